@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.22)
+project(rehearse VERSION 0.1.0 LANGUAGES C CXX)
+
+option(REHEARSE_SANITIZE "Build with ASan and UBSan" OFF)
+option(REHEARSE_WERROR "Treat compiler warnings as errors" OFF)
+option(REHEARSE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+include(cmake/compiler.cmake)
+include(cmake/folder.cmake)
+
+foreach(folder base graph plan runtime sim exec checker formats report api cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(REHEARSE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,16 @@
+# rehearse_folder(USES folder... LIBRARIES target... [EXCEPT subfolder])
+#
+# Makes the current folder one static library, rehearse_<folder>. USES names the folders whose headers it
+# may include, and LIBRARIES what it needs from outside.
+function(rehearse_folder)
+  cmake_parse_arguments(ARG "" "EXCEPT" "USES;LIBRARIES" ${ARGN})
+  get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+  if(ARG_EXCEPT)
+    list(FILTER sources EXCLUDE REGEX "^${ARG_EXCEPT}/")
+  endif()
+  list(TRANSFORM ARG_USES PREPEND rehearse_)
+  add_library(rehearse_${folder} STATIC ${sources})
+  target_include_directories(rehearse_${folder} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(rehearse_${folder} PUBLIC ${ARG_USES} ${ARG_LIBRARIES})
+endfunction()
