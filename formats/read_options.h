@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/limits.h"
+#include "plan/rules.h"
+
+namespace rehearse::detail {
+
+// What the command line says about a file. It overrides the file.
+struct ReadOptions {
+  std::optional<Backend> backend;
+  std::vector<std::pair<std::string, std::string>> params;  // Name and value, as typed. The last one wins.
+  // For timing: unless a backend is given, transfers that the file does not spell out hold nothing up.
+  bool implied_transfers_are_free = false;
+  Limits limits;
+};
+
+}  // namespace rehearse::detail

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/finding.h"
+#include "plan/plan.h"
+
+namespace rehearse::detail {
+
+struct Graph;
+
+// What a job should compute, as the kernels of one rank that run in the order of their ids.
+struct ReferenceProgram {
+  struct Output {
+    TaskId fetch;
+    std::vector<Rank> owners;  // Ascending.
+  };
+  Plan plan;
+  std::vector<Output> outputs;
+};
+
+// One answer to a `choose`, or to one turn of an `any_order`.
+struct Pick {
+  Rank rank;
+  Location location;
+  std::string text;  // The option that was taken, as the script would print it.
+};
+
+// A plan, with what is needed to judge it.
+struct Job {
+  Plan plan;
+  // Says who fetches what, and gives the symbolic values. Without a graph it gives the numbers too.
+  std::shared_ptr<const ReferenceProgram> program;
+  // Run eagerly on whole tensors, it gives the inputs and the right numbers of a floating-point plan.
+  std::shared_ptr<const Graph> graph;
+  std::vector<Finding> findings;  // The reader's own.
+  std::vector<Pick> picks;        // Those that led to this plan.
+};
+
+// Returns a position below `options`, which is at least 2. A reader asks in the same order whenever it is
+// given the same answers.
+using Picker = std::function<std::uint32_t(Rank rank, std::uint32_t options)>;
+
+// What a reader returns: a function from picks to a job, so that the checker needs no format.
+struct Scenario {
+  std::function<Job(const Picker&)> lower;
+  Backend backend = Backend::nccl;
+  std::vector<Model> assume;
+  std::optional<Kind> expected_kind;  // From `expect:`. Without it, `rehearse test` expects `proved`.
+};
+
+}  // namespace rehearse::detail

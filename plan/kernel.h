@@ -1,0 +1,70 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <variant>
+
+#include "graph/operator.h"
+#include "plan/ids.h"
+
+namespace rehearse::detail {
+
+// In lowest terms, with a positive denominator.
+struct Fraction {
+  std::int64_t numerator = 0;
+  std::int64_t denominator = 1;
+
+  auto operator<=>(const Fraction&) const = default;
+};
+
+// The simplest fraction within 1e-12 of `value`, and far nearer for a small one, so that 0.1 is 1/10 and
+// 1e-13 is not 0. The size of `value` must be 0 or between 1e-15 and 1e15.
+Fraction simplest_fraction(double value);
+
+// Some function of its inputs, of which only the name is known.
+struct Opaque {
+  NameId name;
+  auto operator<=>(const Opaque&) const = default;
+};
+// The checker knows the arithmetic of these five exactly.
+struct Add {
+  auto operator<=>(const Add&) const = default;
+};
+struct Scale {
+  Fraction factor;
+  auto operator<=>(const Scale&) const = default;
+};
+struct Copy {
+  auto operator<=>(const Copy&) const = default;
+};
+struct Concat {
+  auto operator<=>(const Concat&) const = default;
+};
+struct Part {
+  std::int64_t position;  // Among equal parts, each the size of the output.
+  auto operator<=>(const Part&) const = default;
+};
+// Writes an input of the job.
+struct Feed {
+  InputId input;
+  auto operator<=>(const Feed&) const = default;
+};
+// Reads an output of the job. It has one input and no output buffer.
+struct Fetch {
+  NameId name;
+  auto operator<=>(const Fetch&) const = default;
+};
+
+// Traces store the position of an alternative, so new ones go at the end.
+using Function = std::variant<Opaque, Add, Scale, Copy, Concat, Part, Feed, Fetch, Operator>;
+
+struct Kernel {
+  Function function;
+  double cost = 0;  // In simulated time.
+  // Adds its result to what the output holds. Where several acts make one value, the first starts afresh.
+  bool accumulates = false;
+
+  auto operator<=>(const Kernel&) const = default;
+};
+
+}  // namespace rehearse::detail

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/source.h"
+
+namespace rehearse::detail {
+
+// Whose rules turn a rank's calls into tasks. It leaves no mark on the runtime, only on the plan.
+enum class Backend : std::uint8_t { nccl, nccl_lazy, gloo, mpi };
+
+// When a transport lets a started call finish. No library promises one of these, so a plan is checked
+// under several.
+enum class Model : std::uint8_t { unbuffered, buffered, fused_batches, one_call_at_a_time };
+
+std::string_view name_of(Backend backend);
+std::string_view name_of(Model model);
+// Both throw `InputError` at `place`, with the names that exist.
+Backend backend_named(std::string_view name, const Place& place = {});
+Model model_named(std::string_view name, const Place& place = {});
+
+bool has_streams(Backend backend);
+bool applies_to(Model model, Backend backend);
+
+}  // namespace rehearse::detail

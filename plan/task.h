@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <variant>
+
+#include "plan/ids.h"
+
+namespace rehearse::detail {
+
+// Traces store enumerators and variant alternatives by position, so new ones go at the end.
+
+// Consecutive entries of one of a rank's flat arrays.
+struct Stretch {
+  std::uint32_t first = 0;
+  std::uint32_t count = 0;
+
+  bool operator==(const Stretch&) const = default;
+};
+
+struct Compute {
+  KernelId kernel;
+  Stretch inputs;  // In `RankPlan::operands`.
+  BufferId output = none<BufferId>;
+
+  bool operator==(const Compute&) const = default;
+};
+
+enum class Direction : std::uint8_t { send, receive };
+
+struct Message {
+  Direction direction;
+  Rank peer;
+  ChannelId channel;
+  BufferId buffer = none<BufferId>;  // None for a signal, which carries nothing.
+  SiteId site;
+
+  bool operator==(const Message&) const = default;
+};
+
+// Messages that start together and finish together: one for a plain call, several for a batch.
+struct Exchange {
+  Stretch messages;  // In `RankPlan::messages`.
+
+  bool operator==(const Exchange&) const = default;
+};
+
+enum class Pattern : std::uint8_t {
+  barrier,
+  all_reduce,
+  broadcast,
+  reduce,
+  all_gather,
+  reduce_scatter,
+  all_to_all
+};
+
+std::string_view name_of(Pattern pattern);
+
+// `input` is the buffer that this member contributes and `output` the one that it gets. They are the same
+// in place, and none where the member has no such part: a broadcast's root has no output, its other members
+// no input, and only the root of a reduce has an output.
+struct Collective {
+  Pattern pattern;
+  ChannelId channel;
+  Rank root = none<Rank>;
+  BufferId input = none<BufferId>;
+  BufferId output = none<BufferId>;
+
+  bool operator==(const Collective&) const = default;
+};
+
+// Does nothing but wait for its edges.
+struct Wait {
+  bool operator==(const Wait&) const = default;
+};
+
+// From its start, anything may overwrite the buffer.
+struct Free {
+  BufferId buffer;
+
+  bool operator==(const Free&) const = default;
+};
+
+using Work = std::variant<Compute, Exchange, Collective, Wait, Free>;
+
+struct Task {
+  Work work;
+  SiteId site;
+  LaneId lane = none<LaneId>;
+  std::uint32_t acts = 1;  // In each step. An act starts after the task's last one has finished.
+  bool detached = false;   // Gives up its lane as it starts, like a call that the host does not wait for.
+
+  // A call is work that involves the transport.
+  bool is_call() const {
+    return std::holds_alternative<Exchange>(work) || std::holds_alternative<Collective>(work);
+  }
+  bool operator==(const Task&) const = default;
+};
+
+}  // namespace rehearse::detail

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "runtime/event.h"
+#include "runtime/wiring.h"
+
+namespace rehearse::detail {
+
+// One rank's state, as a plain value: which tasks may start, and what starting or finishing one changes.
+// It has no clock, thread, socket or random number. The simulator drives every rank's from one loop and the
+// executor drives one from real completions, and neither has rules of its own about readiness.
+//
+// The driver decides when a started task finishes, and which ready task gets a whichever-is-ready lane.
+class RankState {
+ public:
+  // Each of these three appends to `woken` the tasks that it lets start. A task that then loses its lane to a
+  // rival can no longer start, and is appended again when the lane comes free.
+  RankState(const Wiring& wiring, std::vector<TaskId>& woken);
+  void start(TaskId task, std::vector<TaskId>& woken);
+  void finish(TaskId task, std::vector<TaskId>& woken);
+
+  bool can_start(TaskId task) const;
+  bool is_running(TaskId task) const { return tasks_[task].running; }
+  // Also the number of the task's running or next act.
+  std::uint32_t acts_finished(TaskId task) const { return tasks_[task].finished; }
+  bool has_ended() const { return tasks_left_ == 0; }
+
+ private:
+  struct TaskState {
+    std::uint32_t finished = 0;
+    std::uint32_t unmet : 31 = 0;  // Dependencies that hold up its next act.
+    std::uint32_t running : 1 = 0;
+  };
+  struct LaneState {
+    std::uint32_t turn = 0;  // A position in the lane's order.
+    bool busy = false;
+  };
+
+  void count_unmet(TaskId task);
+  void release_lane(LaneId lane, std::vector<TaskId>& woken);
+  void wake(TaskId task, std::vector<TaskId>& woken) const;
+
+  const Wiring* wiring_;
+  Table<TaskId, TaskState> tasks_;
+  Table<LaneId, LaneState> lanes_;
+  std::size_t tasks_left_;
+};
+
+}  // namespace rehearse::detail

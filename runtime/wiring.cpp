@@ -1,0 +1,45 @@
+#include "runtime/wiring.h"
+
+#include <algorithm>
+
+namespace rehearse::detail {
+namespace {
+
+Lists<TaskId, Dependency> dependencies_by(const RankPlan& plan, TaskId Dependency::*key) {
+  return {plan.tasks.size(), [&](const auto& add) {
+            const auto add_one = [&](const Dependency& dependency) { add(dependency.*key, dependency); };
+            for (const EdgeId id : plan.edges.ids()) {
+              const Edge& edge = plan.edges[id];
+              add_one({edge.from, edge.to, 0, id});
+              if (edge.depth != unbounded) add_one({edge.to, edge.from, edge.depth, id});
+            }
+          }};
+}
+
+Lists<LaneId, TaskId> rivals_by_lane(const RankPlan& plan) {
+  return {plan.lanes.size(), [&](const auto& add) {
+            for (const TaskId task : plan.tasks.ids()) {
+              const LaneId lane = plan.tasks[task].lane;
+              if (lane != none<LaneId> && !plan.lanes[lane].is_ordered()) add(lane, task);
+            }
+          }};
+}
+
+}  // namespace
+
+Wiring::Wiring(const Plan& plan, Rank rank)
+    : plan_(&plan.ranks[rank]),
+      steps_(plan.steps),
+      needs_(dependencies_by(*plan_, &Dependency::waiter)),
+      dependants_(dependencies_by(*plan_, &Dependency::giver)),
+      rivals_(rivals_by_lane(*plan_)) {}
+
+std::uint64_t Wiring::acts_needed(const Dependency& dependency, std::uint32_t number) const {
+  const std::uint32_t giver_acts = plan_->tasks[dependency.giver].acts;
+  const std::uint32_t waiter_acts = plan_->tasks[dependency.waiter].acts;
+  const std::uint32_t tokens_per_step = std::min(giver_acts, waiter_acts);
+  const std::uint64_t tokens = number / (waiter_acts / tokens_per_step) + 1;
+  return tokens <= dependency.lead ? 0 : (tokens - dependency.lead) * (giver_acts / tokens_per_step);
+}
+
+}  // namespace rehearse::detail

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "plan/plan.h"
+
+namespace rehearse::detail {
+
+// One direction of an edge: `waiter` needs tokens from `giver`, and has `lead` of them to begin with.
+// A bounded edge gives two, and the one that points backwards is what holds a producer back.
+struct Dependency {
+  TaskId giver;
+  TaskId waiter;
+  std::uint32_t lead = 0;
+  EdgeId edge;
+};
+
+// The part of one rank's rules that never changes in a run: who depends on whom.
+class Wiring {
+ public:
+  Wiring(const Plan& plan, Rank rank);
+
+  const RankPlan& plan() const { return *plan_; }
+  std::span<const Dependency> needs_of(TaskId task) const { return needs_[task]; }
+  std::span<const Dependency> needs_on(TaskId task) const { return dependants_[task]; }
+  // The tasks of a lane that runs whichever is ready.
+  std::span<const TaskId> rivals_on(LaneId lane) const { return rivals_[lane]; }
+
+  // Over all steps.
+  std::uint32_t acts_of(TaskId task) const { return plan_->tasks[task].acts * steps_; }
+  // How many acts the giver must have finished before the waiter's act of this number can start.
+  std::uint64_t acts_needed(const Dependency& dependency, std::uint32_t number) const;
+
+ private:
+  const RankPlan* plan_;
+  std::uint32_t steps_;
+  Lists<TaskId, Dependency> needs_;
+  Lists<TaskId, Dependency> dependants_;
+  Lists<LaneId, TaskId> rivals_;
+};
+
+}  // namespace rehearse::detail
