@@ -158,4 +158,8 @@ struct Plan {
   }
 };
 
+std::uint64_t acts_per_step(const Plan& plan);
+// Kernels and calls in one step, which is what reports count as tasks. Waits and frees are left out.
+std::uint64_t work_per_step(const Plan& plan);
+
 }  // namespace rehearse::detail

@@ -1,0 +1,26 @@
+#include "plan/plan.h"
+
+namespace rehearse::detail {
+namespace {
+
+template <class Counts>
+std::uint64_t count_acts(const Plan& plan, const Counts& counts) {
+  std::uint64_t total = 0;
+  for (const RankPlan& rank : plan.ranks) {
+    for (const Task& task : rank.tasks) total += counts(task) ? task.acts : 0;
+  }
+  return total;
+}
+
+}  // namespace
+
+std::uint64_t acts_per_step(const Plan& plan) {
+  return count_acts(plan, [](const Task&) { return true; });
+}
+
+std::uint64_t work_per_step(const Plan& plan) {
+  return count_acts(
+      plan, [](const Task& task) { return task.is_call() || std::holds_alternative<Compute>(task.work); });
+}
+
+}  // namespace rehearse::detail

@@ -1,0 +1,60 @@
+#include "runtime/joins.h"
+
+#include <algorithm>
+#include <boost/pending/disjoint_sets.hpp>
+
+namespace rehearse::detail {
+
+Joins::Joins(const Pairing& pairing, Model model)
+    : pairing_(&pairing),
+      model_(model),
+      stances_(pairing.parties().size()),
+      can_open_(pairing.meetings().size(), true) {
+  for (const MeetingId meeting : pairing.meetings()) joins_.add(JoinId{index(meeting)});
+  if (model == Model::fused_batches) fuse_batches();
+  if (model == Model::buffered) {
+    for (const PartyId party : pairing.parties()) stances_[party] = buffered_stance(party);
+  }
+  members_ = {joins_.size(), [&](const auto& add) {
+                for (const PartyId party : pairing.parties()) add(join_of(party), party);
+              }};
+  for (const MeetingId meeting : pairing.meetings()) {
+    if (lacks_a_party(meeting)) can_open_[joins_[meeting]] = false;
+  }
+}
+
+// With buffering, a party waits only for the data that it needs.
+Joins::Stance Joins::buffered_stance(PartyId party) const {
+  if (const Message* message = pairing_->message_of(party)) {
+    const bool sends = message->direction == Direction::send;
+    return {.waits = !sends, .is_awaited = sends};
+  }
+  const Collective& collective = *pairing_->collective_of(party);
+  const bool is_root = collective.root == pairing_->rank_of(party);
+  if (collective.pattern == Pattern::broadcast) return {.waits = !is_root, .is_awaited = is_root};
+  return {.waits = collective.pattern != Pattern::reduce || is_root};
+}
+
+bool Joins::lacks_a_party(MeetingId meeting) const {
+  if (pairing_->is_complete(meeting)) return false;
+  // A buffered message or broadcast awaits its source alone.
+  return std::ranges::none_of(pairing_->members_of(meeting), [&](PartyId party) {
+    const Collective* collective = pairing_->collective_of(party);
+    return !waits(party) && (!collective || collective->pattern == Pattern::broadcast);
+  });
+}
+
+void Joins::fuse_batches() {
+  boost::disjoint_sets_with_storage<> linked(joins_.size());
+  const auto meeting_of = [&](std::size_t party) -> std::size_t {
+    return index(pairing_->meeting_of(id_at<PartyId>(party)));
+  };
+  for (const PartyId party : pairing_->parties()) {
+    linked.union_set(meeting_of(index(party)),
+                     meeting_of(pairing_->parties_of(pairing_->act_of(party)).first));
+  }
+  for (const MeetingId meeting : joins_.ids())
+    joins_[meeting] = id_at<JoinId>(linked.find_set(std::size_t{index(meeting)}));
+}
+
+}  // namespace rehearse::detail

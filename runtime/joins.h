@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "runtime/pairing.h"
+
+namespace rehearse::detail {
+
+enum class JoinId : std::uint32_t {};
+
+// A model's rule for when a call can finish. Each party belongs to one join, which opens once all of its
+// awaited parties have started. A call can finish once the joins that its parties wait for are open. So a
+// collective is one join, however many members it has.
+class Joins {
+ public:
+  Joins(const Pairing& pairing, Model model);
+
+  Model model() const { return model_; }
+  IdRange<JoinId> ids() const { return {0, can_open_.size()}; }
+  JoinId join_of(PartyId party) const { return joins_[pairing_->meeting_of(party)]; }
+  std::span<const PartyId> members_of(JoinId join) const { return members_[join]; }
+  bool waits(PartyId party) const { return stances_[party].waits; }
+  bool is_awaited(PartyId party) const { return stances_[party].is_awaited; }
+  // False if a call that it awaits is not in the plan at all.
+  bool can_open(JoinId join) const { return can_open_[join]; }
+  bool lacks_a_party(MeetingId meeting) const;
+
+ private:
+  struct Stance {
+    bool waits = true;
+    bool is_awaited = true;
+  };
+
+  Stance buffered_stance(PartyId party) const;
+  void fuse_batches();
+
+  const Pairing* pairing_;
+  Model model_;
+  Table<PartyId, Stance> stances_;
+  Table<MeetingId, JoinId> joins_;
+  Lists<JoinId, PartyId> members_;
+  Table<JoinId, bool> can_open_;
+};
+
+}  // namespace rehearse::detail

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "runtime/acts.h"
+
+namespace rehearse::detail {
+
+// A send or a receive of an exchange, or a rank's share in a collective.
+enum class PartyId : std::uint32_t {};
+// One message or one collective: the parties that pair.
+enum class MeetingId : std::uint32_t {};
+// A queue of meetings: a channel's collectives, or its messages from one rank to another.
+enum class LinkId : std::uint32_t {};
+
+// Who pairs with whom. Calls pair by position, and each rank makes its calls on a link in a fixed order, so
+// no timing can change this.
+class Pairing {
+ public:
+  Pairing(const Plan& plan, const Acts& acts);
+
+  IdRange<PartyId> parties() const { return parties_.ids(); }
+  IdRange<PartyId> parties_of(ActId act) const {
+    return {first_party_[index(act)], first_party_[index(act) + 1]};
+  }
+  ActId act_of(PartyId party) const { return parties_[party].act; }
+  Rank rank_of(PartyId party) const { return (*acts_)[act_of(party)].rank; }
+  // Exactly one of these two is not null.
+  const Message* message_of(PartyId party) const;
+  const Collective* collective_of(PartyId party) const {
+    return std::get_if<Collective>(&acts_->task(act_of(party)).work);
+  }
+  SiteId site_of(PartyId party) const;
+  ChannelId channel_of(PartyId party) const;
+
+  // A link's meetings have ascending ids.
+  IdRange<MeetingId> meetings() const { return links_.ids(); }
+  MeetingId meeting_of(PartyId party) const { return parties_[party].meeting; }
+  LinkId link_of(MeetingId meeting) const { return links_[meeting]; }
+  // In the order of their ranks.
+  std::span<const PartyId> members_of(MeetingId meeting) const { return members_[meeting]; }
+  // False if some rank never makes its call.
+  bool is_complete(MeetingId meeting) const;
+  std::vector<Rank> absent_from(MeetingId meeting) const;
+  // The other end of a message, or none.
+  PartyId partner_of(PartyId party) const;
+
+ private:
+  struct Party {
+    ActId act;
+    MeetingId meeting;
+  };
+
+  void pair_by_position();
+
+  const Plan* plan_;
+  const Acts* acts_;
+  Table<PartyId, Party> parties_;
+  std::vector<std::uint32_t> first_party_;
+  Table<MeetingId, LinkId> links_;
+  Lists<MeetingId, PartyId> members_;
+};
+
+}  // namespace rehearse::detail

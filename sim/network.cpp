@@ -1,0 +1,26 @@
+#include "sim/network.h"
+
+namespace rehearse::detail {
+
+Network::Network(const Pairing& pairing, const Joins& joins, std::size_t act_count)
+    : pairing_(&pairing), joins_(&joins), awaited_(joins.ids().size()), closed_(act_count) {
+  for (const JoinId join : joins.ids()) awaited_[join] = joins.can_open(join) ? 0 : 1;
+  for (const PartyId party : pairing.parties())
+    awaited_[joins.join_of(party)] += joins.is_awaited(party) ? 1 : 0;
+  for (const PartyId party : pairing.parties()) {
+    if (joins.waits(party) && awaited_[joins.join_of(party)] > 0) ++closed_[pairing.act_of(party)];
+  }
+}
+
+void Network::start(ActId act, std::vector<ActId>& released) {
+  for (const PartyId party : pairing_->parties_of(act)) {
+    const JoinId join = joins_->join_of(party);
+    if (!joins_->is_awaited(party) || --awaited_[join] > 0) continue;
+    for (const PartyId member : joins_->members_of(join)) {
+      const ActId waiter = pairing_->act_of(member);
+      if (joins_->waits(member) && --closed_[waiter] == 0) released.push_back(waiter);
+    }
+  }
+}
+
+}  // namespace rehearse::detail

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "runtime/joins.h"
+#include "sim/cluster.h"
+#include "sim/scheduler.h"
+
+namespace rehearse::detail {
+
+enum class Ending : std::uint8_t {
+  finished,
+  stuck,      // Work is left and nothing can move.
+  cut_short,  // A record stops although something could still move.
+};
+
+// One order of events, simulated or real.
+struct Run {
+  std::vector<Moment> order;
+  Ending ending = Ending::finished;
+};
+
+Run simulate(const Cluster& cluster, const Joins& joins, Scheduler& scheduler);
+
+// Interleaves the ranks' journals in an order that the rules allow. It is strict: an event that the rules
+// never allow throws `InputError`, naming the rank and the event.
+Run replay(const Cluster& cluster, const Joins& joins, const Journals& journals);
+
+Journals journals_of(const Cluster& cluster, const Run& run);
+
+}  // namespace rehearse::detail
