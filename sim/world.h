@@ -2,9 +2,9 @@
 
 #include <vector>
 
+#include "runtime/network.h"
 #include "runtime/rank_state.h"
 #include "sim/cluster.h"
-#include "sim/network.h"
 
 namespace rehearse::detail {
 

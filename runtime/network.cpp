@@ -1,4 +1,4 @@
-#include "sim/network.h"
+#include "runtime/network.h"
 
 namespace rehearse::detail {
 
