@@ -82,8 +82,8 @@ class ProgramBuilder {
   Backend backend_;
   Table<LaneId, LaneState> lanes_;
   LaneId host_;
+  std::map<NameId, LaneId> streams_;  // Before `current_`, whose initialiser uses it.
   LaneId current_;
-  std::map<NameId, LaneId> streams_;
   std::map<std::pair<GroupId, Rank>, LaneId> queues_;
   std::map<std::set<LaneId>, LaneId> allocators_;
   Table<BufferId, LaneId> creating_stream_;
