@@ -1,0 +1,159 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <type_traits>
+
+// The arithmetic on single elements. It uses nothing but <cmath>, so that any device's kernels can share it.
+namespace rehearse::detail::element {
+
+template <class T>
+constexpr bool is_integer = std::is_same_v<T, std::int64_t>;
+
+// Integers wrap around, as in NumPy, where signed overflow in C++ would be undefined.
+template <class T>
+using Wrapping = std::conditional_t<is_integer<T>, std::uint64_t, T>;
+
+// A real that no integer can hold becomes the least one, as it does in NumPy on x86.
+template <class To, class From>
+To convert(From x) {
+  if constexpr (is_integer<To> && std::is_floating_point_v<From>) {
+    if (!(std::abs(x) < From(0x1p63))) return INT64_MIN;
+  }
+  return static_cast<To>(x);
+}
+
+struct Add {
+  template <class T>
+  T operator()(T a, T b) const {
+    return static_cast<T>(Wrapping<T>(a) + Wrapping<T>(b));
+  }
+};
+struct Sub {
+  template <class T>
+  T operator()(T a, T b) const {
+    return static_cast<T>(Wrapping<T>(a) - Wrapping<T>(b));
+  }
+};
+struct Mul {
+  template <class T>
+  T operator()(T a, T b) const {
+    if constexpr (std::is_same_v<T, bool>) {
+      return a && b;
+    } else {
+      return static_cast<T>(Wrapping<T>(a) * Wrapping<T>(b));
+    }
+  }
+};
+struct Div {
+  template <class T>
+  T operator()(T a, T b) const {
+    return a / b;
+  }
+};
+struct Pow {
+  template <class T>
+  T operator()(T base, T exponent) const {
+    return exponent == 2 ? base * base : std::pow(base, exponent);
+  }
+  std::int64_t operator()(std::int64_t base, std::int64_t exponent) const {
+    if (exponent < 0 && base != 1 && base != -1) return 0;
+    std::int64_t power = 1;
+    for (; exponent != 0; exponent /= 2, base = Mul{}(base, base))
+      if (exponent % 2 != 0) power = Mul{}(power, base);
+    return power;
+  }
+};
+
+// Functions of one element. `gradient` takes the gradient of the result, and the result `y` if
+// `from_result`, else the argument `x`.
+
+struct Neg {
+  static auto value(auto x) { return Mul{}(x, decltype(x){-1}); }
+};
+struct Relu {
+  static constexpr bool from_result = true;
+  static auto value(auto x) { return x < 0 ? 0 : x; }
+  static auto gradient(auto g, auto y) { return y <= 0 ? 0 : g; }
+};
+struct Abs {
+  static constexpr bool from_result = false;
+  static auto value(auto x) { return x <= 0 ? Sub{}(decltype(x){}, x) : x; }
+  static auto gradient(auto g, auto x) { return x > 0 ? g : x < 0 ? -g : 0; }
+};
+struct Exp {
+  static constexpr bool from_result = true;
+  static auto value(auto x) { return std::exp(x); }
+  static auto gradient(auto g, auto y) { return g * y; }
+};
+struct Log {
+  static constexpr bool from_result = false;
+  static auto value(auto x) { return std::log(x); }
+  static auto gradient(auto g, auto x) { return g / x; }
+};
+struct Sqrt {
+  static constexpr bool from_result = true;
+  static auto value(auto x) { return std::sqrt(x); }
+  static auto gradient(auto g, auto y) { return g / (2 * y); }
+};
+struct Tanh {
+  static constexpr bool from_result = true;
+  static auto value(auto x) { return std::tanh(x); }
+  static auto gradient(auto g, auto y) { return g * (1 - y * y); }
+};
+struct Sigmoid {
+  static constexpr bool from_result = true;
+  static auto value(auto x) { return 1 / (1 + std::exp(-x)); }
+  static auto gradient(auto g, auto y) { return g * y * (1 - y); }
+};
+struct Silu {
+  static constexpr bool from_result = false;
+  static auto value(auto x) { return x * Sigmoid::value(x); }
+  static auto gradient(auto g, auto x) {
+    const auto gate = Sigmoid::value(x);
+    return g * gate * (1 + x * (1 - gate));
+  }
+};
+struct Gelu {
+  static constexpr bool from_result = false;
+  template <class T>
+  static T normal_below(T x) {
+    return std::erfc(-x * T(0.70710678118654752)) / 2;
+  }
+  template <class T>
+  static T normal_density(T x) {
+    return std::exp(-x * x / 2) * T(0.39894228040143268);
+  }
+  static auto value(auto x) { return x * normal_below(x); }
+  static auto gradient(auto g, auto x) { return g * (normal_below(x) + x * normal_density(x)); }
+};
+
+// The softmax of the row `x[at[0]]`, ..., `x[at[length - 1]]`. The largest element is taken off first, so
+// that no power overflows.
+template <class T>
+struct Softmax {
+  T largest = -INFINITY;
+  double total = 0;
+
+  Softmax(const T* x, const auto& at, std::int64_t length) {
+    for (std::int64_t i = 0; i < length; ++i) largest = x[at[i]] > largest ? x[at[i]] : largest;
+    for (std::int64_t i = 0; i < length; ++i) total += std::exp(x[at[i]] - largest);
+  }
+  double share(T x) const { return std::exp(x - largest) / total; }
+  double log(T x) const { return x - largest - std::log(total); }
+};
+
+// One step of AdamW, with the bias corrections already folded into its constants.
+template <class T>
+struct AdamStep {
+  T decay;
+  T step_size;
+  T root_correction;
+  T epsilon;
+
+  T operator()(T weight, T mean, T mean_square) const {
+    return weight * decay - step_size * mean / (std::sqrt(mean_square) / root_correction + epsilon);
+  }
+};
+
+}  // namespace rehearse::detail::element

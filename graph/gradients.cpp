@@ -1,0 +1,122 @@
+#include "graph/gradients.h"
+
+#include <fmt/core.h>
+
+#include <numeric>
+
+#include "base/text.h"
+#include "graph/operators.h"
+
+namespace rehearse::detail {
+namespace {
+
+bool is_per_microbatch(const Graph::Node& node) { return node.timing == Graph::Timing::each_microbatch; }
+
+class BackwardPass {
+ public:
+  BackwardPass(GraphBuilder& builder, std::span<const NodeId> sources)
+      : builder_(builder),
+        varies_(builder.graph().nodes.size(), false),
+        gradients_(builder.graph().nodes.size(), none<NodeId>) {
+    for (const NodeId source : sources) varies_[source] = true;
+    for (const NodeId id : varies_.ids()) {
+      const Graph::Node& node = builder.node(id);
+      const bool reached = std::ranges::any_of(node.operands, [&](NodeId x) -> bool { return varies_[x]; });
+      varies_[id] = is_real(node.type.dtype) && (varies_[id] || reached);
+    }
+  }
+
+  Table<NodeId, NodeId> run(NodeId loss) && {
+    if (varies_[loss]) seed(loss);
+    for (std::size_t position = index(loss) + 1; position-- > 0;) {
+      const auto id = id_at<NodeId>(position);
+      if (gradients_[id] == none<NodeId>) continue;
+      const Graph::Node node = builder_.node(id);  // A copy, because the table grows.
+      for (std::size_t wanted = 0; wanted < node.operands.size(); ++wanted)
+        if (varies_[node.operands[wanted]]) pass_back(id, node, wanted);
+    }
+    return std::move(gradients_);
+  }
+
+ private:
+  // The pass in which the gradient of a node becomes complete.
+  Graph::Pass pass_of(NodeId node) const {
+    return is_per_microbatch(builder_.node(node)) ? Graph::Pass::backward_input : Graph::Pass::update;
+  }
+
+  void seed(NodeId loss) {
+    const ServingNode serving(builder_, loss, pass_of(loss));
+    const double parts = is_per_microbatch(builder_.node(loss)) ? builder_.graph().microbatches : 1;
+    gradients_[loss] = builder_.apply({"full_like", {{"value", 1 / parts}}}, {loss});
+  }
+
+  void pass_back(NodeId id, const Graph::Node& node, std::size_t wanted) {
+    const NodeId operand = node.operands[wanted];
+    // Micro-batches are summed where they meet a weight, so that the rest of the way is gone once a step.
+    const bool meets_weight = is_per_microbatch(node) && !is_per_microbatch(builder_.node(operand));
+    const ServingNode serving(builder_, id, meets_weight ? Graph::Pass::backward_weight : pass_of(id));
+    const NodeId share = operand_gradient(id, node, wanted);
+    if (share == none<NodeId>) return;
+    add_share(operand, meets_weight ? builder_.accumulate(share) : share);
+  }
+
+  NodeId operand_gradient(NodeId id, const Graph::Node& node, std::size_t wanted) {
+    if (std::holds_alternative<Graph::Move>(node.work)) return gradients_[id];
+    const auto* const op = std::get_if<Operator>(&node.work);
+    if (op == nullptr) throw InputError("the loss depends on a gradient, which has no gradient of its own");
+    const auto& rule = definition_of(op->name).gradient;
+    if (!rule)
+      throw InputError(fmt::format("the loss depends on {}, which has no gradient", ticked(op->name)));
+    const NodeId share = rule({builder_, *op, node.operands, id, gradients_[id], wanted});
+    const TensorType& expected = builder_.node(node.operands[wanted]).type;
+    if (share != none<NodeId> && builder_.node(share).type != expected)
+      throw InputError(fmt::format("the gradient rule of {} gives {} for an operand that is {}",
+                                   ticked(op->name), text_of(builder_.node(share).type), text_of(expected)));
+    return share;
+  }
+
+  void add_share(NodeId node, NodeId share) {
+    const ServingNode serving(builder_, node, pass_of(node));
+    NodeId& sum = gradients_[node];
+    sum = sum == none<NodeId> ? builder_.here(share) : builder_.apply({"add"}, {sum, share});
+  }
+
+  GraphBuilder& builder_;
+  Table<NodeId, bool> varies_;  // With some source.
+  Table<NodeId, NodeId> gradients_;
+};
+
+}  // namespace
+
+std::vector<NodeId> add_gradients(GraphBuilder& builder, NodeId loss,
+                                  std::span<const NodeId> with_respect_to) {
+  if (const TensorType& type = builder.node(loss).type; type.count() != 1 || !is_real(type.dtype))
+    throw InputError(fmt::format("a loss must be one f32 or f64 number, not {}", text_of(type)));
+  const Table<NodeId, NodeId> all = BackwardPass(builder, with_respect_to).run(loss);
+  std::vector<NodeId> gradients;
+  gradients.reserve(with_respect_to.size());
+  for (const NodeId node : with_respect_to) gradients.push_back(all[node]);
+  return gradients;
+}
+
+NodeId Backward::apply(std::string name, std::vector<NodeId> arguments, Attributes attributes) const {
+  return builder.apply({std::move(name), std::move(attributes)}, std::move(arguments));
+}
+
+NodeId Backward::scaled(NodeId node, double factor) const {
+  return apply("mul", {node}, {{"right", factor}});
+}
+
+NodeId Backward::unbroadcast(NodeId node) const {
+  const Shape target = shape(operand());
+  Shape added(shape(node).size() - target.size());
+  std::iota(added.begin(), added.end(), 0);
+  if (!added.empty()) node = apply("sum", {node}, {{"axes", added}});
+  const Shape full = shape(node);
+  Shape stretched;
+  for (std::int64_t axis = 0; axis < std::ssize(target); ++axis)
+    if (full[axis] != target[axis]) stretched.push_back(axis);
+  return stretched.empty() ? node : apply("sum", {node}, {{"axes", stretched}, {"keepdims", 1}});
+}
+
+}  // namespace rehearse::detail

@@ -1,0 +1,144 @@
+#include "graph/inputs.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "graph/operators.h"
+#include "graph/view.h"
+
+namespace rehearse::detail {
+namespace {
+
+using Role = Graph::Role;
+
+// For each node whose elements serve as labels or indices, the number that they must stay below.
+Table<NodeId, std::optional<std::int64_t>> index_bounds(const Graph& graph) {
+  Table<NodeId, std::optional<std::int64_t>> bounds(graph.nodes.size());
+  const auto tighten = [&](NodeId id, std::int64_t bound) {
+    bounds[id] = std::min(bounds[id].value_or(bound), bound);
+  };
+  for (std::size_t position = graph.nodes.size(); position-- > 0;) {
+    const auto id = id_at<NodeId>(position);
+    const Graph::Node& node = graph.nodes[id];
+    bool keeps_values = std::holds_alternative<Graph::Move>(node.work);
+    if (const auto* const op = std::get_if<Operator>(&node.work)) {
+      const OperatorDefinition& definition = definition_of(op->name);
+      keeps_values = definition.rearranges;
+      if (const auto& use = definition.indexing)
+        tighten(node.operands[use->indices], graph.nodes[node.operands[use->indexed]].type.shape[use->axis]);
+    }
+    if (keeps_values && bounds[id])
+      for (const NodeId operand : node.operands) tighten(operand, *bounds[id]);
+  }
+  return bounds;
+}
+
+// Reals are uniform with variance 1, divided by the fan-in for a variable, so that a product with it keeps
+// its size. Uniform numbers need no library function whose rounding could differ between machines.
+double amplitude_of(Role role, const Shape& shape) {
+  const bool has_fan_in = role == Role::variable && !shape.empty();
+  const std::int64_t fan_in = has_fan_in ? shape[shape.size() > 1 ? shape.size() - 2 : 0] : 1;
+  return std::sqrt(3 / static_cast<double>(std::max<std::int64_t>(fan_in, 1)));
+}
+
+template <class T>
+T random_element(std::uint64_t bits, double amplitude, std::uint64_t bound) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return static_cast<T>(amplitude * (static_cast<double>(bits >> 11U) * 0x1p-52 - 1));
+  } else {
+    return static_cast<T>(bits % bound);
+  }
+}
+
+void check_indices(const std::string& name, const Tensor& value, std::optional<std::int64_t> bound) {
+  if (!bound) return;
+  for (const std::int64_t element : value.values<std::int64_t>()) {
+    if (element < 0 || element >= *bound)
+      throw InputError(fmt::format("{} holds {}, but serves as labels or indices from 0 to {}", ticked(name),
+                                   element, *bound - 1));
+  }
+}
+
+}  // namespace
+
+GraphInputs::GraphInputs(const Graph& graph, std::uint64_t seed, GivenTensors given) {
+  const auto bounds = index_bounds(graph);
+  for (const NodeId id : graph.nodes.ids()) {
+    if (const auto* const input = std::get_if<Graph::Input>(&graph.nodes[id].work))
+      entries_.emplace(input->name, Entry{input->role, whole_type(graph, id), input->value,
+                                          mix(seed, hash_bytes(input->name)), bounds[id]});
+  }
+  for (auto& [name, value] : given) give(name, std::move(value));
+}
+
+void GraphInputs::give(const std::string& name, Tensor value) {
+  const auto can_be_given = [](const Entry& one) {
+    return one.role == Role::feed || one.role == Role::variable;
+  };
+  const auto found = entries_.find(name);
+  if (found != entries_.end() && found->second.role == Role::reader)
+    throw InputError(fmt::format("{} is a reader, which makes its own data and cannot be fed", ticked(name)));
+  if (found == entries_.end() || !can_be_given(found->second)) {
+    std::vector<std::string_view> known;
+    for (const auto& [other, one] : entries_)
+      if (can_be_given(one)) known.push_back(other);
+    throw InputError(
+        fmt::format("the graph has no feed or variable named {}{}", ticked(name), suggestion(name, known)));
+  }
+  Entry& target = found->second;
+  if (value.shape() != target.type.shape)
+    throw InputError(fmt::format("{} is declared with shape {}, but the tensor given for it has shape {}",
+                                 ticked(name), text_of(target.type.shape), text_of(value.shape())));
+  if (value.dtype() != target.type.dtype)
+    throw InputError(fmt::format("{} is declared with dtype {}, but the tensor given for it has dtype {}",
+                                 ticked(name), name_of(target.type.dtype), name_of(value.dtype())));
+  check_indices(name, value, target.index_bound);
+  target.value = std::move(value);
+}
+
+const TensorType* GraphInputs::find(std::string_view name) const {
+  const auto found = entries_.find(name);
+  return found == entries_.end() ? nullptr : &found->second.type;
+}
+
+const GraphInputs::Entry& GraphInputs::entry(std::string_view name) const {
+  const auto found = entries_.find(name);
+  ENSURE(found != entries_.end());
+  return found->second;
+}
+
+void GraphInputs::read(std::string_view name, std::uint64_t step, const Box& box, Tensor& part) const {
+  const Entry& input = entry(name);
+  ENSURE(lies_within(box, input.type.shape));
+  ENSURE(part.dtype() == input.type.dtype && part.count() == element_count(box.shape));
+  const View source = view_from(input.type.shape, box.begin);
+  if (input.value) {
+    const bool fills = input.value->shape().empty();
+    copy_view(box.shape, *input.value, fills ? broadcast_view({}, box.shape.size()) : source, part,
+              view_of(box.shape));
+    return;
+  }
+  const std::uint64_t seed = mix(input.seed, input.role == Role::variable ? 0 : step);
+  const double amplitude = amplitude_of(input.role, input.type.shape);
+  const std::int64_t usual_bound = part.dtype() == DType::boolean ? 2 : 10;
+  const auto bound = std::max<std::uint64_t>(input.index_bound.value_or(usual_bound), 1);
+  with_element_type(part.dtype(), [&]<class T>(T) {
+    T* next = part.values<T>().data();
+    for_each_stretch(box.shape, std::array{source},
+                     [&](std::int64_t length, const std::array<Spacing, 1>& at) {
+                       for (std::int64_t i = 0; i < length; ++i)
+                         *next++ = random_element<T>(mix(seed, at[0][i]), amplitude, bound);
+                     });
+  });
+}
+
+Tensor GraphInputs::whole(std::string_view name, std::uint64_t step) const {
+  Tensor value(entry(name).type);
+  read(name, step, whole_box(value.shape()), value);
+  return value;
+}
+
+}  // namespace rehearse::detail

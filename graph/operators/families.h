@@ -1,0 +1,22 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "graph/operators.h"
+
+namespace rehearse::detail {
+
+using OperatorFamily = std::vector<OperatorDefinition>;
+
+OperatorFamily binary_operators();
+OperatorFamily unary_operators();
+OperatorFamily value_operators();
+OperatorFamily matmul_operators();
+OperatorFamily reduction_operators();
+OperatorFamily loss_operators();
+
+inline constexpr std::array operator_families{binary_operators, unary_operators,     value_operators,
+                                              matmul_operators, reduction_operators, loss_operators};
+
+}  // namespace rehearse::detail

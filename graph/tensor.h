@@ -1,0 +1,104 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include "base/error.h"
+#include "graph/tensor_type.h"
+
+namespace rehearse::detail {
+
+template <class T>
+constexpr DType dtype_of() {
+  if constexpr (std::is_same_v<T, float>) return DType::f32;
+  if constexpr (std::is_same_v<T, double>) return DType::f64;
+  if constexpr (std::is_same_v<T, std::int64_t>) return DType::i64;
+  if constexpr (std::is_same_v<T, bool>) return DType::boolean;
+}
+
+constexpr bool is_real(DType dtype) { return dtype == DType::f32 || dtype == DType::f64; }
+
+// Each calls `action` with a zero of the dtype's C++ type. The first is for f32 and f64, the second also
+// for i64, and the third also for bool.
+template <class Action>
+auto with_real_type(DType dtype, const Action& action) {
+  ENSURE(is_real(dtype));
+  return dtype == DType::f32 ? action(float{}) : action(double{});
+}
+template <class Action>
+auto with_number_type(DType dtype, const Action& action) {
+  return dtype == DType::i64 ? action(std::int64_t{}) : with_real_type(dtype, action);
+}
+template <class Action>
+auto with_element_type(DType dtype, const Action& action) {
+  return dtype == DType::boolean ? action(bool{}) : with_number_type(dtype, action);
+}
+
+// Throws unless operators can compute on this type and its size is far from overflowing.
+void check_type(const TensorType& type);
+
+// A type and its elements, in row-major order.
+class Tensor {
+ public:
+  Tensor() : Tensor(TensorType{}) {}
+  // All zeros.
+  explicit Tensor(TensorType type) : type_(std::move(type)), bytes_(type_.bytes()) {}
+
+  const TensorType& type() const { return type_; }
+  DType dtype() const { return type_.dtype; }
+  const Shape& shape() const { return type_.shape; }
+  std::int64_t count() const { return type_.count(); }
+  bool empty() const { return bytes_.empty(); }
+
+  std::span<std::byte> bytes() { return bytes_; }
+  std::span<const std::byte> bytes() const { return bytes_; }
+
+  template <class T>
+  std::span<T> values() {
+    ENSURE(dtype() == dtype_of<T>());
+    return {reinterpret_cast<T*>(bytes_.data()), bytes_.size() / sizeof(T)};
+  }
+  template <class T>
+  std::span<const T> values() const {
+    ENSURE(dtype() == dtype_of<T>());
+    return {reinterpret_cast<const T*>(bytes_.data()), bytes_.size() / sizeof(T)};
+  }
+  // One element of any dtype. It is slow, and meant for messages and tests.
+  double number_at(std::int64_t position) const;
+
+  // Bit for bit.
+  bool operator==(const Tensor&) const = default;
+
+ private:
+  TensorType type_;
+  std::vector<std::byte> bytes_;
+};
+
+template <class T>
+Tensor tensor_of(Shape shape, const std::vector<T>& values) {
+  Tensor tensor(TensorType{dtype_of<T>(), std::move(shape)});
+  ENSURE(tensor.values<T>().size() == values.size());
+  std::copy(values.begin(), values.end(), tensor.values<T>().begin());
+  return tensor;
+}
+
+void fill(Tensor& tensor, double value);
+// For two tensors of one type. Booleans add as `or`.
+void add_to(Tensor& sum, const Tensor& addend);
+
+Box whole_box(const Shape& shape);
+// Whether `box` has the axes of `shape` and lies inside it.
+bool lies_within(const Box& box, const Shape& shape);
+// What two boxes share, which may have no elements.
+Box intersection(const Box& first, const Box& second);
+
+// Copies `box` of `from` to the box of the same shape that starts at `to_begin` in `to`.
+void copy_box(const Tensor& from, const Box& box, Tensor& to, const Shape& to_begin);
+Tensor read_box(const Tensor& whole, const Box& box);
+void write_box(Tensor& whole, const Box& box, const Tensor& part);
+
+}  // namespace rehearse::detail
