@@ -15,8 +15,10 @@ OperatorFamily value_operators();
 OperatorFamily matmul_operators();
 OperatorFamily reduction_operators();
 OperatorFamily loss_operators();
+OperatorFamily stage_operators();
 
 inline constexpr std::array operator_families{binary_operators, unary_operators,     value_operators,
-                                              matmul_operators, reduction_operators, loss_operators};
+                                              matmul_operators, reduction_operators, loss_operators,
+                                              stage_operators};
 
 }  // namespace rehearse::detail
