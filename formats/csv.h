@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "base/source.h"
+
+namespace rehearse::detail {
+
+// A stretch of one line of a file.
+struct Excerpt {
+  std::string_view text;
+  std::uint32_t line = 0;
+  std::uint32_t column = 1;
+
+  Location location() const;
+  Excerpt first(std::size_t bytes) const { return {text.substr(0, bytes), line, column}; }
+  Excerpt after(std::size_t bytes) const;
+  // Without the white space at its ends, including the no-break spaces that come with pasted text.
+  Excerpt trimmed() const;
+};
+
+struct CsvCell {
+  Excerpt content;  // Without its quotes and the white space around it.
+  bool has_space_before_quote = false;
+};
+
+struct CsvDialect {
+  char separator = ',';
+  bool is_declared = false;  // By a first line such as `sep=;`, which is not a row.
+};
+
+CsvDialect dialect_of(const Source& source);
+
+// Visits the cells of one line. A semicolon in parentheses separates nothing. Throws `InputError` at a quote
+// that does not enclose a whole cell.
+void for_each_cell(const SharedSource& source, std::uint32_t line, char separator,
+                   const std::function<void(const CsvCell&)>& visit);
+
+}  // namespace rehearse::detail
