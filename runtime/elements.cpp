@@ -1,0 +1,70 @@
+#include "runtime/elements.h"
+
+#include <limits>
+
+#include "base/hash.h"
+#include "graph/element.h"
+
+namespace rehearse::detail {
+namespace {
+
+std::int64_t residue_of(std::int64_t number) { return (number % modulus + modulus) % modulus; }
+
+// By Fermat's little theorem.
+std::int64_t inverse_of(std::int64_t residue) {
+  std::int64_t inverse = 1;
+  for (std::int64_t exponent = modulus - 2; exponent > 0; exponent /= 2) {
+    if (exponent % 2 == 1) inverse = inverse * residue % modulus;
+    residue = residue * residue % modulus;
+  }
+  return inverse;
+}
+
+}  // namespace
+
+void fill_from_seed(Arithmetic arithmetic, Tensor& tensor, std::uint64_t seed) {
+  with_element_type(tensor.dtype(), [&]<class T>(T) {
+    std::uint64_t position = 0;
+    for (T& value : tensor.values<T>()) {
+      const std::uint64_t bits = mix(seed, position++);
+      if constexpr (std::is_floating_point_v<T>) {
+        value = static_cast<T>(static_cast<double>(bits >> 11U) * 0x1p-52 - 1);
+      } else {
+        value = static_cast<T>(arithmetic == Arithmetic::modular ? bits % modulus : bits % 2);
+      }
+    }
+  });
+}
+
+void fill_with_garbage(Arithmetic arithmetic, Tensor& tensor, std::uint64_t seed) {
+  if (is_real(tensor.dtype())) {
+    fill(tensor, std::numeric_limits<double>::quiet_NaN());
+  } else {
+    fill_from_seed(arithmetic, tensor, seed);
+  }
+}
+
+void add_to(Arithmetic arithmetic, Tensor& sum, const Tensor& addend) {
+  add_to(sum, addend);
+  reduce_sums(arithmetic, sum);
+}
+
+void scale_by(Arithmetic arithmetic, Tensor& tensor, Fraction factor) {
+  if (arithmetic == Arithmetic::modular) {
+    const std::int64_t residue =
+        residue_of(factor.numerator) * inverse_of(residue_of(factor.denominator)) % modulus;
+    for (std::int64_t& value : tensor.values<std::int64_t>()) value = value * residue % modulus;
+    return;
+  }
+  const double real = static_cast<double>(factor.numerator) / static_cast<double>(factor.denominator);
+  with_element_type(tensor.dtype(), [&]<class T>(T) {
+    for (T& value : tensor.values<T>()) value = element::convert<T>(static_cast<double>(value) * real);
+  });
+}
+
+void reduce_sums(Arithmetic arithmetic, Tensor& tensor) {
+  if (arithmetic != Arithmetic::modular) return;
+  for (std::int64_t& value : tensor.values<std::int64_t>()) value %= modulus;
+}
+
+}  // namespace rehearse::detail

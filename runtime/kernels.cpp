@@ -1,0 +1,83 @@
+#include "runtime/kernels.h"
+
+#include <fmt/core.h>
+
+#include "base/hash.h"
+#include "base/overloaded.h"
+#include "base/text.h"
+#include "runtime/elements.h"
+
+namespace rehearse::detail {
+namespace {
+
+// Every element of the result depends on every byte of every operand, so no wrong input goes unnoticed.
+void evaluate_opaque(const Plan& plan, std::string_view name, Operands operands, Tensor& result) {
+  std::uint64_t seed = mix(hash_bytes(name), result.bytes().size());
+  for (const Tensor* operand : operands) {
+    seed = mix(seed,
+               hash_bytes({reinterpret_cast<const char*>(operand->bytes().data()), operand->bytes().size()}));
+  }
+  fill_from_seed(plan.arithmetic, result, seed);
+}
+
+}  // namespace
+
+Inputs::Inputs(const Job& job, std::uint64_t seed, GivenTensors given) : seed_(seed) {
+  if (job.graph) {
+    of_graph_ = std::make_shared<const GraphInputs>(*job.graph, seed, std::move(given));
+  } else if (!given.empty()) {
+    throw InputError(
+        fmt::format("{} cannot be fed: this job's kernels are opaque, so it makes its inputs from --seed",
+                    ticked(given.begin()->first)));
+  }
+}
+
+void Inputs::read(const Plan& plan, InputId input, std::uint32_t step, Tensor& value) const {
+  const Box& box = plan.inputs[input].box;
+  const std::string& name = plan.names[plan.inputs[input].name];
+  if (of_graph_) {
+    of_graph_->read(name, step, box.shape.empty() ? whole_box(value.shape()) : box, value);
+    return;
+  }
+  std::uint64_t seed = mix(mix(seed_, hash_bytes(name)), step);
+  for (const std::int64_t begin : box.begin) seed = mix(seed, begin);
+  fill_from_seed(plan.arithmetic, value, seed);
+}
+
+void evaluate(const Plan& plan, const Function& function, Operands operands, Tensor& result) {
+  std::visit(Overloaded{[&](const Opaque& opaque) {
+                          evaluate_opaque(plan, plan.names[opaque.name], operands, result);
+                        },
+                        [&](const Add&) {
+                          concatenate(operands.first(1), result);
+                          for (const Tensor* addend : operands.subspan(1))
+                            add_to(plan.arithmetic, result, *addend);
+                        },
+                        [&](const Scale& scale) {
+                          concatenate(operands, result);
+                          scale_by(plan.arithmetic, result, scale.factor);
+                        },
+                        [&](const Copy&) { concatenate(operands, result); },
+                        [&](const Concat&) { concatenate(operands, result); },
+                        [&](const Part& part) { copy_part(*operands[0], part.position, result); },
+                        [&](const Operator& op) { evaluate(op, operands, result); },
+                        [](const Feed&) { UNREACHABLE(); }, [](const Fetch&) { UNREACHABLE(); }},
+             function);
+}
+
+void concatenate(Operands parts, Tensor& whole) {
+  std::span<std::byte> rest = whole.bytes();
+  for (const Tensor* part : parts) {
+    ENSURE(part->bytes().size() <= rest.size());
+    rest = {std::ranges::copy(part->bytes(), rest.begin()).out, rest.end()};
+  }
+  ENSURE(rest.empty());
+}
+
+void copy_part(const Tensor& whole, std::int64_t position, Tensor& part) {
+  const std::size_t size = part.bytes().size();
+  ENSURE((position + 1) * size <= whole.bytes().size());
+  std::ranges::copy(whole.bytes().subspan(position * size, size), part.bytes().begin());
+}
+
+}  // namespace rehearse::detail
