@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "exec/mail.h"
+
+namespace rehearse::detail {
+
+// Where the pieces of a real run lie on this machine. All throw `MachineError` if theirs is missing.
+
+std::string own_program_path();
+std::string mpi_module_path();
+// The one that belongs to the MPI of this build if it is still there, and else a name to look up in PATH.
+std::string mpirun_path();
+
+// Loads the MPI module and joins the other ranks.
+std::unique_ptr<Mail> open_mail();
+
+}  // namespace rehearse::detail

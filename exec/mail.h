@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "exec/transport.h"
+
+namespace rehearse::detail {
+
+// One sender's letters on one topic arrive in order. A long letter holds up no other topic.
+enum class Topic : std::uint8_t { ready, pulse, records, stop, failure, exit, starts };
+
+struct Letter {
+  Rank sender;
+  std::string bytes;
+};
+
+// How the processes of a real run talk about the run, apart from the plan's own traffic. One thread at a time
+// may use it and its transport. If the network fails, the job ends with exit status 4.
+class Mail {
+ public:
+  virtual ~Mail() = default;
+
+  virtual Rank rank() const = 0;
+  virtual std::uint32_t size() const = 0;
+
+  // Neither blocks, and letters travel only while both ends keep calling `collect`.
+  virtual void post(Rank receiver, Topic topic, std::string bytes) = 0;
+  virtual std::optional<Letter> collect(Topic topic) = 0;
+  virtual bool has_letters_in_flight() const = 0;
+
+  // Every rank must call these two, which block until all have. Until `close`, calls that never finished may
+  // still touch their memory.
+  virtual std::unique_ptr<Transport> connect(const Plan& plan) = 0;
+  virtual void close() = 0;
+  // Ends every rank, without their help.
+  virtual void abort(int status) = 0;
+};
+
+// What the MPI module exports. The caller owns the result.
+extern "C" [[gnu::visibility("default")]] Mail* rehearse_open_mail();
+
+}  // namespace rehearse::detail

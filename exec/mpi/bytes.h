@@ -1,0 +1,39 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <cstddef>
+#include <optional>
+
+namespace rehearse::detail {
+
+// Any number of bytes as a count and a datatype, although MPI counts in `int`.
+class Extent {
+ public:
+  explicit Extent(std::size_t bytes);
+  Extent(const Extent&) = delete;
+  Extent& operator=(const Extent&) = delete;
+  ~Extent();
+
+  int count() const { return count_; }
+  MPI_Datatype type() const { return type_; }
+
+ private:
+  int count_ = 1;
+  MPI_Datatype type_ = MPI_BYTE;
+};
+
+// A message whose size is known before it is received, so that none is ever truncated. A synchronous send
+// does not finish until `receive` is called.
+struct Arrival {
+  MPI_Message message;
+  int sender;
+  int tag;
+  std::size_t size;
+
+  void receive(void* memory, MPI_Request* request);
+};
+
+std::optional<Arrival> next_arrival(MPI_Comm communicator, int tag);
+
+}  // namespace rehearse::detail

@@ -1,0 +1,60 @@
+#include "exec/records.h"
+
+#include <span>
+
+#include "runtime/agreement.h"
+
+namespace rehearse::detail {
+namespace {
+
+struct Header {
+  std::uint64_t events;
+  std::uint32_t fetches;
+  std::uint32_t are_last;
+};
+
+template <class T>
+void put(std::string& bytes, std::span<T> values) {
+  bytes.append(reinterpret_cast<const char*>(values.data()), values.size_bytes());
+}
+
+template <class T>
+void take(std::string_view& bytes, std::span<T> values) {
+  ENSURE(values.size_bytes() <= bytes.size());
+  bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(values.data()), values.size_bytes()));
+}
+
+}  // namespace
+
+std::string encode(const Records& records) {
+  std::string bytes;
+  const Header header{records.events.size(), static_cast<std::uint32_t>(records.fetches.size()),
+                      records.are_last};
+  put(bytes, std::span(&header, 1));
+  put(bytes, std::span(records.events));
+  for (const Fetched& fetched : records.fetches) {
+    put(bytes, std::span(&fetched.task, 1));
+    put(bytes, std::span(&fetched.step, 1));
+    put(bytes, fetched.value.bytes());
+  }
+  return bytes;
+}
+
+Records decode_records(std::string_view bytes, const Plan& plan, Rank rank) {
+  Header header{};
+  take(bytes, std::span(&header, 1));
+  Records records{std::vector<Event>(header.events), std::vector<Fetched>(header.fetches),
+                  header.are_last != 0};
+  take(bytes, std::span(records.events));
+  const RankPlan& own = plan.ranks[rank];
+  for (Fetched& fetched : records.fetches) {
+    take(bytes, std::span(&fetched.task, 1));
+    take(bytes, std::span(&fetched.step, 1));
+    const BufferId buffer = own.inputs_of(std::get<Compute>(own.tasks[fetched.task].work))[0];
+    fetched.value = Tensor(stored_type(plan, own.buffers[buffer].type));
+    take(bytes, fetched.value.bytes());
+  }
+  return records;
+}
+
+}  // namespace rehearse::detail

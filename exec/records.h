@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/event.h"
+#include "runtime/memory.h"
+
+namespace rehearse::detail {
+
+// What one rank did over a stretch of a real run. Ranks hand these over as they go, and keep nothing.
+struct Records {
+  std::vector<Event> events;
+  std::vector<Fetched> fetches;
+  bool are_last = false;
+};
+
+// For another process of the same program, which has the same plan.
+std::string encode(const Records& records);
+Records decode_records(std::string_view bytes, const Plan& plan, Rank rank);
+
+}  // namespace rehearse::detail

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "exec/mail.h"
+
+namespace rehearse::detail {
+
+// The processes of one real run. Rank 0 leads: it alone prints, and it decides the exit status. So an error
+// on any rank is reported once, and every rank ends.
+class Team {
+ public:
+  static constexpr Rank leader{0};
+
+  // Thrown on the other ranks when the leader has ended the job early. They should go straight to `leave`.
+  struct Dismissed : std::exception {};
+
+  // Joins the ranks that were launched together. Throws `MachineError` if there is no MPI.
+  Team();
+
+  Mail& mail() { return *mail_; }
+  Rank rank() const { return mail_->rank(); }
+  std::uint32_t size() const { return mail_->size(); }
+  bool leads() const { return rank() == leader; }
+  void post_to_all(Topic topic, const std::string& bytes);
+
+  // Returns once all ranks have called it, however long that takes. The leader throws `InputError` if their
+  // fingerprints of the job differ.
+  void meet(std::uint64_t fingerprint);
+  // Throws another rank's failure on the leader, and `Dismissed` on the others, if it has come to that.
+  void heed();
+  // For any rank but the leader, which will throw the same kind of error.
+  void tell_leader(const std::exception& error);
+  // For the leader, when a rank no longer answers. Throws `MachineError`, and `leave` will kill the ranks.
+  [[noreturn]] void lose(Rank rank);
+
+  // Keeps memory that unfinished calls may touch until the ranks have left.
+  void keep(std::shared_ptr<void> memory) { kept_.push_back(std::move(memory)); }
+  // Ends this process with the leader's `status`, after the leader has printed all that it has to.
+  [[noreturn]] void leave(int status);
+
+ private:
+  Letter await(Topic topic);
+
+  std::unique_ptr<Mail> mail_;
+  std::vector<std::shared_ptr<void>> kept_;
+  std::optional<int> ordered_status_;
+  bool has_lost_a_rank_ = false;
+};
+
+}  // namespace rehearse::detail
