@@ -22,6 +22,11 @@ class PlanBuilder {
   NameId name(std::string_view text);
   // Skips the search for an equal name. Only for a site's label, which nothing compares.
   NameId label(std::string text) { return plan_.names.add(std::move(text)); }
+  // Makes room for so many sites, each with a label. Growing the tables would touch twice the memory.
+  void reserve_sites(std::size_t count) {
+    plan_.sites.items.reserve(count);
+    plan_.names.items.reserve(count);
+  }
   TypeId type(const TensorType& type) { return intern(type_ids_, plan_.types, type); }
   KernelId kernel(const Kernel& kernel) { return intern(kernel_ids_, plan_.kernels, kernel); }
   InputId input(const Input& input) { return intern(input_ids_, plan_.inputs, input); }
