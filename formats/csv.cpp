@@ -15,7 +15,7 @@ constexpr std::array<std::string_view, 6> spaces{" ", "\t", "\u00A0", "\u2009", 
 std::size_t end_of_field(std::string_view text, char separator) {
   bool in_parentheses = false;
   for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == separator && !(in_parentheses && separator == ';')) return at;
+    if (text[at] == separator && (separator != ';' || !in_parentheses)) return at;
     if (text[at] == '(' || text[at] == ')') in_parentheses = text[at] == '(';
   }
   return text.size();

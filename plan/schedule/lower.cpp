@@ -198,6 +198,7 @@ class RowLowering {
 
 Plan plan_of(const Schedule& schedule, Backend backend, const Limits& limits) {
   PlanBuilder plan(backend, Arithmetic::floating, static_cast<std::uint32_t>(schedule.rows.size()), limits);
+  plan.reserve_sites(2 * schedule.action_count());  // With room for what the stages and rows add.
   Pipeline pipeline{schedule, plan, plan.source(schedule.source)};
   for (const Stage stage : pipeline.stages.ids()) {
     pipeline.stages[stage] = {

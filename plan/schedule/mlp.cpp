@@ -84,6 +84,11 @@ std::shared_ptr<const ReferenceProgram> mlp_program(const Schedule& schedule, co
     return output;
   };
 
+  // No stage has more than five tasks or buffers for a micro-batch. Room that stays unused costs nothing.
+  const std::size_t room = 5 * schedule.owners.size() * (schedule.microbatches + 1);
+  plan[Rank{0}].tasks.items.reserve(room);
+  plan[Rank{0}].buffers.items.reserve(room);
+
   std::vector<BufferId> weights;
   std::vector<BufferId> gradients;
   for (const Stage stage : schedule.owners.ids()) {

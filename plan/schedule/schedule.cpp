@@ -50,20 +50,21 @@ Table<Stage, Rank> infer_owners(const Schedule& schedule) {
 // that tie. At least half of what it asks for is in the file, so stages times micro-batches stays linear in
 // the file's size whatever numbers the cells hold.
 std::uint32_t infer_microbatches(const Schedule& schedule) {
-  std::size_t actions = 0;
-  for (const Row& row : schedule.rows) actions += row.size();
-  std::vector<std::int64_t> present(actions);
+  const std::size_t actions = schedule.action_count();
+  std::vector<std::int64_t> present;
   for (const Row& row : schedule.rows) {
     for (const Action& action : row) {
       const bool counts = action.verb == Verb::forward || makes_input_gradient(action.verb);
-      if (counts && action.microbatch < actions) ++present[action.microbatch];
+      if (!counts || action.microbatch >= actions) continue;
+      if (action.microbatch >= present.size()) present.resize(action.microbatch + 1);
+      ++present[action.microbatch];
     }
   }
   const auto wanted = static_cast<std::int64_t>(2 * schedule.owners.size());
   std::uint32_t best = 1;
   std::int64_t best_score = 0;
   std::int64_t score = 0;
-  for (std::uint32_t count = 1; count <= actions; ++count) {
+  for (std::uint32_t count = 1; count <= present.size(); ++count) {
     score += 2 * std::min(present[count - 1], wanted) - wanted;
     if (score < best_score) continue;
     best = count;
@@ -91,6 +92,12 @@ std::size_t end_of_cell(const Row& row, std::size_t first) {
   std::size_t end = first + 1;
   while (end < row.size() && row[end].overlaps_previous) ++end;
   return end;
+}
+
+std::size_t Schedule::action_count() const {
+  std::size_t count = 0;
+  for (const Row& row : rows) count += row.size();
+  return count;
 }
 
 Stage Schedule::producer_of(const Action& action) const {

@@ -75,6 +75,7 @@ struct Schedule {
   std::uint32_t microbatches = 1;
   bool is_compute_only = true;
 
+  std::size_t action_count() const;
   Stage last_stage() const { return id_at<Stage>(owners.size() - 1); }
   Place place_of(const Action& action) const { return {source, action.location}; }
   // The stage whose result an F, B, I or receive takes, and the one that takes the result of an F, B, I or
