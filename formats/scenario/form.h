@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "formats/read_options.h"
+#include "formats/scenario/yaml.h"
+#include "formats/script/parse.h"
+#include "formats/setting.h"
+#include "plan/job.h"
+
+namespace rehearse::detail {
+
+// The top level of a scenario file.
+class ScenarioFile : public yaml::Document {
+ public:
+  using Document::Document;
+
+  // The value of a key, or null if the key is not there.
+  const yaml::Node* find(std::string_view key) const;
+  // Null if the key is not there.
+  std::shared_ptr<const script::Script> script_at(std::string_view key, const Limits& limits) const;
+};
+
+Setting read_setting(const ScenarioFile& file, const ReadOptions& options);
+
+// A form is one way to say what the ranks do. Its reader gets what every form shares, and reads its own keys.
+using Lowering = std::function<Job(const Picker&)>;
+using FormReader = Lowering(const ScenarioFile& file, Setting setting);
+
+FormReader read_program_form;
+
+}  // namespace rehearse::detail

@@ -1,0 +1,30 @@
+#include <fmt/core.h>
+
+#include "formats/program/program.h"
+#include "formats/scenario/form.h"
+
+namespace rehearse::detail {
+
+Lowering read_program_form(const ScenarioFile& file, Setting setting) {
+  for (const std::string_view key : {"steps", "microbatches"}) {
+    if (const yaml::Node* node = file.find(key); node && node->text != "1") {
+      file.refuse(
+          *node, fmt::format(
+                     "`{}` does not apply to a `program`; put the number in `params` and loop over it", key));
+    }
+  }
+  if (const yaml::Node* node = file.find("schedule")) {
+    file.refuse(*node, "`schedule` does not apply to a `program`, whose calls are its schedule");
+  }
+  const auto program = file.script_at("program", setting.limits);
+  const auto script = file.script_at("reference", setting.limits);
+  const auto reference =
+      script ? std::make_shared<const ReferenceProgram>(lower_reference(*script, setting)) : nullptr;
+  return [program, reference, kept = std::move(setting)](const Picker& picker) {
+    Job job = lower_program(*program, kept, picker);
+    job.program = reference;
+    return job;
+  };
+}
+
+}  // namespace rehearse::detail

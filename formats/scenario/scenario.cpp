@@ -1,0 +1,133 @@
+#include "formats/scenario/scenario.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "formats/scenario/form.h"
+
+namespace rehearse::detail {
+namespace {
+
+using yaml::Node;
+
+constexpr std::array<std::string_view, 15> keys{
+    "version", "ranks",  "program", "graph",     "tasks", "model",        "backend", "groups",
+    "params",  "assume", "expect",  "reference", "steps", "microbatches", "schedule"};
+
+struct Form {
+  std::string_view key;
+  FormReader* read;  // Null for a form that this version lacks.
+};
+constexpr std::array<Form, 4> forms{{{"program", read_program_form}, {"graph"}, {"tasks"}, {"model"}}};
+
+// Before the keys, since a later version may have others.
+void check_version(const ScenarioFile& file) {
+  const Node* version = file.find("version");
+  if (!version || version->text == "1") return;
+  if (!version->is_scalar()) file.refuse(*version, "`version`", "1");
+  file.refuse(*version,
+              fmt::format("unknown version {}; this program reads version 1", ticked(version->text)));
+}
+
+void check_keys(const ScenarioFile& file) {
+  const Node& root = file.root();
+  if (root.type == Node::Type::null) {
+    throw InputError({file.source()}, "the file is empty; a scenario has `version`, `ranks` and `program`");
+  }
+  if (root.type != Node::Type::map)
+    file.refuse(root, "a scenario", "a YAML map with `version`, `ranks` and `program`");
+  check_version(file);
+  for (const auto& [key, value] : root.entries) {
+    if (std::ranges::find(keys, key->text) == keys.end()) {
+      file.refuse(*key, fmt::format("unknown key {}{}", ticked(key->text), suggestion(key->text, keys)));
+    }
+  }
+  if (!file.find("version")) file.refuse(root, "the scenario needs `version: 1`");
+}
+
+const Form& form_of(const ScenarioFile& file) {
+  const Form* found = nullptr;
+  for (const auto& [key, value] : file.root().entries) {
+    const auto* const form = std::ranges::find(forms, key->text, &Form::key);
+    if (form == forms.end()) continue;
+    if (found)
+      file.refuse(*key, fmt::format("a scenario has `{}` or `{}`, never both", found->key, form->key));
+    found = form;
+  }
+  if (!found) file.refuse(file.root(), "the scenario needs one of `program`, `graph`, `tasks` and `model`");
+  if (!found->read) {
+    file.refuse(*file.find(found->key),
+                fmt::format("`{}` scenarios are not supported by this version", found->key));
+  }
+  return *found;
+}
+
+std::vector<Model> read_assume(const ScenarioFile& file, Backend backend) {
+  const Node* list = file.find("assume");
+  if (!list) return {};
+  if (list->type == Node::Type::map) file.refuse(*list, "`assume`", "a list of models");
+  std::vector<Model> models;
+  for (const Node* node : list->is_scalar() ? std::vector{list} : list->items) {
+    if (!node->is_scalar()) file.refuse(*node, "a model", "a name such as `buffered`");
+    const Model model = model_named(node->text, file.place_of(*node));
+    if (!applies_to(model, backend)) {
+      file.refuse(*node,
+                  fmt::format("the model `{}` does not apply to `{}`", name_of(model), name_of(backend)));
+    }
+    if (std::ranges::find(models, model) == models.end()) models.push_back(model);
+  }
+  return models;
+}
+
+std::optional<Kind> read_expect(const ScenarioFile& file) {
+  const Node* node = file.find("expect");
+  if (!node) return std::nullopt;
+  if (!node->is_scalar()) file.refuse(*node, "`expect`", "`proved` or a kind of finding");
+  std::vector<std::string_view> names(kind_names().begin(), kind_names().end());
+  names.emplace_back("proved");
+  const std::size_t position = position_among(names, node->text, "result", file.place_of(*node));
+  return position < kind_names().size() ? std::optional(id_at<Kind>(position)) : std::nullopt;
+}
+
+}  // namespace
+
+const Node* ScenarioFile::find(std::string_view key) const {
+  for (const Node::Entry& entry : root().entries) {
+    if (entry.key->text == key) return entry.value;
+  }
+  return nullptr;
+}
+
+std::shared_ptr<const script::Script> ScenarioFile::script_at(std::string_view key,
+                                                              const Limits& limits) const {
+  const Node* node = find(key);
+  if (!node) return nullptr;
+  if (!node->is_scalar() || node->text.find_first_not_of(" \t\n") == std::string::npos) {
+    refuse(*node, fmt::format("`{0}` must hold a script: write `{0}: |` and indent its lines below", key));
+  }
+  return script::parse_script(excerpt_of(*node), limits);
+}
+
+Scenario read_scenario(const std::string& path, const ReadOptions& options) {
+  return read_scenario(decode_text(path, read_file(path, options.limits.file_bytes)).source, options);
+}
+
+Scenario read_scenario(const SharedSource& source, const ReadOptions& options) {
+  const ScenarioFile file(source, options.limits);
+  check_keys(file);
+  const Form& form = form_of(file);
+  Setting setting = read_setting(file, options);
+  Scenario scenario{.backend = options.backend.value_or(setting.backend),
+                    .assume = read_assume(file, setting.backend),
+                    .expected_kind = read_expect(file)};
+  setting.backend = scenario.backend;
+  scenario.lower = form.read(file, std::move(setting));
+  return scenario;
+}
+
+}  // namespace rehearse::detail

@@ -1,0 +1,166 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "formats/scenario/form.h"
+#include "formats/script/interpreter.h"
+
+namespace rehearse::detail {
+namespace {
+
+using script::Constant;
+using script::Variable;
+using yaml::Node;
+
+const std::vector<Node::Entry>& entries_at(const ScenarioFile& file, std::string_view key,
+                                           std::string_view expected) {
+  static const Node absent{Node::Type::null, 0};
+  const Node& node = file.find(key) ? *file.find(key) : absent;
+  if (node.type != Node::Type::map && node.type != Node::Type::null) file.refuse(node, ticked(key), expected);
+  return node.entries;
+}
+
+std::vector<Variable> read_params(const ScenarioFile& file) {
+  std::vector<Variable> params;
+  for (const auto& [key, value] : entries_at(file, "params", "a map from names to values")) {
+    if (!script::is_name(key->text)) file.refuse(*key, "a param's name", "one that a script can use");
+    if (key->text == "rank" || key->text == "world") {
+      file.refuse(*key, fmt::format("scripts already have `{}`; give the param another name", key->text));
+    }
+    params.push_back({key->text, file.constant_of(*value)});
+  }
+  return params;
+}
+
+bool is_number_or_bool(const Constant& constant) {
+  return std::holds_alternative<bool>(constant.value) ||
+         std::holds_alternative<std::int64_t>(constant.value) ||
+         std::holds_alternative<double>(constant.value);
+}
+
+// The value is YAML, as it would be in the file.
+void override_param(std::vector<Variable>& params, const std::string& name, const std::string& text,
+                    const Limits& limits) {
+  const auto param = std::ranges::find(params, name, &Variable::name);
+  if (param == params.end()) {
+    std::vector<std::string_view> names(params.size());
+    std::ranges::transform(params, names.begin(), &Variable::name);
+    throw InputError(fmt::format("the file has no param {}{}", ticked(name), suggestion(name, names)));
+  }
+  const yaml::Document document(std::make_shared<const Source>("--set", text), limits);
+  Constant value = text.empty() ? Constant{text} : document.constant_of(document.root());
+  // Or `--set overlap=flase` would be a str, which counts as true.
+  if (is_number_or_bool(param->value) && std::holds_alternative<std::string>(value.value)) {
+    throw InputError(fmt::format("{} is a number or a bool in the file, and this is neither", ticked(name)));
+  }
+  param->value = std::move(value);
+}
+
+// Of an int, a list of ints, or an expression of the params that gives either.
+struct Integers {
+  std::vector<std::int64_t> values;
+  bool is_list = false;
+};
+
+// A group may list thousands of ranks, so a plain number skips the interpreter.
+Integers integers_of(const ScenarioFile& file, const Node& node, const Setting& setting,
+                     const std::string& subject) {
+  if (!node.is_scalar()) file.refuse(node, subject, "an int, or an expression of the params");
+  if (node.text.find_first_not_of("0123456789") == std::string::npos) {
+    const Constant constant = file.constant_of(node);
+    if (const auto* integer = std::get_if<std::int64_t>(&constant.value)) return {{*integer}};
+  }
+  const auto expression = script::parse_expression(file.excerpt_of(node), setting.limits);
+  script::Interpreter interpreter(*expression, setting.limits);
+  const script::Value value = interpreter.run(setting.variables);
+  Integers result{.is_list = script::items_of(value) || script::is<const script::Range*>(value)};
+  const auto add = [&](script::Value item) {
+    if (!script::is<std::int64_t>(item))
+      script::fail("{} must be an int, not {}", subject, script::a_type(item));
+    result.values.push_back(std::get<std::int64_t>(item));
+  };
+  try {
+    if (result.is_list) {
+      for (const script::Value& item : script::collect(interpreter.heap(), value)) add(item);
+    } else {
+      add(value);
+    }
+  } catch (const script::Fault& fault) {
+    file.refuse(node, fault.cause);
+  }
+  return result;
+}
+
+std::uint32_t read_rank_count(const ScenarioFile& file, const Setting& setting) {
+  const Node* node = file.find("ranks");
+  if (!node) file.refuse(file.root(), "the scenario needs `ranks`, the number of its ranks");
+  const Integers ranks = integers_of(file, *node, setting, "`ranks`");
+  if (ranks.is_list) file.refuse(*node, "`ranks` must be a number, not a list");
+  const std::int64_t count = ranks.values[0];
+  if (count < 1) file.refuse(*node, fmt::format("`ranks` must be at least 1, not {}", count));
+  const auto most = std::min<std::uint64_t>(setting.limits.ranks.most, index(none<Rank>) - 1);
+  if (static_cast<std::uint64_t>(count) > most) {
+    file.refuse(*node, setting.limits.ranks.refusal(fmt::format("a job of {} ranks", with_commas(count))));
+  }
+  return static_cast<std::uint32_t>(count);
+}
+
+std::vector<Rank> read_members(const ScenarioFile& file, const Node::Entry& group, const Setting& setting) {
+  const std::string name = ticked(group.key->text);
+  const Node& list = *group.value;
+  if (!list.is_scalar() && list.type != Node::Type::list)
+    file.refuse(list, "the group " + name, "a list of ranks");
+  std::vector<Rank> members;
+  for (const Node* node : list.is_scalar() ? std::vector{&list} : list.items) {
+    const Integers ranks = integers_of(file, *node, setting, "a member of " + name);
+    if (ranks.is_list != list.is_scalar()) file.refuse(*node, "the group " + name, "a list of ranks");
+    for (const std::int64_t rank : ranks.values) {
+      if (rank < 0 || rank >= setting.rank_count) {
+        file.refuse(*node, fmt::format("the group {} has rank {}, but the ranks are 0 to {}", name, rank,
+                                       setting.rank_count - 1));
+      }
+      members.push_back(id_at<Rank>(static_cast<std::size_t>(rank)));
+    }
+  }
+  if (members.empty()) file.refuse(list, fmt::format("the group {} has no members", name));
+  std::ranges::sort(members);
+  if (const auto twice = std::ranges::adjacent_find(members); twice != members.end()) {
+    file.refuse(list, fmt::format("the group {} has rank {} twice", name, index(*twice)));
+  }
+  return members;
+}
+
+Backend read_backend(const ScenarioFile& file) {
+  const Node* node = file.find("backend");
+  if (!node) return Backend::nccl;
+  if (!node->is_scalar()) file.refuse(*node, "`backend`", "a name such as `nccl`");
+  return backend_named(node->text, file.place_of(*node));
+}
+
+}  // namespace
+
+Setting read_setting(const ScenarioFile& file, const ReadOptions& options) {
+  Setting setting{.backend = read_backend(file), .variables = read_params(file), .limits = options.limits};
+  for (const auto& [name, text] : options.params) {
+    try {
+      override_param(setting.variables, name, text, options.limits);
+    } catch (const InputError& error) {
+      throw InputError({file.source()}, fmt::format("--set {}={}: {}", name, text, error.cause()));
+    }
+  }
+  setting.rank_count = read_rank_count(file, setting);
+  setting.variables.push_back({"world", {std::int64_t{setting.rank_count}}});
+  for (const Node::Entry& group : entries_at(file, "groups", "a map from names to lists of ranks")) {
+    std::vector<Rank> members = read_members(file, group, setting);
+    if (group.key->text != "world") {
+      setting.groups.emplace_back(group.key->text, std::move(members));
+    } else if (members.size() != setting.rank_count) {
+      file.refuse(*group.key, "the group `world` always holds every rank; give this one another name");
+    }
+  }
+  return setting;
+}
+
+}  // namespace rehearse::detail
