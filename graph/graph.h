@@ -23,7 +23,7 @@ struct Graph {
 
   // A named value from outside the step. A feed or a reader gives one micro-batch at a time.
   struct Input {
-    Role role = Role::feed;
+    Role role;
     std::string name;
     // A constant's value or a variable's first one. A scalar fills the shape. Without it, it is random.
     std::optional<Tensor> value;

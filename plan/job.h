@@ -40,6 +40,7 @@ struct Job {
   std::shared_ptr<const Graph> graph;
   std::vector<Finding> findings;  // The reader's own.
   std::vector<Pick> picks;        // Those that led to this plan.
+  bool is_schedule = false;       // Whether the reader looked for `invalid_schedule`.
 };
 
 // Returns a position below `options`, which is at least 2. A reader asks in the same order whenever it is

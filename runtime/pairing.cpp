@@ -93,6 +93,18 @@ ChannelId Pairing::channel_of(PartyId party) const {
   return message ? message->channel : collective_of(party)->channel;
 }
 
+BufferId Pairing::buffer_given_by(PartyId party) const {
+  const Message* message = message_of(party);
+  if (!message) return collective_of(party)->input;
+  return message->direction == Direction::send ? message->buffer : none<BufferId>;
+}
+
+BufferId Pairing::buffer_taken_by(PartyId party) const {
+  const Message* message = message_of(party);
+  if (!message) return collective_of(party)->output;
+  return message->direction == Direction::receive ? message->buffer : none<BufferId>;
+}
+
 bool Pairing::is_complete(MeetingId meeting) const {
   const auto members = members_of(meeting);
   const Collective* collective = collective_of(members[0]);

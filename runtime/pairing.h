@@ -33,6 +33,9 @@ class Pairing {
   }
   SiteId site_of(PartyId party) const;
   ChannelId channel_of(PartyId party) const;
+  // What the party reads for its meeting, and what it writes from it. Either may be none.
+  BufferId buffer_given_by(PartyId party) const;
+  BufferId buffer_taken_by(PartyId party) const;
 
   // A link's meetings have ascending ids.
   IdRange<MeetingId> meetings() const { return links_.ids(); }

@@ -11,7 +11,7 @@ Lists<TaskId, Dependency> dependencies_by(const RankPlan& plan, TaskId Dependenc
             for (const EdgeId id : plan.edges.ids()) {
               const Edge& edge = plan.edges[id];
               add_one({edge.from, edge.to, 0, id});
-              if (edge.depth != unbounded) add_one({edge.to, edge.from, edge.depth, id});
+              if (edge.depth != unbounded) add_one({edge.to, edge.from, edge.depth, id, true});
             }
           }};
 }

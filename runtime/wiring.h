@@ -14,6 +14,7 @@ struct Dependency {
   TaskId waiter;
   std::uint32_t lead = 0;
   EdgeId edge;
+  bool is_back_pressure = false;
 };
 
 // The part of one rank's rules that never changes in a run: who depends on whom.

@@ -214,7 +214,7 @@ bool is_error(const Finding& finding) { return finding.severity == Severity::err
 }  // namespace
 
 Job lower_schedule(const Schedule& schedule, Backend backend, const Limits& limits) {
-  Job job{.findings = validate(schedule)};
+  Job job{.findings = validate(schedule), .is_schedule = true};
   if (schedule.is_compute_only) {
     Expansion expansion = expand(schedule);
     // After another error, the cycle would only be that error's echo.

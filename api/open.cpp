@@ -1,0 +1,45 @@
+#include "api/open.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+
+#include "base/error.h"
+#include "formats/scenario/scenario.h"
+#include "formats/schedule_csv.h"
+
+namespace rehearse::detail {
+namespace {
+
+std::string ending_of(const std::string& path) {
+  std::string ending = std::filesystem::path(path).extension().string();
+  std::ranges::transform(ending, ending.begin(),
+                         [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+  return ending;
+}
+
+}  // namespace
+
+Scenario open_scenario(const std::string& path, const ReadOptions& options) {
+  const std::string ending = ending_of(path);
+  if (ending == ".csv" || ending == ".tsv") return read_schedule(path, options);
+  if (ending == ".yaml" || ending == ".yml") return read_scenario(path, options);
+  read_file(path, options.limits.file_bytes);  // That a file is missing is the better message.
+  throw InputError(
+      fmt::format("{}: the name must end in .yaml for a scenario or .csv for a pipeline schedule{}", path,
+                  ending == ".trace" ? "; a trace is for `rehearse replay`" : ""));
+}
+
+bool has_scenario_ending(const std::string& path) {
+  const std::string ending = ending_of(path);
+  return ending == ".csv" || ending == ".yaml" || ending == ".yml";
+}
+
+std::vector<Assumption> assumptions_of(const Scenario& scenario, const JobOptions& options) {
+  const bool overridden = options.strict || !options.assume.empty();
+  return assumptions_for(scenario.backend, overridden ? options.assume : scenario.assume, options.strict);
+}
+
+}  // namespace rehearse::detail

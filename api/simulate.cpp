@@ -1,0 +1,38 @@
+#include "api/simulate.h"
+
+#include "api/open.h"
+#include "api/traces.h"
+#include "checker/check.h"
+#include "checker/picks.h"
+#include "sim/timed_scheduler.h"
+
+namespace rehearse::detail {
+
+Result simulate_file(const std::string& path, const JobOptions& options) {
+  require_different_files(path, options.trace_path);
+  ReadOptions read = options.read;
+  read.implied_transfers_are_free = options.assume.empty();
+  return simulate_scenario(open_scenario(path, read), options);
+}
+
+Result simulate_scenario(const Scenario& scenario, const JobOptions& options) {
+  const auto [model, gravity] = assumptions_of(scenario, options).front();
+  const auto job = std::make_shared<const Job>(lower_with_seed(scenario, options.seed));
+  const Cluster cluster(job->plan);
+  const Joins joins(cluster.pairing, model);
+  TimedScheduler clock(cluster, options.seed);
+  const Run run = simulate(cluster, joins, clock);
+
+  Result result = judge_run(*job, cluster, joins, run, gravity, options.read.limits);
+  Journals journals = journals_of(cluster, run);
+  result.digest = digest_of(journals);
+  result.timing = {clock.now(), clock.bubble()};
+  for (const Rank rank : journals.ids())
+    result.timing->ranks.push_back(peaks_of(job->plan, rank, journals[rank]));
+  if (run.ending == Ending::stuck) result.notes.emplace_back("the figures stop where the run got stuck");
+  if (needs_trace(result, options.trace_path))
+    save_trace({job, model, gravity, std::move(journals)}, options.trace_path, result);
+  return result;
+}
+
+}  // namespace rehearse::detail

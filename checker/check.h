@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/limits.h"
+#include "checker/models.h"
+#include "checker/result.h"
+#include "sim/run.h"
+
+namespace rehearse::detail {
+
+struct CheckOptions {
+  std::vector<Assumption> assumptions;
+  // One run is one combination of picks, under each of the models. The default is a few seconds' worth.
+  std::optional<std::uint64_t> budget_runs;
+  Limits limits;
+};
+
+// One run of one job: all that a trace needs.
+struct Example {
+  std::shared_ptr<const Job> job;
+  Assumption assumption;
+  Journals journals;
+};
+
+struct CheckOutcome {
+  Result result;
+  Example example;  // Shows the first finding, if there is one.
+};
+
+// Proves the properties for every order, model and pick, or finds what breaks them.
+CheckOutcome check(const Scenario& scenario, const CheckOptions& options);
+
+// Judges one run, simulated or real. One that was cut short cannot pass.
+Result judge_run(const Job& job, const Cluster& cluster, const Joins& joins, const Run& run, Severity gravity,
+                 const Limits& limits);
+
+}  // namespace rehearse::detail

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "checker/history.h"
+#include "checker/spoilage.h"
+
+namespace rehearse::detail {
+
+// Explains a stuck run, with one finding for each first cause that no mismatch accounts for.
+std::vector<Evidence> find_hangs(const History& history, const Spoilage& spoilage);
+
+}  // namespace rehearse::detail

@@ -1,0 +1,76 @@
+#include "checker/happens_before.h"
+
+#include <algorithm>
+
+namespace rehearse::detail {
+namespace {
+
+constexpr std::uint64_t no_chain = ~std::uint64_t{0};
+
+}  // namespace
+
+bool HappensBefore::is_plain(const Question& question) const {
+  if (history_.position(finish_of(question.earlier)) > history_.position(start_of(question.later)))
+    return false;
+  const Task& earlier = history_.acts.task(question.earlier);
+  const Task& later = history_.acts.task(question.later);
+  return &earlier == &later ||
+         (earlier.lane == later.lane && !earlier.detached && history_.ordered_lane_of(question.later));
+}
+
+void HappensBefore::ask(std::vector<Question> questions, const std::function<bool(const Question&)>& matters,
+                        const std::function<void(const Question&)>& unordered) {
+  if (questions.empty()) return;
+  marks_.items.resize(2 * history_.acts.size());
+  join_marks_.items.resize(history_.joins.ids().size());
+  std::ranges::stable_sort(questions, {}, [&](const Question& question) {
+    return std::pair(chain_of(question.later), history_.position(start_of(question.later)));
+  });
+  std::vector<Question> open;
+  chain_ = no_chain;
+  for (const Question& question : questions) {
+    if (!precedes(question, Reach::own_rank)) open.push_back(question);
+  }
+  chain_ = no_chain;
+  for (const Question& question : open) {
+    if (matters(question) && !precedes(question, Reach::all_ranks)) unordered(question);
+  }
+}
+
+std::uint64_t HappensBefore::chain_of(ActId act) const {
+  if (history_.ordered_lane_of(act)) return index(history_.acts.task(act).lane);
+  return (std::uint64_t{1} << 32U) + index(history_.acts[act].task);
+}
+
+bool HappensBefore::precedes(const Question& question, Reach reach) {
+  if (const std::uint64_t chain = chain_of(question.later); std::exchange(chain_, chain) != chain) {
+    ++search_;
+    frontier_ = {};
+  }
+  const Moment goal = finish_of(question.earlier);
+  reach_back_to(start_of(question.later));
+  while (marks_[goal] != search_ && !frontier_.empty() && frontier_.top() > history_.position(goal)) {
+    const Moment moment = history_.run.order[frontier_.top()];
+    frontier_.pop();
+    history_.for_each_local_cause(moment, [&](Moment cause) { reach_back_to(cause); });
+    if (reach == Reach::all_ranks && phase_of(moment) == Phase::finish) cross_joins(act_of(moment));
+  }
+  return marks_[goal] == search_;
+}
+
+void HappensBefore::reach_back_to(Moment moment) {
+  if (std::exchange(marks_[moment], search_) != search_) frontier_.push(history_.position(moment));
+}
+
+void HappensBefore::cross_joins(ActId act) {
+  const Joins& joins = history_.joins;
+  for (const PartyId party : history_.pairing.parties_of(act)) {
+    const JoinId join = joins.join_of(party);
+    if (!joins.waits(party) || std::exchange(join_marks_[join], search_) == search_) continue;
+    for (const PartyId member : joins.members_of(join)) {
+      if (joins.is_awaited(member)) reach_back_to(start_of(history_.pairing.act_of(member)));
+    }
+  }
+}
+
+}  // namespace rehearse::detail

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <queue>
+#include <vector>
+
+#include "checker/history.h"
+
+namespace rehearse::detail {
+
+// Does `earlier` finish before `later` starts in every order? Both are on one rank, and `later` has started.
+struct Question {
+  ActId earlier;
+  ActId later;
+  std::uint32_t subject = 0;  // For the asker's use.
+};
+
+// Answers for every order from one run, by searching backwards from `later`.
+//
+// The starts on one lane, or of one task, form a chain in which each has all the ancestors of the one before.
+// So a chain's questions share one search, which never passes a moment twice nor goes further back in the run
+// than it must. It follows the rank's own edges first, and crosses to other ranks only for what is left.
+class HappensBefore {
+ public:
+  explicit HappensBefore(const History& history) : history_(history) {}
+
+  // True in the commonest case, which needs no search: the two are of one task or one ordered lane.
+  bool is_plain(const Question& question) const;
+  // Calls `unordered` for each question whose answer is no. A question that the rank's own edges leave open
+  // is first shown to `matters`, which can spare the search across ranks.
+  void ask(std::vector<Question> questions, const std::function<bool(const Question&)>& matters,
+           const std::function<void(const Question&)>& unordered);
+
+ private:
+  enum class Reach : std::uint8_t { own_rank, all_ranks };
+
+  std::uint64_t chain_of(ActId act) const;
+  bool precedes(const Question& question, Reach reach);
+  void reach_back_to(Moment moment);
+  void cross_joins(ActId act);
+
+  const History& history_;
+  std::uint64_t chain_ = 0;
+  std::uint32_t search_ = 0;  // The number with which the current search marks what it has reached.
+  Table<Moment, std::uint32_t> marks_;
+  Table<JoinId, std::uint32_t> join_marks_;
+  std::priority_queue<std::uint32_t> frontier_;  // Positions in the run, the latest first.
+};
+
+}  // namespace rehearse::detail

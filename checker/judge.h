@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/limits.h"
+#include "checker/history.h"
+#include "plan/job.h"
+
+namespace rehearse::detail {
+
+// Puts every checker to the runs of one job, simulated or real. With pairing by position and no choice left
+// in the job, what it finds in one run is all that any order has under that model.
+class Judge {
+ public:
+  // `cluster` is of the job's plan. Both must outlive the judge.
+  Judge(const Job& job, const Cluster& cluster, const Limits& limits);
+
+  std::vector<Evidence> examine(const Joins& joins, const Run& run);
+
+ private:
+  const Job& job_;
+  const Cluster& cluster_;
+  Limits limits_;
+  std::vector<Finding> in_every_run_;
+  // Runs that finish with no race or mismatch all compute the same.
+  std::optional<std::vector<Finding>> in_values_of_sound_runs_;
+};
+
+}  // namespace rehearse::detail

@@ -1,0 +1,148 @@
+#include "checker/mismatch.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "base/text.h"
+#include "checker/words.h"
+
+namespace rehearse::detail {
+namespace {
+
+// All on which the parties of a meeting must agree.
+struct Signature {
+  std::optional<Pattern> pattern;
+  Rank root = none<Rank>;
+  std::int64_t count = 0;
+  std::optional<DType> dtype;
+
+  auto operator<=>(const Signature&) const = default;
+};
+
+Signature signature_of(const History& history, PartyId party) {
+  Signature signature;
+  if (const Collective* collective = history.pairing.collective_of(party))
+    signature = {collective->pattern, collective->root};
+  BufferId buffer = history.pairing.buffer_given_by(party);
+  if (buffer == none<BufferId>) buffer = history.pairing.buffer_taken_by(party);
+  if (buffer != none<BufferId>) {
+    const TensorType& type = history.plan.type_of(history.pairing.rank_of(party), buffer);
+    signature.count = type.count();
+    signature.dtype = type.dtype;
+  }
+  return signature;
+}
+
+std::string text_of(const Signature& signature) {
+  std::string text =
+      signature.dtype ? fmt::format("{} x {}", signature.count, name_of(*signature.dtype)) : "no data";
+  if (signature.pattern) text = fmt::format("{} of {}", name_of(*signature.pattern), text);
+  return signature.root == none<Rank> ? text : fmt::format("{} with root {}", text, index(signature.root));
+}
+
+std::string_view difference(const Signature& a, const Signature& b) {
+  return a.pattern != b.pattern ? "operation"
+         : a.count != b.count   ? "count"
+         : a.dtype != b.dtype   ? "dtype"
+                                : "root";
+}
+
+bool started_parties_agree(const History& history, MeetingId meeting) {
+  std::optional<Signature> first;
+  return std::ranges::all_of(history.pairing.members_of(meeting), [&](PartyId party) {
+    if (!history.started(party)) return true;
+    const Signature signature = signature_of(history, party);
+    if (!first) first = signature;
+    return signature == *first;
+  });
+}
+
+// The started parties that make the same call.
+struct Camp {
+  Signature signature;
+  PartyId first;
+  std::vector<Rank> ranks;
+};
+
+// The smallest first.
+std::vector<Camp> camps_of(const History& history, MeetingId meeting) {
+  std::map<Signature, std::size_t> positions;
+  std::vector<Camp> camps;
+  for (const PartyId party : history.pairing.members_of(meeting)) {
+    if (!history.started(party)) continue;
+    const auto [entry, is_new] = positions.try_emplace(signature_of(history, party), camps.size());
+    if (is_new) camps.push_back({entry->first, party, {}});
+    camps[entry->second].ranks.push_back(history.pairing.rank_of(party));
+  }
+  std::ranges::stable_sort(camps, {}, [](const Camp& camp) { return camp.ranks.size(); });
+  return camps;
+}
+
+Finding disagreement(const History& history, MeetingId meeting) {
+  const Words words(history.cluster);
+  const std::vector<Camp> camps = camps_of(history, meeting);
+  const bool is_collective = camps[0].signature.pattern.has_value();
+  Finding finding{.kind = Kind::mismatch};
+  finding.message =
+      fmt::format("{} pairs with {}, but they differ in {}", words.mention(camps[0].first),
+                  words.mention(camps.back().first), difference(camps[0].signature, camps.back().signature));
+  const bool has_majority = camps.back().ranks.size() > camps[camps.size() - 2].ranks.size();
+  for (const Camp& camp : camps) {
+    finding.labels.push_back(
+        words.label(camp.first, fmt::format("{}: {}", ranks_text(camp.ranks), text_of(camp.signature))));
+    finding.ranks.insert(finding.ranks.end(), camp.ranks.begin(), camp.ranks.end());
+    if (!has_majority || &camp != &camps.back()) finding.culprits = finding.ranks;
+  }
+  finding.reasons = {is_collective
+                         ? "the members' collectives in a group pair by position, whatever they are"
+                         : "the k-th send to a rank pairs with that rank's k-th receive, whatever it is"};
+  finding.help =
+      "make the two calls agree, or look above them for a call that one rank skips or makes out of turn";
+  return finding;
+}
+
+Finding never_received(const History& history, PartyId party) {
+  const Words words(history.cluster);
+  const std::vector<Rank> absent = history.pairing.absent_from(history.pairing.meeting_of(party));
+  Finding finding{.kind = Kind::mismatch,
+                  .message = fmt::format("{} is never received", words.mention(party)),
+                  .labels = {words.label(party, "its data is buffered and stays there")},
+                  .reasons = {fmt::format("it has no partner on {}", ranks_text(absent))},
+                  .notes = {"a later step's call would take this data for its own"},
+                  .ranks = absent,
+                  .culprits = absent};
+  finding.ranks.push_back(history.pairing.rank_of(party));
+  return finding;
+}
+
+// A party that left a meeting to which some rank never comes.
+std::optional<PartyId> lone_leaver(const History& history, MeetingId meeting) {
+  if (history.pairing.is_complete(meeting)) return std::nullopt;
+  for (const PartyId party : history.pairing.members_of(meeting)) {
+    if (history.happened(finish_of(history.pairing.act_of(party)))) return party;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<Evidence> find_mismatches(const History& history, Spoilage& spoilage) {
+  std::vector<Evidence> found;
+  std::set<LinkId> with_leftovers;
+  for (const MeetingId meeting : history.pairing.meetings()) {
+    if (spoilage.covers(history.pairing, meeting)) continue;
+    const LinkId link = history.pairing.link_of(meeting);
+    if (!started_parties_agree(history, meeting)) {
+      spoilage.links[link] = meeting;
+      found.push_back({disagreement(history, meeting)});
+    } else if (const auto party = lone_leaver(history, meeting);
+               party && with_leftovers.insert(link).second) {
+      found.push_back({never_received(history, *party)});
+    }
+  }
+  return found;
+}
+
+}  // namespace rehearse::detail

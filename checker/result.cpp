@@ -1,0 +1,50 @@
+#include "checker/result.h"
+
+#include <algorithm>
+#include <array>
+
+namespace rehearse::detail {
+
+std::string_view name_of(Verdict verdict) {
+  constexpr std::array<std::string_view, 4> names{"proved", "passed", "violated", "inconclusive"};
+  return names[index(verdict)];
+}
+
+std::string_view name_of(Coverage coverage) {
+  constexpr std::array<std::string_view, 4> names{"proved", "sampled", "skipped", "violated"};
+  return names[index(coverage)];
+}
+
+bool has_error(const std::vector<Finding>& findings) {
+  return std::ranges::count(findings, Severity::error, &Finding::severity) > 0;
+}
+
+Checked coverage_of(const Job& job, std::vector<Model> models, Coverage best) {
+  const auto where = [&](bool applies) { return applies ? best : Coverage::skipped; };
+  return {.backend = job.plan.backend,
+          .models = std::move(models),
+          .ranks = static_cast<std::uint32_t>(job.plan.ranks.size()),
+          .steps = job.plan.steps,
+          .tasks = work_per_step(job.plan) * job.plan.steps,
+          .properties = {{Kind::invalid_schedule, where(job.is_schedule)},
+                         {Kind::mismatch, best},
+                         {Kind::hang, best},
+                         {Kind::race, best},
+                         {Kind::tick_order, Coverage::skipped},
+                         {Kind::ownership, where(job.program != nullptr)},
+                         {Kind::wrong_value, where(job.program != nullptr)}}};
+}
+
+void conclude(Result& result, Verdict if_no_error) {
+  result.verdict = has_error(result.findings) ? Verdict::violated : if_no_error;
+  auto& properties = result.checked.properties;
+  // A fault leaves the rest of its run undefined, so nothing else is proved beyond it.
+  for (auto& [kind, coverage] : properties) {
+    if (coverage == Coverage::proved && result.verdict != Verdict::proved) coverage = Coverage::sampled;
+  }
+  for (const Finding& finding : result.findings) {
+    if (finding.severity == Severity::error) properties[finding.kind] = Coverage::violated;
+  }
+}
+
+}  // namespace rehearse::detail

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/job.h"
+#include "sim/peaks.h"
+
+namespace rehearse::detail {
+
+enum class Verdict : std::uint8_t {
+  proved,  // Every order is covered.
+  passed,  // This one run was right.
+  violated,
+  inconclusive,
+};
+
+enum class Coverage : std::uint8_t { proved, sampled, skipped, violated };
+
+std::string_view name_of(Verdict verdict);
+std::string_view name_of(Coverage coverage);
+
+// What a verdict covers.
+struct Checked {
+  Backend backend = Backend::nccl;
+  std::vector<Model> models;
+  std::uint32_t ranks = 0;
+  std::uint32_t steps = 1;
+  std::uint64_t tasks = 0;
+  std::uint64_t pick_combinations = 1;
+  std::map<Kind, Coverage> properties;
+};
+
+struct Timing {
+  double makespan = 0;
+  double bubble = 0;
+  std::vector<Peaks> ranks;
+};
+
+// The answer of any command that judges a job.
+struct Result {
+  Verdict verdict = Verdict::inconclusive;
+  std::vector<Finding> findings;
+  Checked checked;
+  std::vector<std::string> notes;  // Among them, why it is inconclusive.
+  std::optional<std::string> digest;
+  std::optional<Timing> timing;
+  std::optional<std::string> trace_path;
+};
+
+bool has_error(const std::vector<Finding>& findings);
+
+// What a job offers to be checked: `best` for each property that applies to it, `skipped` for the others.
+Checked coverage_of(const Job& job, std::vector<Model> models, Coverage best);
+// Sets the verdict from the findings, and marks the properties that they refute or cut short.
+void conclude(Result& result, Verdict if_no_error);
+
+}  // namespace rehearse::detail

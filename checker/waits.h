@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "checker/history.h"
+
+namespace rehearse::detail {
+
+// Why one act of a stuck run cannot move.
+struct Blocked {
+  enum class Why : std::uint8_t {
+    no_partner,   // `party` belongs to a meeting to which some rank never comes.
+    partner,      // `party` needs `other`, which has not started or has no partner itself.
+    linked_call,  // The same, but only because batches tie them together.
+    lane_order,   // `on` is ahead of it on an ordered lane.
+    lane_taken,   // `on` took the turn that it needs.
+    token,        // An edge from `on` leads to it.
+    full_edge,    // An edge to `on` is as full as its depth allows.
+  };
+
+  ActId act;
+  Why why;
+  ActId on = none<ActId>;
+  PartyId party = none<PartyId>;
+  PartyId other = none<PartyId>;
+  EdgeId edge = none<EdgeId>;
+};
+
+// A first cause of a hang: a cycle, each waiting for the next, or one call whose partner never comes.
+struct Knot {
+  std::vector<Blocked> waits;
+  std::vector<Rank> stuck;  // All ranks that wait because of it.
+};
+
+// Follows every stuck act to its knot, in time linear in the plan.
+std::vector<Knot> find_knots(const History& history);
+
+}  // namespace rehearse::detail

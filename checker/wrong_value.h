@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "base/limits.h"
+#include "checker/history.h"
+#include "checker/spoilage.h"
+#include "plan/job.h"
+
+namespace rehearse::detail {
+
+// Finds fetches that depend on unwritten memory or, as terms, differ from the reference, if there is one.
+std::vector<Finding> find_wrong_values(const History& history, const ReferenceProgram* reference,
+                                       const Spoilage& spoilage, const Limits& limits);
+
+}  // namespace rehearse::detail

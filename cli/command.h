@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api/options.h"
+
+namespace rehearse::detail {
+
+// All that a command line can say.
+struct Arguments {
+  std::vector<std::string> words;  // As typed, without the program's name.
+  std::vector<std::string> paths;
+  JobOptions options;
+  bool json = false;
+  std::optional<std::string> junit_path;
+};
+
+struct Flag {
+  std::string name;
+  std::string value_name;  // Empty for a switch.
+  std::string help;
+  // Called once for each use. Throws `InputError` for a bad value.
+  std::function<void(Arguments&, const std::string& value)> apply;
+  std::string group = "Options";
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string examples;
+  std::string path_name;  // Ends in "..." if it takes several.
+  std::string path_help;
+  std::vector<Flag> flags;
+  int (*run)(const Arguments&);
+};
+
+Command check_command();
+Command sim_command();
+Command replay_command();
+Command test_command();
+
+}  // namespace rehearse::detail

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+
+namespace rehearse::detail {
+
+// The flags that several commands share.
+Flag json_flag();
+Flag backend_flag();
+Flag assume_flag();
+Flag strict_flag();
+Flag set_flag();
+Flag seed_flag();
+Flag budget_flag();
+Flag trace_flag();
+
+// These flags, and then one for each limit.
+std::vector<Flag> with_limits(std::vector<Flag> flags);
+
+// Each throws `InputError`, naming the flag, unless the value has that form.
+std::uint64_t whole_number(std::string_view flag, const std::string& value, std::uint64_t least);
+std::pair<std::string, std::string> name_and_value(std::string_view flag, const std::string& value);
+
+}  // namespace rehearse::detail

@@ -1,0 +1,18 @@
+#include <algorithm>
+#include <array>
+
+#include "cli/output.h"
+#include "cli/parse.h"
+
+int main(int count, char** words) {
+  using namespace rehearse::detail;
+  Arguments arguments{.words = {words + 1, words + count}};
+  const bool wants_json = std::ranges::count(arguments.words, "--json") > 0;
+  try {
+    const std::array commands{check_command(), sim_command(), replay_command(), test_command()};
+    const Command* command = parse(commands, arguments);
+    return command ? command->run(arguments) : exit_success;
+  } catch (const std::exception& error) {
+    return print_error(error, wants_json);
+  }
+}

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdio>
+#include <exception>
+#include <string_view>
+
+#include "checker/result.h"
+#include "report/paint.h"
+
+namespace rehearse::detail {
+
+enum ExitStatus : std::uint8_t {
+  exit_success,
+  exit_violated,
+  exit_bad_input,
+  exit_inconclusive,
+  exit_machine
+};
+
+// Colours only for a terminal, and not if `NO_COLOR` is set.
+Paint paint_for(std::FILE* stream);
+// To standard output. Throws `MachineError` if it is not written, so that no script takes silence for a
+// result.
+void print(std::string_view text);
+
+// Both return the exit status.
+int print_result(const Result& result, bool as_json);
+int print_error(const std::exception& error, bool as_json);
+
+}  // namespace rehearse::detail

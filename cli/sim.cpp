@@ -1,0 +1,21 @@
+#include "api/simulate.h"
+#include "cli/flags.h"
+#include "cli/output.h"
+
+namespace rehearse::detail {
+
+Command sim_command() {
+  return {.name = "sim",
+          .summary = "Simulate one timed run, and report its makespan, bubble and memory",
+          .examples = R"(  rehearse sim schedule.csv
+  rehearse sim pipeline.yaml --set stages=16 --seed 7 --trace run.trace)",
+          .path_name = "FILE",
+          .path_help = "A scenario (.yaml) or a PyTorch pipeline schedule (.csv)",
+          .flags = with_limits(
+              {json_flag(), backend_flag(), assume_flag(), set_flag(), seed_flag(), trace_flag()}),
+          .run = [](const Arguments& arguments) {
+            return print_result(simulate_file(arguments.paths[0], arguments.options), arguments.json);
+          }};
+}
+
+}  // namespace rehearse::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "graph/inputs.h"
+#include "plan/job.h"
+#include "runtime/event.h"
+
+namespace rehearse::detail {
+
+// Where a run's numbers came from.
+struct TraceInputs {
+  std::uint64_t seed = 0;
+  GivenTensors given;
+};
+
+// One run, with all that is needed to repeat and judge it.
+struct Trace {
+  std::shared_ptr<const Job> job;
+  Model model = Model::unbuffered;
+  Severity gravity = Severity::error;  // Of a finding under that model.
+  Journals journals;
+  std::optional<TraceInputs> inputs;  // Only if the run computed on tensors.
+};
+
+std::string encode_trace(const Trace& trace);
+// Throws `InputError`, naming `path`, if the bytes are no trace, damaged, or from a later version.
+Trace decode_trace(const std::string& path, std::string_view bytes);
+
+}  // namespace rehearse::detail

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "plan/job.h"
+
+namespace rehearse::detail {
+
+// The runtime and the checkers take a plan's ids, sizes and rates on trust. These earn that trust for one
+// that was not built here, and throw `InputError` at the first thing that is wrong.
+void validate(const Plan& plan);
+void validate(const Job& job);
+
+}  // namespace rehearse::detail

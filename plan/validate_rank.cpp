@@ -1,0 +1,222 @@
+#include "plan/validate_rank.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.h"
+#include "base/overloaded.h"
+#include "graph/operators.h"
+
+namespace rehearse::detail {
+namespace {
+
+bool fits(Stretch stretch, std::size_t size) { return std::size_t{stretch.first} + stretch.count <= size; }
+
+bool one_divides_the_other(std::uint32_t a, std::uint32_t b) { return std::max(a, b) % std::min(a, b) == 0; }
+
+class RankValidator {
+ public:
+  RankValidator(const Plan& plan, Rank rank) : plan_(plan), rank_(rank), own_(plan.ranks[rank]) {}
+
+  void run() {
+    for (const Buffer& buffer : own_.buffers) check(buffer);
+    for (const TaskId task : own_.tasks.ids()) check(task);
+    for (const Edge& edge : own_.edges) check(edge);
+    check_lanes();
+  }
+
+ private:
+  void at(SiteId site) {
+    site_ = none<SiteId>;
+    require(plan_.sites.has(site), "a site is unknown");
+    site_ = site;
+  }
+
+  [[noreturn]] void refuse(std::string_view cause) const {
+    throw InputError(site_ == none<SiteId> ? Place{} : plan_.place_of(site_),
+                     fmt::format("on rank {}, {}", index(rank_), cause));
+  }
+
+  void require(bool condition, std::string_view cause) const {
+    if (!condition) refuse(cause);
+  }
+
+  void check(const Buffer& buffer) {
+    at(buffer.site);
+    require(plan_.types.has(buffer.type) &&
+                (buffer.meaning == none<NameId> || plan_.names.has(buffer.meaning)) &&
+                (buffer.initially != Initially::input || plan_.inputs.has(buffer.input)),
+            "a buffer refers to something unknown");
+    require(buffer.rate > 0 && buffer.slots > 0, "a buffer needs a rate and at least one slot");
+  }
+
+  void check(const Edge& edge) {
+    require(own_.tasks.has(edge.from) && own_.tasks.has(edge.to), "an edge has an unknown end");
+    at(own_.tasks[edge.to].site);
+    require(one_divides_the_other(own_.tasks[edge.from].acts, own_.tasks[edge.to].acts),
+            "one end of an edge must act a multiple of the times that the other does");
+  }
+
+  void check(TaskId id) {
+    const Task& task = own_.tasks[id];
+    at(task.site);
+    require(task.acts > 0, "a task must act at least once");
+    require(task.lane == none<LaneId> || own_.lanes.has(task.lane), "a task's lane is unknown");
+    std::visit(Overloaded{[&](const Compute& compute) { check(task, compute); },
+                          [&](const Exchange& exchange) { check(id, exchange); },
+                          [&](const Collective& collective) { check(id, collective); },
+                          [&](const Free& free) { type_of(task, free.buffer); }, [](const Wait&) {}},
+               task.work);
+  }
+
+  // Only a kernel's input may have several values for one act.
+  const TensorType& type_of(const Task& task, BufferId id, bool may_be_a_run = false) const {
+    require(own_.buffers.has(id), "a task's buffer is unknown");
+    const Buffer& buffer = own_.buffers[id];
+    require(one_divides_the_other(buffer.rate, task.acts) && (may_be_a_run || buffer.rate <= task.acts),
+            "a buffer's rate does not suit how often this task acts");
+    return plan_.types[buffer.type];
+  }
+
+  void check(const Task& task, const Compute& compute) const {
+    require(plan_.kernels.has(compute.kernel) && fits(compute.inputs, own_.operands.size()),
+            "a kernel is unknown");
+    std::vector<TensorType> inputs;
+    for (const BufferId input : own_.inputs_of(compute)) {
+      const TensorType& type = type_of(task, input, true);
+      inputs.insert(inputs.end(), std::max(own_.buffers[input].rate / task.acts, 1U), type);
+    }
+    const Function& function = plan_.kernels[compute.kernel].function;
+    if (std::holds_alternative<Fetch>(function)) {
+      require(inputs.size() == 1 && compute.output == none<BufferId>,
+              "a fetch reads one value and writes none");
+    } else {
+      require(suits(function, inputs, type_of(task, compute.output)),
+              "a kernel's buffers do not have the sizes that it needs");
+    }
+  }
+
+  bool suits(const Function& function, const std::vector<TensorType>& inputs,
+             const TensorType& output) const {
+    const auto are_like_output = [&](std::size_t count) {
+      return inputs.size() == count && std::ranges::all_of(inputs, [&](const TensorType& input) {
+               return input.dtype == output.dtype && input.count() == output.count();
+             });
+    };
+    return std::visit(
+        Overloaded{[&](const Add&) { return are_like_output(2); },
+                   [&](const Scale&) { return are_like_output(1); },
+                   [&](const Copy&) { return are_like_output(1); },
+                   [&](const Concat&) {
+                     std::int64_t left = output.count();
+                     for (const TensorType& input : inputs)
+                       left = input.dtype == output.dtype && left >= 0 ? left - input.count() : -1;
+                     return left == 0;
+                   },
+                   [&](const Part& part) {
+                     return inputs.size() == 1 && inputs[0].dtype == output.dtype &&
+                            (output.count() == 0 || part.position < inputs[0].count() / output.count());
+                   },
+                   [&](const Operator& op) {
+                     try {
+                       return result_type(op, inputs) == output;
+                     } catch (const InputError& error) {
+                       refuse(error.cause());
+                     }
+                   },
+                   [](const auto&) { return true; }},
+        function);
+  }
+
+  void check(TaskId id, const Exchange& exchange) {
+    require(fits(exchange.messages, own_.messages.size()) && exchange.messages.count > 0,
+            "an exchange has no messages");
+    for (const Message& message : own_.messages_of(exchange)) {
+      at(message.site);
+      require(is_member(message.channel, rank_) && is_member(message.channel, message.peer),
+              "both ends of a message must be in its group");
+      require(plan_.channels[message.channel].traffic != Traffic::collectives,
+              "a message is on a channel for collectives");
+      if (message.buffer != none<BufferId>) type_of(own_.tasks[id], message.buffer);
+      claim_link(id, message.channel, message.peer, message.direction);
+    }
+  }
+
+  void check(TaskId id, const Collective& collective) {
+    const Pattern pattern = collective.pattern;
+    const bool is_rooted = pattern == Pattern::broadcast || pattern == Pattern::reduce;
+    const bool is_root = collective.root == rank_;
+    require(is_member(collective.channel, rank_), "the caller of a collective must be in its group");
+    require(plan_.channels[collective.channel].traffic == Traffic::collectives,
+            "a collective is on a channel for messages");
+    require(is_rooted ? is_member(collective.channel, collective.root) : collective.root == none<Rank>,
+            "a collective's root is wrong");
+    const bool gives = pattern != Pattern::barrier && (pattern != Pattern::broadcast || is_root);
+    const bool takes = pattern != Pattern::barrier && (!is_rooted || is_root == (pattern == Pattern::reduce));
+    require(gives == (collective.input != none<BufferId>)&&takes == (collective.output != none<BufferId>),
+            "a collective has the wrong buffers for this member");
+    const TensorType* input = gives ? &type_of(own_.tasks[id], collective.input) : nullptr;
+    const TensorType* output = takes ? &type_of(own_.tasks[id], collective.output) : nullptr;
+    if (input && output) check_sizes(collective, *input, *output);
+    claim_link(id, collective.channel, none<Rank>, Direction::send);
+  }
+
+  void check_sizes(const Collective& collective, const TensorType& input, const TensorType& output) const {
+    const std::int64_t members = std::ssize(plan_.group_of(collective.channel).members);
+    const auto splits_into = [&](const TensorType& whole, const TensorType& part) {
+      return whole.count() % members == 0 && whole.count() / members == part.count();
+    };
+    const bool fit = collective.pattern == Pattern::all_gather       ? splits_into(output, input)
+                     : collective.pattern == Pattern::reduce_scatter ? splits_into(input, output)
+                     : collective.pattern == Pattern::all_to_all
+                         ? input.count() == output.count() && input.count() % members == 0
+                         : input.count() == output.count();
+    require(fit && input.dtype == output.dtype, "a collective's buffers do not have the sizes that it needs");
+  }
+
+  bool is_member(ChannelId channel, Rank rank) const {
+    return plan_.channels.has(channel) && std::ranges::binary_search(plan_.group_of(channel).members, rank);
+  }
+
+  // Pairing by position needs the calls at one end of a link to have a fixed order.
+  void claim_link(TaskId id, ChannelId channel, Rank peer, Direction direction) {
+    const LaneId lane = own_.tasks[id].lane;
+    const bool is_ordered = lane != none<LaneId> && own_.lanes[lane].is_ordered();
+    const std::pair claimant = is_ordered ? std::pair(lane, none<TaskId>) : std::pair(none<LaneId>, id);
+    require(links_.try_emplace({channel, peer, direction}, claimant).first->second == claimant,
+            "calls that pair by position must be on one ordered lane");
+  }
+
+  void check_lanes() {
+    Table<TaskId, std::uint32_t> entries(own_.tasks.size());
+    for (const LaneId id : own_.lanes.ids()) {
+      const Lane& lane = own_.lanes[id];
+      require(lane.name == none<NameId> || plan_.names.has(lane.name), "a lane's name is unknown");
+      for (const TaskId task : lane.order) {
+        require(own_.tasks.has(task) && own_.tasks[task].lane == id,
+                "a lane's order has a task of another lane");
+        ++entries[task];
+      }
+    }
+    for (const TaskId id : own_.tasks.ids()) {
+      const Task& task = own_.tasks[id];
+      at(task.site);
+      require(task.lane == none<LaneId> || !own_.lanes[task.lane].is_ordered() || entries[id] == task.acts,
+              "a lane's order must name each of its tasks once for each act");
+    }
+  }
+
+  const Plan& plan_;
+  Rank rank_;
+  const RankPlan& own_;
+  SiteId site_ = none<SiteId>;  // Of what is being checked.
+  std::map<std::tuple<ChannelId, Rank, Direction>, std::pair<LaneId, TaskId>> links_;
+};
+
+}  // namespace
+
+void validate_rank(const Plan& plan, Rank rank) { RankValidator(plan, rank).run(); }
+
+}  // namespace rehearse::detail

@@ -1,0 +1,100 @@
+#include "report/json.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace rehearse::detail {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string dumped(const Json& json) {
+  return json.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+Json json_of(const std::vector<Model>& models) {
+  Json names = Json::array();
+  for (const Model model : models) names.push_back(name_of(model));
+  return names;
+}
+
+Json json_of(const Place& place) {
+  return {{"file", place.source->path()}, {"line", place.location.line}, {"column", place.location.column}};
+}
+
+Json json_of(const Finding& finding) {
+  Json locations = Json::array();
+  for (const Label& label : finding.labels) {
+    if (!label.place.source) continue;
+    locations.push_back(json_of(label.place));
+    locations.back()["label"] = label.text;
+  }
+  return {{"kind", name_of(finding.kind)},
+          {"severity", name_of(finding.severity)},
+          {"message", finding.message},
+          {"under", json_of(finding.under)},
+          {"ranks", finding.ranks},
+          {"culprits", finding.culprits},
+          {"locations", std::move(locations)},
+          {"reasons", finding.reasons},
+          {"notes", finding.notes},
+          {"help", finding.help}};
+}
+
+Json json_of(const Checked& checked) {
+  Json properties = Json::object();
+  for (const auto& [kind, coverage] : checked.properties)
+    properties[std::string(name_of(kind))] = name_of(coverage);
+  return {{"backend", name_of(checked.backend)},
+          {"models", json_of(checked.models)},
+          {"ranks", checked.ranks},
+          {"steps", checked.steps},
+          {"tasks", checked.tasks},
+          {"pick_combinations", checked.pick_combinations},
+          {"properties", std::move(properties)}};
+}
+
+Json json_of(const Result& result) {
+  Json findings = Json::array();
+  for (const Finding& finding : result.findings) findings.push_back(json_of(finding));
+  Json json{{"verdict", name_of(result.verdict)},
+            {"findings", std::move(findings)},
+            {"checked", json_of(result.checked)},
+            {"notes", result.notes}};
+  if (result.digest) json["digest"] = *result.digest;
+  if (result.trace_path) json["trace"] = *result.trace_path;
+  if (!result.timing) return json;
+  json["tasks"] = result.checked.tasks;
+  json["makespan"] = result.timing->makespan;
+  json["bubble"] = result.timing->bubble;
+  Json& ranks = json["ranks"] = Json::array();
+  for (const Peaks& peaks : result.timing->ranks)
+    ranks.push_back({{"peak_live", peaks.live}, {"peak_bytes", peaks.bytes}});
+  return json;
+}
+
+}  // namespace
+
+std::string as_json(const Result& result) { return dumped(json_of(result)); }
+
+std::string as_json(std::span<const TestResult> tests) {
+  Json entries = Json::array();
+  for (const TestResult& test : tests) {
+    Json entry{{"file", test.path}, {"expected", test.expected}, {"holds", test.holds()}};
+    entry[test.result ? "result" : "error"] = test.result ? json_of(*test.result) : Json(test.error);
+    entries.push_back(std::move(entry));
+  }
+  const auto passed = std::ranges::count(tests, true, &TestResult::holds);
+  return dumped({{"verdict", name_of(passed == std::ssize(tests) ? Verdict::passed : Verdict::violated)},
+                 {"passed", passed},
+                 {"failed", std::ssize(tests) - passed},
+                 {"tests", std::move(entries)}});
+}
+
+std::string error_as_json(const std::string& cause, const Place& place) {
+  Json error = place.source ? json_of(place) : Json::object();
+  error["message"] = cause;
+  return dumped({{"error", std::move(error)}});
+}
+
+}  // namespace rehearse::detail

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "base/error.h"
+#include "checker/result.h"
+#include "report/test_results.h"
+
+namespace rehearse::detail {
+
+// Each is one object and a line end. Fields may be added, but none is ever removed or changed.
+std::string as_json(const Result& result);
+std::string as_json(std::span<const TestResult> tests);
+std::string error_as_json(const std::string& cause, const Place& place);
+
+}  // namespace rehearse::detail

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/text.h"
+
+namespace rehearse::detail {
+
+// The one way in which text reaches a terminal: escaped, and coloured only on request.
+struct Paint {
+  bool colour = false;
+
+  std::string plain(std::string_view text) const { return printable(text); }
+  std::string bold(std::string_view text) const { return styled("1", text); }
+  std::string red(std::string_view text) const { return styled("1;31", text); }
+  std::string green(std::string_view text) const { return styled("1;32", text); }
+  std::string yellow(std::string_view text) const { return styled("1;33", text); }
+  std::string blue(std::string_view text) const { return styled("1;34", text); }
+
+ private:
+  std::string styled(std::string_view code, std::string_view text) const {
+    return colour ? "\x1b[" + std::string(code) + "m" + printable(text) + "\x1b[0m" : printable(text);
+  }
+};
+
+}  // namespace rehearse::detail

@@ -1,0 +1,138 @@
+#include "report/text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "report/excerpt.h"
+
+namespace rehearse::detail {
+namespace {
+
+constexpr std::size_t most_findings = 8;
+constexpr std::size_t most_reasons = 14;
+
+std::string models_text(const std::vector<Model>& models) {
+  std::vector<std::string> names;
+  names.reserve(models.size());
+  for (const Model model : models) names.push_back(ticked(name_of(model)));
+  return listed(names);
+}
+
+std::string line(std::string_view title, std::string_view text, const Paint& paint) {
+  return fmt::format("{} {}\n", paint.bold(fmt::format("{}:", title)), paint.plain(text));
+}
+
+// Empty where it would only repeat the `checked` line.
+std::string models_note(const Finding& finding, const std::vector<Model>& checked) {
+  std::vector<Model> spared = checked;
+  for (const Model model : finding.under) std::erase(spared, model);
+  if (checked.size() == 1 || finding.kind == Kind::invalid_schedule) return {};
+  if (spared.empty()) return "occurs under every checked model";
+  std::string note =
+      fmt::format("occurs under {}, not under {}", models_text(finding.under), models_text(spared));
+  const bool needs_rendezvous = finding.under[0] == Model::unbuffered && spared[0] == Model::buffered;
+  if (finding.kind == Kind::hang && needs_rendezvous) note += "; small messages may hide it";
+  if (finding.severity == Severity::warning) note += "; --strict makes it an error";
+  return note;
+}
+
+// A long cycle keeps its two ends.
+std::vector<std::string> abridged(std::vector<std::string> reasons) {
+  if (reasons.size() <= most_reasons) return reasons;
+  const std::size_t left_out = reasons.size() - most_reasons + 1;
+  const auto gap = reasons.erase(reasons.begin() + most_reasons - 4, reasons.end() - 3);
+  reasons.insert(gap, fmt::format("... {} ...", counted(left_out, "more link")));
+  return reasons;
+}
+
+std::string finding_text(const Finding& finding, const Checked& checked, const Paint& paint) {
+  const std::string title = fmt::format("{}[{}]", name_of(finding.severity), name_of(finding.kind));
+  std::string text = (finding.severity == Severity::error ? paint.red(title) : paint.yellow(title)) +
+                     paint.bold(": " + finding.message) + "\n" + excerpt(finding.labels, paint);
+  for (const std::string& reason : abridged(finding.reasons)) {
+    text += fmt::format("{} {}\n", paint.blue(margin_of(finding.labels) + " ="), paint.plain(reason));
+  }
+  for (const std::string& note : finding.notes) text += line("note", note, paint);
+  if (const std::string note = models_note(finding, checked.models); !note.empty())
+    text += line("note", note, paint);
+  if (!finding.help.empty()) text += line("help", finding.help, paint);
+  return text;
+}
+
+std::string scope_text(const Checked& checked) {
+  std::string text = fmt::format("{}, {}, {}", counted(checked.ranks, "rank"), counted(checked.tasks, "task"),
+                                 counted(checked.steps, "step"));
+  if (checked.pick_combinations > 1)
+    text += ", " + counted(checked.pick_combinations, "combination") + " of picks";
+  return fmt::format("{}; {} under {}", text, name_of(checked.backend), models_text(checked.models));
+}
+
+std::string properties_text(const Checked& checked) {
+  std::string text;
+  for (const Coverage coverage :
+       {Coverage::violated, Coverage::proved, Coverage::sampled, Coverage::skipped}) {
+    std::string kinds;
+    for (const auto& [kind, own] : checked.properties) {
+      if (own == coverage) kinds += (kinds.empty() ? "" : ", ") + std::string(name_of(kind));
+    }
+    if (!kinds.empty()) text += fmt::format("{}{} {}", text.empty() ? "" : "; ", name_of(coverage), kinds);
+  }
+  return text;
+}
+
+// Each rank's figure if they fit on a line, else the largest.
+std::string peaks_text(const std::vector<Peaks>& ranks, std::uint64_t Peaks::*figure) {
+  constexpr std::size_t most_listed = 16;
+  if (ranks.size() > most_listed) {
+    const auto largest = std::ranges::max_element(ranks, {}, figure);
+    return fmt::format("at most {}, on rank {}", with_commas(*largest.*figure), largest - ranks.begin());
+  }
+  std::string text;
+  for (const Peaks& peaks : ranks) text += (text.empty() ? "" : " ") + std::to_string(peaks.*figure);
+  return text;
+}
+
+std::string timing_text(const Timing& timing, const Paint& paint) {
+  return line("makespan", fmt::format("{:.10g}", timing.makespan), paint) +
+         line("bubble", fmt::format("{:.1f}%", 100 * timing.bubble), paint) +
+         line("peak live activations", peaks_text(timing.ranks, &Peaks::live), paint) +
+         line("peak bytes", peaks_text(timing.ranks, &Peaks::bytes), paint);
+}
+
+}  // namespace
+
+std::string as_text(const Result& result, const Paint& paint) {
+  std::string text;
+  for (const Finding& finding :
+       std::span(result.findings).first(std::min(result.findings.size(), most_findings))) {
+    text += finding_text(finding, result.checked, paint) + "\n";
+  }
+  if (result.findings.size() > most_findings) {
+    text += line(
+        "note",
+        counted(result.findings.size() - most_findings, "more finding") + " not shown; --json has them all",
+        paint);
+  }
+  if (result.timing) text += timing_text(*result.timing, paint);
+  for (const std::string& note : result.notes) text += line("note", note, paint);
+  text += line("checked", scope_text(result.checked), paint) +
+          line("properties", properties_text(result.checked), paint);
+  if (result.digest) text += line("digest", *result.digest, paint);
+  if (result.trace_path) text += line("replay", "rehearse replay " + shell_word(*result.trace_path), paint);
+  const std::string_view verdict = name_of(result.verdict);
+  return fmt::format("{}{} {}\n", text, paint.bold("verdict:"),
+                     result.verdict == Verdict::violated       ? paint.red(verdict)
+                     : result.verdict == Verdict::inconclusive ? paint.yellow(verdict)
+                                                               : paint.green(verdict));
+}
+
+std::string as_text(const InputError& error, const Paint& paint) {
+  const std::string headline = fmt::format("{} {}\n", paint.red("error:"), paint.bold(error.what()));
+  if (error.place().location.line == 0) return headline;
+  const Label label{error.place(), ""};
+  const std::string lines = excerpt({&label, 1}, paint);
+  return headline + lines.substr(lines.find('\n') + 1);  // The headline already names the place.
+}
+
+}  // namespace rehearse::detail
