@@ -143,6 +143,22 @@ struct Softmax {
   double log(T x) const { return x - largest - std::log(total); }
 };
 
+// Maps a row to mean 0 and variance 1.
+struct Standardizer {
+  double mean = 0;
+  double scale = 0;
+
+  Standardizer(const auto* x, std::int64_t length, double epsilon) {
+    const auto count = static_cast<double>(length);
+    for (std::int64_t i = 0; i < length; ++i) mean += x[i];
+    mean /= count;
+    double squares = 0;
+    for (std::int64_t i = 0; i < length; ++i) squares += (x[i] - mean) * (x[i] - mean);
+    scale = 1 / std::sqrt(squares / count + epsilon);
+  }
+  double operator()(double x) const { return (x - mean) * scale; }
+};
+
 // One step of AdamW, with the bias corrections already folded into its constants.
 template <class T>
 struct AdamStep {

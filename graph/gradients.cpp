@@ -107,6 +107,10 @@ NodeId Backward::scaled(NodeId node, double factor) const {
   return apply("mul", {node}, {{"right", factor}});
 }
 
+NodeId Backward::like_operand(NodeId node) const {
+  return builder.apply(cast_operator(builder.node(operand()).type.dtype), {node});
+}
+
 NodeId Backward::unbroadcast(NodeId node) const {
   const Shape target = shape(operand());
   Shape added(shape(node).size() - target.size());

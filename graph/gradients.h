@@ -19,8 +19,8 @@ std::vector<NodeId> add_gradients(GraphBuilder& builder, NodeId loss,
 // What an operator's gradient rule works with.
 struct Backward {
   GraphBuilder& builder;
-  Operator op;
-  std::vector<NodeId> operands;
+  const Operator& op;
+  const std::vector<NodeId>& operands;
   NodeId result;
   NodeId gradient;     // Of the result.
   std::size_t wanted;  // The position of the operand whose gradient is asked for.
@@ -29,6 +29,8 @@ struct Backward {
   Shape shape(NodeId node) const { return builder.node(node).type.shape; }
   NodeId apply(std::string name, std::vector<NodeId> arguments, Attributes attributes = {}) const;
   NodeId scaled(NodeId node, double factor) const;
+  // Converts to the dtype of the wanted operand.
+  NodeId like_operand(NodeId node) const;
   // Sums over the axes along which the wanted operand was broadcast.
   NodeId unbroadcast(NodeId node) const;
 };

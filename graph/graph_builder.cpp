@@ -84,7 +84,7 @@ NodeId GraphBuilder::variable(const std::string& name, TensorType type, std::opt
     if (!first_value->shape().empty() && first_value->shape() != type.shape)
       throw InputError(fmt::format("{} has shape {}, but its first value has shape {}", ticked(name),
                                    text_of(type.shape), text_of(first_value->shape())));
-    first_value = evaluated({"cast", {{"dtype", std::string(name_of(type.dtype))}}}, {&*first_value, 1});
+    first_value = evaluated(cast_operator(type.dtype), {&*first_value, 1});
   }
   return add_input({Graph::Role::variable, name, std::move(first_value)}, std::move(type), layout);
 }
@@ -129,7 +129,8 @@ NodeId GraphBuilder::here(NodeId operand) {
 }
 
 NodeId GraphBuilder::accumulate(NodeId operand) {
-  ENSURE(node(operand).timing == Timing::each_microbatch);
+  if (node(operand).timing != Timing::each_microbatch)
+    throw InputError("only a value that depends on a feed or a reader can be summed over the micro-batches");
   return add({.work = Graph::Accumulate{}, .operands = {here(operand)}, .type = node(operand).type});
 }
 
@@ -159,7 +160,7 @@ void GraphBuilder::fetch(const std::string& name, NodeId fetched) {
     // The mean of integers is a real.
     if (type.shape.empty() && !is_real(type.dtype)) {
       const ServingNode serving(*this, fetched, Graph::Pass::forward);
-      fetched = apply({"cast", {{"dtype", "f64"}}}, {fetched});
+      fetched = apply(cast_operator(DType::f64), {fetched});
     }
   }
   graph_.fetches.push_back({name, fetched, context.location});
@@ -177,7 +178,7 @@ void GraphBuilder::update(NodeId variable, NodeId value) {
     throw InputError(fmt::format("the new value of {} differs from one micro-batch to the next", name));
   if (!updated_.insert(variable).second)
     throw InputError(fmt::format("{} is updated twice in one step", name));
-  const ServingNode serving(*this, variable, Graph::Pass::update);
+  const ServingNode serving(*this, variable, Graph::Pass::forward);
   graph_.updates.push_back({variable, here(value)});
 }
 

@@ -87,6 +87,8 @@ std::vector<std::string_view> operator_names() {
 
 void register_operator(OperatorDefinition definition) { registry().add(std::move(definition)); }
 
+Operator cast_operator(DType dtype) { return {"cast", {{"dtype", std::string(name_of(dtype))}}}; }
+
 TensorType result_type(const Operator& op, OperandTypes operands) {
   const OperatorDefinition& definition = definition_of(op.name);
   try {

@@ -82,6 +82,8 @@ std::vector<std::string_view> operator_names();
 // Adds a user's operator. Throws if the name is taken or a required part is missing.
 void register_operator(OperatorDefinition definition);
 
+Operator cast_operator(DType dtype);
+
 // Throws with the cause if the operator is unknown, or its attributes or operands do not suit it.
 TensorType result_type(const Operator& op, OperandTypes operands);
 // Looks the definition up and calls its `evaluate`.

@@ -127,8 +127,7 @@ NodeId pow_slope(const Backward& back) {
   const NodeId base = back.operands.front();
   const NodeId exponent = back.operands.back();
   const auto test = [&](const char* name, NodeId node) {
-    const std::string dtype(name_of(back.builder.node(node).type.dtype));
-    return back.apply("cast", {back.apply(name, {node}, {{"right", 0}})}, {{"dtype", dtype}});
+    return back.like_operand(back.apply(name, {node}, {{"right", 0}}));
   };
   if (has_number(back.op, 0)) {
     const auto number = number_of<double>(back.op, 0);

@@ -15,10 +15,16 @@ OperatorFamily value_operators();
 OperatorFamily matmul_operators();
 OperatorFamily reduction_operators();
 OperatorFamily loss_operators();
+OperatorFamily normalization_operators();
+OperatorFamily shape_operators();
+OperatorFamily slicing_operators();
+OperatorFamily embedding_operators();
+OperatorFamily update_operators();
 OperatorFamily stage_operators();
 
-inline constexpr std::array operator_families{binary_operators, unary_operators,     value_operators,
-                                              matmul_operators, reduction_operators, loss_operators,
-                                              stage_operators};
+inline constexpr std::array operator_families{binary_operators,        unary_operators,     value_operators,
+                                              matmul_operators,        reduction_operators, loss_operators,
+                                              normalization_operators, shape_operators,     slicing_operators,
+                                              embedding_operators,     update_operators,    stage_operators};
 
 }  // namespace rehearse::detail

@@ -108,9 +108,7 @@ Operator local_mean(const TypedOperator& typed, std::span<const Box>, const Box&
 }
 
 TensorType spread_type(const Operator& op, OperandTypes operands) {
-  if (Reduction(op, operands[1].shape).reduced_shape() != operands[0].shape)
-    throw InputError(fmt::format("the shape {} is not that of this sum over {}", text_of(operands[0].shape),
-                                 text_of(operands[1].shape)));
+  require_shape(operands[0], Reduction(op, operands[1].shape).reduced_shape(), "the sums");
   return operands[1];
 }
 

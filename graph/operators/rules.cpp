@@ -3,6 +3,15 @@
 #include <fmt/core.h>
 
 namespace rehearse::detail::operators {
+namespace {
+
+// How an operand lies when the result that it is broadcast to is split on `axis`.
+AxisLayout broadcast_split(const Shape& operand, const Shape& result, std::size_t axis) {
+  const std::size_t missing = result.size() - operand.size();
+  return axis >= missing && operand[axis - missing] == result[axis] ? split(axis - missing) : copied;
+}
+
+}  // namespace
 
 Shape broadcast_shape(const Shape& first, const Shape& second) {
   const bool first_is_longer = first.size() >= second.size();
@@ -32,9 +41,19 @@ void require_dtype(const TensorType& type, DType dtype, std::string_view noun) {
     throw InputError(fmt::format("{} must have dtype {}, not {}", noun, name_of(dtype), name_of(type.dtype)));
 }
 
-AxisLayout broadcast_split(const Shape& operand, const Shape& result, std::size_t axis) {
-  const std::size_t missing = result.size() - operand.size();
-  return axis >= missing && operand[axis - missing] == result[axis] ? split(axis - missing) : copied;
+void require_shape(const TensorType& type, const Shape& shape, std::string_view noun) {
+  if (type.shape != shape)
+    throw InputError(fmt::format("{} must have shape {}, not {}", noun, text_of(shape), text_of(type.shape)));
+}
+
+void copy_elements(const Operator&, Operands operands, Tensor& result) {
+  std::ranges::copy(operands[0]->bytes(), result.bytes().begin());
+}
+
+NodeId by_gradient_operator(const Backward& back) {
+  std::vector operands{back.gradient};
+  operands.insert(operands.end(), back.operands.begin(), back.operands.end());
+  return back.apply(back.op.name + "_gradient", operands, back.op.attributes);
 }
 
 Signatures elementwise_splits(const TypedOperator& typed, std::size_t whole_from, std::size_t whole_to) {

@@ -35,9 +35,14 @@ Shape broadcast_shape(const Shape& first, const Shape& second);
 // The shape rule for operands that all have the type of the result.
 TensorType same_type(const Operator& op, OperandTypes operands);
 void require_dtype(const TensorType& type, DType dtype, std::string_view noun);
+void require_shape(const TensorType& type, const Shape& shape, std::string_view noun);
 
-// How an operand lies when the result that it is broadcast to is split on `axis`.
-AxisLayout broadcast_split(const Shape& operand, const Shape& result, std::size_t axis);
+// The kernel of an operator that changes no element.
+void copy_elements(const Operator& op, Operands operands, Tensor& result);
+// The gradient rule that applies `NAME_gradient`, with the same attributes, to the result's gradient and the
+// operands.
+NodeId by_gradient_operator(const Backward& back);
+
 // The result split on each axis in turn, with all operands broadcast to it, leaving out the axes in
 // [`whole_from`, `whole_to`).
 Signatures elementwise_splits(const TypedOperator& typed, std::size_t whole_from = 0,

@@ -23,10 +23,7 @@ void cast(const Operator&, Operands operands, Tensor& result) {
   });
 }
 
-NodeId cast_gradient(const Backward& back) {
-  const std::string dtype(name_of(back.builder.node(back.operand()).type.dtype));
-  return back.apply("cast", {back.gradient}, {{"dtype", dtype}});
-}
+NodeId cast_gradient(const Backward& back) { return back.like_operand(back.gradient); }
 
 TensorType full_type(const Operator& op, OperandTypes operands) {
   real_attribute(op, "value");
@@ -79,7 +76,7 @@ OperatorFamily value_operators() {
           {.name = "detach",
            .arity = {1, 1},
            .type = same_type,
-           .kernel = cast,
+           .kernel = copy_elements,
            .gradient = no_gradient,
            .layouts = linear_layouts,
            .rearranges = true},
