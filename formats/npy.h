@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "base/limits.h"
+#include "graph/tensor.h"
+
+// NumPy's `.npy` files.
+namespace rehearse::detail {
+
+// Reads versions 1 to 3, in either byte order and in C or Fortran order. Narrower integers become i64 and
+// float16 becomes f32. Throws, naming the file and the cause, for anything else.
+Tensor read_npy(const std::string& path, const Limit& tensor_bytes);
+
+// Writes the bytes that `numpy.save` would.
+void write_npy(const std::string& path, const Tensor& tensor);
+
+}  // namespace rehearse::detail
