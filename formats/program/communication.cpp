@@ -16,7 +16,7 @@ class Host::BatchBlock final : public script::Object {
 
   std::optional<Value> enter() override {
     if (host_.batch_) fail("a batch cannot start inside another");
-    auto* handle = host_.interpreter_.heap().make<Handle>(none<TaskId>);
+    auto* handle = host_.make_handle(none<TaskId>);
     host_.batch_ = OpenBatch{handle, host_.builder_->current_stream(), group_};
     return handle;
   }
@@ -96,7 +96,7 @@ Value Host::message(const Call& call, Direction direction, bool blocking) {
   if (request.peer == rank_ && setting_.backend == Backend::gloo) warn_about_own_rank(call);
   if (!batch_) {
     const auto handle = builder_->exchange({&request, 1}, {group, blocking}, request.site);
-    return blocking ? Value(script::None{}) : call.heap.make<Handle>(handle);
+    return blocking ? Value(script::None{}) : make_handle(handle);
   }
   const GroupId expected = batched_messages_.empty() ? batch_->named_group.value_or(group) : batch_->group;
   if (group != expected) {
@@ -107,8 +107,7 @@ Value Host::message(const Call& call, Direction direction, bool blocking) {
   if (builder_->current_stream() != batch_->stream) {
     fail("a batch is one call on one stream; select the stream outside the `with batch()`");
   }
-  call.heap.budget.spend(2 * sizeof(Message) /
-                         script::Budget::bytes_per_step);  // No limit on tasks counts these.
+  call.heap.budget.spend_keeping(sizeof(MessageRequest));  // No limit on tasks counts these.
   batch_->group = group;
   batched_messages_.push_back(request);
   return blocking ? Value(script::None{}) : batch_->handle;
@@ -135,7 +134,7 @@ Value Host::collective(const Call& call, CollectiveRequest request, std::size_t 
     check_sizes(call, request.pattern, std::ssize(plan_.plan().groups[options.group].members));
   }
   const auto handle = builder_->collective(request, options, site_of(call));
-  return options.blocking ? Value(script::None{}) : call.heap.make<Handle>(handle);
+  return options.blocking ? Value(script::None{}) : make_handle(handle);
 }
 
 // These are faults of one rank, which PyTorch refuses at the call. Ranks that disagree are a finding.

@@ -23,7 +23,8 @@ void reserve_like(RankPlan& plan, const RankPlan& model) {
 Host::Host(const script::Script& script, const Setting& setting, const Picker* picker)
     : setting_(setting),
       picker_(picker),
-      interpreter_(script, setting.limits),
+      heap_(setting.limits),
+      interpreter_(script, heap_),
       plan_(picker ? setting.backend : Backend::mpi, Arithmetic::modular, picker ? setting.rank_count : 1,
             setting.limits),
       source_(plan_.source(script.source)),
@@ -141,7 +142,7 @@ std::size_t Host::pick(const Call& call, const script::Values& options) {
   if (options.size() == 1) return 0;
   const std::uint32_t position = (*picker_)(rank_, static_cast<std::uint32_t>(options.size()));
   ENSURE(position < options.size());
-  call.heap.budget.spend(sizeof(Pick) / script::Budget::bytes_per_step);
+  call.heap.budget.spend_keeping(sizeof(Pick));
   picks_.push_back({rank_, call.site.location, script::shown(call.heap, options[position])});
   return position;
 }

@@ -36,12 +36,15 @@ class Host {
 
     BufferId id;
     TypeId type;
+    std::uint64_t times_recorded = 0;  // By `record_stream`.
   };
   struct Handle final : script::Object {
     static constexpr std::string_view name = "handle";
-    explicit Handle(ProgramBuilder::Handle handle) : task(handle) {}
+    Handle(Host& owner, ProgramBuilder::Handle handle) : host(owner), task(handle) {}
     std::string_view type_name() const override { return name; }
+    std::optional<Value> attribute(std::string_view attribute_name) override;
 
+    Host& host;
     ProgramBuilder::Handle task;
   };
   class StreamBlock;
@@ -121,6 +124,7 @@ class Host {
 
   // streams.cpp
   static void require_with(const Call& call);
+  Handle* make_handle(ProgramBuilder::Handle task) { return heap_.make<Handle>(*this, task); }
   LaneId stream_at(const Call& call, std::size_t parameter);
   ProgramBuilder::Handle handle_at(const Call& call) const;
   Value stream(const Call& call);
@@ -131,6 +135,7 @@ class Host {
 
   const Setting& setting_;
   const Picker* picker_;
+  script::Heap heap_;
   script::Interpreter interpreter_;
   std::deque<script::Native> functions_;
   PlanBuilder plan_;

@@ -179,7 +179,11 @@ std::vector<Rank> Host::owners_of(const Call& call, std::size_t parameter) const
 }
 
 Value Host::free(const Call& call) {
-  builder_->free(call.object<BufferObject>(0).id, site_of(call));
+  const auto& buffer = call.object<BufferObject>(0);
+  // Each recorded stream costs an edge, and no limit on tasks counts those.
+  const std::size_t lanes = plan_[rank_].lanes.size();
+  heap_.budget.spend_keeping(std::min<std::uint64_t>(buffer.times_recorded, lanes) * sizeof(Edge));
+  builder_->free(buffer.id, site_of(call));
   return script::None{};
 }
 

@@ -28,6 +28,14 @@ class Host::StreamBlock final : public script::Object {
       outer_streams_;  // A script may keep this in a variable and enter it inside itself.
 };
 
+// `h.wait()`, as PyTorch spells it.
+std::optional<Value> Host::Handle::attribute(std::string_view attribute_name) {
+  static const script::Native method("wait(self)",
+                                     [](const Call& call) { return call.object<Handle>(0).host.wait(call); });
+  if (attribute_name != "wait") return std::nullopt;
+  return host.heap_.make<script::Method>(&method, this);
+}
+
 // Or the lines after it would quietly be checked without it.
 void Host::require_with(const Call& call) {
   if (call.site.is_discarded)
@@ -58,11 +66,12 @@ Value Host::stream(const Call& call) {
   return call.heap.make<StreamBlock>(*builder_, stream_at(call, 0), call.heap);
 }
 
-Value Host::record(const Call& call) { return call.heap.make<Handle>(builder_->record()); }
+Value Host::record(const Call& /*call*/) { return make_handle(builder_->record()); }
 
 Value Host::record_stream(const Call& call) {
-  const BufferId buffer = call.object<BufferObject>(0).id;
-  builder_->record_stream(buffer, stream_at(call, 1));
+  auto& buffer = call.object<BufferObject>(0);
+  builder_->record_stream(buffer.id, stream_at(call, 1));
+  ++buffer.times_recorded;
   return script::None{};
 }
 

@@ -65,7 +65,7 @@ struct Integers {
 };
 
 // A group may list thousands of ranks, so a plain number skips the interpreter.
-Integers integers_of(const ScenarioFile& file, const Node& node, const Setting& setting,
+Integers integers_of(const ScenarioFile& file, const Node& node, const Setting& setting, script::Heap& heap,
                      const std::string& subject) {
   if (!node.is_scalar()) file.refuse(node, subject, "an int, or an expression of the params");
   if (node.text.find_first_not_of("0123456789") == std::string::npos) {
@@ -73,7 +73,7 @@ Integers integers_of(const ScenarioFile& file, const Node& node, const Setting& 
     if (const auto* integer = std::get_if<std::int64_t>(&constant.value)) return {{*integer}};
   }
   const auto expression = script::parse_expression(file.excerpt_of(node), setting.limits);
-  script::Interpreter interpreter(*expression, setting.limits);
+  script::Interpreter interpreter(*expression, heap);
   const script::Value value = interpreter.run(setting.variables);
   Integers result{.is_list = script::items_of(value) || script::is<const script::Range*>(value)};
   const auto add = [&](script::Value item) {
@@ -83,7 +83,7 @@ Integers integers_of(const ScenarioFile& file, const Node& node, const Setting& 
   };
   try {
     if (result.is_list) {
-      for (const script::Value& item : script::collect(interpreter.heap(), value)) add(item);
+      for (const script::Value& item : script::collect(heap, value)) add(item);
     } else {
       add(value);
     }
@@ -93,10 +93,10 @@ Integers integers_of(const ScenarioFile& file, const Node& node, const Setting& 
   return result;
 }
 
-std::uint32_t read_rank_count(const ScenarioFile& file, const Setting& setting) {
+std::uint32_t read_rank_count(const ScenarioFile& file, const Setting& setting, script::Heap& heap) {
   const Node* node = file.find("ranks");
   if (!node) file.refuse(file.root(), "the scenario needs `ranks`, the number of its ranks");
-  const Integers ranks = integers_of(file, *node, setting, "`ranks`");
+  const Integers ranks = integers_of(file, *node, setting, heap, "`ranks`");
   if (ranks.is_list) file.refuse(*node, "`ranks` must be a number, not a list");
   const std::int64_t count = ranks.values[0];
   if (count < 1) file.refuse(*node, fmt::format("`ranks` must be at least 1, not {}", count));
@@ -107,14 +107,15 @@ std::uint32_t read_rank_count(const ScenarioFile& file, const Setting& setting) 
   return static_cast<std::uint32_t>(count);
 }
 
-std::vector<Rank> read_members(const ScenarioFile& file, const Node::Entry& group, const Setting& setting) {
+std::vector<Rank> read_members(const ScenarioFile& file, const Node::Entry& group, const Setting& setting,
+                               script::Heap& heap) {
   const std::string name = ticked(group.key->text);
   const Node& list = *group.value;
   if (!list.is_scalar() && list.type != Node::Type::list)
     file.refuse(list, "the group " + name, "a list of ranks");
   std::vector<Rank> members;
   for (const Node* node : list.is_scalar() ? std::vector{&list} : list.items) {
-    const Integers ranks = integers_of(file, *node, setting, "a member of " + name);
+    const Integers ranks = integers_of(file, *node, setting, heap, "a member of " + name);
     if (ranks.is_list != list.is_scalar()) file.refuse(*node, "the group " + name, "a list of ranks");
     for (const std::int64_t rank : ranks.values) {
       if (rank < 0 || rank >= setting.rank_count) {
@@ -150,10 +151,11 @@ Setting read_setting(const ScenarioFile& file, const ReadOptions& options) {
       throw InputError({file.source()}, fmt::format("--set {}={}: {}", name, text, error.cause()));
     }
   }
-  setting.rank_count = read_rank_count(file, setting);
+  script::Heap heap(options.limits);  // One budget for all the expressions.
+  setting.rank_count = read_rank_count(file, setting, heap);
   setting.variables.push_back({"world", {std::int64_t{setting.rank_count}}});
   for (const Node::Entry& group : entries_at(file, "groups", "a map from names to lists of ranks")) {
-    std::vector<Rank> members = read_members(file, group, setting);
+    std::vector<Rank> members = read_members(file, group, setting, heap);
     if (group.key->text != "world") {
       setting.groups.emplace_back(group.key->text, std::move(members));
     } else if (members.size() != setting.rank_count) {

@@ -108,15 +108,19 @@ script::Excerpt Document::excerpt_of(const Node& node) const {
   script::Excerpt excerpt{source_, node.text, {{0, source_->location_of(node.offset)}}};
   Aligner aligner(*source_, node.offset);
   Location expected;
+  bool may_be_comment = false;
   for (std::size_t at = 0; at < node.text.size();) {
     const std::size_t bytes = character_length(std::string_view(node.text).substr(at));
     if (bytes == 0) refuse(node, "an escape in this text names no character");
     if (node.text[at] == '\n') expected = {};
+    may_be_comment = node.text[at] == '#' || (may_be_comment && node.text[at] != '\n');
     if (!is_blank(node.text[at])) {
       const Location location = aligner.next();
-      // Lines that YAML joined would mean something else: a comment, for one, would swallow the next line.
-      if (expected.line != 0 && location.line != expected.line &&
-          (aligner.style() == '>' || aligner.style() == 0)) {
+      // Joined lines mean something else. Only in quotes is it likely that a tool wrapped them on purpose,
+      // and even there a comment may have swallowed the next line.
+      const bool is_joined = expected.line != 0 && location.line != expected.line &&
+                             !(aligner.style() == '"' && source_->line(expected.line).ends_with('\\'));
+      if (is_joined && (may_be_comment || aligner.style() == '>' || aligner.style() == 0)) {
         refuse(node, "YAML joins these lines into one; start a script with `|` to keep them apart");
       }
       if (location != expected) excerpt.anchors.push_back({at, location});

@@ -50,6 +50,7 @@ class Budget {
     require(steps, "the script");
     steps_left_ -= steps;
   }
+  void spend_keeping(std::size_t bytes) { spend(bytes / bytes_per_step); }
   // For work, such as a search, that reads much and makes little.
   void spend_reading(std::size_t bytes) { spend(bytes / 16); }
   // Refuses now what is sure to run out later.

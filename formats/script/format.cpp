@@ -175,7 +175,7 @@ Text formatted(Heap& heap, Value value, const Specification& specification) {
   }
   const auto number = as_number(value);
   const auto digits = number ? digits_of(value, specification) : std::nullopt;
-  if (!digits) fail("the format does not apply to {}", a_type(value));
+  if (!digits) fail("scripts cannot use this format on {}", a_type(value));
   const bool is_negative = std::signbit(*number) && !std::isnan(*number);
   const char* sign = is_negative                 ? "-"
                      : specification.sign == '+' ? "+"

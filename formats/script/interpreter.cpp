@@ -12,8 +12,8 @@
 
 namespace rehearse::detail::script {
 
-Interpreter::Interpreter(const Script& script, const Limits& limits)
-    : script_(script), heap_(limits), initial_globals_(script.scopes.front().slots.size()) {
+Interpreter::Interpreter(const Script& script, Heap& heap)
+    : script_(script), heap_(heap), initial_globals_(script.scopes.front().slots.size()) {
   for (const Native& function : builtin_functions()) define(function);
 }
 

@@ -26,18 +26,18 @@ struct Closure {
   bool is_running = false;
 };
 
-// Runs a script any number of times on one budget. A host gives it functions, and through them objects of its
-// own. A host's function reports bad arguments with `fail`, and the interpreter adds the place.
+// Runs a script any number of times on its heap's budget. A host gives it functions, and through them objects
+// of its own. A host's function reports bad arguments with `fail`, and the interpreter adds the place.
 class Interpreter {
  public:
-  Interpreter(const Script& script, const Limits& limits);
+  Interpreter(const Script& script, Heap& heap);
 
   // The function must outlive the interpreter.
   void define(const Native& function);
   // What to say if the script uses this name without defining it.
   void withhold(std::string_view name, std::string reason) { withheld_[name] = std::move(reason); }
 
-  // Ends the life of the last run's values. Gives the value of a script that is one expression. Throws
+  // Clears the heap first. Gives the value of a script that is one expression. Throws
   // `InputError`, after which the interpreter is spent.
   Value run(std::span<const Variable> variables);
   // For a host's function that takes a function.
@@ -107,7 +107,7 @@ class Interpreter {
   Value enter(Closure& closure, const Call& call);
 
   const Script& script_;
-  Heap heap_;
+  Heap& heap_;
   std::vector<Value> initial_globals_;
   std::vector<std::string_view> known_names_;  // For suggestions, as is the next.
   std::span<const Variable> variables_;

@@ -22,8 +22,7 @@ constexpr std::array<std::string_view, 35> keywords{
 constexpr std::array<std::string_view, 24> long_symbols{"**=", "//=", "<<=", ">>=", "...", "**", "//", "<<",
                                                         ">>",  "<=",  ">=",  "==",  "!=",  "+=", "-=", "*=",
                                                         "/=",  "%=",  "@=",  "&=",  "|=",  "^=", "->", ":="};
-// About the memory of a token and of its part of the tree.
-constexpr std::uint64_t steps_per_token = 128 / Budget::bytes_per_step;
+constexpr std::size_t bytes_per_token = 128;  // About, with its part of the tree.
 
 bool is_one_of(char c, std::string_view characters) { return characters.find(c) != npos; }
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -79,7 +78,7 @@ class Lexer {
   }
 
   void add(Type type, Location start, std::string_view text = {}) {
-    budget_.spend(steps_per_token);
+    budget_.spend_keeping(bytes_per_token);
     if (after_.line == start.line && after_.column > start.column) start.width = after_.column - start.column;
     tokens_.push_back({.type = type, .location = start, .text = std::string(text)});
   }

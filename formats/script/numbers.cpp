@@ -27,6 +27,14 @@ std::int64_t shifted(BinaryOperator direction, std::int64_t number, std::int64_t
   return number;
 }
 
+// Python divides ints exactly and then rounds once, which floats can match only if they hold the ints.
+double exact_float(std::int64_t number) {
+  const auto nearest = static_cast<double>(number);
+  if (nearest >= 0x1p63 || static_cast<std::int64_t>(nearest) != number)
+    fail("{} is too large for `/`; use `//`", number);
+  return nearest;
+}
+
 double float_power(double base, double exponent) {
   require_divisor(base == 0 && exponent < 0);
   const double result = std::pow(base, exponent);
@@ -128,6 +136,8 @@ std::optional<Value> integer_operation(BinaryOperator operation, std::int64_t le
       return floor_divide(left, right);
     case BinaryOperator::modulo:
       return floor_modulo(left, right);
+    case BinaryOperator::divide:
+      return float_operation(operation, exact_float(left), exact_float(right));
     case BinaryOperator::power:
       if (right >= 0) return integer_power(left, right);
       [[fallthrough]];

@@ -100,7 +100,7 @@ class Heap final : public std::pmr::memory_resource {
 
  private:
   void* do_allocate(std::size_t bytes, std::size_t alignment) override {
-    budget.spend(bytes / Budget::bytes_per_step);
+    budget.spend_keeping(bytes);
     return arena_.allocate(bytes, alignment);
   }
   void do_deallocate(void* /*memory*/, std::size_t /*bytes*/, std::size_t /*alignment*/) override {}
