@@ -37,4 +37,8 @@ std::vector<OutputPair> pair_outputs(const Plan& plan, const ReferenceProgram& r
   return pairs;
 }
 
+const std::string& name_fetched_by(const Plan& plan, Rank rank, TaskId fetch) {
+  return plan.names[plan.function_if<Fetch>(plan.ranks[rank].tasks[fetch])->name];
+}
+
 }  // namespace rehearse::detail

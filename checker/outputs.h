@@ -20,4 +20,6 @@ struct OutputPair {
 // one, they all match that. The result is sorted by name, then rank.
 std::vector<OutputPair> pair_outputs(const Plan& plan, const ReferenceProgram& reference);
 
+const std::string& name_fetched_by(const Plan& plan, Rank rank, TaskId fetch);
+
 }  // namespace rehearse::detail

@@ -39,6 +39,7 @@ struct Command {
 
 Command check_command();
 Command sim_command();
+Command run_command();
 Command replay_command();
 Command test_command();
 

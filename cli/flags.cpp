@@ -63,18 +63,23 @@ Flag trace_flag() {
           [](Arguments& arguments, const std::string& value) { arguments.options.trace_path = value; }};
 }
 
+Flag limit_flag(const Limit& usual, const std::function<Limit&(Arguments&)>& limit_in) {
+  const auto apply = [=](Arguments& arguments, const std::string& value) {
+    const std::uint64_t most = whole_number(usual.flag, value, 1);
+    if (most > usual.ceiling)
+      throw InputError(fmt::format("{} can be {} at most", usual.flag, with_commas(usual.ceiling)));
+    limit_in(arguments).most = most;
+  };
+  return {std::string(usual.flag), "N", fmt::format("Default: {} {}", with_commas(usual.most), usual.unit),
+          apply, "Limits"};
+}
+
 std::vector<Flag> with_limits(std::vector<Flag> flags) {
   for (Limit Limits::*member : {&Limits::file_bytes, &Limits::nesting, &Limits::script_steps, &Limits::ranks,
                                 &Limits::tasks, &Limits::tensor_bytes}) {
-    const Limit usual = Limits{}.*member;
-    const auto apply = [=](Arguments& arguments, const std::string& value) {
-      const std::uint64_t most = whole_number(usual.flag, value, 1);
-      if (most > usual.ceiling)
-        throw InputError(fmt::format("{} can be {} at most", usual.flag, with_commas(usual.ceiling)));
-      (arguments.options.read.limits.*member).most = most;
-    };
-    flags.push_back({std::string(usual.flag), "N",
-                     fmt::format("Default: {} {}", with_commas(usual.most), usual.unit), apply, "Limits"});
+    flags.push_back(limit_flag(Limits{}.*member, [=](Arguments& arguments) -> Limit& {
+      return arguments.options.read.limits.*member;
+    }));
   }
   return flags;
 }

@@ -19,6 +19,7 @@ Flag seed_flag();
 Flag budget_flag();
 Flag trace_flag();
 
+Flag limit_flag(const Limit& usual, const std::function<Limit&(Arguments&)>& limit_in);
 // These flags, and then one for each limit.
 std::vector<Flag> with_limits(std::vector<Flag> flags);
 

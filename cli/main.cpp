@@ -3,16 +3,19 @@
 
 #include "cli/output.h"
 #include "cli/parse.h"
+#include "cli/rank.h"
 
 int main(int count, char** words) {
   using namespace rehearse::detail;
   Arguments arguments{.words = {words + 1, words + count}};
   const bool wants_json = std::ranges::count(arguments.words, "--json") > 0;
   try {
-    const std::array commands{check_command(), sim_command(), replay_command(), test_command()};
+    const std::array commands{check_command(), sim_command(), run_command(), replay_command(),
+                              test_command()};
     const Command* command = parse(commands, arguments);
     return command ? command->run(arguments) : exit_success;
   } catch (const std::exception& error) {
+    if (is_rank_of_a_run(arguments)) return fail_as_rank(wants_json);
     return print_error(error, wants_json);
   }
 }

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "api/options.h"
+#include "checker/result.h"
+#include "exec/team.h"
+
+namespace rehearse::detail {
+
+// How many processes to start on this machine for a file. Throws for whatever would stop them all.
+std::uint32_t processes_for(const std::string& path, const JobOptions& options);
+
+// Executes the file on real ranks, and judges the run as `replay` would. Every rank of the team must call it,
+// and only the leader gets a result.
+std::optional<Result> run_file(Team& team, const std::string& path, const JobOptions& options);
+
+}  // namespace rehearse::detail

@@ -1,0 +1,170 @@
+#include "checker/numbers.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "base/text.h"
+#include "checker/outputs.h"
+#include "graph/compare.h"
+#include "graph/eager.h"
+
+namespace rehearse::detail {
+namespace {
+
+constexpr std::size_t most_faults = 8;
+
+// The right numbers of one step at a time.
+class Reference {
+ public:
+  Reference(const Job& job, const Inputs& inputs, const Limit& tensor_bytes)
+      : job_(job), inputs_(inputs), tensor_bytes_(tensor_bytes) {
+    if (job.graph) {
+      eager_.emplace(*job.graph, *inputs.of_graph(), tensor_bytes);
+      for (const Graph::Output& output : job.graph->fetches) by_name_.emplace(output.name, by_name_.size());
+    } else if (job.program) {
+      for (const OutputPair& pair : pair_outputs(job.plan, *job.program))
+        by_task_[{pair.rank, pair.fetch}] = pair.expected;
+    }
+  }
+
+  // Steps must not go back.
+  void go_to(std::uint32_t step) {
+    while (eager_ && eager_->steps_done() <= step) graph_outputs_ = eager_->step();
+    if (by_task_.empty()) return;
+    Memory memory(job_.program->plan, Rank{0}, inputs_, tensor_bytes_, step);
+    program_outputs_.clear();
+    for (const TaskId task : job_.program->plan.ranks[Rank{0}].tasks.ids())
+      memory.run(task, 0, program_outputs_);
+  }
+
+  // Null if the reference has no such output.
+  const Tensor* expected(Rank rank, TaskId fetch) const {
+    if (eager_) {
+      const auto position = by_name_.find(name_fetched_by(job_.plan, rank, fetch));
+      return position == by_name_.end() ? nullptr : &graph_outputs_[position->second];
+    }
+    const auto task = by_task_.find({rank, fetch});
+    if (task == by_task_.end() || task->second == none<TaskId>) return nullptr;
+    return &std::ranges::lower_bound(program_outputs_, task->second, {}, &Fetched::task)->value;
+  }
+
+ private:
+  const Job& job_;
+  const Inputs& inputs_;
+  Limit tensor_bytes_;
+  std::optional<Eager> eager_;
+  std::map<std::string_view, std::size_t> by_name_;
+  std::vector<Tensor> graph_outputs_;
+  std::map<std::pair<Rank, TaskId>, TaskId> by_task_;
+  std::vector<Fetched> program_outputs_;
+};
+
+// The error is a share of the reference's largest value.
+std::string real_difference(const TensorComparison& comparison) {
+  const double percent = 100 * comparison.relative_error;
+  if (percent < 10) return fmt::format("is {:.2g}% off", percent);
+  if (std::isfinite(percent)) return fmt::format("is {:.6g}% off", std::round(percent));
+  const auto& [position, actual, expected] = *comparison.first;
+  return fmt::format("has {:.4g}{} where the reference has {:.4g}", actual,
+                     position.empty() ? "" : " at " + text_of(position), expected);
+}
+
+// Counts the fetched tensors, and words the first few that are wrong.
+class Tally {
+ public:
+  explicit Tally(const Plan& plan) : plan_(plan), is_modular_(plan.arithmetic == Arithmetic::modular) {}
+
+  void add(Rank rank, const Fetched& fetched, const Tensor& expected) {
+    ++compared_;
+    const std::optional<std::string> fault = difference(fetched.value, expected);
+    if (!fault) return;
+    ranks_.insert(rank);
+    if (++differing_ == 1) first_place_ = plan_.place_of(plan_.ranks[rank].tasks[fetched.task].site);
+    if (differing_ > most_faults) return;
+    const std::string step = plan_.steps > 1 ? fmt::format(" in step {}", fetched.step) : "";
+    faults_.push_back(fmt::format("{} on rank {}{} {}", ticked(name_fetched_by(plan_, rank, fetched.task)),
+                                  index(rank), step, *fault));
+  }
+
+  void report(Result& result) const {
+    if (differing_ == 0) {
+      if (compared_ > 0 || !has_error(result.findings)) result.notes.push_back(agreement());
+      return;
+    }
+    const std::string headline =
+        fmt::format("{} of {} {} from the reference", with_commas(differing_),
+                    counted(compared_, "fetched tensor"), differing_ == 1 ? "differs" : "differ");
+    if (has_error(result.findings)) {
+      result.notes.push_back(headline);
+      result.notes.insert(result.notes.end(), faults_.begin(), faults_.end());
+      return;
+    }
+    result.findings.insert(result.findings.begin(), {.kind = Kind::wrong_value,
+                                                     .message = headline,
+                                                     .labels = {{first_place_, "fetched here"}},
+                                                     .reasons = faults_,
+                                                     .ranks = {ranks_.begin(), ranks_.end()},
+                                                     .under = result.checked.models});
+    conclude(result, result.verdict);
+  }
+
+ private:
+  // What is wrong with a tensor, as the end of a sentence, or nothing.
+  std::optional<std::string> difference(const Tensor& actual, const Tensor& expected) {
+    if (actual.type() != expected.type()) {
+      const auto size = [&](const Tensor& tensor) {
+        return is_modular_ ? counted(tensor.count(), "element") : "the type " + text_of(tensor.type());
+      };
+      return fmt::format("has {} where the reference has {}", size(actual), size(expected));
+    }
+    const TensorComparison comparison = compare(actual, expected);
+    largest_error_ = std::max(largest_error_, comparison.relative_error);
+    if (comparison.close()) return std::nullopt;
+    if (!is_modular_) return real_difference(comparison);
+    if (actual.count() == 1) return "is wrong";
+    return fmt::format("is wrong in {} of its {}", with_commas(comparison.differing),
+                       counted(actual.count(), "element"));
+  }
+
+  std::string agreement() const {
+    if (compared_ == 0) return "no fetched tensor was compared with a reference";
+    const std::string subject = counted(compared_, "fetched tensor matches", "fetched tensors match");
+    if (is_modular_) return subject + " the reference exactly";
+    return fmt::format("{} the eager reference; the largest relative error is {:.2g}", subject,
+                       largest_error_);
+  }
+
+  const Plan& plan_;
+  bool is_modular_;
+  std::uint64_t compared_ = 0;
+  std::uint64_t differing_ = 0;
+  double largest_error_ = 0;
+  std::set<Rank> ranks_;
+  Place first_place_;
+  std::vector<std::string> faults_;
+};
+
+}  // namespace
+
+void judge_numbers(const Job& job, const Inputs& inputs, const Fetches& fetches, const Limit& tensor_bytes,
+                   Result& result) {
+  std::map<std::uint32_t, std::vector<std::pair<Rank, const Fetched*>>> by_step;
+  for (const Rank rank : fetches.ids()) {
+    for (const Fetched& fetched : fetches[rank]) by_step[fetched.step].emplace_back(rank, &fetched);
+  }
+  Tally tally(job.plan);
+  Reference reference(job, inputs, tensor_bytes);
+  for (const auto& [step, of_step] : by_step) {
+    reference.go_to(step);
+    for (const auto& [rank, fetched] : of_step) {
+      if (const Tensor* expected = reference.expected(rank, fetched->task))
+        tally.add(rank, *fetched, *expected);
+    }
+  }
+  tally.report(result);
+}
+
+}  // namespace rehearse::detail
