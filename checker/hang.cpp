@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "checker/queue_rates.h"
 #include "checker/waits.h"
 #include "checker/words.h"
 
@@ -20,6 +21,21 @@ class HangExplainer {
   explicit HangExplainer(const History& history)
       : history_(history), pairing_(history.pairing), words_(history.cluster) {}
 
+  Finding explain(Knot knot) const {
+    const auto full_queue = std::ranges::find_if(knot.waits, [&](const Blocked& blocked) {
+      return blocked.edge != none<EdgeId> &&
+             overflows(history_.plan.ranks[history_.acts[blocked.act].rank], blocked.edge);
+    });
+    if (full_queue != knot.waits.end()) {
+      const Act& push = history_.acts[full_queue->act];
+      Finding finding = queue_overflow(history_.plan, push.rank, full_queue->edge, push.number);
+      finding.ranks = knot.stuck;
+      return finding;
+    }
+    return knot.waits[0].why == Why::no_partner ? missing_partner(knot) : cycle(std::move(knot));
+  }
+
+ private:
   Finding missing_partner(const Knot& knot) const {
     const PartyId party = knot.waits[0].party;
     const MeetingId meeting = pairing_.meeting_of(party);
@@ -62,7 +78,6 @@ class HangExplainer {
     return finding;
   }
 
- private:
   static std::string stop_text(const std::vector<Rank>& ranks) {
     const std::string who = ranks_text(ranks);
     return who + (who.starts_with("ranks") ? " stop here" : " stops here");
@@ -91,6 +106,7 @@ class HangExplainer {
                            history_.plan.ranks[history_.acts[blocked.act].rank].edges[blocked.edge].depth,
                            other);
       case Why::no_partner:
+      case Why::full_queue:
         break;
     }
     UNREACHABLE();
@@ -208,8 +224,7 @@ std::vector<Evidence> find_hangs(const History& history, const Spoilage& spoilag
              spoilage.covers(history.pairing, history.pairing.meeting_of(blocked.party));
     });
     if (follows_a_mismatch) continue;
-    const bool is_cycle = knot.waits[0].why != Why::no_partner;
-    found.push_back({is_cycle ? explainer.cycle(std::move(knot)) : explainer.missing_partner(knot)});
+    found.push_back({explainer.explain(std::move(knot))});
   }
   return found;
 }

@@ -31,14 +31,17 @@ class History {
   // The moment at which the act before this one on an ordered lane gives the lane up, or none.
   Moment lane_release_before(ActId act) const { return lane_releases_[act]; }
 
-  // Calls `visit(Moment, const Dependency&)` with the finish that each edge makes this act wait for.
+  // Calls `visit(Moment, const Dependency&)` with the finish that each edge makes this act wait for. That is
+  // none for a pop that never comes, which only an act that never started can need.
   template <class Visit>
   void for_each_token(ActId id, const Visit& visit) const {
     const Act& act = acts[id];
     const Wiring& wiring = cluster.wirings[act.rank];
     for (const Dependency& dependency : wiring.needs_of(act.task)) {
       const auto needed = static_cast<std::uint32_t>(wiring.acts_needed(dependency, act.number));
-      if (needed > 0) visit(finish_of(acts.id(act.rank, dependency.giver, needed - 1)), dependency);
+      if (needed == 0) continue;
+      const bool exists = dependency.giver != none<TaskId> && needed <= wiring.acts_of(dependency.giver);
+      visit(exists ? finish_of(acts.id(act.rank, dependency.giver, needed - 1)) : none<Moment>, dependency);
     }
   }
 

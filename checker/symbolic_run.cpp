@@ -87,6 +87,8 @@ SymbolId SymbolicRun::symbol_of(KernelId kernel) {
   if (symbol != none<SymbolId>) return symbol;
   const Function& function = plan_.kernels[kernel].function;
   if (const auto* op = std::get_if<Operator>(&function)) return symbol = terms_.symbol(key_of(*op), op->name);
+  if (std::holds_alternative<Rearrange>(function))
+    return symbol = terms_.symbol(fmt::format("rearrange {}", index(kernel)), "rearrange");
   const std::string& name = plan_.names[std::get<Opaque>(function).name];
   return symbol = terms_.symbol("kernel " + name, name);
 }
@@ -97,7 +99,7 @@ void SymbolicRun::run_kernel(ActId id, const Compute& compute) {
   const RankPlan& rank = plan_.ranks[act.rank];
   operands_.clear();
   for (const BufferId input : rank.inputs_of(compute)) {
-    const Stretch values = values_of(rank.buffers[input], task, act.number);
+    const Stretch values = operands_of(plan_.kernels[compute.kernel], rank.buffers[input], task, act.number);
     for (std::uint32_t value = values.first; value < values.first + values.count; ++value) {
       operands_.push_back(reads_.emplace_back(read(act.rank, input, value)).term);
     }
@@ -125,6 +127,7 @@ TermId SymbolicRun::result_of(ActId act, const Compute& compute, std::int64_t co
   const std::uint32_t step = cluster_.acts[act].number / cluster_.acts.task(act).acts;
   return std::visit(
       Overloaded{[&](const Opaque&) { return opaque(); }, [&](const Operator&) { return opaque(); },
+                 [&](const Rearrange&) { return opaque(); },
                  [&](const Add&) { return terms_.add(operands_[0], operands_[1]); },
                  [&](const Scale& scale) { return terms_.scale(operands_[0], scale.factor); },
                  [&](const Copy&) { return operands_[0]; },

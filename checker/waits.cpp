@@ -54,6 +54,7 @@ class Waits {
     if (release != none<Moment> && !history_.happened(release)) return {act, Why::lane_order, head->second};
     std::optional<Blocked> unmet;
     history_.for_each_token(act, [&](Moment cause, const Dependency& dependency) {
+      if (cause == none<Moment>) unmet = {.act = act, .why = Why::full_queue, .edge = dependency.edge};
       if (unmet || history_.happened(cause)) return;
       unmet = {.act = act,
                .why = dependency.is_back_pressure ? Why::full_edge : Why::token,

@@ -16,6 +16,7 @@ struct Blocked {
     lane_order,   // `on` is ahead of it on an ordered lane.
     lane_taken,   // `on` took the turn that it needs.
     token,        // An edge from `on` leads to it.
+    full_queue,   // It pushes to a queue from which no more will be popped.
     full_edge,    // An edge to `on` is as full as its depth allows.
   };
 
@@ -27,7 +28,7 @@ struct Blocked {
   EdgeId edge = none<EdgeId>;
 };
 
-// A first cause of a hang: a cycle, each waiting for the next, or one call whose partner never comes.
+// A first cause of a hang: a cycle, each waiting for the next, or one act that waits for what never comes.
 struct Knot {
   std::vector<Blocked> waits;
   std::vector<Rank> stuck;  // All ranks that wait because of it.

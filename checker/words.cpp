@@ -23,7 +23,9 @@ std::string Words::name(ActId act) const {
   return std::visit(Overloaded{[&](const Compute& compute) {
                                  return labelled ? label : name(plan_.kernels[compute.kernel]);
                                },
-                               [&](const Wait&) { return labelled ? "wait at " + label : "wait"; },
+                               [&](const Wait&) {
+                                 return !labelled ? "wait" : plan_.repeats ? label : "wait at " + label;
+                               },
                                [&](const Free&) { return labelled ? label : "free"; },
                                [&](const auto&) { return labelled ? label : "batch"; }},
                     task.work);
@@ -53,6 +55,7 @@ std::string Words::name(const Kernel& kernel) const {
           [](const Part&) -> std::string { return "part"; },
           [&](const Feed& feed) { return "fill with " + ticked(plan_.names[plan_.inputs[feed.input].name]); },
           [&](const Fetch& fetch) { return "fetch of " + ticked(plan_.names[fetch.name]); },
+          [](const Rearrange&) -> std::string { return "rearrange"; },
           [](const Operator& op) { return ticked(op.name); }},
       kernel.function);
 }

@@ -62,10 +62,16 @@ void fields(Archive& archive, Stretch& stretch) { archive(stretch.first, stretch
 void fields(Archive& archive, Compute& compute) { archive(compute.kernel, compute.inputs, compute.output); }
 void fields(Archive& archive, Exchange& exchange) { archive(exchange.messages); }
 void fields(Archive& archive, Free& free) { archive(free.buffer); }
+
 void fields(Archive& archive, Task& task) {
+  archive.choice(task.role, Role::compute);
   archive(task.work, task.site, task.lane, task.acts, task.detached);
 }
-void fields(Archive& archive, Edge& edge) { archive(edge.from, edge.to, edge.depth); }
+
+void fields(Archive& archive, Edge& edge) {
+  archive.choice(edge.kind, EdgeKind::queue);
+  archive(edge.from, edge.to, edge.depth, edge.site);
+}
 
 void fields(Archive& archive, Message& message) {
   archive.choice(message.direction, Direction::receive);
@@ -99,9 +105,16 @@ void fields(Archive& archive, Scale& scale) { archive(scale.factor.numerator, sc
 void fields(Archive& archive, Part& part) { archive(part.position); }
 void fields(Archive& archive, Feed& feed) { archive(feed.input); }
 void fields(Archive& archive, Fetch& fetch) { archive(fetch.name); }
-void fields(Archive& archive, Kernel& kernel) { archive(kernel.function, kernel.cost, kernel.accumulates); }
+void fields(Archive& archive, Rearrange::Piece& piece) { archive(piece.operand, piece.from, piece.to); }
+void fields(Archive& archive, Rearrange& rearrange) { archive(rearrange.pieces, rearrange.divisor); }
+void fields(Archive& archive, Claim& claim) {
+  archive(claim.node, claim.layouts.operands, claim.layouts.result);
+}
+void fields(Archive& archive, Kernel& kernel) {
+  archive(kernel.function, kernel.cost, kernel.accumulates, kernel.claim);
+}
 void fields(Archive& archive, Site& site) { archive(site.source, site.location, site.label, site.variable); }
-void fields(Archive& archive, Input& input) { archive(input.name, input.box); }
+void fields(Archive& archive, Input& input) { archive(input.name, input.box, input.rows_per_act); }
 void fields(Archive& archive, Group& group) { archive(group.name, group.members); }
 
 void fields(Archive& archive, Channel& channel) {
@@ -112,8 +125,8 @@ void fields(Archive& archive, Channel& channel) {
 void fields(Archive& archive, Plan& plan) {
   archive.choice(plan.backend, Backend::mpi);
   archive.choice(plan.arithmetic, Arithmetic::modular);
-  archive(plan.steps, plan.sources, plan.names, plan.sites, plan.types, plan.kernels, plan.inputs,
-          plan.groups, plan.channels, plan.ranks);
+  archive(plan.steps, plan.repeats, plan.sources, plan.names, plan.sites, plan.types, plan.kernels,
+          plan.inputs, plan.groups, plan.channels, plan.ranks);
 }
 
 // The job.
@@ -133,6 +146,7 @@ void fields(Archive& archive, Finding& finding) {
 }
 
 void fields(Archive& archive, Job& job) {
+  archive.choice(job.client, Client::single);
   archive(job.plan, job.program, job.graph, job.findings, job.picks, job.is_schedule);
 }
 

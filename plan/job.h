@@ -12,8 +12,6 @@
 
 namespace rehearse::detail {
 
-struct Graph;
-
 // What a job should compute, as the kernels of one rank that run in the order of their ids.
 struct ReferenceProgram {
   struct Output {
@@ -31,6 +29,12 @@ struct Pick {
   std::string text;  // The option that was taken, as the script would print it.
 };
 
+// Who talks to the user of a compiled graph.
+enum class Client : std::uint8_t {
+  multi,   // Each rank launches its own steps, and feeds and fetches what its placements hold.
+  single,  // Rank 0 launches for all, and feeds and fetches every tensor whole.
+};
+
 // A plan, with what is needed to judge it.
 struct Job {
   Plan plan;
@@ -41,6 +45,7 @@ struct Job {
   std::vector<Finding> findings;  // The reader's own.
   std::vector<Pick> picks;        // Those that led to this plan.
   bool is_schedule = false;       // Whether the reader looked for `invalid_schedule`.
+  Client client = Client::multi;
 };
 
 // Returns a position below `options`, which is at least 2. A reader asks in the same order whenever it is

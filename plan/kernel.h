@@ -2,9 +2,11 @@
 
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <variant>
+#include <vector>
 
-#include "graph/operator.h"
+#include "graph/signatures.h"
 #include "plan/ids.h"
 
 namespace rehearse::detail {
@@ -55,14 +57,39 @@ struct Fetch {
   auto operator<=>(const Fetch&) const = default;
 };
 
+// Makes its output of boxes cut from its inputs, which have as many axes as it has. It starts from zeros,
+// adds each piece, and divides by `divisor`. So it slices, pads, assembles and reduces, and a checker can
+// follow it.
+struct Rearrange {
+  struct Piece {
+    std::uint32_t operand;
+    Box from;
+    Shape to;  // Where the box begins in the output.
+    auto operator<=>(const Piece&) const = default;
+  };
+  std::vector<Piece> pieces;
+  std::int64_t divisor = 1;
+  auto operator<=>(const Rearrange&) const = default;
+};
+
 // Traces store the position of an alternative, so new ones go at the end.
-using Function = std::variant<Opaque, Add, Scale, Copy, Concat, Part, Feed, Fetch, Operator>;
+using Function = std::variant<Opaque, Add, Scale, Copy, Concat, Part, Feed, Fetch, Operator, Rearrange>;
+
+// A compiler's word that a kernel computes this rank's share of a node of the logical graph, or fetches it.
+// The checker takes none of it on trust.
+struct Claim {
+  NodeId node;
+  MeshSignature layouts;  // A fetch has only the result's, and none at all if one rank gets the whole.
+
+  auto operator<=>(const Claim&) const = default;
+};
 
 struct Kernel {
   Function function;
   double cost = 0;  // In simulated time.
   // Adds its result to what the output holds. Where several acts make one value, the first starts afresh.
   bool accumulates = false;
+  std::optional<Claim> claim;
 
   auto operator<=>(const Kernel&) const = default;
 };

@@ -16,6 +16,14 @@ namespace rehearse::detail {
 
 constexpr std::uint32_t unbounded = std::numeric_limits<std::uint32_t>::max();
 
+enum class EdgeKind : std::uint8_t {
+  control,
+  data,  // Orders as `control` does, and guards a buffer that `from` writes and `to` reads.
+  // Each act of `from` pushes one item and waits while `depth` are queued. Each act of `to` pops one without
+  // waiting, so other edges must order it. With `to` none, nothing pops.
+  queue,
+};
+
 // Orders two tasks of one rank; ranks meet only in calls. A token is one act of the end that acts less
 // often, and the matching run of acts at the other. `to` takes token k once `from` has made it, and `from`
 // begins token k + `depth` once `to` is done with token k.
@@ -23,6 +31,10 @@ struct Edge {
   TaskId from;
   TaskId to;
   std::uint32_t depth = unbounded;
+  EdgeKind kind = EdgeKind::control;
+  // None if it only follows from a program's order. An edge across ranks is made of several edges and of
+  // signals between them, and those edges share a site of their own.
+  SiteId site = none<SiteId>;
 
   bool operator==(const Edge&) const = default;
 };
@@ -95,6 +107,8 @@ struct Site {
 struct Input {
   NameId name;
   Box box;
+  // For a feed that acts once for each micro-batch: how far along axis 0 the box moves from act to act.
+  std::int64_t rows_per_act = 0;
 
   auto operator<=>(const Input&) const = default;
 };
@@ -134,6 +148,10 @@ struct Plan {
   Backend backend = Backend::nccl;
   Arithmetic arithmetic = Arithmetic::modular;
   std::uint32_t steps = 1;
+  // A plan of actors, which must be right for any number of steps. Each buffer then has one writer, whose
+  // value v is what a reader of value v must get. A buffer that starts out written is state, and its readers
+  // must get the value of the step before.
+  bool repeats = false;
   Table<Rank, RankPlan> ranks;
 
   Table<SourceId, SharedSource> sources;

@@ -10,4 +10,12 @@ std::string_view name_of(Pattern pattern) {
   return names[index(pattern)];
 }
 
+std::span<const std::string_view> role_names() {
+  static constexpr std::array<std::string_view, 7> names{"launch",    "source_tick", "feed",   "fetch",
+                                                         "sink_tick", "finish",      "compute"};
+  return names;
+}
+
+std::string_view name_of(Role role) { return role_names()[index(role)]; }
+
 }  // namespace rehearse::detail

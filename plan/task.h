@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <variant>
 
@@ -84,12 +85,20 @@ struct Free {
 
 using Work = std::variant<Compute, Exchange, Collective, Wait, Free>;
 
+// A task's place in the life of a step. On each rank, each must wait for the one above it, whatever the
+// timing. Feeds and fetches share one level.
+enum class Role : std::uint8_t { launch, source_tick, feed, fetch, sink_tick, finish, compute };
+
+std::span<const std::string_view> role_names();
+std::string_view name_of(Role role);
+
 struct Task {
   Work work;
   SiteId site;
   LaneId lane = none<LaneId>;
   std::uint32_t acts = 1;  // In each step. An act starts after the task's last one has finished.
   bool detached = false;   // Gives up its lane as it starts, like a call that the host does not wait for.
+  Role role = Role::compute;
 
   // A call is work that involves the transport.
   bool is_call() const {

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/overloaded.h"
-#include "graph/validate.h"
+#include "graph/check_graph.h"
 #include "plan/validate_rank.h"
 
 namespace rehearse::detail {
@@ -39,6 +39,9 @@ bool is_well_formed(const Kernel& kernel, const Plan& plan) {
                                [](const Scale& scale) { return scale.factor.denominator > 0; },
                                [](const Part& part) { return part.position >= 0; },
                                [&](const Operator&) { return plan.arithmetic == Arithmetic::floating; },
+                               [&](const Rearrange& rearrange) {
+                                 return plan.arithmetic == Arithmetic::floating && rearrange.divisor > 0;
+                               },
                                [](const auto&) { return true; }},
                     kernel.function);
 }
@@ -81,7 +84,7 @@ void validate(const Plan& plan) {
 void validate(const Job& job) {
   validate(job.plan);
   if (job.program) validate_reference(*job.program, job.plan);
-  if (job.graph) validate(*job.graph, static_cast<std::uint32_t>(job.plan.ranks.size()));
+  if (job.graph) check_graph(*job.graph, static_cast<std::uint32_t>(job.plan.ranks.size()));
   require(job.graph || job.plan.arithmetic == Arithmetic::modular, "arithmetic");
 }
 

@@ -53,8 +53,11 @@ class RankValidator {
   }
 
   void check(const Edge& edge) {
-    require(own_.tasks.has(edge.from) && own_.tasks.has(edge.to), "an edge has an unknown end");
-    at(own_.tasks[edge.to].site);
+    const bool is_queue = edge.kind == EdgeKind::queue;
+    require(own_.tasks.has(edge.from) && (own_.tasks.has(edge.to) || (is_queue && edge.to == none<TaskId>)),
+            "an edge has an unknown end");
+    at(edge.site != none<SiteId> ? edge.site : own_.tasks[edge.from].site);
+    if (is_queue) return;
     require(one_divides_the_other(own_.tasks[edge.from].acts, own_.tasks[edge.to].acts),
             "one end of an edge must act a multiple of the times that the other does");
   }
@@ -90,7 +93,7 @@ class RankValidator {
     }
     const Function& function = plan_.kernels[compute.kernel].function;
     if (std::holds_alternative<Fetch>(function)) {
-      require(inputs.size() == 1 && compute.output == none<BufferId>,
+      require(compute.inputs.count == 1 && compute.output == none<BufferId>,
               "a fetch reads one value and writes none");
     } else {
       require(suits(function, inputs, type_of(task, compute.output)),
@@ -118,6 +121,13 @@ class RankValidator {
                    [&](const Part& part) {
                      return inputs.size() == 1 && inputs[0].dtype == output.dtype &&
                             (output.count() == 0 || part.position < inputs[0].count() / output.count());
+                   },
+                   [&](const Rearrange& rearrange) {
+                     return std::ranges::all_of(rearrange.pieces, [&](const Rearrange::Piece& piece) {
+                       return piece.operand < inputs.size() && inputs[piece.operand].dtype == output.dtype &&
+                              lies_within(piece.from, inputs[piece.operand].shape) &&
+                              lies_within({piece.to, piece.from.shape}, output.shape);
+                     });
                    },
                    [&](const Operator& op) {
                      try {

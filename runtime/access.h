@@ -9,11 +9,20 @@
 namespace rehearse::detail {
 
 // The values of a buffer that one act touches. An act of a task that is rarer than the buffer's values takes
-// a whole run of them, and a kernel then gets each as an input of its own. Any other act has exactly one.
+// a whole run of them. Any other act has exactly one.
 inline Stretch values_of(const Buffer& buffer, const Task& task, std::uint32_t act) {
   if (buffer.rate == task.acts) return {act, 1};
   if (buffer.rate < task.acts) return {act / (task.acts / buffer.rate), 1};
   return {act * (buffer.rate / task.acts), buffer.rate / task.acts};
+}
+
+// Those of `values_of` that become a kernel's operands. An opaque kernel or a fetch has one for each of its
+// inputs, whatever their rates, which is the last value of a run.
+inline Stretch operands_of(const Kernel& kernel, const Buffer& input, const Task& task, std::uint32_t act) {
+  const Stretch values = values_of(input, task, act);
+  const bool takes_last =
+      std::holds_alternative<Opaque>(kernel.function) || std::holds_alternative<Fetch>(kernel.function);
+  return takes_last ? Stretch{values.first + values.count - 1, 1} : values;
 }
 
 // Whether this act of a kernel adds to its output rather than replacing it.

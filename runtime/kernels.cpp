@@ -20,6 +20,24 @@ void evaluate_opaque(const Plan& plan, std::string_view name, Operands operands,
   fill_from_seed(plan.arithmetic, result, seed);
 }
 
+void rearrange(const Rearrange& how, Operands operands, Tensor& result) {
+  fill(result, 0);
+  for (auto piece = how.pieces.begin(); piece != how.pieces.end(); ++piece) {
+    const Box target{piece->to, piece->from.shape};
+    const bool is_addend = std::any_of(how.pieces.begin(), piece, [&](const Rearrange::Piece& earlier) {
+      return element_count(intersection(target, {earlier.to, earlier.from.shape}).shape) > 0;
+    });
+    if (!is_addend) {
+      copy_box(*operands[piece->operand], piece->from, result, piece->to);
+      continue;
+    }
+    Tensor sum = read_box(result, target);
+    add_to(sum, read_box(*operands[piece->operand], piece->from));
+    write_box(result, target, sum);
+  }
+  if (how.divisor != 1) scale_by(Arithmetic::floating, result, {1, how.divisor});
+}
+
 }  // namespace
 
 Inputs::Inputs(const Job& job, std::uint64_t seed, GivenTensors given) : seed_(seed) {
@@ -32,8 +50,10 @@ Inputs::Inputs(const Job& job, std::uint64_t seed, GivenTensors given) : seed_(s
   }
 }
 
-void Inputs::read(const Plan& plan, InputId input, std::uint32_t step, Tensor& value) const {
-  const Box& box = plan.inputs[input].box;
+void Inputs::read(const Plan& plan, InputId input, std::uint32_t step, Tensor& value,
+                  std::uint32_t act_in_step) const {
+  Box box = plan.inputs[input].box;
+  if (!box.begin.empty()) box.begin[0] += plan.inputs[input].rows_per_act * act_in_step;
   const std::string& name = plan.names[plan.inputs[input].name];
   if (of_graph_) {
     of_graph_->read(name, step, box.shape.empty() ? whole_box(value.shape()) : box, value);
@@ -61,6 +81,7 @@ void evaluate(const Plan& plan, const Function& function, Operands operands, Ten
                         [&](const Concat&) { concatenate(operands, result); },
                         [&](const Part& part) { copy_part(*operands[0], part.position, result); },
                         [&](const Operator& op) { evaluate(op, operands, result); },
+                        [&](const Rearrange& how) { rearrange(how, operands, result); },
                         [](const Feed&) { UNREACHABLE(); }, [](const Fetch&) { UNREACHABLE(); }},
              function);
 }

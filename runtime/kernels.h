@@ -17,7 +17,8 @@ class Inputs {
 
   // Null for a job without a graph.
   const GraphInputs* of_graph() const { return of_graph_.get(); }
-  void read(const Plan& plan, InputId input, std::uint32_t step, Tensor& value) const;
+  void read(const Plan& plan, InputId input, std::uint32_t step, Tensor& value,
+            std::uint32_t act_in_step = 0) const;
 
  private:
   std::uint64_t seed_;

@@ -52,7 +52,7 @@ void Memory::run(TaskId task, std::uint32_t act, std::vector<Fetched>& fetches) 
   if (const auto* free = std::get_if<Free>(&running.work)) spoil(slots_.used_by(free->buffer, running, act));
   const auto* work = std::get_if<Compute>(&running.work);
   if (!work) return;
-  gather_operands(own_->inputs_of(*work), task, act);
+  gather_operands(*work, task, act);
   if (plan_->function_if<Fetch>(running)) {
     for (const Tensor* value : operands_) fetches.push_back({task, step_of(task, act), *value});
   } else if (work->output != none<BufferId>) {
@@ -60,10 +60,11 @@ void Memory::run(TaskId task, std::uint32_t act, std::vector<Fetched>& fetches) 
   }
 }
 
-void Memory::gather_operands(std::span<const BufferId> buffers, TaskId task, std::uint32_t act) {
+void Memory::gather_operands(const Compute& work, TaskId task, std::uint32_t act) {
   operands_.clear();
-  for (const BufferId buffer : buffers) {
-    const Stretch values = values_of(own_->buffers[buffer], own_->tasks[task], act);
+  for (const BufferId buffer : own_->inputs_of(work)) {
+    const Stretch values =
+        operands_of(plan_->kernels[work.kernel], own_->buffers[buffer], own_->tasks[task], act);
     for (std::uint32_t i = 0; i < values.count; ++i) {
       operands_.push_back(&tensors_[slots_.holding(buffer, values.first + i)]);
     }
@@ -78,7 +79,7 @@ void Memory::compute(TaskId task, std::uint32_t act, const Compute& work) {
   if (!is_direct && scratch_.type() != output.type()) scratch_ = Tensor(output.type());
   Tensor& result = is_direct ? output : scratch_;
   if (const auto* feed = std::get_if<Feed>(&kernel.function)) {
-    inputs_.read(*plan_, feed->input, step_of(task, act), result);
+    inputs_.read(*plan_, feed->input, step_of(task, act), result, act % own_->tasks[task].acts);
   } else {
     evaluate(*plan_, kernel.function, operands_, result);
   }

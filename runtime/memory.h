@@ -45,7 +45,7 @@ class Memory {
   }
 
  private:
-  void gather_operands(std::span<const BufferId> buffers, TaskId task, std::uint32_t act);
+  void gather_operands(const Compute& work, TaskId task, std::uint32_t act);
   void compute(TaskId task, std::uint32_t act, const Compute& work);
   void spoil(SlotId slot);
   std::uint32_t step_of(TaskId task, std::uint32_t act) const {

@@ -56,9 +56,8 @@ void RankState::finish(TaskId task, std::vector<TaskId>& woken) {
 
 void RankState::count_unmet(TaskId task) {
   for (const Dependency& dependency : wiring_->needs_of(task)) {
-    if (tasks_[dependency.giver].finished < wiring_->acts_needed(dependency, tasks_[task].finished)) {
-      ++tasks_[task].unmet;
-    }
+    const std::uint32_t given = dependency.giver == none<TaskId> ? 0 : tasks_[dependency.giver].finished;
+    if (given < wiring_->acts_needed(dependency, tasks_[task].finished)) ++tasks_[task].unmet;
   }
 }
 

@@ -7,11 +7,14 @@ namespace {
 
 Lists<TaskId, Dependency> dependencies_by(const RankPlan& plan, TaskId Dependency::*key) {
   return {plan.tasks.size(), [&](const auto& add) {
-            const auto add_one = [&](const Dependency& dependency) { add(dependency.*key, dependency); };
+            const auto add_one = [&](const Dependency& dependency) {
+              if (dependency.*key != none<TaskId>) add(dependency.*key, dependency);
+            };
             for (const EdgeId id : plan.edges.ids()) {
               const Edge& edge = plan.edges[id];
-              add_one({edge.from, edge.to, 0, id});
-              if (edge.depth != unbounded) add_one({edge.to, edge.from, edge.depth, id, true});
+              if (edge.kind != EdgeKind::queue) add_one({edge.from, edge.to, 0, id});
+              if (edge.depth != unbounded)
+                add_one({edge.to, edge.from, edge.depth, id, true, edge.kind == EdgeKind::queue});
             }
           }};
 }
@@ -35,6 +38,7 @@ Wiring::Wiring(const Plan& plan, Rank rank)
       rivals_(rivals_by_lane(*plan_)) {}
 
 std::uint64_t Wiring::acts_needed(const Dependency& dependency, std::uint32_t number) const {
+  if (dependency.counts_items) return number < dependency.lead ? 0 : number - dependency.lead + 1;
   const std::uint32_t giver_acts = plan_->tasks[dependency.giver].acts;
   const std::uint32_t waiter_acts = plan_->tasks[dependency.waiter].acts;
   const std::uint32_t tokens_per_step = std::min(giver_acts, waiter_acts);

@@ -10,11 +10,12 @@ namespace rehearse::detail {
 // One direction of an edge: `waiter` needs tokens from `giver`, and has `lead` of them to begin with.
 // A bounded edge gives two, and the one that points backwards is what holds a producer back.
 struct Dependency {
-  TaskId giver;
+  TaskId giver;  // None for a queue that nothing pops.
   TaskId waiter;
   std::uint32_t lead = 0;
   EdgeId edge;
   bool is_back_pressure = false;
+  bool counts_items = false;  // A token is one act at each end, as in a queue.
 };
 
 // The part of one rank's rules that never changes in a run: who depends on whom.
