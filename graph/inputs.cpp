@@ -71,7 +71,7 @@ GraphInputs::GraphInputs(const Graph& graph, std::uint64_t seed, GivenTensors gi
       entries_.emplace(input->name, Entry{input->role, whole_type(graph, id), input->value,
                                           mix(seed, hash_bytes(input->name)), bounds[id]});
   }
-  for (auto& [name, value] : given) give(name, std::move(value));
+  for (auto& named : given) give(named.first, std::move(named.second));
 }
 
 void GraphInputs::give(const std::string& name, Tensor value) {

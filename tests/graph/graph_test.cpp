@@ -268,6 +268,7 @@ TEST(Transformer, TrainsInParallelWithoutAGather) {
       continue;
     }
     std::vector<TensorType> types;
+    types.reserve(node.operands.size());
     for (const NodeId operand : node.operands) types.push_back(graph.nodes[operand].type);
     const auto cost = [&](const MeshSignature& signature) {
       int sum = 0;
