@@ -88,7 +88,7 @@ Value Host::zeros(const Call& call) {
 
 Value Host::compute(const Call& call) {
   const double cost = call.has(2) ? call.number(2) : 1;
-  if (!(cost >= 0 && cost <= 1e15)) call.refuse(2, "from 0 to 1e15");
+  if (std::isnan(cost) || cost < 0 || cost > 1e15) call.refuse(2, "from 0 to 1e15");
   const Kernel kernel{Opaque{plan_.name(call.text(0))}, cost};
   const std::span<const BufferId> inputs = rest_buffers(call, 3);
   if (call.has(1)) return run_kernel(call, kernel, inputs, call.object<BufferObject>(1));
@@ -106,7 +106,8 @@ Value Host::add(const Call& call) {
 Value Host::scale(const Call& call) {
   const auto& a = call.object<BufferObject>(0);
   const double size = std::fabs(call.number(1));
-  if (size != 0 && !(size >= 1e-15 && size <= 1e15)) call.refuse(1, "0, or from 1e-15 to 1e15 in size");
+  const bool is_in_range = size == 0 || (size >= 1e-15 && size <= 1e15);
+  if (!is_in_range) call.refuse(1, "0, or from 1e-15 to 1e15 in size");
   return run_kernel(call, {Scale{simplest_fraction(call.number(1))}}, {&a.id, 1},
                     output_for(call, 2, a.type));
 }

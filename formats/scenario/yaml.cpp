@@ -2,8 +2,7 @@
 
 #include <fmt/core.h>
 #include <yaml-cpp/eventhandler.h>
-#include <yaml-cpp/exceptions.h>
-#include <yaml-cpp/parser.h>
+#include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <map>
@@ -151,10 +150,19 @@ void refuse_control_characters(const SharedSource& source) {
                    fmt::format("the control character {} has no place in YAML", printable({&*found, 1})));
 }
 
+// After a colon, one makes the key part of a longer text, so that the fault shows only on a later line.
+void refuse_no_break_space(const SharedSource& source, std::size_t before) {
+  const std::size_t found = source->text().rfind(":\u00A0", before);
+  if (found == std::string::npos) return;
+  throw InputError({source, source->location_of(found + 1)}, "this is a no-break space; type a plain one");
+}
+
 std::string explanation_of(const YAML::Exception& error, std::string_view line) {
   if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != std::string_view::npos) {
     return "this line is indented with a tab; YAML takes only spaces";
   }
+  if (line.starts_with("```")) return "this is a Markdown fence, not YAML; remove it";
+  if (error.msg == YAML::ErrorMsg::EOF_IN_SCALAR) return "a quote is still open at the end of the file";
   const bool is_about_layout =
       error.msg == YAML::ErrorMsg::END_OF_MAP || error.msg == YAML::ErrorMsg::MAP_VALUE;
   return fmt::format("this is not valid YAML: {}{}", error.msg,
@@ -165,7 +173,8 @@ std::string explanation_of(const YAML::Exception& error, std::string_view line) 
 
 Document::Document(SharedSource source, const Limits& limits) : source_(std::move(source)) {
   refuse_control_characters(source_);
-  std::istringstream stream(source_->text());
+  // The library overlooks a quote that is still open, unless the text ends in the middle of a line.
+  std::istringstream stream(source_->text() + "\n#");
   TreeBuilder builder(*this, nodes_, limits);
   try {
     YAML::Parser parser(stream);
@@ -175,7 +184,9 @@ Document::Document(SharedSource source, const Limits& limits) : source_(std::mov
       if (++documents > most_documents) throw InputError({source_}, "this is not one YAML document");
     }
   } catch (const YAML::Exception& error) {
-    const Location location = source_->location_of(offset_of(*source_, error.mark));
+    const std::size_t offset = offset_of(*source_, error.mark);
+    refuse_no_break_space(source_, offset);
+    const Location location = source_->location_of(offset);
     throw InputError({source_, location}, explanation_of(error, source_->line(location.line)));
   }
   if (nodes_.empty()) nodes_.push_back({Node::Type::null, 0});

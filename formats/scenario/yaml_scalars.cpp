@@ -119,7 +119,7 @@ script::Excerpt Document::excerpt_of(const Node& node) const {
       // Joined lines mean something else. Only in quotes is it likely that a tool wrapped them on purpose,
       // and even there a comment may have swallowed the next line.
       const bool is_joined = expected.line != 0 && location.line != expected.line &&
-                             !(aligner.style() == '"' && source_->line(expected.line).ends_with('\\'));
+                             (aligner.style() != '"' || !source_->line(expected.line).ends_with('\\'));
       if (is_joined && (may_be_comment || aligner.style() == '>' || aligner.style() == 0)) {
         refuse(node, "YAML joins these lines into one; start a script with `|` to keep them apart");
       }
