@@ -85,7 +85,7 @@ bool Executor::run_a_kernel() {
 
 bool Executor::finish_what_is_due() {
   const std::uint64_t before = event_count_;
-  if (running_calls_ > 0 || ready_kernels_.empty()) calls_.poll(finished_calls_);
+  calls_.poll(finished_calls_);
   for (const TaskId task : finished_calls_) finish(task);
   finished_calls_.clear();
   while (!timed_kernels_.empty() && timed_kernels_.begin()->first <= Clock::now()) {

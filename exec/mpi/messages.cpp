@@ -18,20 +18,19 @@ Messages::Messages(const Plan& plan) {
 }
 
 void Messages::send(TaskId waiter, ChannelId channel, Rank peer, std::span<const std::byte> bytes) {
-  Transfer transfer{waiter, Direction::send};
-  const bool is_buffered = waiter == none<TaskId>;
-  if (is_buffered) {
-    transfer.staging.assign(bytes.begin(), bytes.end());
-    bytes = transfer.staging;
+  Outbox& outbox = outboxes_[key_of(index(channel), index(peer))];
+  outbox.channel = channel;
+  outbox.peer = peer;
+  Send& send = outbox.queued.emplace_back(Send{waiter, bytes});
+  if (waiter == none<TaskId>) {
+    send.staging.assign(bytes.begin(), bytes.end());
+    send.bytes = send.staging;
   }
-  const Extent extent(bytes.size());
-  (is_buffered ? MPI_Isend : MPI_Issend)(bytes.data(), extent.count(), extent.type(),
-                                         static_cast<int>(index(peer)), static_cast<int>(index(channel)),
-                                         communicator_, transfers_.add(std::move(transfer)));
+  dispatch(outbox);
 }
 
 void Messages::receive(TaskId waiter, ChannelId channel, Rank peer, std::span<std::byte> bytes) {
-  Inbox& inbox = inbox_of(index(channel), index(peer));
+  Inbox& inbox = inboxes_[key_of(index(channel), index(peer))];
   inbox.receives.push_back({waiter, bytes});
   ++unpaired_receives_;
   pair_up(inbox);
@@ -41,21 +40,38 @@ void Messages::poll(std::vector<TaskId>& finished) {
   while (unpaired_receives_ > 0) {
     const std::optional<Arrival> arrival = next_arrival(communicator_, MPI_ANY_TAG);
     if (!arrival) break;
-    Inbox& inbox = inbox_of(arrival->tag, arrival->sender);
+    Inbox& inbox = inboxes_[key_of(arrival->tag, arrival->sender)];
     inbox.arrivals.push_back(*arrival);
     pair_up(inbox);
   }
   transfers_.reap([&](const Transfer& transfer) {
-    if (transfer.direction == Direction::receive) --arriving_;
+    --(transfer.outbox ? transfer.outbox->in_flight : arriving_);
+    if (transfer.outbox) with_room_.push_back(transfer.outbox);
     if (transfer.waiter != none<TaskId>) finished.push_back(transfer.waiter);
   });
+  for (Outbox* outbox : with_room_) dispatch(*outbox);
+  with_room_.clear();
+}
+
+// MPI slows down, and then stalls, with tens of thousands of sends in flight. Holding some back blocks
+// nothing: once a send's receive has started, so have those of all the sends before it.
+void Messages::dispatch(Outbox& outbox) {
+  constexpr std::size_t most_in_flight = 64;
+  for (; !outbox.queued.empty() && outbox.in_flight < most_in_flight; ++outbox.in_flight) {
+    Send& send = outbox.queued.front();
+    const Extent extent(send.bytes.size());
+    MPI_Issend(send.bytes.data(), extent.count(), extent.type(), static_cast<int>(index(outbox.peer)),
+               static_cast<int>(index(outbox.channel)), communicator_,
+               transfers_.add({send.waiter, &outbox, std::move(send.staging)}));
+    outbox.queued.pop_front();
+  }
 }
 
 void Messages::pair_up(Inbox& inbox) {
   if (inbox.receives.empty() || inbox.arrivals.empty()) return;
   auto [waiter, bytes] = inbox.receives.front();
   Arrival& arrival = inbox.arrivals.front();
-  Transfer transfer{waiter, Direction::receive};
+  Transfer transfer{waiter, nullptr};
   if (arrival.size != bytes.size()) {
     transfer.staging.resize(arrival.size);
     bytes = transfer.staging;

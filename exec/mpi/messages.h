@@ -31,18 +31,33 @@ class Messages {
     std::deque<Receive> receives;
     std::deque<Arrival> arrivals;
   };
+  struct Send {
+    TaskId waiter;
+    std::span<const std::byte> bytes;
+    std::vector<std::byte> staging;
+  };
+  // What goes to one peer on one channel.
+  struct Outbox {
+    ChannelId channel;
+    Rank peer;
+    std::deque<Send> queued;
+    std::size_t in_flight = 0;
+  };
   struct Transfer {
     TaskId waiter;
-    Direction direction;
+    Outbox* outbox;  // Null for a receive.
     std::vector<std::byte> staging;
   };
 
-  Inbox& inbox_of(std::uint64_t channel, std::uint64_t peer) { return inboxes_[channel << 32U | peer]; }
+  static std::uint64_t key_of(std::uint64_t channel, std::uint64_t peer) { return channel << 32U | peer; }
+  void dispatch(Outbox& outbox);
   void pair_up(Inbox& inbox);
 
   MPI_Comm communicator_ = MPI_COMM_NULL;
   std::unordered_map<std::uint64_t, Inbox> inboxes_;
+  std::unordered_map<std::uint64_t, Outbox> outboxes_;
   Requests<Transfer> transfers_;
+  std::vector<Outbox*> with_room_;
   std::size_t unpaired_receives_ = 0;
   std::size_t arriving_ = 0;
 };

@@ -212,6 +212,7 @@ INSTANTIATE_TEST_SUITE_P(
         {"two_calls", two_calls_at_once, {}, "passed"},
         {"two_calls_in_turn", two_calls_at_once, in_turn, "hang"},
         {"many_in_flight", many_in_flight, gloo, "passed"},
+        {"many_in_flight_buffered", many_in_flight, gloo + buffered, "passed"},
         {"swapped", swapped, {}, "wrong_value"},
         {"unequal_messages", unequal_messages, {}, "mismatch"},
         {"unequal_collectives", unequal_collectives, {}, "mismatch"},
