@@ -62,8 +62,8 @@ void configure_open_mpi(std::uint32_t count, const std::string& folder) {
       {"OMPI_MCA_orte_execute_quiet", "1"},
       {"OMPI_MCA_odls_base_sigkill_timeout", "0"},
       {"OPENBLAS_NUM_THREADS", "1"},
-      // This probe opens X displays.
-      {"HWLOC_COMPONENTS", "-gl"}};
+      // These probes open X displays and load GPU drivers.
+      {"HWLOC_COMPONENTS", "-gl,-opencl"}};
   for (const auto& [name, value] : settings) setenv(name, value, 0);
 }
 

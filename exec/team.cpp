@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -93,8 +94,11 @@ void Team::leave(int status) {
   const int own_status = hand_over(*ordered_status_);
   if (has_lost_a_rank_) mail_->abort(*ordered_status_);
   mail_->close();
-  // No destructors, because a kernel that outlasted the time-out is still running.
-  std::_Exit(own_status);
+  // A kernel that has outlasted the time-out still shares its memory, and could be using what `exit`
+  // destroys.
+  if (std::ranges::any_of(kept_, [](const auto& memory) { return memory.use_count() > 1; }))
+    std::_Exit(own_status);
+  std::exit(own_status);
 }
 
 Letter Team::await(Topic topic) {
@@ -108,3 +112,7 @@ Letter Team::await(Topic topic) {
 }
 
 }  // namespace rehearse::detail
+
+// LeakSanitizer asks this at exit. Open MPI leaks from plugins that it has unloaded, which no suppression can
+// name.
+extern "C" int __lsan_is_turned_off() { return rehearse::detail::launched_rank() ? 1 : 0; }

@@ -154,6 +154,16 @@ broadcast(zeros(), rank)
 broadcast(zeros(), 0) if rank == 2 else all_gather(empty(3), zeros())
 reduce(zeros(7), 0) if rank == 1 else barrier())");
 
+// Were the ranks to pick by themselves, the leader's plan would not be the one that they ran.
+const std::string picks = scenario(3, R"(
+total = zeros()
+for name in any_order(["a", "b", "c", "d"]): total = add(total, feed(name))
+for i in range(choose(range(20))): compute("filler", total)
+all_reduce(total)
+fetch("total", total))",
+                                   R"(
+fetch("total", scale(add(add(feed("a"), feed("b")), add(feed("c"), feed("d"))), 3)))");
+
 const std::string slow_kernel = scenario(2, R"(
 x = feed("x")
 if rank == 0:
@@ -218,10 +228,7 @@ INSTANTIATE_TEST_SUITE_P(
         {"unequal_collectives", unequal_collectives, {}, "mismatch"},
         {"unequal_collectives_buffered", unequal_collectives, buffered, "mismatch"},
         {"never_received", scenario(2, "if rank == 0: send(zeros(90000), 1)"), buffered, "mismatch"},
-        {"picks",
-         scenario(3, "all_reduce(zeros(choose([1]) + 0 * choose([1, 2, 3])))"),
-         {"--seed", "5"},
-         "passed"},
+        {"picks", picks, {"--seed", "5"}, "passed"},
     }),
     [](const auto& test) { return test.param.name; });
 
