@@ -21,14 +21,19 @@ class ScenarioFile : public yaml::Document {
   const yaml::Node* find(std::string_view key) const;
   // Null if the key is not there.
   std::shared_ptr<const script::Script> script_at(std::string_view key, const Limits& limits) const;
+  std::shared_ptr<const script::Script> script_of(const yaml::Node& node, std::string_view key,
+                                                  const Limits& limits) const;
 };
 
 Setting read_setting(const ScenarioFile& file, const ReadOptions& options);
+// Of a key such as `steps`: a positive int, or an expression of the params. It is 1 if the key is not there.
+std::uint32_t read_count(const ScenarioFile& file, std::string_view key, const Setting& setting);
 
 // A form is one way to say what the ranks do. Its reader gets what every form shares, and reads its own keys.
 using Lowering = std::function<Job(const Picker&)>;
 using FormReader = Lowering(const ScenarioFile& file, Setting setting);
 
 FormReader read_program_form;
+FormReader read_tasks_form;
 
 }  // namespace rehearse::detail

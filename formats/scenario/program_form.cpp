@@ -16,6 +16,10 @@ Lowering read_program_form(const ScenarioFile& file, Setting setting) {
   if (const yaml::Node* node = file.find("schedule")) {
     file.refuse(*node, "`schedule` does not apply to a `program`, whose calls are its schedule");
   }
+  for (const std::string_view key : {"client", "repeats"}) {
+    if (const yaml::Node* node = file.find(key))
+      file.refuse(*node, fmt::format("`{}` does not apply to a `program`", key));
+  }
   const auto program = file.script_at("program", setting.limits);
   const auto script = file.script_at("reference", setting.limits);
   const auto reference =

@@ -15,15 +15,16 @@ namespace {
 
 using yaml::Node;
 
-constexpr std::array<std::string_view, 15> keys{
-    "version", "ranks",  "program", "graph",     "tasks", "model",        "backend", "groups",
-    "params",  "assume", "expect",  "reference", "steps", "microbatches", "schedule"};
+constexpr std::array<std::string_view, 17> keys{
+    "version", "ranks",  "program",   "graph", "tasks",        "model",    "backend", "groups", "params",
+    "assume",  "expect", "reference", "steps", "microbatches", "schedule", "client",  "repeats"};
 
 struct Form {
   std::string_view key;
   FormReader* read;  // Null for a form that this version lacks.
 };
-constexpr std::array<Form, 4> forms{{{"program", read_program_form}, {"graph"}, {"tasks"}, {"model"}}};
+constexpr std::array<Form, 4> forms{
+    {{"program", read_program_form}, {"graph"}, {"tasks", read_tasks_form}, {"model"}}};
 
 // Before the keys, since a later version may have others.
 void check_version(const ScenarioFile& file) {
@@ -106,11 +107,15 @@ const Node* ScenarioFile::find(std::string_view key) const {
 std::shared_ptr<const script::Script> ScenarioFile::script_at(std::string_view key,
                                                               const Limits& limits) const {
   const Node* node = find(key);
-  if (!node) return nullptr;
-  if (!node->is_scalar() || node->text.find_first_not_of(" \t\n") == std::string::npos) {
-    refuse(*node, fmt::format("`{0}` must hold a script: write `{0}: |` and indent its lines below", key));
+  return node ? script_of(*node, key, limits) : nullptr;
+}
+
+std::shared_ptr<const script::Script> ScenarioFile::script_of(const Node& node, std::string_view key,
+                                                              const Limits& limits) const {
+  if (!node.is_scalar() || node.text.find_first_not_of(" \t\n") == std::string::npos) {
+    refuse(node, fmt::format("`{0}` must hold a script: write `{0}: |` and indent its lines below", key));
   }
-  return script::parse_script(excerpt_of(*node), limits);
+  return script::parse_script(excerpt_of(node), limits);
 }
 
 Scenario read_scenario(const std::string& path, const ReadOptions& options) {

@@ -1,0 +1,87 @@
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "formats/program/program.h"
+#include "formats/scenario/form.h"
+#include "formats/tasks/tasks.h"
+#include "plan/validate.h"
+
+namespace rehearse::detail {
+namespace {
+
+using yaml::Node;
+
+// A printed plan has a line for each task, so its length is no sign of a script that runs away. The limit on
+// the file's size bounds it instead.
+std::shared_ptr<const script::Script> long_script(const ScenarioFile& file, const Node& node,
+                                                  std::string_view key, Limits limits) {
+  constexpr std::uint64_t steps_per_byte = 12;
+  limits.script_steps.most += steps_per_byte * node.text.size();
+  return file.script_of(node, key, limits);
+}
+
+struct References {
+  std::optional<NamedGraph> graph;
+  std::shared_ptr<const ReferenceProgram> program;
+};
+
+References read_references(const ScenarioFile& file, const Setting& setting, std::uint32_t steps) {
+  const Node* reference = file.find("reference");
+  if (!reference) return {};
+  if (reference->type != Node::Type::map) {
+    const auto script = file.script_at("reference", setting.limits);
+    return {.program = std::make_shared<const ReferenceProgram>(lower_reference(*script, setting))};
+  }
+  constexpr std::array<std::string_view, 2> keys{"graph", "kernels"};
+  std::array<std::shared_ptr<const script::Script>, 2> scripts;
+  for (const auto& [key, value] : reference->entries) {
+    scripts[position_among(keys, key->text, "part of a reference", file.place_of(*key))] =
+        long_script(file, *value, key->text, setting.limits);
+  }
+  const auto& [graph, kernels] = scripts;
+  References references;
+  if (graph)
+    references.graph =
+        read_reference_graph(*graph, setting, steps, read_count(file, "microbatches", setting));
+  if (kernels) {
+    references.program = std::make_shared<const ReferenceProgram>(
+        read_reference_kernels(*kernels, setting, references.graph ? &*references.graph : nullptr));
+  }
+  return references;
+}
+
+// The position of the key's value among `names`, or 0 if the key is not there.
+std::size_t choice_at(const ScenarioFile& file, std::string_view key,
+                      std::span<const std::string_view> names) {
+  const Node* node = file.find(key);
+  if (!node) return 0;
+  if (!node->is_scalar()) file.refuse(*node, ticked(key), fmt::format("`{}` or `{}`", names[0], names[1]));
+  return position_among(names, node->text, fmt::format("value of `{}`", key), file.place_of(*node));
+}
+
+}  // namespace
+
+Lowering read_tasks_form(const ScenarioFile& file, Setting setting) {
+  if (const Node* node = file.find("schedule"))
+    file.refuse(*node, "`schedule` does not apply to `tasks`, whose edges and lanes are their schedule");
+  const std::uint32_t steps = read_count(file, "steps", setting);
+  References references = read_references(file, setting, steps);
+  if (!references.graph && read_count(file, "microbatches", setting) != 1)
+    file.refuse(*file.find("microbatches"), "`microbatches` does not apply to `tasks`; give tasks `acts`");
+
+  const auto job =
+      std::make_shared<Job>(read_tasks(*long_script(file, *file.find("tasks"), "tasks", setting.limits),
+                                       setting, references.graph ? &*references.graph : nullptr));
+  job->plan.steps = steps;
+  job->plan.repeats = choice_at(file, "repeats", std::array<std::string_view, 2>{"true", "false"}) == 0;
+  job->client = id_at<Client>(choice_at(file, "client", std::array<std::string_view, 2>{"multi", "single"}));
+  job->program = std::move(references.program);
+  if (references.graph) job->graph = std::make_shared<const Graph>(std::move(references.graph->graph));
+  if (acts_per_step(job->plan) * steps > setting.limits.tasks.most)
+    file.refuse(*file.find("steps"), setting.limits.tasks.refusal("a run of " + counted(steps, "step")));
+  validate(*job);
+  return [job](const Picker&) { return *job; };
+}
+
+}  // namespace rehearse::detail
