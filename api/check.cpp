@@ -2,7 +2,7 @@
 
 #include "api/open.h"
 #include "api/traces.h"
-#include "checker/check.h"
+#include "checker/edges.h"
 
 namespace rehearse::detail {
 
@@ -12,11 +12,13 @@ Result check_file(const std::string& path, const JobOptions& options) {
 }
 
 Result check_scenario(const Scenario& scenario, const JobOptions& options) {
-  auto [result, example] =
-      check(scenario, {assumptions_of(scenario, options), options.budget_runs, options.read.limits});
+  auto [result, example] = (options.edges ? check_edges : check)(
+      scenario, {assumptions_of(scenario, options), options.budget_runs, options.read.limits});
   if (needs_trace(result, options.trace_path)) {
     const auto [model, gravity] = example.assumption;
-    save_trace({example.job, model, gravity, std::move(example.journals)}, options.trace_path, result);
+    save_trace({example.job, model, gravity, std::move(example.journals),
+                example.has_numbers ? std::optional(TraceInputs{}) : std::nullopt},
+               options.trace_path, result);
   }
   return std::move(result);
 }

@@ -5,9 +5,9 @@
 #include "base/files.h"
 #include "checker/check.h"
 #include "checker/history.h"
-#include "checker/numbers.h"
+#include "checker/horizon.h"
+#include "checker/sample.h"
 #include "checker/words.h"
-#include "sim/tensors.h"
 
 namespace rehearse::detail {
 namespace {
@@ -23,18 +23,6 @@ std::string why_cut_short(const History& history) {
   return "the record stops although work could still go on";
 }
 
-void judge_tensors(const Trace& trace, const Cluster& cluster, const Run& run, const Limit& tensor_bytes,
-                   const Fetches* fetched, Result& result) {
-  if (!fetched && !tensors_fit(cluster.plan, tensor_bytes)) {
-    result.notes.push_back("no numbers were computed, because " +
-                           tensor_bytes.refusal("the memory of all ranks"));
-    return;
-  }
-  const Inputs inputs(*trace.job, trace.inputs->seed, trace.inputs->given);
-  const Fetches simulated = fetched ? Fetches{} : compute_fetches(cluster, run, inputs, tensor_bytes);
-  judge_numbers(*trace.job, inputs, fetched ? *fetched : simulated, tensor_bytes, result);
-}
-
 }  // namespace
 
 Result replay_file(const std::string& path, const Limits& limits) {
@@ -42,13 +30,19 @@ Result replay_file(const std::string& path, const Limits& limits) {
   return replay_trace(decode_trace(path, read_file(path, limits.tensor_bytes)), limits);
 }
 
-Result replay_trace(const Trace& trace, const Limits& limits, const Fetches* fetched) {
+Result replay_trace(const Trace& trace, const Limits& limits, const NumberJudge* real_numbers) {
+  require_within(trace.job->plan, limits.tasks);
   const Cluster cluster(trace.job->plan);
   const Joins joins(cluster.pairing, trace.model);
   const Run run = replay(cluster, joins, trace.journals);
   Result result = judge_run(*trace.job, cluster, joins, run, trace.gravity, limits);
   result.digest = digest_of(journals_of(cluster, run));
-  if (trace.inputs) judge_tensors(trace, cluster, run, limits.tensor_bytes, fetched, result);
+  if (real_numbers) {
+    real_numbers->report(result);
+  } else if (trace.inputs) {
+    const Inputs inputs(*trace.job, trace.inputs->seed, trace.inputs->given);
+    sample_numbers(*trace.job, cluster, run, inputs, limits.tensor_bytes, result);
+  }
   if (run.ending == Ending::cut_short) result.notes.push_back(why_cut_short(History(cluster, joins, run)));
   return result;
 }

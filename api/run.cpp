@@ -2,15 +2,16 @@
 
 #include <fmt/core.h>
 
-#include "api/fetch_files.h"
+#include "api/host_data.h"
 #include "api/open.h"
 #include "api/replay.h"
 #include "api/traces.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "checker/check.h"
 #include "checker/picks.h"
+#include "exec/spool.h"
 #include "exec/watchdog.h"
-#include "formats/npy.h"
 
 namespace rehearse::detail {
 namespace {
@@ -22,22 +23,39 @@ Trace prepare(const std::string& path, const JobOptions& options) {
   const auto [model, gravity] = assumptions_of(scenario, options).front();
   Trace trace{std::make_shared<const Job>(lower_with_seed(scenario, options.seed)), model, gravity};
   trace.journals = Journals(trace.job->plan.ranks.size());
-  trace.inputs = {options.seed};
-  for (const auto& [name, file] : options.run.feeds) {
-    require_different_files(file, options.trace_path);
-    trace.inputs->given[name] = read_npy(file, options.read.limits.tensor_bytes);
-  }
+  Acts::require_few_enough(trace.job->plan);
+  trace.inputs = read_inputs(options);
   if (options.run.device == Device::cuda)
     throw MachineError("this build has no CUDA back end; use --device cpu");
   return trace;
 }
 
-std::shared_ptr<Executor> executor_for(Team& team, const Trace& trace, const JobOptions& options) {
+std::shared_ptr<Executor> executor_for(Team& team, const Trace& trace, const Inputs& inputs,
+                                       const JobOptions& options) {
   const std::shared_ptr<const Plan> plan(trace.job, &trace.job->plan);
-  Memory memory(*plan, team.rank(), Inputs(*trace.job, trace.inputs->seed, trace.inputs->given),
-                options.read.limits.tensor_bytes);
+  Memory memory(*plan, team.rank(), inputs, options.read.limits.tensor_bytes);
   const ExecutorOptions how{trace.model, Seconds(options.run.time_unit_seconds)};
   return std::make_shared<Executor>(plan, std::move(memory), how, team.mail());
+}
+
+// Replaying a run takes memory for each of its events. A long one that finished with the right numbers is
+// spared that: its steps all have the same dependencies, so a short simulated run shows what it would.
+std::optional<Result> pass_long_run(const Trace& trace, const Spool& spool, const NumberJudge& numbers,
+                                    const JobOptions& options) {
+  constexpr std::uint64_t most_replayed_events = 100'000;
+  const Plan& plan = trace.job->plan;
+  const bool is_long_and_whole = spool.event_count() > most_replayed_events &&
+                                 spool.event_count() == 2 * acts_per_step(plan) * plan.steps;
+  if (!plan.repeats || !is_long_and_whole || !numbers.all_agree() || options.trace_path) return std::nullopt;
+  const Scenario again{[&](const Picker&) { return *trace.job; }};
+  const CheckOptions few_steps{
+      .assumptions = {{trace.model, trace.gravity}}, .limits = options.read.limits, .samples_numbers = false};
+  if (check(again, few_steps).result.verdict != Verdict::proved) return std::nullopt;
+  Result result{.verdict = Verdict::passed,
+                .checked = coverage_of(*trace.job, {trace.model}, Coverage::sampled),
+                .digest = spool.digest()};
+  numbers.report(result);
+  return result;
 }
 
 }  // namespace
@@ -61,18 +79,28 @@ std::optional<Result> run_file(Team& team, const std::string& path, const JobOpt
                                  counted(team.size(), "process", "processes")));
   }
   if (team.leads() && options.run.out_folder) make_folder(*options.run.out_folder);
-  const std::shared_ptr<Executor> executor = executor_for(team, trace, options);
+  const Inputs inputs(*trace.job, trace.inputs->seed, trace.inputs->given);
+  const std::shared_ptr<Executor> executor = executor_for(team, trace, inputs, options);
   team.meet(hash_bytes(encode_trace(trace)));
 
-  Fetches fetches(team.size());
-  execute(team, executor, Seconds(options.run.timeout_seconds), [&](Rank rank, Records records) {
-    std::ranges::copy(records.events, std::back_inserter(trace.journals[rank]));
-    std::ranges::move(records.fetches, std::back_inserter(fetches[rank]));
-  });
+  std::optional<Spool> spool;
+  if (team.leads()) spool.emplace(plan);
+  execute(team, executor, Seconds(options.run.timeout_seconds),
+          [&](Rank rank, const Records& records) { spool->add(rank, records); });
   if (!team.leads()) return std::nullopt;
 
-  if (options.run.out_folder) write_fetch_files(*options.run.out_folder, plan, fetches);
-  Result result = replay_trace(trace, options.read.limits, &fetches);
+  NumberJudge numbers(*trace.job, inputs, options.read.limits.tensor_bytes);
+  for (std::uint32_t step = 0; step < plan.steps; ++step) {
+    const Fetches fetches = spool->take_fetches(step);
+    numbers.add(fetches);
+    deliver(plan, fetches, options.run);
+  }
+  if (std::optional<Result> passed = pass_long_run(trace, *spool, numbers, options)) return passed;
+  trace.journals = spool->journals();
+  // The ranks have done this much, so their record is judged whatever the limit.
+  Limits limits = options.read.limits;
+  limits.tasks.most = limits.tasks.ceiling;
+  Result result = replay_trace(trace, limits, &numbers);
   if (result.verdict == Verdict::inconclusive) {
     result.notes.push_back(fmt::format("no task started or finished for {:g} s; allow more with --timeout",
                                        options.run.timeout_seconds));

@@ -1,9 +1,12 @@
 #include "api/simulate.h"
 
+#include "api/host_data.h"
 #include "api/open.h"
 #include "api/traces.h"
 #include "checker/check.h"
+#include "checker/horizon.h"
 #include "checker/picks.h"
+#include "checker/sample.h"
 #include "sim/timed_scheduler.h"
 
 namespace rehearse::detail {
@@ -18,6 +21,7 @@ Result simulate_file(const std::string& path, const JobOptions& options) {
 Result simulate_scenario(const Scenario& scenario, const JobOptions& options) {
   const auto [model, gravity] = assumptions_of(scenario, options).front();
   const auto job = std::make_shared<const Job>(lower_with_seed(scenario, options.seed));
+  require_within(job->plan, options.read.limits.tasks);
   const Cluster cluster(job->plan);
   const Joins joins(cluster.pairing, model);
   TimedScheduler clock(cluster, options.seed);
@@ -30,8 +34,21 @@ Result simulate_scenario(const Scenario& scenario, const JobOptions& options) {
   for (const Rank rank : journals.ids())
     result.timing->ranks.push_back(peaks_of(job->plan, rank, journals[rank]));
   if (run.ending == Ending::stuck) result.notes.emplace_back("the figures stop where the run got stuck");
+  const RunOptions& data = options.run;
+  std::optional<TraceInputs> inputs;
+  if (is_compiled(*job) || !data.feeds.empty() || !data.tensors.empty() || data.out_folder ||
+      data.on_fetches) {
+    inputs = read_inputs(options);
+    if (data.out_folder) make_folder(*data.out_folder);
+    const Inputs values(*job, inputs->seed, inputs->given);
+    const Limit& bytes = options.read.limits.tensor_bytes;
+    const std::optional<Fetches> fetches = sample_numbers(*job, cluster, run, values, bytes, result);
+    if (fetches) deliver(job->plan, *fetches, data);
+    if (!fetches && (data.out_folder || data.on_fetches))
+      throw InputError(bytes.refusal("the memory of all ranks"));
+  }
   if (needs_trace(result, options.trace_path))
-    save_trace({job, model, gravity, std::move(journals)}, options.trace_path, result);
+    save_trace({job, model, gravity, std::move(journals), std::move(inputs)}, options.trace_path, result);
   return result;
 }
 

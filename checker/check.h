@@ -17,6 +17,7 @@ struct CheckOptions {
   // One run is one combination of picks, under each of the models. The default is a few seconds' worth.
   std::optional<std::uint64_t> budget_runs;
   Limits limits;
+  bool samples_numbers = true;
 };
 
 // One run of one job: all that a trace needs.
@@ -24,6 +25,7 @@ struct Example {
   std::shared_ptr<const Job> job;
   Assumption assumption;
   Journals journals;
+  bool has_numbers = false;  // It was computed on the inputs of seed 0.
 };
 
 struct CheckOutcome {

@@ -13,6 +13,11 @@ History::History(const Cluster& whole, const Joins& rules, const Run& events)
       lane_releases_(acts.size(), none<Moment>) {
   for (std::uint32_t position = 0; position < run.order.size(); ++position)
     positions_[run.order[position]] = position;
+  started_ = {plan.ranks.size(), [&](const auto& add) {
+                for (const Moment moment : run.order) {
+                  if (phase_of(moment) == Phase::start) add(acts[act_of(moment)].rank, act_of(moment));
+                }
+              }};
   for (const Rank rank : plan.ranks.ids()) {
     const Lane* lane = nullptr;
     Moment release = none<Moment>;

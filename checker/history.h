@@ -26,6 +26,9 @@ class History {
   bool happened(Moment moment) const { return positions_[moment] != never; }
   bool started(PartyId party) const { return happened(start_of(pairing.act_of(party))); }
 
+  // In the order in which they did.
+  std::span<const ActId> started_on(Rank rank) const { return started_[rank]; }
+
   // Null unless the act is on a lane with a fixed order.
   const Lane* ordered_lane_of(ActId act) const;
   // The moment at which the act before this one on an ordered lane gives the lane up, or none.
@@ -69,6 +72,7 @@ class History {
  private:
   Table<Moment, std::uint32_t> positions_;
   Table<ActId, Moment> lane_releases_;
+  Lists<Rank, ActId> started_;
 };
 
 }  // namespace rehearse::detail

@@ -3,17 +3,25 @@
 #include <algorithm>
 
 #include "checker/hang.h"
+#include "checker/identity.h"
 #include "checker/mismatch.h"
 #include "checker/ownership.h"
 #include "checker/race.h"
+#include "checker/result.h"
+#include "checker/slices.h"
+#include "checker/tick_order.h"
 #include "checker/wrong_value.h"
 
 namespace rehearse::detail {
 
 Judge::Judge(const Job& job, const Cluster& cluster, const Limits& limits)
     : job_(job), cluster_(cluster), limits_(limits), in_every_run_(job.findings) {
-  if (job.program)
-    std::ranges::move(find_ownership_faults(job.plan, *job.program), std::back_inserter(in_every_run_));
+  const std::vector<Finding> wrongly_owned = find_ownership_faults(job);
+  in_every_run_.insert(in_every_run_.end(), wrongly_owned.begin(), wrongly_owned.end());
+  if (!is_compiled(job)) return;
+  SliceProof proof = prove_slices(job, cluster);
+  std::ranges::move(proof.findings, std::back_inserter(in_every_run_));
+  follows_every_slice_ = proof.is_complete;
 }
 
 std::vector<Evidence> Judge::examine(const Joins& joins, const Run& run) {
@@ -27,6 +35,9 @@ std::vector<Evidence> Judge::examine(const Joins& joins, const Run& run) {
   add(find_mismatches(history, spoilage));
   add(find_hangs(history, spoilage));
   add(find_races(history, spoilage));
+  add(find_tick_faults(history));
+  add(find_misdated_values(history, spoilage));
+  if (is_compiled(job_)) return found;
   const auto wrong_values = [&] { return find_wrong_values(history, job_.program.get(), spoilage, limits_); };
   if (run.ending != Ending::finished || !spoilage.is_empty()) {
     add(wrong_values());

@@ -18,11 +18,15 @@ class Judge {
 
   std::vector<Evidence> examine(const Joins& joins, const Run& run);
 
+  // False if a compiled plan moves data in a way that cannot be followed, so that only a sample judges it.
+  bool follows_every_slice() const { return follows_every_slice_; }
+
  private:
   const Job& job_;
   const Cluster& cluster_;
   Limits limits_;
   std::vector<Finding> in_every_run_;
+  bool follows_every_slice_ = true;
   // Runs that finish with no race or mismatch all compute the same.
   std::optional<std::vector<Finding>> in_values_of_sound_runs_;
 };

@@ -8,58 +8,16 @@
 
 #include "base/text.h"
 #include "checker/outputs.h"
-#include "graph/compare.h"
-#include "graph/eager.h"
+#include "graph/reference.h"
 
 namespace rehearse::detail {
 namespace {
 
 constexpr std::size_t most_faults = 8;
 
-// The right numbers of one step at a time.
-class Reference {
- public:
-  Reference(const Job& job, const Inputs& inputs, const Limit& tensor_bytes)
-      : job_(job), inputs_(inputs), tensor_bytes_(tensor_bytes) {
-    if (job.graph) {
-      eager_.emplace(*job.graph, *inputs.of_graph(), tensor_bytes);
-      for (const Graph::Output& output : job.graph->fetches) by_name_.emplace(output.name, by_name_.size());
-    } else if (job.program) {
-      for (const OutputPair& pair : pair_outputs(job.plan, *job.program))
-        by_task_[{pair.rank, pair.fetch}] = pair.expected;
-    }
-  }
-
-  // Steps must not go back.
-  void go_to(std::uint32_t step) {
-    while (eager_ && eager_->steps_done() <= step) graph_outputs_ = eager_->step();
-    if (by_task_.empty()) return;
-    Memory memory(job_.program->plan, Rank{0}, inputs_, tensor_bytes_, step);
-    program_outputs_.clear();
-    for (const TaskId task : job_.program->plan.ranks[Rank{0}].tasks.ids())
-      memory.run(task, 0, program_outputs_);
-  }
-
-  // Null if the reference has no such output.
-  const Tensor* expected(Rank rank, TaskId fetch) const {
-    if (eager_) {
-      const auto position = by_name_.find(name_fetched_by(job_.plan, rank, fetch));
-      return position == by_name_.end() ? nullptr : &graph_outputs_[position->second];
-    }
-    const auto task = by_task_.find({rank, fetch});
-    if (task == by_task_.end() || task->second == none<TaskId>) return nullptr;
-    return &std::ranges::lower_bound(program_outputs_, task->second, {}, &Fetched::task)->value;
-  }
-
- private:
-  const Job& job_;
-  const Inputs& inputs_;
-  Limit tensor_bytes_;
-  std::optional<Eager> eager_;
-  std::map<std::string_view, std::size_t> by_name_;
-  std::vector<Tensor> graph_outputs_;
-  std::map<std::pair<Rank, TaskId>, TaskId> by_task_;
-  std::vector<Fetched> program_outputs_;
+struct Expectation {
+  TensorType type;
+  std::optional<TensorComparison> comparison;  // Only if the fetched tensor has that type.
 };
 
 // The error is a share of the reference's largest value.
@@ -72,12 +30,63 @@ std::string real_difference(const TensorComparison& comparison) {
                      position.empty() ? "" : " at " + text_of(position), expected);
 }
 
+}  // namespace
+
+// The right numbers of one step at a time.
+class NumberJudge::Reference {
+ public:
+  Reference(const Job& job, const Inputs& inputs, const Limit& tensor_bytes)
+      : job_(job), inputs_(inputs), tensor_bytes_(tensor_bytes) {
+    if (job.graph) {
+      eager_.emplace(*job.graph, *inputs.of_graph(), tensor_bytes);
+    } else if (job.program) {
+      for (const OutputPair& pair : pair_outputs(job.plan, *job.program))
+        by_task_[{pair.rank, pair.fetch}] = pair.expected;
+    }
+  }
+
+  // Steps must not go back.
+  void go_to(std::uint32_t step) {
+    if (eager_) eager_->advance_to(step);
+    if (by_task_.empty()) return;
+    Memory memory(job_.program->plan, Rank{0}, inputs_, tensor_bytes_, step);
+    program_outputs_.clear();
+    for (const TaskId task : job_.program->plan.ranks[Rank{0}].tasks.ids())
+      memory.run(task, 0, program_outputs_);
+  }
+
+  // Nothing if the reference has no such output.
+  std::optional<Expectation> hold_against(Rank rank, const Fetched& fetched) {
+    if (eager_) {
+      const std::optional<FetchedPart> part = part_fetched_by(job_, rank, fetched.task);
+      if (!part) return std::nullopt;
+      const TensorType type{eager_->expected(part->fetch).dtype(), part->box.shape};
+      if (fetched.value.type() != type) return Expectation{type};
+      return Expectation{type, eager_->compare(part->fetch, part->box, fetched.value)};
+    }
+    const auto task = by_task_.find({rank, fetched.task});
+    if (task == by_task_.end() || task->second == none<TaskId>) return std::nullopt;
+    const Tensor& expected =
+        std::ranges::lower_bound(program_outputs_, task->second, {}, &Fetched::task)->value;
+    if (fetched.value.type() != expected.type()) return Expectation{expected.type()};
+    return Expectation{expected.type(), compare(fetched.value, expected)};
+  }
+
+ private:
+  const Job& job_;
+  const Inputs& inputs_;
+  Limit tensor_bytes_;
+  std::optional<GraphReference> eager_;
+  std::map<std::pair<Rank, TaskId>, TaskId> by_task_;
+  std::vector<Fetched> program_outputs_;
+};
+
 // Counts the fetched tensors, and words the first few that are wrong.
-class Tally {
+class NumberJudge::Tally {
  public:
   explicit Tally(const Plan& plan) : plan_(plan), is_modular_(plan.arithmetic == Arithmetic::modular) {}
 
-  void add(Rank rank, const Fetched& fetched, const Tensor& expected) {
+  void add(Rank rank, const Fetched& fetched, const Expectation& expected) {
     ++compared_;
     const std::optional<std::string> fault = difference(fetched.value, expected);
     if (!fault) return;
@@ -88,6 +97,8 @@ class Tally {
     faults_.push_back(fmt::format("{} on rank {}{} {}", ticked(name_fetched_by(plan_, rank, fetched.task)),
                                   index(rank), step, *fault));
   }
+
+  bool all_agree() const { return differing_ == 0; }
 
   void report(Result& result) const {
     if (differing_ == 0) {
@@ -113,14 +124,14 @@ class Tally {
 
  private:
   // What is wrong with a tensor, as the end of a sentence, or nothing.
-  std::optional<std::string> difference(const Tensor& actual, const Tensor& expected) {
-    if (actual.type() != expected.type()) {
-      const auto size = [&](const Tensor& tensor) {
-        return is_modular_ ? counted(tensor.count(), "element") : "the type " + text_of(tensor.type());
+  std::optional<std::string> difference(const Tensor& actual, const Expectation& expected) {
+    if (!expected.comparison) {
+      const auto size = [&](const TensorType& type) {
+        return is_modular_ ? counted(type.count(), "element") : "the type " + text_of(type);
       };
-      return fmt::format("has {} where the reference has {}", size(actual), size(expected));
+      return fmt::format("has {} where the reference has {}", size(actual.type()), size(expected.type));
     }
-    const TensorComparison comparison = compare(actual, expected);
+    const TensorComparison& comparison = *expected.comparison;
     largest_error_ = std::max(largest_error_, comparison.relative_error);
     if (comparison.close()) return std::nullopt;
     if (!is_modular_) return real_difference(comparison);
@@ -147,24 +158,28 @@ class Tally {
   std::vector<std::string> faults_;
 };
 
-}  // namespace
+NumberJudge::NumberJudge(const Job& job, const Inputs& inputs, const Limit& tensor_bytes)
+    : reference_(std::make_unique<Reference>(job, inputs, tensor_bytes)),
+      tally_(std::make_unique<Tally>(job.plan)) {}
 
-void judge_numbers(const Job& job, const Inputs& inputs, const Fetches& fetches, const Limit& tensor_bytes,
-                   Result& result) {
+NumberJudge::~NumberJudge() = default;
+
+void NumberJudge::add(const Fetches& fetches) {
   std::map<std::uint32_t, std::vector<std::pair<Rank, const Fetched*>>> by_step;
   for (const Rank rank : fetches.ids()) {
     for (const Fetched& fetched : fetches[rank]) by_step[fetched.step].emplace_back(rank, &fetched);
   }
-  Tally tally(job.plan);
-  Reference reference(job, inputs, tensor_bytes);
   for (const auto& [step, of_step] : by_step) {
-    reference.go_to(step);
+    reference_->go_to(step);
     for (const auto& [rank, fetched] : of_step) {
-      if (const Tensor* expected = reference.expected(rank, fetched->task))
-        tally.add(rank, *fetched, *expected);
+      if (const auto expected = reference_->hold_against(rank, *fetched))
+        tally_->add(rank, *fetched, *expected);
     }
   }
-  tally.report(result);
 }
+
+bool NumberJudge::all_agree() const { return tally_->all_agree(); }
+
+void NumberJudge::report(Result& result) const { tally_->report(result); }
 
 }  // namespace rehearse::detail

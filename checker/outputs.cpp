@@ -37,6 +37,31 @@ std::vector<OutputPair> pair_outputs(const Plan& plan, const ReferenceProgram& r
   return pairs;
 }
 
+std::optional<FetchedPart> part_fetched_by(const Job& job, Rank rank, TaskId fetch) {
+  const Graph& graph = *job.graph;
+  const auto output =
+      std::ranges::find(graph.fetches, name_fetched_by(job.plan, rank, fetch), &Graph::Output::name);
+  if (output == graph.fetches.end()) return std::nullopt;
+  const auto position = static_cast<std::size_t>(output - graph.fetches.begin());
+  const Shape shape = whole_type(graph, output->node).shape;
+  const std::optional<Claim>& claim =
+      job.plan.kernels[std::get<Compute>(job.plan.ranks[rank].tasks[fetch].work).kernel].claim;
+  if (!claim || job.client == Client::single) return FetchedPart{position, whole_box(shape)};
+  const Placement& placement = graph.placements[graph.nodes[output->node].placement];
+  const std::optional<std::size_t> own = position_of(placement, rank);
+  if (!own) return std::nullopt;
+  // A claim that makes no sense is no excuse: the whole is then expected.
+  if (!is_layout_of(claim->layouts.result, shape, placement.mesh))
+    return FetchedPart{position, whole_box(shape)};
+  return FetchedPart{position, box_held(shape, claim->layouts.result, placement.mesh, *own)};
+}
+
+bool is_layout_of(const Layout& layout, const Shape& shape, const Shape& mesh) {
+  return layout.size() == mesh.size() && std::ranges::all_of(layout, [&](AxisLayout axis) {
+           return !axis.is_split() || axis.axis < shape.size();
+         });
+}
+
 const std::string& name_fetched_by(const Plan& plan, Rank rank, TaskId fetch) {
   return plan.names[plan.function_if<Fetch>(plan.ranks[rank].tasks[fetch])->name];
 }

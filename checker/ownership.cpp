@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <optional>
 
 #include "base/text.h"
@@ -11,47 +12,98 @@
 namespace rehearse::detail {
 namespace {
 
-std::string agreeing(const std::vector<Rank>& ranks, std::string_view one, std::string_view many) {
-  const std::string who = ranks_text(ranks);
-  return fmt::format("{} {}", who, who.starts_with("ranks") ? many : one);
+// One feed or fetch on one rank: where the plan makes it, and where the reference asks for it.
+struct Share {
+  Rank rank;
+  std::optional<Place> made;
+  std::optional<Place> owed;
+};
+
+using Shares = std::map<std::pair<Role, std::string_view>, std::vector<Share>>;
+
+Place place_of(const Plan& plan, Rank rank, TaskId task) {
+  return plan.place_of(plan.ranks[rank].tasks[task].site);
 }
 
-// `pairs` are those of one name.
-std::optional<Finding> judge_output(const Plan& plan, const Plan& reference,
-                                    std::span<const OutputPair> pairs) {
+Shares shares_by_program(const Plan& plan, const ReferenceProgram& reference) {
+  Shares shares;
+  for (const OutputPair& pair : pair_outputs(plan, reference)) {
+    Share& share = shares[{Role::fetch, pair.name}].emplace_back(Share{pair.rank});
+    if (pair.fetch != none<TaskId>) share.made = place_of(plan, pair.rank, pair.fetch);
+    if (pair.expected != none<TaskId>) share.owed = place_of(reference.plan, Rank{0}, pair.expected);
+  }
+  return shares;
+}
+
+Shares shares_by_graph(const Job& job) {
+  const Plan& plan = job.plan;
+  const Graph& graph = *job.graph;
+  std::map<std::tuple<Role, std::string_view, Rank>, Share> each;
+  for (const Rank rank : plan.ranks.ids()) {
+    for (const Task& task : plan.ranks[rank].tasks) {
+      const Share share{rank, plan.place_of(task.site)};
+      if (const auto* fetch = plan.function_if<Fetch>(task))
+        each[{Role::fetch, plan.names[fetch->name], rank}] = share;
+      const auto* feed = task.role == Role::feed ? plan.function_if<Feed>(task) : nullptr;
+      if (feed) each[{Role::feed, plan.names[plan.inputs[feed->input].name], rank}] = share;
+    }
+  }
+  const auto owe = [&](Role role, std::string_view name, NodeId node, Location location, bool is_needed) {
+    const std::vector<Rank> client{Rank{0}};
+    for (const Rank rank :
+         job.client == Client::single ? client : graph.placements[graph.nodes[node].placement].ranks) {
+      if (!is_needed && !each.contains({role, name, rank})) continue;
+      each.try_emplace({role, name, rank}, Share{rank}).first->second.owed =
+          Place{plan.sources.empty() ? nullptr : plan.sources[SourceId{0}], location};
+    }
+  };
+  for (const Graph::Output& fetch : graph.fetches)
+    owe(Role::fetch, fetch.name, fetch.node, fetch.location, true);
+  const Table<NodeId, bool> needed = needed_nodes(graph);
+  for (const NodeId node : graph.nodes.ids()) {
+    const auto* input = std::get_if<Graph::Input>(&graph.nodes[node].work);
+    if (input && input->role == Graph::Role::feed)
+      owe(Role::feed, input->name, node, graph.nodes[node].location, needed[node]);
+  }
+  Shares shares;
+  for (const auto& [key, share] : each)
+    shares[{std::get<Role>(key), std::get<std::string_view>(key)}].push_back(share);
+  return shares;
+}
+
+std::string agreeing(const std::vector<Rank>& ranks, std::string_view verb) {
+  const std::string who = ranks_text(ranks);
+  return fmt::format("{} {}{}", who, verb, who.starts_with("ranks") ? "" : verb.ends_with("ch") ? "es" : "s");
+}
+
+std::optional<Finding> judge_shares(Role role, std::string_view name, std::span<const Share> shares) {
   std::vector<Rank> owners;
   std::vector<Rank> intruders;
   std::vector<Rank> omitters;
   Place intrusion;
   Place declaration;
-  for (const OutputPair& pair : pairs) {
-    if (pair.expected == none<TaskId>) {
-      if (intruders.empty()) intrusion = plan.place_of(plan.ranks[pair.rank].tasks[pair.fetch].site);
-      intruders.push_back(pair.rank);
-      continue;
-    }
-    if (omitters.empty())
-      declaration = reference.place_of(reference.ranks[Rank{0}].tasks[pair.expected].site);
-    owners.push_back(pair.rank);
-    if (pair.fetch == none<TaskId>) omitters.push_back(pair.rank);
+  for (const Share& share : shares) {
+    if (!share.owed && intruders.empty()) intrusion = *share.made;
+    if (share.owed && omitters.empty()) declaration = *share.owed;
+    (share.owed ? owners : intruders).push_back(share.rank);
+    if (!share.made) omitters.push_back(share.rank);
   }
   if (intruders.empty() && omitters.empty()) return std::nullopt;
 
-  const std::string name = ticked(pairs[0].name);
   Finding finding{.kind = Kind::ownership, .ranks = owners, .culprits = intruders};
   std::vector<std::string> faults;
   if (!intruders.empty()) {
     const bool too_often = std::ranges::binary_search(owners, intruders[0]);
-    faults.push_back(fmt::format("{} {} {}", agreeing(intruders, "fetches", "fetch"), name,
+    faults.push_back(fmt::format("{} {} {}", agreeing(intruders, name_of(role)), ticked(name),
                                  too_often ? "more often than the reference" : "without owning it"));
-    finding.labels.push_back({intrusion, agreeing(intruders, "fetches it here", "fetch it here")});
+    finding.labels.push_back({intrusion, agreeing(intruders, name_of(role)) + " it here"});
   }
   if (!omitters.empty())
-    faults.push_back(fmt::format("{} a fetch of {}", agreeing(omitters, "omits", "omit"), name));
+    faults.push_back(fmt::format("{} a {} of {}", agreeing(omitters, "omit"), name_of(role), ticked(name)));
   if (owners.empty()) {
-    finding.reasons.emplace_back("the reference has no output of that name");
+    finding.reasons.push_back(fmt::format("the reference has no {} of that name", name_of(role)));
   } else {
-    finding.labels.push_back({declaration, agreeing(owners, "owns it", "own it")});
+    finding.labels.push_back({declaration, agreeing(owners, "own") + " it"});
   }
   finding.message = listed(faults);
   finding.culprits.insert(finding.culprits.end(), omitters.begin(), omitters.end());
@@ -61,15 +113,13 @@ std::optional<Finding> judge_output(const Plan& plan, const Plan& reference,
 
 }  // namespace
 
-std::vector<Finding> find_ownership_faults(const Plan& plan, const ReferenceProgram& reference) {
-  const std::vector<OutputPair> pairs = pair_outputs(plan, reference);
+std::vector<Finding> find_ownership_faults(const Job& job) {
+  const Shares shares = job.program ? shares_by_program(job.plan, *job.program)
+                        : job.graph ? shares_by_graph(job)
+                                    : Shares{};
   std::vector<Finding> findings;
-  for (auto first = pairs.begin(); first != pairs.end();) {
-    const auto last =
-        std::find_if(first, pairs.end(), [&](const OutputPair& pair) { return pair.name != first->name; });
-    if (auto finding = judge_output(plan, reference.plan, {first, last}))
-      findings.push_back(std::move(*finding));
-    first = last;
+  for (const auto& [key, of_name] : shares) {
+    if (auto finding = judge_shares(key.first, key.second, of_name)) findings.push_back(std::move(*finding));
   }
   return findings;
 }

@@ -200,13 +200,8 @@ class RaceFinder {
 }  // namespace
 
 std::vector<Evidence> find_races(const History& history, Spoilage& spoilage) {
-  const Lists<Rank, ActId> started(history.plan.ranks.size(), [&](const auto& add) {
-    for (const Moment moment : history.run.order) {
-      if (phase_of(moment) == Phase::start) add(history.acts[act_of(moment)].rank, act_of(moment));
-    }
-  });
   RaceFinder finder(history, spoilage);
-  for (const Rank rank : history.plan.ranks.ids()) finder.search(rank, started[rank]);
+  for (const Rank rank : history.plan.ranks.ids()) finder.search(rank, history.started_on(rank));
   return std::move(finder).found();
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "checker/tick_order.h"
+
 namespace rehearse::detail {
 
 std::string_view name_of(Verdict verdict) {
@@ -30,9 +32,10 @@ Checked coverage_of(const Job& job, std::vector<Model> models, Coverage best) {
                          {Kind::mismatch, best},
                          {Kind::hang, best},
                          {Kind::race, best},
-                         {Kind::tick_order, Coverage::skipped},
-                         {Kind::ownership, where(job.program != nullptr)},
-                         {Kind::wrong_value, where(job.program != nullptr)}}};
+                         {Kind::tick_order, where(has_ticks(job.plan))},
+                         {Kind::ownership, where(job.program || job.graph)},
+                         {Kind::wrong_value,
+                          !job.program && job.graph ? Coverage::sampled : where(job.program != nullptr)}}};
 }
 
 void conclude(Result& result, Verdict if_no_error) {

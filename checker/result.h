@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,7 @@ struct Checked {
   std::vector<Model> models;
   std::uint32_t ranks = 0;
   std::uint32_t steps = 1;
+  bool covers_every_step = false;  // What holds for these steps holds for any number.
   std::uint64_t tasks = 0;
   std::uint64_t pick_combinations = 1;
   std::map<Kind, Coverage> properties;
@@ -40,6 +42,15 @@ struct Timing {
   std::vector<Peaks> ranks;
 };
 
+// What goes wrong without one control edge. With no property, it is redundant beside the others.
+struct EdgeNeed {
+  std::string name;
+  Place place;
+  std::vector<Rank> ranks;
+  std::set<Kind> properties;
+  std::string reason;  // The headline of the first finding.
+};
+
 // The answer of any command that judges a job.
 struct Result {
   Verdict verdict = Verdict::inconclusive;
@@ -48,8 +59,12 @@ struct Result {
   std::vector<std::string> notes;  // Among them, why it is inconclusive.
   std::optional<std::string> digest;
   std::optional<Timing> timing;
+  std::optional<std::vector<EdgeNeed>> edges;
   std::optional<std::string> trace_path;
 };
+
+// Whether the job has no reference but a logical graph, so that its values are judged by slices and samples.
+inline bool is_compiled(const Job& job) { return job.plan.repeats && job.graph && !job.program; }
 
 bool has_error(const std::vector<Finding>& findings);
 

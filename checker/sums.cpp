@@ -34,19 +34,19 @@ std::uint64_t residue(std::int64_t value, std::uint64_t modulus) {
 
 Sums::Sums() { nodes_.add({}); }
 
-View Sums::atom(AtomId atom) {
+SumView Sums::atom(AtomId atom) {
   return {nodes_.add({.fingerprint = mix(1, index(atom)) % prime, .atom = atom})};
 }
 
-View Sums::add(View a, View b) {
+SumView Sums::add(SumView a, SumView b) {
   if (a.sum == zero.sum) return b;
   if (b.sum == zero.sum) return a;
-  const View right = b.advanced(-a.offset);
+  const SumView right = b.advanced(-a.offset);
   const std::uint64_t total = (nodes_[a.sum].fingerprint + fingerprint(right)) % prime;
   return {nodes_.add({.fingerprint = total, .left = a.sum, .right = right}), a.offset};
 }
 
-View Sums::scale(View a, Fraction factor) {
+SumView Sums::scale(SumView a, Fraction factor) {
   if (a.sum == zero.sum || factor.numerator == 0) return zero;
   const std::uint64_t inverse = power(residue(factor.denominator, prime), prime - 2);
   const std::uint64_t product =
@@ -54,21 +54,21 @@ View Sums::scale(View a, Fraction factor) {
   return {nodes_.add({.fingerprint = product, .left = a.sum, .factor = factor}), a.offset};
 }
 
-std::uint64_t Sums::fingerprint(View view) const {
+std::uint64_t Sums::fingerprint(SumView view) const {
   const std::uint64_t own = nodes_[view.sum].fingerprint;
   return view.offset == 0 || own == 0 ? own : times(own, power(generator, residue(view.offset, prime - 1)));
 }
 
-bool Sums::equal(View a, View b) const {
+bool Sums::equal(SumView a, SumView b) const {
   if (a.offset == b.offset && nodes_[a.sum] == nodes_[b.sum]) return true;
   return fingerprint(a) == fingerprint(b) && difference(a, b).empty();
 }
 
 // Opens the newest node first, so that what the two sides share cancels before it is ever opened.
-std::vector<Sums::Addend> Sums::difference(View a, View b) const {
+std::vector<Sums::Addend> Sums::difference(SumView a, SumView b) const {
   using Rational = boost::multiprecision::cpp_rational;
   std::map<std::pair<SumId, std::int64_t>, Rational> factors;
-  const auto include = [&](View view, const Rational& factor) {
+  const auto include = [&](SumView view, const Rational& factor) {
     if (view.sum != zero.sum) factors[{view.sum, view.offset}] += factor;
   };
   include(a, 1);

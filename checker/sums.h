@@ -13,12 +13,12 @@ enum class AtomId : std::uint32_t {};
 enum class SumId : std::uint32_t {};
 
 // The elements of a sum from `offset` on.
-struct View {
+struct SumView {
   SumId sum;
   std::int64_t offset = 0;
 
-  View advanced(std::int64_t elements) const { return {sum, offset + elements}; }
-  bool operator==(const View&) const = default;
+  SumView advanced(std::int64_t elements) const { return {sum, offset + elements}; }
+  bool operator==(const SumView&) const = default;
 };
 
 // Linear combinations of shifted atoms, each an endless row of elements, with exact rational factors.
@@ -28,7 +28,7 @@ struct View {
 // nothing, and the difference is then worked out exactly.
 class Sums {
  public:
-  static constexpr View zero{SumId{0}, 0};
+  static constexpr SumView zero{SumId{0}, 0};
 
   struct Addend {
     AtomId atom;
@@ -39,16 +39,16 @@ class Sums {
 
   Sums();
 
-  View atom(AtomId atom);
-  View add(View a, View b);
-  View scale(View a, Fraction factor);
+  SumView atom(AtomId atom);
+  SumView add(SumView a, SumView b);
+  SumView scale(SumView a, Fraction factor);
 
-  std::uint64_t fingerprint(View view) const;
-  bool equal(View a, View b) const;
+  std::uint64_t fingerprint(SumView view) const;
+  bool equal(SumView a, SumView b) const;
   // What is left of a - b, by ascending atom.
-  std::vector<Addend> difference(View a, View b) const;
+  std::vector<Addend> difference(SumView a, SumView b) const;
   // None unless the view is of one atom alone.
-  AtomId atom_of(View view) const { return nodes_[view.sum].atom; }
+  AtomId atom_of(SumView view) const { return nodes_[view.sum].atom; }
 
  private:
   // An atom, or `factor` times `left` plus `right`. Both have lower ids than the node.
@@ -57,7 +57,7 @@ class Sums {
     AtomId atom = none<AtomId>;
     SumId left = zero.sum;
     Fraction factor{1, 1};
-    View right = zero;
+    SumView right = zero;
 
     bool operator==(const Node&) const = default;
   };

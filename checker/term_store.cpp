@@ -61,7 +61,7 @@ TermStore::Segment TermStore::segment_at(TermId term, std::int64_t position) con
   return {found->end, found->view.advanced(position - begin), found->blot};
 }
 
-View TermStore::atom_for(SymbolId symbol, std::int64_t count, std::span<const TermId> arguments) {
+SumView TermStore::atom_for(SymbolId symbol, std::int64_t count, std::span<const TermId> arguments) {
   std::uint64_t hash = mix(index(symbol), static_cast<std::uint64_t>(count));
   for (const TermId argument : arguments) hash = mix(hash, index(argument));
   for (auto [entry, last] = atoms_by_hash_.equal_range(hash); entry != last; ++entry) {
@@ -69,7 +69,7 @@ View TermStore::atom_for(SymbolId symbol, std::int64_t count, std::span<const Te
     if (atom.symbol == symbol && atom.count == count && std::ranges::equal(atom.arguments, arguments))
       return atom.view;
   }
-  const View view = sums_.atom(id_at<AtomId>(atoms_.size()));
+  const SumView view = sums_.atom(id_at<AtomId>(atoms_.size()));
   atoms_by_hash_.emplace(hash, atoms_.add({symbol, count, {arguments.begin(), arguments.end()}, view}));
   return view;
 }
@@ -80,7 +80,7 @@ TermId TermStore::uniform(const Segment& segment) {
 }
 
 // Joins a segment to the one before wherever it just continues it, so equal terms have equal segments.
-void TermStore::append(std::int64_t count, View view, BlotId blot) {
+void TermStore::append(std::int64_t count, SumView view, BlotId blot) {
   if (count == 0) return;
   if (blot != none<BlotId>) view = Sums::zero;
   const std::int64_t begin = draft_.empty() ? 0 : draft_.back().end;

@@ -24,14 +24,14 @@ class TermStore {
   // A run of elements that follow one rule. It ends where the next begins.
   struct Segment {
     std::int64_t end;
-    View view = Sums::zero;
+    SumView view = Sums::zero;
     BlotId blot = none<BlotId>;
   };
   struct Atom {
     SymbolId symbol;
     std::int64_t count;  // Of a function's result. An input is endless and has -1.
     std::vector<TermId> arguments;
-    View view;
+    SumView view;
   };
 
   explicit TermStore(const Limit& segment_limit) : limit_(segment_limit) {}
@@ -69,9 +69,9 @@ class TermStore {
     BlotId blot;
   };
 
-  View atom_for(SymbolId symbol, std::int64_t count, std::span<const TermId> arguments);
+  SumView atom_for(SymbolId symbol, std::int64_t count, std::span<const TermId> arguments);
   TermId uniform(const Segment& segment);
-  void append(std::int64_t count, View view, BlotId blot);
+  void append(std::int64_t count, SumView view, BlotId blot);
   void append_slice(TermId whole, std::int64_t begin, std::int64_t count);
   TermId intern_draft();
 

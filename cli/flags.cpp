@@ -58,6 +58,18 @@ Flag budget_flag() {
           }};
 }
 
+Flag feed_flag() {
+  return {"--feed", "NAME=FILE", "Take an input from a .npy file (repeatable)",
+          [](Arguments& arguments, const std::string& value) {
+            arguments.options.run.feeds.push_back(name_and_value("--feed", value));
+          }};
+}
+
+Flag out_flag() {
+  return {"--out", "DIR", "Write each fetch as DIR/NAME.rankR.stepK.npy",
+          [](Arguments& arguments, const std::string& value) { arguments.options.run.out_folder = value; }};
+}
+
 Flag trace_flag() {
   return {"--trace", "FILE", "Save the trace here, whatever the verdict",
           [](Arguments& arguments, const std::string& value) { arguments.options.trace_path = value; }};

@@ -18,6 +18,8 @@ Flag set_flag();
 Flag seed_flag();
 Flag budget_flag();
 Flag trace_flag();
+Flag feed_flag();
+Flag out_flag();
 
 Flag limit_flag(const Limit& usual, const std::function<Limit&(Arguments&)>& limit_in);
 // These flags, and then one for each limit.

@@ -52,12 +52,7 @@ std::vector<Flag> run_flags() {
             [](RunOptions& options, Value value) {
               options.time_unit_seconds = seconds("--time-unit", value, true);
             }),
-       flag("--feed", "NAME=FILE", "Take an input from a .npy file (repeatable)",
-            [](RunOptions& options, Value value) {
-              options.feeds.push_back(name_and_value("--feed", value));
-            }),
-       flag("--out", "DIR", "Write each fetch as DIR/NAME.rankR.stepK.npy",
-            [](RunOptions& options, Value value) { options.out_folder = value; }),
+       feed_flag(), out_flag(),
        flag("--device", "NAME", "What to compute on: cpu (default) or cuda",
             [](RunOptions& options, Value value) {
               constexpr std::array<std::string_view, 2> names{"cpu", "cuda"};

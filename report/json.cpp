@@ -49,9 +49,21 @@ Json json_of(const Checked& checked) {
           {"models", json_of(checked.models)},
           {"ranks", checked.ranks},
           {"steps", checked.steps},
+          {"covers_every_step", checked.covers_every_step},
           {"tasks", checked.tasks},
           {"pick_combinations", checked.pick_combinations},
           {"properties", std::move(properties)}};
+}
+
+Json json_of(const EdgeNeed& edge) {
+  Json kinds = Json::array();
+  for (const Kind kind : edge.properties) kinds.push_back(name_of(kind));
+  return {{"name", edge.name},
+          {"location", json_of(edge.place)},
+          {"ranks", edge.ranks},
+          {"redundant", edge.properties.empty()},
+          {"needed_for", std::move(kinds)},
+          {"reason", edge.reason}};
 }
 
 Json json_of(const Result& result) {
@@ -63,6 +75,10 @@ Json json_of(const Result& result) {
             {"notes", result.notes}};
   if (result.digest) json["digest"] = *result.digest;
   if (result.trace_path) json["trace"] = *result.trace_path;
+  if (result.edges) {
+    Json& edges = json["edges"] = Json::array();
+    for (const EdgeNeed& edge : *result.edges) edges.push_back(json_of(edge));
+  }
   if (!result.timing) return json;
   json["tasks"] = result.checked.tasks;
   json["makespan"] = result.timing->makespan;

@@ -63,6 +63,7 @@ std::string finding_text(const Finding& finding, const Checked& checked, const P
 std::string scope_text(const Checked& checked) {
   std::string text = fmt::format("{}, {}, {}", counted(checked.ranks, "rank"), counted(checked.tasks, "task"),
                                  counted(checked.steps, "step"));
+  if (checked.covers_every_step) text += " (which stand for any number)";
   if (checked.pick_combinations > 1)
     text += ", " + counted(checked.pick_combinations, "combination") + " of picks";
   return fmt::format("{}; {} under {}", text, name_of(checked.backend), models_text(checked.models));
@@ -100,6 +101,27 @@ std::string timing_text(const Timing& timing, const Paint& paint) {
          line("peak bytes", peaks_text(timing.ranks, &Peaks::bytes), paint);
 }
 
+std::string edges_text(const std::vector<EdgeNeed>& edges, const Paint& paint) {
+  std::string text;
+  std::size_t redundant = 0;
+  for (const EdgeNeed& edge : edges) {
+    std::vector<std::string> kinds;
+    kinds.reserve(edge.properties.size());
+    for (const Kind kind : edge.properties) kinds.emplace_back(name_of(kind));
+    redundant += kinds.empty() ? 1 : 0;
+    text += fmt::format(
+        "{} {}\n", kinds.empty() ? paint.green("redundant") : paint.bold("needed   "),
+        paint.plain(fmt::format("{} (line {}, {}){}", edge.name, edge.place.location.line,
+                                ranks_text(edge.ranks), kinds.empty() ? "" : ", for " + listed(kinds))));
+    if (!kinds.empty()) text += paint.plain("          without it, " + edge.reason) + "\n";
+  }
+  return text +
+         line("edges",
+              fmt::format("{} needed, {} redundant{}", edges.size() - redundant, redundant,
+                          redundant > 1 ? "; each of those can go alone, so drop one and check again" : ""),
+              paint);
+}
+
 }  // namespace
 
 std::string as_text(const Result& result, const Paint& paint) {
@@ -114,6 +136,7 @@ std::string as_text(const Result& result, const Paint& paint) {
         counted(result.findings.size() - most_findings, "more finding") + " not shown; --json has them all",
         paint);
   }
+  if (result.edges) text += edges_text(*result.edges, paint);
   if (result.timing) text += timing_text(*result.timing, paint);
   for (const std::string& note : result.notes) text += line("note", note, paint);
   text += line("checked", scope_text(result.checked), paint) +

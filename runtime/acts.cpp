@@ -7,13 +7,17 @@
 
 namespace rehearse::detail {
 
-Acts::Acts(const Plan& plan) : plan_(&plan) {
+void Acts::require_few_enough(const Plan& plan) {
   const std::uint64_t total = acts_per_step(plan) * plan.steps;
   if (total > most) {
     throw InputError(fmt::format("the run has {}, and no flag raises the limit past {}",
                                  counted(total, "task"), with_commas(most)));
   }
-  acts_.items.reserve(total);
+}
+
+Acts::Acts(const Plan& plan) : plan_(&plan) {
+  require_few_enough(plan);
+  acts_.items.reserve(acts_per_step(plan) * plan.steps);
   for (const Rank rank : plan.ranks.ids()) {
     first_task_.push_back(static_cast<std::uint32_t>(first_act_.size()));
     for (const TaskId task : plan.ranks[rank].tasks.ids()) {

@@ -30,6 +30,9 @@ class Acts {
   // Keeps twice the number of acts within a `Moment`.
   static constexpr std::uint64_t most = 1U << 30U;
 
+  // Throws `InputError` past that.
+  static void require_few_enough(const Plan& plan);
+
   explicit Acts(const Plan& plan);
 
   const Act& operator[](ActId act) const { return acts_[act]; }

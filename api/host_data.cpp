@@ -1,10 +1,11 @@
-#include "api/fetch_files.h"
+#include "api/host_data.h"
 
 #include <fmt/core.h>
 
 #include <filesystem>
 #include <map>
 
+#include "api/traces.h"
 #include "base/hash.h"
 #include "checker/outputs.h"
 #include "formats/npy.h"
@@ -26,14 +27,6 @@ std::string file_safe(std::string_view name) {
   return safe;
 }
 
-}  // namespace
-
-void make_folder(const std::string& folder) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) throw InputError(fmt::format("{}: cannot make this folder: {}", folder, error.message()));
-}
-
 void write_fetch_files(const std::string& folder, const Plan& plan, const Fetches& fetches) {
   for (const Rank rank : fetches.ids()) {
     // By task rather than by time, so that repeated fetches of a name get the same numbers in every run.
@@ -47,6 +40,28 @@ void write_fetch_files(const std::string& folder, const Plan& plan, const Fetche
       write_npy(fmt::format("{}/{}.npy", folder, stem), fetched->value);
     }
   }
+}
+
+}  // namespace
+
+void make_folder(const std::string& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) throw InputError(fmt::format("{}: cannot make this folder: {}", folder, error.message()));
+}
+
+TraceInputs read_inputs(const JobOptions& options) {
+  TraceInputs inputs{options.seed, options.run.tensors};
+  for (const auto& [name, file] : options.run.feeds) {
+    require_different_files(file, options.trace_path);
+    inputs.given[name] = read_npy(file, options.read.limits.tensor_bytes);
+  }
+  return inputs;
+}
+
+void deliver(const Plan& plan, const Fetches& fetches, const RunOptions& options) {
+  if (options.out_folder) write_fetch_files(*options.out_folder, plan, fetches);
+  if (options.on_fetches) options.on_fetches(plan, fetches);
 }
 
 }  // namespace rehearse::detail

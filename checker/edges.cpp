@@ -1,0 +1,73 @@
+#include "checker/edges.h"
+
+#include <map>
+#include <set>
+
+#include "base/error.h"
+
+namespace rehearse::detail {
+namespace {
+
+std::map<SiteId, std::set<Rank>> ranks_of_control_edges(const Plan& plan) {
+  std::map<SiteId, std::set<Rank>> ranks;
+  std::set<SiteId> parts_of_other_edges;  // A data edge across ranks returns its credits by control edges.
+  for (const Rank rank : plan.ranks.ids()) {
+    for (const Edge& edge : plan.ranks[rank].edges) {
+      if (edge.kind != EdgeKind::control) {
+        parts_of_other_edges.insert(edge.site);
+      } else if (edge.site != none<SiteId>) {
+        ranks[edge.site].insert(rank);
+      }
+    }
+  }
+  for (const SiteId site : parts_of_other_edges) ranks.erase(site);
+  return ranks;
+}
+
+}  // namespace
+
+std::vector<SiteId> control_edges_of(const Plan& plan) {
+  std::vector<SiteId> sites;
+  for (const auto& [site, ranks] : ranks_of_control_edges(plan)) sites.push_back(site);
+  return sites;
+}
+
+void drop_control_edge(Plan& plan, SiteId site) {
+  for (RankPlan& rank : plan.ranks)
+    std::erase_if(rank.edges.items, [&](const Edge& edge) { return edge.site == site; });
+}
+
+CheckOutcome check_edges(const Scenario& scenario, const CheckOptions& options) {
+  CheckOutcome outcome = check(scenario, options);
+  const Job& job = *outcome.example.job;
+  if (!job.plan.repeats)
+    throw InputError("--edges is for `graph` and `tasks` scenarios, which have control edges");
+  if (outcome.result.verdict != Verdict::proved) {
+    outcome.result.notes.emplace_back("no edge was dropped, because the plan is not proved with all of them");
+    return outcome;
+  }
+  // An edge changes no arithmetic, and what it does change is proved without numbers.
+  CheckOptions symbolic = options;
+  symbolic.samples_numbers = false;
+  outcome.result.edges.emplace();
+  for (const auto& [site, ranks] : ranks_of_control_edges(job.plan)) {
+    const Scenario without{[&job, dropped = site](const Picker&) {
+      Job edited = job;
+      drop_control_edge(edited.plan, dropped);
+      return edited;
+    }};
+    const NameId label = job.plan.sites[site].label;
+    EdgeNeed need{label == none<NameId> ? "" : job.plan.names[label],
+                  job.plan.place_of(site),
+                  {ranks.begin(), ranks.end()}};
+    for (const Finding& finding : check(without, symbolic).result.findings) {
+      if (finding.severity == Severity::error && need.properties.insert(finding.kind).second &&
+          need.reason.empty())
+        need.reason = finding.message;
+    }
+    outcome.result.edges->push_back(std::move(need));
+  }
+  return outcome;
+}
+
+}  // namespace rehearse::detail

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "exec/records.h"
+#include "runtime/digest.h"
+
+namespace rehearse::detail {
+
+// Keeps the records of a real run in a nameless temporary file, so that memory does not grow with its length.
+// Throws `MachineError` if that file cannot be made, written or read. The plan must outlive it.
+class Spool {
+ public:
+  explicit Spool(const Plan& plan);
+  Spool(const Spool&) = delete;
+  Spool& operator=(const Spool&) = delete;
+  ~Spool();
+
+  void add(Rank rank, const Records& records);
+
+  std::uint64_t event_count() const { return event_count_; }
+  std::string digest() const { return digest_.text(); }
+  Journals journals() const;
+  // For each step once, in order.
+  Fetches take_fetches(std::uint32_t step);
+
+ private:
+  struct Chunk {
+    std::uint64_t offset;
+    std::uint64_t size;
+  };
+  struct Shelf {
+    std::vector<Chunk> chunks;
+    std::size_t fetches_per_step = 0;
+    std::size_t chunks_taken = 0;
+    std::map<std::uint32_t, std::vector<Fetched>>
+        early;  // Read from the file before their step was asked for.
+  };
+
+  Records read(Rank rank, Chunk chunk) const;
+
+  const Plan& plan_;
+  int file_;
+  std::uint64_t size_ = 0;
+  std::uint64_t event_count_ = 0;
+  Digest digest_;
+  Table<Rank, Shelf> shelves_;
+};
+
+}  // namespace rehearse::detail
