@@ -24,7 +24,9 @@ Result judged(const std::function<void(Tensor&)>& tamper, Result result = {.verd
   const Inputs inputs(job, 7);
   Fetches fetches = compute_fetches(cluster, run, inputs, Limits{}.tensor_bytes);
   tamper(fetches[Rank{0}].at(0).value);
-  judge_numbers(job, inputs, fetches, Limits{}.tensor_bytes, result);
+  NumberJudge judge(job, inputs, Limits{}.tensor_bytes);
+  judge.add(fetches);
+  judge.report(result);
   return result;
 }
 

@@ -1,0 +1,109 @@
+#include <gmock/gmock.h>
+
+#include <sstream>
+
+#include "api/replay.h"
+#include "api/simulate.h"
+#include "base/hash.h"
+#include "sim/random_scheduler.h"
+#include "tests/inline_scenario.h"
+#include "tests/scratch.h"
+
+namespace rehearse::detail {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr const char* overlapped = R"(ranks: 2
+program: |
+  x = compute("F", feed(f"x{rank}", count=4), cost=1 + rank)
+  reducing = all_reduce(x, async_op=True)
+  with stream("side"):
+      compute("G", zeros(), cost=0.5)
+      compute("H", zeros(), cost=0.5)
+  wait(reducing)
+  fetch("y", compute("B", x, cost=2))
+)";
+
+Trace trace_of(std::uint64_t seed) {
+  Trace trace{std::make_shared<const Job>(job_of(overlapped))};
+  const Cluster cluster(trace.job->plan);
+  RandomScheduler scheduler(seed);
+  trace.journals = journals_of(cluster, simulate(cluster, Joins(cluster.pairing, trace.model), scheduler));
+  return trace;
+}
+
+TEST(Simulator, TimesKernelsAndCountsOverlapOnce) {
+  const Timing timing = simulate_scenario(scenario_of(overlapped), {}).timing.value();
+  EXPECT_EQ(timing.makespan, 4);
+  EXPECT_EQ(timing.bubble, 1 - 7.0 / 8);
+}
+
+TEST(Simulator, ASeedDecidesTheOrder) {
+  std::set<std::string> digests;
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    const auto digest = [&] {
+      return simulate_scenario(scenario_of(overlapped), {.seed = seed}).digest.value();
+    };
+    EXPECT_EQ(digest(), digest());
+    digests.insert(digest());
+  }
+  EXPECT_GT(digests.size(), 5U);
+}
+
+TEST(Replay, RepeatsAnyOrderFromItsBytes) {
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    const Trace trace = trace_of(seed);
+    const std::string bytes = encode_trace(trace);
+    const Trace read = decode_trace("t", bytes);
+    EXPECT_EQ(read.job->plan.ranks, trace.job->plan.ranks);
+    EXPECT_EQ(encode_trace(read), bytes);
+    EXPECT_EQ(replay_trace(read, {}).digest, digest_of(trace.journals));
+  }
+}
+
+TEST(Replay, SaysWhereItDiverges) {
+  Trace trace = trace_of(0);
+  std::ranges::rotate(trace.journals[Rank{1}], trace.journals[Rank{1}].end() - 1);
+  EXPECT_THAT(refusal_of([&] { replay_trace(trace, {}); }), HasSubstr("diverges at event 0 of rank 1"));
+}
+
+TEST(Replay, ARecordThatStopsEarlyIsInconclusive) {
+  Trace trace = trace_of(0);
+  trace.journals[Rank{0}].pop_back();
+  EXPECT_EQ(replay_trace(trace, {}).verdict, Verdict::inconclusive);
+}
+
+TEST(Traces, DamageIsRefusedWithItsCause) {
+  const std::string bytes = encode_trace(trace_of(0));
+  const auto refusal = [](const std::string& damaged) {
+    return refusal_of([&] { decode_trace("t", damaged); });
+  };
+  std::string flipped = bytes;
+  flipped[bytes.size() / 2] ^= 1;
+  EXPECT_THAT(refusal(flipped), HasSubstr("corrupt"));
+  EXPECT_THAT(refusal(bytes.substr(0, bytes.size() - 1)), HasSubstr("truncated"));
+  EXPECT_THAT(refusal("rehearse trace 9" + bytes.substr(16)), HasSubstr("version 9"));
+  EXPECT_THAT(refusal("version: 1"), HasSubstr("not a trace"));
+}
+
+// With the checksum made to fit, only validation stands between a changed byte and the simulator.
+TEST(Traces, NoChangedByteCrashesAReplay) {
+  const std::string bytes = encode_trace(trace_of(0));
+  const std::string body = bytes.substr(bytes.find('\n') + 1);
+  int refused = 0;
+  for (std::size_t at = 0; at < body.size(); ++at) {
+    for (const char change : {'\x01', '\x02', '\x40'}) {
+      std::string changed = body;
+      changed[at] = static_cast<char>(changed[at] ^ change);
+      std::ostringstream file;
+      file << "rehearse trace 1 " << changed.size() << " " << std::hex << hash_bytes(changed) << "\n"
+           << changed;
+      refused += refusal_of([&] { replay_trace(decode_trace("t", file.str()), {}); }) != "no error" ? 1 : 0;
+    }
+  }
+  EXPECT_GT(refused, 500);
+}
+
+}  // namespace
+}  // namespace rehearse::detail
