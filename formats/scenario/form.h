@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <string_view>
 
 #include "formats/read_options.h"
@@ -28,12 +29,16 @@ class ScenarioFile : public yaml::Document {
 Setting read_setting(const ScenarioFile& file, const ReadOptions& options);
 // Of a key such as `steps`: a positive int, or an expression of the params. It is 1 if the key is not there.
 std::uint32_t read_count(const ScenarioFile& file, std::string_view key, const Setting& setting);
+// The position of the key's value among two `names`, or 0 if the key is not there.
+std::size_t choice_at(const ScenarioFile& file, std::string_view key,
+                      std::span<const std::string_view> names);
 
 // A form is one way to say what the ranks do. Its reader gets what every form shares, and reads its own keys.
 using Lowering = std::function<Job(const Picker&)>;
 using FormReader = Lowering(const ScenarioFile& file, Setting setting);
 
 FormReader read_program_form;
+FormReader read_graph_form;
 FormReader read_tasks_form;
 
 }  // namespace rehearse::detail

@@ -16,7 +16,7 @@ Lowering read_program_form(const ScenarioFile& file, Setting setting) {
   if (const yaml::Node* node = file.find("schedule")) {
     file.refuse(*node, "`schedule` does not apply to a `program`, whose calls are its schedule");
   }
-  for (const std::string_view key : {"client", "repeats"}) {
+  for (const std::string_view key : {"client", "repeats", "execution"}) {
     if (const yaml::Node* node = file.find(key))
       file.refuse(*node, fmt::format("`{}` does not apply to a `program`", key));
   }

@@ -15,16 +15,16 @@ namespace {
 
 using yaml::Node;
 
-constexpr std::array<std::string_view, 17> keys{
-    "version", "ranks",  "program",   "graph", "tasks",        "model",    "backend", "groups", "params",
-    "assume",  "expect", "reference", "steps", "microbatches", "schedule", "client",  "repeats"};
+constexpr std::array<std::string_view, 18> keys{
+    "version", "ranks",  "program",   "graph", "tasks",        "model",    "backend", "groups",  "params",
+    "assume",  "expect", "reference", "steps", "microbatches", "schedule", "client",  "repeats", "execution"};
 
 struct Form {
   std::string_view key;
   FormReader* read;  // Null for a form that this version lacks.
 };
 constexpr std::array<Form, 4> forms{
-    {{"program", read_program_form}, {"graph"}, {"tasks", read_tasks_form}, {"model"}}};
+    {{"program", read_program_form}, {"graph", read_graph_form}, {"tasks", read_tasks_form}, {"model"}}};
 
 // Before the keys, since a later version may have others.
 void check_version(const ScenarioFile& file) {

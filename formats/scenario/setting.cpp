@@ -153,6 +153,14 @@ std::uint32_t read_count(const ScenarioFile& file, std::string_view key, const S
   return static_cast<std::uint32_t>(count.values[0]);
 }
 
+std::size_t choice_at(const ScenarioFile& file, std::string_view key,
+                      std::span<const std::string_view> names) {
+  const Node* node = file.find(key);
+  if (!node) return 0;
+  if (!node->is_scalar()) file.refuse(*node, ticked(key), fmt::format("`{}` or `{}`", names[0], names[1]));
+  return position_among(names, node->text, fmt::format("value of `{}`", key), file.place_of(*node));
+}
+
 Setting read_setting(const ScenarioFile& file, const ReadOptions& options) {
   Setting setting{.backend = read_backend(file), .variables = read_params(file), .limits = options.limits};
   for (const auto& [name, text] : options.params) {

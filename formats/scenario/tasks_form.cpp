@@ -51,20 +51,12 @@ References read_references(const ScenarioFile& file, const Setting& setting, std
   return references;
 }
 
-// The position of the key's value among `names`, or 0 if the key is not there.
-std::size_t choice_at(const ScenarioFile& file, std::string_view key,
-                      std::span<const std::string_view> names) {
-  const Node* node = file.find(key);
-  if (!node) return 0;
-  if (!node->is_scalar()) file.refuse(*node, ticked(key), fmt::format("`{}` or `{}`", names[0], names[1]));
-  return position_among(names, node->text, fmt::format("value of `{}`", key), file.place_of(*node));
-}
-
 }  // namespace
 
 Lowering read_tasks_form(const ScenarioFile& file, Setting setting) {
   if (const Node* node = file.find("schedule"))
     file.refuse(*node, "`schedule` does not apply to `tasks`, whose edges and lanes are their schedule");
+  if (const Node* node = file.find("execution")) file.refuse(*node, "`execution` applies only to a `graph`");
   const std::uint32_t steps = read_count(file, "steps", setting);
   References references = read_references(file, setting, steps);
   if (!references.graph && read_count(file, "microbatches", setting) != 1)

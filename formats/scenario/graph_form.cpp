@@ -1,0 +1,69 @@
+#include <array>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "formats/graph/graph_script.h"
+#include "formats/scenario/form.h"
+#include "formats/schedule_csv.h"
+#include "plan/compiler/compile.h"
+
+namespace rehearse::detail {
+namespace {
+
+constexpr std::array<std::string_view, 2> clients{"multi", "single"};
+constexpr std::array<std::string_view, 2> executions{"compiled", "eager"};
+
+// Returns the warnings about a file.
+std::vector<Finding> read_pipeline(const ScenarioFile& file, CompileOptions& options) {
+  const yaml::Node* node = file.find("schedule");
+  if (!node) return {};
+  if (!node->is_scalar())
+    file.refuse(*node, "`schedule`", "a name such as `1f1b`, or the path of a CSV file");
+  if (node->text.find_first_of("./") == std::string::npos) {
+    options.schedule =
+        id_at<NamedSchedule>(position_among(schedule_names(), node->text, "schedule", file.place_of(*node)));
+    return {};
+  }
+  const std::string path = (std::filesystem::path(file.source()->path()).parent_path() / node->text).string();
+  std::string bytes;
+  try {
+    bytes = read_file(path, options.limits.file_bytes);
+  } catch (const InputError& error) {
+    file.refuse(*node, error.what());
+  }
+  ParsedSchedule parsed = parse_schedule(decode_text(path, bytes), options.limits);
+  options.schedule = std::move(parsed.schedule);
+  return std::move(parsed.warnings);
+}
+
+}  // namespace
+
+Lowering read_graph_form(const ScenarioFile& file, Setting setting) {
+  if (const yaml::Node* node = file.find("reference"))
+    file.refuse(*node, "`reference` does not apply to a `graph`, which is its own reference");
+  if (const yaml::Node* node = file.find("repeats"))
+    file.refuse(*node, "`repeats` does not apply to a `graph`, which always repeats");
+  CompileOptions options{.rank_count = setting.rank_count,
+                         .backend = setting.backend,
+                         .client = id_at<Client>(choice_at(file, "client", clients)),
+                         .execution = id_at<Execution>(choice_at(file, "execution", executions)),
+                         .source = file.source(),
+                         .limits = setting.limits};
+  if (options.execution == Execution::eager && options.client != Client::single) {
+    file.refuse(
+        *file.find("execution"),
+        "`execution: eager` needs `client: single`; with several clients the graph is always compiled");
+  }
+  const std::vector<Finding> warnings = read_pipeline(file, options);
+  const std::uint32_t steps = read_count(file, "steps", setting);
+  const std::uint32_t microbatches = read_count(file, "microbatches", setting);
+  const Graph graph = build_graph(*file.script_at("graph", setting.limits), setting, steps, microbatches);
+  return [graph, options, warnings](const Picker&) {
+    Job job = compile(graph, options);
+    job.findings.insert(job.findings.end(), warnings.begin(), warnings.end());
+    return job;
+  };
+}
+
+}  // namespace rehearse::detail

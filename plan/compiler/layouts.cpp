@@ -1,0 +1,87 @@
+#include <algorithm>
+#include <set>
+
+#include "plan/compiler/passes.h"
+#include "plan/compiler/routes.h"
+
+namespace rehearse::detail::compiler {
+namespace {
+
+// Bytes decide. Among choices that move none, a rank would rather slice what it has than fall back on an
+// earlier conversion, so that a result stays split as its operand is.
+constexpr double slicing_cost = 1;
+constexpr double reuse_cost = 8;
+constexpr double call_cost = 64;
+
+// A value that moves by itself stays split as it was, as far as the new mesh has axes for that.
+Layout layout_after_move(const Layout& before, const Shape& mesh) {
+  Layout layout = without_addends(before);
+  if (layout.size() > mesh.size()) std::erase(layout, AxisLayout::broadcast());
+  layout.resize(mesh.size());
+  return layout;
+}
+
+class LayoutChooser {
+ public:
+  explicit LayoutChooser(const Graph& graph)
+      : graph_(graph), signatures_(graph.nodes.size()), converted_(graph.nodes.size()) {}
+
+  Table<NodeId, MeshSignature> run(const Table<NodeId, bool>& needed) && {
+    for (const NodeId id : graph_.nodes.ids())
+      if (needed[id]) signatures_[id] = choose(graph_.nodes[id]);
+    return std::move(signatures_);
+  }
+
+ private:
+  const Shape& mesh_of(const Graph::Node& node) const { return graph_.placements[node.placement].mesh; }
+
+  MeshSignature choose(const Graph::Node& node) {
+    if (const auto* const op = std::get_if<Operator>(&node.work)) return cheapest(node, *op);
+    if (node.operands.empty()) return {{}, *node.layout};
+    const Layout& operand = signatures_[node.operands[0]].result;
+    if (std::holds_alternative<Graph::Accumulate>(node.work)) return {{operand}, operand};
+    return {{operand}, node.layout.value_or(layout_after_move(operand, mesh_of(node)))};
+  }
+
+  MeshSignature cheapest(const Graph::Node& node, const Operator& op) {
+    std::vector<TensorType> types;
+    types.reserve(node.operands.size());
+    for (const NodeId operand : node.operands) types.push_back(graph_.nodes[operand].type);
+    const std::vector<MeshSignature> choices = mesh_signatures(op, types, mesh_of(node));
+    std::vector<double> costs(choices.size());
+    std::ranges::transform(choices, costs.begin(), [&](const MeshSignature& choice) {
+      double cost = 0;
+      for (std::size_t i = 0; i < types.size(); ++i) cost += cost_of(node.operands[i], choice.operands[i]);
+      return cost;
+    });
+    const MeshSignature& best = choices[std::ranges::min_element(costs) - costs.begin()];
+    for (std::size_t i = 0; i < types.size(); ++i) converted_[node.operands[i]].insert(best.operands[i]);
+    return best;
+  }
+
+  double cost_of(NodeId operand, const Layout& wanted) const {
+    const Layout& held = signatures_[operand].result;
+    if (held == wanted) return 0;
+    // Making addends of a value would only put a reduction off, and have every rank compute on zeros.
+    for (std::size_t level = 0; level < held.size(); ++level)
+      if (wanted[level] == AxisLayout::partial() && held[level] != wanted[level])
+        return std::numeric_limits<double>::infinity();
+    const Graph::Node& node = graph_.nodes[operand];
+    const double traffic = route_between(held, wanted, mesh_of(node)).traffic;
+    if (traffic == 0) return slicing_cost;
+    if (converted_[operand].contains(wanted)) return reuse_cost;
+    return call_cost + traffic * static_cast<double>(node.type.bytes());
+  }
+
+  const Graph& graph_;
+  Table<NodeId, MeshSignature> signatures_;
+  Table<NodeId, std::set<Layout>> converted_;
+};
+
+}  // namespace
+
+Table<NodeId, MeshSignature> infer_layouts(const Graph& graph, const Table<NodeId, bool>& needed) {
+  return LayoutChooser(graph).run(needed);
+}
+
+}  // namespace rehearse::detail::compiler

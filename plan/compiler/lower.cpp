@@ -1,0 +1,253 @@
+#include <fmt/core.h>
+
+#include <map>
+
+#include "base/overloaded.h"
+#include "base/text.h"
+#include "plan/compiler/passes.h"
+#include "plan/compiler/routes.h"
+#include "plan/compiler/spread.h"
+
+namespace rehearse::detail::compiler {
+namespace {
+
+constexpr Section end_of_step{Section::Part::after};
+constexpr double operator_cost = 1;  // Everything else only moves data, and costs nothing.
+
+bool is_feed(const Graph::Node& node) {
+  const auto* const input = std::get_if<Graph::Input>(&node.work);
+  return input != nullptr && input->role == Graph::Role::feed;
+}
+
+// A move is named after what it moves.
+Table<NodeId, std::string> names_of(const Graph& graph) {
+  Table<NodeId, std::string> names;
+  for (const Graph::Node& node : graph.nodes) {
+    const auto numbered = [&](std::string_view name) { return fmt::format("{}_{}", name, names.size()); };
+    names.add(std::visit(Overloaded{[](const Graph::Input& input) { return input.name; },
+                                    [&](const Operator& op) { return numbered(op.name); },
+                                    [&](Graph::Move) { return names[node.operands[0]]; },
+                                    [&](Graph::Accumulate) { return numbered("accumulate"); }},
+                         node.work));
+  }
+  return names;
+}
+
+class Lowering {
+ public:
+  Lowering(Draft& draft, const Stages& stages, const Table<NodeId, MeshSignature>& signatures)
+      : draft_(draft),
+        graph_(draft.graph),
+        stages_(stages),
+        signatures_(signatures),
+        names_(names_of(graph_)),
+        values_(graph_.nodes.size()) {}
+
+  void run(const Table<NodeId, bool>& needed) {
+    for (const NodeId id : graph_.nodes.ids()) {
+      const Graph::Node& node = graph_.nodes[id];
+      // The host hands over every feed, whether or not anything reads it.
+      if (!needed[id] && !is_feed(node)) continue;
+      draft_.turn_to(names_[id], node.location);
+      values_[id] = std::visit([&](const auto& work) { return lower(id, work); }, node.work);
+    }
+    for (const Graph::Output& output : graph_.fetches) fetch(output);
+    // One variable's new value may be another's old one, so all are made before any is written.
+    std::vector<Spread> new_values;
+    new_values.reserve(graph_.updates.size());
+    for (const Graph::Update& update : graph_.updates) new_values.push_back(new_value_of(update));
+    for (std::size_t i = 0; i < new_values.size(); ++i) assign(graph_.updates[i].variable, new_values[i]);
+  }
+
+ private:
+  bool has_one_client() const { return draft_.options.client == Client::single; }
+
+  // Without buffers yet.
+  Spread result_of(NodeId id, const Layout& layout) const {
+    const Graph::Node& node = graph_.nodes[id];
+    return {node.type, &graph_.placements[node.placement], layout, stages_.sections[id]};
+  }
+  Spread on_client(const Spread& like) const {
+    return {like.type, &client_, {AxisLayout::broadcast()}, like.section};
+  }
+
+  // Each conversion is made once, for the line that first needs it.
+  const Spread& in_layout(NodeId id, const Layout& layout, Location location) {
+    if (values_[id].layout == layout) return values_[id];
+    const auto [entry, is_new] = conversions_.try_emplace({id, layout});
+    if (is_new) {
+      draft_.turn_to(names_[id], location);
+      entry->second = converted(draft_, values_[id], layout);
+    }
+    return entry->second;
+  }
+  const Spread& summed(NodeId id, Location location) {
+    return in_layout(id, without_addends(values_[id].layout), location);
+  }
+
+  Spread lower(NodeId id, const Graph::Input& input) {
+    const Layout& layout = *graph_.nodes[id].layout;
+    Spread value = result_of(id, layout);
+    if (!value.section.is_repeated()) return state(input.name, std::move(value));
+    if (input.role == Graph::Role::feed && has_one_client())
+      return sliced(draft_, read(input, on_client(value)), value);
+    return converted(draft_, read(input, result_of(id, without_addends(layout))), layout);
+  }
+
+  Spread state(const std::string& name, Spread value) {
+    if (value.layout != without_addends(value.layout))
+      draft_.refuse(fmt::format("the variable {} cannot have the layout P; use B or a split", ticked(name)));
+    for (std::size_t position = 0; position < value.size(); ++position) {
+      const Rank rank = value.rank_at(position);
+      value.buffers.push_back(draft_.buffer(rank, value.type_at(position), 1));
+      Buffer& buffer = draft_.plan[rank].buffers[value.buffers.back()];
+      buffer.initially = Initially::input;
+      buffer.input = draft_.plan.input({draft_.plan.name(name), value.box_at(position)});
+    }
+    return value;
+  }
+
+  Spread read(const Graph::Input& input, Spread value) {
+    const bool is_fed = input.role == Graph::Role::feed;
+    const std::int64_t rows = graph_.microbatches > 1 ? value.type.shape[0] : 0;
+    for (std::size_t position = 0; position < value.size(); ++position) {
+      const Feed feed{draft_.plan.input({draft_.plan.name(input.name), value.box_at(position), rows})};
+      const Draft::KernelCall call{.label = (is_fed ? "feed " : "read ") + input.name,
+                                   .kernel = {feed},
+                                   .role = is_fed ? Role::feed : Role::compute};
+      value.buffers.push_back(
+          draft_.make(value.section, value.rank_at(position), call, value.type_at(position)));
+    }
+    return value;
+  }
+
+  Spread lower(NodeId id, const Operator& op) {
+    const Graph::Node& node = graph_.nodes[id];
+    const MeshSignature& signature = signatures_[id];
+    std::vector<const Spread*> operands;
+    std::vector<TensorType> types;
+    for (std::size_t i = 0; i < node.operands.size(); ++i) {
+      operands.push_back(&in_layout(node.operands[i], signature.operands[i], node.location));
+      types.push_back(operands.back()->type);
+    }
+    draft_.turn_to(names_[id], node.location);
+    Spread value = result_of(id, signature.result);
+    for (std::size_t position = 0; position < value.size(); ++position) {
+      Draft::KernelCall call{names_[id],
+                             {.function = local_form(op, types, signature, value.placement->mesh, position),
+                              .cost = operator_cost,
+                              .claim = Claim{id, signature}}};
+      for (const Spread* const operand : operands) call.inputs.push_back(operand->buffers[position]);
+      value.buffers.push_back(
+          draft_.make(value.section, value.rank_at(position), call, value.type_at(position)));
+    }
+    return value;
+  }
+
+  Spread lower(NodeId id, Graph::Move /*move*/) {
+    const Graph::Node& node = graph_.nodes[id];
+    const NodeId operand = node.operands[0];
+    const Layout& layout = signatures_[id].result;
+    if (graph_.nodes[operand].placement == node.placement) return in_layout(operand, layout, node.location);
+    return sliced(draft_, summed(operand, node.location), result_of(id, layout));
+  }
+
+  Spread lower(NodeId id, Graph::Accumulate /*accumulate*/) {
+    const Spread& addend = values_[graph_.nodes[id].operands[0]];
+    const Kernel kernel{
+        .function = Copy{}, .accumulates = graph_.microbatches > 1, .claim = Claim{id, signatures_[id]}};
+    Spread sum = result_of(id, addend.layout);
+    for (std::size_t position = 0; position < sum.size(); ++position) {
+      const auto [rank, input] = addend.at(position);
+      sum.buffers.push_back(draft_.buffer(rank, sum.type_at(position), 1));
+      draft_.run(sum.section, rank, {names_[id], kernel, {input}}, sum.buffers.back());
+    }
+    sum.section = end_of_step;
+    return sum;
+  }
+
+  void fetch(const Graph::Output& output) {
+    const Spread whole = whole_step_of(output);
+    draft_.turn_to(output.name, output.location);
+    const Kernel kernel{.function = Fetch{draft_.plan.name(output.name)},
+                        .claim = Claim{output.node, {{}, has_one_client() ? Layout{} : whole.layout}}};
+    for (std::size_t position = 0; position < whole.size(); ++position) {
+      const auto [rank, part] = whole.at(position);
+      draft_.run(end_of_step, rank, {"fetch " + output.name, kernel, {part}, Role::fetch});
+    }
+  }
+
+  Spread whole_step_of(const Graph::Output& output) {
+    Layout layout = without_addends(values_[output.node].layout);
+    const bool is_cut = draft_.acts_in(values_[output.node].section) > 1;
+    // A rank's rows of the whole batch are not its rows of each micro-batch.
+    const Layout each = is_cut && !has_one_client()
+                            ? with_entry_replaced(layout, AxisLayout::split(0), AxisLayout::broadcast())
+                            : layout;
+    Spread value = in_layout(output.node, each, output.location);
+    draft_.turn_to(output.name, output.location);
+    if (has_one_client()) {
+      value = sliced(draft_, value, on_client(value));
+      layout = value.layout;
+    }
+    if (!is_cut) return value;
+    Spread whole{whole_type(graph_, output.node), value.placement, layout, end_of_step};
+    for (std::size_t position = 0; position < whole.size(); ++position) {
+      const Rearrange how = joining(output.node, value.box_at(position), whole.box_at(position));
+      whole.buffers.push_back(assemble(draft_, end_of_step, whole.rank_at(position),
+                                       {"join", {value.buffers[position]}, how, whole.type_at(position)}));
+    }
+    return whole;
+  }
+
+  // Makes `wanted` of the whole batch from `held` of each micro-batch. Scalars are averaged.
+  Rearrange joining(NodeId id, const Box& held, const Box& wanted) const {
+    Rearrange how{.divisor = held.shape.empty() ? graph_.microbatches : 1};
+    for (std::uint32_t microbatch = 0; microbatch < graph_.microbatches; ++microbatch) {
+      Box source = held;
+      if (!held.shape.empty()) source.begin[0] += microbatch_box(graph_, id, microbatch).begin[0];
+      how.pieces.push_back(piece_of(intersection(source, wanted), microbatch, source, wanted));
+    }
+    return how;
+  }
+
+  Spread new_value_of(const Graph::Update& update) {
+    const Location location = graph_.nodes[update.value].location;
+    Spread value = in_layout(update.value, values_[update.variable].layout, location);
+    draft_.turn_to(names_[update.value], location);
+    for (std::size_t position = 0; position < value.size(); ++position) {
+      const auto [rank, part] = value.at(position);
+      if (!is_state(draft_.plan[rank].buffers[part])) continue;
+      value.buffers[position] = draft_.make(end_of_step, rank, {"keep " + draft_.subject(), {Copy{}}, {part}},
+                                            value.type_at(position));
+    }
+    return value;
+  }
+
+  void assign(NodeId variable, const Spread& value) {
+    draft_.turn_to(names_[variable], graph_.nodes[variable].location);
+    for (std::size_t position = 0; position < value.size(); ++position) {
+      const auto [rank, part] = value.at(position);
+      draft_.run(end_of_step, rank, {"update " + names_[variable], {Copy{}}, {part}},
+                 values_[variable].buffers[position]);
+    }
+  }
+
+  Draft& draft_;
+  const Graph& graph_;
+  const Stages& stages_;
+  const Table<NodeId, MeshSignature>& signatures_;
+  const Placement client_ = placement_of({Draft::client});
+  Table<NodeId, std::string> names_;
+  Table<NodeId, Spread> values_;
+  std::map<std::pair<NodeId, Layout>, Spread> conversions_;
+};
+
+}  // namespace
+
+void lower_nodes(Draft& draft, const Table<NodeId, bool>& needed, const Stages& stages,
+                 const Table<NodeId, MeshSignature>& signatures) {
+  Lowering(draft, stages, signatures).run(needed);
+}
+
+}  // namespace rehearse::detail::compiler

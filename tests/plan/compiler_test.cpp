@@ -1,0 +1,343 @@
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <numeric>
+
+#include "api/check.h"
+#include "api/simulate.h"
+#include "base/random.h"
+#include "formats/scenario/scenario.h"
+#include "graph/graph_builder.h"
+#include "plan/compiler/compile.h"
+#include "tests/scratch.h"
+
+namespace rehearse::detail {
+namespace {
+
+// The script begins on line 4 if there is one line of keys.
+Scenario scenario_of(const std::string& keys, std::string_view script) {
+  std::string text = "version: 1\n" + keys + "\ngraph: |\n  ";
+  for (const char c : script) text += c == '\n' ? "\n  " : std::string(1, c);
+  return read_scenario(std::make_shared<const Source>("test.yaml", text + "\n"), {});
+}
+
+Job job_of(const std::string& keys, std::string_view script) { return scenario_of(keys, script).lower({}); }
+
+// Proofs cover the order and the slices, and the simulated run compares real numbers with the eager ones.
+std::string faults_of(const Scenario& scenario) {
+  const Scratch scratch;
+  const JobOptions options{.strict = true, .trace_path = scratch.path("trace")};
+  for (const auto judge : {check_scenario, simulate_scenario}) {
+    const Result result = judge(scenario, options);
+    if (!result.findings.empty()) return result.findings.front().message;
+    if (result.verdict == Verdict::inconclusive) return "inconclusive";
+  }
+  return "";
+}
+
+// The collectives and messages of rank 0, by label.
+std::string calls_of(const Job& job) {
+  std::string calls;
+  for (const Task& task : job.plan.ranks[Rank{0}].tasks) {
+    const std::string& label = job.plan.names[job.plan.sites[task.site].label];
+    if (task.is_call()) calls += (calls.empty() ? "" : " ") + label.substr(0, label.find(' '));
+  }
+  return calls;
+}
+
+class RandomGraph {
+ public:
+  explicit RandomGraph(std::uint64_t seed)
+      : random_(seed), ranks_(1 + random_.below(6)), microbatches_(1 + random_.below(3)) {
+    keys = fmt::format(
+        "ranks: {}\nsteps: 2\nmicrobatches: {}\nschedule: {}\n{}", ranks_, microbatches_,
+        schedule_names()[random_.below(4)],
+        pick({"client: multi", "client: multi", "client: single", "client: single\nexecution: eager"}));
+    const std::uint32_t rows = (1 + random_.below(5)) * microbatches_;
+    script = fmt::format("n = {}\nvalues = []\n", 1 + random_.below(5));
+    for (std::uint32_t blocks = 1 + random_.below(4); blocks > 0; --blocks) {
+      script += fmt::format("with placement({}):\n", placement());
+      if (values_ == 0 || random_.below(4) == 0)
+        add(fmt::format("{}('x{}', [{}, n], 'f64', {})", pick({"feed", "reader"}), values_, rows, layout()));
+      for (std::uint32_t count = random_.below(4); count > 0; --count) add(expression());
+      script += fmt::format("  fetch('y{}', {})\n", blocks, fetched());
+    }
+    if (random_.below(3) > 0) {
+      script += fmt::format("  minimize(mean((values[-1] * {}) ** 2), {}, lr=0.01)\n", weight(),
+                            pick({"'sgd'", "'sgd', momentum=0.5", "'adamw', eps=0.1"}));
+    }
+  }
+
+  std::string keys;
+  std::string script;
+
+ private:
+  std::string pick(std::initializer_list<std::string> options) {
+    return std::data(options)[random_.below(options.size())];
+  }
+
+  std::string placement() {
+    std::vector<std::int64_t> order(ranks_);
+    std::iota(order.begin(), order.end(), 0);
+    for (std::uint32_t i = 1; i < ranks_; ++i) std::swap(order[i], order[random_.below(i + 1)]);
+    axes_ = 1 + random_.below(2);
+    const std::uint32_t height = axes_ == 1 ? 1 : std::min(ranks_, 1 + random_.below(3));
+    const std::uint32_t width = std::max(random_.below(ranks_ / height), random_.below(ranks_ / height)) + 1;
+    std::string rows;
+    for (auto row = order.begin(); row != order.begin() + std::ptrdiff_t{height} * width; row += width)
+      rows += text_of(Shape(row, row + width)) + ",";
+    return axes_ == 1 ? rows.substr(0, rows.size() - 1) : "[" + rows + "]";
+  }
+
+  std::string layout(std::initializer_list<std::string> entries = {"'S0'", "'S1'", "'B'", "'P'"}) {
+    const std::string outer = pick(entries);
+    return axes_ == 1 ? outer : "[" + outer + ", " + pick(entries) + "]";
+  }
+
+  std::string value() {
+    return fmt::format("values[{}]", std::max(random_.below(values_), random_.below(values_)));
+  }
+
+  std::string weight() {
+    return fmt::format("variable('b{}', [n], layout={}, dtype='f64')", names_++, layout({"'S0'", "'B'"}));
+  }
+
+  std::string expression() {
+    const std::string x = value();
+    const std::string y = value();
+    const std::string matrix = fmt::format("variable('w{}', [n, n], layout={}, dtype='f64')", names_++,
+                                           layout({"'S0'", "'S1'", "'B'"}));
+    return pick({"to(" + x + ", " + layout() + ")", "to(" + x + ", " + layout() + ") + " + y,
+                 x + " @ " + matrix, "tanh(" + x + " @ " + matrix + ")", x + " * " + y, x + " - " + weight(),
+                 "softmax(" + x + ", 1)", x + " - mean(" + y + ", 1, True)"});
+  }
+
+  std::string fetched() {
+    const std::string x = value();
+    return pick(
+        {x, "to(" + x + ", " + layout() + ")", "sum(" + x + ")", "sum(" + x + ", 0)", weight() + " * 2"});
+  }
+
+  void add(const std::string& expression) {
+    script += "  values.append(" + expression + ")\n";
+    ++values_;
+  }
+
+  Random random_;
+  std::uint32_t ranks_;
+  std::uint32_t microbatches_;
+  std::uint32_t axes_ = 1;
+  std::uint32_t values_ = 0;
+  std::uint32_t names_ = 0;
+};
+
+TEST(Compiler, RandomGraphsAreProvedAndEqualEager) {
+  for (std::uint64_t seed = 0; seed < 400; ++seed) {
+    const RandomGraph graph(seed);
+    EXPECT_EQ(faults_of(scenario_of(graph.keys, graph.script)), "") << graph.keys << "\n" << graph.script;
+  }
+}
+
+TEST(Compiler, EveryConversionOnAMeshIsRight) {
+  for (const char* target : {"[[4, 0, 3], [1, 5, 2]]", "[[5, 1], [0, 6]]"}) {
+    const std::string script = fmt::format(R"(entries = ["S0", "S1", "B", "P"]
+layouts = [[a, b] for a in entries for b in entries]
+with placement([[4, 0, 3], [1, 5, 2]]):
+  sources = [feed(f"x{{i}}", [5, 2], layout=layout) * 2 for i, layout in enumerate(layouts)]
+with placement({}):
+  for i, x in enumerate(sources):
+    for j, layout in enumerate(layouts):
+      fetch(f"y{{i}}_{{j}}", to(x, layout) * 3))",
+                                           target);
+    EXPECT_EQ(faults_of(scenario_of("ranks: 7", script)), "") << target;
+  }
+}
+
+TEST(Compiler, TheSampleScenariosAreProved) {
+  for (const auto& entry : std::filesystem::directory_iterator(REHEARSE_SOURCE_DIR "/scenarios/graphs")) {
+    ReadOptions options;
+    if (entry.path().stem() == "feed_and_fetch") options.params = {{"rows", "10"}};
+    EXPECT_EQ(faults_of(read_scenario(entry.path().string(), options)), "") << entry.path();
+  }
+}
+
+TEST(Compiler, ConversionsUseTheMatchingCollective) {
+  for (const auto& [from, to, calls] :
+       std::initializer_list<std::array<const char*, 3>>{{"P", "B", "all_reduce"},
+                                                         {"P", "S1", "reduce_scatter"},
+                                                         {"S0", "B", "all_gather"},
+                                                         {"S0", "S1", "all_to_all"},
+                                                         {"B", "S0", ""}}) {
+    const std::string script =
+        fmt::format("with placement([0, 1]): fetch('y', to(feed('x', [4, 3], layout='{}'), '{}'))", from, to);
+    EXPECT_EQ(calls_of(job_of("ranks: 2", script)), calls) << from << " to " << to;
+  }
+}
+
+TEST(Compiler, FetchesKeepTheLayoutsThatUsersExpect) {
+  for (const auto& [expression, layout] :
+       std::initializer_list<std::array<const char*, 2>>{{"relu(rows) + whole", "S0"},
+                                                         {"rows @ whole", "S0"},
+                                                         {"whole @ columns", "S1"},
+                                                         {"transpose(rows, 0, 1)", "S1"},
+                                                         {"relu(columns @ rows)", "B"},
+                                                         {"columns @ rows + whole", "B"},
+                                                         {"sum(rows)", "B"},
+                                                         {"sum(rows, 1)", "S0"}}) {
+    const Job job = job_of("ranks: 2", fmt::format(R"(with placement([0, 1]):
+  rows, columns, whole = [feed(layout, [4, 4], layout=layout) for layout in ["S0", "S1", "B"]]
+  fetch("y", {}))",
+                                                   expression));
+    const auto fetch = std::ranges::find_if(job.plan.kernels, [](const Kernel& kernel) {
+      return std::holds_alternative<Fetch>(kernel.function);
+    });
+    EXPECT_EQ(text_of(fetch->claim.value_or(Claim{}).layouts.result), layout) << expression;
+  }
+}
+
+constexpr std::string_view pipeline = R"(with placement([0]): h = feed("x", [8, 2])
+for stage in range(stages):
+  with placement([stage % world]): h = tanh(h @ variable(f"w{stage}", [2, 2]))
+with placement([(stages - 1) % world]): minimize(sum(h)))";
+
+std::string pipeline_keys(const std::string& schedule, int ranks, int stages, int microbatches) {
+  return fmt::format("ranks: {}\nparams: {{stages: {}}}\nmicrobatches: {}\nschedule: {}", ranks, stages,
+                     microbatches, schedule);
+}
+
+Timing timing_of(const std::string& schedule, int stages) {
+  return simulate_scenario(scenario_of(pipeline_keys(schedule, 4, stages, 8), pipeline), {})
+      .timing.value_or(Timing{});
+}
+
+std::string peaks_in(const Timing& timing) {
+  Shape peaks;
+  for (const Peaks& rank : timing.ranks) peaks.push_back(static_cast<std::int64_t>(rank.live));
+  return text_of(peaks);
+}
+
+TEST(Compiler, SchedulesKeepTheirPromises) {
+  EXPECT_EQ(peaks_in(timing_of("gpipe", 4)), "[8, 8, 8, 8]");
+  EXPECT_EQ(peaks_in(timing_of("1f1b", 4)), "[4, 3, 2, 1]");
+  EXPECT_EQ(peaks_in(timing_of("interleaved", 8)), "[11, 9, 7, 5]");
+  EXPECT_LE(timing_of("1f1b", 4).makespan, timing_of("gpipe", 4).makespan);
+  EXPECT_LT(timing_of("zero-bubble", 4).makespan, timing_of("1f1b", 4).makespan);
+  EXPECT_LT(timing_of("interleaved", 8).makespan, timing_of("1f1b", 8).makespan);
+}
+
+TEST(Compiler, APipelineTakesItsIdealTime) {
+  const auto makespan = [](const std::string& keys) {
+    const Scenario scenario = scenario_of("ranks: 4\n" + keys, R"(with placement([0]): h = feed("x", [8, 2])
+for stage in range(world):
+  with placement([stage]): h = tanh(h)
+fetch("y", h))");
+    return simulate_scenario(scenario, {}).timing.value_or(Timing{}).makespan;
+  };
+  EXPECT_EQ(makespan("microbatches: 8"), 8 + 4 - 1);
+  EXPECT_EQ(makespan("steps: 8"), 8 + 4 - 1);
+  EXPECT_EQ(makespan("steps: 8\nclient: single\nexecution: eager"), 8 * 4);
+}
+
+TEST(Compiler, ThePlanDoesNotGrowWithTheMicrobatches) {
+  const auto tasks = [](int microbatches) {
+    return job_of(pipeline_keys("1f1b", 2, 2, microbatches), pipeline).plan.ranks[Rank{1}].tasks.size();
+  };
+  EXPECT_EQ(tasks(2), tasks(8));
+}
+
+TEST(Compiler, ASchedulesFileMustFitTheGraph) {
+  const Scratch scratch;
+  const auto outcome = [&](std::string_view csv, int stages, int microbatches) {
+    const std::string keys = pipeline_keys(scratch.write("s.csv", csv), 2, stages, microbatches);
+    std::string faults;
+    const std::string refusal = refusal_of([&] { faults = faults_of(scenario_of(keys, pipeline)); });
+    return refusal == "no error" ? faults : refusal;
+  };
+  const std::string_view reversed = "0F0,0F1,0B1,0B0\n1F0,1F1,1B1,1B0\n";
+  EXPECT_EQ(outcome(reversed, 2, 2), "");
+  for (const auto& [actual, expected] : std::initializer_list<std::pair<std::string, const char*>>{
+           {outcome(reversed, 2, 4), "has 2 micro-batches, but the graph has `microbatches: 4`"},
+           {outcome(reversed, 3, 2), "has 2 stages, but the graph's placements make 3"},
+           {outcome("0F0,0B0\n1F0,1B0\n2F0,2B0\n", 3, 1), "stages 0 and 2 on different ranks"},
+           {outcome("0F0,0B0,0F1,0B1\n1F0,1F1,1B0,1B1\n", 2, 2), "s.csv:1:5: `0B0` can never start"},
+           {outcome("0F0,0F1,0B0,0B1\n1F0,1F1,1B0\n", 2, 2), "1B1"}}) {
+    EXPECT_NE(actual.find(expected), std::string::npos) << actual;
+  }
+}
+
+TEST(Compiler, NeedsNoScriptAndSwapsVariablesSafely) {
+  GraphBuilder builder(/*rank_count=*/2, /*steps=*/3);
+  builder.context.placement = builder.placement(placement_of({Rank{1}, Rank{0}}));
+  const NodeId a = builder.variable("a", {DType::f32, {4}}, {}, {AxisLayout::split(0)});
+  const NodeId b = builder.variable("b", {DType::f32, {4}}, {}, {AxisLayout::split(0)});
+  builder.update(a, b);
+  builder.update(b, a);
+  builder.fetch("y", builder.to(a, {AxisLayout::broadcast()}));
+  const Job job = compile(std::move(builder).finish(), {.rank_count = 2});
+  EXPECT_EQ(faults_of({.lower = [&](const Picker&) { return job; }}), "");
+}
+
+TEST(GraphScript, HasEveryOperatorAndKeepsPythonsOwnFunctions) {
+  EXPECT_EQ(faults_of(scenario_of("ranks: 2\nmicrobatches: 2", R"(with placement([1, 0]):
+  x = feed("x", [4, 3], layout="S1")
+  assert x.shape == (2, 3) and x.ndim == 2 and x.dtype == "f32"
+  assert sum([1, 2], 3) == 6 and abs(-2) == 2 and pow(2, 3) == 8
+  y = sum([f(x) for f in [neg, detach, abs, relu, exp, tanh, sigmoid, silu, gelu, softmax, log_softmax]])
+  y += sum(f(x, 2) for f in [add, sub, mul, div, pow]) + log(sqrt(1 + x ** 2)) - 1 / (2 ** -x)
+  fetch("masks", concat([f(x, 0.5) for f in [eq, ne, lt, le, gt, ge]], axis=1))
+  fetch("chosen", where(gt(x, 0), y, full_like(x, 2)).cast("f64").mean(axis=1, keepdims=True))
+  table = variable("table", [2, 3], init=[[1, 2, 3], [4, 5, 6.5]])
+  rows = embedding(feed("ids", [4], dtype="i64"), table)
+  fetch("shapes", permute(transpose(reshape(rows, [-1, 3, 1]), 1, 2), [0, 2, 1]).slice(1, start=1))
+  fetch("table", transpose(table))
+  minimize(cross_entropy(layer_norm(y + rows, [3]), feed("labels", [4], dtype="i64")), "adamw",
+           betas=(0.8, 0.9)))")),
+            "");
+}
+
+TEST(GraphScript, ErrorsPointAtTheirLine) {
+  for (const auto& [line, expected] : std::initializer_list<std::array<const char*, 2>>{
+           {"  x @ x", "matmul"},
+           {"  x + 'a'", "tensor"},
+           {"  relu([x])", "a tensor or a number"},
+           {"  to(x, 'S2')", "splits an axis"},
+           {"  to(x, ['B', 'B'])", "2 entries"},
+           {"  feed('y', [3, 3])", "2 equal micro-batches"},
+           {"  feed('y', [-2])", "-2"},
+           {"  feed('y', [2], dtype='f33')", "dtype"},
+           {"  variable('x', [3])", "already an input"},
+           {"  variable('w', [2, 2], init=[[1, 2], [3]])", "equal lengths"},
+           {"  fetch('w', variable('w', [3], layout='P'))", "cannot have the layout P"},
+           {"  fetch('y', x); fetch('y', x)", "already a fetch"},
+           {"  minimize(sum(x))", "nothing to train"},
+           {"relu(x)", "no placement"},
+           {"placement([0])", "with placement"},
+           {"with placement([0, 2]): pass", "rank 2"},
+           {"with placement([[0, 1], [0]]): pass", "equally long"},
+           {"rank", "runs once"}}) {
+    const std::string script = std::string("with placement([0, 1]):\n  x = feed('x', [4, 3])\n") + line;
+    const std::string refusal = refusal_of([&] { job_of("ranks: 2\nmicrobatches: 2", script); });
+    EXPECT_TRUE(refusal.starts_with("test.yaml:7:")) << refusal;
+    EXPECT_NE(refusal.find(expected), std::string::npos) << refusal;
+  }
+}
+
+TEST(GraphScript, BadKeysAreRefused) {
+  for (const auto& [key, expected] :
+       std::initializer_list<std::array<const char*, 2>>{{"execution: eager", "needs `client: single`"},
+                                                         {"schedule: gpip", "gpipe"},
+                                                         {"schedule: absent.csv", "absent.csv"},
+                                                         {"reference: x", "its own reference"},
+                                                         {"microbatches: 2**30", "--max-tasks"},
+                                                         {"steps: 2**30", "--max-tasks"}}) {
+    const std::string keys = std::string("ranks: 1\n") + key;
+    const std::string refusal =
+        refusal_of([&] { job_of(keys, "with placement([0]): fetch('y', feed('x', [2**30]))"); });
+    EXPECT_NE(refusal.find(expected), std::string::npos) << refusal;
+  }
+}
+
+}  // namespace
+}  // namespace rehearse::detail
