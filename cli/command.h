@@ -16,6 +16,8 @@ struct Arguments {
   JobOptions options;
   bool json = false;
   std::optional<std::string> junit_path;
+  bool dot = false;
+  std::optional<std::string> out_path;
 };
 
 struct Flag {
@@ -41,6 +43,7 @@ Command check_command();
 Command sim_command();
 Command run_command();
 Command replay_command();
+Command compile_command();
 Command test_command();
 
 }  // namespace rehearse::detail

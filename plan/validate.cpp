@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/overloaded.h"
 #include "graph/check_graph.h"
+#include "plan/validate_graph_use.h"
 #include "plan/validate_rank.h"
 
 namespace rehearse::detail {
@@ -84,8 +85,11 @@ void validate(const Plan& plan) {
 void validate(const Job& job) {
   validate(job.plan);
   if (job.program) validate_reference(*job.program, job.plan);
-  if (job.graph) check_graph(*job.graph, static_cast<std::uint32_t>(job.plan.ranks.size()));
-  require(job.graph || job.plan.arithmetic == Arithmetic::modular, "arithmetic");
+  require((job.graph != nullptr) == (job.plan.arithmetic == Arithmetic::floating), "arithmetic");
+  if (!job.graph) return;
+  check_graph(*job.graph, static_cast<std::uint32_t>(job.plan.ranks.size()));
+  validate_graph_use(job.plan, *job.graph);
+  if (job.program) validate_graph_use(job.program->plan, *job.graph);
 }
 
 }  // namespace rehearse::detail

@@ -107,6 +107,10 @@ std::string as_json(std::span<const TestResult> tests) {
                  {"tests", std::move(entries)}});
 }
 
+std::string plan_as_json(std::string_view format, const std::string& text) {
+  return dumped({{"format", format}, {"text", text}});
+}
+
 std::string error_as_json(const std::string& cause, const Place& place) {
   Json error = place.source ? json_of(place) : Json::object();
   error["message"] = cause;

@@ -5,6 +5,7 @@
 #include "formats/program/program.h"
 #include "formats/scenario/form.h"
 #include "formats/tasks/tasks.h"
+#include "formats/tasks/words.h"
 #include "plan/validate.h"
 
 namespace rehearse::detail {
@@ -67,7 +68,7 @@ Lowering read_tasks_form(const ScenarioFile& file, Setting setting) {
                                        setting, references.graph ? &*references.graph : nullptr));
   job->plan.steps = steps;
   job->plan.repeats = choice_at(file, "repeats", std::array<std::string_view, 2>{"true", "false"}) == 0;
-  job->client = id_at<Client>(choice_at(file, "client", std::array<std::string_view, 2>{"multi", "single"}));
+  job->client = id_at<Client>(choice_at(file, "client", tasks::client_names));
   job->program = std::move(references.program);
   if (references.graph) job->graph = std::make_shared<const Graph>(std::move(references.graph->graph));
   if (acts_per_step(job->plan) * steps > setting.limits.tasks.most)

@@ -83,8 +83,7 @@ Work Host::work_of(const Call& call, std::size_t parameter, const ActorBuilder::
     fail("only a kernel can have a cost or a claim");
   return std::visit(Overloaded{[&](const KernelCall& written) {
                                  KernelCall own = written;
-                                 own.kernel.cost =
-                                     task.cost.value_or(std::holds_alternative<Opaque>(own.kernel.function));
+                                 own.kernel.cost = task.cost.value_or(usual_cost(own.kernel.function));
                                  own.kernel.claim = claim;
                                  call.heap.budget.spend_keeping(own.inputs.size() * sizeof(BufferId));
                                  return store(task.rank, own);

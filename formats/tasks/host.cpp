@@ -180,7 +180,7 @@ Value Host::finding(const Call& call) {
   call.heap.budget.spend_keeping(sizeof(Finding) + call.text(1).size());
   findings_.push_back({.kind = id_at<Kind>(position_among(kind_names(), call.text(0), "kind", {})),
                        .severity = choice_at(call, 2, severity_names, "severity", Severity::error),
-                       .message = printable(call.text(1)),
+                       .message = std::string(call.text(1)),
                        .labels = {{call.interpreter.place_of(call.site.location),
                                    "found in the file that this plan was made from"}},
                        .ranks = ranks_at(call, 3, setting_.rank_count),

@@ -1,0 +1,18 @@
+#include "api/compile.h"
+
+#include "api/open.h"
+#include "checker/picks.h"
+#include "formats/dot.h"
+#include "formats/tasks/write.h"
+
+namespace rehearse::detail {
+
+std::string compile_file(const std::string& path, const JobOptions& options, PlanFormat format) {
+  const Scenario scenario = open_scenario(path, options.read);
+  assumptions_of(scenario, options);  // Refuses a model that the backend lacks, as reading the text would.
+  const Job job = lower_with_seed(scenario, options.seed);
+  if (format == PlanFormat::dot) return as_dot(job.plan);
+  return as_tasks_scenario(job, options.assume.empty() ? scenario.assume : options.assume);
+}
+
+}  // namespace rehearse::detail

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "api/options.h"
+
+namespace rehearse::detail {
+
+enum class PlanFormat : std::uint8_t { tasks, dot };
+
+// The text of the file's plan. The seed decides a program's picks.
+std::string compile_file(const std::string& path, const JobOptions& options, PlanFormat format);
+
+}  // namespace rehearse::detail
