@@ -36,10 +36,19 @@ struct Checked {
   std::map<Kind, Coverage> properties;
 };
 
+// How much sooner a timed run would end without one fault.
+struct FaultCost {
+  Fault fault;
+  std::string text;
+  double added = 0;
+};
+
 struct Timing {
   double makespan = 0;
   double bubble = 0;
   std::vector<Peaks> ranks;
+  double makespan_without_faults = 0;
+  std::vector<FaultCost> faults;
 };
 
 // What goes wrong without one control edge. With no property, it is redundant beside the others.

@@ -14,6 +14,7 @@ namespace rehearse::detail {
 struct ReadOptions {
   std::optional<Backend> backend;
   std::vector<std::pair<std::string, std::string>> params;  // Name and value, as typed. The last one wins.
+  std::vector<std::string> faults;                          // As typed. They replace the file's.
   // For timing: unless a backend is given, transfers that the file does not spell out hold nothing up.
   bool implied_transfers_are_free = false;
   Limits limits;

@@ -122,11 +122,16 @@ void fields(Archive& archive, Channel& channel) {
   archive(channel.group, channel.tag);
 }
 
+void fields(Archive& archive, Fault& fault) {
+  archive.choice(fault.type, Fault::Type::crash);
+  archive(fault.rank, fault.peer, fault.amount, fault.task, fault.act);
+}
+
 void fields(Archive& archive, Plan& plan) {
   archive.choice(plan.backend, Backend::mpi);
   archive.choice(plan.arithmetic, Arithmetic::modular);
   archive(plan.steps, plan.repeats, plan.sources, plan.names, plan.sites, plan.types, plan.kernels,
-          plan.inputs, plan.groups, plan.channels, plan.ranks);
+          plan.inputs, plan.groups, plan.channels, plan.ranks, plan.faults);
 }
 
 // The job.
@@ -147,7 +152,7 @@ void fields(Archive& archive, Finding& finding) {
 
 void fields(Archive& archive, Job& job) {
   archive.choice(job.client, Client::single);
-  archive(job.plan, job.program, job.graph, job.findings, job.picks, job.is_schedule);
+  archive(job.plan, job.program, job.graph, job.findings, job.picks, job.is_schedule, job.memory_limit);
 }
 
 }  // namespace rehearse::detail

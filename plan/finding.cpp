@@ -5,8 +5,8 @@
 namespace rehearse::detail {
 
 std::span<const std::string_view> kind_names() {
-  static constexpr std::array<std::string_view, 7> names{
-      "invalid_schedule", "mismatch", "hang", "race", "tick_order", "ownership", "wrong_value"};
+  static constexpr std::array<std::string_view, 8> names{
+      "invalid_schedule", "mismatch", "hang", "race", "tick_order", "ownership", "wrong_value", "memory"};
   return names;
 }
 

@@ -13,7 +13,16 @@
 namespace rehearse::detail {
 
 // In the order of a report, which puts causes before what tends to follow from them.
-enum class Kind : std::uint8_t { invalid_schedule, mismatch, hang, race, tick_order, ownership, wrong_value };
+enum class Kind : std::uint8_t {
+  invalid_schedule,
+  mismatch,
+  hang,
+  race,
+  tick_order,
+  ownership,
+  wrong_value,
+  memory
+};
 enum class Severity : std::uint8_t { error, warning };
 
 std::span<const std::string_view> kind_names();

@@ -46,6 +46,7 @@ struct Job {
   std::vector<Pick> picks;        // Those that led to this plan.
   bool is_schedule = false;       // Whether the reader looked for `invalid_schedule`.
   Client client = Client::multi;
+  std::optional<std::uint64_t> memory_limit;  // In bytes, for each rank.
 };
 
 // Returns a position below `options`, which is at least 2. A reader asks in the same order whenever it is

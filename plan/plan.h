@@ -8,6 +8,7 @@
 
 #include "base/source.h"
 #include "graph/tensor_type.h"
+#include "plan/fault.h"
 #include "plan/kernel.h"
 #include "plan/rules.h"
 #include "plan/task.h"
@@ -153,6 +154,7 @@ struct Plan {
   // must get the value of the step before.
   bool repeats = false;
   Table<Rank, RankPlan> ranks;
+  std::vector<Fault> faults;
 
   Table<SourceId, SharedSource> sources;
   Table<NameId, std::string> names;

@@ -15,7 +15,7 @@ RankState::RankState(const Wiring& wiring, std::vector<TaskId>& woken)
   }
 }
 
-bool RankState::can_start(TaskId task) const {
+bool RankState::is_ready(TaskId task) const {
   const TaskState state = tasks_[task];
   if (state.unmet != 0 || state.running || state.finished == wiring_->acts_of(task)) return false;
   const LaneId lane = wiring_->plan().tasks[task].lane;
@@ -74,7 +74,7 @@ void RankState::release_lane(LaneId lane, std::vector<TaskId>& woken) {
 }
 
 void RankState::wake(TaskId task, std::vector<TaskId>& woken) const {
-  if (can_start(task)) woken.push_back(task);
+  if (is_ready(task)) woken.push_back(task);
 }
 
 }  // namespace rehearse::detail

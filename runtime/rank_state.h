@@ -21,7 +21,11 @@ class RankState {
   void start(TaskId task, std::vector<TaskId>& woken);
   void finish(TaskId task, std::vector<TaskId>& woken);
 
-  bool can_start(TaskId task) const;
+  // A task at which the rank halts is ready like any other, and so is woken, but it can never start.
+  bool is_ready(TaskId task) const;
+  bool can_start(TaskId task) const {
+    return is_ready(task) && !wiring_->halts_at(task, tasks_[task].finished);
+  }
   bool is_running(TaskId task) const { return tasks_[task].running; }
   // Also the number of the task's running or next act.
   std::uint32_t acts_finished(TaskId task) const { return tasks_[task].finished; }

@@ -35,7 +35,11 @@ Wiring::Wiring(const Plan& plan, Rank rank)
       steps_(plan.steps),
       needs_(dependencies_by(*plan_, &Dependency::waiter)),
       dependants_(dependencies_by(*plan_, &Dependency::giver)),
-      rivals_(rivals_by_lane(*plan_)) {}
+      rivals_(rivals_by_lane(*plan_)) {
+  for (const Fault& fault : plan.faults) {
+    if (fault.rank == rank && fault.halts()) halts_.push_back(fault);
+  }
+}
 
 std::uint64_t Wiring::acts_needed(const Dependency& dependency, std::uint32_t number) const {
   if (dependency.counts_items) return number < dependency.lead ? 0 : number - dependency.lead + 1;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "plan/plan.h"
 
@@ -33,6 +35,11 @@ class Wiring {
   std::uint32_t acts_of(TaskId task) const { return plan_->tasks[task].acts * steps_; }
   // How many acts the giver must have finished before the waiter's act of this number can start.
   std::uint64_t acts_needed(const Dependency& dependency, std::uint32_t number) const;
+  // Whether a crash or an endless stall keeps this act from ever starting.
+  bool halts_at(TaskId task, std::uint32_t number) const {
+    return std::ranges::any_of(halts_,
+                               [&](const Fault& fault) { return fault.task == task && fault.act == number; });
+  }
 
  private:
   const RankPlan* plan_;
@@ -40,6 +47,7 @@ class Wiring {
   Lists<TaskId, Dependency> needs_;
   Lists<TaskId, Dependency> dependants_;
   Lists<LaneId, TaskId> rivals_;
+  std::vector<Fault> halts_;
 };
 
 }  // namespace rehearse::detail
