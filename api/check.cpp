@@ -1,20 +1,30 @@
 #include "api/check.h"
 
 #include "api/open.h"
+#include "api/sweep.h"
 #include "api/traces.h"
 #include "checker/edges.h"
 
 namespace rehearse::detail {
 
+CheckOptions check_options_of(const Scenario& scenario, const JobOptions& options) {
+  return {.assumptions = assumptions_of(scenario, options),
+          .budget = options.budget,
+          .limits = options.read.limits,
+          .threads = options.threads,
+          .progress = options.progress};
+}
+
 Result check_file(const std::string& path, const JobOptions& options) {
   require_different_files(path, options.trace_path);
-  return check_scenario(open_scenario(path, options.read), options);
+  return swept(options,
+               [&](const JobOptions& own) { return check_scenario(open_scenario(path, own.read), own); });
 }
 
 Result check_scenario(const Scenario& scenario, const JobOptions& options) {
-  auto [result, example] = (options.edges ? check_edges : check)(
-      scenario, {assumptions_of(scenario, options), options.budget_runs, options.read.limits});
-  if (needs_trace(result, options.trace_path)) {
+  auto [result, example] =
+      (options.edges ? check_edges : check)(scenario, check_options_of(scenario, options));
+  if (options.saves_trace && needs_trace(result, options.trace_path)) {
     const auto [model, gravity] = example.assumption;
     save_trace({example.job, model, gravity, std::move(example.journals),
                 example.has_numbers ? std::optional(TraceInputs{}) : std::nullopt},

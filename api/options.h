@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/parallel.h"
+#include "checker/budget.h"
 #include "formats/read_options.h"
 #include "runtime/memory.h"
 
@@ -25,6 +27,12 @@ struct RunOptions {
   Limit processes{128, "processes on this machine", "--max-processes"};
 };
 
+// The values through which one of a scenario's params goes, as typed.
+struct Sweep {
+  std::string name;
+  std::vector<std::string> values;
+};
+
 // What a user can say besides the file. Each job reads those that concern it.
 struct JobOptions {
   ReadOptions read;
@@ -32,9 +40,13 @@ struct JobOptions {
   std::vector<Model> assume;
   bool strict = false;
   bool edges = false;
-  std::optional<std::uint64_t> budget_runs;
+  SearchBudget budget;
+  std::uint32_t threads = core_count();
+  Progress progress;
+  std::vector<Sweep> sweeps;
   std::uint64_t seed = 0;
   std::optional<std::string> trace_path;
+  bool saves_trace = true;
 };
 
 }  // namespace rehearse::detail

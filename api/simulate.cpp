@@ -2,6 +2,7 @@
 
 #include "api/host_data.h"
 #include "api/open.h"
+#include "api/sweep.h"
 #include "api/traces.h"
 #include "checker/check.h"
 #include "checker/horizon.h"
@@ -13,9 +14,11 @@ namespace rehearse::detail {
 
 Result simulate_file(const std::string& path, const JobOptions& options) {
   require_different_files(path, options.trace_path);
-  ReadOptions read = options.read;
-  read.implied_transfers_are_free = options.assume.empty();
-  return simulate_scenario(open_scenario(path, read), options);
+  return swept(options, [&](const JobOptions& own) {
+    ReadOptions read = own.read;
+    read.implied_transfers_are_free = own.assume.empty();
+    return simulate_scenario(open_scenario(path, read), own);
+  });
 }
 
 Result simulate_scenario(const Scenario& scenario, const JobOptions& options) {
@@ -47,7 +50,7 @@ Result simulate_scenario(const Scenario& scenario, const JobOptions& options) {
     if (!fetches && (data.out_folder || data.on_fetches))
       throw InputError(bytes.refusal("the memory of all ranks"));
   }
-  if (needs_trace(result, options.trace_path))
+  if (options.saves_trace && needs_trace(result, options.trace_path))
     save_trace({job, model, gravity, std::move(journals), std::move(inputs)}, options.trace_path, result);
   return result;
 }

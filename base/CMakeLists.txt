@@ -1,4 +1,5 @@
 find_package(fmt REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-rehearse_folder(LIBRARIES fmt::fmt)
+find_package(Threads REQUIRED)
+rehearse_folder(LIBRARIES fmt::fmt Threads::Threads)
 target_include_directories(rehearse_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

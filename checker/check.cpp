@@ -4,185 +4,193 @@
 
 #include <algorithm>
 
+#include "base/parallel.h"
 #include "base/text.h"
 #include "checker/findings.h"
-#include "checker/horizon.h"
 #include "checker/judge.h"
 #include "checker/picks.h"
 #include "checker/sample.h"
+#include "checker/trial.h"
 #include "sim/depth_first_scheduler.h"
 
 namespace rehearse::detail {
 namespace {
 
-bool has_batch(const Plan& plan) {
-  return std::ranges::any_of(plan.ranks, [](const RankPlan& rank) {
-    return std::ranges::any_of(rank.tasks, [](const Task& task) {
-      const auto* exchange = std::get_if<Exchange>(&task.work);
-      return exchange && exchange->messages.count > 1;
-    });
-  });
+Allowance allowance_for(const SearchBudget& budget, Allowance::Clock::time_point start, const Plan& plan) {
+  constexpr std::uint64_t usual_work = 120'000'000;
+  constexpr std::uint64_t fewest_trials = 16;
+  if (budget.runs) return {.runs = *budget.runs};
+  if (!budget.seconds) return {.work = std::max(usual_work, fewest_trials * work_of_a_trial(plan))};
+  const std::chrono::duration<double> span(*budget.seconds);
+  return {.deadline = start + std::chrono::duration_cast<Allowance::Clock::duration>(span)};
 }
 
-// Counted in work and not in time, so that the verdict is the same on every machine.
-std::uint64_t default_budget(const Plan& plan) {
-  constexpr std::uint64_t acts_in_all = 5'000'000;
-  constexpr std::uint64_t set_up_as_acts = 30;
-  constexpr std::uint64_t fewest_runs = 16;
-  return std::max(acts_in_all / (acts_per_step(plan) * plan.steps + set_up_as_acts), fewest_runs);
+// Tries a compiled plan's arithmetic on a few steps of random inputs.
+void sample_arithmetic(CheckOutcome& outcome, const CheckOptions& options, bool follows_every_slice) {
+  constexpr std::uint32_t sampled_steps = 3;
+  Result& result = outcome.result;
+  const auto job = std::make_shared<Job>(*outcome.example.job);
+  job->plan.steps = sampled_steps;
+  const Assumption assumption = options.assumptions.front();
+  const Cluster cluster(job->plan);
+  DepthFirstScheduler scheduler;
+  const Run run = simulate(cluster, Joins(cluster.pairing, assumption.model), scheduler);
+  const bool is_sampled =
+      sample_numbers(*job, cluster, run, Inputs(*job, 0), options.limits.tensor_bytes, result).has_value();
+  if (result.verdict == Verdict::violated) {
+    outcome.example = {job, assumption, journals_of(cluster, run), true};
+  } else if (follows_every_slice) {
+    result.notes.insert(result.notes.begin(),
+                        "each task is proved to read the right step, micro-batch and slice");
+  } else {
+    result.notes.emplace_back(
+        "some data moves through kernels that make no claim, so its slices are not proved");
+    if (!is_sampled) conclude(result, Verdict::inconclusive);
+  }
 }
 
-// Then which call gets the lane is a real choice, and one run does not speak for the others.
-bool has_competing_calls(const Plan& plan) {
-  return std::ranges::any_of(plan.ranks, [](const RankPlan& rank) {
-    return std::ranges::any_of(rank.tasks, [&](const Task& task) {
-      return task.is_call() && !task.detached && task.lane != none<LaneId> &&
-             !rank.lanes[task.lane].is_ordered();
-    });
-  });
-}
-
+// Goes through a scenario's picks in batches. What a batch holds does not depend on the number of threads,
+// and its trials are taken in in their order, so neither does the result.
 class Checker {
  public:
-  explicit Checker(const CheckOptions& options) : options_(options) {}
+  Checker(const Scenario& scenario, const CheckOptions& options) : scenario_(scenario), options_(options) {}
 
-  void check(const std::shared_ptr<const Job>& job) {
-    if (!outcome_.example.job) outcome_.result.checked = coverage_of(*job, models(), Coverage::proved);
-    const Cluster cluster(job->plan);
-    Judge judge(*job, cluster, options_.limits);
-    follows_every_slice_ = judge.follows_every_slice();
-    calls_compete_ = calls_compete_ || has_competing_calls(job->plan);
-    std::optional<std::vector<Evidence>> unbuffered;
-    for (const Assumption& assumption : options_.assumptions) {
-      // With no batch to fuse, that model is `unbuffered` again.
-      if (assumption.model == Model::fused_batches && unbuffered && !has_batch(job->plan)) {
-        record(*job, assumption, *unbuffered);
-        continue;
-      }
-      const Joins joins(cluster.pairing, assumption.model);
-      DepthFirstScheduler scheduler;
-      const Run run = simulate(cluster, joins, scheduler);
-      std::vector<Evidence> found = judge.examine(joins, run);
-      keep_best_example(job, assumption, cluster, joins, run, found);
-      record(*job, assumption, found);
-      if (assumption.model == Model::unbuffered) unbuffered = std::move(found);
+  CheckOutcome run() && {
+    // Once there is an error, further picks can only add to the report.
+    constexpr std::uint64_t most_trials_after_an_error = 64;
+    try_first();
+    std::uint64_t most_trials = Allowance::endless;
+    while (!picks_.is_covered() && !left().is_spent()) {
+      if (has_error()) most_trials = std::min(most_trials, trials_ + most_trials_after_an_error);
+      if (trials_ == most_trials) break;
+      try_batch(std::min(batch_size(), most_trials - trials_));
+      if (options_.progress) options_.progress(effort_);
     }
-  }
-
-  bool has_error() const { return best_.first == Severity::error; }
-
-  CheckOutcome finish(std::uint64_t runs, bool covered_every_pick) && {
-    Result& result = outcome_.result;
-    result.findings = findings_.sorted();
-    result.checked.pick_combinations = runs;
-    result.checked.covers_every_step = outcome_.example.job->plan.repeats;
-    const std::vector<std::string> gaps = gaps_in_proof(runs, covered_every_pick);
-    conclude(result, gaps.empty() ? Verdict::proved : Verdict::inconclusive);
-    if (result.verdict == Verdict::inconclusive) result.notes = gaps;
-    if (!has_error() && is_compiled(*outcome_.example.job) && options_.samples_numbers) sample();
-    return std::move(outcome_);
+    return finish();
   }
 
  private:
-  std::vector<std::string> gaps_in_proof(std::uint64_t runs, bool covered_every_pick) const {
-    std::vector<std::string> gaps;
-    if (std::ranges::count(models(), Model::one_call_at_a_time) > 0) {
-      gaps.emplace_back("under `one_call_at_a_time` only one order of the calls was tried");
-    }
-    if (calls_compete_) gaps.emplace_back("calls compete for a lane, and only one order of them was tried");
-    if (!covered_every_pick) {
-      gaps.push_back(fmt::format("the budget ran out after {} of picks; raise it with --budget",
-                                 counted(runs, "combination")));
-    }
-    return gaps;
+  // One job to try, which is lowered on whichever thread tries it unless the survey has done that.
+  struct Draw {
+    std::optional<Job> surveyed;
+    std::optional<PickSpace::Combination> combination;
+    std::uint64_t seed = 0;
+  };
+
+  Allowance left() const { return allowance_.less(effort_); }
+  bool has_error() const { return best_.first == Severity::error; }
+
+  void try_first() {
+    const auto start = Allowance::Clock::now();
+    Job job = picks_.survey(scenario_);
+    allowance_ = allowance_for(options_.budget, start, job.plan);
+    trial_work_ = work_of_a_trial(job.plan);
+    Trial trial = try_job(std::move(job), options_,
+                          {allowance_.share(picks_.is_surveyed() ? 1 : 2), options_.threads,
+                           options_.progress, true, picks_.ranks_to_compare()});
+    std::vector<Model> models(options_.assumptions.size());
+    std::ranges::transform(options_.assumptions, models.begin(), &Assumption::model);
+    outcome_.result.checked = coverage_of(*trial.job, std::move(models), Coverage::proved);
+    picks_.learn(trial.conducts);
+    take_in(std::move(trial));
   }
 
-  // Tries a compiled plan's arithmetic on a few steps of random inputs.
-  void sample() {
-    constexpr std::uint32_t sampled_steps = 3;
+  std::uint64_t batch_size() const {
+    constexpr std::uint64_t largest = 256;
+    constexpr std::uint64_t most_work_in_memory = 50'000'000;
+    const std::uint64_t fits = std::min(
+        {trials_, largest, most_work_in_memory / trial_work_, left().runs, left().work / trial_work_});
+    return std::max<std::uint64_t>(fits, 1);
+  }
+
+  // A large space has its faults far from where an odometer starts, so one draw in four is made at random.
+  std::vector<Draw> draw(std::uint64_t count) {
+    constexpr std::uint64_t trials_before_chance = 32;
+    const std::uint64_t by_chance = trials_ < trials_before_chance ? 0 : count / 4;
+    const bool surveys = !picks_.is_surveyed();
+    std::vector<Draw> draws;
+    while (draws.size() < count - by_chance) {
+      if (surveys ? picks_.is_surveyed() : picks_.is_covered()) return draws;
+      draws.push_back(surveys ? Draw{picks_.survey(scenario_)} : Draw{.combination = picks_.next()});
+    }
+    while (draws.size() < count) draws.push_back({.seed = trials_ + draws.size()});
+    return draws;
+  }
+
+  void try_batch(std::uint64_t count) {
+    std::vector<Draw> draws = draw(count);
+    std::vector<Trial> trials(draws.size());
+    const Allowance share = left().share(2 * draws.size());
+    in_parallel(draws.size(), options_.threads, [&](std::size_t i) {
+      auto& [surveyed, combination, seed] = draws[i];
+      const TrialOptions options{
+          .allowance = share, .ranks_to_compare = surveyed ? picks_.ranks_to_compare() : std::vector<Rank>{}};
+      trials[i] = try_job(surveyed      ? std::move(*surveyed)
+                          : combination ? PickSpace::lower(scenario_, *combination)
+                                        : lower_with_seed(scenario_, seed),
+                          options_, options);
+    });
+    for (std::size_t i = 0; i < draws.size(); ++i) {
+      if (draws[i].surveyed) picks_.learn(trials[i].conducts);
+      if (!draws[i].surveyed && !draws[i].combination) {
+        ++trials[i].effort.random_runs;
+        trials[i].gaps.clear();
+      }
+      take_in(std::move(trials[i]));
+    }
+  }
+
+  void take_in(Trial trial) {
+    for (auto& [finding, assumption] : trial.findings)
+      findings_.add(std::move(finding), assumption.model, assumption.gravity, trial.job->picks);
+    if (trials_ == 0 || trial.best < best_) {
+      best_ = trial.best;
+      outcome_.example = std::move(trial.example);
+    }
+    gaps_.merge(trial.gaps);
+    follows_every_slice_ = follows_every_slice_ && trial.follows_every_slice;
+    effort_ += trial.effort;
+    ++trials_;
+  }
+
+  CheckOutcome finish() {
     Result& result = outcome_.result;
-    const auto job = std::make_shared<Job>(*outcome_.example.job);
-    job->plan.steps = sampled_steps;
-    const Assumption assumption = options_.assumptions.front();
-    const Cluster cluster(job->plan);
-    DepthFirstScheduler scheduler;
-    const Run run = simulate(cluster, Joins(cluster.pairing, assumption.model), scheduler);
-    const bool is_sampled =
-        sample_numbers(*job, cluster, run, Inputs(*job, 0), options_.limits.tensor_bytes, result).has_value();
-    if (result.verdict == Verdict::violated) {
-      outcome_.example = {job, assumption, journals_of(cluster, run), true};
-    } else if (follows_every_slice_) {
-      result.notes.insert(result.notes.begin(),
-                          "each task is proved to read the right step, micro-batch and slice");
-    } else {
+    if (!picks_.is_covered()) {
+      gaps_.insert(fmt::format("the budget ran out after {} of picks; raise it with --budget",
+                               counted(trials_, "combination")));
+    }
+    result.findings = findings_.sorted();
+    result.checked.pick_combinations = trials_;
+    result.checked.search = effort_;
+    result.checked.covers_every_step = outcome_.example.job->plan.repeats && gaps_.empty();
+    conclude(result, gaps_.empty() ? Verdict::proved : Verdict::inconclusive);
+    if (result.verdict == Verdict::inconclusive) result.notes.assign(gaps_.begin(), gaps_.end());
+    if (result.verdict == Verdict::proved && picks_.has_merged_variants())
       result.notes.emplace_back(
-          "some data moves through kernels that make no claim, so its slices are not proved");
-      if (!is_sampled) conclude(result, Verdict::inconclusive);
-    }
+          "the other combinations differ only in picks that no other rank can tell apart");
+    if (!has_error() && is_compiled(*outcome_.example.job) && options_.samples_numbers)
+      sample_arithmetic(outcome_, options_, follows_every_slice_);
+    return std::move(outcome_);
   }
 
-  // The order of a report: the lowest comes first.
-  using Precedence = std::pair<Severity, Kind>;
-  static constexpr Precedence no_finding{none<Severity>, none<Kind>};
-
-  std::vector<Model> models() const {
-    std::vector<Model> models;
-    models.reserve(options_.assumptions.size());
-    for (const Assumption& assumption : options_.assumptions) models.push_back(assumption.model);
-    return models;
-  }
-
-  void record(const Job& job, const Assumption& assumption, const std::vector<Evidence>& found) {
-    for (const Evidence& evidence : found)
-      findings_.add(evidence.finding, assumption.model, assumption.gravity, job.picks);
-  }
-
-  void keep_best_example(const std::shared_ptr<const Job>& job, const Assumption& assumption,
-                         const Cluster& cluster, const Joins& joins, const Run& run,
-                         const std::vector<Evidence>& found) {
-    const auto precedence = [&](const Evidence& evidence) {
-      return Precedence{std::max(evidence.finding.severity, assumption.gravity), evidence.finding.kind};
-    };
-    const auto first = std::ranges::min_element(found, {}, precedence);
-    const Precedence own = first == found.end() ? no_finding : precedence(*first);
-    if (outcome_.example.job && own >= best_) return;
-    best_ = own;
-    if (first == found.end() || first->put_off == none<Moment>) {
-      outcome_.example = {job, assumption, journals_of(cluster, run)};
-      return;
-    }
-    DepthFirstScheduler scheduler(first->put_off);
-    outcome_.example = {job, assumption, journals_of(cluster, simulate(cluster, joins, scheduler))};
-  }
-
+  const Scenario& scenario_;
   const CheckOptions& options_;
+  PickSpace picks_;
+  Allowance allowance_;
+  std::uint64_t trial_work_ = 1;
+  std::uint64_t trials_ = 0;
+  Effort effort_;
   Findings findings_;
-  Precedence best_ = no_finding;
+  Trial::Precedence best_ = Trial::no_finding;
+  std::set<std::string> gaps_;
   bool follows_every_slice_ = true;
-  bool calls_compete_ = false;
   CheckOutcome outcome_;
 };
 
 }  // namespace
 
 CheckOutcome check(const Scenario& scenario, const CheckOptions& options) {
-  // Once there is an error, further picks can only add to the report.
-  constexpr std::uint64_t most_runs_after_an_error = 64;
-  Checker checker(options);
-  EveryPick picks;
-  std::uint64_t runs = 0;
-  std::uint64_t most_runs = 1;
-  bool has_more = true;
-  while (has_more && runs < most_runs) {
-    const auto job = std::make_shared<Job>(picks.lower(scenario));
-    extend_to_horizon(*job, options.limits.tasks);
-    if (runs == 0) most_runs = options.budget_runs.value_or(default_budget(job->plan));
-    checker.check(job);
-    has_more = picks.advance();
-    ++runs;
-    if (checker.has_error()) most_runs = std::min(most_runs, runs + most_runs_after_an_error);
-  }
-  return std::move(checker).finish(runs, !has_more);
+  return Checker(scenario, options).run();
 }
 
 Result judge_run(const Job& job, const Cluster& cluster, const Joins& joins, const Run& run, Severity gravity,

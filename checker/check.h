@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/limits.h"
+#include "checker/budget.h"
 #include "checker/models.h"
 #include "checker/result.h"
 #include "sim/run.h"
@@ -14,10 +15,11 @@ namespace rehearse::detail {
 
 struct CheckOptions {
   std::vector<Assumption> assumptions;
-  // One run is one combination of picks, under each of the models. The default is a few seconds' worth.
-  std::optional<std::uint64_t> budget_runs;
+  SearchBudget budget;
   Limits limits;
   bool samples_numbers = true;
+  std::uint32_t threads = 1;
+  Progress progress;
 };
 
 // One run of one job: all that a trace needs.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "checker/turn_search.h"
+
 namespace rehearse::detail {
 namespace {
 
@@ -20,7 +22,16 @@ bool HappensBefore::is_plain(const Question& question) const {
 
 void HappensBefore::ask(std::vector<Question> questions, const std::function<bool(const Question&)>& matters,
                         const std::function<void(const Question&)>& unordered) {
-  if (questions.empty()) return;
+  const std::vector<Question> open = left_open_by_own_edges(std::move(questions));
+  chain_ = no_chain;
+  for (const Question& question : open) {
+    if (matters(question) && !precedes(question, Reach::all_ranks) && !is_kept_apart_by_turns(question))
+      unordered(question);
+  }
+}
+
+std::vector<Question> HappensBefore::left_open_by_own_edges(std::vector<Question> questions) {
+  if (questions.empty()) return {};
   marks_.items.resize(2 * history_.acts.size());
   join_marks_.items.resize(history_.joins.ids().size());
   std::ranges::stable_sort(questions, {}, [&](const Question& question) {
@@ -31,10 +42,22 @@ void HappensBefore::ask(std::vector<Question> questions, const std::function<boo
   for (const Question& question : questions) {
     if (!precedes(question, Reach::own_rank)) open.push_back(question);
   }
-  chain_ = no_chain;
-  for (const Question& question : open) {
-    if (matters(question) && !precedes(question, Reach::all_ranks)) unordered(question);
-  }
+  return open;
+}
+
+// Taking turns orders nothing, with one exception: a call that has surely started keeps its turn until it
+// finishes. Past a fixed amount of work, the exception is no longer looked for.
+bool HappensBefore::is_kept_apart_by_turns(const Question& question) {
+  if (!turns_can_block_) turns_can_block_ = !Contenders(history_.cluster, history_.joins.model()).empty();
+  if (!*turns_can_block_ || work_left_for_turns_ == 0) return false;
+  // A kernel that was started would only hold its lane, and help nothing else to start.
+  const Task& earlier = history_.acts.task(question.earlier);
+  const Phase withheld = earlier.is_call() || earlier.detached ? Phase::finish : Phase::start;
+  TurnSearch search(history_.cluster, history_.joins, start_of(question.later),
+                    moment_of(question.earlier, withheld));
+  const TurnSearch::Status status = search.advance(Allowance::endless, work_left_for_turns_);
+  work_left_for_turns_ -= std::min(work_left_for_turns_, search.effort().work);
+  return status == TurnSearch::Status::exhausted;
 }
 
 std::uint64_t HappensBefore::chain_of(ActId act) const {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <queue>
 #include <vector>
 
@@ -31,12 +32,14 @@ class HappensBefore {
   // is first shown to `matters`, which can spare the search across ranks.
   void ask(std::vector<Question> questions, const std::function<bool(const Question&)>& matters,
            const std::function<void(const Question&)>& unordered);
+  std::vector<Question> left_open_by_own_edges(std::vector<Question> questions);
 
  private:
   enum class Reach : std::uint8_t { own_rank, all_ranks };
 
   std::uint64_t chain_of(ActId act) const;
   bool precedes(const Question& question, Reach reach);
+  bool is_kept_apart_by_turns(const Question& question);
   void reach_back_to(Moment moment);
   void cross_joins(ActId act);
 
@@ -46,6 +49,8 @@ class HappensBefore {
   Table<Moment, std::uint32_t> marks_;
   Table<JoinId, std::uint32_t> join_marks_;
   std::priority_queue<std::uint32_t> frontier_;  // Positions in the run, the latest first.
+  std::optional<bool> turns_can_block_;
+  std::uint64_t work_left_for_turns_ = 20'000'000;
 };
 
 }  // namespace rehearse::detail

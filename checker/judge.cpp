@@ -14,6 +14,18 @@
 
 namespace rehearse::detail {
 
+namespace {
+
+// Where each call may buffer or not by itself, those that are stuck are those that did not.
+std::vector<Evidence> hangs_in(const History& history, const Spoilage& spoilage) {
+  const bool buffers_at_will = history.cluster.calls_compete && history.joins.model() == Model::buffered;
+  if (!buffers_at_will || history.run.ending != Ending::stuck) return find_hangs(history, spoilage);
+  const Joins unbuffered(history.pairing, Model::unbuffered);
+  return find_hangs(History(history.cluster, unbuffered, history.run), spoilage);
+}
+
+}  // namespace
+
 Judge::Judge(const Job& job, const Cluster& cluster, const Limits& limits)
     : job_(job), cluster_(cluster), limits_(limits), in_every_run_(job.findings) {
   const std::vector<Finding> wrongly_owned = find_ownership_faults(job);
@@ -33,7 +45,7 @@ std::vector<Evidence> Judge::examine(const Joins& joins, const Run& run) {
   Spoilage spoilage;
   add(in_every_run_);
   add(find_mismatches(history, spoilage));
-  add(find_hangs(history, spoilage));
+  add(hangs_in(history, spoilage));
   add(find_races(history, spoilage));
   add(find_tick_faults(history));
   add(find_misdated_values(history, spoilage));

@@ -9,8 +9,8 @@
 
 namespace rehearse::detail {
 
-// Puts every checker to the runs of one job, simulated or real. With pairing by position and no choice left
-// in the job, what it finds in one run is all that any order has under that model.
+// Puts every checker to the runs of one job, simulated or real. With pairing by position, what it finds in
+// one run is all that any order has under that model, apart from a hang that depends on who takes a turn.
 class Judge {
  public:
   // `cluster` is of the job's plan. Both must outlive the judge.

@@ -205,4 +205,14 @@ std::vector<Evidence> find_races(const History& history, Spoilage& spoilage) {
   return std::move(finder).found();
 }
 
+bool orders_its_own_accesses(const History& history, Rank rank) {
+  HappensBefore order(history);
+  std::vector<Question> questions;
+  for_each_conflict(history, rank, history.started_on(rank), [&](const Conflict& conflict) {
+    const Question question{conflict.earlier.act, conflict.later.act};
+    if (question.earlier != question.later && !order.is_plain(question)) questions.push_back(question);
+  });
+  return order.left_open_by_own_edges(std::move(questions)).empty();
+}
+
 }  // namespace rehearse::detail

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "checker/budget.h"
 #include "plan/job.h"
 #include "sim/peaks.h"
 
@@ -33,6 +34,7 @@ struct Checked {
   bool covers_every_step = false;  // What holds for these steps holds for any number.
   std::uint64_t tasks = 0;
   std::uint64_t pick_combinations = 1;
+  Effort search{.runs = 1};
   std::map<Kind, Coverage> properties;
 };
 
@@ -60,6 +62,19 @@ struct EdgeNeed {
   std::string reason;  // The headline of the first finding.
 };
 
+// One setting of a sweep, and how it came out.
+struct SweepRow {
+  std::vector<std::pair<std::string, std::string>> params;  // Name and value, as typed.
+  Verdict verdict = Verdict::inconclusive;
+  std::set<Kind> errors;
+  std::set<Kind> warnings;
+  std::uint64_t tasks = 0;
+  std::optional<double> makespan;
+
+  // As in `stages=4 depth=2`.
+  std::string text() const;
+};
+
 // The answer of any command that judges a job.
 struct Result {
   Verdict verdict = Verdict::inconclusive;
@@ -70,6 +85,7 @@ struct Result {
   std::optional<Timing> timing;
   std::optional<std::vector<EdgeNeed>> edges;
   std::optional<std::string> trace_path;
+  std::vector<SweepRow> sweep;
 };
 
 // Whether the job has no reference but a logical graph, so that its values are judged by slices and samples.

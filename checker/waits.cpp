@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "base/error.h"
+#include "sim/turns.h"
 
 namespace rehearse::detail {
 namespace {
@@ -37,7 +38,8 @@ class Waits {
     const Task& task = acts_.task(act);
     const bool started = history_.happened(start_of(act));
     if (task.acts * history_.plan.steps > 1) current_[{identity.rank, identity.task}] = act;
-    if (started) running_calls_.try_emplace(identity.rank, act);
+    if (started && runs_alone(history_.plan, identity.rank, task))
+      running_calls_.try_emplace(identity.rank, act);
     if (history_.ordered_lane_of(act) ? !(started && task.detached) : started) {
       lane_heads_.try_emplace({identity.rank, task.lane}, act);
     }

@@ -1,9 +1,25 @@
 #include "api/check.h"
 
+#include "base/text.h"
 #include "cli/flags.h"
 #include "cli/output.h"
+#include "cli/progress.h"
 
 namespace rehearse::detail {
+
+namespace {
+
+Result check_with_progress(const Arguments& arguments) {
+  ProgressLine line;
+  JobOptions options = arguments.options;
+  options.progress = [&](const Effort& effort) {
+    line.show("searching, " + counted(effort.runs, "run") + " and " + counted(effort.states, "state") +
+              " so far");
+  };
+  return check_file(arguments.paths[0], options);
+}
+
+}  // namespace
 
 Command check_command() {
   const Flag edges{"--edges", "", "Drop each control edge in turn, and say which property\nneeds it",
@@ -13,13 +29,14 @@ Command check_command() {
           .examples = R"(  rehearse check schedule.csv --backend gloo
   rehearse check ring.yaml --set n=8 --trace ring.trace
   rehearse check exchange.yaml --assume buffered --json
+  rehearse check pipeline.yaml --sweep stages=2..8 --strict --budget 30s
   rehearse check wiring.yaml --edges)",
           .path_name = "FILE",
           .path_help = "A scenario (.yaml) or a PyTorch pipeline schedule (.csv)",
-          .flags = with_limits({json_flag(), backend_flag(), assume_flag(), strict_flag(), set_flag(), edges,
-                                budget_flag(), trace_flag()}),
+          .flags = with_limits({json_flag(), backend_flag(), assume_flag(), strict_flag(), set_flag(),
+                                sweep_flag(), edges, budget_flag(), threads_flag(), trace_flag()}),
           .run = [](const Arguments& arguments) {
-            return print_result(check_file(arguments.paths[0], arguments.options), arguments.json);
+            return print_result(check_with_progress(arguments), arguments.json);
           }};
 }
 

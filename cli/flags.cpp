@@ -2,12 +2,34 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 
+#include "api/sweep.h"
 #include "base/error.h"
 #include "base/text.h"
 
 namespace rehearse::detail {
+namespace {
+
+SearchBudget budget_in(const std::string& value) {
+  constexpr std::array<std::pair<std::string_view, double>, 4> units{
+      {{"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}}};
+  constexpr double most_seconds = 1e9;
+  if (!value.empty() && value.find_first_not_of("0123456789") == std::string::npos)
+    return {.runs = whole_number("--budget", value, 1)};
+  double number = 0;
+  const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
+  for (const auto& [unit, seconds] : units) {
+    if (error == std::errc() && unit == end && number > 0)
+      return {.seconds = std::min(number * seconds, most_seconds)};
+  }
+  throw InputError(
+      fmt::format("--budget needs a number of runs, or a time such as 30s, 5m or 2h, not {}", ticked(value)));
+}
+
+}  // namespace
 
 Flag json_flag() {
   return {"--json", "", "Print one JSON object and nothing else",
@@ -52,9 +74,24 @@ Flag seed_flag() {
 }
 
 Flag budget_flag() {
-  return {"--budget", "RUNS", "How many combinations of picks to try at most",
+  return {
+      "--budget", "RUNS|TIME",
+      "How long to search: 50000 runs, or 30s, 5m, 2h\n(default: a few seconds' worth of work)",
+      [](Arguments& arguments, const std::string& value) { arguments.options.budget = budget_in(value); }};
+}
+
+Flag threads_flag() {
+  return {"--threads", "N", "Default: one for each core", [](Arguments& arguments, const std::string& value) {
+            constexpr std::uint64_t most = 1024;
+            arguments.options.threads = std::min(whole_number("--threads", value, 1), most);
+          }};
+}
+
+Flag sweep_flag() {
+  return {"--sweep", "NAME=A..B", "Try each value of a param, or of a list such as 2,4,8\n(repeatable)",
           [](Arguments& arguments, const std::string& value) {
-            arguments.options.budget_runs = whole_number("--budget", value, 1);
+            const auto [name, values] = name_and_value("--sweep", value);
+            arguments.options.sweeps.push_back(sweep_of(name, values));
           }};
 }
 

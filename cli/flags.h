@@ -17,6 +17,8 @@ Flag strict_flag();
 Flag set_flag();
 Flag seed_flag();
 Flag budget_flag();
+Flag threads_flag();
+Flag sweep_flag();
 Flag trace_flag();
 Flag feed_flag();
 Flag out_flag();

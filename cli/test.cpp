@@ -36,8 +36,8 @@ Command test_command() {
   rehearse test plans/ extra.yaml --junit results.xml)",
           .path_name = "PATH...",
           .path_help = "Files, or folders to search for .yaml and .csv files",
-          .flags = with_limits(
-              {json_flag(), junit, backend_flag(), assume_flag(), strict_flag(), set_flag(), budget_flag()}),
+          .flags = with_limits({json_flag(), junit, backend_flag(), assume_flag(), strict_flag(), set_flag(),
+                                budget_flag(), threads_flag()}),
           .run = run_tests};
 }
 

@@ -213,7 +213,7 @@ ActorBuilder::Ends ActorBuilder::link(Rank sender, Rank receiver, std::uint32_t 
     const SiteId site = labelled_site(location, verb + subject);
     const Exchange exchange{{next_message(rank), 1}};
     plan_[rank].messages.push_back({direction, peer, none<ChannelId>, none<BufferId>, site});
-    return plan_.add(rank, Task{.work = exchange, .site = site, .acts = acts});
+    return plan_.add(rank, Task{.work = exchange, .site = site, .acts = acts, .detached = true});
   };
   links_.push_back({sender, receiver, next_message(sender), next_message(receiver)});
   return {add_end(sender, Direction::send, receiver, "send "),

@@ -18,6 +18,12 @@ Json json_of(const std::vector<Model>& models) {
   return names;
 }
 
+Json json_of(const std::set<Kind>& kinds) {
+  Json names = Json::array();
+  for (const Kind kind : kinds) names.push_back(name_of(kind));
+  return names;
+}
+
 Json json_of(const Place& place) {
   return {{"file", place.source->path()}, {"line", place.location.line}, {"column", place.location.column}};
 }
@@ -52,18 +58,33 @@ Json json_of(const Checked& checked) {
           {"covers_every_step", checked.covers_every_step},
           {"tasks", checked.tasks},
           {"pick_combinations", checked.pick_combinations},
+          {"runs", checked.search.runs},
+          {"random_runs", checked.search.random_runs},
+          {"states", checked.search.states},
           {"properties", std::move(properties)}};
 }
 
 Json json_of(const EdgeNeed& edge) {
-  Json kinds = Json::array();
-  for (const Kind kind : edge.properties) kinds.push_back(name_of(kind));
   return {{"name", edge.name},
           {"location", json_of(edge.place)},
           {"ranks", edge.ranks},
           {"redundant", edge.properties.empty()},
-          {"needed_for", std::move(kinds)},
+          {"needed_for", json_of(edge.properties)},
           {"reason", edge.reason}};
+}
+
+Json json_of(const SweepRow& row) {
+  Json json{{"params", Json::object()},
+            {"verdict", name_of(row.verdict)},
+            {"errors", json_of(row.errors)},
+            {"warnings", json_of(row.warnings)},
+            {"tasks", row.tasks}};
+  for (const auto& [name, text] : row.params) {
+    const Json value = Json::parse(text, nullptr, false);
+    json["params"][name] = value.is_number() || value.is_boolean() ? value : Json(text);
+  }
+  if (row.makespan) json["makespan"] = *row.makespan;
+  return json;
 }
 
 Json json_of(const Result& result) {
@@ -75,6 +96,9 @@ Json json_of(const Result& result) {
             {"notes", result.notes}};
   if (result.digest) json["digest"] = *result.digest;
   if (result.trace_path) json["trace"] = *result.trace_path;
+  for (const SweepRow& row : result.sweep) json["sweep"].push_back(json_of(row));
+  const auto failing = std::ranges::find(result.sweep, Verdict::violated, &SweepRow::verdict);
+  if (failing != result.sweep.end()) json["smallest_failing"] = json_of(*failing)["params"];
   if (result.edges) {
     Json& edges = json["edges"] = Json::array();
     for (const EdgeNeed& edge : *result.edges) edges.push_back(json_of(edge));

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "report/excerpt.h"
+#include "report/sweep.h"
 
 namespace rehearse::detail {
 namespace {
@@ -66,6 +67,9 @@ std::string scope_text(const Checked& checked) {
   if (checked.covers_every_step) text += " (which stand for any number)";
   if (checked.pick_combinations > 1)
     text += ", " + counted(checked.pick_combinations, "combination") + " of picks";
+  const Effort& search = checked.search;
+  if (search.states > 0) text += ", " + counted(search.states, "state") + " with a choice of turns";
+  if (search.random_runs > 0) text += ", " + counted(search.random_runs, "random run");
   return fmt::format("{}; {} under {}", text, name_of(checked.backend), models_text(checked.models));
 }
 
@@ -136,6 +140,7 @@ std::string as_text(const Result& result, const Paint& paint) {
         counted(result.findings.size() - most_findings, "more finding") + " not shown; --json has them all",
         paint);
   }
+  if (!result.sweep.empty()) text += sweep_text(result.sweep, paint);
   if (result.edges) text += edges_text(*result.edges, paint);
   if (result.timing) text += timing_text(*result.timing, paint);
   for (const std::string& note : result.notes) text += line("note", note, paint);

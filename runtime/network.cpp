@@ -23,4 +23,14 @@ void Network::start(ActId act, std::vector<ActId>& released) {
   }
 }
 
+void Network::revert_start(ActId act) {
+  for (const PartyId party : pairing_->parties_of(act)) {
+    const JoinId join = joins_->join_of(party);
+    if (!joins_->is_awaited(party) || awaited_[join]++ > 0) continue;
+    for (const PartyId member : joins_->members_of(join)) {
+      if (joins_->waits(member)) ++closed_[pairing_->act_of(member)];
+    }
+  }
+}
+
 }  // namespace rehearse::detail

@@ -14,6 +14,8 @@ class Network {
 
   // Appends the acts whose last closed join this opens, whether or not they have started.
   void start(ActId act, std::vector<ActId>& released);
+  // Takes back the last start.
+  void revert_start(ActId act);
   bool lets_finish(ActId act) const { return closed_[act] == 0; }
 
  private:

@@ -54,10 +54,35 @@ void RankState::finish(TaskId task, std::vector<TaskId>& woken) {
   wake(task, woken);
 }
 
+void RankState::revert_start(TaskId task) {
+  tasks_[task].running = 0;
+  const Task& started = wiring_->plan().tasks[task];
+  if (started.lane == none<LaneId>) return;
+  if (started.detached) reclaim_lane(started.lane);
+  lanes_[started.lane].busy = false;
+}
+
+void RankState::revert_finish(TaskId task) {
+  const std::uint32_t finished = tasks_[task].finished;
+  if (finished == wiring_->acts_of(task)) ++tasks_left_;
+  for (const Dependency& dependency : wiring_->needs_on(task)) {
+    TaskState& waiter = tasks_[dependency.waiter];
+    const bool has_acts_left = waiter.finished < wiring_->acts_of(dependency.waiter);
+    if (has_acts_left && wiring_->acts_needed(dependency, waiter.finished) == finished) ++waiter.unmet;
+  }
+  tasks_[task] = {.finished = finished - 1, .running = 1};
+  const Task& done = wiring_->plan().tasks[task];
+  if (done.lane != none<LaneId> && !done.detached) reclaim_lane(done.lane);
+}
+
+bool RankState::is_met(const Dependency& dependency) const {
+  const std::uint32_t given = dependency.giver == none<TaskId> ? 0 : tasks_[dependency.giver].finished;
+  return given >= wiring_->acts_needed(dependency, tasks_[dependency.waiter].finished);
+}
+
 void RankState::count_unmet(TaskId task) {
   for (const Dependency& dependency : wiring_->needs_of(task)) {
-    const std::uint32_t given = dependency.giver == none<TaskId> ? 0 : tasks_[dependency.giver].finished;
-    if (given < wiring_->acts_needed(dependency, tasks_[task].finished)) ++tasks_[task].unmet;
+    if (!is_met(dependency)) ++tasks_[task].unmet;
   }
 }
 
@@ -71,6 +96,13 @@ void RankState::release_lane(LaneId lane, std::vector<TaskId>& woken) {
   }
   if (++state.turn == order.size()) state.turn = 0;
   wake(order[state.turn], woken);
+}
+
+void RankState::reclaim_lane(LaneId lane) {
+  LaneState& state = lanes_[lane];
+  state.busy = true;
+  const auto turns = static_cast<std::uint32_t>(wiring_->plan().lanes[lane].order.size());
+  if (turns > 0) state.turn = (state.turn + turns - 1) % turns;
 }
 
 void RankState::wake(TaskId task, std::vector<TaskId>& woken) const {

@@ -20,6 +20,9 @@ class RankState {
   RankState(const Wiring& wiring, std::vector<TaskId>& woken);
   void start(TaskId task, std::vector<TaskId>& woken);
   void finish(TaskId task, std::vector<TaskId>& woken);
+  // Each takes back the last change, which must have been this one.
+  void revert_start(TaskId task);
+  void revert_finish(TaskId task);
 
   // A task at which the rank halts is ready like any other, and so is woken, but it can never start.
   bool is_ready(TaskId task) const;
@@ -30,6 +33,10 @@ class RankState {
   // Also the number of the task's running or next act.
   std::uint32_t acts_finished(TaskId task) const { return tasks_[task].finished; }
   bool has_ended() const { return tasks_left_ == 0; }
+  // For the waiter's running or next act.
+  bool is_met(const Dependency& dependency) const;
+  // The task whose turn it is on an ordered lane.
+  TaskId head_of(LaneId lane) const { return wiring_->plan().lanes[lane].order[lanes_[lane].turn]; }
 
  private:
   struct TaskState {
@@ -44,6 +51,7 @@ class RankState {
 
   void count_unmet(TaskId task);
   void release_lane(LaneId lane, std::vector<TaskId>& woken);
+  void reclaim_lane(LaneId lane);
   void wake(TaskId task, std::vector<TaskId>& woken) const;
 
   const Wiring* wiring_;

@@ -41,6 +41,12 @@ Wiring::Wiring(const Plan& plan, Rank rank)
   }
 }
 
+bool Wiring::is_contested(LaneId lane) const {
+  return rivals_[lane].size() > 1 && std::ranges::any_of(rivals_[lane], [&](TaskId task) {
+           return plan_->tasks[task].is_call() && !plan_->tasks[task].detached;
+         });
+}
+
 std::uint64_t Wiring::acts_needed(const Dependency& dependency, std::uint32_t number) const {
   if (dependency.counts_items) return number < dependency.lead ? 0 : number - dependency.lead + 1;
   const std::uint32_t giver_acts = plan_->tasks[dependency.giver].acts;

@@ -31,6 +31,9 @@ class Wiring {
   // The tasks of a lane that runs whichever is ready.
   std::span<const TaskId> rivals_on(LaneId lane) const { return rivals_[lane]; }
 
+  // Whether a call can block while it holds such a lane, and keep another task from it.
+  bool is_contested(LaneId lane) const;
+
   // Over all steps.
   std::uint32_t acts_of(TaskId task) const { return plan_->tasks[task].acts * steps_; }
   // How many acts the giver must have finished before the waiter's act of this number can start.

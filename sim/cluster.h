@@ -10,7 +10,11 @@ namespace rehearse::detail {
 struct Cluster {
   explicit Cluster(const Plan& whole) : plan(whole), acts(whole), pairing(whole, acts) {
     wirings.items.reserve(plan.ranks.size());
-    for (const Rank rank : plan.ranks.ids()) wirings.add(Wiring(plan, rank));
+    for (const Rank rank : plan.ranks.ids()) {
+      wirings.add(Wiring(plan, rank));
+      for (const LaneId lane : plan.ranks[rank].lanes.ids())
+        calls_compete = calls_compete || wirings[rank].is_contested(lane);
+    }
   }
   Cluster(const Cluster&) = delete;
   Cluster& operator=(const Cluster&) = delete;
@@ -19,6 +23,7 @@ struct Cluster {
   Acts acts;
   Pairing pairing;
   Table<Rank, Wiring> wirings;
+  bool calls_compete = false;  // For a lane, on some rank.
 };
 
 }  // namespace rehearse::detail

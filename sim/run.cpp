@@ -5,95 +5,82 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "sim/replay_scheduler.h"
 #include "sim/world.h"
 
 namespace rehearse::detail {
 namespace {
 
-// Follows each rank's journal as far as the rules allow, and returns to a rank when another has moved it.
-class Replayer {
- public:
-  Replayer(const Cluster& cluster, const Joins& joins, const Journals& journals)
-      : cluster_(cluster), journals_(journals), world_(cluster, joins, woken_), replayed_(journals.size()) {}
-
-  Run run() {
-    for (const Rank rank : journals_.ids()) advance(rank);
-    while (!woken_.empty()) {
-      const Moment moment = woken_.back();
-      woken_.pop_back();
-      advance(cluster_.acts[act_of(moment)].rank);
+// Applies the scheduler's answers until it has none. `woken` is what it has not been offered yet.
+void follow(Scheduler& scheduler, World& world, std::vector<Moment>& woken, const Holds& holds, Run& run) {
+  std::vector<Moment> held;
+  const auto is_held = [&](Moment moment) {
+    return phase_of(moment) == Phase::finish && world.may_hold(act_of(moment)) && holds(act_of(moment));
+  };
+  while (!woken.empty()) {
+    scheduler.offer(woken);
+    while (const std::optional<Moment> moment = scheduler.next()) {
+      if (!world.is_possible(*moment)) continue;
+      if (holds && is_held(*moment)) {
+        held.push_back(*moment);
+        continue;
+      }
+      woken.clear();
+      world.apply(*moment, woken);
+      run.order.push_back(*moment);
+      scheduler.offer(woken);
     }
-    for (const Rank rank : journals_.ids()) {
-      if (replayed_[rank] < journals_[rank].size()) throw divergence(rank);
-    }
-    run_.ending = world_.has_ended() ? Ending::finished : can_move() ? Ending::cut_short : Ending::stuck;
-    return std::move(run_);
+    const auto released = std::ranges::stable_partition(held, is_held);
+    woken.assign(released.begin(), released.end());
+    held.erase(released.begin(), released.end());
   }
+}
 
- private:
-  std::optional<Moment> next_of(Rank rank) const {
-    if (replayed_[rank] == journals_[rank].size()) return std::nullopt;
-    const Event event = journals_[rank][replayed_[rank]];
-    if (!cluster_.plan.ranks[rank].tasks.has(event.task)) return std::nullopt;
-    const std::uint32_t number = world_.state_of(rank).acts_finished(event.task);
-    if (number == cluster_.wirings[rank].acts_of(event.task)) return std::nullopt;
-    return moment_of(cluster_.acts.id(rank, event.task, number), event.phase);
+bool must_move(const Cluster& cluster, const World& world) {
+  for (const ActId act : cluster.acts.ids()) {
+    if (world.is_possible(start_of(act)) || (world.is_possible(finish_of(act)) && !world.may_hold(act)))
+      return true;
   }
+  return false;
+}
 
-  void advance(Rank rank) {
-    for (auto moment = next_of(rank); moment && world_.is_possible(*moment); moment = next_of(rank)) {
-      world_.apply(*moment, woken_);
-      run_.order.push_back(*moment);
-      ++replayed_[rank];
-    }
+void require_followed(const Cluster& cluster, const Journals& journals, const Run& run) {
+  const Journals followed = journals_of(cluster, run);
+  for (const Rank rank : journals.ids()) {
+    const auto event = std::ranges::mismatch(journals[rank], followed[rank]).in1;
+    if (event == journals[rank].end()) continue;
+    const auto& tasks = cluster.plan.ranks[rank].tasks;
+    throw InputError(tasks.has(event->task) ? cluster.plan.place_of(tasks[event->task].site) : Place{},
+                     fmt::format("the replay diverges at event {} of rank {}: its task {} cannot {} there",
+                                 event - journals[rank].begin(), index(rank), index(event->task),
+                                 event->phase == Phase::start ? "start" : "finish"));
   }
-
-  bool can_move() const {
-    for (const ActId act : cluster_.acts.ids()) {
-      if (world_.is_possible(start_of(act)) || world_.is_possible(finish_of(act))) return true;
-    }
-    return false;
-  }
-
-  InputError divergence(Rank rank) const {
-    const Event event = journals_[rank][replayed_[rank]];
-    const auto& tasks = cluster_.plan.ranks[rank].tasks;
-    return {tasks.has(event.task) ? cluster_.plan.place_of(tasks[event.task].site) : Place{},
-            fmt::format("the replay diverges at event {} of rank {}: its task {} cannot {} there",
-                        replayed_[rank], index(rank), index(event.task),
-                        event.phase == Phase::start ? "start" : "finish")};
-  }
-
-  const Cluster& cluster_;
-  const Journals& journals_;
-  std::vector<Moment> woken_;
-  World world_;
-  Table<Rank, std::size_t> replayed_;
-  Run run_;
-};
+}
 
 }  // namespace
 
-Run simulate(const Cluster& cluster, const Joins& joins, Scheduler& scheduler) {
+Run simulate(const Cluster& cluster, const Joins& joins, Scheduler& scheduler, const Holds& holds) {
   Run run;
   run.order.reserve(2 * cluster.acts.size());
   std::vector<Moment> woken;
   World world(cluster, joins, woken);
-  scheduler.offer(woken);
-  while (const std::optional<Moment> moment = scheduler.next()) {
-    if (!world.is_possible(*moment)) continue;
-    woken.clear();
-    world.apply(*moment, woken);
-    run.order.push_back(*moment);
-    scheduler.offer(woken);
-  }
+  follow(scheduler, world, woken, holds, run);
   run.ending = world.has_ended() ? Ending::finished : Ending::stuck;
   return run;
 }
 
 Run replay(const Cluster& cluster, const Joins& joins, const Journals& journals) {
   ENSURE(journals.size() == cluster.plan.ranks.size());
-  return Replayer(cluster, joins, journals).run();
+  Run run;
+  std::vector<Moment> woken;
+  World world(cluster, joins, woken);
+  ReplayScheduler scheduler(cluster, journals);
+  follow(scheduler, world, woken, {}, run);
+  require_followed(cluster, journals, run);
+  run.ending = world.has_ended()           ? Ending::finished
+               : must_move(cluster, world) ? Ending::cut_short
+                                           : Ending::stuck;
+  return run;
 }
 
 Journals journals_of(const Cluster& cluster, const Run& run) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "runtime/joins.h"
@@ -21,7 +22,10 @@ struct Run {
   Ending ending = Ending::finished;
 };
 
-Run simulate(const Cluster& cluster, const Joins& joins, Scheduler& scheduler);
+// Where each call may buffer or not by itself, this says which do not. Without it, all do.
+using Holds = std::function<bool(ActId)>;
+
+Run simulate(const Cluster& cluster, const Joins& joins, Scheduler& scheduler, const Holds& holds = {});
 
 // Interleaves the ranks' journals in an order that the rules allow. It is strict: an event that the rules
 // never allow throws `InputError`, naming the rank and the event.

@@ -8,8 +8,10 @@ namespace rehearse::detail {
 
 World::World(const Cluster& cluster, const Joins& joins, std::vector<Moment>& woken)
     : cluster_(&cluster),
+      contenders_(std::make_shared<const Contenders>(cluster, joins.model())),
+      buffers_at_will_(cluster.calls_compete && joins.model() == Model::buffered),
       network_(cluster.pairing, joins, cluster.acts.size()),
-      turns_(joins.model() == Model::one_call_at_a_time ? cluster.plan.ranks.size() : 0) {
+      call_turns_(cluster.plan.ranks.size(), none<TaskId>) {
   ranks_.items.reserve(cluster.wirings.size());
   for (const Rank rank : cluster.wirings.ids()) {
     ranks_.add(RankState(cluster.wirings[rank], ready_tasks_));
@@ -23,13 +25,15 @@ bool World::is_possible(Moment moment) const {
   const RankState& state = ranks_[act.rank];
   if (state.acts_finished(act.task) != act.number) return false;
   if (phase_of(moment) == Phase::finish) return state.is_running(act.task) && network_.lets_finish(id);
-  return state.can_start(act.task) && !(takes_turns(id) && turns_[act.rank].taken);
+  return state.can_start(act.task) &&
+         !(contenders_->for_call_turn(act.rank, act.task) && call_turns_[act.rank] != none<TaskId>);
 }
 
 void World::apply(Moment moment, std::vector<Moment>& woken) {
   const ActId id = act_of(moment);
   const Act& act = cluster_->acts[id];
-  if (phase_of(moment) == Phase::start) {
+  const bool starts = phase_of(moment) == Phase::start;
+  if (starts) {
     if (network_.lets_finish(id)) released_.push_back(id);
     ranks_[act.rank].start(act.task, ready_tasks_);
     network_.start(id, released_);
@@ -41,29 +45,58 @@ void World::apply(Moment moment, std::vector<Moment>& woken) {
     ENSURE(network_.lets_finish(id));
     ranks_[act.rank].finish(act.task, ready_tasks_);
   }
-  if (takes_turns(id)) pass_turn(moment, woken);
+  if (contenders_->for_call_turn(act.rank, act.task))
+    pass_call_turn(act.rank, starts ? act.task : none<TaskId>);
   announce_starts(act.rank, woken);
+}
+
+void World::revert(Moment moment) {
+  const Act& act = cluster_->acts[act_of(moment)];
+  const bool starts = phase_of(moment) == Phase::start;
+  if (starts) {
+    ranks_[act.rank].revert_start(act.task);
+    network_.revert_start(act_of(moment));
+  } else {
+    ranks_[act.rank].revert_finish(act.task);
+  }
+  if (contenders_->for_call_turn(act.rank, act.task))
+    call_turns_[act.rank] = starts ? none<TaskId> : act.task;
+}
+
+bool World::has_started(ActId id) const {
+  const Act& act = cluster_->acts[id];
+  const RankState& state = ranks_[act.rank];
+  return act.number < state.acts_finished(act.task) + (state.is_running(act.task) ? 1 : 0);
 }
 
 bool World::has_ended() const { return std::ranges::all_of(ranks_, &RankState::has_ended); }
 
-void World::announce_starts(Rank rank, std::vector<Moment>& woken) {
-  for (const TaskId task : ready_tasks_) {
-    const ActId act = cluster_->acts.id(rank, task, ranks_[rank].acts_finished(task));
-    if (takes_turns(act)) turns_[rank].ready.push_back(start_of(act));
-    woken.push_back(start_of(act));
+bool World::may_hold(ActId act) const {
+  if (!buffers_at_will_) return false;
+  const Pairing& pairing = cluster_->pairing;
+  const auto is_there = [&](PartyId member) { return has_started(pairing.act_of(member)); };
+  for (const PartyId party : pairing.parties_of(act)) {
+    const MeetingId meeting = pairing.meeting_of(party);
+    if (!pairing.is_complete(meeting) || !std::ranges::all_of(pairing.members_of(meeting), is_there))
+      return true;
   }
+  return false;
+}
+
+void World::announce_starts(Rank rank, std::vector<Moment>& woken) {
+  for (const TaskId task : ready_tasks_)
+    woken.push_back(start_of(cluster_->acts.id(rank, task, ranks_[rank].acts_finished(task))));
   ready_tasks_.clear();
 }
 
-void World::pass_turn(Moment moment, std::vector<Moment>& woken) {
-  CallTurns& turns = turns_[cluster_->acts[act_of(moment)].rank];
-  turns.taken = phase_of(moment) == Phase::start;
-  if (turns.taken) {
-    std::erase(turns.ready, moment);
-  } else {
-    woken.insert(woken.end(), turns.ready.begin(), turns.ready.end());
-  }
+void World::pass_call_turn(Rank rank, TaskId holder) {
+  call_turns_[rank] = holder;
+  if (holder != none<TaskId>) return;
+  contenders_->for_each_foremost(rank, ranks_[rank], [&](TaskId task) {
+    const bool is_announced = std::ranges::find(ready_tasks_, task) != ready_tasks_.end();
+    if (!is_announced && contenders_->for_call_turn(rank, task) && ranks_[rank].is_ready(task))
+      ready_tasks_.push_back(task);
+  });
 }
 
 }  // namespace rehearse::detail

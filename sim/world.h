@@ -1,40 +1,47 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "runtime/network.h"
 #include "runtime/rank_state.h"
 #include "sim/cluster.h"
+#include "sim/turns.h"
 
 namespace rehearse::detail {
 
-// Every rank's state and the network between them. It is a value, so a search can copy it.
+// Every rank's state and the network between them. It is a value, so it can be copied.
 class World {
  public:
   // Both append to `woken` the moments that become possible. A start may become impossible again by losing
   // its turn to a rival, and then comes once more.
   World(const Cluster& cluster, const Joins& joins, std::vector<Moment>& woken);
   void apply(Moment moment, std::vector<Moment>& woken);
+  // Takes back the moment that was applied last, so that a search need not copy the world.
+  void revert(Moment moment);
 
   bool is_possible(Moment moment) const;
+  bool has_started(ActId act) const;
   bool has_ended() const;
+  // Where calls compete for a lane, `buffered` lets each call buffer or not by itself. This says whether a
+  // running call may thus refuse to finish, because a partner has not started.
+  bool may_hold(ActId act) const;
+
   const RankState& state_of(Rank rank) const { return ranks_[rank]; }
+  const Contenders& contenders() const { return *contenders_; }
+  // The one call that the rank is running under `one_call_at_a_time`, or none.
+  TaskId call_turn_of(Rank rank) const { return call_turns_[rank]; }
 
  private:
-  // Under `one_call_at_a_time`, a rank's calls take turns like the tasks of a lane.
-  struct CallTurns {
-    bool taken = false;
-    std::vector<Moment> ready;
-  };
-
-  bool takes_turns(ActId act) const { return !turns_.empty() && cluster_->acts.task(act).is_call(); }
   void announce_starts(Rank rank, std::vector<Moment>& woken);
-  void pass_turn(Moment moment, std::vector<Moment>& woken);
+  void pass_call_turn(Rank rank, TaskId holder);
 
   const Cluster* cluster_;
+  std::shared_ptr<const Contenders> contenders_;
+  bool buffers_at_will_;
   Table<Rank, RankState> ranks_;
   Network network_;
-  Table<Rank, CallTurns> turns_;
+  Table<Rank, TaskId> call_turns_;
   std::vector<TaskId> ready_tasks_;  // These two only lend their memory to `apply`.
   std::vector<ActId> released_;
 };

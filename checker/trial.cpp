@@ -1,0 +1,161 @@
+#include "checker/trial.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "checker/conduct.h"
+#include "checker/hang_search.h"
+#include "checker/horizon.h"
+#include "checker/judge.h"
+#include "checker/skew.h"
+#include "checker/words.h"
+#include "sim/depth_first_scheduler.h"
+#include "sim/turns.h"
+
+namespace rehearse::detail {
+namespace {
+
+bool has_batch(const Plan& plan) {
+  return std::ranges::any_of(plan.ranks, [](const RankPlan& rank) {
+    return std::ranges::any_of(rank.tasks, [](const Task& task) {
+      const auto* exchange = std::get_if<Exchange>(&task.work);
+      return exchange && exchange->messages.count > 1;
+    });
+  });
+}
+
+class Trier {
+ public:
+  Trier(std::shared_ptr<const Job> job, const CheckOptions& check, const TrialOptions& options)
+      : job_(std::move(job)),
+        check_(check),
+        options_(options),
+        cluster_(job_->plan),
+        judge_(*job_, cluster_, check.limits),
+        trial_{.job = job_,
+               .follows_every_slice = judge_.follows_every_slice(),
+               .effort = {.runs = 1, .work = work_of_a_trial(job_->plan)}} {}
+
+  Trial run() && {
+    std::vector<Assumption> open;  // One run did not hang under these, which settles nothing if turns matter.
+    // With no batch to fuse, that model is `unbuffered` again.
+    const auto fused = std::ranges::find(check_.assumptions, Model::fused_batches, &Assumption::model);
+    const bool skips_fused = fused != check_.assumptions.end() &&
+                             check_.assumptions[0].model == Model::unbuffered && !has_batch(job_->plan);
+    for (const Assumption& assumption : check_.assumptions) {
+      if (skips_fused && assumption.model == Model::fused_batches) continue;
+      if (judge_one_run(assumption) == Ending::finished && !Contenders(cluster_, assumption.model).empty())
+        open.push_back(assumption);
+    }
+    for (std::size_t done = 0; done < open.size(); ++done)
+      search(open[done], options_.allowance.less(trial_.effort).share(open.size() - done));
+    for (std::size_t i = 0, count = trial_.findings.size(); skips_fused && i < count; ++i) {
+      if (trial_.findings[i].second.model == Model::unbuffered)
+        trial_.findings.emplace_back(Finding(trial_.findings[i].first), *fused);
+    }
+    return std::move(trial_);
+  }
+
+ private:
+  Ending judge_one_run(const Assumption& assumption) {
+    const Joins joins(cluster_.pairing, assumption.model);
+    DepthFirstScheduler scheduler;
+    const Run run = simulate(cluster_, joins, scheduler);
+    record(job_, assumption, cluster_, joins, run, judge_.examine(joins, run));
+    // A rank's peak of memory is no part of its conduct.
+    if (&assumption != check_.assumptions.data() || options_.ranks_to_compare.empty() || job_->memory_limit)
+      return run.ending;
+    const History history(cluster_, joins, run);
+    for (const Rank rank : options_.ranks_to_compare) {
+      if (const auto conduct = conduct_of(history, rank)) trial_.conducts[rank] = *conduct;
+    }
+    return run.ending;
+  }
+
+  // Turns only take orders away, so a hang is all that the one run can have missed.
+  void search(const Assumption& assumption, const Allowance& allowance) {
+    const std::shared_ptr<const Job> job = job_->plan.repeats ? with_steps_for_turns(assumption.model) : job_;
+    const Cluster cluster(job->plan);
+    const Joins joins(cluster.pairing, assumption.model);
+    const HangSearch found =
+        search_for_hang(cluster, joins, allowance, options_.threads, [&](const Effort& effort) {
+          if (options_.progress) options_.progress(trial_.effort + effort);
+        });
+    trial_.effort += found.effort;
+    if (found.hang) {
+      std::vector<Evidence> hangs = Judge(*job, cluster, check_.limits).examine(joins, *found.hang);
+      std::erase_if(hangs, [](const Evidence& evidence) { return evidence.finding.kind != Kind::hang; });
+      record(job, assumption, cluster, joins, *found.hang, hangs);
+    } else if (!found.is_complete) {
+      trial_.gaps.insert(
+          fmt::format("under {}, the budget ran out before every order of the calls was covered; "
+                      "raise it with --budget",
+                      ticked(name_of(assumption.model))));
+    }
+  }
+
+  std::shared_ptr<const Job> with_steps_for_turns(Model model) {
+    const Contenders contenders(cluster_, model);
+    const Skew skew =
+        skew_among(job_->plan, model, [&](Rank rank, TaskId task) { return contenders.has(rank, task); });
+    if (skew.is_bounded) {
+      const auto job = std::make_shared<Job>(*job_);
+      job->plan.steps = skew.steps;
+      return job;
+    }
+    const Words words(cluster_);
+    const auto mention = [&](Skew::Member member) {
+      const ActId act = cluster_.acts.id(member.rank, member.task, 0);
+      return fmt::format("{} on rank {}", words.name(act), index(member.rank));
+    };
+    trial_.gaps.insert(fmt::format(
+        "under {}, {} can get {} or more ahead of {}, and both take turns, so the search covers only {}; "
+        "an edge with a depth between them would let it cover all",
+        ticked(name_of(model)), mention(skew.leader), counted(skew.steps - 1, "step"), mention(skew.laggard),
+        counted(job_->plan.steps, "step")));
+    return job_;
+  }
+
+  void record(const std::shared_ptr<const Job>& job, const Assumption& assumption, const Cluster& cluster,
+              const Joins& joins, const Run& run, const std::vector<Evidence>& found) {
+    for (const Evidence& evidence : found) trial_.findings.emplace_back(evidence.finding, assumption);
+    const auto precedence = [&](const Evidence& evidence) {
+      return Trial::Precedence{std::max(evidence.finding.severity, assumption.gravity),
+                               evidence.finding.kind};
+    };
+    const auto first = std::ranges::min_element(found, {}, precedence);
+    const Trial::Precedence own = first == found.end() ? Trial::no_finding : precedence(*first);
+    if (own >= trial_.best && (trial_.example.job || !options_.needs_example)) return;
+    trial_.best = own;
+    if (first == found.end() || first->put_off == none<Moment>) {
+      trial_.example = {job, assumption, journals_of(cluster, run)};
+      return;
+    }
+    DepthFirstScheduler scheduler(first->put_off);
+    trial_.example = {job, assumption, journals_of(cluster, simulate(cluster, joins, scheduler))};
+  }
+
+  std::shared_ptr<const Job> job_;
+  const CheckOptions& check_;
+  const TrialOptions& options_;
+  Cluster cluster_;
+  Judge judge_;
+  Trial trial_;
+};
+
+}  // namespace
+
+Trial try_job(Job job, const CheckOptions& check, const TrialOptions& options) {
+  extend_to_horizon(job, check.limits.tasks);
+  return Trier(std::make_shared<const Job>(std::move(job)), check, options).run();
+}
+
+std::uint64_t work_of_a_trial(const Plan& plan) {
+  constexpr std::uint64_t set_up_as_acts = 30;
+  constexpr std::uint64_t work_for_an_act = 24;
+  return (acts_per_step(plan) * plan.steps + set_up_as_acts) * work_for_an_act;
+}
+
+}  // namespace rehearse::detail

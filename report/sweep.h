@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "checker/result.h"
+#include "report/paint.h"
+
+namespace rehearse::detail {
+
+// A table with a line for each setting, and then the smallest that fails.
+std::string sweep_text(std::span<const SweepRow> rows, const Paint& paint);
+
+}  // namespace rehearse::detail

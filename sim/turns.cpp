@@ -1,0 +1,60 @@
+#include "sim/turns.h"
+
+#include <algorithm>
+#include <set>
+
+namespace rehearse::detail {
+
+bool runs_alone(const Plan& plan, Rank rank, const Task& task) {
+  if (!task.is_call() || task.detached) return false;
+  const auto* exchange = std::get_if<Exchange>(&task.work);
+  return !exchange ||
+         plan.channels[plan.ranks[rank].messages_of(*exchange)[0].channel].traffic != Traffic::first_contact;
+}
+
+Contenders::Contenders(const Cluster& cluster, Model model) {
+  if (!cluster.calls_compete && model != Model::one_call_at_a_time) return;
+  for (const Rank rank : cluster.plan.ranks.ids()) {
+    const OnRank& own = ranks_[ranks_.add(find(cluster, model, rank))];
+    is_empty_ = is_empty_ && own.ordered_lanes.empty() && own.others.empty();
+  }
+}
+
+Contenders::OnRank Contenders::find(const Cluster& cluster, Model model, Rank rank) {
+  const RankPlan& plan = cluster.plan.ranks[rank];
+  const Wiring& wiring = cluster.wirings[rank];
+  OnRank found{.stakes = Table<TaskId, Stake>(plan.tasks.size())};
+  const auto is_on_ordered_lane = [&](TaskId task) {
+    return plan.tasks[task].lane != none<LaneId> && plan.lanes[plan.tasks[task].lane].is_ordered();
+  };
+
+  std::vector<TaskId> calls;
+  if (model == Model::one_call_at_a_time) {
+    for (const TaskId task : plan.tasks.ids()) {
+      if (runs_alone(cluster.plan, rank, plan.tasks[task])) calls.push_back(task);
+    }
+  }
+  const bool calls_are_in_one_queue = std::ranges::all_of(calls, [&](TaskId call) {
+    return call == calls[0] ||
+           (is_on_ordered_lane(call) && plan.tasks[call].lane == plan.tasks[calls[0]].lane);
+  });
+  for (const TaskId call : calls) found.stakes[call].call_turn = !calls_are_in_one_queue;
+  for (const LaneId lane : plan.lanes.ids()) {
+    if (!wiring.is_contested(lane)) continue;
+    for (const TaskId rival : wiring.rivals_on(lane)) found.stakes[rival].lane = true;
+  }
+
+  std::set<LaneId> ordered_lanes;
+  for (const TaskId task : plan.tasks.ids()) {
+    if (!found.stakes[task].lane && !found.stakes[task].call_turn) continue;
+    if (is_on_ordered_lane(task)) {
+      ordered_lanes.insert(plan.tasks[task].lane);
+    } else {
+      found.others.push_back(task);
+    }
+  }
+  found.ordered_lanes.assign(ordered_lanes.begin(), ordered_lanes.end());
+  return found;
+}
+
+}  // namespace rehearse::detail
