@@ -1,9 +1,12 @@
 #include "checker/edges.h"
 
+#include <fmt/core.h>
+
 #include <map>
 #include <set>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace rehearse::detail {
 namespace {
@@ -40,8 +43,11 @@ void drop_control_edge(Plan& plan, SiteId site) {
 CheckOutcome check_edges(const Scenario& scenario, const CheckOptions& options) {
   CheckOutcome outcome = check(scenario, options);
   const Job& job = *outcome.example.job;
-  if (!job.plan.repeats)
-    throw InputError("--edges is for `graph` and `tasks` scenarios, which have control edges");
+  const std::map<SiteId, std::set<Rank>> edges = ranks_of_control_edges(job.plan);
+  if (!job.plan.repeats && edges.empty()) {
+    throw InputError(
+        "--edges is for `graph` and `tasks` scenarios; `rehearse compile` prints any other job as `tasks`");
+  }
   if (outcome.result.verdict != Verdict::proved) {
     outcome.result.notes.emplace_back("no edge was dropped, because the plan is not proved with all of them");
     return outcome;
@@ -50,17 +56,24 @@ CheckOutcome check_edges(const Scenario& scenario, const CheckOptions& options) 
   CheckOptions symbolic = options;
   symbolic.samples_numbers = false;
   outcome.result.edges.emplace();
-  for (const auto& [site, ranks] : ranks_of_control_edges(job.plan)) {
+  for (const auto& [site, ranks] : edges) {
     const Scenario without{[&job, dropped = site](const Picker&) {
       Job edited = job;
       drop_control_edge(edited.plan, dropped);
       return edited;
-    }};
+    }, scenario.backend};
     const NameId label = job.plan.sites[site].label;
     EdgeNeed need{label == none<NameId> ? "" : job.plan.names[label],
                   job.plan.place_of(site),
                   {ranks.begin(), ranks.end()}};
-    for (const Finding& finding : check(without, symbolic).result.findings) {
+    const Result result = check(without, symbolic).result;
+    if (result.verdict == Verdict::inconclusive) {
+      outcome.result.notes.push_back(fmt::format(
+          "without {} the check is inconclusive, so that edge is not listed", ticked(need.name)));
+      outcome.result.verdict = Verdict::inconclusive;
+      continue;
+    }
+    for (const Finding& finding : result.findings) {
       if (finding.severity == Severity::error && need.properties.insert(finding.kind).second &&
           need.reason.empty())
         need.reason = finding.message;

@@ -101,10 +101,11 @@ class HangExplainer {
         return "cannot have its turn until the end of " + other;
       case Why::token:
         return "waits for " + other;
-      case Why::full_edge:
-        return fmt::format("may run only {} ahead of {}",
-                           history_.plan.ranks[history_.acts[blocked.act].rank].edges[blocked.edge].depth,
-                           other);
+      case Why::full_edge: {
+        const Edge& edge = history_.plan.ranks[history_.acts[blocked.act].rank].edges[blocked.edge];
+        if (edge.depth == 0) return "has no room, on an edge of depth 0, for its token to " + other;
+        return fmt::format("may run only {} ahead of {}", edge.depth, other);
+      }
       case Why::no_partner:
       case Why::full_queue:
         break;

@@ -113,9 +113,10 @@ std::string edges_text(const std::vector<EdgeNeed>& edges, const Paint& paint) {
     kinds.reserve(edge.properties.size());
     for (const Kind kind : edge.properties) kinds.emplace_back(name_of(kind));
     redundant += kinds.empty() ? 1 : 0;
+    const std::uint32_t row = edge.place.location.line;  // The compiler's own edges have none.
     text += fmt::format(
         "{} {}\n", kinds.empty() ? paint.green("redundant") : paint.bold("needed   "),
-        paint.plain(fmt::format("{} (line {}, {}){}", edge.name, edge.place.location.line,
+        paint.plain(fmt::format("{} ({}{}){}", edge.name, row > 0 ? fmt::format("line {}, ", row) : "",
                                 ranks_text(edge.ranks), kinds.empty() ? "" : ", for " + listed(kinds))));
     if (!kinds.empty()) text += paint.plain("          without it, " + edge.reason) + "\n";
   }

@@ -52,6 +52,30 @@ References read_references(const ScenarioFile& file, const Setting& setting, std
   return references;
 }
 
+// Ticks, queues and slices are only checked in a plan that repeats, and a `free` lasts for ever. To accept
+// either in the other kind of plan would be to prove what was never looked at, or to raise a false alarm.
+void check_repetition(const ScenarioFile& file, const Job& job) {
+  const Plan& plan = job.plan;
+  const auto refuse_once = [&](const Place& place, std::string_view subject) {
+    if (!plan.repeats) throw InputError(place, fmt::format("{} cannot go with `repeats: false`", subject));
+  };
+  if (plan.steps > 1) refuse_once(file.place_of(*file.find("steps")), "more than one step");
+  if (job.graph && !job.program)
+    refuse_once(file.place_of(*file.find("reference")), "a reference that has only a `graph`");
+  for (const RankPlan& rank : plan.ranks) {
+    for (const Task& task : rank.tasks) {
+      if (task.role != Role::compute) refuse_once(plan.place_of(task.site), "a role");
+      if (plan.repeats && std::holds_alternative<Free>(task.work)) {
+        throw InputError(plan.place_of(task.site),
+                         "`free` needs `repeats: false`, since the next step would use the buffer again");
+      }
+    }
+    for (const Edge& edge : rank.edges) {
+      if (edge.kind == EdgeKind::queue) refuse_once(plan.place_of(edge.site), "a queue");
+    }
+  }
+}
+
 }  // namespace
 
 Lowering read_tasks_form(const ScenarioFile& file, Setting setting) {
@@ -73,6 +97,7 @@ Lowering read_tasks_form(const ScenarioFile& file, Setting setting) {
   if (references.graph) job->graph = std::make_shared<const Graph>(std::move(references.graph->graph));
   if (acts_per_step(job->plan) * steps > setting.limits.tasks.most)
     file.refuse(*file.find("steps"), setting.limits.tasks.refusal("a run of " + counted(steps, "step")));
+  check_repetition(file, *job);
   validate(*job);
   return [job](const Picker&) { return *job; };
 }

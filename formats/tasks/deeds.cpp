@@ -85,7 +85,11 @@ Work Host::work_of(const Call& call, std::size_t parameter, const ActorBuilder::
                                  KernelCall own = written;
                                  own.kernel.cost = task.cost.value_or(usual_cost(own.kernel.function));
                                  own.kernel.claim = claim;
-                                 call.heap.budget.spend_keeping(own.inputs.size() * sizeof(BufferId));
+                                 // An act has an operand for each value that it reads.
+                                 for (const BufferId input : own.inputs) {
+                                   const std::size_t run = plan_[task.rank].buffers[input].rate / task.acts;
+                                   call.heap.budget.spend_keeping(sizeof(BufferId) + (run > 1 ? run * sizeof(TensorType) : 0));
+                                 }
                                  return store(task.rank, own);
                                },
                                [&](const Message&) -> Work {

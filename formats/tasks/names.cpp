@@ -59,6 +59,26 @@ Table<TaskId, std::string> task_names(const Plan& plan, Rank rank) {
   return names;
 }
 
+Table<BufferId, std::string> buffer_names(const Plan& plan, const RankPlan& rank) {
+  Table<BufferId, KernelId> writers(rank.buffers.size(), none<KernelId>);
+  for (const Task& task : rank.tasks) {
+    const auto* compute = std::get_if<Compute>(&task.work);
+    if (compute && compute->output != none<BufferId> && writers[compute->output] == none<KernelId>)
+      writers[compute->output] = compute->kernel;
+  }
+  const auto name = [&](BufferId id) -> std::string {
+    const Buffer& buffer = rank.buffers[id];
+    const Site& site = plan.sites[buffer.site];
+    if (site.variable != none<NameId>) return plan.names[site.variable];
+    if (buffer.initially == Initially::input) return plan.names[plan.inputs[buffer.input].name];
+    if (site.label != none<NameId>) return plan.names[site.label];
+    return writers[id] == none<KernelId> ? "buffer" : word_for(plan, plan.kernels[writers[id]].function);
+  };
+  Table<BufferId, std::string> names;
+  for (const BufferId id : rank.buffers.ids()) names.add(name(id));
+  return names;
+}
+
 std::string variable_for(std::string_view prefix, std::string_view name) {
   constexpr std::size_t longest = 40;
   std::string variable = std::string(prefix) + '_';

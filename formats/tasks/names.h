@@ -23,6 +23,8 @@ class UniqueNames {
 
 // Each task's label, or else a word for what it does. No two are equal.
 Table<TaskId, std::string> task_names(const Plan& plan, Rank rank);
+// What the job calls each buffer, or else a word for the kernel that first writes it. Two may be equal.
+Table<BufferId, std::string> buffer_names(const Plan& plan, const RankPlan& rank);
 
 // A script's variable that recalls `name`. `prefix` keeps it clear of keywords and calls.
 std::string variable_for(std::string_view prefix, std::string_view name);

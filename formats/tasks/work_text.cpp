@@ -19,25 +19,17 @@ std::string piece_text(const Rearrange::Piece& piece) {
 }  // namespace
 
 WorkText::WorkText(const Plan& plan, Rank rank, const GroupNames& groups)
-    : plan_(plan), rank_(rank), own_(plan.ranks[rank == none<Rank> ? Rank{0} : rank]), groups_(groups) {
+    : plan_(plan), rank_(rank), own_(plan.ranks[rank == none<Rank> ? Rank{0} : rank]), groups_(groups), names_(buffer_names(plan, own_)) {
   const std::string prefix = rank == none<Rank> ? "b" : "b" + literal(rank);
   UniqueNames unique("_");
-  for (const Buffer& buffer : own_.buffers)
-    variables_.add(unique.take(variable_for(prefix, buffer_name(buffer))));
-}
-
-std::string WorkText::buffer_name(const Buffer& buffer) const {
-  const Site& site = plan_.sites[buffer.site];
-  if (site.variable != none<NameId>) return plan_.names[site.variable];
-  if (buffer.initially == Initially::input) return plan_.names[plan_.inputs[buffer.input].name];
-  return site.label != none<NameId> ? plan_.names[site.label] : "buffer";
+  for (const std::string& name : names_) variables_.add(unique.take(variable_for(prefix, name)));
 }
 
 void WorkText::declare_buffers(Block& block) const {
   for (const BufferId id : own_.buffers.ids()) {
     const Buffer& buffer = own_.buffers[id];
     CallText call("buffer");
-    call.add(literal(buffer_name(buffer)));
+    call.add(literal(names_[id]));
     if (rank_ != none<Rank>) call.add(literal(rank_));
     call.add_type(plan_.types[buffer.type])
         .add_count("rate", buffer.rate, 1)

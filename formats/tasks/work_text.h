@@ -17,7 +17,6 @@ class WorkText {
   std::string work(const Task& task) const;
 
  private:
-  std::string buffer_name(const Buffer& buffer) const;
   CallText feed(InputId id) const;
   CallText function(const Function& function, std::span<const BufferId> inputs) const;
   void add_channel(CallText& call, ChannelId id) const;
@@ -28,6 +27,7 @@ class WorkText {
   Rank rank_;
   const RankPlan& own_;
   const GroupNames& groups_;
+  Table<BufferId, std::string> names_;
   Table<BufferId, std::string> variables_;
 };
 

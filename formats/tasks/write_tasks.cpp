@@ -71,10 +71,12 @@ class RankWriter {
         in_script_order_(lanes_in_script_order(own_)) {}
 
   void write(EdgeNames& edge_names) {
-    block_.add(fmt::format("# Rank {}", index(rank_)));
+    block_.add(fmt::format("# Rank {}: lanes and buffers", index(rank_)));
     for (const LaneId lane : own_.lanes.ids()) write(lane);
     work_.declare_buffers(block_);
+    block_.add(fmt::format("# Rank {}: tasks", index(rank_)));
     for (const TaskId task : own_.tasks.ids()) write(task);
+    block_.add(fmt::format("# Rank {}: edges and orders", index(rank_)));
     for (const Edge& edge : own_.edges) write(edge, edge_names);
     for (const LaneId lane : own_.lanes.ids()) {
       if (!in_script_order_[lane]) write_order(lane);

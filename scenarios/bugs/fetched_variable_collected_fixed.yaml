@@ -1,0 +1,21 @@
+# Paddle's fleet executor (#37824). The fetch counts as a use, so the variable is freed after it.
+version: 1
+ranks: 1
+repeats: false
+expect: proved
+tasks: |
+  x = buffer("x", 0, init=feed("x"))
+  z, a = buffer("z", 0), buffer("a", 0)
+  forward = task("forward", 0, does=compute("forward", x, out=z))
+  scaled = task("scale", 0, does=scale(z, factor=2, out=a))
+  fetch_z = task("fetch z", 0, does=fetch("z", z))
+  data(forward, scaled)
+  data(forward, fetch_z)
+  data(scaled, task("fetch a", 0, does=fetch("a", a)))
+  collect = task("collect z", 0, does=free(z))
+  for user in [scaled, fetch_z]:
+      control(user, collect)
+reference: |
+  z = compute("forward", feed("x"))
+  fetch("z", z)
+  fetch("a", scale(z, 2))
