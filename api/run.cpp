@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "checker/check.h"
+#include "checker/horizon.h"
 #include "checker/picks.h"
 #include "exec/spool.h"
 #include "exec/watchdog.h"
@@ -23,7 +24,7 @@ Trace prepare(const std::string& path, const JobOptions& options) {
   const auto [model, gravity] = assumptions_of(scenario, options).front();
   Trace trace{std::make_shared<const Job>(lower_with_seed(scenario, options.seed)), model, gravity};
   trace.journals = Journals(trace.job->plan.ranks.size());
-  Acts::require_few_enough(trace.job->plan);
+  require_within(trace.job->plan, options.read.limits.tasks);
   trace.inputs = read_inputs(options);
   if (options.run.device == Device::cuda)
     throw MachineError("this build has no CUDA back end; use --device cpu");

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "base/text.h"
 #include "checker/outputs.h"
@@ -35,39 +36,59 @@ Shares shares_by_program(const Plan& plan, const ReferenceProgram& reference) {
   return shares;
 }
 
-Shares shares_by_graph(const Job& job) {
-  const Plan& plan = job.plan;
+// What a logical graph asks of each rank.
+struct Debts {
+  std::map<std::tuple<Role, std::string_view, Rank>, Share> shares;
+  std::set<std::string_view> feeds;
+  std::set<std::string_view> spare;  // The feeds that nothing reads, which a plan may leave out.
+};
+
+Debts debts_of(const Job& job) {
   const Graph& graph = *job.graph;
-  std::map<std::tuple<Role, std::string_view, Rank>, Share> each;
-  for (const Rank rank : plan.ranks.ids()) {
-    for (const Task& task : plan.ranks[rank].tasks) {
-      const Share share{rank, plan.place_of(task.site)};
-      if (const auto* fetch = plan.function_if<Fetch>(task))
-        each[{Role::fetch, plan.names[fetch->name], rank}] = share;
-      const auto* feed = task.role == Role::feed ? plan.function_if<Feed>(task) : nullptr;
-      if (feed) each[{Role::feed, plan.names[plan.inputs[feed->input].name], rank}] = share;
-    }
-  }
-  const auto owe = [&](Role role, std::string_view name, NodeId node, Location location, bool is_needed) {
-    const std::vector<Rank> client{Rank{0}};
-    for (const Rank rank :
-         job.client == Client::single ? client : graph.placements[graph.nodes[node].placement].ranks) {
-      if (!is_needed && !each.contains({role, name, rank})) continue;
-      each.try_emplace({role, name, rank}, Share{rank}).first->second.owed =
-          Place{plan.sources.empty() ? nullptr : plan.sources[SourceId{0}], location};
-    }
+  const SharedSource source = job.plan.sources.empty() ? nullptr : job.plan.sources[SourceId{0}];
+  const std::vector<Rank> client{Rank{0}};
+  Debts debts;
+  const auto owe = [&](Role role, std::string_view name, NodeId node, Location location) {
+    const std::vector<Rank>& holders = graph.placements[graph.nodes[node].placement].ranks;
+    for (const Rank rank : job.client == Client::single ? client : holders)
+      debts.shares[{role, name, rank}] = {.rank = rank, .owed = Place{source, location}};
   };
-  for (const Graph::Output& fetch : graph.fetches)
-    owe(Role::fetch, fetch.name, fetch.node, fetch.location, true);
+  for (const Graph::Output& fetch : graph.fetches) owe(Role::fetch, fetch.name, fetch.node, fetch.location);
   const Table<NodeId, bool> needed = needed_nodes(graph);
   for (const NodeId node : graph.nodes.ids()) {
     const auto* input = std::get_if<Graph::Input>(&graph.nodes[node].work);
-    if (input && input->role == Graph::Role::feed)
-      owe(Role::feed, input->name, node, graph.nodes[node].location, needed[node]);
+    if (!input || input->role != Graph::Role::feed) continue;
+    owe(Role::feed, input->name, node, graph.nodes[node].location);
+    debts.feeds.insert(input->name);
+    if (!needed[node]) debts.spare.insert(input->name);
+  }
+  return debts;
+}
+
+Shares shares_by_graph(const Job& job) {
+  const Plan& plan = job.plan;
+  Debts debts = debts_of(job);
+  for (const Rank rank : plan.ranks.ids()) {
+    for (const Task& task : plan.ranks[rank].tasks) {
+      const auto make = [&](Role role, std::string_view name) {
+        debts.shares.try_emplace({role, name, rank}, Share{rank}).first->second.made =
+            plan.place_of(task.site);
+      };
+      if (const auto* fetch = plan.function_if<Fetch>(task)) make(Role::fetch, plan.names[fetch->name]);
+      const auto* feed = plan.function_if<Feed>(task);
+      if (!feed) continue;
+      // Without the role, no tick guards the task. So it cannot stand for an owner's feed, but can intrude.
+      const std::string_view name = plan.names[plan.inputs[feed->input].name];
+      const bool intrudes = debts.feeds.contains(name) && !debts.shares.contains({Role::feed, name, rank});
+      if (task.role == Role::feed || intrudes) make(Role::feed, name);
+    }
   }
   Shares shares;
-  for (const auto& [key, share] : each)
-    shares[{std::get<Role>(key), std::get<std::string_view>(key)}].push_back(share);
+  for (const auto& [key, share] : debts.shares) {
+    const auto [role, name, rank] = key;
+    if (share.made || role == Role::fetch || !debts.spare.contains(name))
+      shares[{role, name}].push_back(share);
+  }
   return shares;
 }
 

@@ -103,6 +103,8 @@ std::optional<Contents> Provenance::derive(Rank rank, BufferId id) {
     return buffer.initially == Initially::zero && !writer.is_shared ? std::optional(Contents{})
                                                                     : std::nullopt;
   }
+  // One that starts out written is state, so its readers get what was written a step earlier.
+  if (buffer.initially == Initially::zero) return std::nullopt;
   std::optional<Contents> contents = written_by(rank, writer.task, id);
   // A buffer with one value a step keeps only the last of the micro-batches that are written to it.
   for (std::size_t i = 0; contents && i < contents->size() && buffer.rate != graph_.microbatches; ++i) {
@@ -144,6 +146,9 @@ std::optional<Contents> Provenance::input_contents(InputId id, const Buffer& buf
   const NodeId node = input_named(plan_.names[input.name]);
   if (node == none<NodeId> || input.box.shape.size() != graph_.nodes[node].type.shape.size())
     return std::nullopt;
+  // State would keep a feed's first step for ever, and a feed would undo a variable's updates.
+  const bool is_state = buffer.initially == Initially::input;
+  if (is_state == (graph_.nodes[node].timing == Graph::Timing::each_microbatch)) return std::nullopt;
   Patch patch = patch_of(node, input.box, 0, 1);
   // A feed that does not move on by one micro-batch with each act is right for the first alone.
   const bool is_cut = whole_type(graph_, node) != graph_.nodes[node].type;

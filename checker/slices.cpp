@@ -147,18 +147,23 @@ class SliceProver {
     }
     const NodeId node = graph_.fetches[part->fetch].node;
     if (task.acts != 1) return refute(reading.rank, reading.task, "fetches more than once a step");
-    if (!has_layout_asked_for(node, plan_.kernels[std::get<Compute>(task.work).kernel].claim)) {
+    const std::optional<Claim>& claim = plan_.kernels[std::get<Compute>(task.work).kernel].claim;
+    const Layout copies(graph_.placements[graph_.nodes[node].placement].mesh.size());
+    const Layout& layout = claim ? claim->layouts.result : copies;
+    if (!is_asked_for(node, layout))
       return refute(reading.rank, reading.task, "fetches in another layout than the graph asks for");
-    }
+    // Otherwise each part could be right, and yet some of the tensor be in none.
+    if (fetch_layouts_.try_emplace(part->fetch, layout).first->second != layout)
+      return refute(reading.rank, reading.task, "fetches in another layout than other ranks do");
     if (const Contents* held = contents_read(reading, part->box.shape))
       expect(reading, *held, whole_step(node, part->box));
   }
 
-  bool has_layout_asked_for(NodeId node, const std::optional<Claim>& claim) const {
+  bool is_asked_for(NodeId node, const Layout& fetched) const {
     if (job_.client == Client::single || !graph_.nodes[node].layout) return true;
     Layout asked = *graph_.nodes[node].layout;
     std::ranges::replace(asked, AxisLayout::partial(), AxisLayout::broadcast());
-    return (claim ? claim->layouts.result : Layout(asked.size())) == asked;
+    return fetched == asked;
   }
 
   // `box` of a fetch: the micro-batches one after another, or for a scalar their mean.
@@ -290,6 +295,7 @@ class SliceProver {
   Provenance provenance_;
   std::map<NodeId, NodeId> updates_;
   std::set<NodeId> valid_claims_;
+  std::map<std::size_t, Layout> fetch_layouts_;
   std::map<std::tuple<NodeId, std::size_t, Box>, Addends> addends_;
   SliceProof proof_;
 };

@@ -19,10 +19,15 @@ struct Duty {
   EdgeId queue = none<EdgeId>;  // Then it holds for each act, and else for each step.
 };
 
-std::vector<Duty> duties_of(const RankPlan& plan) {
+// A fetch uses the caller's tensors whatever role its plan gives it.
+Role role_of(const Plan& plan, const Task& task) {
+  return plan.function_if<Fetch>(task) ? Role::fetch : task.role;
+}
+
+std::vector<Duty> duties_of(const Plan& whole, const RankPlan& plan) {
   std::map<Role, std::vector<TaskId>> levels;
   for (const TaskId task : plan.tasks.ids()) {
-    const Role role = plan.tasks[task].role;
+    const Role role = role_of(whole, plan.tasks[task]);
     if (role != Role::compute) levels[role == Role::fetch ? Role::feed : role].push_back(task);
   }
   std::vector<Duty> duties;
@@ -54,7 +59,7 @@ class TickChecker {
       : history_(history), words_(history.cluster), order_(history) {}
 
   void check(Rank rank, std::vector<Evidence>& found) {
-    const std::vector<Duty> duties = duties_of(history_.plan.ranks[rank]);
+    const std::vector<Duty> duties = duties_of(history_.plan, history_.plan.ranks[rank]);
     std::vector<Question> questions;
     std::map<std::uint32_t, Question> breaches;  // The first of each duty.
     for (std::uint32_t duty = 0; duty < duties.size(); ++duty) {
@@ -101,8 +106,8 @@ class TickChecker {
   }
 
   Evidence early_tick(const Question& question) const {
-    const Role earlier = history_.acts.task(question.earlier).role;
-    const Role later = history_.acts.task(question.later).role;
+    const Role earlier = role_of(history_.plan, history_.acts.task(question.earlier));
+    const Role later = role_of(history_.plan, history_.acts.task(question.later));
     const Rank rank = history_.acts[question.later].rank;
     return {{.kind = Kind::tick_order,
              .message = fmt::format("{} can run before {}", words_.mention(question.later),
@@ -146,8 +151,9 @@ class TickChecker {
 }  // namespace
 
 bool has_ticks(const Plan& plan) {
-  return plan.repeats &&
-         std::ranges::any_of(plan.ranks, [](const RankPlan& rank) { return !duties_of(rank).empty(); });
+  return plan.repeats && std::ranges::any_of(plan.ranks, [&](const RankPlan& rank) {
+           return !duties_of(plan, rank).empty();
+         });
 }
 
 std::vector<Evidence> find_tick_faults(const History& history) {

@@ -3,7 +3,6 @@
 #include <array>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "graph/check_graph.h"
 #include "plan/compiler/passes.h"
 #include "plan/validate.h"
@@ -55,8 +54,6 @@ Job compile(Graph graph, CompileOptions options) {
   add_ticks(draft);
 
   job.plan = std::move(draft.plan).finish();
-  if (const Limit& tasks = options.limits.tasks; acts_per_step(job.plan) * graph.steps > tasks.most)
-    throw InputError({options.source}, tasks.refusal("a run of " + counted(graph.steps, "step")));
   job.plan.steps = graph.steps;
   job.plan.repeats = true;
   job.graph = std::make_shared<const Graph>(std::move(graph));

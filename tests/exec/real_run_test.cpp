@@ -279,6 +279,30 @@ TEST(Schedule, TakesFeedsAndWritesFetches) {
             Tensor({DType::f64, {}}));
 }
 
+const std::string graphs = REHEARSE_SOURCE_DIR "/scenarios/graphs/";
+
+void expect_to_match_eager(int ranks, const std::string& name, const std::string& tensors,
+                           const Words& options = {}) {
+  const Outcome outcome = outcome_of(mpirun(
+      Words{"-n", std::to_string(ranks)} + run(graphs + name + ".yaml", options + Words{"--timeout", "60"})));
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_EQ(occurrences(outcome.out, " " + tensors + " fetched tensors match the eager reference"), 1)
+      << outcome.out;
+}
+
+TEST(GraphRun, PassesPaddlesCheckAtFullSize) { expect_to_match_eager(1, "feed_and_fetch", "2"); }
+
+// In each of 20 steps, four ranks fetch the loss and the output.
+TEST(GraphRun, TrainsATransformerOnEightRanks) { expect_to_match_eager(8, "transformer", "160"); }
+
+TEST(GraphRun, MovesUnevenAndEmptyParts) { expect_to_match_eager(5, "uneven_parts", "36"); }
+
+TEST(GraphRun, DispatchesEagerlyFromOneClient) { expect_to_match_eager(3, "single_client", "4"); }
+
+TEST(GraphRun, ComparesEveryStepOfARunThatIsTooLongToReplay) {
+  expect_to_match_eager(2, "asymmetric_io", "5,000", {"--set", "count=5000"});
+}
+
 TEST(Fetches, NoNameLeavesTheFolderOrTakesAnothersFile) {
   const Scratch scratch;
   const std::string names =

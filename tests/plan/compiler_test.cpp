@@ -8,9 +8,12 @@
 #include "api/check.h"
 #include "api/simulate.h"
 #include "base/random.h"
+#include "checker/outputs.h"
 #include "formats/scenario/scenario.h"
 #include "graph/graph_builder.h"
 #include "plan/compiler/compile.h"
+#include "sim/depth_first_scheduler.h"
+#include "sim/run.h"
 #include "tests/scratch.h"
 
 namespace rehearse::detail {
@@ -27,12 +30,12 @@ Job job_of(const std::string& keys, std::string_view script) { return scenario_o
 
 // Proofs cover the order and the slices, and the simulated run compares real numbers with the eager ones.
 std::string faults_of(const Scenario& scenario) {
-  const Scratch scratch;
-  const JobOptions options{.strict = true, .trace_path = scratch.path("trace")};
   for (const auto judge : {check_scenario, simulate_scenario}) {
-    const Result result = judge(scenario, options);
+    const Result result = judge(scenario, {});
     if (!result.findings.empty()) return result.findings.front().message;
     if (result.verdict == Verdict::inconclusive) return "inconclusive";
+    for (const std::string& note : result.notes)
+      if (note.find("not proved") != std::string::npos) return note;
   }
   return "";
 }
@@ -56,7 +59,10 @@ class RandomGraph {
         schedule_names()[random_.below(4)],
         pick({"client: multi", "client: multi", "client: single", "client: single\nexecution: eager"}));
     const std::uint32_t rows = (1 + random_.below(5)) * microbatches_;
-    script = fmt::format("n = {}\nvalues = []\n", 1 + random_.below(5));
+    script = fmt::format("n, rows, values = {}, {}, []\n", 1 + random_.below(5), rows);
+    script += fmt::format("with placement({}):\n", placement());
+    script += fmt::format("  shared = variable('shared', [n, n], layout={}, dtype='f64')\n",
+                          layout({"'S0'", "'S1'", "'B'"}));
     for (std::uint32_t blocks = 1 + random_.below(4); blocks > 0; --blocks) {
       script += fmt::format("with placement({}):\n", placement());
       if (values_ == 0 || random_.below(4) == 0)
@@ -111,7 +117,13 @@ class RandomGraph {
                                            layout({"'S0'", "'S1'", "'B'"}));
     return pick({"to(" + x + ", " + layout() + ")", "to(" + x + ", " + layout() + ") + " + y,
                  x + " @ " + matrix, "tanh(" + x + " @ " + matrix + ")", x + " * " + y, x + " - " + weight(),
-                 "softmax(" + x + ", 1)", x + " - mean(" + y + ", 1, True)"});
+                 "softmax(" + x + ", 1)", x + " - mean(" + y + ", 1, True)", x + " @ shared",
+                 x + " @ transpose(shared * 0.5)", x + " + sum(" + y + ", 0) / 4",
+                 "layer_norm(" + x + ", [n], " + weight() + ")",
+                 "tanh(" + x + " @ transpose(" + y + ")) @ " + x,
+                 "reshape(to(reshape(" + x + ", [-1]), " + layout({"'S0'", "'B'", "'P'"}) + "), [-1, n])",
+                 "slice(concat([" + x + ", " + y + "], 1), 1, 1, n + 1)", "log_softmax(" + x + ", 0)",
+                 x + " + embedding(feed('ids', [rows], 'i64', " + layout({"'S0'", "'B'"}) + "), shared)"});
   }
 
   std::string fetched() {
@@ -133,12 +145,18 @@ class RandomGraph {
   std::uint32_t names_ = 0;
 };
 
-TEST(Compiler, RandomGraphsAreProvedAndEqualEager) {
-  for (std::uint64_t seed = 0; seed < 400; ++seed) {
+void try_random_graphs(std::uint64_t first_seed, std::uint64_t count) {
+  for (std::uint64_t seed = first_seed; seed < first_seed + count; ++seed) {
     const RandomGraph graph(seed);
-    EXPECT_EQ(faults_of(scenario_of(graph.keys, graph.script)), "") << graph.keys << "\n" << graph.script;
+    SCOPED_TRACE(fmt::format("seed {}\n{}\n{}", seed, graph.keys, graph.script));
+    EXPECT_EQ(refusal_of([&] { EXPECT_EQ(faults_of(scenario_of(graph.keys, graph.script)), ""); }),
+              "no error");
   }
 }
+
+TEST(Compiler, RandomGraphsAreProvedAndEqualEager) { try_random_graphs(0, 300); }
+// Run it with --gtest_also_run_disabled_tests.
+TEST(Compiler, DISABLED_ThousandsOfRandomGraphs) { try_random_graphs(300, 5000); }
 
 TEST(Compiler, EveryConversionOnAMeshIsRight) {
   for (const char* target : {"[[4, 0, 3], [1, 5, 2]]", "[[5, 1], [0, 6]]"}) {
@@ -247,6 +265,84 @@ TEST(Compiler, ThePlanDoesNotGrowWithTheMicrobatches) {
   EXPECT_EQ(tasks(2), tasks(8));
 }
 
+TEST(Compiler, OneStageHasNoPipelineMachinery) {
+  for (const char* schedule : {"1f1b", "interleaved", "zero-bubble"}) {
+    const RankPlan plan = job_of(pipeline_keys(schedule, 1, 3, 4), pipeline).plan.ranks[Rank{0}];
+    EXPECT_TRUE(std::ranges::none_of(plan.tasks, &Task::is_call)) << schedule;
+    EXPECT_EQ(std::ranges::max(plan.buffers, {}, &Buffer::slots).slots, 1) << schedule;
+  }
+}
+
+TEST(Compiler, AHostLaunchesFourStepsAheadAndNoMore) {
+  const Job job = job_of("steps: 9\n" + pipeline_keys("1f1b", 2, 2, 2), pipeline);
+  const Cluster cluster(job.plan);
+  for (const Rank rank : job.plan.ranks.ids()) {
+    const auto& tasks = job.plan.ranks[rank].tasks;
+    const auto finish = id_at<TaskId>(std::ranges::find(tasks, Role::finish, &Task::role) - tasks.begin());
+    const Moment first_finish = start_of(cluster.acts.id(rank, finish, 0));
+    DepthFirstScheduler scheduler(first_finish);
+    const std::vector<Moment> order =
+        simulate(cluster, Joins(cluster.pairing, Model::unbuffered), scheduler).order;
+    const auto is_launch = [&](Moment moment) {
+      const ActId act = act_of(moment);
+      return moment == start_of(act) && cluster.acts[act].rank == rank &&
+             cluster.acts.task(act).role == Role::launch;
+    };
+    EXPECT_EQ(std::count_if(order.begin(), std::ranges::find(order, first_finish), is_launch), 4);
+  }
+}
+
+TEST(Compiler, AProofCostsTheSameForAnyNumberOfSteps) {
+  const Scenario scenario = scenario_of("steps: 10**9\n" + pipeline_keys("1f1b", 2, 2, 2), pipeline);
+  EXPECT_EQ(check_scenario(scenario, {}).verdict, Verdict::proved);
+  EXPECT_NE(refusal_of([&] { simulate_scenario(scenario, {}); }).find("--max-tasks"), std::string::npos);
+}
+
+TEST(Compiler, EveryClientAndScheduleFetchesTheSameInTheOrderAsked) {
+  const auto fetches_under = [](const std::string& keys) {
+    std::vector<std::pair<std::string, Tensor>> fetched;
+    JobOptions options;
+    options.run.on_fetches = [&](const Plan& plan, const Fetches& fetches) {
+      for (const Fetched& one : fetches[Rank{0}])
+        fetched.emplace_back(name_fetched_by(plan, Rank{0}, one.task), one.value);
+    };
+    simulate_scenario(scenario_of("ranks: 3\nsteps: 3\nmicrobatches: 2\n" + keys, R"(with placement([2, 1]):
+  h = tanh(feed("x", [6, 2], layout="S0") @ variable("w", [2, 2]))
+with placement([0]):
+  early = h * 2
+  loss = mse_loss(early, feed("target", [6, 2]))
+  fetch("loss", loss)
+  fetch("early", early)
+  minimize(loss, lr=0.5))"),
+                      options);
+    return fetched;
+  };
+  const auto expected = fetches_under("client: multi");
+  ASSERT_EQ(expected.size(), 6);
+  for (const char* keys : {"client: single", "client: single\nexecution: eager", "schedule: gpipe",
+                           "schedule: interleaved", "schedule: zero-bubble", "backend: gloo"}) {
+    EXPECT_EQ(fetches_under(keys), expected) << keys;
+  }
+  for (std::size_t i = 0; i < expected.size(); ++i)
+    EXPECT_EQ(expected[i].first, i % 2 == 0 ? "loss" : "early");
+}
+
+TEST(Compiler, AWrongFeedIsRefusedByName) {
+  const Scenario scenario = scenario_of(
+      "ranks: 1", "with placement([0]): fetch('y', feed('images', [2, 3]) + reader('noise', [2, 3]))");
+  for (const auto& [name, type, expected] :
+       std::initializer_list<std::tuple<const char*, TensorType, const char*>>{
+           {"image", {DType::f32, {2, 3}}, "`images`"},
+           {"images", {DType::f32, {3, 2}}, "shape [2, 3]"},
+           {"images", {DType::f64, {2, 3}}, "dtype f32"},
+           {"noise", {DType::f32, {2, 3}}, "is a reader"}}) {
+    JobOptions options;
+    options.run.tensors[name] = Tensor(type);
+    const std::string refusal = refusal_of([&] { simulate_scenario(scenario, options); });
+    EXPECT_NE(refusal.find(expected), std::string::npos) << refusal;
+  }
+}
+
 TEST(Compiler, ASchedulesFileMustFitTheGraph) {
   const Scratch scratch;
   const auto outcome = [&](std::string_view csv, int stages, int microbatches) {
@@ -330,8 +426,7 @@ TEST(GraphScript, BadKeysAreRefused) {
                                                          {"schedule: gpip", "gpipe"},
                                                          {"schedule: absent.csv", "absent.csv"},
                                                          {"reference: x", "its own reference"},
-                                                         {"microbatches: 2**30", "--max-tasks"},
-                                                         {"steps: 2**30", "--max-tasks"}}) {
+                                                         {"microbatches: 2**30", "--max-tasks"}}) {
     const std::string keys = std::string("ranks: 1\n") + key;
     const std::string refusal =
         refusal_of([&] { job_of(keys, "with placement([0]): fetch('y', feed('x', [2**30]))"); });
