@@ -17,18 +17,10 @@
 namespace rehearse::detail {
 namespace {
 
-// A trace that lacks only its journals. Every rank makes the same one, picks included.
+// Every rank makes the same trace, picks included.
 Trace prepare(const std::string& path, const JobOptions& options) {
   require_different_files(path, options.trace_path);
-  const Scenario scenario = open_scenario(path, options.read);
-  const auto [model, gravity] = assumptions_of(scenario, options).front();
-  Trace trace{std::make_shared<const Job>(lower_with_seed(scenario, options.seed)), model, gravity};
-  trace.journals = Journals(trace.job->plan.ranks.size());
-  require_within(trace.job->plan, options.read.limits.tasks);
-  trace.inputs = read_inputs(options);
-  if (options.run.device == Device::cuda)
-    throw MachineError("this build has no CUDA back end; use --device cpu");
-  return trace;
+  return prepare_run(open_scenario(path, options.read), options);
 }
 
 std::shared_ptr<Executor> executor_for(Team& team, const Trace& trace, const Inputs& inputs,
@@ -61,6 +53,17 @@ std::optional<Result> pass_long_run(const Trace& trace, const Spool& spool, cons
 
 }  // namespace
 
+Trace prepare_run(const Scenario& scenario, const JobOptions& options) {
+  const auto [model, gravity] = assumptions_of(scenario, options).front();
+  Trace trace{std::make_shared<const Job>(lower_with_seed(scenario, options.seed)), model, gravity};
+  trace.journals = Journals(trace.job->plan.ranks.size());
+  require_within(trace.job->plan, options.read.limits.tasks);
+  trace.inputs = read_inputs(options);
+  if (options.run.device == Device::cuda)
+    throw MachineError("this build has no CUDA back end; use --device cpu");
+  return trace;
+}
+
 std::uint32_t processes_for(const std::string& path, const JobOptions& options) {
   const Trace trace = prepare(path, options);
   const std::size_t ranks = trace.job->plan.ranks.size();
@@ -79,6 +82,11 @@ std::optional<Result> run_file(Team& team, const std::string& path, const JobOpt
                                  counted(plan.ranks.size(), "rank"),
                                  counted(team.size(), "process", "processes")));
   }
+  return run_prepared(team, std::move(trace), options);
+}
+
+std::optional<Result> run_prepared(Team& team, Trace trace, const JobOptions& options) {
+  const Plan& plan = trace.job->plan;
   if (team.leads() && options.run.out_folder) make_folder(*options.run.out_folder);
   const Inputs inputs(*trace.job, trace.inputs->seed, trace.inputs->given);
   const std::shared_ptr<Executor> executor = executor_for(team, trace, inputs, options);

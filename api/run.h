@@ -7,6 +7,7 @@
 #include "api/options.h"
 #include "checker/result.h"
 #include "exec/team.h"
+#include "formats/trace.h"
 
 namespace rehearse::detail {
 
@@ -16,5 +17,10 @@ std::uint32_t processes_for(const std::string& path, const JobOptions& options);
 // Executes the file on real ranks, and judges the run as `replay` would. Every rank of the team must call it,
 // and only the leader gets a result.
 std::optional<Result> run_file(Team& team, const std::string& path, const JobOptions& options);
+
+// The two halves of that. The first gives a trace that lacks only its journals, and the second needs as many
+// processes as it has ranks.
+Trace prepare_run(const Scenario& scenario, const JobOptions& options);
+std::optional<Result> run_prepared(Team& team, Trace trace, const JobOptions& options);
 
 }  // namespace rehearse::detail

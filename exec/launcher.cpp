@@ -42,7 +42,7 @@ bool has_cores_for(std::uint32_t count) {
 }
 
 // Through the environment, which other MPIs ignore, and where the user's own settings come first.
-void configure_open_mpi(std::uint32_t count, const std::string& folder) {
+void configure_open_mpi(std::uint32_t count, const std::string& folder, Variables& variables) {
   const std::initializer_list<std::pair<const char*, const char*>> settings{
       {"OMPI_ALLOW_RUN_AS_ROOT", "1"},
       {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
@@ -64,11 +64,13 @@ void configure_open_mpi(std::uint32_t count, const std::string& folder) {
       {"OPENBLAS_NUM_THREADS", "1"},
       // These probes open X displays and load GPU drivers.
       {"HWLOC_COMPONENTS", "-gl,-opencl"}};
-  for (const auto& [name, value] : settings) setenv(name, value, 0);
+  for (const auto& [name, value] : settings) {
+    if (!std::getenv(name)) variables.emplace(name, value);
+  }
 }
 
 // Returns the status from `waitpid`.
-int run_to_its_end(std::vector<std::string> words) {
+int run_to_its_end(std::vector<std::string> words, const Variables& variables) {
   std::vector<char*> argv;
   argv.reserve(words.size() + 1);
   for (std::string& word : words) argv.push_back(word.data());
@@ -78,6 +80,7 @@ int run_to_its_end(std::vector<std::string> words) {
   if (child == 0) {
     setsid();  // The terminal's Ctrl-C then reaches it only through us.
     prctl(PR_SET_PDEATHSIG, SIGTERM);
+    for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
     if (std::freopen("/dev/null", "r", stdin)) execvp(argv[0], argv.data());
     _exit(cannot_execute);
   }
@@ -97,15 +100,39 @@ std::string cause_of_failure(int wait_status) {
   return fmt::format("the ranks ended without a result, and mpirun with exit status {}", status);
 }
 
-std::string make_temporary_folder() {
-  const char* base = std::getenv("TMPDIR");
-  std::string folder = std::filesystem::absolute(base && *base ? base : "/tmp") / "rehearse-XXXXXX";
-  if (!mkdtemp(folder.data()))
-    throw MachineError(fmt::format("cannot make {}: {}", folder, std::strerror(errno)));
-  return folder;
-}
+// Passes the signals that end a process on to `mpirun`, and takes the first of them itself at the end.
+class SignalRelay {
+ public:
+  SignalRelay() {
+    for (const int signal : ending_signals) {
+      sigaction(signal, nullptr, &earlier_[signal]);
+      if (earlier_[signal].sa_handler != SIG_IGN) std::signal(signal, pass_signal_on);
+    }
+  }
+  SignalRelay(const SignalRelay&) = delete;
+  SignalRelay& operator=(const SignalRelay&) = delete;
+  ~SignalRelay() {
+    for (const auto& [signal, action] : earlier_) sigaction(signal, &action, nullptr);
+    if (const int signal = caught_signal.exchange(0); signal != 0) std::raise(signal);
+  }
+
+ private:
+  std::map<int, struct sigaction> earlier_;
+};
 
 }  // namespace
+
+TemporaryFolder::TemporaryFolder() {
+  const char* base = std::getenv("TMPDIR");
+  path_ = std::filesystem::absolute(base && *base ? base : "/tmp") / "rehearse-XXXXXX";
+  if (!mkdtemp(path_.data()))
+    throw MachineError(fmt::format("cannot make {}: {}", path_, std::strerror(errno)));
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
 
 std::optional<std::uint32_t> launched_rank() {
   for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"}) {
@@ -114,29 +141,20 @@ std::optional<std::uint32_t> launched_rank() {
   return std::nullopt;
 }
 
-int launch_ranks(std::uint32_t count, std::span<const std::string> arguments) {
+int launch_ranks(std::uint32_t count, std::span<const std::string> arguments, Variables variables) {
   mpi_module_path();  // So that its absence is reported here and not by every rank.
   std::vector<std::string> words{mpirun_path(), "-n", std::to_string(count), own_program_path()};
   words.insert(words.end(), arguments.begin(), arguments.end());
 
-  for (const int signal : ending_signals) {
-    if (std::signal(signal, pass_signal_on) == SIG_IGN) std::signal(signal, SIG_IGN);
-  }
-  const std::string folder = make_temporary_folder();
-  const std::string status_path = folder + "/status";
-  setenv(status_variable, status_path.c_str(), 1);
-  configure_open_mpi(count, folder);
-  const int wait_status = run_to_its_end(std::move(words));
+  const SignalRelay relay;  // First, so that the folder has gone when a signal ends this process.
+  const TemporaryFolder folder;
+  const std::string status_path = folder.path() + "/status";
+  variables[status_variable] = status_path;
+  configure_open_mpi(count, folder.path(), variables);
+  const int wait_status = run_to_its_end(std::move(words), variables);
 
   int status = 0;
-  const bool has_settled = static_cast<bool>(std::ifstream(status_path) >> status);
-  std::error_code ignored;
-  std::filesystem::remove_all(folder, ignored);
-  if (caught_signal != 0) {
-    std::signal(caught_signal, SIG_DFL);
-    std::raise(caught_signal);
-  }
-  if (!has_settled) throw MachineError(cause_of_failure(wait_status));
+  if (!(std::ifstream(status_path) >> status)) throw MachineError(cause_of_failure(wait_status));
   return status;
 }
 

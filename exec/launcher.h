@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,9 +11,26 @@ namespace rehearse::detail {
 // This process's rank, if `mpirun`, `srun` or `launch_ranks` started it as one.
 std::optional<std::uint32_t> launched_rank();
 
+// A folder that only this user can read, and that is removed with all that it holds. Throws `MachineError`.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+using Variables = std::map<std::string, std::string>;
+
 // Runs this program with these arguments as so many ranks on this machine, and returns the exit status that
 // they settle on. Throws `MachineError` if they never do. A signal that ends this process ends them first.
-int launch_ranks(std::uint32_t count, std::span<const std::string> arguments);
+// Only the ranks get `variables`: this process's environment and signal handlers are left as they were.
+int launch_ranks(std::uint32_t count, std::span<const std::string> arguments, Variables variables = {});
 
 // What a rank should exit with once the job has settled on `status`. Under `launch_ranks` that is 0, and rank
 // 0 hands the status over by file: `mpirun` takes any other for a crash, and exits 1 for its own failures

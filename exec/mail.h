@@ -10,7 +10,7 @@
 namespace rehearse::detail {
 
 // One sender's letters on one topic arrive in order. A long letter holds up no other topic.
-enum class Topic : std::uint8_t { ready, pulse, records, stop, failure, exit, starts };
+enum class Topic : std::uint8_t { ready, pulse, records, stop, failure, exit, starts, job };
 
 struct Letter {
   Rank sender;
@@ -39,7 +39,7 @@ class Mail {
   virtual void abort(int status) = 0;
 };
 
-// What the MPI module exports. The caller owns the result.
+// What the MPI module exports. The caller owns the result, which hears no letter of an earlier one.
 extern "C" [[gnu::visibility("default")]] Mail* rehearse_open_mail();
 
 }  // namespace rehearse::detail

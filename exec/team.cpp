@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <thread>
+#include <utility>
 
 #include "base/error.h"
 #include "exec/installation.h"
@@ -80,8 +81,7 @@ void Team::lose(Rank rank) {
   throw MachineError(fmt::format("rank {} has stopped answering", index(rank)));
 }
 
-void Team::leave(int status) {
-  std::fflush(nullptr);
+int Team::agree_on(int status) {
   if (leads()) {
     post_to_all(Topic::exit, std::to_string(status));
     ordered_status_ = status;
@@ -91,8 +91,20 @@ void Team::leave(int status) {
       ordered_status_ = std::stoi(order->bytes);
     return ordered_status_.has_value();
   });
-  const int own_status = hand_over(*ordered_status_);
-  if (has_lost_a_rank_) mail_->abort(*ordered_status_);
+  return *std::exchange(ordered_status_, std::nullopt);
+}
+
+// With new mail, because a late pulse of the last run would pass for one of the next.
+void Team::regroup() {
+  agree_on(0);
+  keep(std::exchange(mail_, open_mail()));
+}
+
+void Team::leave(int status) {
+  std::fflush(nullptr);
+  const int agreed = agree_on(status);
+  const int own_status = hand_over(agreed);
+  if (has_lost_a_rank_) mail_->abort(agreed);
   mail_->close();
   // A kernel that has outlasted the time-out still shares its memory, and could be using what `exit`
   // destroys.

@@ -11,13 +11,13 @@
 
 namespace rehearse::detail {
 
-// The processes of one real run. Rank 0 leads: it alone prints, and it decides the exit status. So an error
+// The processes of a real run. Rank 0 leads: it alone prints, and it decides the exit status. So an error
 // on any rank is reported once, and every rank ends.
 class Team {
  public:
   static constexpr Rank leader{0};
 
-  // Thrown on the other ranks when the leader has ended the job early. They should go straight to `leave`.
+  // Thrown on the other ranks when the leader has ended the job early. They go on to `leave` or `regroup`.
   struct Dismissed : std::exception {};
 
   // Joins the ranks that were launched together. Throws `MachineError` if there is no MPI.
@@ -34,6 +34,8 @@ class Team {
   void meet(std::uint64_t fingerprint);
   // Throws another rank's failure on the leader, and `Dismissed` on the others, if it has come to that.
   void heed();
+  // Heeds until a letter comes.
+  Letter await(Topic topic);
   // For any rank but the leader, which will throw the same kind of error.
   void tell_leader(const std::exception& error);
   // For the leader, when a rank no longer answers. Throws `MachineError`, and `leave` will kill the ranks.
@@ -41,11 +43,15 @@ class Team {
 
   // Keeps memory that unfinished calls may touch until the ranks have left.
   void keep(std::shared_ptr<void> memory) { kept_.push_back(std::move(memory)); }
+  // Ends a run, however far it got, so that the same processes can do another. Every rank must call it.
+  void regroup();
+  bool has_lost_a_rank() const { return has_lost_a_rank_; }
   // Ends this process with the leader's `status`, after the leader has printed all that it has to.
   [[noreturn]] void leave(int status);
 
  private:
-  Letter await(Topic topic);
+  // Returns the leader's `status` on every rank.
+  int agree_on(int status);
 
   std::unique_ptr<Mail> mail_;
   std::vector<std::shared_ptr<void>> kept_;

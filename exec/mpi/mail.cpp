@@ -26,8 +26,11 @@ void end_job_on_error(MPI_Comm* /*communicator*/, int* code, ...) {
 class MpiMail final : public Mail {
  public:
   MpiMail() {
+    int has_begun = 0;
     int threading = 0;
-    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &threading);
+    MPI_Initialized(&has_begun);
+    if (has_begun == 0) MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &threading);
+    MPI_Query_thread(&threading);
     if (threading < MPI_THREAD_SERIALIZED) throw MachineError("this MPI cannot be called from two threads");
     MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
     MPI_Comm_create_errhandler(end_job_on_error, &handler);
