@@ -1,1 +1,9 @@
-rehearse_folder(USES exec formats report)
+rehearse_folder(USES exec formats report EXCEPT public)
+
+# Those who link it can include only the headers in include/.
+file(GLOB public_sources CONFIGURE_DEPENDS public/*.cpp)
+add_library(rehearse_public STATIC ${public_sources})
+add_library(rehearse::rehearse ALIAS rehearse_public)
+target_include_directories(rehearse_public PUBLIC include)
+target_compile_features(rehearse_public PUBLIC cxx_std_20)
+target_link_libraries(rehearse_public PRIVATE rehearse_api)

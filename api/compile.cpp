@@ -8,7 +8,10 @@
 namespace rehearse::detail {
 
 std::string compile_file(const std::string& path, const JobOptions& options, PlanFormat format) {
-  const Scenario scenario = open_scenario(path, options.read);
+  return compile_scenario(open_scenario(path, options.read), options, format);
+}
+
+std::string compile_scenario(const Scenario& scenario, const JobOptions& options, PlanFormat format) {
   assumptions_of(scenario, options);  // Refuses a model that the backend lacks, as reading the text would.
   const Job job = lower_with_seed(scenario, options.seed);
   if (format == PlanFormat::dot) return as_dot(job.plan);

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "api/options.h"
+#include "plan/job.h"
 
 namespace rehearse::detail {
 
@@ -11,5 +12,6 @@ enum class PlanFormat : std::uint8_t { tasks, dot };
 
 // The text of the file's plan. The seed decides a program's picks.
 std::string compile_file(const std::string& path, const JobOptions& options, PlanFormat format);
+std::string compile_scenario(const Scenario& scenario, const JobOptions& options, PlanFormat format);
 
 }  // namespace rehearse::detail

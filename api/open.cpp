@@ -24,7 +24,7 @@ std::string ending_of(const std::string& path) {
 
 Scenario open_scenario(const std::string& path, const ReadOptions& options) {
   const std::string ending = ending_of(path);
-  if (ending == ".csv" || ending == ".tsv") return read_schedule(path, options);
+  if (has_schedule_ending(path)) return read_schedule(path, options);
   if (ending == ".yaml" || ending == ".yml") return read_scenario(path, options);
   read_file(path, options.limits.file_bytes);  // That a file is missing is the better message.
   throw InputError(
@@ -35,6 +35,11 @@ Scenario open_scenario(const std::string& path, const ReadOptions& options) {
 bool has_scenario_ending(const std::string& path) {
   const std::string ending = ending_of(path);
   return ending == ".csv" || ending == ".yaml" || ending == ".yml";
+}
+
+bool has_schedule_ending(const std::string& path) {
+  const std::string ending = ending_of(path);
+  return ending == ".csv" || ending == ".tsv";
 }
 
 std::vector<Assumption> assumptions_of(const Scenario& scenario, const JobOptions& options) {

@@ -4,9 +4,11 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "base/text.h"
 #include "graph/operators/families.h"
+#include "graph/user_operators.h"
 
 namespace rehearse::detail {
 namespace {
@@ -17,6 +19,7 @@ struct Registry {
   Registry() {
     for (const auto family : operator_families)
       for (OperatorDefinition& definition : family()) add(std::move(definition));
+    for (const auto& [name, definition] : definitions) built_in.insert(name);
   }
 
   void add(OperatorDefinition definition) {
@@ -30,6 +33,7 @@ struct Registry {
 
   std::mutex mutex;
   std::map<std::string, OperatorDefinition, std::less<>> definitions;
+  std::set<std::string_view> built_in;
 };
 
 Registry& registry() {
@@ -74,7 +78,11 @@ const OperatorDefinition& definition_of(std::string_view name) {
     const auto found = registry().definitions.find(name);
     if (found != registry().definitions.end()) return found->second;
   }
-  throw InputError(fmt::format("unknown operator {}{}", ticked(name), suggestion(name, operator_names())));
+  const std::string nearest = suggestion(name, operator_names());
+  throw InputError(fmt::format(
+      "unknown operator {}{}", ticked(name),
+      nearest.empty() ? "; one that is defined in C++ is known only to the program that defines it"
+                      : nearest));
 }
 
 std::vector<std::string_view> operator_names() {
@@ -82,6 +90,12 @@ std::vector<std::string_view> operator_names() {
   std::vector<std::string_view> names;
   names.reserve(registry().definitions.size());
   for (const auto& [name, definition] : registry().definitions) names.push_back(name);
+  return names;
+}
+
+std::vector<std::string_view> user_operator_names() {
+  std::vector<std::string_view> names = operator_names();
+  std::erase_if(names, [](std::string_view name) { return registry().built_in.contains(name); });
   return names;
 }
 

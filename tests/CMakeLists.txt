@@ -19,6 +19,10 @@ foreach(folder base graph plan runtime sim exec checker formats report api cli)
   set_tests_properties(${folder} PROPERTIES TIMEOUT 900 ENVIRONMENT "XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/test-cache")
 endforeach()
 add_dependencies(exec_tests rehearse)
+add_dependencies(api_tests rehearse)
+target_link_libraries(api_tests PRIVATE rehearse::rehearse)
+# Reports quote these tests' own lines, through paths that ccache makes relative to the build.
+set_tests_properties(api PROPERTIES WORKING_DIRECTORY ${CMAKE_BINARY_DIR})
 
 add_test(NAME demo COMMAND ${PROJECT_SOURCE_DIR}/scripts/demo $<TARGET_FILE:rehearse>)
 set_tests_properties(demo PROPERTIES TIMEOUT 300 ENVIRONMENT "XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/test-cache")

@@ -2,6 +2,8 @@
 
 #include "formats/graph/host.h"
 #include "formats/script/builtins.h"
+#include "graph/operators.h"
+#include "graph/user_operators.h"
 
 namespace rehearse::detail::graph_script {
 namespace {
@@ -57,6 +59,14 @@ const std::vector<Declared>& declared_operators() {
   return table;
 }
 
+// "name(operand 1, operand 2, attribute=)"
+std::string declaration_of(const OperatorDefinition& definition) {
+  std::string parameters;
+  for (std::size_t i = 1; i <= definition.arity.least; ++i) parameters += fmt::format("operand {}, ", i);
+  for (const std::string& attribute : definition.attributes) parameters += attribute + "=, ";
+  return fmt::format("{}({})", definition.name, parameters.substr(0, parameters.rfind(',')));
+}
+
 Attribute attribute_at(const Call& call, std::size_t parameter) {
   const Value value = call[parameter];
   if (const std::optional<std::int64_t> integer = script::as_integer(value)) return *integer;
@@ -91,6 +101,15 @@ void Host::define_operators() {
     define_method(declared.declaration, [this, &declared](const Call& call) {
       return apply_declared(call, declared.operand_count, declared.attributes);
     });
+  }
+  for (const std::string_view name : user_operator_names()) {
+    const OperatorDefinition& definition = definition_of(name);
+    // A signature points into its declaration, so the function keeps that.
+    const auto declaration = std::make_shared<const std::string>(declaration_of(definition));
+    const std::vector<std::string_view> attributes(definition.attributes.begin(),
+                                                   definition.attributes.end());
+    define_method(*declaration, [this, declaration, attributes, count = definition.arity.least](
+                                    const Call& call) { return apply_declared(call, count, attributes); });
   }
   define_method("transpose(x, a|dim0|axes=, b|dim1=)", std::bind_front(&Host::transpose, this));
   define_method("layer_norm(x, shape|normalized_shape, weight=, bias=, eps=)",

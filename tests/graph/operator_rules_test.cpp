@@ -1,13 +1,12 @@
 // Holds every operator's gradient rule and layout rule against its kernel.
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <cmath>
 #include <set>
 
 #include "base/random.h"
-#include "graph/compare.h"
-#include "graph/gradients.h"
+#include "graph/rule_tests.h"
 #include "graph/signatures.h"
 #include "tests/graph/graphs.h"
 
@@ -104,23 +103,11 @@ std::vector<Example> forward_examples() {
   return examples;
 }
 
-// Reals stay clear of 0, where some functions have a kink. Integers can serve as labels of three classes.
-Tensor random_tensor(const TensorType& type, Random& random, bool positive) {
-  Tensor tensor(type);
-  with_element_type(type.dtype, [&]<class T>(T) {
-    for (T& value : tensor.values<T>()) {
-      const double real = (positive || random.below(2) == 0 ? 1 : -1) * (0.25 + random.uniform());
-      value = is_real(type.dtype) ? static_cast<T>(real) : static_cast<T>(random.below(3));
-    }
-  });
-  return tensor;
-}
-
 std::vector<Tensor> random_operands(const Example& example, Random& random) {
   const bool positive = std::set<std::string>{"log", "sqrt", "pow", "adamw_step"}.contains(example.op.name);
   std::vector<Tensor> operands;
   operands.reserve(example.operands.size());
-  for (const TensorType& type : example.operands) operands.push_back(random_tensor(type, random, positive));
+  for (const TensorType& type : example.operands) operands.push_back(example_tensor(type, random, positive));
   return operands;
 }
 
@@ -129,52 +116,14 @@ bool has_gradient(const Example& example) {
          result_type(example.op, example.operands).dtype == DType::f64;
 }
 
-// Fetches a randomly weighted sum of the result, and then its gradient for each operand.
-Graph gradient_graph(const Example& example, const std::vector<Tensor>& values) {
-  GraphBuilder builder = new_builder();
-  std::vector<NodeId> operands;
-  operands.reserve(values.size());
-  for (const Tensor& value : values) operands.push_back(builder.constant(value));
-  const NodeId result = builder.apply(example.op, operands);
-  const NodeId weights = builder.variable("weights", builder.node(result).type);
-  const NodeId loss = builder.apply({"sum"}, {builder.apply({"mul"}, {result, weights})});
-  builder.fetch("loss", loss);
-  const std::vector<NodeId> gradients = add_gradients(builder, loss, operands);
-  for (std::size_t i = 0; i < operands.size(); ++i)
-    builder.fetch(std::to_string(i),
-                  gradients[i] == none<NodeId> ? builder.constant(Tensor(values[i].type())) : gradients[i]);
-  return std::move(builder).finish();
-}
-
-Tensor finite_differences(const Example& example, std::vector<Tensor> values, std::size_t operand) {
-  constexpr double step = 1e-6;
-  Tensor slopes(values[operand].type());
-  double* slope = slopes.values<double>().data();
-  for (double& value : values[operand].values<double>()) {
-    const auto loss_at = [&, middle = value](double offset) {
-      value = middle + offset;
-      const double loss = run_eagerly(gradient_graph(example, values))[0].number_at(0);
-      value = middle;
-      return loss;
-    };
-    *slope++ = (loss_at(step) - loss_at(-step)) / (2 * step);
-  }
-  return slopes;
-}
-
 TEST(OperatorRules, EveryGradientMatchesFiniteDifferences) {
   Random random(1);
   std::set<std::string, std::less<>> tested{"detach"};  // Its gradient is wrong by design.
   for (const Example& example : forward_examples()) {
     if (!has_gradient(example)) continue;
     tested.insert(example.op.name);
-    const std::vector<Tensor> values = random_operands(example, random);
-    const std::vector<Tensor> fetches = run_eagerly(gradient_graph(example, values));
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      if (values[i].dtype() != DType::f64) continue;
-      EXPECT_LT(compare(fetches[i + 1], finite_differences(example, values, i)).relative_error, 1e-6)
-          << described(example) << ", operand " << i;
-    }
+    EXPECT_THAT(gradient_faults(example.op, random_operands(example, random)), testing::IsEmpty())
+        << described(example);
   }
   for (const std::string_view name : operator_names())
     EXPECT_TRUE(tested.contains(name) || !definition_of(name).gradient || name.starts_with("user_")) << name;
@@ -187,7 +136,7 @@ std::set<Example> all_examples() {
   for (const Example& example : forward_examples()) {
     examples.insert(example);
     if (!has_gradient(example)) continue;
-    const Graph graph = gradient_graph(example, random_operands(example, random));
+    const Graph graph = gradient_graph(example.op, random_operands(example, random));
     for (const Graph::Node& node : graph.nodes) {
       if (!std::holds_alternative<Operator>(node.work)) continue;
       Example found{std::get<Operator>(node.work)};
@@ -198,85 +147,13 @@ std::set<Example> all_examples() {
   return examples;
 }
 
-// Random addends of `sum`, which are exact for integers and booleans.
-std::vector<Tensor> random_addends(const Tensor& sum, std::int64_t count, Random& random) {
-  std::vector<Tensor> addends{sum};
-  while (std::ssize(addends) < count) {
-    const std::array both{addends[0], random_tensor(sum.type(), random, false)};
-    const bool is_boolean = sum.dtype() == DType::boolean;
-    addends.push_back(is_boolean ? evaluated({"mul"}, both) : both[1]);
-    addends[0] = evaluated({is_boolean ? "gt" : "sub"}, both);
-  }
-  return addends;
-}
-
-// Each rank's part, found one mesh axis at a time.
-std::vector<Tensor> distribute(const Tensor& whole, const Layout& layout, const Shape& mesh, Random& random) {
-  std::vector<Tensor> parts{whole};
-  for (std::size_t level = 0; level < mesh.size(); ++level) {
-    for (const Tensor& outer : std::exchange(parts, {})) {
-      const std::vector<Tensor> sources = layout[level] == AxisLayout::partial()
-                                              ? random_addends(outer, mesh[level], random)
-                                              : std::vector(mesh[level], outer);
-      for (std::size_t i = 0; i < sources.size(); ++i)
-        parts.push_back(read_box(sources[i], box_held(outer.shape(), {layout[level]}, {mesh[level]}, i)));
-    }
-  }
-  return parts;
-}
-
-// The whole that the parts make up, taking copies from the rank at `copy` on each mesh axis that has so many.
-Tensor assemble(const std::vector<Tensor>& parts, const TensorType& type, const Layout& layout,
-                const Shape& mesh, std::int64_t copy) {
-  Tensor whole(type);
-  for (std::size_t position = 0; position < parts.size(); ++position) {
-    const Shape coordinates = mesh_coordinates(mesh, position);
-    bool counts = true;
-    for (std::size_t level = 0; level < mesh.size(); ++level)
-      counts &= layout[level] != AxisLayout::broadcast() || coordinates[level] == copy % mesh[level];
-    if (!counts) continue;
-    Tensor placed(type);
-    write_box(placed, box_held(type.shape, layout, mesh, position), parts[position]);
-    add_to(whole, placed);
-  }
-  return whole;
-}
-
-void check_signature(const Example& example, const MeshSignature& signature, const Shape& mesh,
-                     Random& random) {
-  const std::vector<Tensor> operands = random_operands(example, random);
-  const Tensor expected = evaluated(example.op, operands);
-  std::vector<std::vector<Tensor>> held(element_count(mesh));
-  std::string layouts;
-  for (std::size_t i = 0; i < operands.size(); ++i) {
-    const std::vector<Tensor> parts = distribute(operands[i], signature.operands[i], mesh, random);
-    for (std::size_t position = 0; position < held.size(); ++position)
-      held[position].push_back(parts[position]);
-    layouts += " " + text_of(signature.operands[i]);
-  }
-  const auto where = [&] { return described(example) + " on " + text_of(mesh) + " with" + layouts; };
-  std::vector<Tensor> results;
-  for (std::size_t position = 0; position < held.size(); ++position) {
-    results.push_back(
-        evaluated(local_form(example.op, example.operands, signature, mesh, position), held[position]));
-    ASSERT_EQ(results.back().shape(), box_held(expected.shape(), signature.result, mesh, position).shape)
-        << where();
-  }
-  for (const std::int64_t copy : {0, 1, 2}) {
-    const Tensor whole = assemble(results, expected.type(), signature.result, mesh, copy);
-    ASSERT_TRUE(compare(whole, expected).close()) << where();
-  }
-}
-
 TEST(OperatorRules, EverySignatureGivesThePartsOfTheWholeResult) {
   Random random(3);
   std::set<std::string, std::less<>> tested;
   for (const Example& example : all_examples()) {
-    for (const Shape& mesh : {Shape{2}, Shape{3}, Shape{4}, Shape{2, 2}, Shape{3, 2}}) {
-      const std::vector<MeshSignature> signatures = mesh_signatures(example.op, example.operands, mesh);
-      if (signatures.size() > 1) tested.insert(example.op.name);
-      for (const MeshSignature& signature : signatures) check_signature(example, signature, mesh, random);
-    }
+    if (axis_signatures(example.op, example.operands, 2).size() > 1) tested.insert(example.op.name);
+    EXPECT_THAT(layout_faults(example.op, random_operands(example, random)), testing::IsEmpty())
+        << described(example);
   }
   for (const std::string_view name : operator_names())
     EXPECT_TRUE(tested.contains(name) || !definition_of(name).layouts || name.starts_with("user_")) << name;
