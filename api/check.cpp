@@ -4,6 +4,7 @@
 #include "api/sweep.h"
 #include "api/traces.h"
 #include "checker/edges.h"
+#include "checker/fault_costs.h"
 
 namespace rehearse::detail {
 
@@ -24,6 +25,7 @@ Result check_file(const std::string& path, const JobOptions& options) {
 Result check_scenario(const Scenario& scenario, const JobOptions& options) {
   auto [result, example] =
       (options.edges ? check_edges : check)(scenario, check_options_of(scenario, options));
+  note_faults_of_timing(example.job->plan, result);
   if (options.saves_trace && needs_trace(result, options.trace_path)) {
     const auto [model, gravity] = example.assumption;
     save_trace({example.job, model, gravity, std::move(example.journals),

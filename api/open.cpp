@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "formats/faults.h"
 #include "formats/scenario/scenario.h"
 #include "formats/schedule_csv.h"
 
@@ -20,9 +21,7 @@ std::string ending_of(const std::string& path) {
   return ending;
 }
 
-}  // namespace
-
-Scenario open_scenario(const std::string& path, const ReadOptions& options) {
+Scenario read_by_ending(const std::string& path, const ReadOptions& options) {
   const std::string ending = ending_of(path);
   if (has_schedule_ending(path)) return read_schedule(path, options);
   if (ending == ".yaml" || ending == ".yml") return read_scenario(path, options);
@@ -30,6 +29,14 @@ Scenario open_scenario(const std::string& path, const ReadOptions& options) {
   throw InputError(
       fmt::format("{}: the name must end in .yaml for a scenario or .csv for a pipeline schedule{}", path,
                   ending == ".trace" ? "; a trace is for `rehearse replay`" : ""));
+}
+
+}  // namespace
+
+Scenario open_scenario(const std::string& path, const ReadOptions& options) {
+  Scenario scenario = read_by_ending(path, options);
+  add_faults(scenario, faults_from_flags(options.faults));
+  return scenario;
 }
 
 bool has_scenario_ending(const std::string& path) {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/files.h"
 #include "checker/check.h"
 #include "checker/history.h"
@@ -43,7 +45,9 @@ Result replay_trace(const Trace& trace, const Limits& limits, const NumberJudge*
     const Inputs inputs(*trace.job, trace.inputs->seed, trace.inputs->given);
     sample_numbers(*trace.job, cluster, run, inputs, limits.tensor_bytes, result);
   }
-  if (run.ending == Ending::cut_short) result.notes.push_back(why_cut_short(History(cluster, joins, run)));
+  const bool is_explained = std::ranges::count(result.findings, Kind::hang, &Finding::kind) > 0;
+  if (run.ending == Ending::cut_short && !is_explained)
+    result.notes.push_back(why_cut_short(History(cluster, joins, run)));
   return result;
 }
 

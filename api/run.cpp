@@ -13,6 +13,7 @@
 #include "checker/picks.h"
 #include "exec/spool.h"
 #include "exec/watchdog.h"
+#include "plan/fault_text.h"
 
 namespace rehearse::detail {
 namespace {
@@ -23,11 +24,25 @@ Trace prepare(const std::string& path, const JobOptions& options) {
   return prepare_run(open_scenario(path, options.read), options);
 }
 
+Seconds fault_unit(const RunOptions& options) {
+  constexpr Seconds usual{0.01};
+  return options.time_unit_seconds > 0 ? Seconds(options.time_unit_seconds) : usual;
+}
+
+void note_delays(const Plan& plan, const RunOptions& options, Result& result) {
+  for (const Fault& fault : plan.faults) {
+    if (fault.halts()) continue;
+    result.notes.push_back(fmt::format("{}, with {:g} s as the unit of time", text_of(plan, fault),
+                                       fault_unit(options).count()));
+  }
+}
+
 std::shared_ptr<Executor> executor_for(Team& team, const Trace& trace, const Inputs& inputs,
                                        const JobOptions& options) {
   const std::shared_ptr<const Plan> plan(trace.job, &trace.job->plan);
   Memory memory(*plan, team.rank(), inputs, options.read.limits.tensor_bytes);
-  const ExecutorOptions how{trace.model, Seconds(options.run.time_unit_seconds)};
+  const ExecutorOptions how{trace.model, Seconds(options.run.time_unit_seconds), fault_unit(options.run),
+                            options.seed};
   return std::make_shared<Executor>(plan, std::move(memory), how, team.mail());
 }
 
@@ -48,6 +63,7 @@ std::optional<Result> pass_long_run(const Trace& trace, const Spool& spool, cons
                 .checked = coverage_of(*trace.job, {trace.model}, Coverage::sampled),
                 .digest = spool.digest()};
   numbers.report(result);
+  note_delays(plan, options.run, result);
   return result;
 }
 
@@ -114,6 +130,7 @@ std::optional<Result> run_prepared(Team& team, Trace trace, const JobOptions& op
     result.notes.push_back(fmt::format("no task started or finished for {:g} s; allow more with --timeout",
                                        options.run.timeout_seconds));
   }
+  note_delays(plan, options.run, result);
   if (needs_trace(result, options.trace_path)) save_trace(trace, options.trace_path, result);
   return result;
 }

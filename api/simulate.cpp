@@ -5,6 +5,7 @@
 #include "api/sweep.h"
 #include "api/traces.h"
 #include "checker/check.h"
+#include "checker/fault_costs.h"
 #include "checker/horizon.h"
 #include "checker/picks.h"
 #include "checker/sample.h"
@@ -27,7 +28,7 @@ Result simulate_scenario(const Scenario& scenario, const JobOptions& options) {
   require_within(job->plan, options.read.limits.tasks);
   const Cluster cluster(job->plan);
   const Joins joins(cluster.pairing, model);
-  TimedScheduler clock(cluster, options.seed);
+  TimedScheduler clock(cluster, options.seed, &joins, job->plan.faults);
   const Run run = simulate(cluster, joins, clock);
 
   Result result = judge_run(*job, cluster, joins, run, gravity, options.read.limits);
@@ -36,6 +37,7 @@ Result simulate_scenario(const Scenario& scenario, const JobOptions& options) {
   result.timing = {clock.now(), clock.bubble()};
   for (const Rank rank : journals.ids())
     result.timing->ranks.push_back(peaks_of(job->plan, rank, journals[rank]));
+  if (run.ending == Ending::finished) add_fault_costs(cluster, joins, options.seed, *result.timing);
   if (run.ending == Ending::stuck) result.notes.emplace_back("the figures stop where the run got stuck");
   const RunOptions& data = options.run;
   std::optional<TraceInputs> inputs;

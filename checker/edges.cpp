@@ -58,18 +58,19 @@ CheckOutcome check_edges(const Scenario& scenario, const CheckOptions& options) 
   outcome.result.edges.emplace();
   for (const auto& [site, ranks] : edges) {
     const Scenario without{[&job, dropped = site](const Picker&) {
-      Job edited = job;
-      drop_control_edge(edited.plan, dropped);
-      return edited;
-    }, scenario.backend};
+                             Job edited = job;
+                             drop_control_edge(edited.plan, dropped);
+                             return edited;
+                           },
+                           scenario.backend};
     const NameId label = job.plan.sites[site].label;
     EdgeNeed need{label == none<NameId> ? "" : job.plan.names[label],
                   job.plan.place_of(site),
                   {ranks.begin(), ranks.end()}};
     const Result result = check(without, symbolic).result;
     if (result.verdict == Verdict::inconclusive) {
-      outcome.result.notes.push_back(fmt::format(
-          "without {} the check is inconclusive, so that edge is not listed", ticked(need.name)));
+      outcome.result.notes.push_back(
+          fmt::format("without {} the check is inconclusive, so that edge is not listed", ticked(need.name)));
       outcome.result.verdict = Verdict::inconclusive;
       continue;
     }

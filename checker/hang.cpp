@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -22,6 +23,7 @@ class HangExplainer {
       : history_(history), pairing_(history.pairing), words_(history.cluster) {}
 
   Finding explain(Knot knot) const {
+    if (knot.waits[0].why == Why::halted) return halt(std::move(knot));
     const auto full_queue = std::ranges::find_if(knot.waits, [&](const Blocked& blocked) {
       return blocked.edge != none<EdgeId> &&
              overflows(history_.plan.ranks[history_.acts[blocked.act].rank], blocked.edge);
@@ -36,6 +38,52 @@ class HangExplainer {
   }
 
  private:
+  Finding halt(Knot knot) const {
+    constexpr std::size_t most_labels = 4;
+    const ActId act = knot.waits[0].act;
+    const Rank rank = history_.acts[act].rank;
+    std::vector<Rank> victims = knot.stuck;
+    std::erase(victims, rank);
+    Finding finding{.kind = Kind::hang,
+                    .message = halt_text(act),
+                    .labels = {words_.label(act, stop_text({rank}))},
+                    .ranks = knot.stuck,
+                    .culprits = {rank}};
+    if (!victims.empty()) {
+      const std::string who = ranks_text(victims);
+      finding.message += fmt::format(", and {} wait{} for it", who, who.starts_with("ranks") ? "" : "s");
+    }
+    // One sentence for each rank that waits, those that wait for the culprit itself first.
+    std::ranges::stable_partition(knot.calls,
+                                  [&](const Blocked& call) { return pairing_.rank_of(call.other) == rank; });
+    std::set<Rank> told{rank};
+    std::map<SiteId, std::vector<Rank>> waiting;
+    for (const Blocked& call : knot.calls) {
+      if (!told.insert(pairing_.rank_of(call.party)).second) continue;
+      finding.reasons.push_back(words_.mention(call.party) + " " + text_of(history_, call));
+      waiting[pairing_.site_of(call.party)].push_back(pairing_.rank_of(call.party));
+    }
+    for (const auto& [site, ranks] : waiting) {
+      if (finding.labels.size() == most_labels) break;
+      finding.labels.push_back(
+          words_.label(site, ranks_text(ranks) + (ranks.size() > 1 ? " wait here" : " waits here")));
+    }
+    return finding;
+  }
+
+  std::string halt_text(ActId id) const {
+    const Act& act = history_.acts[id];
+    std::string verb = "stalls for ever at";
+    for (const Fault& fault : history_.plan.faults) {
+      if (fault.type != Fault::Type::crash || fault.rank != act.rank) continue;
+      if (fault.task == act.task && fault.act == act.number) verb = "crashes at";
+      if (fault.task == none<TaskId>)
+        verb = history_.happened(start_of(id)) ? "was killed in" : "was killed before";
+    }
+    const std::string mention = words_.mention(id);
+    return fmt::format("rank {} {} its{}", index(act.rank), verb, mention.substr(mention.find("'s") + 2));
+  }
+
   Finding missing_partner(const Knot& knot) const {
     const PartyId party = knot.waits[0].party;
     const MeetingId meeting = pairing_.meeting_of(party);
@@ -70,8 +118,8 @@ class HangExplainer {
     label_cycle(finding, knot);
     for (const Blocked& blocked : knot.waits) {
       const bool is_first = finding.reasons.empty();
-      finding.reasons.push_back(
-          fmt::format("{} {}", is_first ? words_.mention(blocked.act) : that(blocked.act), need(blocked)));
+      finding.reasons.push_back(fmt::format(
+          "{} {}", is_first ? words_.mention(blocked.act) : that(blocked.act), text_of(history_, blocked)));
     }
     finding.reasons.back() += ", which closes the cycle";
     note_victims(finding, knot, finding.culprits);
@@ -86,31 +134,6 @@ class HangExplainer {
   std::string that(ActId act) const {
     const std::string name = words_.name(act);
     return name.starts_with('`') ? name : "that " + name.substr(0, name.find(' '));
-  }
-
-  std::string need(const Blocked& blocked) const {
-    const std::string other = words_.mention(blocked.on);
-    switch (blocked.why) {
-      case Why::partner:
-        return "needs " + words_.mention(blocked.other);
-      case Why::linked_call:
-        return "is tied through batches to " + words_.mention(blocked.other);
-      case Why::lane_order:
-        return fmt::format("is queued behind {} {}", other, words_.lane(blocked.act));
-      case Why::lane_taken:
-        return "cannot have its turn until the end of " + other;
-      case Why::token:
-        return "waits for " + other;
-      case Why::full_edge: {
-        const Edge& edge = history_.plan.ranks[history_.acts[blocked.act].rank].edges[blocked.edge];
-        if (edge.depth == 0) return "has no room, on an edge of depth 0, for its token to " + other;
-        return fmt::format("may run only {} ahead of {}", edge.depth, other);
-      }
-      case Why::no_partner:
-      case Why::full_queue:
-        break;
-    }
-    UNREACHABLE();
   }
 
   // One label for each place in the file, however many ranks are there.
@@ -216,7 +239,9 @@ class HangExplainer {
 }  // namespace
 
 std::vector<Evidence> find_hangs(const History& history, const Spoilage& spoilage) {
-  if (history.run.ending != Ending::stuck) return {};
+  // A dead rank's record stops although, by the rules, it could go on.
+  const bool may_have_died = std::ranges::count(history.plan.faults, Fault::Type::crash, &Fault::type) > 0;
+  if (history.run.ending != Ending::stuck && !may_have_died) return {};
   const HangExplainer explainer(history);
   std::vector<Evidence> found;
   for (Knot& knot : find_knots(history)) {

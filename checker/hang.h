@@ -7,7 +7,8 @@
 
 namespace rehearse::detail {
 
-// Explains a stuck run, with one finding for each first cause that no mismatch accounts for.
+// Explains a run that is stuck or has lost a rank, with one finding for each first cause that no mismatch
+// accounts for.
 std::vector<Evidence> find_hangs(const History& history, const Spoilage& spoilage);
 
 }  // namespace rehearse::detail

@@ -45,6 +45,10 @@ void extend_to_horizon(Job& job, const Limit& tasks) {
       }
     }
   }
+  for (const Fault& fault : plan.faults) {
+    if (fault.halts() && fault.task != none<TaskId>)
+      steps = std::max<std::uint64_t>(steps, fault.act / plan.ranks[fault.rank].tasks[fault.task].acts + 1);
+  }
   plan.steps = static_cast<std::uint32_t>(steps);
   require_within(plan, tasks);
 }

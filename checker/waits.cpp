@@ -1,11 +1,16 @@
 #include "checker/waits.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 #include <optional>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "base/error.h"
+#include "base/text.h"
+#include "checker/words.h"
 #include "sim/turns.h"
 
 namespace rehearse::detail {
@@ -18,12 +23,17 @@ class Waits {
   explicit Waits(const History& history)
       : history_(history), acts_(history.acts), pairing_(history.pairing), joins_(history.joins) {
     for (const Rank rank : history.plan.ranks.ids()) acts_.in_lane_order(rank, [&](ActId act) { note(act); });
+    for (const Fault& fault : history.plan.faults) {
+      if (fault.type == Fault::Type::crash) note_death(fault);
+    }
   }
 
   // The first unfinished act of each task.
   const std::vector<ActId>& stuck_acts() const { return stuck_; }
 
   Blocked reason_for(ActId act) {
+    if (const auto death = deaths_.find(acts_[act].rank); death != deaths_.end())
+      return death->second == act ? Blocked{act, Why::halted} : Blocked{act, Why::dead_rank, death->second};
     return history_.happened(start_of(act)) ? why_unfinished(act) : why_unstarted(act);
   }
 
@@ -42,6 +52,26 @@ class Waits {
       running_calls_.try_emplace(identity.rank, act);
     if (history_.ordered_lane_of(act) ? !(started && task.detached) : started) {
       lane_heads_.try_emplace({identity.rank, task.lane}, act);
+    }
+  }
+
+  // A rank crashes once its act needs no more than a turn. One that was killed is best described by an act
+  // that was running, or else by one that was ready.
+  void note_death(const Fault& crash) {
+    const auto rank_of = [&](ActId act) { return acts_[act].rank; };
+    const auto own = std::ranges::equal_range(stuck_, crash.rank, {}, rank_of);
+    if (crash.task != none<TaskId>) {
+      for (const ActId act : own) {
+        if (acts_[act].task != crash.task || acts_[act].number != crash.act) continue;
+        const Why why = why_unstarted(act).why;
+        if (why == Why::halted || why == Why::lane_taken) deaths_.try_emplace(crash.rank, act);
+      }
+    } else if (!own.empty()) {
+      killed_.insert(crash.rank);
+      deaths_.try_emplace(
+          crash.rank, *std::ranges::min_element(own, {}, [&](ActId act) {
+            return history_.happened(start_of(act)) ? 0 : why_unstarted(act).on == none<ActId> ? 1 : 2;
+          }));
     }
   }
 
@@ -66,7 +96,14 @@ class Waits {
     if (unmet) return *unmet;
     const bool lane_is_taken =
         acts_.task(act).lane != none<LaneId> && head != lane_heads_.end() && head->second != act;
-    return {act, Why::lane_taken, lane_is_taken ? head->second : running_calls_.at(acts_[act].rank)};
+    if (lane_is_taken) return {act, Why::lane_taken, head->second};
+    const Act& identity = acts_[act];
+    if (history_.cluster.wirings[identity.rank].halts_at(identity.task, identity.number))
+      return {act, Why::halted};
+    const auto call = running_calls_.find(identity.rank);
+    const bool takes_turns = joins_.model() == Model::one_call_at_a_time && acts_.task(act).is_call();
+    if (takes_turns && call != running_calls_.end()) return {act, Why::lane_taken, call->second};
+    return {act, Why::nothing};
   }
 
   // A call's own partners come first, so that the explanation is the same under every model that allows it.
@@ -78,23 +115,42 @@ class Waits {
       if (is_new) entry->second = obstacle_among(pairing_.members_of(meeting));
       if (entry->second != none<PartyId>) return blocked_by(entry->second, party, Why::partner);
     }
-    ENSURE(joins_.model() == Model::fused_batches);
+    if (joins_.model() != Model::fused_batches || !acts_.task(act).is_call()) return why_not_delivered(act);
     const PartyId party = *pairing_.parties_of(act).begin();
     const auto [entry, is_new] = join_obstacles_.try_emplace(joins_.join_of(party));
     if (is_new) entry->second = obstacle_among(joins_.members_of(entry->first));
+    if (entry->second == none<PartyId>) return why_not_delivered(act);
     return blocked_by(entry->second, party, Why::linked_call);
   }
 
-  // A started party that lacks a partner for good, else an awaited one that has not started, else none.
+  // The model lets this act finish, but a real transfer needs both of its ends alive.
+  Blocked why_not_delivered(ActId act) const {
+    if (killed_.empty()) return {act, Why::nothing};
+    for (const PartyId party : pairing_.parties_of(act)) {
+      for (const PartyId member : pairing_.members_of(pairing_.meeting_of(party))) {
+        const Rank rank = pairing_.rank_of(member);
+        if (joins_.waits(party) && killed_.contains(rank))
+          return {act, Why::dead_peer, deaths_.at(rank), party, member};
+      }
+    }
+    return {act, Why::nothing};
+  }
+
+  // A started party that lacks a partner for good, else an awaited one that has not started, else none. Of
+  // those that have not started, a dead one comes first.
   PartyId obstacle_among(std::span<const PartyId> members) const {
     const auto found = std::ranges::find_if(members, [&](PartyId member) {
       return history_.started(member) && joins_.waits(member) &&
              joins_.lacks_a_party(pairing_.meeting_of(member));
     });
     if (found != members.end()) return *found;
-    const auto late = std::ranges::find_if(
-        members, [&](PartyId member) { return joins_.is_awaited(member) && !history_.started(member); });
-    return late == members.end() ? none<PartyId> : *late;
+    PartyId late = none<PartyId>;
+    for (const PartyId member : members) {
+      if (!joins_.is_awaited(member) || history_.started(member)) continue;
+      if (deaths_.contains(pairing_.rank_of(member))) return member;
+      late = std::min(late, member);
+    }
+    return late;
   }
 
   Blocked blocked_by(PartyId obstacle, PartyId party, Why why) const {
@@ -111,11 +167,56 @@ class Waits {
   std::map<std::pair<Rank, TaskId>, ActId> current_;  // For the tasks that act more than once.
   std::map<RankLane, ActId> lane_heads_;              // What each lane is stuck at.
   std::unordered_map<Rank, ActId> running_calls_;
+  std::unordered_map<Rank, ActId> deaths_;
+  std::unordered_set<Rank> killed_;
   std::unordered_map<MeetingId, PartyId> meeting_obstacles_;
   std::unordered_map<JoinId, PartyId> join_obstacles_;
 };
 
 }  // namespace
+
+std::vector<Blocked> find_waits(const History& history) {
+  Waits waits(history);
+  std::vector<Blocked> found;
+  for (const ActId act : waits.stuck_acts()) found.push_back(waits.reason_for(act));
+  return found;
+}
+
+std::string text_of(const History& history, const Blocked& blocked) {
+  const Words words(history.cluster);
+  const Rank rank = history.acts[blocked.act].rank;
+  switch (blocked.why) {
+    case Why::no_partner:
+      return fmt::format("needs a call that {} will never make",
+                         ranks_text(history.pairing.absent_from(history.pairing.meeting_of(blocked.party))));
+    case Why::partner:
+    case Why::dead_peer:
+      return "needs " + words.mention(blocked.other);
+    case Why::linked_call:
+      return "is tied through batches to " + words.mention(blocked.other);
+    case Why::lane_order:
+      return fmt::format("is queued behind {} {}", words.mention(blocked.on), words.lane(blocked.act));
+    case Why::lane_taken:
+      return "cannot have its turn until the end of " + words.mention(blocked.on);
+    case Why::token:
+      return "waits for " + words.mention(blocked.on);
+    case Why::full_queue:
+      return "pushes to a full queue, from which no more will be popped";
+    case Why::full_edge: {
+      const auto depth = history.plan.ranks[rank].edges[blocked.edge].depth;
+      if (depth == 0)
+        return "has no room, on an edge of depth 0, for its token to " + words.mention(blocked.on);
+      return fmt::format("may run only {} ahead of {}", depth, words.mention(blocked.on));
+    }
+    case Why::halted:
+      return "is where a fault stops its rank";
+    case Why::dead_rank:
+      return "is on a dead rank";
+    case Why::nothing:
+      return "can go on";
+  }
+  UNREACHABLE();
+}
 
 std::vector<Knot> find_knots(const History& history) {
   constexpr std::uint32_t unvisited = ~0U;
@@ -141,8 +242,11 @@ std::vector<Knot> find_knots(const History& history) {
       std::vector<Rank>& stuck = knots[knot].stuck;
       const Rank rank = history.acts[blocked.act].rank;
       if (stuck.empty() || stuck.back() != rank) stuck.push_back(rank);
+      if (knots[knot].waits[0].why == Why::halted && blocked.other != none<PartyId>)
+        knots[knot].calls.push_back(blocked);
     }
   }
+  std::erase_if(knots, [](const Knot& knot) { return knot.waits[0].why == Why::nothing; });
   return knots;
 }
 

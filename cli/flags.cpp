@@ -95,6 +95,17 @@ Flag sweep_flag() {
           }};
 }
 
+Flag fault_flag() {
+  return {
+      "--fault", "SPEC",
+      "Inject TYPE:KEY=VALUE,... in place of the file's faults:\n"
+      "late_host:rank,delay     slow_rank:rank,factor\n"
+      "slow_link:rank,peer,delay     jitter:rank,delay\n"
+      "stall:rank,line,task,step,skip,delay\n"
+      "crash:rank,line,task,step,skip   or none (repeatable)",
+      [](Arguments& arguments, const std::string& value) { arguments.options.read.faults.push_back(value); }};
+}
+
 Flag feed_flag() {
   return {"--feed", "NAME=FILE", "Take an input from a .npy file (repeatable)",
           [](Arguments& arguments, const std::string& value) {

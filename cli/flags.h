@@ -16,6 +16,7 @@ Flag assume_flag();
 Flag strict_flag();
 Flag set_flag();
 Flag seed_flag();
+Flag fault_flag();
 Flag budget_flag();
 Flag threads_flag();
 Flag sweep_flag();

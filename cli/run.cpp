@@ -43,12 +43,14 @@ std::vector<Flag> run_flags() {
   };
   using Value = const std::string&;
   std::vector<Flag> flags = with_limits(
-      {json_flag(), backend_flag(), assume_flag(), set_flag(), seed_flag(), trace_flag(),
+      {json_flag(), backend_flag(), assume_flag(), set_flag(), seed_flag(), fault_flag(), trace_flag(),
        flag("--timeout", "SECONDS", "Stop when nothing has moved on any rank for this long\n(default 10)",
             [](RunOptions& options, Value value) {
               options.timeout_seconds = seconds("--timeout", value, false);
             }),
-       flag("--time-unit", "SECONDS", "Make each kernel last this long times its cost",
+       flag("--time-unit", "SECONDS",
+            "Make each kernel last this long times its cost. It is\nalso the unit of faults, which is "
+            "otherwise 0.01",
             [](RunOptions& options, Value value) {
               options.time_unit_seconds = seconds("--time-unit", value, true);
             }),
@@ -70,6 +72,7 @@ Command run_command() {
           .summary = "Execute a job on real MPI ranks, and compare it with the eager reference",
           .examples = R"(  rehearse run schedule.csv
   mpirun -n 4 rehearse run schedule.csv --backend gloo --out gradients
+  rehearse run graph.yaml --fault late_host:rank=1,delay=20
   rehearse run exchange.yaml --timeout 3 --trace hang.trace)",
           .path_name = "FILE",
           .path_help = "A scenario (.yaml) or a PyTorch pipeline schedule (.csv)",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "exec/slow_links.h"
 #include "runtime/agreement.h"
 #include "runtime/elements.h"
 
@@ -24,6 +25,11 @@ Calls::Calls(const Plan& plan, Model model, Memory& memory, Mail& mail)
       mail_(mail),
       awaited_(own_.tasks.size()) {
   if (needs_gate(plan, model)) gate_.emplace(plan, model, mail);
+}
+
+void Calls::connect(const Delays& delays, Seconds fault_unit) {
+  transport_ = mail_.connect(plan_);
+  if (delays.has_slow_links()) transport_ = with_slow_links(std::move(transport_), plan_, delays, fault_unit);
 }
 
 bool Calls::start(TaskId task, std::uint32_t act) {

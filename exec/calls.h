@@ -4,7 +4,9 @@
 #include <optional>
 #include <vector>
 
+#include "exec/clock.h"
 #include "exec/gate.h"
+#include "runtime/delays.h"
 #include "runtime/memory.h"
 
 namespace rehearse::detail {
@@ -15,7 +17,7 @@ class Calls {
   Calls(const Plan& plan, Model model, Memory& memory, Mail& mail);
 
   // Blocks until every rank has called it.
-  void connect() { transport_ = mail_.connect(plan_); }
+  void connect(const Delays& delays, Seconds fault_unit);
   // Returns whether the call can finish at once. If not, `poll` appends its task once it can.
   bool start(TaskId task, std::uint32_t act);
   void poll(std::vector<TaskId>& finished);

@@ -14,15 +14,15 @@ Executor::Executor(std::shared_ptr<const Plan> plan, Memory memory, const Execut
       wiring_(*plan_, mail.rank()),
       state_(wiring_, woken_),
       memory_(std::move(memory)),
-      calls_(*plan_, options.model, memory_, mail) {}
+      calls_(*plan_, options.model, memory_, mail),
+      delays_(*plan_, plan_->faults, mail.rank(), options.seed) {}
 
 void Executor::run() {
   baton_.take();
+  if (!plan_->faults.empty()) late_starts_.emplace(delays_, options_.fault_unit);
   try {
     for (std::uint32_t idle_rounds = 0; !is_stopped_; baton_.offer()) {
-      // Calls go first, so that no kernel keeps another rank waiting for one.
-      const bool has_moved = start_ready_tasks() || finish_what_is_due() || run_a_kernel();
-      idle_rounds = has_moved ? 0 : idle_rounds + 1;
+      idle_rounds = move() ? 0 : idle_rounds + 1;
       idle(idle_rounds);
     }
   } catch (const std::exception&) {
@@ -32,7 +32,10 @@ void Executor::run() {
 }
 
 Pulse Executor::pulse() const {
-  return {event_count_, state_.has_ended(), running_kernels_ > 0, calls_.is_moving()};
+  const bool is_delayed =
+      (late_starts_ && late_starts_->is_holding()) || (delays_.slowdown() > 1 && !timed_kernels_.empty());
+  return {event_count_, state_.has_ended(), running_kernels_ > 0 && !has_crashed_, calls_.is_moving(),
+          is_delayed && !has_crashed_};
 }
 
 Records Executor::take_records() {
@@ -40,24 +43,41 @@ Records Executor::take_records() {
   return std::exchange(records_, {});
 }
 
+bool Executor::move() {
+  if (has_crashed_) {
+    // As in the model, the calls that it has started still serve their partners.
+    calls_.poll(finished_calls_);
+    return false;
+  }
+  // Calls go first, so that no kernel keeps another rank waiting for one.
+  return start_ready_tasks() || has_crashed_ || finish_what_is_due() || run_a_kernel();
+}
+
+bool Executor::may_start(TaskId task) {
+  return state_.can_start(task) && !(late_starts_ && late_starts_->holds(task, state_.acts_finished(task)));
+}
+
 bool Executor::start_ready_tasks() {
+  if (late_starts_) late_starts_->release(woken_);
   const std::uint64_t before = event_count_;
   const bool calls_take_turns = options_.model == Model::one_call_at_a_time;
   // Only those woken so far, or a plan without kernels would never let go of the baton.
   const std::size_t count = woken_.size();
   for (std::size_t i = 0; i < count; ++i) {
     const TaskId task = woken_[i];
-    if (std::holds_alternative<Compute>(wiring_.plan().tasks[task].work)) {
+    if (late_starts_ && state_.is_ready(task) && delays_.crashes_at(task, state_.acts_finished(task))) {
+      has_crashed_ = true;
+    } else if (std::holds_alternative<Compute>(wiring_.plan().tasks[task].work)) {
       ready_kernels_.push_back(task);
     } else if (calls_take_turns && wiring_.plan().tasks[task].is_call()) {
       calls_in_line_.push_back(task);
-    } else if (state_.can_start(task)) {
+    } else if (may_start(task)) {
       start(task);
     }
   }
   woken_.erase(woken_.begin(), woken_.begin() + static_cast<std::ptrdiff_t>(count));
   for (; running_calls_ == 0 && !calls_in_line_.empty(); calls_in_line_.pop_front()) {
-    if (state_.can_start(calls_in_line_.front())) start(calls_in_line_.front());
+    if (may_start(calls_in_line_.front())) start(calls_in_line_.front());
   }
   return event_count_ != before;
 }
@@ -66,15 +86,16 @@ bool Executor::run_a_kernel() {
   if (ready_kernels_.empty()) return false;
   const TaskId task = ready_kernels_.front();
   ready_kernels_.pop_front();
-  if (!state_.can_start(task)) return true;
+  if (!may_start(task)) return true;
   record({task, Phase::start});
   state_.start(task, woken_);
   ++running_kernels_;
 
   const Kernel& kernel = plan_->kernels[std::get<Compute>(wiring_.plan().tasks[task].work).kernel];
-  const Seconds duration = std::min<Seconds>(kernel.cost * options_.time_unit, 24h * 365);
+  const Seconds duration =
+      kernel.cost * (options_.time_unit + (delays_.slowdown() - 1) * options_.fault_unit);
   const bool is_timed = duration > 0s;
-  if (is_timed) timed_kernels_.emplace(Clock::now() + std::chrono::ceil<Clock::duration>(duration), task);
+  if (is_timed) timed_kernels_.emplace(later_by(Clock::now(), duration), task);
   std::vector<Fetched> fetches;
   baton_.put_down_for([&, act = state_.acts_finished(task)] { memory_.run(task, act, fetches); });
   if (is_stopped_) return true;

@@ -1,24 +1,25 @@
 #pragma once
 
-#include <chrono>
 #include <deque>
 #include <exception>
 #include <map>
 #include <memory>
+#include <optional>
 
 #include "exec/baton.h"
 #include "exec/calls.h"
+#include "exec/clock.h"
+#include "exec/late_starts.h"
 #include "exec/records.h"
 #include "runtime/rank_state.h"
 
 namespace rehearse::detail {
 
-using Clock = std::chrono::steady_clock;
-using Seconds = std::chrono::duration<double>;
-
 struct ExecutorOptions {
   Model model = Model::unbuffered;
-  Seconds time_unit{0};  // A kernel lasts at least its cost in these.
+  Seconds time_unit{0};   // A kernel lasts at least its cost in these.
+  Seconds fault_unit{1};  // Of the delays that faults cause.
+  std::uint64_t seed = 0;
 };
 
 // What the watchdog sees of a rank.
@@ -27,6 +28,7 @@ struct Pulse {
   bool has_ended = false;
   bool is_computing = false;
   bool is_transferring = false;
+  bool is_delayed = false;  // By a fault, and not for ever.
 
   bool operator==(const Pulse&) const = default;
 };
@@ -41,7 +43,7 @@ class Executor {
 
   const Plan& plan() const { return *plan_; }
   // Blocks until every rank has called it.
-  void connect() { calls_.connect(); }
+  void connect() { calls_.connect(delays_, options_.fault_unit); }
   // Goes on until `stop`, even once this rank has ended: its buffered calls may still be on their way.
   void run();
 
@@ -54,10 +56,12 @@ class Executor {
 
  private:
   // Each returns whether anything happened.
+  bool move();
   bool start_ready_tasks();
   bool run_a_kernel();
   bool finish_what_is_due();
 
+  bool may_start(TaskId task);
   void idle(std::uint32_t rounds);
   void start(TaskId task);
   void finish(TaskId task);
@@ -70,6 +74,9 @@ class Executor {
   RankState state_;
   Memory memory_;
   Calls calls_;
+  Delays delays_;
+  std::optional<LateStarts> late_starts_;  // Only if the plan has faults.
+  bool has_crashed_ = false;
 
   std::deque<TaskId> ready_kernels_;
   std::deque<TaskId> calls_in_line_;  // For their turn, under `one_call_at_a_time`.

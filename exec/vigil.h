@@ -24,6 +24,7 @@ class Vigil {
     now_ += time;
     // A transfer ends by itself, unless a kernel keeps one of its ranks from driving it.
     if (any(&Pulse::is_transferring) && !any(&Pulse::is_computing)) moved_at_ = now_;
+    if (any(&Pulse::is_delayed)) moved_at_ = now_;
   }
 
   // Every rank has ended, or nothing has moved on any of them for the whole time-out.

@@ -47,6 +47,16 @@ bool is_well_formed(const Kernel& kernel, const Plan& plan) {
                     kernel.function);
 }
 
+bool is_well_formed(const Fault& fault, const Plan& plan) {
+  if (!(fault.amount >= 0) || !is_none_or_in(fault.peer, plan.ranks)) return false;
+  if (fault.type != Fault::Type::stall && fault.type != Fault::Type::crash) {
+    return !fault.halts() &&
+           (plan.ranks.has(fault.rank) || (fault.type == Fault::Type::jitter && fault.rank == none<Rank>));
+  }
+  return plan.ranks.has(fault.rank) && (plan.ranks[fault.rank].tasks.has(fault.task) ||
+                                        (fault.type == Fault::Type::crash && fault.task == none<TaskId>));
+}
+
 void validate_reference(const ReferenceProgram& reference, const Plan& plan) {
   validate(reference.plan);
   require(reference.plan.ranks.size() == 1 && reference.plan.steps == 1, "reference");
@@ -80,6 +90,7 @@ void validate(const Plan& plan) {
     require(plan.names.has(group.name) && is_set_of_ranks(group.members, plan), "group");
   for (const Channel& channel : plan.channels) require(plan.groups.has(channel.group), "channel");
   for (const Rank rank : plan.ranks.ids()) validate_rank(plan, rank);
+  for (const Fault& fault : plan.faults) require(is_well_formed(fault, plan), "fault");
 }
 
 void validate(const Job& job) {

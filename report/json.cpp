@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "plan/fault_text.h"
+
 namespace rehearse::detail {
 namespace {
 
@@ -87,6 +89,13 @@ Json json_of(const SweepRow& row) {
   return json;
 }
 
+Json json_of(const FaultCost& cost) {
+  return {{"type", name_of(cost.fault.type)},
+          {"rank", cost.fault.rank == none<Rank> ? Json() : Json(cost.fault.rank)},
+          {"text", cost.text},
+          {"added", cost.added}};
+}
+
 Json json_of(const Result& result) {
   Json findings = Json::array();
   for (const Finding& finding : result.findings) findings.push_back(json_of(finding));
@@ -106,6 +115,9 @@ Json json_of(const Result& result) {
   if (!result.timing) return json;
   json["tasks"] = result.checked.tasks;
   json["makespan"] = result.timing->makespan;
+  if (!result.timing->faults.empty())
+    json["makespan_without_faults"] = result.timing->makespan_without_faults;
+  for (const FaultCost& cost : result.timing->faults) json["faults"].push_back(json_of(cost));
   json["bubble"] = result.timing->bubble;
   Json& ranks = json["ranks"] = Json::array();
   for (const Peaks& peaks : result.timing->ranks)

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "report/excerpt.h"
 #include "report/sweep.h"
@@ -98,8 +99,26 @@ std::string peaks_text(const std::vector<Peaks>& ranks, std::uint64_t Peaks::*fi
   return text;
 }
 
+std::string fault_costs_text(const Timing& timing, const Paint& paint) {
+  if (timing.faults.empty()) return {};
+  std::string text =
+      line("makespan without faults", fmt::format("{:.10g}", timing.makespan_without_faults), paint);
+  for (const FaultCost& cost : timing.faults) {
+    const std::string effect =
+        cost.added == 0 ? "does not lengthen the makespan"
+                        : fmt::format("{} the makespan by {:.10g}", cost.added > 0 ? "lengthens" : "shortens",
+                                      std::abs(cost.added));
+    text += line("fault", cost.text + ", which " + effect, paint);
+  }
+  if (timing.makespan > timing.makespan_without_faults &&
+      std::ranges::none_of(timing.faults, [](const FaultCost& cost) { return cost.added > 0; })) {
+    text += line("note", "these faults hide each other, so ending any one of them gains nothing", paint);
+  }
+  return text;
+}
+
 std::string timing_text(const Timing& timing, const Paint& paint) {
-  return line("makespan", fmt::format("{:.10g}", timing.makespan), paint) +
+  return line("makespan", fmt::format("{:.10g}", timing.makespan), paint) + fault_costs_text(timing, paint) +
          line("bubble", fmt::format("{:.1f}%", 100 * timing.bubble), paint) +
          line("peak live activations", peaks_text(timing.ranks, &Peaks::live), paint) +
          line("peak bytes", peaks_text(timing.ranks, &Peaks::bytes), paint);

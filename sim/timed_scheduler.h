@@ -3,16 +3,21 @@
 #include <map>
 #include <vector>
 
+#include "runtime/delays.h"
+#include "runtime/joins.h"
 #include "sim/cluster.h"
 #include "sim/random_scheduler.h"
 
 namespace rehearse::detail {
 
-// Virtual time: a kernel takes its cost, and all else happens as soon as it can. The seed orders the
-// moments that fall on one instant.
+// Virtual time: a kernel takes its cost, and all else happens as soon as it can, unless a fault delays it.
+// The seed orders the moments that fall on one instant, and decides the jitter.
 class TimedScheduler : public Scheduler {
  public:
-  TimedScheduler(const Cluster& cluster, std::uint64_t seed);
+  TimedScheduler(const Cluster& cluster, std::uint64_t seed) : TimedScheduler(cluster, seed, nullptr, {}) {}
+  // `joins` is that of the run, and may be null only if there are no faults.
+  TimedScheduler(const Cluster& cluster, std::uint64_t seed, const Joins* joins,
+                 std::span<const Fault> faults);
 
   void offer(std::span<const Moment> moments) override;
   std::optional<Moment> next() override;
@@ -22,12 +27,25 @@ class TimedScheduler : public Scheduler {
   double bubble() const;
 
  private:
+  double start_time(ActId id);
+  double finish_time(ActId id);
+  void note_start(ActId act);
+  void note_crash(Rank rank);
+  bool has_faults() const { return !delays_.empty(); }
+
   const Cluster& cluster_;
+  const Joins* joins_;
   RandomScheduler present_;
   std::map<double, std::vector<Moment>> future_;
   double now_ = 0;
   double busy_ = 0;
   Table<Rank, double> busy_until_;
+
+  // These are empty without faults.
+  Table<Rank, Delays> delays_;
+  Table<Rank, bool> has_crashed_;  // Then it lasts only to the end of the instant.
+  Table<ActId, double> start_times_;
+  Table<JoinId, double> opening_times_;
 };
 
 }  // namespace rehearse::detail

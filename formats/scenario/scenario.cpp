@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "formats/scenario/faults_key.h"
 #include "formats/scenario/form.h"
 
 namespace rehearse::detail {
@@ -15,9 +16,10 @@ namespace {
 
 using yaml::Node;
 
-constexpr std::array<std::string_view, 18> keys{
-    "version", "ranks",  "program",   "graph", "tasks",        "model",    "backend", "groups",  "params",
-    "assume",  "expect", "reference", "steps", "microbatches", "schedule", "client",  "repeats", "execution"};
+constexpr std::array<std::string_view, 19> keys{"version",  "faults", "ranks",     "program",  "graph",
+                                                "tasks",    "model",  "backend",   "groups",   "params",
+                                                "assume",   "expect", "reference", "steps",    "microbatches",
+                                                "schedule", "client", "repeats",   "execution"};
 
 struct Form {
   std::string_view key;
@@ -131,7 +133,9 @@ Scenario read_scenario(const SharedSource& source, const ReadOptions& options) {
                     .assume = read_assume(file, setting.backend),
                     .expected_kind = read_expect(file)};
   setting.backend = scenario.backend;
+  const std::vector<WrittenFault> faults = read_faults(file, setting);
   scenario.lower = form.read(file, std::move(setting));
+  if (options.faults.empty()) add_faults(scenario, faults);
   return scenario;
 }
 

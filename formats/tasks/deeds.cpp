@@ -88,7 +88,8 @@ Work Host::work_of(const Call& call, std::size_t parameter, const ActorBuilder::
                                  // An act has an operand for each value that it reads.
                                  for (const BufferId input : own.inputs) {
                                    const std::size_t run = plan_[task.rank].buffers[input].rate / task.acts;
-                                   call.heap.budget.spend_keeping(sizeof(BufferId) + (run > 1 ? run * sizeof(TensorType) : 0));
+                                   call.heap.budget.spend_keeping(sizeof(BufferId) +
+                                                                  (run > 1 ? run * sizeof(TensorType) : 0));
                                  }
                                  return store(task.rank, own);
                                },

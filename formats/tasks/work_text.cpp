@@ -19,7 +19,11 @@ std::string piece_text(const Rearrange::Piece& piece) {
 }  // namespace
 
 WorkText::WorkText(const Plan& plan, Rank rank, const GroupNames& groups)
-    : plan_(plan), rank_(rank), own_(plan.ranks[rank == none<Rank> ? Rank{0} : rank]), groups_(groups), names_(buffer_names(plan, own_)) {
+    : plan_(plan),
+      rank_(rank),
+      own_(plan.ranks[rank == none<Rank> ? Rank{0} : rank]),
+      groups_(groups),
+      names_(buffer_names(plan, own_)) {
   const std::string prefix = rank == none<Rank> ? "b" : "b" + literal(rank);
   UniqueNames unique("_");
   for (const std::string& name : names_) variables_.add(unique.take(variable_for(prefix, name)));

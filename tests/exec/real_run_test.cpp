@@ -258,8 +258,8 @@ TEST(Watchdog, ExplainsAHangAsCheckDoes) {
 
 TEST(Schedule, ShowsWrongGradientsAndReplaysThem) {
   const Scratch scratch;
-  const Outcome real = outcome_of(
-      run(schedules + "faulty/zbv_defer_recv_2_ranks.wrong_value.csv", gloo + Words{"--trace", scratch.path("t")}));
+  const Outcome real = outcome_of(run(schedules + "faulty/zbv_defer_recv_2_ranks.wrong_value.csv",
+                                      gloo + Words{"--trace", scratch.path("t")}));
   EXPECT_EQ(real.status, 1);
   EXPECT_EQ(occurrences(real.out, "`grad_stage0` on rank 0 is "), 1) << real.out;
   EXPECT_TRUE(outcome_of({REHEARSE_PROGRAM, "replay", scratch.path("t")})
