@@ -8,10 +8,8 @@ option(REHEARSE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 include(cmake/compiler.cmake)
 include(cmake/folder.cmake)
 
-foreach(folder base graph plan runtime sim exec checker formats report api cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+foreach(folder base graph plan runtime sim exec checker fuzz formats report api cli)
+  add_subdirectory(${folder})
 endforeach()
 
 if(REHEARSE_TESTS)

@@ -1,6 +1,7 @@
 #include "api/check.h"
 
 #include "api/open.h"
+#include "api/shrink.h"
 #include "api/sweep.h"
 #include "api/traces.h"
 #include "checker/edges.h"
@@ -18,8 +19,12 @@ CheckOptions check_options_of(const Scenario& scenario, const JobOptions& option
 
 Result check_file(const std::string& path, const JobOptions& options) {
   require_different_files(path, options.trace_path);
-  return swept(options,
-               [&](const JobOptions& own) { return check_scenario(open_scenario(path, own.read), own); });
+  require_different_files(path, options.shrink_path);
+  return swept(options, [&](const JobOptions& own) {
+    Result result = check_scenario(open_scenario(path, own.read), own);
+    if (own.shrink_path) shrink_file(path, own, result);
+    return result;
+  });
 }
 
 Result check_scenario(const Scenario& scenario, const JobOptions& options) {

@@ -36,6 +36,7 @@ Scenario read_by_ending(const std::string& path, const ReadOptions& options) {
 Scenario open_scenario(const std::string& path, const ReadOptions& options) {
   Scenario scenario = read_by_ending(path, options);
   add_faults(scenario, faults_from_flags(options.faults));
+  limit_memory(scenario, options.memory_limit);
   return scenario;
 }
 

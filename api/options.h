@@ -47,6 +47,7 @@ struct JobOptions {
   std::uint64_t seed = 0;
   std::optional<std::string> trace_path;
   bool saves_trace = true;
+  std::optional<std::string> shrink_path;
 };
 
 }  // namespace rehearse::detail

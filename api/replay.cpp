@@ -27,15 +27,16 @@ std::string why_cut_short(const History& history) {
 
 }  // namespace
 
-Result replay_file(const std::string& path, const Limits& limits) {
+Trace read_trace(const std::string& path, const Limits& limits) {
   // A trace holds a whole plan and any tensors that were fed, so it can be far larger than a scenario.
-  return replay_trace(decode_trace(path, read_file(path, limits.tensor_bytes)), limits);
+  Trace trace = decode_trace(path, read_file(path, limits.tensor_bytes));
+  require_within(trace.job->plan, limits.tasks);
+  return trace;
 }
 
 Result replay_trace(const Trace& trace, const Limits& limits, const NumberJudge* real_numbers) {
-  require_within(trace.job->plan, limits.tasks);
   const Cluster cluster(trace.job->plan);
-  const Joins joins(cluster.pairing, trace.model);
+  const Joins joins(cluster.pairing, trace.model, trace.buffers_at_will);
   const Run run = replay(cluster, joins, trace.journals);
   Result result = judge_run(*trace.job, cluster, joins, run, trace.gravity, limits);
   result.digest = digest_of(journals_of(cluster, run));

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "api/host_data.h"
 #include "api/open.h"
 #include "api/replay.h"
@@ -11,18 +13,13 @@
 #include "checker/check.h"
 #include "checker/horizon.h"
 #include "checker/picks.h"
+#include "exec/cpu_executor.h"
 #include "exec/spool.h"
 #include "exec/watchdog.h"
 #include "plan/fault_text.h"
 
 namespace rehearse::detail {
 namespace {
-
-// Every rank makes the same trace, picks included.
-Trace prepare(const std::string& path, const JobOptions& options) {
-  require_different_files(path, options.trace_path);
-  return prepare_run(open_scenario(path, options.read), options);
-}
 
 Seconds fault_unit(const RunOptions& options) {
   constexpr Seconds usual{0.01};
@@ -37,13 +34,24 @@ void note_delays(const Plan& plan, const RunOptions& options, Result& result) {
   }
 }
 
+std::optional<ForcedOrder> forced_order(const Trace& trace, Rank rank) {
+  if (std::ranges::all_of(trace.journals, &std::vector<Event>::empty)) return std::nullopt;
+  // A killed rank must stay dead, and a call that chose not to buffer must stay held.
+  const Cluster cluster(trace.job->plan);
+  const bool was_killed = std::ranges::any_of(trace.job->plan.faults, [&](const Fault& fault) {
+    return fault.type == Fault::Type::crash && fault.rank == rank && fault.task == none<TaskId>;
+  });
+  const bool is_at_will = cluster.buffers_at_will(Joins(cluster.pairing, trace.model, trace.buffers_at_will));
+  return ForcedOrder{trace.journals[rank], !was_killed && !is_at_will};
+}
+
 std::shared_ptr<Executor> executor_for(Team& team, const Trace& trace, const Inputs& inputs,
                                        const JobOptions& options) {
   const std::shared_ptr<const Plan> plan(trace.job, &trace.job->plan);
   Memory memory(*plan, team.rank(), inputs, options.read.limits.tensor_bytes);
-  const ExecutorOptions how{trace.model, Seconds(options.run.time_unit_seconds), fault_unit(options.run),
-                            options.seed};
-  return std::make_shared<Executor>(plan, std::move(memory), how, team.mail());
+  ExecutorOptions how{trace.model, Seconds(options.run.time_unit_seconds), fault_unit(options.run),
+                      options.seed, forced_order(trace, team.rank())};
+  return cpu_executor(plan, std::move(memory), std::move(how), team.mail());
 }
 
 // Replaying a run takes memory for each of its events. A long one that finished with the right numbers is
@@ -80,8 +88,20 @@ Trace prepare_run(const Scenario& scenario, const JobOptions& options) {
   return trace;
 }
 
-std::uint32_t processes_for(const std::string& path, const JobOptions& options) {
-  const Trace trace = prepare(path, options);
+Trace prepare_run(const std::string& path, const JobOptions& options) {
+  require_different_files(path, options.trace_path);
+  return prepare_run(open_scenario(path, options.read), options);
+}
+
+Trace prepare_forced_run(const std::string& trace_path, const JobOptions& options) {
+  require_different_files(trace_path, options.trace_path);
+  Trace trace = read_trace(trace_path, options.read.limits);
+  replay_trace(trace, options.read.limits);  // Refuses an order that the rules do not allow.
+  if (!trace.inputs) trace.inputs.emplace();
+  return trace;
+}
+
+std::uint32_t processes_for(const Trace& trace, const std::string& path, const JobOptions& options) {
   const std::size_t ranks = trace.job->plan.ranks.size();
   if (ranks > options.run.processes.most) {
     throw InputError(
@@ -90,27 +110,27 @@ std::uint32_t processes_for(const std::string& path, const JobOptions& options) 
   return static_cast<std::uint32_t>(ranks);
 }
 
-std::optional<Result> run_file(Team& team, const std::string& path, const JobOptions& options) {
-  Trace trace = prepare(path, options);
+std::optional<Result> run_on_team(Team& team, Trace trace, const std::string& path,
+                                  const JobOptions& options) {
   const Plan& plan = trace.job->plan;
   if (plan.ranks.size() != team.size()) {
     throw InputError(fmt::format("{}: it is for {}, but was started as {}", path,
                                  counted(plan.ranks.size(), "rank"),
                                  counted(team.size(), "process", "processes")));
   }
-  return run_prepared(team, std::move(trace), options);
-}
-
-std::optional<Result> run_prepared(Team& team, Trace trace, const JobOptions& options) {
-  const Plan& plan = trace.job->plan;
   if (team.leads() && options.run.out_folder) make_folder(*options.run.out_folder);
   const Inputs inputs(*trace.job, trace.inputs->seed, trace.inputs->given);
   const std::shared_ptr<Executor> executor = executor_for(team, trace, inputs, options);
-  team.meet(hash_bytes(encode_trace(trace)));
+  trace.journals = Journals(team.size());
+  trace.is_black_box = true;
+  const std::string opening = encode_trace(trace);
+  trace.is_black_box = false;
+  team.meet(hash_bytes(opening));
 
   std::optional<Spool> spool;
   if (team.leads()) spool.emplace(plan);
-  execute(team, executor, Seconds(options.run.timeout_seconds),
+  const std::string black_box = team.leads() && options.saves_trace ? black_box_path(options.trace_path) : "";
+  execute(team, executor, {Seconds(options.run.timeout_seconds), black_box, opening},
           [&](Rank rank, const Records& records) { spool->add(rank, records); });
   if (!team.leads()) return std::nullopt;
 
@@ -122,16 +142,14 @@ std::optional<Result> run_prepared(Team& team, Trace trace, const JobOptions& op
   }
   if (std::optional<Result> passed = pass_long_run(trace, *spool, numbers, options)) return passed;
   trace.journals = spool->journals();
-  // The ranks have done this much, so their record is judged whatever the limit.
-  Limits limits = options.read.limits;
-  limits.tasks.most = limits.tasks.ceiling;
-  Result result = replay_trace(trace, limits, &numbers);
+  Result result = replay_trace(trace, options.read.limits, &numbers);
   if (result.verdict == Verdict::inconclusive) {
     result.notes.push_back(fmt::format("no task started or finished for {:g} s; allow more with --timeout",
                                        options.run.timeout_seconds));
   }
   note_delays(plan, options.run, result);
-  if (needs_trace(result, options.trace_path)) save_trace(trace, options.trace_path, result);
+  if (options.saves_trace && needs_trace(result, options.trace_path))
+    save_trace(trace, options.trace_path, result);
   return result;
 }
 

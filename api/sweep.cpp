@@ -114,7 +114,9 @@ Result swept(const JobOptions& options, const std::function<Result(const JobOpti
     // If nothing is wrong, the last and largest setting says most about what was covered.
     if (!worst || badness_of(result) > badness_of(*worst) || badness_of(*worst) == 0)
       worst = std::move(result);
-    own.saves_trace = worst->verdict != Verdict::violated;
+    if (worst->verdict != Verdict::violated) continue;
+    own.saves_trace = false;
+    own.shrink_path.reset();
   }
   std::ranges::stable_sort(findings, {}, &Finding::severity);
   worst->findings = std::move(findings);

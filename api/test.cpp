@@ -14,6 +14,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// A schedule has no place for `expect:`, so its name says it, as in `crossing_sends.hang.csv`.
+std::optional<Kind> kind_in_name(const std::string& path) {
+  const std::string ending = fs::path(path).stem().extension().string();
+  const auto kind = std::ranges::find(kind_names(), ending.empty() ? ending : ending.substr(1));
+  return kind == kind_names().end() ? std::nullopt : std::optional(id_at<Kind>(kind - kind_names().begin()));
+}
+
 // Hidden folders hold other tools' YAML, such as a CI service's.
 std::vector<std::string> scenarios_under(const std::string& folder) {
   std::vector<std::string> files;
@@ -50,7 +57,8 @@ TestResult test_file(const std::string& path, const JobOptions& options) {
   TestResult test{.path = path, .expected = std::string(name_of(Verdict::proved))};
   try {
     const Scenario scenario = open_scenario(path, options.read);
-    if (scenario.expected_kind) test.expected = name_of(*scenario.expected_kind);
+    const std::optional<Kind> kind = has_schedule_ending(path) ? kind_in_name(path) : scenario.expected_kind;
+    if (kind) test.expected = name_of(*kind);
     test.result = check_scenario(scenario, options);
   } catch (const InputError& error) {
     test.error = error.what();

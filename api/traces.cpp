@@ -1,6 +1,7 @@
 #include "api/traces.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -31,7 +32,9 @@ void prune(const fs::path& folder, const fs::path& kept) {
   std::error_code gone;
   std::vector<std::pair<fs::file_time_type, fs::path>> traces;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, gone)) {
-    if (entry.path().extension() == ".trace") traces.emplace_back(entry.last_write_time(gone), entry.path());
+    const fs::path ending = entry.path().extension();
+    if (ending == ".trace" || ending == ".yaml" || ending == ".csv")
+      traces.emplace_back(entry.last_write_time(gone), entry.path());
   }
   std::ranges::sort(traces, std::greater{});
   std::uintmax_t bytes = 0;
@@ -43,17 +46,17 @@ void prune(const fs::path& folder, const fs::path& kept) {
   }
 }
 
-std::string cache(const std::string& bytes) {
+}  // namespace
+
+std::string keep_in_cache(const std::string& bytes, std::string_view ending) {
   const fs::path folder = cache_folder();
   std::error_code reported_by_the_write;
   fs::create_directories(folder, reported_by_the_write);
-  const fs::path path = folder / fmt::format("{:012x}.trace", hash_bytes(bytes) >> 16U);
+  const fs::path path = folder / fmt::format("{:012x}{}", hash_bytes(bytes) >> 16U, ending);
   write_file(path.string(), bytes);
   prune(folder, path);
   return path.string();
 }
-
-}  // namespace
 
 void save_trace(const Trace& trace, const std::optional<std::string>& path, Result& result) {
   const std::string bytes = encode_trace(trace);
@@ -63,10 +66,22 @@ void save_trace(const Trace& trace, const std::optional<std::string>& path, Resu
     return;
   }
   try {
-    result.trace_path = cache(bytes);
+    result.trace_path = keep_in_cache(bytes, ".trace");
   } catch (const InputError& error) {
     result.notes.push_back(fmt::format("no trace was saved, so name a file with --trace: {}", error.what()));
   }
+}
+
+std::string black_box_path(const std::optional<std::string>& path) try {
+  if (path) return fs::absolute(*path).string();
+  const fs::path folder = cache_folder();
+  fs::create_directories(folder);
+  const auto now = static_cast<std::uint64_t>(fs::file_time_type::clock::now().time_since_epoch().count());
+  const fs::path own = folder / fmt::format("{:012x}.trace", mix(getpid(), now) >> 16U);
+  prune(folder, own);
+  return own.string();
+} catch (const std::runtime_error&) {
+  return {};
 }
 
 void require_different_files(const std::string& input, const std::optional<std::string>& output) {

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
+#include <charconv>
 
 namespace rehearse::detail {
 namespace {
@@ -99,6 +101,29 @@ std::string shell_word(std::string_view text) {
   std::string word = "'";
   for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
   return word + "'";
+}
+
+std::optional<std::uint64_t> bytes_in(std::string_view text) {
+  constexpr std::array<std::pair<std::string_view, double>, 11> units{{{"", 1},
+                                                                       {"B", 1},
+                                                                       {"kB", 1e3},
+                                                                       {"KB", 1e3},
+                                                                       {"MB", 1e6},
+                                                                       {"GB", 1e9},
+                                                                       {"TB", 1e12},
+                                                                       {"KiB", 0x1p10},
+                                                                       {"MiB", 0x1p20},
+                                                                       {"GiB", 0x1p30},
+                                                                       {"TiB", 0x1p40}}};
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  text.remove_prefix(static_cast<std::size_t>(end - text.data()));
+  if (text.starts_with(' ')) text.remove_prefix(1);
+  for (const auto& [unit, bytes] : units) {
+    if (error == std::errc() && text == unit && number >= 0 && number * bytes <= 0x1p53)
+      return static_cast<std::uint64_t>(number * bytes);
+  }
+  return std::nullopt;
 }
 
 std::string with_commas(std::uint64_t number) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -21,6 +22,9 @@ std::string printable(std::string_view text);
 std::string ticked(std::string_view name);
 // One word for a POSIX shell.
 std::string shell_word(std::string_view text);
+
+// "4096", "1.5 MB" or "80GiB" as a number of bytes.
+std::optional<std::uint64_t> bytes_in(std::string_view text);
 
 std::string with_commas(std::uint64_t number);
 // "1 rank", "2 ranks". `plural` is for the nouns that do not just take an s.

@@ -17,6 +17,8 @@ namespace {
 
 using Why = Blocked::Why;
 
+constexpr std::string_view closing_words = ", which closes the cycle";
+
 class HangExplainer {
  public:
   explicit HangExplainer(const History& history)
@@ -121,7 +123,7 @@ class HangExplainer {
       finding.reasons.push_back(fmt::format(
           "{} {}", is_first ? words_.mention(blocked.act) : that(blocked.act), text_of(history_, blocked)));
     }
-    finding.reasons.back() += ", which closes the cycle";
+    finding.reasons.back() += closing_words;
     note_victims(finding, knot, finding.culprits);
     return finding;
   }
@@ -237,6 +239,10 @@ class HangExplainer {
 };
 
 }  // namespace
+
+bool is_cycle(const Finding& hang) {
+  return !hang.reasons.empty() && hang.reasons.back().ends_with(closing_words);
+}
 
 std::vector<Evidence> find_hangs(const History& history, const Spoilage& spoilage) {
   // A dead rank's record stops although, by the rules, it could go on.

@@ -11,4 +11,7 @@ namespace rehearse::detail {
 // accounts for.
 std::vector<Evidence> find_hangs(const History& history, const Spoilage& spoilage);
 
+// Whether such a finding is of acts that wait for each other, and not for something that never comes.
+bool is_cycle(const Finding& hang);
+
 }  // namespace rehearse::detail

@@ -4,6 +4,7 @@
 
 #include "checker/hang.h"
 #include "checker/identity.h"
+#include "checker/memory.h"
 #include "checker/mismatch.h"
 #include "checker/ownership.h"
 #include "checker/race.h"
@@ -18,8 +19,8 @@ namespace {
 
 // Where each call may buffer or not by itself, those that are stuck are those that did not.
 std::vector<Evidence> hangs_in(const History& history, const Spoilage& spoilage) {
-  const bool buffers_at_will = history.cluster.calls_compete && history.joins.model() == Model::buffered;
-  if (!buffers_at_will || history.run.ending != Ending::stuck) return find_hangs(history, spoilage);
+  if (!history.cluster.buffers_at_will(history.joins) || history.run.ending != Ending::stuck)
+    return find_hangs(history, spoilage);
   const Joins unbuffered(history.pairing, Model::unbuffered);
   return find_hangs(History(history.cluster, unbuffered, history.run), spoilage);
 }
@@ -49,6 +50,7 @@ std::vector<Evidence> Judge::examine(const Joins& joins, const Run& run) {
   add(find_races(history, spoilage));
   add(find_tick_faults(history));
   add(find_misdated_values(history, spoilage));
+  if (job_.memory_limit) add(find_memory_excess(history, *job_.memory_limit));
   if (is_compiled(job_)) return found;
   const auto wrong_values = [&] { return find_wrong_values(history, job_.program.get(), spoilage, limits_); };
   if (run.ending != Ending::finished || !spoilage.is_empty()) {

@@ -10,7 +10,8 @@
 namespace rehearse::detail {
 
 // Puts every checker to the runs of one job, simulated or real. With pairing by position, what it finds in
-// one run is all that any order has under that model, apart from a hang that depends on who takes a turn.
+// one run is all that any order has under that model, apart from a hang that depends on who takes a turn, and
+// the peak of memory.
 class Judge {
  public:
   // `cluster` is of the job's plan. Both must outlive the judge.

@@ -30,19 +30,22 @@ bool has_error(const std::vector<Finding>& findings) {
 
 Checked coverage_of(const Job& job, std::vector<Model> models, Coverage best) {
   const auto where = [&](bool applies) { return applies ? best : Coverage::skipped; };
-  return {.backend = job.plan.backend,
-          .models = std::move(models),
-          .ranks = static_cast<std::uint32_t>(job.plan.ranks.size()),
-          .steps = job.plan.steps,
-          .tasks = work_per_step(job.plan) * job.plan.steps,
-          .properties = {{Kind::invalid_schedule, where(job.is_schedule)},
-                         {Kind::mismatch, best},
-                         {Kind::hang, best},
-                         {Kind::race, best},
-                         {Kind::tick_order, where(has_ticks(job.plan))},
-                         {Kind::ownership, where(job.program || job.graph)},
-                         {Kind::wrong_value,
-                          !job.program && job.graph ? Coverage::sampled : where(job.program != nullptr)}}};
+  Checked checked{
+      .backend = job.plan.backend,
+      .models = std::move(models),
+      .ranks = static_cast<std::uint32_t>(job.plan.ranks.size()),
+      .steps = job.plan.steps,
+      .tasks = work_per_step(job.plan) * job.plan.steps,
+      .properties = {{Kind::invalid_schedule, where(job.is_schedule)},
+                     {Kind::mismatch, best},
+                     {Kind::hang, best},
+                     {Kind::race, best},
+                     {Kind::tick_order, where(has_ticks(job.plan))},
+                     {Kind::ownership, where(job.program || job.graph)},
+                     {Kind::wrong_value,
+                      !job.program && job.graph ? Coverage::sampled : where(job.program != nullptr)}}};
+  if (job.memory_limit) checked.properties[Kind::memory] = best;
+  return checked;
 }
 
 void conclude(Result& result, Verdict if_no_error) {

@@ -75,6 +75,17 @@ struct SweepRow {
   std::string text() const;
 };
 
+// What a finding was cut down to.
+struct Shrinkage {
+  std::string path;
+  std::uint64_t tasks_before = 0;
+  std::uint64_t tasks = 0;
+  std::uint32_t ranks_before = 0;
+  std::uint32_t ranks = 0;
+};
+
+struct Snapshot;
+
 // The answer of any command that judges a job.
 struct Result {
   Verdict verdict = Verdict::inconclusive;
@@ -86,6 +97,9 @@ struct Result {
   std::optional<std::vector<EdgeNeed>> edges;
   std::optional<std::string> trace_path;
   std::vector<SweepRow> sweep;
+  std::optional<Shrinkage> shrunk;
+  std::shared_ptr<const Snapshot> snapshot;
+  std::vector<std::string> events;  // Of a replay that was asked for them.
 };
 
 // Whether the job has no reference but a logical graph, so that its values are judged by slices and samples.

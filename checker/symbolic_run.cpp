@@ -22,6 +22,14 @@ std::string key_of(const Operator& op) {
 
 }  // namespace
 
+std::string input_text(const Plan& plan, InputId id, std::uint32_t step) {
+  const Input& input = plan.inputs[id];
+  std::string text = plan.names[input.name];
+  if (!input.box.begin.empty())
+    text += fmt::format("[{}:{}]", input.box.begin[0], input.box.begin[0] + input.box.shape[0]);
+  return step == 0 ? text : fmt::format("{}@step{}", text, step);
+}
+
 SymbolicRun::SymbolicRun(TermStore& terms, const Cluster& cluster, std::span<const Moment> order,
                          const Spoilage& spoilage, std::uint32_t first_step)
     : terms_(terms),
@@ -32,6 +40,7 @@ SymbolicRun::SymbolicRun(TermStore& terms, const Cluster& cluster, std::span<con
       symbols_(plan_.kernels.size(), none<SymbolId>),
       unwritten_(index(spoilt) + 1),
       reads_of_(cluster.acts.size()),
+      results_(cluster.acts.size(), none<TermId>),
       given_(cluster.pairing.parties().size()) {
   for (const RankPlan& rank : plan_.ranks) memory_.add(Table<SlotId, Held>(slots_.emplace_back(rank).size()));
   // Without a race it makes no difference when, between its start and its finish, an act reads and writes.
@@ -73,13 +82,9 @@ Held SymbolicRun::read_one(ActId id, BufferId buffer) {
 
 TermId SymbolicRun::input_term(InputId id, std::uint32_t step, std::int64_t count) {
   const Input& input = plan_.inputs[id];
-  std::string text = plan_.names[input.name];
   const std::string key = fmt::format("input {} {} {} {}", first_step_ + step, text_of(input.box.begin),
-                                      text_of(input.box.shape), text);
-  if (!input.box.begin.empty())
-    text += fmt::format("[{}:{}]", input.box.begin[0], input.box.begin[0] + input.box.shape[0]);
-  if (first_step_ + step > 0) text += fmt::format("@step{}", first_step_ + step);
-  return terms_.input(terms_.symbol(key, text), count);
+                                      text_of(input.box.shape), plan_.names[input.name]);
+  return terms_.input(terms_.symbol(key, input_text(plan_, id, first_step_ + step)), count);
 }
 
 SymbolId SymbolicRun::symbol_of(KernelId kernel) {
@@ -107,14 +112,14 @@ void SymbolicRun::run_kernel(ActId id, const Compute& compute) {
   reads_of_[id] = {static_cast<std::uint32_t>(reads_.size() - operands_.size()),
                    static_cast<std::uint32_t>(operands_.size())};
   if (compute.output == none<BufferId>) return;
-  TermId result = result_of(id, compute, count_of(act.rank, compute.output));
+  TermId result = results_[id] = evaluate(id, compute, count_of(act.rank, compute.output));
   if (adds_to_output(plan_.kernels[compute.kernel], rank.buffers[compute.output], task, act.number)) {
     result = terms_.add(read_one(id, compute.output).term, result);
   }
   slot_used_by(id, compute.output) = {result, id};
 }
 
-TermId SymbolicRun::result_of(ActId act, const Compute& compute, std::int64_t count) {
+TermId SymbolicRun::evaluate(ActId act, const Compute& compute, std::int64_t count) {
   const auto opaque = [&] {
     const TermId term = terms_.apply(symbol_of(compute.kernel), operands_, count);
     const AtomId atom = count == 0 ? none<AtomId> : terms_.sums().atom_of(terms_.segments_of(term)[0].view);

@@ -19,6 +19,9 @@ struct Held {
   PartyId party = none<PartyId>;  // If a call wrote it.
 };
 
+// "x", or "x[0:2]@step1" for a part of a later step's.
+std::string input_text(const Plan& plan, InputId input, std::uint32_t step);
+
 // Walks a run's events and works out, as terms, what every kernel read and what every call carried.
 class SymbolicRun {
  public:
@@ -33,8 +36,15 @@ class SymbolicRun {
   std::span<const Held> read_by(ActId act) const {
     return std::span(reads_).subspan(reads_of_[act].first, reads_of_[act].count);
   }
+  // What a kernel made, before any adding to its output. None for a fetch, a call, or an act that never
+  // started.
+  TermId result_of(ActId act) const { return results_[act]; }
   // What the party put into its meeting. It has no term if it put in nothing, or never started.
   const Held& given_by(PartyId party) const { return given_[party]; }
+  // Where the run ends. It has no term if nothing has read or written it.
+  const Held& held_in(Rank rank, BufferId buffer, std::uint32_t slot) const {
+    return memory_[rank][slots_[index(rank)].holding(buffer, slot)];
+  }
   // The first kernel that computed this atom, or none.
   ActId producer_of(AtomId atom) const { return producers_.has(atom) ? producers_[atom] : none<ActId>; }
   // The buffer that nothing had written, for any blot but `spoilt`.
@@ -50,7 +60,7 @@ class SymbolicRun {
   SymbolId symbol_of(KernelId kernel);
 
   void run_kernel(ActId act, const Compute& compute);
-  TermId result_of(ActId act, const Compute& compute, std::int64_t count);
+  TermId evaluate(ActId act, const Compute& compute, std::int64_t count);
   void give(PartyId party);
   void take(PartyId party);
   TermId collective_result(PartyId party, std::int64_t count);
@@ -66,6 +76,7 @@ class SymbolicRun {
   Table<BlotId, std::pair<Rank, BufferId>> unwritten_;
   std::vector<Held> reads_;
   Table<ActId, Stretch> reads_of_;
+  Table<ActId, TermId> results_;
   Table<PartyId, Held> given_;
   Table<AtomId, ActId> producers_;
   std::unordered_map<MeetingId, TermId> combined_;  // A collective's sum or concatenation, made once for all.

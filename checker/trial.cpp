@@ -9,8 +9,11 @@
 #include "checker/hang_search.h"
 #include "checker/horizon.h"
 #include "checker/judge.h"
+#include "checker/memory.h"
+#include "checker/memory_search.h"
 #include "checker/skew.h"
 #include "checker/words.h"
+#include "runtime/access.h"
 #include "sim/depth_first_scheduler.h"
 #include "sim/turns.h"
 
@@ -46,8 +49,9 @@ class Trier {
                              check_.assumptions[0].model == Model::unbuffered && !has_batch(job_->plan);
     for (const Assumption& assumption : check_.assumptions) {
       if (skips_fused && assumption.model == Model::fused_batches) continue;
-      if (judge_one_run(assumption) == Ending::finished && !Contenders(cluster_, assumption.model).empty())
-        open.push_back(assumption);
+      if (judge_one_run(assumption) != Ending::finished) continue;
+      if (!Contenders(cluster_, assumption.model).empty()) open.push_back(assumption);
+      if (job_->memory_limit) search_memory(assumption, *job_->memory_limit);
     }
     for (std::size_t done = 0; done < open.size(); ++done)
       search(open[done], options_.allowance.less(trial_.effort).share(open.size() - done));
@@ -96,10 +100,65 @@ class Trier {
     }
   }
 
+  void search_memory(const Assumption& assumption, std::uint64_t limit) {
+    const auto is_known = [&](const auto& found) {
+      return found.first.kind == Kind::memory && found.second.model == assumption.model;
+    };
+    if (std::ranges::any_of(trial_.findings, is_known)) return;
+    std::vector<Rank> at_risk;
+    for (const Rank rank : job_->plan.ranks.ids()) {
+      if (bytes_in_all_slots(job_->plan, rank) > limit) at_risk.push_back(rank);
+    }
+    if (at_risk.empty()) return;
+
+    const std::shared_ptr<const Job> job =
+        job_->plan.repeats ? with_steps_for_memory(assumption.model, at_risk) : job_;
+    const Cluster cluster(job->plan);
+    const Joins joins(cluster.pairing, assumption.model);
+    DepthFirstScheduler scheduler;
+    const Run run = simulate(cluster, joins, scheduler);
+    const History history(cluster, joins, run);
+    for (const Rank rank : at_risk) {
+      const ExcessSearch found =
+          search_for_excess(history, rank, limit, options_.allowance.less(trial_.effort));
+      trial_.effort += found.effort;
+      if (found.excess) {
+        std::vector<Evidence> excesses;
+        for (Finding& finding : find_memory_excess(History(cluster, joins, *found.excess), limit))
+          excesses.push_back({std::move(finding)});
+        ENSURE(!excesses.empty());
+        return record(job, assumption, cluster, joins, *found.excess, excesses);
+      }
+      if (found.is_complete) continue;
+      const bool is_spent = options_.allowance.less(trial_.effort).is_spent();
+      trial_.gaps.insert(fmt::format(
+          "under {}, rank {} was not seen to pass its memory limit, but {}",
+          ticked(name_of(assumption.model)), index(rank),
+          is_spent ? "the budget ran out before every order was covered; raise it with --budget"
+                   : "other ranks' calls compete for turns, and only one order of those was tried"));
+      if (is_spent) return;
+    }
+  }
+
+  std::shared_ptr<const Job> with_steps_for_memory(Model model, const std::vector<Rank>& ranks) {
+    return with_steps_for(model, "hold memory", [&](Rank rank, TaskId task) {
+      bool holds = false;
+      for_each_access(job_->plan.ranks[rank], job_->plan.ranks[rank].tasks[task],
+                      [&](const Access&) { holds = true; });
+      return holds && std::ranges::binary_search(ranks, rank);
+    });
+  }
+
   std::shared_ptr<const Job> with_steps_for_turns(Model model) {
     const Contenders contenders(cluster_, model);
-    const Skew skew =
-        skew_among(job_->plan, model, [&](Rank rank, TaskId task) { return contenders.has(rank, task); });
+    return with_steps_for(model, "take turns",
+                          [&](Rank rank, TaskId task) { return contenders.has(rank, task); });
+  }
+
+  // As many as these tasks need to do to one another all that they can.
+  std::shared_ptr<const Job> with_steps_for(Model model, std::string_view activity,
+                                            const std::function<bool(Rank, TaskId)>& is_member) {
+    const Skew skew = skew_among(job_->plan, model, is_member);
     if (skew.is_bounded) {
       const auto job = std::make_shared<Job>(*job_);
       job->plan.steps = skew.steps;
@@ -110,11 +169,11 @@ class Trier {
       const ActId act = cluster_.acts.id(member.rank, member.task, 0);
       return fmt::format("{} on rank {}", words.name(act), index(member.rank));
     };
-    trial_.gaps.insert(fmt::format(
-        "under {}, {} can get {} or more ahead of {}, and both take turns, so the search covers only {}; "
-        "an edge with a depth between them would let it cover all",
-        ticked(name_of(model)), mention(skew.leader), counted(skew.steps - 1, "step"), mention(skew.laggard),
-        counted(job_->plan.steps, "step")));
+    trial_.gaps.insert(
+        fmt::format("under {}, {} can get {} or more ahead of {}, and both {}, so the search covers only {}; "
+                    "an edge with a depth between them would let it cover all",
+                    ticked(name_of(model)), mention(skew.leader), counted(skew.steps - 1, "step"),
+                    mention(skew.laggard), activity, counted(job_->plan.steps, "step")));
     return job_;
   }
 

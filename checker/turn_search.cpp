@@ -53,8 +53,7 @@ void TurnSearch::take(Move move) {
 }
 
 void TurnSearch::toggle(Move move) {
-  const std::uint64_t word = 2 * std::uint64_t{index(move.moment)} + (move.holds ? 1 : 0);
-  hash_ = {hash_.first ^ mix(1, word), hash_.second ^ mix(2, word)};
+  hash_.toggle(2 * std::uint64_t{index(move.moment)} + (move.holds ? 1 : 0));
   ++effort_.work;
 }
 
@@ -96,14 +95,11 @@ std::vector<TurnSearch::Move> TurnSearch::options() {
 
 // Takes one of the moves and keeps the others for later. False if there is nothing new to do here.
 bool TurnSearch::enter(std::vector<Move> moves) {
-  // About a gigabyte. Past it, the search is still right, but repeats itself.
-  constexpr std::size_t most_states = 20'000'000;
-  if (moves.empty() || (moves.size() > 1 && seen_.contains(hash_))) return false;
+  if (moves.empty() || (moves.size() > 1 && !seen_.is_new(hash_))) return false;
   const Move move = moves.back();
   moves.pop_back();
   if (!moves.empty()) {
     ++effort_.states;
-    if (seen_.size() < most_states) seen_.insert(hash_);
     branches_.push_back({path_.size(), std::move(moves), undecided_});
   }
   take(move);

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <unordered_set>
 #include <vector>
 
 #include "checker/budget.h"
 #include "checker/persistent_set.h"
+#include "checker/state_hash.h"
 #include "sim/run.h"
 
 namespace rehearse::detail {
@@ -40,12 +40,6 @@ class TurnSearch {
     std::vector<Move> untried;
     std::vector<Moment> undecided;
   };
-  // Of the moves on the path, in any order. At 128 bits, a collision is less likely than a fault of the
-  // machine.
-  using StateHash = std::pair<std::uint64_t, std::uint64_t>;
-  struct LowBits {
-    std::size_t operator()(const StateHash& hash) const { return hash.first; }
-  };
 
   void take(Move move);
   void toggle(Move move);
@@ -64,8 +58,8 @@ class TurnSearch {
   std::vector<Branch> branches_;
   std::vector<Moment> undecided_;  // Finishes of calls that may buffer or hold.
   std::vector<ActId> held_;
-  StateHash hash_;
-  std::unordered_set<StateHash, LowBits> seen_;
+  StateHash hash_;  // Of the moves on the path.
+  SeenStates seen_;
   Effort effort_;
 };
 

@@ -14,22 +14,20 @@
 namespace rehearse::detail {
 namespace {
 
-// A kernel's operand that is not what the reference has in its place.
-struct Misreading {
-  ActId reader;
-  std::size_t operand;
-  TermId expected;
-};
-
 class Blamer {
  public:
   Blamer(const History& history, const SymbolicRun& run, const TermStore& terms)
       : history_(history), run_(run), terms_(terms), words_(history.cluster) {}
 
-  Finding explain(const WrongFetch& fetch) const {
+  Misreading first_misreading(const WrongFetch& fetch) const {
     Misreading misreading{fetch.act, 0, fetch.expected};
-    if (held(misreading).term == fetch.expected) return wrong_dtype(fetch);
     while (const auto earlier = earlier_misreading(misreading)) misreading = *earlier;
+    return misreading;
+  }
+
+  Finding explain(const WrongFetch& fetch) const {
+    if (run_.read_by(fetch.act)[0].term == fetch.expected) return wrong_dtype(fetch);
+    const Misreading misreading = first_misreading(fetch);
     if (const auto swap = swap_behind(misreading)) return detail::explain(history_, *swap);
     return wrong_operand(fetch, misreading);
   }
@@ -193,6 +191,11 @@ class Blamer {
 };
 
 }  // namespace
+
+Misreading first_misreading(const History& history, const SymbolicRun& run, const TermStore& terms,
+                            const WrongFetch& fetch) {
+  return Blamer(history, run, terms).first_misreading(fetch);
+}
 
 std::vector<Finding> blame(const History& history, const SymbolicRun& run, const TermStore& terms,
                            std::span<const WrongFetch> wrong) {

@@ -15,6 +15,16 @@ struct WrongFetch {
   Place reference;
 };
 
+// A kernel's operand that is not what the reference has in its place.
+struct Misreading {
+  ActId reader;
+  std::size_t operand;
+  TermId expected;
+};
+
+Misreading first_misreading(const History& history, const SymbolicRun& run, const TermStore& terms,
+                            const WrongFetch& fetch);
+
 // Follows wrong outputs back to where a value first went astray, with one finding for each such place.
 std::vector<Finding> blame(const History& history, const SymbolicRun& run, const TermStore& terms,
                            std::span<const WrongFetch> wrong);

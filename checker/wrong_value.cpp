@@ -23,15 +23,44 @@ std::vector<ActId> finished_fetches(const History& history) {
   return fetches;
 }
 
+const TensorType& fetched_type(const Plan& plan, Rank rank, TaskId fetch) {
+  const RankPlan& own = plan.ranks[rank];
+  return plan.type_of(rank, own.inputs_of(std::get<Compute>(own.tasks[fetch].work))[0]);
+}
+
+std::vector<Finding> uses_of_unwritten_memory(const History& history, const SymbolicRun& run,
+                                              const TermStore& terms, std::span<const ActId> fetches) {
+  std::map<std::pair<Rank, BufferId>, std::vector<ActId>> victims;
+  for (const ActId fetch : fetches) {
+    const BlotId blot = terms.blot_of(run.read_by(fetch)[0].term);
+    if (blot != none<BlotId> && blot != SymbolicRun::spoilt) victims[run.origin_of(blot)].push_back(fetch);
+  }
+  const Words words(history.cluster);
+  std::vector<Finding> findings;
+  for (const auto& [origin, spoilt] : victims) {
+    const auto [rank, buffer] = origin;
+    Finding finding{
+        .kind = Kind::wrong_value,
+        .message = fmt::format("{} depends on memory that nothing wrote", words.mention(spoilt[0])),
+        .labels = {words.label(history.plan.ranks[rank].buffers[buffer].site,
+                               fmt::format("unwritten on rank {}", index(rank))),
+                   words.label(spoilt[0], "depends on it")},
+        .reasons = {fmt::format("rank {} reads {} before anything has written it", index(rank),
+                                words.buffer(rank, buffer))},
+        .ranks = {rank},
+        .culprits = {rank}};
+    for (const ActId fetch : spoilt) finding.ranks.push_back(history.acts[fetch].rank);
+    findings.push_back(std::move(finding));
+  }
+  return findings;
+}
+
+}  // namespace
+
 std::vector<Moment> one_after_another(const Acts& acts) {
   std::vector<Moment> order;
   for (const ActId act : acts.ids()) order.insert(order.end(), {start_of(act), finish_of(act)});
   return order;
-}
-
-const TensorType& fetched_type(const Plan& plan, Rank rank, TaskId fetch) {
-  const RankPlan& own = plan.ranks[rank];
-  return plan.type_of(rank, own.inputs_of(std::get<Compute>(own.tasks[fetch].work))[0]);
 }
 
 std::vector<WrongFetch> differing_fetches(const History& history, const SymbolicRun& run, TermStore& terms,
@@ -67,35 +96,6 @@ std::vector<WrongFetch> differing_fetches(const History& history, const Symbolic
   }
   return wrong;
 }
-
-std::vector<Finding> uses_of_unwritten_memory(const History& history, const SymbolicRun& run,
-                                              const TermStore& terms, std::span<const ActId> fetches) {
-  std::map<std::pair<Rank, BufferId>, std::vector<ActId>> victims;
-  for (const ActId fetch : fetches) {
-    const BlotId blot = terms.blot_of(run.read_by(fetch)[0].term);
-    if (blot != none<BlotId> && blot != SymbolicRun::spoilt) victims[run.origin_of(blot)].push_back(fetch);
-  }
-  const Words words(history.cluster);
-  std::vector<Finding> findings;
-  for (const auto& [origin, spoilt] : victims) {
-    const auto [rank, buffer] = origin;
-    Finding finding{
-        .kind = Kind::wrong_value,
-        .message = fmt::format("{} depends on memory that nothing wrote", words.mention(spoilt[0])),
-        .labels = {words.label(history.plan.ranks[rank].buffers[buffer].site,
-                               fmt::format("unwritten on rank {}", index(rank))),
-                   words.label(spoilt[0], "depends on it")},
-        .reasons = {fmt::format("rank {} reads {} before anything has written it", index(rank),
-                                words.buffer(rank, buffer))},
-        .ranks = {rank},
-        .culprits = {rank}};
-    for (const ActId fetch : spoilt) finding.ranks.push_back(history.acts[fetch].rank);
-    findings.push_back(std::move(finding));
-  }
-  return findings;
-}
-
-}  // namespace
 
 std::vector<Finding> find_wrong_values(const History& history, const ReferenceProgram* reference,
                                        const Spoilage& spoilage, const Limits& limits) {

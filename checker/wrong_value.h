@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "checker/history.h"
 #include "checker/spoilage.h"
+#include "checker/value_blame.h"
 #include "plan/job.h"
 
 namespace rehearse::detail {
@@ -12,5 +13,10 @@ namespace rehearse::detail {
 // Finds fetches that depend on unwritten memory or, as terms, differ from the reference, if there is one.
 std::vector<Finding> find_wrong_values(const History& history, const ReferenceProgram* reference,
                                        const Spoilage& spoilage, const Limits& limits);
+
+// The order in which a reference runs.
+std::vector<Moment> one_after_another(const Acts& acts);
+std::vector<WrongFetch> differing_fetches(const History& history, const SymbolicRun& run, TermStore& terms,
+                                          const ReferenceProgram& reference);
 
 }  // namespace rehearse::detail

@@ -24,21 +24,22 @@ Result check_with_progress(const Arguments& arguments) {
 Command check_command() {
   const Flag edges{"--edges", "", "Drop each control edge in turn, and say which property\nneeds it",
                    [](Arguments& arguments, const std::string&) { arguments.options.edges = true; }};
-  return {
-      .name = "check",
-      .summary = "Prove a job right in every allowed order, or show one in which it goes wrong",
-      .examples = R"(  rehearse check schedule.csv --backend gloo
+  return {.name = "check",
+          .summary = "Prove a job right in every allowed order, or show one in which it goes wrong",
+          .examples = R"(  rehearse check schedule.csv --backend gloo
   rehearse check ring.yaml --set n=8 --trace ring.trace
   rehearse check exchange.yaml --assume buffered --json
   rehearse check pipeline.yaml --sweep stages=2..8 --strict --budget 30s
-  rehearse check wiring.yaml --edges)",
-      .path_name = "FILE",
-      .path_help = "A scenario (.yaml) or a PyTorch pipeline schedule (.csv)",
-      .flags = with_limits({json_flag(), backend_flag(), assume_flag(), strict_flag(), set_flag(),
-                            sweep_flag(), edges, budget_flag(), threads_flag(), fault_flag(), trace_flag()}),
-      .run = [](const Arguments& arguments) {
-        return print_result(check_with_progress(arguments), arguments.json);
-      }};
+  rehearse check wiring.yaml --edges
+  rehearse check large.yaml --shrink small.yaml)",
+          .path_name = "FILE",
+          .path_help = "A scenario (.yaml) or a PyTorch pipeline schedule (.csv)",
+          .flags = with_limits({json_flag(), backend_flag(), assume_flag(), strict_flag(), set_flag(),
+                                sweep_flag(), edges, budget_flag(), threads_flag(), fault_flag(),
+                                memory_limit_flag(), trace_flag(), shrink_flag()}),
+          .run = [](const Arguments& arguments) {
+            return print_result(check_with_progress(arguments), arguments.json);
+          }};
 }
 
 }  // namespace rehearse::detail

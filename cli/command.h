@@ -5,9 +5,16 @@
 #include <string>
 #include <vector>
 
+#include "api/fuzz_options.h"
 #include "api/options.h"
 
 namespace rehearse::detail {
+
+struct ReplayArguments {
+  bool steps = false;
+  std::optional<std::string> until;
+  std::vector<Rank> ranks;
+};
 
 // All that a command line can say.
 struct Arguments {
@@ -18,6 +25,9 @@ struct Arguments {
   std::optional<std::string> junit_path;
   bool dot = false;
   std::optional<std::string> out_path;
+  bool is_real = false;
+  ReplayArguments replay;
+  FuzzOptions fuzz;
 };
 
 struct Flag {
@@ -33,7 +43,7 @@ struct Command {
   std::string name;
   std::string summary;
   std::string examples;
-  std::string path_name;  // Ends in "..." if it takes several.
+  std::string path_name;  // Ends in "..." if it takes several, and is in brackets if it may be left out.
   std::string path_help;
   std::vector<Flag> flags;
   int (*run)(const Arguments&);
@@ -45,5 +55,6 @@ Command run_command();
 Command replay_command();
 Command compile_command();
 Command test_command();
+Command fuzz_command();
 
 }  // namespace rehearse::detail

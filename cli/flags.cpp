@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 
 #include "api/sweep.h"
 #include "base/error.h"
@@ -123,6 +124,45 @@ Flag trace_flag() {
           [](Arguments& arguments, const std::string& value) { arguments.options.trace_path = value; }};
 }
 
+Flag memory_limit_flag() {
+  return {"--memory-limit", "BYTES", "The most that a rank may hold, such as 4096 or 80GiB",
+          [](Arguments& arguments, const std::string& value) {
+            arguments.options.read.memory_limit = bytes_in(value);
+            if (!arguments.options.read.memory_limit)
+              throw InputError(
+                  fmt::format("--memory-limit needs a size such as 4096 or 80GiB, not {}", ticked(value)));
+          }};
+}
+
+Flag shrink_flag() {
+  return {"--shrink", "FILE", "Cut the first error down to a small scenario, and\nwrite that here",
+          [](Arguments& arguments, const std::string& value) { arguments.options.shrink_path = value; }};
+}
+
+Flag real_flag(const std::string& help) {
+  return {"--real", "", help, [](Arguments& arguments, const std::string&) { arguments.is_real = true; }};
+}
+
+Flag device_flag() {
+  return {"--device", "NAME", "What to compute on: cpu (default) or cuda",
+          [](Arguments& arguments, const std::string& value) {
+            constexpr std::array<std::string_view, 2> names{"cpu", "cuda"};
+            arguments.options.run.device = id_at<Device>(position_among(names, value, "device", {}));
+          }};
+}
+
+Flag timeout_flag() {
+  return {"--timeout", "SECONDS", "Stop when nothing has moved on any rank for this long\n(default 10)",
+          [](Arguments& arguments, const std::string& value) {
+            arguments.options.run.timeout_seconds = seconds_in("--timeout", value, false);
+          }};
+}
+
+Flag processes_flag() {
+  return limit_flag(RunOptions{}.processes,
+                    [](Arguments& arguments) -> Limit& { return arguments.options.run.processes; });
+}
+
 Flag limit_flag(const Limit& usual, const std::function<Limit&(Arguments&)>& limit_in) {
   const auto apply = [=](Arguments& arguments, const std::string& value) {
     const std::uint64_t most = whole_number(usual.flag, value, 1);
@@ -150,6 +190,17 @@ std::uint64_t whole_number(std::string_view flag, const std::string& value, std:
   if (error != std::errc() || end != value.data() + value.size() || number < least) {
     throw InputError(
         fmt::format("{} needs a whole number of {} or more, not {}", flag, least, ticked(value)));
+  }
+  return number;
+}
+
+double seconds_in(std::string_view flag, const std::string& value, bool may_be_zero) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
+  const bool is_in_range = std::isfinite(number) && (number > 0 || (number == 0 && may_be_zero));
+  if (error != std::errc() || end != value.data() + value.size() || !is_in_range) {
+    throw InputError(fmt::format("{} needs a number of seconds, {}, not {}", flag,
+                                 may_be_zero ? "0 or more" : "above 0", ticked(value)));
   }
   return number;
 }

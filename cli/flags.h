@@ -23,6 +23,12 @@ Flag sweep_flag();
 Flag trace_flag();
 Flag feed_flag();
 Flag out_flag();
+Flag memory_limit_flag();
+Flag shrink_flag();
+Flag real_flag(const std::string& help);
+Flag device_flag();
+Flag timeout_flag();
+Flag processes_flag();
 
 Flag limit_flag(const Limit& usual, const std::function<Limit&(Arguments&)>& limit_in);
 // These flags, and then one for each limit.
@@ -30,6 +36,7 @@ std::vector<Flag> with_limits(std::vector<Flag> flags);
 
 // Each throws `InputError`, naming the flag, unless the value has that form.
 std::uint64_t whole_number(std::string_view flag, const std::string& value, std::uint64_t least);
+double seconds_in(std::string_view flag, const std::string& value, bool may_be_zero);
 std::pair<std::string, std::string> name_and_value(std::string_view flag, const std::string& value);
 
 }  // namespace rehearse::detail

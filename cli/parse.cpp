@@ -22,9 +22,10 @@ Exit status: 0 proved or passed, 1 violated, 2 bad input or usage,
 void declare(CLI::App& app, const Command& command, Arguments& arguments) {
   CLI::App* subcommand = app.add_subcommand(command.name, command.summary)->group("Commands");
   subcommand->footer("Examples:\n" + command.examples)->allow_extras();
-  const std::string path_name = command.path_name.substr(0, command.path_name.find('.'));
+  std::string path_name = command.path_name;
+  std::erase_if(path_name, [](char c) { return c == '.' || c == '[' || c == ']'; });
   CLI::Option* paths = subcommand->add_option(path_name, arguments.paths, command.path_help)->type_name("");
-  if (path_name == command.path_name) paths->expected(1)->allow_extra_args(false);
+  if (!command.path_name.ends_with("...")) paths->expected(1)->allow_extra_args(false);
   for (const Flag& flag : command.flags) {
     const auto apply = [&](const CLI::results_t& values) {
       for (const std::string& value : values) flag.apply(arguments, value);
@@ -80,7 +81,7 @@ const Command* parse(std::span<const Command> commands, Arguments& arguments) {
   for (const Command& command : commands) {
     if (!app.got_subcommand(command.name)) continue;
     refuse_extras(command, app.get_subcommand(command.name)->remaining());
-    if (arguments.paths.empty())
+    if (arguments.paths.empty() && !command.path_name.starts_with('['))
       throw InputError(
           fmt::format("`{0}` needs a {1}; see `rehearse {0} --help`", command.name, command.path_name));
     return &command;

@@ -1,10 +1,6 @@
 #include "api/run.h"
 
-#include <fmt/core.h>
-
 #include <array>
-#include <charconv>
-#include <cmath>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -17,22 +13,10 @@ namespace {
 
 int run(const Arguments& arguments) {
   const std::string& path = arguments.paths[0];
-  if (launched_rank()) {
-    return act_as_rank(arguments.json, [&](Team& team) { return run_file(team, path, arguments.options); });
-  }
-  let_ranks_use_colour();
-  return launch_ranks(processes_for(path, arguments.options), arguments.words);
-}
-
-double seconds(std::string_view flag, const std::string& value, bool may_be_zero) {
-  double number = 0;
-  const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
-  const bool is_in_range = std::isfinite(number) && (number > 0 || (number == 0 && may_be_zero));
-  if (error != std::errc() || end != value.data() + value.size() || !is_in_range) {
-    throw InputError(fmt::format("{} needs a number of seconds, {}, not {}", flag,
-                                 may_be_zero ? "0 or more" : "above 0", ticked(value)));
-  }
-  return number;
+  const auto prepare = [&] { return prepare_run(path, arguments.options); };
+  return on_ranks(
+      arguments, [&] { return processes_for(prepare(), path, arguments.options); },
+      [&](Team& team) { return run_on_team(team, prepare(), path, arguments.options); });
 }
 
 std::vector<Flag> run_flags() {
@@ -44,24 +28,15 @@ std::vector<Flag> run_flags() {
   using Value = const std::string&;
   std::vector<Flag> flags = with_limits(
       {json_flag(), backend_flag(), assume_flag(), set_flag(), seed_flag(), fault_flag(), trace_flag(),
-       flag("--timeout", "SECONDS", "Stop when nothing has moved on any rank for this long\n(default 10)",
-            [](RunOptions& options, Value value) {
-              options.timeout_seconds = seconds("--timeout", value, false);
-            }),
+       memory_limit_flag(), timeout_flag(),
        flag("--time-unit", "SECONDS",
             "Make each kernel last this long times its cost. It is\nalso the unit of faults, which is "
             "otherwise 0.01",
             [](RunOptions& options, Value value) {
-              options.time_unit_seconds = seconds("--time-unit", value, true);
+              options.time_unit_seconds = seconds_in("--time-unit", value, true);
             }),
-       feed_flag(), out_flag(),
-       flag("--device", "NAME", "What to compute on: cpu (default) or cuda",
-            [](RunOptions& options, Value value) {
-              constexpr std::array<std::string_view, 2> names{"cpu", "cuda"};
-              options.device = id_at<Device>(position_among(names, value, "device", {}));
-            })});
-  flags.push_back(limit_flag(RunOptions{}.processes,
-                             [](Arguments& arguments) -> Limit& { return arguments.options.run.processes; }));
+       feed_flag(), out_flag(), device_flag()});
+  flags.push_back(processes_flag());
   return flags;
 }
 

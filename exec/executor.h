@@ -1,25 +1,31 @@
 #pragma once
 
-#include <deque>
+#include <cstdint>
 #include <exception>
-#include <map>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "exec/baton.h"
-#include "exec/calls.h"
+#include "exec/black_box.h"
 #include "exec/clock.h"
-#include "exec/late_starts.h"
 #include "exec/records.h"
-#include "runtime/rank_state.h"
+#include "plan/plan.h"
 
 namespace rehearse::detail {
+
+// One rank's events from an earlier run, which are to come in that order again.
+struct ForcedOrder {
+  std::vector<Event> events;
+  bool goes_on = true;  // Whether the rank is free to do more after them.
+};
 
 struct ExecutorOptions {
   Model model = Model::unbuffered;
   Seconds time_unit{0};   // A kernel lasts at least its cost in these.
   Seconds fault_unit{1};  // Of the delays that faults cause.
   std::uint64_t seed = 0;
+  std::optional<ForcedOrder> forced;
 };
 
 // What the watchdog sees of a rank.
@@ -39,54 +45,41 @@ struct Pulse {
 // it down during a kernel, so even an endless kernel cannot keep the watchdog out.
 class Executor {
  public:
-  Executor(std::shared_ptr<const Plan> plan, Memory memory, const ExecutorOptions& options, Mail& mail);
+  explicit Executor(std::shared_ptr<const Plan> plan) : plan_(std::move(plan)) {}
+  virtual ~Executor() = default;
 
   const Plan& plan() const { return *plan_; }
   // Blocks until every rank has called it.
-  void connect() { calls_.connect(delays_, options_.fault_unit); }
+  virtual void connect() = 0;
   // Goes on until `stop`, even once this rank has ended: its buffered calls may still be on their way.
   void run();
 
   Baton& baton() { return baton_; }
-  Pulse pulse() const;
+  virtual Pulse pulse() const = 0;
   // What has happened since the last call. Throws the error that ended `run`, if one did.
   Records take_records();
   // From here on the executor records nothing and leaves MPI alone.
-  void stop() { is_stopped_ = true; }
+  virtual void stop() { is_stopped_ = true; }
+  // Each event goes there too, until this is called with null.
+  void record_in(std::unique_ptr<BlackBox> black_box) { black_box_ = std::move(black_box); }
+
+ protected:
+  virtual void begin() = 0;
+  // Returns whether anything happened.
+  virtual bool move() = 0;
+
+  void record(Event event);
+  std::vector<Fetched>& fetches() { return records_.fetches; }
+  std::uint64_t event_count() const { return event_count_; }
+  bool is_stopped() const { return is_stopped_; }
 
  private:
-  // Each returns whether anything happened.
-  bool move();
-  bool start_ready_tasks();
-  bool run_a_kernel();
-  bool finish_what_is_due();
-
-  bool may_start(TaskId task);
   void idle(std::uint32_t rounds);
-  void start(TaskId task);
-  void finish(TaskId task);
-  void record(Event event);
 
   std::shared_ptr<const Plan> plan_;
-  ExecutorOptions options_;
-  Wiring wiring_;
-  std::vector<TaskId> woken_;
-  RankState state_;
-  Memory memory_;
-  Calls calls_;
-  Delays delays_;
-  std::optional<LateStarts> late_starts_;  // Only if the plan has faults.
-  bool has_crashed_ = false;
-
-  std::deque<TaskId> ready_kernels_;
-  std::deque<TaskId> calls_in_line_;  // For their turn, under `one_call_at_a_time`.
-  std::multimap<Clock::time_point, TaskId> timed_kernels_;
-  std::vector<TaskId> finished_calls_;
-  std::uint32_t running_calls_ = 0;
-  std::uint32_t running_kernels_ = 0;
-
   Baton baton_;
   Records records_;
+  std::unique_ptr<BlackBox> black_box_;
   std::uint64_t event_count_ = 0;
   std::exception_ptr error_;
   bool is_stopped_ = false;

@@ -60,7 +60,6 @@ void configure_open_mpi(std::uint32_t count, const std::string& folder, Variable
       {"OMPI_MCA_btl_vader_single_copy_mechanism", "none"},
       {"OMPI_MCA_orte_tmpdir_base", folder.c_str()},
       {"OMPI_MCA_orte_execute_quiet", "1"},
-      {"OMPI_MCA_odls_base_sigkill_timeout", "0"},
       {"OPENBLAS_NUM_THREADS", "1"},
       // These probes open X displays and load GPU drivers.
       {"HWLOC_COMPONENTS", "-gl,-opencl"}};

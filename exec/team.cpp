@@ -77,7 +77,7 @@ void Team::tell_leader(const std::exception& error) {
 }
 
 void Team::lose(Rank rank) {
-  has_lost_a_rank_ = true;
+  lost_rank_ = rank;
   throw MachineError(fmt::format("rank {} has stopped answering", index(rank)));
 }
 
@@ -104,7 +104,7 @@ void Team::leave(int status) {
   std::fflush(nullptr);
   const int agreed = agree_on(status);
   const int own_status = hand_over(agreed);
-  if (has_lost_a_rank_) mail_->abort(agreed);
+  if (lost_rank_) mail_->abort(agreed);
   mail_->close();
   // A kernel that has outlasted the time-out still shares its memory, and could be using what `exit`
   // destroys.

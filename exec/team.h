@@ -45,7 +45,7 @@ class Team {
   void keep(std::shared_ptr<void> memory) { kept_.push_back(std::move(memory)); }
   // Ends a run, however far it got, so that the same processes can do another. Every rank must call it.
   void regroup();
-  bool has_lost_a_rank() const { return has_lost_a_rank_; }
+  std::optional<Rank> lost_rank() const { return lost_rank_; }
   // Ends this process with the leader's `status`, after the leader has printed all that it has to.
   [[noreturn]] void leave(int status);
 
@@ -56,7 +56,7 @@ class Team {
   std::unique_ptr<Mail> mail_;
   std::vector<std::shared_ptr<void>> kept_;
   std::optional<int> ordered_status_;
-  bool has_lost_a_rank_ = false;
+  std::optional<Rank> lost_rank_;
 };
 
 }  // namespace rehearse::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstdio>
 
 #include "exec/vigil.h"
 
@@ -115,11 +116,31 @@ class Watchdog {
 
 }  // namespace
 
-void execute(Team& team, const std::shared_ptr<Executor>& executor, Seconds timeout, const RecordSink& sink) {
+void execute(Team& team, const std::shared_ptr<Executor>& executor, const Watch& watch,
+             const RecordSink& sink) {
   team.keep(executor);
   executor->connect();
+  const Plan& plan = executor->plan();
+  const bool is_made =
+      !watch.black_box_path.empty() && BlackBox::make(watch.black_box_path, watch.trace, plan);
+  if (team.leads()) team.post_to_all(Topic::black_box, is_made ? watch.black_box_path : "");
+  const std::string path = team.await(Topic::black_box).bytes;
+  // Only a process that is killed leaves the file behind, or a leader that has lost one.
+  const auto close = [&](Executor* stopped) {
+    const std::lock_guard lock(stopped->baton());
+    stopped->record_in(nullptr);
+    if (is_made && !team.lost_rank()) std::remove(path.c_str());
+  };
+  const std::unique_ptr<Executor, decltype(close)> closer(executor.get(), close);
+  executor->record_in(BlackBox::join(path, watch.trace.size(), plan, team.rank()));
   team.meet(0);  // The clock starts only once all are connected.
-  Watchdog(team, executor, timeout, sink).watch();
+  try {
+    Watchdog(team, executor, watch.timeout, sink).watch();
+  } catch (const MachineError& error) {
+    if (!is_made || !team.lost_rank()) throw;
+    BlackBox::blame(path, watch.trace.size(), plan, *team.lost_rank());
+    throw MachineError(error.what() + BlackBox::hint_for(path).insert(0, "; "));
+  }
 }
 
 }  // namespace rehearse::detail

@@ -170,6 +170,12 @@ class FaultRequest {
       if (std::ranges::any_of(found, is_better)) std::erase_if(found, std::not_fn(is_better));
     };
     if (!line_ && !find("task")) prefer([&](TaskId task) { return tasks[task].role == Role::launch; });
+    if (const WrittenFault::Word* wanted = find("task")) {
+      prefer([&](TaskId task) {
+        const NameId label = plan.sites[tasks[task].site].label;
+        return label != none<NameId> && plan.names[label] == wanted->text;
+      });
+    }
     // A blocking call is a call and a wait, and counts once.
     prefer([&](TaskId task) { return !std::holds_alternative<Wait>(tasks[task].work); });
     return found;

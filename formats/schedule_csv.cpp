@@ -214,7 +214,10 @@ ParsedSchedule parse_schedule(const DecodedText& text, const Limits& limits) {
 }
 
 Scenario read_schedule(const std::string& path, const ReadOptions& options) {
-  const DecodedText text = decode_text(path, read_file(path, options.limits.file_bytes));
+  return read_schedule(decode_text(path, read_file(path, options.limits.file_bytes)), options);
+}
+
+Scenario read_schedule(const DecodedText& text, const ReadOptions& options) {
   if (!options.params.empty()) {
     throw InputError({text.source}, fmt::format("a schedule has no parameters, so {} cannot be set",
                                                 ticked(options.params.front().first)));

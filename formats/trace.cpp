@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "base/hash.h"
+#include "formats/black_box.h"
 #include "formats/stored_job.h"
 #include "plan/validate.h"
 
@@ -27,7 +28,7 @@ constexpr std::uint32_t current_version = 1;
 void transfer(Archive& archive, Trace& trace) {
   archive.choice(trace.model, Model::one_call_at_a_time);
   archive.choice(trace.gravity, Severity::warning);
-  archive(trace.job, trace.journals, trace.inputs);
+  archive(trace.job, trace.journals, trace.inputs, trace.buffers_at_will, trace.is_black_box);
   const std::string digest = digest_of(trace.journals);
   if (archive.bytes(digest) != digest) Archive::refuse();
 }
@@ -43,7 +44,8 @@ std::uint64_t take_number(std::string_view& bytes, int base) {
   return number;
 }
 
-Trace decode(std::string_view bytes) {
+Trace decode(std::string_view file) {
+  std::string_view bytes = file;
   if (!bytes.starts_with(magic)) throw InputError("it is not a trace, such as `check --trace FILE` saves");
   bytes.remove_prefix(magic.size());
   const std::uint64_t version = take_number(bytes, 10);
@@ -55,6 +57,8 @@ Trace decode(std::string_view bytes) {
   const std::uint64_t checksum = take_number(bytes, 16);
   if (bytes.size() < size)
     throw InputError(fmt::format("it is truncated, with {} of its {} bytes", bytes.size(), size));
+  const std::uint64_t trace_bytes = file.size() - bytes.size() + size;
+  bytes = bytes.substr(0, size);
   if (hash_bytes(bytes) != checksum) throw InputError("it is corrupt: its checksum does not match");
 
   Trace trace;
@@ -63,6 +67,11 @@ Trace decode(std::string_view bytes) {
   if (!archive.is_at_end() || !trace.job || trace.journals.size() != trace.job->plan.ranks.size())
     Archive::refuse();
   validate(*trace.job);
+  if (trace.is_black_box) {
+    read_black_box(file, trace_bytes, trace);
+  } else if (file.size() > trace_bytes) {
+    throw InputError("it is corrupt: it goes on after its end");
+  }
   return trace;
 }
 

@@ -25,6 +25,8 @@ struct Trace {
   Severity gravity = Severity::error;  // Of a finding under that model.
   Journals journals;
   std::optional<TraceInputs> inputs;  // Only if the run computed on tensors.
+  bool buffers_at_will = false;       // The run was on a transport that cannot be held to a model.
+  bool is_black_box = false;          // The journals follow the trace in its file. Decoding reads them in.
 };
 
 std::string encode_trace(const Trace& trace);

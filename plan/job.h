@@ -59,6 +59,7 @@ struct Scenario {
   Backend backend = Backend::nccl;
   std::vector<Model> assume;
   std::optional<Kind> expected_kind;  // From `expect:`. Without it, `rehearse test` expects `proved`.
+  std::vector<std::pair<std::string, std::int64_t>> sizes;  // Its params that are ints, for shrinking.
 };
 
 }  // namespace rehearse::detail

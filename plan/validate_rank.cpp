@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/overloaded.h"
+#include "base/text.h"
 #include "graph/operators.h"
 
 namespace rehearse::detail {
@@ -130,14 +131,23 @@ class RankValidator {
                      });
                    },
                    [&](const Operator& op) {
-                     try {
-                       return result_type(op, inputs) == output;
-                     } catch (const InputError& error) {
-                       refuse(error.cause());
-                     }
+                     check(op, inputs, output);
+                     return true;
                    },
                    [](const auto&) { return true; }},
         function);
+  }
+
+  void check(const Operator& op, const std::vector<TensorType>& inputs, const TensorType& output) const {
+    TensorType result;
+    try {
+      result = result_type(op, inputs);
+    } catch (const InputError& error) {
+      refuse(error.cause());
+    }
+    if (result == output) return;
+    refuse(fmt::format("{} gives {} from these operands, but its output is {}", ticked(op.name),
+                       text_of(result), text_of(output)));
   }
 
   void check(TaskId id, const Exchange& exchange) {

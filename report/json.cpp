@@ -5,6 +5,8 @@
 
 #include "plan/fault_text.h"
 
+#include "checker/snapshot.h"
+
 namespace rehearse::detail {
 namespace {
 
@@ -96,6 +98,25 @@ Json json_of(const FaultCost& cost) {
           {"added", cost.added}};
 }
 
+Json json_of(const RankSnapshot& rank) {
+  Json json{{"rank", rank.rank},       {"has_ended", rank.has_ended}, {"running", rank.running},
+            {"queued", Json::array()}, {"tokens", Json::array()},     {"buffers", Json::array()}};
+  for (const auto& [name, next, left] : rank.lanes)
+    json["queued"].push_back({{"lane", name}, {"next", next}, {"left", left}});
+  for (const auto& [name, tokens, depth] : rank.edges)
+    json["tokens"].push_back(
+        {{"edge", name}, {"tokens", tokens}, {"depth", depth == unbounded ? Json() : Json(depth)}});
+  for (const auto& [name, bytes, holds] : rank.buffers)
+    json["buffers"].push_back({{"name", name}, {"bytes", bytes}, {"holds", holds}});
+  return json;
+}
+
+Json json_of(const Snapshot& snapshot) {
+  Json json{{"event", snapshot.event}, {"events", snapshot.events}, {"text", snapshot.last_event}};
+  for (const RankSnapshot& rank : snapshot.ranks) json["ranks"].push_back(json_of(rank));
+  return json;
+}
+
 Json json_of(const Result& result) {
   Json findings = Json::array();
   for (const Finding& finding : result.findings) findings.push_back(json_of(finding));
@@ -105,6 +126,10 @@ Json json_of(const Result& result) {
             {"notes", result.notes}};
   if (result.digest) json["digest"] = *result.digest;
   if (result.trace_path) json["trace"] = *result.trace_path;
+  if (const auto& shrunk = result.shrunk)
+    json["shrunk"] = {{"file", shrunk->path}, {"tasks", shrunk->tasks}, {"ranks", shrunk->ranks}};
+  if (result.snapshot) json["state"] = json_of(*result.snapshot);
+  if (!result.events.empty()) json["events"] = result.events;
   for (const SweepRow& row : result.sweep) json["sweep"].push_back(json_of(row));
   const auto failing = std::ranges::find(result.sweep, Verdict::violated, &SweepRow::verdict);
   if (failing != result.sweep.end()) json["smallest_failing"] = json_of(*failing)["params"];
@@ -141,6 +166,22 @@ std::string as_json(std::span<const TestResult> tests) {
                  {"passed", passed},
                  {"failed", std::ssize(tests) - passed},
                  {"tests", std::move(entries)}});
+}
+
+std::string as_json(const FuzzSummary& summary) {
+  Json json{{"verdict", name_of(summary.failure ? Verdict::violated : Verdict::passed)},
+            {"seed", summary.seed},
+            {"runs", summary.runs()},
+            {"cases", summary.cases},
+            {"properties", summary.properties}};
+  if (const auto& failure = summary.failure) {
+    json["failure"] = {{"case", failure->number},
+                       {"property", failure->property},
+                       {"message", failure->message},
+                       {"text", failure->text},
+                       {"file", failure->path}};
+  }
+  return dumped(json);
 }
 
 std::string plan_as_json(std::string_view format, const std::string& text) {

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "checker/result.h"
+#include "report/fuzz_summary.h"
 #include "report/test_results.h"
 
 namespace rehearse::detail {
@@ -14,5 +15,7 @@ std::string as_json(const Result& result);
 std::string as_json(std::span<const TestResult> tests);
 std::string plan_as_json(std::string_view format, const std::string& text);
 std::string error_as_json(const std::string& cause, const Place& place);
+
+std::string as_json(const FuzzSummary& summary);
 
 }  // namespace rehearse::detail

@@ -5,9 +5,10 @@
 
 namespace rehearse::detail {
 
-Joins::Joins(const Pairing& pairing, Model model)
+Joins::Joins(const Pairing& pairing, Model model, bool at_will)
     : pairing_(&pairing),
       model_(model),
+      is_at_will_(at_will),
       stances_(pairing.parties().size()),
       can_open_(pairing.meetings().size(), true) {
   for (const MeetingId meeting : pairing.meetings()) joins_.add(JoinId{index(meeting)});

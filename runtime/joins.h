@@ -14,9 +14,11 @@ enum class JoinId : std::uint32_t {};
 // collective is one join, however many members it has.
 class Joins {
  public:
-  Joins(const Pairing& pairing, Model model);
+  // A real transport buffers what it likes, which is `buffered` with `at_will`.
+  Joins(const Pairing& pairing, Model model, bool at_will = false);
 
   Model model() const { return model_; }
+  bool is_at_will() const { return is_at_will_; }
   IdRange<JoinId> ids() const { return {0, can_open_.size()}; }
   JoinId join_of(PartyId party) const { return joins_[pairing_->meeting_of(party)]; }
   std::span<const PartyId> members_of(JoinId join) const { return members_[join]; }
@@ -37,6 +39,7 @@ class Joins {
 
   const Pairing* pairing_;
   Model model_;
+  bool is_at_will_;
   Table<PartyId, Stance> stances_;
   Table<MeetingId, JoinId> joins_;
   Lists<JoinId, PartyId> members_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/acts.h"
+#include "runtime/joins.h"
 #include "runtime/pairing.h"
 #include "runtime/wiring.h"
 
@@ -18,6 +19,11 @@ struct Cluster {
   }
   Cluster(const Cluster&) = delete;
   Cluster& operator=(const Cluster&) = delete;
+
+  // Whether each call may buffer or not by itself. Where calls compete, all or nothing would miss some hangs.
+  bool buffers_at_will(const Joins& joins) const {
+    return joins.model() == Model::buffered && (calls_compete || joins.is_at_will());
+  }
 
   const Plan& plan;
   Acts acts;

@@ -44,16 +44,22 @@ bool must_move(const Cluster& cluster, const World& world) {
   return false;
 }
 
-void require_followed(const Cluster& cluster, const Journals& journals, const Run& run) {
+// A rank that stops at the finish of a running call may only be waiting for the one that is wrong.
+void require_followed(const Cluster& cluster, const World& world, const Journals& journals, const Run& run) {
   const Journals followed = journals_of(cluster, run);
-  for (const Rank rank : journals.ids()) {
-    const auto event = std::ranges::mismatch(journals[rank], followed[rank]).in1;
-    if (event == journals[rank].end()) continue;
-    const auto& tasks = cluster.plan.ranks[rank].tasks;
-    throw InputError(tasks.has(event->task) ? cluster.plan.place_of(tasks[event->task].site) : Place{},
-                     fmt::format("the replay diverges at event {} of rank {}: its task {} cannot {} there",
-                                 event - journals[rank].begin(), index(rank), index(event->task),
-                                 event->phase == Phase::start ? "start" : "finish"));
+  for (const bool blames_waiters : {false, true}) {
+    for (const Rank rank : journals.ids()) {
+      if (followed[rank].size() == journals[rank].size()) continue;
+      const Event event = journals[rank][followed[rank].size()];
+      const auto& tasks = cluster.plan.ranks[rank].tasks;
+      const bool waits = tasks.has(event.task) && event.phase == Phase::finish &&
+                         world.state_of(rank).is_running(event.task);
+      if (waits && !blames_waiters) continue;
+      throw InputError(tasks.has(event.task) ? cluster.plan.place_of(tasks[event.task].site) : Place{},
+                       fmt::format("the replay diverges at event {} of rank {}: its task {} cannot {} there",
+                                   followed[rank].size(), index(rank), index(event.task),
+                                   event.phase == Phase::start ? "start" : "finish"));
+    }
   }
 }
 
@@ -76,7 +82,7 @@ Run replay(const Cluster& cluster, const Joins& joins, const Journals& journals)
   World world(cluster, joins, woken);
   ReplayScheduler scheduler(cluster, journals);
   follow(scheduler, world, woken, {}, run);
-  require_followed(cluster, journals, run);
+  require_followed(cluster, world, journals, run);
   run.ending = world.has_ended()           ? Ending::finished
                : must_move(cluster, world) ? Ending::cut_short
                                            : Ending::stuck;

@@ -5,13 +5,6 @@
 
 namespace rehearse::detail {
 
-bool runs_alone(const Plan& plan, Rank rank, const Task& task) {
-  if (!task.is_call() || task.detached) return false;
-  const auto* exchange = std::get_if<Exchange>(&task.work);
-  return !exchange ||
-         plan.channels[plan.ranks[rank].messages_of(*exchange)[0].channel].traffic != Traffic::first_contact;
-}
-
 Contenders::Contenders(const Cluster& cluster, Model model) {
   if (!cluster.calls_compete && model != Model::one_call_at_a_time) return;
   for (const Rank rank : cluster.plan.ranks.ids()) {

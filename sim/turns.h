@@ -2,14 +2,11 @@
 
 #include <vector>
 
+#include "runtime/call_turn.h"
 #include "runtime/rank_state.h"
 #include "sim/cluster.h"
 
 namespace rehearse::detail {
-
-// Whether `one_call_at_a_time` applies to the task. It does not to a call that holds nothing while it runs,
-// such as the transfer that an edge implies, nor to the signals between two hosts.
-bool runs_alone(const Plan& plan, Rank rank, const Task& task);
 
 // The tasks whose start is a real choice: each takes a turn for which another could be waiting, and one of
 // those can block while it has the turn. A turn is a whichever-is-ready lane or, under `one_call_at_a_time`,

@@ -9,7 +9,7 @@ namespace rehearse::detail {
 World::World(const Cluster& cluster, const Joins& joins, std::vector<Moment>& woken)
     : cluster_(&cluster),
       contenders_(std::make_shared<const Contenders>(cluster, joins.model())),
-      buffers_at_will_(cluster.calls_compete && joins.model() == Model::buffered),
+      buffers_at_will_(cluster.buffers_at_will(joins)),
       network_(cluster.pairing, joins, cluster.acts.size()),
       call_turns_(cluster.plan.ranks.size(), none<TaskId>) {
   ranks_.items.reserve(cluster.wirings.size());

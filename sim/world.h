@@ -23,8 +23,8 @@ class World {
   bool is_possible(Moment moment) const;
   bool has_started(ActId act) const;
   bool has_ended() const;
-  // Where calls compete for a lane, `buffered` lets each call buffer or not by itself. This says whether a
-  // running call may thus refuse to finish, because a partner has not started.
+  // Where calls buffer at will: whether a running one may refuse to finish, because a partner has not
+  // started.
   bool may_hold(ActId act) const;
 
   const RankState& state_of(Rank rank) const { return ranks_[rank]; }

@@ -3,16 +3,13 @@ find_package(nlohmann_json REQUIRED)
 
 # Each folder of *_test.cpp files is one program. Tests write their inputs as scenarios, so they may use
 # every library.
-foreach(folder base graph plan runtime sim exec checker formats report api cli)
+foreach(folder base graph plan runtime sim exec checker fuzz formats report api cli)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(NOT sources)
     continue()
   endif()
   add_executable(${folder}_tests ${sources})
-  foreach(library base graph plan runtime sim exec checker formats report api)
-    target_link_libraries(${folder}_tests PRIVATE $<TARGET_NAME_IF_EXISTS:rehearse_${library}>)
-  endforeach()
-  target_link_libraries(${folder}_tests PRIVATE GTest::gmock GTest::gtest_main nlohmann_json::nlohmann_json)
+  target_link_libraries(${folder}_tests PRIVATE rehearse_api GTest::gmock GTest::gtest_main nlohmann_json::nlohmann_json)
   target_compile_definitions(${folder}_tests PRIVATE REHEARSE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_compile_definitions(${folder}_tests PRIVATE REHEARSE_PROGRAM="$<TARGET_FILE:rehearse>")
   add_test(NAME ${folder} COMMAND ${folder}_tests)

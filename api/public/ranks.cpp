@@ -45,7 +45,8 @@ std::optional<Result> do_share(Team& team, std::string_view bytes) {
                              .trace_path = request.trace_path};
   std::vector<Fetch> fetches;
   keep_fetches(options, std::move(request.fetches), fetches);
-  const auto result = detail::run_prepared(team, detail::decode_trace("the job", request.trace), options);
+  const auto result =
+      detail::run_on_team(team, detail::decode_trace("the job", request.trace), "the job", options);
   if (!result) return std::nullopt;
   Result made = outer(*result);
   made.fetches = std::move(fetches);
@@ -73,7 +74,7 @@ Result lead_run(Team& team, const std::string& request) {
   try {
     result = do_share(team, team.await(detail::Topic::job).bytes);
   } catch (const std::exception& error) {
-    if (team.has_lost_a_rank()) {
+    if (team.lost_rank()) {
       std::fprintf(stderr, "error: %s\n", error.what());
       team.leave(machine_status);
     }

@@ -50,6 +50,8 @@ Result check(const Scenario& scenario, const CheckOptions& options) {
     detail::JobOptions job{.strict = options.strict, .edges = options.edges};
     for (const std::string& model : options.assume) job.assume.push_back(detail::model_named(model));
     if (!options.trace.empty()) job.trace_path = options.trace;
+    if (options.budget_runs > 0) job.budget.runs = options.budget_runs;
+    if (options.budget_seconds > 0) job.budget.seconds = std::min(options.budget_seconds, 1e9);
     detail::require_different_files(state.path, job.trace_path);
     return outer(detail::check_scenario(state.scenario, job));
   });
@@ -70,7 +72,7 @@ Result simulate(const Scenario& scenario, const RunOptions& options) {
 }
 
 Result replay(const std::string& trace) {
-  return with_public_errors([&] { return outer(detail::replay_file(trace, {})); });
+  return with_public_errors([&] { return outer(detail::replay_trace(detail::read_trace(trace, {}), {})); });
 }
 
 std::string compile(const Scenario& scenario, const CompileOptions& options) {

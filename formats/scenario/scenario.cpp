@@ -16,10 +16,10 @@ namespace {
 
 using yaml::Node;
 
-constexpr std::array<std::string_view, 19> keys{"version",  "faults", "ranks",     "program",  "graph",
-                                                "tasks",    "model",  "backend",   "groups",   "params",
-                                                "assume",   "expect", "reference", "steps",    "microbatches",
-                                                "schedule", "client", "repeats",   "execution"};
+constexpr std::array<std::string_view, 20> keys{
+    "version",      "faults",   "ranks",  "program", "graph",     "tasks",       "model",
+    "backend",      "groups",   "params", "assume",  "expect",    "reference",   "steps",
+    "microbatches", "schedule", "client", "repeats", "execution", "memory_limit"};
 
 struct Form {
   std::string_view key;
@@ -120,6 +120,15 @@ std::shared_ptr<const script::Script> ScenarioFile::script_of(const Node& node, 
   return script::parse_script(excerpt_of(node), limits);
 }
 
+void limit_memory(Scenario& scenario, std::optional<std::uint64_t> bytes) {
+  if (!bytes) return;
+  scenario.lower = [lower = std::move(scenario.lower), bytes](const Picker& picker) {
+    Job job = lower(picker);
+    job.memory_limit = bytes;
+    return job;
+  };
+}
+
 Scenario read_scenario(const std::string& path, const ReadOptions& options) {
   return read_scenario(decode_text(path, read_file(path, options.limits.file_bytes)).source, options);
 }
@@ -134,7 +143,13 @@ Scenario read_scenario(const SharedSource& source, const ReadOptions& options) {
                     .expected_kind = read_expect(file)};
   setting.backend = scenario.backend;
   const std::vector<WrittenFault> faults = read_faults(file, setting);
+  for (const auto& [name, constant] : setting.variables) {
+    const auto* size = std::get_if<std::int64_t>(&constant.value);
+    if (size && name != "world") scenario.sizes.emplace_back(name, *size);
+  }
+  const std::optional<std::uint64_t> memory_limit = read_memory_limit(file, setting);
   scenario.lower = form.read(file, std::move(setting));
+  limit_memory(scenario, memory_limit);
   if (options.faults.empty()) add_faults(scenario, faults);
   return scenario;
 }

@@ -153,6 +153,17 @@ std::uint32_t read_count(const ScenarioFile& file, std::string_view key, const S
   return static_cast<std::uint32_t>(count.values[0]);
 }
 
+std::optional<std::uint64_t> read_memory_limit(const ScenarioFile& file, const Setting& setting) {
+  const Node* node = file.find("memory_limit");
+  if (!node) return std::nullopt;
+  if (const auto bytes = bytes_in(node->text); bytes && node->is_scalar()) return bytes;
+  script::Heap heap(setting.limits);
+  const Integers bytes = integers_of(file, *node, setting, heap, "`memory_limit`");
+  if (bytes.is_list || bytes.values[0] < 0)
+    file.refuse(*node, "`memory_limit`", "a size such as 4096 or 80GiB");
+  return bytes.values[0];
+}
+
 std::size_t choice_at(const ScenarioFile& file, std::string_view key,
                       std::span<const std::string_view> names) {
   const Node* node = file.find(key);
@@ -171,7 +182,7 @@ Setting read_setting(const ScenarioFile& file, const ReadOptions& options) {
     }
   }
   script::Heap heap(options.limits);  // One budget for all the expressions.
-  setting.rank_count = read_rank_count(file, setting, heap);
+  setting.rank_count = options.rank_count.value_or(read_rank_count(file, setting, heap));
   setting.variables.push_back({"world", {std::int64_t{setting.rank_count}}});
   for (const Node::Entry& group : entries_at(file, "groups", "a map from names to lists of ranks")) {
     std::vector<Rank> members = read_members(file, group, setting, heap);

@@ -1,12 +1,34 @@
 #include "formats/tasks/write.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "formats/tasks/names.h"
 #include "formats/tasks/words.h"
 #include "formats/tasks/write_parts.h"
 
+#include "plan/fault_text.h"
+
 namespace rehearse::detail {
+
+namespace {
+
+std::string keys_of(const Plan& plan, const Fault& fault) {
+  std::vector<std::string> keys;
+  if (fault.rank != none<Rank>) keys.push_back(fmt::format("rank: {}", index(fault.rank)));
+  if (fault.peer != none<Rank>) keys.push_back(fmt::format("peer: {}", index(fault.peer)));
+  if (fault.task != none<TaskId>) {
+    const std::uint32_t acts = plan.ranks[fault.rank].tasks[fault.task].acts;
+    keys.push_back(fmt::format("task: {}, step: {}, skip: {}",
+                               tasks::literal(tasks::task_names(plan, fault.rank)[fault.task]),
+                               fault.act / acts, fault.act % acts));
+  }
+  if (!fault.halts())
+    keys.push_back(
+        fmt::format("{}: {}", fault.type == Fault::Type::slow_rank ? "factor" : "delay", fault.amount));
+  return fmt::format("{}", fmt::join(keys, ", "));
+}
+
+}  // namespace
 
 std::string as_tasks_scenario(const Job& job, std::span<const Model> assume) {
   using tasks::literal;
@@ -20,6 +42,11 @@ std::string as_tasks_scenario(const Job& job, std::span<const Model> assume) {
     text += fmt::format("client: {}\n", tasks::client_names[index(job.client)]);
   if (!assume.empty())
     text += fmt::format("assume: {}\n", tasks::list_of(assume, [](Model model) { return name_of(model); }));
+
+  if (job.memory_limit) text += fmt::format("memory_limit: {}\n", *job.memory_limit);
+  if (!plan.faults.empty()) text += "faults:\n";
+  for (const Fault& fault : plan.faults)
+    text += fmt::format("  - {}: {{{}}}\n", name_of(fault.type), keys_of(plan, fault));
 
   tasks::UniqueNames unique;
   tasks::GroupNames groups;

@@ -101,7 +101,7 @@ TEST(PublicGraph, WrongFeedsAndFetchesAreRefused) {
     return public_refusal([&] { simulate(scenario, options); });
   };
   EXPECT_THAT(refusal({.feeds = {{"z", f64_vector({1, 2, 3})}}}), HasSubstr("`z`"));
-  EXPECT_THAT(refusal({.feeds = {{"x", f64_vector({1, 2})}}}), HasSubstr("f64[2]"));
+  EXPECT_THAT(refusal({.feeds = {{"x", f64_vector({1, 2})}}}), HasSubstr("has shape [2]"));
   EXPECT_THAT(refusal({.fetches = {"out"}}), HasSubstr("no fetch named `out`"));
   EXPECT_THAT(refusal({.fetches = {"y", "y"}}), HasSubstr("twice"));
 }

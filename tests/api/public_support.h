@@ -36,8 +36,9 @@ inline Operator square_named(const std::string& name) {
                 return 2 * use.number("factor", 1) * use.operands[0] * use.gradient;
               },
           .layouts =
-              [](const LayoutCall&) {
-                return std::vector<Signature>{{{"S0"}, "S0"}};
+              [](const LayoutCall& use) {
+                return use.types[0].shape.empty() ? std::vector<Signature>{}
+                                                  : std::vector<Signature>{{{"S0"}, "S0"}};
               }};
 }
 

@@ -33,15 +33,15 @@ TEST(Schedules, PyTorchsOwnAreProvedOnEveryBackend) {
 
 TEST(Schedules, FaultsShowAsTheyDoInPyTorchOnGloo) {
   const std::vector<std::pair<std::string, std::string>> cases{
-      {"zbv_defer_recv_2_ranks", "wrong_value"},
-      {"swapped_gradient_sends", "wrong_value"},
-      {"missing_reduce_grad", "invalid_schedule wrong_value"},
-      {"circular_wait", "hang"},
-      {"crossing_sends", ""}};
+      {"zbv_defer_recv_2_ranks.wrong_value", "wrong_value"},
+      {"swapped_gradient_sends.wrong_value", "wrong_value"},
+      {"missing_reduce_grad.invalid_schedule", "invalid_schedule wrong_value"},
+      {"circular_wait.hang", "hang"},
+      {"crossing_sends.hang", ""}};
   for (const auto& [name, kinds] : cases) {
     EXPECT_EQ(kinds_found(scenario("faulty/" + name), Backend::gloo), kinds) << name;
   }
-  EXPECT_EQ(kinds_found(scenario("faulty/crossing_sends"), Backend::nccl), "hang");
+  EXPECT_EQ(kinds_found(scenario("faulty/crossing_sends.hang"), Backend::nccl), "hang");
 }
 
 TEST(Schedules, AnOrderThatPyTorchCannotLowerIsShownToHang) {

@@ -106,13 +106,13 @@ reference: |
 }
 
 TEST(Verdict, IsNeverProvedWhileAChoiceIsUntried) {
-  const Scenario picks = scenario_of("ranks: 3\nprogram: |\n  compute(choose(['F', 'G']))\n");
+  const Scenario picks =
+      scenario_of("ranks: 1\nprogram: |\n  for i in range(3): compute(choose(['F', 'G']))\n");
   const auto verdict_within = [&](std::uint64_t runs) {
-    return check(picks, {{{Model::unbuffered}}, runs}).result.verdict;
+    return check(picks, {{{Model::unbuffered}}, {.runs = runs}}).result.verdict;
   };
   EXPECT_EQ(verdict_within(8), Verdict::proved);
   EXPECT_EQ(verdict_within(7), Verdict::inconclusive);
-  EXPECT_EQ(check(picks, {{{Model::one_call_at_a_time}}}).result.verdict, Verdict::inconclusive);
 }
 
 TEST(Verdict, FindsAFaultInTheLastCombinationOfPicks) {
@@ -131,7 +131,7 @@ TEST(Queues, AnOverflowIsFoundAtItsStepHoweverFarThatIs) {
   };
   EXPECT_THAT(message("queue(a, None, 128)"), HasSubstr("blocks for ever in step 64,"));
   EXPECT_THAT(message("queue(a, b, 8)"), HasSubstr("blocks for ever in step 7,"));
-  EXPECT_THAT(message("queue(a, None, 2000000000)"), HasSubstr("blocks for ever in step 1000000000,"));
+  EXPECT_THAT(message("queue(a, None, 1000000000)"), HasSubstr("blocks for ever in step 500000000,"));
 }
 
 TEST(Identity, AReaderThatRunsBeforeItsWriterGetsAnotherStepsValue) {

@@ -17,7 +17,16 @@ enum class Verdict : std::uint8_t {
   inconclusive,
 };
 
-enum class Kind : std::uint8_t { invalid_schedule, mismatch, hang, race, tick_order, ownership, wrong_value };
+enum class Kind : std::uint8_t {
+  invalid_schedule,
+  mismatch,
+  hang,
+  race,
+  tick_order,
+  ownership,
+  wrong_value,
+  memory
+};
 enum class Severity : std::uint8_t { error, warning };
 
 // Lines and columns count from 1. Line 0 stands for the whole file.

@@ -43,6 +43,8 @@ struct CheckOptions {
   bool strict = false;                // Check all models, as errors.
   bool edges = false;                 // Drop each control edge in turn, and say what needs it.
   std::string trace{};                // Where to save the trace. Without it, a violation's goes to a cache.
+  std::uint64_t budget_runs = 0;  // How long a search may go on. With neither, it gets a few seconds' work.
+  double budget_seconds = 0;
 };
 
 // Proves the job right in every allowed order, or finds one in which it goes wrong.

@@ -1,0 +1,282 @@
+#include "checker/shrink/isolate.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/text.h"
+#include "checker/outputs.h"
+#include "checker/shrink/remove.h"
+#include "checker/shrink/simplify.h"
+#include "checker/term_text.h"
+#include "checker/value_blame.h"
+#include "checker/wrong_value.h"
+#include "sim/depth_first_scheduler.h"
+
+namespace rehearse::detail {
+namespace {
+
+// One run of a plan, with its terms.
+struct Rehearsal {
+  Rehearsal(const Plan& plan, Model model, const Limits& limits)
+      : cluster(plan),
+        joins(cluster.pairing, model),
+        run(simulate(cluster, joins, scheduler)),
+        history(cluster, joins, run),
+        terms(limits.tasks),
+        values(terms, cluster, run.order, nothing) {}
+
+  Cluster cluster;
+  Joins joins;
+  DepthFirstScheduler scheduler;
+  Run run;
+  History history;
+  TermStore terms;
+  Spoilage nothing;
+  SymbolicRun values;
+};
+
+// A name for each result of an opaque kernel, by act. Long formulas are cut short, so some need a number.
+class ResultNames {
+ public:
+  explicit ResultNames(const TermStore& terms) : terms_(terms) {}
+
+  std::map<ActId, std::string> in(const Cluster& cluster, const SymbolicRun& values) {
+    std::map<ActId, std::string> names;
+    for (const ActId act : cluster.acts.ids()) {
+      const Task& task = cluster.acts.task(act);
+      const bool is_opaque = cluster.plan.function_if<Opaque>(task) ||
+                             cluster.plan.function_if<Operator>(task) ||
+                             cluster.plan.function_if<Rearrange>(task);
+      if (is_opaque && values.result_of(act) != none<TermId>) names[act] = of(values.result_of(act));
+    }
+    return names;
+  }
+
+ private:
+  const std::string& of(TermId term) {
+    const auto [name, is_new] = names_.try_emplace(term);
+    if (!is_new) return name->second;
+    const std::string text = text_of(terms_, term);
+    const int uses = ++uses_[text];
+    return name->second = uses == 1 ? text : fmt::format("{} #{}", text, uses);
+  }
+
+  const TermStore& terms_;
+  std::map<TermId, std::string> names_;
+  std::map<std::string, int> uses_;
+};
+
+// For a plan whose tasks act once, so that they are numbered as acts are.
+void cut_at_kernels(Plan& plan, const std::map<ActId, std::string>& names, ActId reader,
+                    std::size_t operand) {
+  std::size_t count = 0;
+  for (RankPlan& own : plan.ranks) {
+    for (Task& task : own.tasks) {
+      const auto act = id_at<ActId>(count++);
+      auto* compute = std::get_if<Compute>(&task.work);
+      if (act == reader) {
+        *compute = {plan.kernels.add({Fetch{plan.names.add("value")}}),
+                    {compute->inputs.first + static_cast<std::uint32_t>(operand), 1}};
+      } else if (plan.function_if<Fetch>(task)) {
+        task.work = Wait{};
+      } else if (names.contains(act)) {
+        const Feed feed{add_named_input(plan, names.at(act))};
+        *compute = {
+            plan.kernels.add({feed, 0, plan.kernels[compute->kernel].accumulates}), {}, compute->output};
+      }
+    }
+  }
+}
+
+// The reference's kernels up to `reader`, which becomes its one fetch.
+ReferenceProgram reference_for(const Plan& whole, std::uint32_t step,
+                               const std::map<ActId, std::string>& names, Misreading read, Rank owner) {
+  Job job{whole};
+  Plan& plan = job.plan;
+  for (const InputId input : plan.inputs.ids())
+    plan.inputs[input] = {plan.names.add(input_text(plan, input, step))};
+  forget_numbers(job);
+  cut_at_kernels(plan, names, read.reader, read.operand);
+  separate_sites(plan);
+  const RankPlan& only = plan.ranks[Rank{0}];
+  std::set<BufferId> needed;
+  std::vector<SiteId> unneeded;
+  for (std::size_t i = only.tasks.size(); i-- > 0;) {
+    const Task& task = only.tasks[id_at<TaskId>(i)];
+    const auto* compute = std::get_if<Compute>(&task.work);
+    if (i != index(read.reader) && (!compute || needed.erase(compute->output) == 0)) {
+      unneeded.push_back(task.site);
+      continue;
+    }
+    for (const BufferId input : only.inputs_of(*compute)) needed.insert(input);
+    if (plan.kernels[compute->kernel].accumulates) needed.insert(compute->output);
+  }
+  const Table<BufferId, Buffer> buffers = only.buffers;
+  remove_sites(job, unneeded);
+  plan.ranks[Rank{0}].buffers = buffers;
+  remove_clutter(plan);
+  const auto fetch = id_at<TaskId>(plan.ranks[Rank{0}].tasks.size() - 1);
+  return {std::move(plan), {{fetch, {owner}}}};
+}
+
+// The kernels and calls near the fault that make or move the right value, and the other such values.
+void keep_the_right_way(const Rehearsal& real, TermId expected, const Finding& finding,
+                        Isolation& isolation) {
+  constexpr std::size_t most_kept = 4;
+  const Acts& acts = real.cluster.acts;
+  for (const Moment moment : real.run.order) {
+    const ActId act = act_of(moment);
+    bool has_it = real.values.result_of(act) == expected;
+    for (const PartyId party : real.cluster.pairing.parties_of(act)) {
+      has_it = has_it || (real.values.given_by(party).term == expected &&
+                          std::ranges::count(finding.culprits, acts[act].rank) > 0);
+    }
+    if (has_it && phase_of(moment) == Phase::start && isolation.tasks_to_keep.size() < most_kept)
+      isolation.tasks_to_keep.emplace_back(acts[act].rank,
+                                           id_at<TaskId>(index(act) - acts.of(acts[act].rank).first));
+  }
+}
+
+std::optional<Misreading> first_read(const Cluster& cluster, const SymbolicRun& values,
+                                     std::span<const Moment> order,
+                                     const std::function<bool(ActId, TermId)>& is_wanted) {
+  for (const Moment moment : order) {
+    const std::span<const Held> reads = values.read_by(act_of(moment));
+    for (std::size_t i = 0; i < reads.size(); ++i) {
+      if (cluster.acts.task(act_of(moment)).is_call() || !is_wanted(act_of(moment), reads[i].term)) continue;
+      return Misreading{act_of(moment), i, reads[i].term};
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<Rank> owners_of(const Job& job, const std::string& name) {
+  std::vector<Rank> owners;
+  if (job.program) {
+    for (const OutputPair& pair : pair_outputs(job.plan, *job.program)) {
+      if (pair.name == name && pair.expected != none<TaskId>) owners.push_back(pair.rank);
+    }
+  } else if (const auto fetch = std::ranges::find(job.graph->fetches, name, &Graph::Output::name);
+             fetch != job.graph->fetches.end()) {
+    owners = job.client == Client::single
+                 ? std::vector{Rank{0}}
+                 : job.graph->placements[job.graph->nodes[fetch->node].placement].ranks;
+  }
+  std::ranges::sort(owners);
+  owners.erase(std::unique(owners.begin(), owners.end()), owners.end());
+  return owners;
+}
+
+std::optional<std::string> output_named_in(const Job& job, const std::string& message) {
+  const auto is_named = [&](const std::string& name) {
+    return message.find("fetch") != std::string::npos && message.find(ticked(name)) != std::string::npos;
+  };
+  for (const Plan* plan : {&job.plan, job.program ? &job.program->plan : &job.plan}) {
+    for (const Kernel& kernel : plan->kernels) {
+      const auto* fetch = std::get_if<Fetch>(&kernel.function);
+      if (fetch && is_named(plan->names[fetch->name])) return plan->names[fetch->name];
+    }
+  }
+  return std::nullopt;
+}
+
+// Each fetch of the name reads a zero, and every other task does nothing.
+void keep_only_fetches_of(Plan& plan, const std::string& name) {
+  const TypeId scalar = plan.types.add({});
+  for (RankPlan& own : plan.ranks) {
+    RankPlan left;
+    for (const Task& task : own.tasks) {
+      const auto* fetch = plan.function_if<Fetch>(task);
+      Task& kept = left.tasks[left.tasks.add({Wait{}, task.site})];
+      if (!fetch || plan.names[fetch->name] != name) continue;
+      kept.work =
+          Compute{std::get<Compute>(task.work).kernel, {static_cast<std::uint32_t>(left.operands.size()), 1}};
+      left.operands.push_back(
+          left.buffers.add({.type = scalar, .site = task.site, .initially = Initially::zero}));
+    }
+    own = std::move(left);
+  }
+  plan.repeats = false;
+  plan.steps = 1;
+  plan.faults.clear();
+}
+
+}  // namespace
+
+std::optional<Isolation> isolate_wrong_value(const Job& job, const Finding& finding, Model model,
+                                             const Limits& limits) {
+  if (is_compiled(job)) return std::nullopt;
+  Rehearsal real(job.plan, model, limits);
+  ResultNames names(real.terms);
+  const std::map<ActId, std::string> results = names.in(real.cluster, real.values);
+  Isolation isolation;
+  std::shared_ptr<const ReferenceProgram> reference;
+  std::optional<Misreading> misreading =
+      first_read(real.cluster, real.values, real.run.order, [&](ActId act, TermId term) {
+        const bool is_exact =
+            !results.contains(act) && !job.plan.function_if<Fetch>(real.cluster.acts.task(act));
+        return !is_exact && real.terms.blot_of(term) != none<BlotId>;
+      });
+  if (finding.message.find("nothing wrote") == std::string::npos) {
+    if (!job.program) return std::nullopt;
+    const std::vector<WrongFetch> wrong =
+        differing_fetches(real.history, real.values, real.terms, *job.program);
+    if (wrong.empty()) return std::nullopt;
+    misreading = first_misreading(real.history, real.values, real.terms, wrong[0]);
+    const Cluster cluster(job.program->plan);
+    const std::vector<Moment> order = one_after_another(cluster.acts);
+    const std::uint32_t step =
+        real.cluster.acts[wrong[0].act].number / real.cluster.acts.task(wrong[0].act).acts;
+    const SymbolicRun eager(real.terms, cluster, order, real.nothing, step);
+    const auto read =
+        first_read(cluster, eager, order, [&](ActId, TermId term) { return term == misreading->expected; });
+    if (!read) return std::nullopt;
+    reference = std::make_shared<const ReferenceProgram>(reference_for(
+        cluster.plan, step, names.in(cluster, eager), *read, real.cluster.acts[misreading->reader].rank));
+    keep_the_right_way(real, misreading->expected, finding, isolation);
+  }
+  if (!misreading) return std::nullopt;
+  isolation.edit = [=](Job& edited) {
+    forget_numbers(edited);
+    unroll(edited.plan, false);
+    cut_at_kernels(edited.plan, results, misreading->reader, misreading->operand);
+    edited.program = reference;
+  };
+  return isolation;
+}
+
+std::optional<Isolation> isolate_ownership(const Job& job, const Finding& finding) {
+  const std::optional<std::string> name = output_named_in(job, finding.message);
+  if (!name) return std::nullopt;
+  const std::vector<Rank> owners = owners_of(job, *name);
+  Isolation isolation{.ranks_to_keep = {finding.culprits.front(), finding.culprits.back()}};
+  if (!owners.empty()) isolation.ranks_to_keep.push_back(owners[0]);
+  isolation.edit = [name = *name, owners](Job& edited) {
+    forget_numbers(edited);
+    keep_only_fetches_of(edited.plan, name);
+    ReferenceProgram reference{edited.plan};
+    const SiteId site{0};
+    reference.plan.ranks = Table<Rank, RankPlan>(1);
+    reference.plan.groups = {};
+    reference.plan.channels = {};
+    reference.plan.ranks[Rank{0}].tasks.add(
+        {Compute{reference.plan.kernels.add({Fetch{reference.plan.names.add(name)}})}, site});
+    keep_only_fetches_of(reference.plan, name);
+    reference.outputs = {{TaskId{0}, owners}};
+    edited.program = std::make_shared<const ReferenceProgram>(std::move(reference));
+  };
+  return isolation;
+}
+
+std::string fetched_formula(const Plan& plan, Model model, const Limits& limits) {
+  const Rehearsal real(plan, model, limits);
+  const auto read = first_read(real.cluster, real.values, real.run.order, [&](ActId act, TermId) {
+    return plan.function_if<Fetch>(real.cluster.acts.task(act)) != nullptr;
+  });
+  return read ? text_of(real.terms, read->expected) : "";
+}
+
+}  // namespace rehearse::detail

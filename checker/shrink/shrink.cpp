@@ -1,0 +1,292 @@
+#include "checker/shrink/shrink.h"
+
+#include <algorithm>
+#include <bit>
+#include <set>
+
+#include "checker/hang.h"
+#include "checker/shrink/isolate.h"
+#include "checker/shrink/pieces.h"
+#include "checker/shrink/remove.h"
+#include "checker/shrink/simplify.h"
+#include "plan/validate.h"
+
+namespace rehearse::detail {
+namespace {
+
+CheckOutcome check_job(const Job& job, const CheckOptions& options) {
+  return check({[&](const Picker&) { return job; }}, options);
+}
+
+std::set<Location> places_of(const Finding& finding, std::size_t most) {
+  std::set<Location> places;
+  for (const Label& label : std::span(finding.labels).first(std::min(most, finding.labels.size())))
+    places.insert(label.place.location);
+  return places;
+}
+
+// Goes through the items in ever smaller runs, and drops each run that `remove` accepts.
+template <class Item, class Remove>
+bool remove_in_halves(std::vector<Item> items, const Remove& remove) {
+  const std::size_t before = items.size();
+  for (std::size_t run = std::bit_ceil(items.size()); run > 0; run /= 2) {
+    // From the end, because what comes later depends on what comes earlier.
+    for (std::size_t end = items.size(); end > 0;) {
+      const std::size_t begin = end - std::min(end, run);
+      const std::optional<bool> is_removed = remove(std::span<const Item>(items).subspan(begin, end - begin));
+      if (!is_removed) return false;
+      if (*is_removed)
+        items.erase(items.begin() + static_cast<std::ptrdiff_t>(begin),
+                    items.begin() + static_cast<std::ptrdiff_t>(end));
+      end = begin;
+    }
+  }
+  return items.size() < before;
+}
+
+class Shrinker {
+ public:
+  Shrinker(const Job& job, const Result& result, const Finding& finding, CheckOptions options)
+      : options_(std::move(options)), original_(finding), shrunk_{job, finding} {
+    constexpr std::uint64_t least_work = 4'000'000;
+    constexpr std::uint64_t checks_of_the_whole = 40;
+    for (const Finding& other : result.findings) known_.emplace(other.kind, places_of(other, 1));
+    for (const Rank rank : job.plan.ranks.ids()) shrunk_.ranks_before.push_back(rank);
+    work_left_ = least_work + checks_of_the_whole * acts_per_step(job.plan) * job.plan.steps;
+  }
+
+  std::optional<Shrunk> run() && {
+    const auto drop_the_incidental = [steps = shrunk_.job.plan.steps, kind = original_.kind](Job& job) {
+      job.plan.steps = steps;
+      job.picks.clear();
+      std::erase_if(job.findings,
+                    [](const Finding& finding) { return finding.kind != Kind::invalid_schedule; });
+      std::erase_if(job.plan.faults,
+                    [](const Fault& fault) { return !fault.halts() || fault.task == none<TaskId>; });
+      if (kind != Kind::memory) job.memory_limit.reset();
+    };
+    if (!attempt(drop_the_incidental)) return std::nullopt;
+    simplify();
+    attempt([](Job& job) { separate_sites(job.plan); });
+    choose_what_to_keep();
+    for (bool has_shrunk = true; has_shrunk;) {
+      has_shrunk = remove_pieces();
+      has_shrunk = remove_some_ranks() || has_shrunk;
+      // A collective's sizes can depend on how many members it has.
+      const bool could_help =
+          !has_shrunk && original_.kind == Kind::hang && shrunk_.job.plan.ranks.size() > 2;
+      if (could_help && !std::exchange(has_tried_without_data_, true))
+        has_shrunk = remove_ranks_without_data();
+    }
+    remove_operands();
+    attempt([](Job& job) { remove_clutter(job.plan); });
+    shrunk_.is_minimal = work_left_ > 0;
+    return std::move(shrunk_);
+  }
+
+ private:
+  Model model() const { return options_.assumptions[0].model; }
+
+  // The first form that still shows the finding is taken. If none does, the job is cut down as it is.
+  void simplify() {
+    const Job& job = shrunk_.job;
+    const auto as_single_acts = [](Job& edited) {
+      forget_numbers(edited);
+      unroll(edited.plan, false);
+      zero_unwritten_buffers(edited.plan);
+    };
+    const auto as_one_step = [](Job& edited) {
+      forget_numbers(edited);
+      forget_data(edited.plan);
+      edited.plan.steps = 1;
+      unroll(edited.plan, true);
+    };
+    const auto as_bare_actors = [](Job& edited) {
+      forget_numbers(edited);
+      forget_data(edited.plan);
+    };
+    const auto without_updates = [](Job& edited) {
+      if (!edited.graph) return;
+      const auto graph = std::make_shared<Graph>(*edited.graph);
+      graph->updates.clear();
+      edited.graph = graph;
+    };
+    if (original_.kind == Kind::wrong_value &&
+        isolate(isolate_wrong_value(job, original_, model(), options_.limits))) {
+      formula_ = fetched_formula(job.plan, model(), options_.limits);
+      return;
+    }
+    if (original_.kind == Kind::ownership && isolate(isolate_ownership(job, original_))) return;
+    if (attempt(original_.kind == Kind::tick_order ? JobEdit(as_one_step) : JobEdit(as_single_acts))) return;
+    if (!attempt(as_bare_actors) && !attempt(forget_numbers)) attempt(without_updates);
+  }
+
+  bool isolate(const std::optional<Isolation>& isolation) {
+    is_isolated_ = isolation.has_value();
+    is_isolated_ = is_isolated_ && attempt(isolation->edit);
+    if (is_isolated_) isolation_ = *isolation;
+    return is_isolated_;
+  }
+
+  void choose_what_to_keep() {
+    const Plan& plan = shrunk_.job.plan;
+    const auto keep = [&](const RankPlan& own, const Task& task) {
+      kept_.insert(task.site);
+      if (const auto* exchange = std::get_if<Exchange>(&task.work)) {
+        for (const Message& message : own.messages_of(*exchange)) kept_.insert(message.site);
+      }
+    };
+    if (original_.kind == Kind::hang || original_.kind == Kind::mismatch)
+      kept_ = ill_paired_calls(plan, {original_.culprits.begin(), original_.culprits.end()});
+    for (const auto& [rank, task] : isolation_.tasks_to_keep)
+      keep(plan.ranks[rank], plan.ranks[rank].tasks[task]);
+    if (original_.kind != Kind::invalid_schedule) return;
+    const std::set<Location> places = places_of(original_, original_.labels.size());
+    for (const RankPlan& own : plan.ranks) {
+      for (const Task& task : own.tasks) {
+        if (places.contains(plan.sites[task.site].location)) keep(own, task);
+      }
+    }
+  }
+
+  bool remove_pieces() {
+    const Job& job = shrunk_.job;
+    return remove_in_halves(
+        pieces_of(job.plan, kept_, job.graph != nullptr), [&](std::span<const Piece> pieces) {
+          std::vector<SiteId> sites;
+          for (const Piece& piece : pieces) sites.insert(sites.end(), piece.begin(), piece.end());
+          return attempt_while_work_is_left([sites](Job& edited) { remove_sites(edited, sites); });
+        });
+  }
+
+  bool remove_some_ranks() {
+    if (shrunk_.job.graph) return false;  // Its placements name them.
+    const Plan& plan = shrunk_.job.plan;
+    std::vector<Rank>& before = shrunk_.ranks_before;
+    std::set<Rank> needed(isolation_.ranks_to_keep.begin(), isolation_.ranks_to_keep.end());
+    for (const Rank rank : plan.ranks.ids()) {
+      for (const Task& task : plan.ranks[rank].tasks) {
+        if (kept_.contains(task.site)) needed.insert(before[index(rank)]);
+      }
+      for (const Message& message : plan.ranks[rank].messages) {
+        if (kept_.contains(message.site)) needed.insert({before[index(rank)], before[index(message.peer)]});
+      }
+    }
+    std::vector<Rank> candidates = before;
+    std::erase_if(candidates, [&](Rank rank) { return needed.contains(rank); });
+    return remove_in_halves(candidates, [&](std::span<const Rank> gone) {
+      std::vector<Rank> now;
+      for (const Rank rank : gone)
+        now.push_back(id_at<Rank>(std::ranges::lower_bound(before, rank) - before.begin()));
+      const std::optional<bool> is_removed =
+          attempt_while_work_is_left([now](Job& job) { remove_ranks(job, now); });
+      if (is_removed == true)
+        std::erase_if(before, [&](Rank rank) { return std::ranges::binary_search(gone, rank); });
+      return is_removed;
+    });
+  }
+
+  bool remove_ranks_without_data() {
+    Shrunk with_data = shrunk_;
+    if (attempt([](Job& job) { forget_data(job.plan); }) && remove_some_ranks()) return true;
+    shrunk_ = std::move(with_data);
+    return false;
+  }
+
+  void remove_operands() {
+    std::vector<std::pair<SiteId, std::size_t>> operands;
+    for (const RankPlan& own : shrunk_.job.plan.ranks) {
+      for (const Task& task : own.tasks) {
+        const std::size_t count =
+            shrunk_.job.plan.function_if<Opaque>(task) ? std::get<Compute>(task.work).inputs.count : 0;
+        for (std::size_t operand = count; operand-- > 0;) operands.emplace_back(task.site, operand);
+      }
+    }
+    for (const auto& operand : operands)
+      attempt_while_work_is_left(
+          [operand](Job& job) { remove_operand(job.plan, operand.first, operand.second); });
+  }
+
+  std::optional<bool> attempt_while_work_is_left(const JobEdit& edit) {
+    return work_left_ > 0 ? std::optional(attempt(edit)) : std::nullopt;
+  }
+
+  bool attempt(const JobEdit& edit) try {
+    constexpr std::uint64_t set_up_as_acts = 50;
+    constexpr std::uint64_t sites_as_one_act = 16;
+    Job job = shrunk_.job;
+    work_left_ -= std::min(work_left_, set_up_as_acts + acts_per_step(job.plan) * job.plan.steps +
+                                           job.plan.sites.size() / sites_as_one_act);
+    edit(job);
+    validate(job);
+    const Result result = check_job(job, options_).result;
+    const auto same =
+        std::ranges::find_if(result.findings, [&](const Finding& finding) { return is_same(finding); });
+    if (same == result.findings.end() ||
+        std::ranges::any_of(result.findings, [&](const Finding& finding) { return is_new(finding); }))
+      return false;
+    if (formula_ && fetched_formula(job.plan, model(), options_.limits) != *formula_) return false;
+    shrunk_.job = std::move(job);
+    shrunk_.finding = *same;
+    shrunk_.edits.push_back(edit);
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+
+  bool is_same(const Finding& finding) const {
+    if (finding.kind != original_.kind || finding.severity != Severity::error) return false;
+    if (is_isolated_ || finding.kind == Kind::memory) return true;
+    if (finding.kind != Kind::hang) return places_of(finding, 2) == places_of(original_, 2);
+    const std::set<Location> places = places_of(original_, original_.labels.size());
+    return is_cycle(finding) == is_cycle(original_) &&
+           std::ranges::any_of(finding.labels,
+                               [&](const Label& label) { return places.contains(label.place.location); });
+  }
+
+  // One fault can show at many places, and some only once others are gone. But where values are not isolated,
+  // a cut can leave a reader without its value.
+  bool is_new(const Finding& finding) const {
+    if (finding.severity != Severity::error || is_same(finding)) return false;
+    if (finding.kind == Kind::wrong_value || finding.kind == Kind::ownership)
+      return !known_.contains({finding.kind, places_of(finding, 1)});
+    const auto next = known_.lower_bound({finding.kind, {}});
+    return next == known_.end() || next->first != finding.kind;
+  }
+
+  CheckOptions options_;
+  Finding original_;
+  std::set<std::pair<Kind, std::set<Location>>> known_;
+  Shrunk shrunk_;
+  bool is_isolated_ = false;
+  Isolation isolation_;
+  std::optional<std::string> formula_;  // The wrong value, which must stay the same wrong value.
+  std::set<SiteId> kept_;
+  bool has_tried_without_data_ = false;
+  std::uint64_t work_left_ = 0;
+};
+
+}  // namespace
+
+std::optional<Shrunk> shrink(const Job& job, const CheckOptions& given) {
+  CheckOptions options = given;
+  options.assumptions = {{given.assumptions[0].model}};
+  options.progress = {};
+  options.samples_numbers = false;
+  CheckOutcome outcome = check_job(job, options);
+  if (outcome.result.verdict != Verdict::violated) {
+    options.samples_numbers = true;
+    outcome = check_job(job, options);
+  }
+  // A reader's finding goes along as it is, so it is better to cut down to what follows from it.
+  std::vector<Finding> errors = outcome.result.findings;
+  std::erase_if(errors, [](const Finding& finding) { return finding.severity != Severity::error; });
+  std::ranges::stable_partition(
+      errors, [](const Finding& finding) { return finding.kind != Kind::invalid_schedule; });
+  if (errors.empty()) return std::nullopt;
+  // Most cuts lose the fault, and a search that finds nothing takes longest.
+  options.budget = {.runs = 2 * outcome.result.checked.search.runs + 1000};
+  return Shrinker(*outcome.example.job, outcome.result, errors[0], options).run();
+}
+
+}  // namespace rehearse::detail

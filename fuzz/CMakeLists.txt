@@ -1,0 +1,2 @@
+find_package(rapidcheck REQUIRED)
+rehearse_folder(USES checker LIBRARIES rapidcheck)

@@ -1,0 +1,168 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "fuzz/cases.h"
+#include "plan/rules.h"
+
+namespace rehearse::detail {
+namespace {
+
+// All ranks follow one order of the whole job, and wait for a call before they touch its buffer again. That
+// alone makes a program right.
+class ProgramWriter {
+ public:
+  ProgramWriter(Dice& settings, const CaseOptions& options)
+      : ranks_(options.ranks.value_or(2 + settings.below(2))),
+        backend_(id_at<Backend>(settings.below(4))),
+        is_careless_(!options.is_careful && settings.one_in(2)),
+        scripts_(ranks_) {}
+
+  void add_step(Dice& dice) {
+    const std::uint32_t kind = dice.below(8);
+    const std::uint32_t a = dice.below(ranks_);
+    const std::uint32_t b = (a + 1 + dice.below(ranks_ - 1)) % ranks_;
+    const std::uint32_t i = dice.below(buffers);
+    const std::uint32_t j = dice.below(buffers);
+    const char* group = a + b == 1 && dice.one_in(2) ? "pair" : "world";
+    if (kind <= 1) {
+      add_kernel(a, i, j, dice);
+    } else if (kind <= 4) {
+      call(a, {i}, fmt::format("send(x[{}], {}, group='{}'", i, b, group), dice);
+      call(b, {j}, fmt::format("recv(x[{}], {}, group='{}'", j, a, group), dice);
+      reference_ += fmt::format("  x[{}][{}] = x[{}][{}]\n", b, j, a, i);
+    } else if (kind == 5) {
+      add_swap(a, b, i, dice);
+    } else if (kind == 6) {
+      add_collective(a, i, dice);
+    } else {
+      put(a, dice.among(std::array{"synchronize()", "compute(choose(['A', 'B']))", "wait(record())"}), dice);
+    }
+  }
+
+  Case finish() && {
+    std::string text =
+        fmt::format("version: 1\nranks: {}\nbackend: {}\ngroups: {{pair: [0, 1]}}\nprogram: |\n", ranks_,
+                    name_of(backend_));
+    text += "  x = [feed(f'a{rank}'), feed(f'b{rank}')]\n";
+    for (std::uint32_t rank = 0; rank < ranks_; ++rank) {
+      Dice careful({});
+      settle(rank, {0, 1}, careful);
+      text += fmt::format("  if rank == {}:\n    h = [record()] * {}\n", rank, scripts_[rank].handles);
+      for (const std::string& line : scripts_[rank].lines) text += "    " + line + "\n";
+    }
+    text +=
+        "  fetch(f'y{rank}', concat(x[0], x[1]))\nreference: |\n  x = [[feed(f'a{r}'), feed(f'b{r}')] for r "
+        "in range(world)]\n";
+    text += reference_ + "  for r in range(world): fetch(f'y{r}', concat(x[r][0], x[r][1]), ranks=[r])\n";
+    return {text, !is_careless_};
+  }
+
+ private:
+  static constexpr std::uint32_t buffers = 2;
+  using Buffers = std::initializer_list<std::uint32_t>;
+
+  struct Script {
+    std::vector<std::string> lines;
+    std::uint32_t handles = 0;
+    std::array<std::optional<std::uint32_t>, buffers> busy_until;
+  };
+
+  void put(std::uint32_t rank, const std::string& line, Dice& dice) {
+    std::vector<std::string>& lines = scripts_[rank].lines;
+    const bool jumps_the_queue = is_careless_ && dice.one_in(5) && !lines.empty();
+    lines.insert(jumps_the_queue ? lines.end() - 1 : lines.end(), line);
+  }
+
+  void settle(std::uint32_t rank, Buffers touched, Dice& dice) {
+    for (const std::uint32_t buffer : touched) {
+      const auto handle = std::exchange(scripts_[rank].busy_until[buffer], std::nullopt);
+      if (handle && !(is_careless_ && dice.one_in(3)))
+        scripts_[rank].lines.push_back(fmt::format("wait(h[{}])", *handle));
+    }
+  }
+
+  std::string new_handle(std::uint32_t rank, Buffers touched) {
+    Script& script = scripts_[rank];
+    for (const std::uint32_t buffer : touched) script.busy_until[buffer] = script.handles;
+    return fmt::format("h[{}]", script.handles++);
+  }
+
+  // `opening` lacks its closing bracket.
+  void call(std::uint32_t rank, Buffers touched, const std::string& opening, Dice& dice) {
+    settle(rank, touched, dice);
+    if (!dice.one_in(2)) return put(rank, opening + ")", dice);
+    const bool is_message = opening.starts_with("send") || opening.starts_with("recv");
+    put(rank,
+        fmt::format("{} = {}", new_handle(rank, touched),
+                    is_message ? "i" + opening + ")" : opening + ", async_op=True)"),
+        dice);
+  }
+
+  void add_kernel(std::uint32_t rank, std::uint32_t from, std::uint32_t to, Dice& dice) {
+    const bool is_exact = dice.one_in(3);
+    const auto kernel = [&](const std::string& x) {
+      return fmt::format("{0}{1}[{2}], {1}[{3}]", is_exact ? "add(" : "compute('K', ", x, from, to);
+    };
+    const std::string line = fmt::format("{}, out=x[{}])", kernel("x"), to);
+    settle(rank, {from, to}, dice);
+    if (has_streams(backend_) && dice.one_in(3)) {
+      put(rank,
+          fmt::format("ready = record()\n    with stream('side'): wait(ready); {}; {} = record()", line,
+                      new_handle(rank, {from, to})),
+          dice);
+    } else {
+      put(rank, line, dice);
+    }
+    reference_ += fmt::format("  x[{}][{}] = {})\n", rank, to, kernel(fmt::format("x[{}]", rank)));
+  }
+
+  void add_swap(std::uint32_t a, std::uint32_t b, std::uint32_t sent, Dice& dice) {
+    for (const auto& [rank, peer] : {std::pair(a, b), std::pair(b, a)}) {
+      settle(rank, {0, 1}, dice);
+      put(rank, fmt::format("with batch(): send(x[{0}], {2}); recv(x[{1}], {2})", sent, 1 - sent, peer),
+          dice);
+    }
+    reference_ +=
+        fmt::format("  x[{0}][{3}], x[{1}][{3}] = x[{1}][{2}], x[{0}][{2}]\n", a, b, sent, 1 - sent);
+  }
+
+  void add_collective(std::uint32_t root, std::uint32_t buffer, Dice& dice) {
+    const std::string name = dice.among(std::array{"all_reduce", "broadcast", "reduce"});
+    const bool is_of_pair = root < 2 && dice.one_in(2);
+    const std::uint32_t members = is_of_pair ? 2 : ranks_;
+    const std::string opening =
+        fmt::format("{}(x[{}]{}, group='{}'", name, buffer,
+                    name == "all_reduce" ? "" : fmt::format(", {}", root), is_of_pair ? "pair" : "world");
+    std::string result = fmt::format("x[{}][{}]", root, buffer);
+    for (std::uint32_t rank = 0; rank < members; ++rank) {
+      call(rank, {buffer}, opening, dice);
+      if (rank != root && name != "broadcast")
+        result = fmt::format("add({}, x[{}][{}])", result, rank, buffer);
+    }
+    reference_ +=
+        fmt::format("  result = {}\n  for r in {}: x[r][{}] = result\n", result,
+                    name == "reduce" ? fmt::format("[{}]", root) : fmt::format("range({})", members), buffer);
+  }
+
+  std::uint32_t ranks_;
+  Backend backend_;
+  bool is_careless_;
+  std::vector<Script> scripts_;
+  std::string reference_;
+};
+
+}  // namespace
+
+Case program_case(const Recipe& recipe, const CaseOptions& options) {
+  Dice settings(recipe.settings);
+  ProgramWriter writer(settings, options);
+  for (const Recipe::Row& row : recipe.steps) {
+    Dice dice(row);
+    writer.add_step(dice);
+  }
+  return std::move(writer).finish();
+}
+
+}  // namespace rehearse::detail

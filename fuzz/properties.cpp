@@ -1,0 +1,198 @@
+#include "fuzz/properties.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "checker/hang_search.h"
+#include "checker/horizon.h"
+#include "checker/picks.h"
+#include "checker/shrink/shrink.h"
+#include "fuzz/explorer.h"
+#include "fuzz/planting.h"
+#include "sim/timed_scheduler.h"
+
+namespace rehearse::detail {
+namespace {
+
+constexpr std::size_t states_in_a_property = 2000;
+
+Scenario scenario_with(const Job& job) {
+  return {[job](const Picker&) { return job; }, job.plan.backend};
+}
+
+std::set<Kind> kinds_of_errors(const Result& result) {
+  std::set<Kind> kinds;
+  for (const Finding& finding : result.findings) {
+    if (finding.severity == Severity::error) kinds.insert(finding.kind);
+  }
+  return kinds;
+}
+
+std::string kinds_text(const std::set<Kind>& kinds) {
+  std::vector<std::string> names;
+  names.reserve(kinds.size());
+  for (const Kind kind : kinds) names.push_back(ticked(name_of(kind)));
+  return names.empty() ? "nothing" : listed(names);
+}
+
+// Counts through all answers to the picks, like an odometer.
+std::optional<std::vector<Job>> every_job_of(const Scenario& scenario) {
+  constexpr std::size_t most_jobs = 4;
+  std::vector<Job> jobs;
+  std::vector<PickSpace::Wheel> wheels;
+  do {
+    if (jobs.size() == most_jobs) return std::nullopt;
+    if (!wheels.empty()) ++wheels.back().position;
+    std::size_t asked = 0;
+    jobs.push_back(scenario.lower([&](Rank, std::uint32_t options) {
+      if (asked == wheels.size()) wheels.push_back({0, options});
+      return wheels[asked++].position;
+    }));
+    while (!wheels.empty() && wheels.back().position + 1 == wheels.back().options) wheels.pop_back();
+  } while (!wheels.empty());
+  return jobs;
+}
+
+class Prober {
+ public:
+  Prober(const Scenario& scenario, std::uint64_t seed, Tally& tally)
+      : scenario_(scenario),
+        seed_(seed),
+        tally_(tally),
+        job_(lower_with_seed(scenario, seed)),
+        cluster_(job_.plan) {}
+
+  std::optional<Breach> run(bool is_right) && {
+    const Result result = check(scenario_, {{{Model::unbuffered}, {Model::buffered}}}).result;
+    const bool is_proved = result.verdict == Verdict::proved;
+    if (is_right) {
+      expect("a right job is proved", is_proved,
+             [&] { return result.findings.empty() ? result.notes.back() : result.findings[0].message; });
+    }
+    for (const Model model : {Model::unbuffered, Model::buffered}) {
+      const Joins joins(cluster_.pairing, model);
+      if (is_proved) try_a_random_run(joins);
+      try_determinism(joins);
+    }
+    for (const Assumption& assumption : assumptions_for(scenario_.backend, {}, true)) {
+      if (!try_explorer(assumption.model)) break;
+    }
+    if (is_proved) try_a_planted_fault();
+    return breach_;
+  }
+
+ private:
+  void expect(const char* property, bool holds, const std::function<std::string()>& message) {
+    ++tally_[property];
+    if (!holds && !breach_) breach_ = {property, message()};
+  }
+
+  void try_a_random_run(const Joins& joins) {
+    const std::set<Kind> faults = faults_in_run(job_, cluster_, random_run(cluster_, joins, seed_), seed_);
+    expect("a proved job ends, keeps its ticks and owners, and equals eager", faults.empty(), [&] {
+      return fmt::format("a run under {} shows {}", ticked(name_of(joins.model())), kinds_text(faults));
+    });
+  }
+
+  void try_determinism(const Joins& joins) {
+    const auto timed_run = [&] {
+      TimedScheduler clock(cluster_, seed_, &joins, job_.plan.faults);
+      return journals_of(cluster_, simulate(cluster_, joins, clock));
+    };
+    const Journals first = timed_run();
+    const std::string digest = digest_of(first);
+    expect("a seed gives one digest, and replays to it",
+           digest_of(timed_run()) == digest &&
+               digest_of(journals_of(cluster_, replay(cluster_, joins, first))) == digest,
+           [&] { return "under " + ticked(name_of(joins.model())) + ", it does not"; });
+  }
+
+  void expect_agreement(const char* property, const Comparison& comparison, std::string_view context) {
+    expect(property, comparison.agrees(), [&] {
+      return fmt::format("{}, `check` finds {} and the explorer {}", context, kinds_text(comparison.checked),
+                         kinds_text(comparison.explored));
+    });
+  }
+
+  bool try_explorer(Model model) {
+    const std::optional<Comparison> comparison =
+        compare_with_explorer(scenario_, model, states_in_a_property);
+    if (!comparison) return false;
+    expect_agreement("`check` agrees with the explorer", *comparison, "under " + ticked(name_of(model)));
+    // The explorer knows nothing of state that lasts between steps.
+    if (!comparison->explored.empty() || comparison->peak_bytes == 0 || is_compiled(job_)) return true;
+    const auto verdict_within = [&](std::uint64_t bytes) {
+      const auto lower = [&](const Picker& picker) {
+        Job job = scenario_.lower(picker);
+        job.memory_limit = bytes;
+        return job;
+      };
+      return check({lower}, {{{model}}}).result.verdict;
+    };
+    const std::uint64_t peak = comparison->peak_bytes;
+    // More steps than the explorer has seen may hold more.
+    const bool allows_the_peak = job_.plan.repeats || verdict_within(peak) != Verdict::violated;
+    expect("the peak of memory is the explorer's",
+           allows_the_peak && verdict_within(peak - 1) != Verdict::proved,
+           [&] { return fmt::format("under {}, it is {} bytes", ticked(name_of(model)), peak); });
+    return true;
+  }
+
+  void try_a_planted_fault() {
+    Random random(seed_);
+    const std::uint32_t mutation = random.below(mutation_names.size());
+    const std::optional<Job> mutant = mutated(job_, id_at<Mutation>(mutation), random);
+    if (!mutant) return;
+    const Model model = random.below(2) == 0 ? Model::unbuffered : Model::buffered;
+    const std::string context =
+        fmt::format("after the edit `{}`, under {}", mutation_names[mutation], ticked(name_of(model)));
+    // The numbers of a compiled plan can be right by chance, or never be fetched.
+    const auto comparison = is_compiled(job_)
+                                ? std::nullopt
+                                : compare_with_explorer(scenario_with(*mutant), model, states_in_a_property);
+    if (!comparison) return;
+    expect_agreement("`check` agrees with the explorer on a planted fault", *comparison, context);
+    if (comparison->checked.empty()) return;
+    const std::optional<Shrunk> shrunk = shrink(*mutant, {{{model}}});
+    expect("a finding can be shrunk", shrunk && comparison->checked.contains(shrunk->finding.kind),
+           [&] { return context + ", it cannot"; });
+  }
+
+  const Scenario& scenario_;
+  std::uint64_t seed_;
+  Tally& tally_;
+  Job job_;
+  Cluster cluster_;
+  std::optional<Breach> breach_;
+};
+
+}  // namespace
+
+std::optional<Comparison> compare_with_explorer(const Scenario& scenario, Model model,
+                                                std::size_t most_states) {
+  std::optional<std::vector<Job>> jobs = every_job_of(scenario);
+  if (!jobs) return std::nullopt;
+  Comparison comparison;
+  for (Job& job : *jobs) {
+    // One step more than `check` thinks that it needs.
+    extend_to_horizon(job, Limits{}.tasks);
+    if (job.plan.repeats) ++job.plan.steps;
+    const std::optional<Exploration> found = explore_every_order(job, model, most_states);
+    if (!found) return std::nullopt;
+    comparison.explored.insert(found->faults.begin(), found->faults.end());
+    comparison.peak_bytes = std::max(comparison.peak_bytes, found->peak_bytes);
+  }
+  const Result result = check(scenario, {{{model}}}).result;
+  comparison.checked = kinds_of_errors(result);
+  comparison.is_decided = result.verdict != Verdict::inconclusive;
+  return comparison;
+}
+
+std::optional<Breach> first_breach(const Scenario& scenario, bool is_right, std::uint64_t seed,
+                                   Tally& tally) {
+  return Prober(scenario, seed, tally).run(is_right);
+}
+
+}  // namespace rehearse::detail

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "checker/snapshot.h"
+#include "report/paint.h"
+
+namespace rehearse::detail {
+
+std::string as_text(const Snapshot& snapshot, const Paint& paint);
+
+}  // namespace rehearse::detail
