@@ -63,8 +63,8 @@ class Blamer {
     std::vector<Sums::Addend> lack;
   };
 
-  Gap first_gap(TermId actual, TermId expected) const {
-    Gap gap;
+  Gap first_gap(TermId actual, TermId expected, std::int64_t from = 0) const {
+    Gap gap{from, from};
     if (terms_.count_of(actual) != terms_.count_of(expected)) return gap;
     while (gap.surplus.empty() && gap.lack.empty() && gap.end < terms_.count_of(actual)) {
       gap.begin = gap.end;
@@ -81,12 +81,16 @@ class Blamer {
   // If the right value was never computed, because the kernel that should have done so misread, that comes
   // first.
   std::optional<Misreading> earlier_misreading(const Misreading& misreading) const {
-    const Gap gap = first_gap(held(misreading).term, misreading.expected);
-    const auto lacking = std::ranges::find_if(gap.lack, [&](const Sums::Addend& addend) {
-      return !terms_[addend.atom].arguments.empty() && run_.producer_of(addend.atom) == none<ActId>;
-    });
-    if (lacking == gap.lack.end()) return std::nullopt;
-    const TermStore::Atom& wanted = terms_[lacking->atom];
+    for (Gap gap; (gap = first_gap(held(misreading).term, misreading.expected, gap.end)).end > gap.begin;) {
+      for (const Sums::Addend& lacking : gap.lack) {
+        if (terms_[lacking.atom].arguments.empty() || run_.producer_of(lacking.atom) != none<ActId>) continue;
+        if (const auto earlier = misreading_in_place_of(terms_[lacking.atom], gap)) return earlier;
+      }
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Misreading> misreading_in_place_of(const TermStore::Atom& wanted, const Gap& gap) const {
     std::optional<Misreading> nearest;
     std::ptrdiff_t most_shared = -1;
     for (const Sums::Addend& addend : gap.surplus) {

@@ -11,15 +11,12 @@ namespace rehearse::detail {
 std::string Words::name(ActId act) const {
   const Task& task = cluster_.acts.task(act);
   const auto parties = cluster_.pairing.parties_of(act);
-  if (parties.size() == 1) return name(*parties.begin());
   const bool labelled = is_labelled(task.site);
   const std::string label = labelled ? ticked(plan_.names[plan_.sites[task.site].label]) : "";
-  if (parties.size() > 1) {
-    const Message& first = *cluster_.pairing.message_of(*parties.begin());
-    if (plan_.channels[first.channel].traffic == Traffic::first_contact) {
-      return fmt::format("first contact with {}{}", index(first.peer), labelled ? " at " + label : "");
-    }
-  }
+  const Message* first = parties.size() > 0 ? cluster_.pairing.message_of(*parties.begin()) : nullptr;
+  if (first && plan_.channels[first->channel].traffic == Traffic::first_contact)
+    return fmt::format("first contact with {}{}", index(first->peer), labelled ? " at " + label : "");
+  if (parties.size() == 1) return name(*parties.begin());
   return std::visit(Overloaded{[&](const Compute& compute) {
                                  return labelled ? label : name(plan_.kernels[compute.kernel]);
                                },

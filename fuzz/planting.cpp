@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "checker/shrink/mend.h"
 #include "plan/validate.h"
 
 namespace rehearse::detail {
@@ -26,7 +27,6 @@ bool change_depth(RankPlan& own, Random& random) {
   return true;
 }
 
-// Each takes the other's edges and its turn on a lane.
 bool swap_calls(RankPlan& own, Random& random) {
   std::vector<TaskId> calls;
   for (const TaskId task : own.tasks.ids()) {
@@ -34,16 +34,7 @@ bool swap_calls(RankPlan& own, Random& random) {
   }
   const TaskId* first = any_of(calls, random);
   if (!first || first == &calls.back() || own.tasks[first[0]].acts != own.tasks[first[1]].acts) return false;
-  const auto exchange = [a = first[0], b = first[1]](TaskId& task) {
-    task = task == a ? b : task == b ? a : task;
-  };
-  for (Edge& edge : own.edges) {
-    exchange(edge.from);
-    exchange(edge.to);
-  }
-  for (Lane& lane : own.lanes) std::ranges::for_each(lane.order, exchange);
-  std::swap(own.tasks[first[0]].lane, own.tasks[first[1]].lane);
-  std::swap(own.tasks[first[0]].detached, own.tasks[first[1]].detached);
+  swap_places(own, first[0], first[1]);
   return true;
 }
 

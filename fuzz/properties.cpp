@@ -8,9 +8,9 @@
 #include "checker/hang_search.h"
 #include "checker/horizon.h"
 #include "checker/picks.h"
-#include "checker/shrink/shrink.h"
 #include "fuzz/explorer.h"
 #include "fuzz/planting.h"
+#include "plan/validate.h"
 #include "sim/timed_scheduler.h"
 
 namespace rehearse::detail {
@@ -156,8 +156,14 @@ class Prober {
     expect_agreement("`check` agrees with the explorer on a planted fault", *comparison, context);
     if (comparison->checked.empty()) return;
     const std::optional<Shrunk> shrunk = shrink(*mutant, {{{model}}});
-    expect("a finding can be shrunk", shrunk && comparison->checked.contains(shrunk->finding.kind),
-           [&] { return context + ", it cannot"; });
+    expect("a finding can be shrunk", shrunk.has_value(), [&] { return context + ", it cannot"; });
+    // Misplaced calls can often be mended in several ways, and the cuts need not suit the one that undoes the
+    // edit.
+    if (!shrunk || id_at<Mutation>(mutation) == Mutation::calls_swapped ||
+        id_at<Mutation>(mutation) == Mutation::wrong_peer)
+      return;
+    expect("a shrunk case passes once its fault is undone", passes_when_undone(job_, *shrunk, model),
+           [&] { return context + ", it shrinks to another fault: " + shrunk->finding.message; });
   }
 
   const Scenario& scenario_;
@@ -188,6 +194,14 @@ std::optional<Comparison> compare_with_explorer(const Scenario& scenario, Model 
   comparison.checked = kinds_of_errors(result);
   comparison.is_decided = result.verdict != Verdict::inconclusive;
   return comparison;
+}
+
+bool passes_when_undone(Job right, const Shrunk& shrunk, Model model) try {
+  for (const JobEdit& edit : shrunk.edits) edit(right);
+  validate(right);
+  return check(scenario_with(right), {{{model}}}).result.verdict == Verdict::proved;
+} catch (const InputError&) {
+  return false;
 }
 
 std::optional<Breach> first_breach(const Scenario& scenario, bool is_right, std::uint64_t seed,

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "checker/check.h"
+#include "checker/shrink/shrink.h"
 
 namespace rehearse::detail {
 
@@ -32,6 +32,9 @@ struct Comparison {
 // Nothing if the job has too many states for the explorer.
 std::optional<Comparison> compare_with_explorer(const Scenario& scenario, Model model,
                                                 std::size_t most_states);
+
+// Whether a job without its fault is still proved after the cuts that shrank the job with it.
+bool passes_when_undone(Job right, const Shrunk& shrunk, Model model);
 
 // The first property that the scenario breaks. The seed decides orders, inputs and a planted fault.
 std::optional<Breach> first_breach(const Scenario& scenario, bool is_right, std::uint64_t seed, Tally& tally);

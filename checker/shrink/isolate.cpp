@@ -122,21 +122,51 @@ ReferenceProgram reference_for(const Plan& whole, std::uint32_t step,
   return {std::move(plan), {{fetch, {owner}}}};
 }
 
-// The kernels and calls near the fault that make or move the right value, and the other such values.
-void keep_the_right_way(const Rehearsal& real, TermId expected, const Finding& finding,
+// Those of which `term` has more than `other` somewhere.
+std::set<AtomId> atoms_beyond(const TermStore& terms, TermId term, TermId other) {
+  std::set<AtomId> atoms;
+  for (const TermId cuts : {term, other}) {
+    std::int64_t position = 0;
+    for (const TermStore::Segment& segment :
+         cuts == none<TermId> ? std::span<const TermStore::Segment>{} : terms.segments_of(cuts)) {
+      if (position >= terms.count_of(term)) break;
+      const bool has_other = other != none<TermId> && position < terms.count_of(other);
+      for (const Sums::Addend& addend :
+           terms.sums().difference(terms.segment_at(term, position).view,
+                                   has_other ? terms.segment_at(other, position).view : Sums::zero)) {
+        if (!addend.is_negative || other == none<TermId>) atoms.insert(addend.atom);
+      }
+      position = segment.end;
+    }
+  }
+  return atoms;
+}
+
+// What makes or moves the values that the reader lacks: all that comes before it, and the first few after it
+// on the ranks at fault.
+void keep_the_right_way(const Rehearsal& real, const Misreading& misreading, const Finding& finding,
                         Isolation& isolation) {
-  constexpr std::size_t most_kept = 4;
+  const std::set<AtomId> lacking = atoms_beyond(
+      real.terms, misreading.expected, real.values.read_by(misreading.reader)[misreading.operand].term);
+  const auto has_some = [&](TermId term) {
+    return term != none<TermId> && std::ranges::any_of(atoms_beyond(real.terms, term, none<TermId>),
+                                                       [&](AtomId atom) { return lacking.contains(atom); });
+  };
   const Acts& acts = real.cluster.acts;
+  int later_ones_left = 4;
   for (const Moment moment : real.run.order) {
     const ActId act = act_of(moment);
-    bool has_it = real.values.result_of(act) == expected;
-    for (const PartyId party : real.cluster.pairing.parties_of(act)) {
-      has_it = has_it || (real.values.given_by(party).term == expected &&
-                          std::ranges::count(finding.culprits, acts[act].rank) > 0);
-    }
-    if (has_it && phase_of(moment) == Phase::start && isolation.tasks_to_keep.size() < most_kept)
-      isolation.tasks_to_keep.emplace_back(acts[act].rank,
-                                           id_at<TaskId>(index(act) - acts.of(acts[act].rank).first));
+    const bool is_later = real.history.position(moment) > real.history.position(start_of(misreading.reader));
+    if (phase_of(moment) == Phase::finish ||
+        (is_later && (later_ones_left == 0 || std::ranges::count(finding.culprits, acts[act].rank) == 0)))
+      continue;
+    bool has_it = has_some(real.values.result_of(act));
+    for (const PartyId party : real.cluster.pairing.parties_of(act))
+      has_it = has_it || has_some(real.values.given_by(party).term);
+    if (!has_it) continue;
+    later_ones_left -= is_later ? 1 : 0;
+    isolation.tasks_to_keep.emplace_back(acts[act].rank,
+                                         id_at<TaskId>(index(act) - acts.of(acts[act].rank).first));
   }
 }
 
@@ -183,17 +213,16 @@ std::optional<std::string> output_named_in(const Job& job, const std::string& me
   return std::nullopt;
 }
 
-// Each fetch of the name reads a zero, and every other task does nothing.
+// Each of them then reads a zero.
 void keep_only_fetches_of(Plan& plan, const std::string& name) {
   const TypeId scalar = plan.types.add({});
   for (RankPlan& own : plan.ranks) {
     RankPlan left;
     for (const Task& task : own.tasks) {
       const auto* fetch = plan.function_if<Fetch>(task);
-      Task& kept = left.tasks[left.tasks.add({Wait{}, task.site})];
       if (!fetch || plan.names[fetch->name] != name) continue;
-      kept.work =
-          Compute{std::get<Compute>(task.work).kernel, {static_cast<std::uint32_t>(left.operands.size()), 1}};
+      const Stretch input{static_cast<std::uint32_t>(left.operands.size()), 1};
+      left.tasks.add({Compute{std::get<Compute>(task.work).kernel, input}, task.site});
       left.operands.push_back(
           left.buffers.add({.type = scalar, .site = task.site, .initially = Initially::zero}));
     }
@@ -236,7 +265,7 @@ std::optional<Isolation> isolate_wrong_value(const Job& job, const Finding& find
     if (!read) return std::nullopt;
     reference = std::make_shared<const ReferenceProgram>(reference_for(
         cluster.plan, step, names.in(cluster, eager), *read, real.cluster.acts[misreading->reader].rank));
-    keep_the_right_way(real, misreading->expected, finding, isolation);
+    keep_the_right_way(real, *misreading, finding, isolation);
   }
   if (!misreading) return std::nullopt;
   isolation.edit = [=](Job& edited) {
@@ -254,7 +283,8 @@ std::optional<Isolation> isolate_ownership(const Job& job, const Finding& findin
   const std::vector<Rank> owners = owners_of(job, *name);
   Isolation isolation{.ranks_to_keep = {finding.culprits.front(), finding.culprits.back()}};
   if (!owners.empty()) isolation.ranks_to_keep.push_back(owners[0]);
-  isolation.edit = [name = *name, owners](Job& edited) {
+  isolation.edit = [name = *name](Job& edited) {
+    const std::vector<Rank> its_owners = owners_of(edited, name);
     forget_numbers(edited);
     keep_only_fetches_of(edited.plan, name);
     ReferenceProgram reference{edited.plan};
@@ -265,7 +295,7 @@ std::optional<Isolation> isolate_ownership(const Job& job, const Finding& findin
     reference.plan.ranks[Rank{0}].tasks.add(
         {Compute{reference.plan.kernels.add({Fetch{reference.plan.names.add(name)}})}, site});
     keep_only_fetches_of(reference.plan, name);
-    reference.outputs = {{TaskId{0}, owners}};
+    reference.outputs = {{TaskId{0}, its_owners}};
     edited.program = std::make_shared<const ReferenceProgram>(std::move(reference));
   };
   return isolation;

@@ -31,25 +31,28 @@ class Successors {
     }
   }
 
-  // Calls `visit(TaskId)` for tasks that start after `from` has finished, and goes on past each for which it
-  // returns true. Past any other it follows only what waits for that task's start.
+  // Calls `visit(TaskId, depth)` for tasks that start after `from` has finished, and goes on past each for
+  // which it returns true. Past any other it follows only what waits for that task's start. The depths of the
+  // edges on the way add up to how far `from` can get ahead.
   template <class IsDropped, class Visit>
   void walk(TaskId from, const IsDropped& is_dropped, const Visit& visit) {
     ++walk_;
-    std::vector<TaskId> reached;
-    const auto pass = [&](TaskId task, bool by_edges, bool by_lane) {
+    std::vector<std::pair<TaskId, std::uint64_t>> reached;
+    const auto pass = [&](TaskId task, std::uint64_t depth, bool by_edges, bool by_lane) {
       for (const EdgeId edge : edges_[task]) {
-        if (by_edges && !is_dropped(edge)) reached.push_back(plan_.edges[edge].to);
+        if (by_edges && !is_dropped(edge))
+          reached.emplace_back(plan_.edges[edge].to, depth + plan_.edges[edge].depth);
       }
-      if (by_lane && next_on_lane_[task] != none<TaskId>) reached.push_back(next_on_lane_[task]);
+      if (by_lane && next_on_lane_[task] != none<TaskId>)
+        reached.emplace_back(next_on_lane_[task], unbounded);
     };
-    pass(from, true, !plan_.tasks[from].detached);
+    pass(from, 0, true, !plan_.tasks[from].detached);
     while (!reached.empty()) {
-      const TaskId task = reached.back();
+      const auto [task, depth] = reached.back();
       reached.pop_back();
       if (std::exchange(seen_[task], walk_) == walk_) continue;
-      const bool goes_on = visit(task);
-      pass(task, goes_on, goes_on || plan_.tasks[task].detached);
+      const bool goes_on = visit(task, static_cast<std::uint32_t>(std::min<std::uint64_t>(depth, unbounded)));
+      pass(task, depth, goes_on, goes_on || plan_.tasks[task].detached);
     }
   }
 
@@ -77,23 +80,25 @@ void bridge_over(RankPlan& plan, const Table<TaskId, bool>& is_gone) {
   Successors successors(plan);
   for (const TaskId from : plan.tasks.ids()) {
     if (is_gone[from]) continue;
-    std::map<std::pair<LaneId, TaskId>, TaskId> firsts;
+    std::map<std::pair<LaneId, TaskId>, Edge> firsts;
     successors.walk(
         from, [](EdgeId) { return false; },
-        [&](TaskId to) {
+        [&](TaskId to, std::uint32_t depth) {
           if (is_gone[to]) return true;
           const Task& task = plan.tasks[to];
           const bool is_in_order =
               task.acts == 1 && task.lane != none<LaneId> && plan.lanes[task.lane].is_ordered();
-          TaskId& first = firsts.try_emplace({task.lane, is_in_order ? none<TaskId> : to}, to).first->second;
-          if (turns[to] < turns[first]) first = to;
+          const Edge bridge{from, to, depth};
+          Edge& first =
+              firsts.try_emplace({task.lane, is_in_order ? none<TaskId> : to}, bridge).first->second;
+          if (turns[to] < turns[first.to]) first = bridge;
           return false;
         });
-    for (const auto& [chain, to] : firsts) {
+    for (const auto& [chain, bridge] : firsts) {
       const Task& task = plan.tasks[from];
       const bool lane_says_it =
-          chain == std::pair(task.lane, none<TaskId>) && !task.detached && turns[from] < turns[to];
-      if (!lane_says_it && !known.contains({from, to})) bridges.push_back({from, to});
+          chain == std::pair(task.lane, none<TaskId>) && !task.detached && turns[from] < turns[bridge.to];
+      if (!lane_says_it && !known.contains({from, bridge.to})) bridges.push_back(bridge);
     }
   }
   plan.edges.items.insert(plan.edges.end(), bridges.begin(), bridges.end());
@@ -173,7 +178,7 @@ void remove_implied_edges(RankPlan& own) {
     bool is_implied = false;
     successors.walk(
         edge.from, [&](EdgeId other) { return other == id || is_dropped[other]; },
-        [&](TaskId task) {
+        [&](TaskId task, std::uint32_t) {
           is_implied = is_implied || task == edge.to;
           return !is_implied;
         });

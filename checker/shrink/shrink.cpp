@@ -6,6 +6,7 @@
 
 #include "checker/hang.h"
 #include "checker/shrink/isolate.h"
+#include "checker/shrink/mend.h"
 #include "checker/shrink/pieces.h"
 #include "checker/shrink/remove.h"
 #include "checker/shrink/simplify.h"
@@ -23,6 +24,19 @@ std::set<Location> places_of(const Finding& finding, std::size_t most) {
   for (const Label& label : std::span(finding.labels).first(std::min(most, finding.labels.size())))
     places.insert(label.place.location);
   return places;
+}
+
+// It is what is left of a cycle, but no scenario can say it.
+bool has_edge_to_itself(const Plan& plan) {
+  return std::ranges::any_of(plan.ranks, [](const RankPlan& rank) {
+    return std::ranges::any_of(rank.edges, [](const Edge& edge) { return edge.from == edge.to; });
+  });
+}
+
+std::size_t count_of_messages(const Plan& plan) {
+  std::size_t count = 0;
+  for (const RankPlan& rank : plan.ranks) count += rank.messages.size();
+  return count;
 }
 
 // Goes through the items in ever smaller runs, and drops each run that `remove` accepts.
@@ -66,11 +80,15 @@ class Shrinker {
       if (kind != Kind::memory) job.memory_limit.reset();
     };
     if (!attempt(drop_the_incidental)) return std::nullopt;
+    mended_ = mended(shrunk_.job, original_, [&, reserve = work_left_ / 2](const Job& job) {
+      return work_left_ > reserve && is_right(job);
+    });
     simplify();
     attempt([](Job& job) { separate_sites(job.plan); });
     choose_what_to_keep();
     for (bool has_shrunk = true; has_shrunk;) {
-      has_shrunk = remove_pieces();
+      // Isolated, an output's fetches go only with their ranks, or an owner would seem to omit one.
+      has_shrunk = !(is_isolated_ && original_.kind == Kind::ownership) && remove_pieces();
       has_shrunk = remove_some_ranks() || has_shrunk;
       // A collective's sizes can depend on how many members it has.
       const bool could_help =
@@ -136,7 +154,7 @@ class Shrinker {
         for (const Message& message : own.messages_of(*exchange)) kept_.insert(message.site);
       }
     };
-    if (original_.kind == Kind::hang || original_.kind == Kind::mismatch)
+    if (!mended_ && is_about_pairing(original_.kind))
       kept_ = ill_paired_calls(plan, {original_.culprits.begin(), original_.culprits.end()});
     for (const auto& [rank, task] : isolation_.tasks_to_keep)
       keep(plan.ranks[rank], plan.ranks[rank].tasks[task]);
@@ -150,7 +168,7 @@ class Shrinker {
   }
 
   bool remove_pieces() {
-    const Job& job = shrunk_.job;
+    const Job& job = mended_ ? *mended_ : shrunk_.job;
     return remove_in_halves(
         pieces_of(job.plan, kept_, job.graph != nullptr), [&](std::span<const Piece> pieces) {
           std::vector<SiteId> sites;
@@ -187,9 +205,9 @@ class Shrinker {
   }
 
   bool remove_ranks_without_data() {
-    Shrunk with_data = shrunk_;
+    auto with_data = std::pair(shrunk_, mended_);
     if (attempt([](Job& job) { forget_data(job.plan); }) && remove_some_ranks()) return true;
-    shrunk_ = std::move(with_data);
+    std::tie(shrunk_, mended_) = std::move(with_data);
     return false;
   }
 
@@ -212,13 +230,11 @@ class Shrinker {
   }
 
   bool attempt(const JobEdit& edit) try {
-    constexpr std::uint64_t set_up_as_acts = 50;
-    constexpr std::uint64_t sites_as_one_act = 16;
     Job job = shrunk_.job;
-    work_left_ -= std::min(work_left_, set_up_as_acts + acts_per_step(job.plan) * job.plan.steps +
-                                           job.plan.sites.size() / sites_as_one_act);
+    pay_for(job.plan);
     edit(job);
     validate(job);
+    if (has_edge_to_itself(job.plan)) return false;
     const Result result = check_job(job, options_).result;
     const auto same =
         std::ranges::find_if(result.findings, [&](const Finding& finding) { return is_same(finding); });
@@ -226,6 +242,11 @@ class Shrinker {
         std::ranges::any_of(result.findings, [&](const Finding& finding) { return is_new(finding); }))
       return false;
     if (formula_ && fetched_formula(job.plan, model(), options_.limits) != *formula_) return false;
+    if (std::optional<Job> mended = mended_) {
+      edit(*mended);
+      if (count_of_messages(mended->plan) != count_of_messages(job.plan) || !is_right(*mended)) return false;
+      mended_ = std::move(mended);
+    }
     shrunk_.job = std::move(job);
     shrunk_.finding = *same;
     shrunk_.edits.push_back(edit);
@@ -234,9 +255,24 @@ class Shrinker {
     return false;
   }
 
+  bool is_right(const Job& job) try {
+    pay_for(job.plan);
+    validate(job);
+    return check_job(job, options_).result.verdict == Verdict::proved;
+  } catch (const InputError&) {
+    return false;
+  }
+
+  void pay_for(const Plan& plan) {
+    constexpr std::uint64_t set_up_as_acts = 50;
+    constexpr std::uint64_t sites_as_one_act = 16;
+    work_left_ -= std::min(
+        work_left_, set_up_as_acts + acts_per_step(plan) * plan.steps + plan.sites.size() / sites_as_one_act);
+  }
+
   bool is_same(const Finding& finding) const {
     if (finding.kind != original_.kind || finding.severity != Severity::error) return false;
-    if (is_isolated_ || finding.kind == Kind::memory) return true;
+    if (is_isolated_ || mended_ || finding.kind == Kind::memory) return true;
     if (finding.kind != Kind::hang) return places_of(finding, 2) == places_of(original_, 2);
     const std::set<Location> places = places_of(original_, original_.labels.size());
     return is_cycle(finding) == is_cycle(original_) &&
@@ -247,7 +283,7 @@ class Shrinker {
   // One fault can show at many places, and some only once others are gone. But where values are not isolated,
   // a cut can leave a reader without its value.
   bool is_new(const Finding& finding) const {
-    if (finding.severity != Severity::error || is_same(finding)) return false;
+    if (finding.severity != Severity::error || mended_ || is_same(finding)) return false;
     if (finding.kind == Kind::wrong_value || finding.kind == Kind::ownership)
       return !known_.contains({finding.kind, places_of(finding, 1)});
     const auto next = known_.lower_bound({finding.kind, {}});
@@ -258,6 +294,7 @@ class Shrinker {
   Finding original_;
   std::set<std::pair<Kind, std::set<Location>>> known_;
   Shrunk shrunk_;
+  std::optional<Job> mended_;  // If the cause is known, the job without it. It takes every cut too.
   bool is_isolated_ = false;
   Isolation isolation_;
   std::optional<std::string> formula_;  // The wrong value, which must stay the same wrong value.

@@ -1,0 +1,12 @@
+# Each file is one program, build/bench/NAME.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE rehearse_api)
+  target_compile_definitions(${name} PRIVATE REHEARSE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+endforeach()
+
+# Small samples, so that the benchmarks keep working. Each fails if the checker does.
+add_test(NAME bench_mutations COMMAND mutations 20)
+add_test(NAME bench_shrinking COMMAND shrinking 1)
