@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(rehearse VERSION 0.1.0 LANGUAGES C CXX)
 
 option(REHEARSE_SANITIZE "Build with ASan and UBSan" OFF)
+option(REHEARSE_FUZZ_PARSERS "Build the libFuzzer targets" OFF)
 option(REHEARSE_WERROR "Treat compiler warnings as errors" OFF)
 option(REHEARSE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
@@ -12,6 +13,9 @@ foreach(folder base graph plan runtime sim exec checker fuzz formats report api 
   add_subdirectory(${folder})
 endforeach()
 
+if(REHEARSE_FUZZ_PARSERS)
+  add_subdirectory(tests/parsers)
+endif()
 if(REHEARSE_TESTS)
   enable_testing()
   add_subdirectory(tests)

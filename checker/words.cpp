@@ -107,6 +107,8 @@ std::string Words::buffer(Rank rank, BufferId id) const {
   const Site& site = plan_.sites[buffer.site];
   if (buffer.meaning != none<NameId>) return "the buffer for " + meaning(plan_, buffer);
   if (site.variable != none<NameId>) return ticked(plan_.names[site.variable]);
+  if (buffer.initially == Initially::input)
+    return "the input " + ticked(plan_.names[plan_.inputs[buffer.input].name]);
   if (is_labelled(buffer.site)) return "a buffer of " + ticked(plan_.names[site.label]);
   return fmt::format("the buffer made on line {}", site.location.line);
 }

@@ -1,6 +1,8 @@
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+# The libraries go into modules too, ours and our users'.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 set(CMAKE_CXX_FLAGS_DEBUG "-O0 -g1")
 
@@ -12,7 +14,8 @@ endif()
 
 # Designated initialisers leave fields out on purpose. Fused multiply-adds would make a run's numbers
 # depend on the processor.
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers -ffp-contract=off
+  -fno-semantic-interposition)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 and 13 raise these inside their own std::string and std::variant.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
@@ -21,6 +24,9 @@ if(REHEARSE_WERROR)
   add_compile_options(-Werror)
 endif()
 
+if(REHEARSE_FUZZ_PARSERS)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
 if(REHEARSE_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)

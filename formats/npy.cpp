@@ -214,7 +214,10 @@ std::string header_text(const TensorType& type) {
 }  // namespace
 
 Tensor read_npy(const std::string& path, const Limit& tensor_bytes) {
-  const std::string bytes = read_file(path, tensor_bytes);
+  return decode_npy(path, read_file(path, tensor_bytes), tensor_bytes);
+}
+
+Tensor decode_npy(const std::string& path, std::string_view bytes, const Limit& tensor_bytes) {
   try {
     return parse_npy(bytes, tensor_bytes);
   } catch (const InputError& error) {

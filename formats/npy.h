@@ -12,6 +12,7 @@ namespace rehearse::detail {
 // float16 becomes f32. Throws, naming the file and the cause, for anything else.
 Tensor read_npy(const std::string& path, const Limit& tensor_bytes);
 
+Tensor decode_npy(const std::string& path, std::string_view bytes, const Limit& tensor_bytes);
 // Writes the bytes that `numpy.save` would.
 void write_npy(const std::string& path, const Tensor& tensor);
 

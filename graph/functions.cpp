@@ -69,7 +69,7 @@ NodeId where(GraphBuilder& builder, const Operator& op, std::span<const NodeOrNu
 }
 
 // A vector is a row on the left and a column on the right, and that axis is dropped from the product.
-NodeId matmul(GraphBuilder& builder, const Operator& op, Nodes nodes) {
+NodeId call_matmul(GraphBuilder& builder, const Operator& op, Nodes nodes) {
   const std::array is_vector{shape_of(builder, nodes[0]).size() == 1,
                              shape_of(builder, nodes[1]).size() == 1};
   if (is_vector[0]) nodes[0] = reshaped(builder, nodes[0], {1, shape_of(builder, nodes[0])[0]});
@@ -81,12 +81,12 @@ NodeId matmul(GraphBuilder& builder, const Operator& op, Nodes nodes) {
   return reshaped(builder, product, shape);
 }
 
-NodeId mse_loss(GraphBuilder& builder, const Operator& op, const Nodes& nodes) {
+NodeId call_mse_loss(GraphBuilder& builder, const Operator& op, const Nodes& nodes) {
   if (shape_of(builder, nodes[0]) == shape_of(builder, nodes[1])) return builder.apply(op, nodes);
   return builder.apply({"mean", op.attributes}, {call(builder, {"pow"}, {builder.apply({"sub"}, nodes), 2})});
 }
 
-NodeId cross_entropy(GraphBuilder& builder, const Operator& op, Nodes nodes) {
+NodeId call_cross_entropy(GraphBuilder& builder, const Operator& op, Nodes nodes) {
   const Shape logits = shape_of(builder, nodes[0]);
   const TensorType labels = builder.node(nodes[1]).type;
   if (is_real(labels.dtype) && labels.shape == logits && !logits.empty()) {
@@ -135,9 +135,9 @@ NodeId call(GraphBuilder& builder, const Operator& op, const std::vector<NodeOrN
     nodes.push_back(node_of(builder, operand,
                             definition.domain == Domain::mixed ? dtype_of_operand(builder, operand) : dtype));
   if (op.name == "reshape" && nodes.size() == 1) return reshape(builder, op, nodes[0]);
-  if (op.name == "matmul" && nodes.size() == 2) return matmul(builder, op, nodes);
-  if (op.name == "mse_loss" && nodes.size() == 2) return mse_loss(builder, op, nodes);
-  if (op.name == "cross_entropy" && nodes.size() == 2) return cross_entropy(builder, op, nodes);
+  if (op.name == "matmul" && nodes.size() == 2) return call_matmul(builder, op, nodes);
+  if (op.name == "mse_loss" && nodes.size() == 2) return call_mse_loss(builder, op, nodes);
+  if (op.name == "cross_entropy" && nodes.size() == 2) return call_cross_entropy(builder, op, nodes);
   return builder.apply(op, nodes);
 }
 

@@ -15,8 +15,9 @@ foreach(folder base graph plan runtime sim exec checker fuzz formats report api 
   add_test(NAME ${folder} COMMAND ${folder}_tests)
   set_tests_properties(${folder} PROPERTIES TIMEOUT 900 ENVIRONMENT "XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/test-cache")
 endforeach()
-add_dependencies(exec_tests rehearse)
-add_dependencies(api_tests rehearse)
+foreach(folder exec api cli)
+  add_dependencies(${folder}_tests rehearse)
+endforeach()
 target_link_libraries(api_tests PRIVATE rehearse::rehearse)
 # Reports quote these tests' own lines, through paths that ccache makes relative to the build.
 set_tests_properties(api PROPERTIES WORKING_DIRECTORY ${CMAKE_BINARY_DIR})

@@ -12,7 +12,6 @@ namespace rehearse::detail::script {
 namespace {
 
 using Type = Token::Type;
-constexpr auto npos = std::string_view::npos;
 
 constexpr std::array<std::string_view, 35> keywords{
     "False", "None",     "True",  "and",    "as",   "assert", "async",  "await",    "break",
@@ -24,7 +23,7 @@ constexpr std::array<std::string_view, 24> long_symbols{"**=", "//=", "<<=", ">>
                                                         "/=",  "%=",  "@=",  "&=",  "|=",  "^=", "->", ":="};
 constexpr std::size_t bytes_per_token = 128;  // About, with its part of the tree.
 
-bool is_one_of(char c, std::string_view characters) { return characters.find(c) != npos; }
+bool is_one_of(char c, std::string_view characters) { return characters.find(c) != std::string_view::npos; }
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool continues_name(char c) { return c == '_' || std::isalnum(static_cast<unsigned char>(c)) != 0; }
 bool is_keyword(std::string_view text) { return std::ranges::binary_search(keywords, text); }
@@ -133,7 +132,8 @@ class Lexer {
     const auto length =
         static_cast<std::size_t>(std::ranges::find_if_not(rest_, continues_name) - rest_.begin());
     const std::string_view word = rest_.substr(0, length);
-    if (is_one_of(peek(length), "'\"") && length <= 2 && word.find_first_not_of("rRfFbBuU") == npos) {
+    if (is_one_of(peek(length), "'\"") && length <= 2 &&
+        word.find_first_not_of("rRfFbBuU") == std::string_view::npos) {
       return string(word);
     }
     if (word.empty()) return symbol();
@@ -157,7 +157,8 @@ class Lexer {
     }
     if (is_one_of(peek(), "([{")) {
       brackets_.push_back(tokens_.size());
-    } else if (const std::size_t kind = std::string_view(")]}").find(peek()); kind != npos) {
+    } else if (const std::size_t kind = std::string_view(")]}").find(peek());
+               kind != std::string_view::npos) {
       if (brackets_.empty()) refuse(here_, fmt::format("this bracket `{}` closes nothing", peek()));
       if (tokens_[brackets_.back()].text[0] != "([{"[kind]) refuse_open_bracket();
       brackets_.pop_back();
@@ -175,13 +176,13 @@ class Lexer {
   }
 
   void string(std::string_view prefix) {
-    if (prefix.find_first_of("bB") != npos) throw Fault{outside_subset("a bytes literal")};
+    if (prefix.find_first_of("bB") != std::string_view::npos) throw Fault{outside_subset("a bytes literal")};
     const Location start = here_;
     take(prefix.size());
     const Quote quote{.mark = take(peek(1) == peek() && peek(2) == peek() ? 3 : 1),
                       .start = start,
-                      .is_raw = prefix.find_first_of("rR") != npos,
-                      .has_fields = prefix.find_first_of("fF") != npos};
+                      .is_raw = prefix.find_first_of("rR") != std::string_view::npos,
+                      .has_fields = prefix.find_first_of("fF") != std::string_view::npos};
     if (quote.has_fields) return template_until(quote.mark, quote);
     const std::string text = characters(quote, quote.mark);
     take(quote.mark.size());
@@ -245,7 +246,8 @@ class Lexer {
 
   void escape(std::string& text) {
     const char letter = peek(1);
-    if (const std::size_t simple = std::string_view("\\'\"abfnrtv").find(letter); simple != npos) {
+    if (const std::size_t simple = std::string_view("\\'\"abfnrtv").find(letter);
+        simple != std::string_view::npos) {
       text += "\\'\"\a\b\f\n\r\t\v"[simple];
       take(2);
     } else if (is_one_of(letter, "xuU")) {

@@ -60,7 +60,7 @@ Folded norm_rows(const Operator& op, const Shape& shape) {
   return fold(shape, row_axis(op, shape), shape.size());
 }
 
-void layer_norm(const Operator& op, Operands operands, Tensor& result) {
+void standardize(const Operator& op, Operands operands, Tensor& result) {
   const Folded folded = norm_rows(op, result.shape());
   const double epsilon = epsilon_of(op);
   with_real_type(result.dtype(), [&]<class T>(T) {
@@ -124,7 +124,7 @@ OperatorFamily normalization_operators() {
            .domain = Domain::reals,
            .attributes = {"axis", "eps"},
            .type = normalized_type,
-           .kernel = layer_norm,
+           .kernel = standardize,
            .gradient = by_gradient_operator,
            .layouts = layer_norm_layouts},
           {.name = "layer_norm_gradient",

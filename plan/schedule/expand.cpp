@@ -18,7 +18,7 @@ Action implied(const Action& cause, Stage stage, Verb verb) {
   return {stage, verb, has_microbatch(verb) ? cause.microbatch : 0, cause.location};
 }
 
-struct StageState {
+struct StageProgress {
   std::size_t uses_in_window = 0;
   std::uint32_t weight_gradients = 0;
   bool is_unsharded = false;
@@ -27,7 +27,7 @@ struct StageState {
 // Adds UNSHARD, RESHARD and REDUCE_GRAD. They make no task without FSDP, but each takes a turn when the
 // transfers are added, and so moves the receives. The stages that are kept unsharded are those of a window
 // that slides over the row: the fewest cells to come that use three stages.
-Row with_stage_actions(const Row& row, std::uint32_t microbatches, Table<Stage, StageState>& stages) {
+Row with_stage_actions(const Row& row, std::uint32_t microbatches, Table<Stage, StageProgress>& stages) {
   Row result;
   std::span<const Action> cell;
   std::size_t window_end = 0;
@@ -52,7 +52,7 @@ Row with_stage_actions(const Row& row, std::uint32_t microbatches, Table<Stage, 
     cell = std::span(row).subspan(next, end_of_cell(row, next) - next);
     result.insert(result.end(), cell.begin(), cell.end());
     for (const Action& action : cell) {
-      StageState& stage = stages[action.stage];
+      StageProgress& stage = stages[action.stage];
       if (--stage.uses_in_window == 0) --stages_in_window;
       if (makes_weight_gradient(action.verb) && ++stage.weight_gradients == microbatches) {
         result.push_back(implied(action, action.stage, Verb::reduce_grad));
@@ -203,7 +203,7 @@ class TransferAdder {
 }  // namespace
 
 Expansion expand(Schedule compute_only) {
-  Table<Stage, StageState> stages(compute_only.owners.size());
+  Table<Stage, StageProgress> stages(compute_only.owners.size());
   for (Row& row : compute_only.rows) row = with_stage_actions(row, compute_only.microbatches, stages);
   return TransferAdder(compute_only).run();
 }

@@ -12,7 +12,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
-constexpr const char* exchange = R"(ranks: 2
+constexpr const char* both_send_first = R"(ranks: 2
 program: |
   peer = 1 - rank
   send(feed("x"), peer)
@@ -20,7 +20,7 @@ program: |
 )";
 
 TEST(Hang, ExplainsEachLinkOfTheCycle) {
-  EXPECT_THAT(as_text(checked(exchange), {}),
+  EXPECT_THAT(as_text(checked(both_send_first), {}),
               testing::StartsWith(R"(error[hang]: ranks 0 and 1 wait for each other
  --> test.yaml:5:3
   |

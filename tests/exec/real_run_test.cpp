@@ -1,45 +1,15 @@
 // Runs the built program on real MPI ranks.
 #include <gtest/gtest.h>
 
-#include <nlohmann/json.hpp>
 #include <set>
 
-#include "exec/installation.h"
 #include "formats/npy.h"
-#include "tests/exec/launch.h"
+#include "tests/launch.h"
 
 namespace rehearse::detail {
 namespace {
 
-using Json = nlohmann::json;
-
 const std::string schedules = REHEARSE_SOURCE_DIR "/scenarios/schedules/";
-
-Words operator+(Words first, const Words& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
-Words run(const std::string& file, const Words& options = {}) {
-  return Words{REHEARSE_PROGRAM, "run", file} + options;
-}
-
-Words mpirun(const Words& arguments) {
-  return Words{"OMPI_ALLOW_RUN_AS_ROOT=1",
-               "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
-               "OMPI_MCA_rmaps_base_oversubscribe=1",
-               "OMPI_MCA_mpi_yield_when_idle=1",
-               "OMPI_MCA_pml=ob1",
-               "OMPI_MCA_btl=self,vader",
-               "OMPI_MCA_plm=isolated",
-               "OMPI_MCA_oob_tcp_if_include=lo",
-               "OMPI_MCA_odls_base_sigkill_timeout=0",
-               "HWLOC_COMPONENTS=-gl",
-               mpirun_path()} +
-         arguments;
-}
-
-Outcome outcome_of(const Words& words) { return Launch(words).finish(); }
 
 std::size_t occurrences(std::string_view text, std::string_view part) {
   std::size_t count = 0;

@@ -8,10 +8,12 @@
 #include <chrono>
 #include <csignal>
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <sstream>
 #include <thread>
 #include <vector>
 
+#include "exec/installation.h"
 #include "tests/scratch.h"
 
 namespace rehearse::detail {
@@ -96,5 +98,45 @@ class Launch {
   Scratch scratch_;
   pid_t pid_ = 0;
 };
+
+inline Words operator+(Words first, const Words& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+inline Words run(const std::string& file, const Words& options = {}) {
+  return Words{REHEARSE_PROGRAM, "run", file} + options;
+}
+
+inline Words mpirun(const Words& arguments) {
+  return Words{"OMPI_ALLOW_RUN_AS_ROOT=1",
+               "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
+               "OMPI_MCA_rmaps_base_oversubscribe=1",
+               "OMPI_MCA_mpi_yield_when_idle=1",
+               "OMPI_MCA_pml=ob1",
+               "OMPI_MCA_btl=self,vader",
+               "OMPI_MCA_plm=isolated",
+               "OMPI_MCA_oob_tcp_if_include=lo",
+               "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe",
+               "HWLOC_COMPONENTS=-gl",
+               mpirun_path(),
+               "--timeout",
+               "80"} +
+         arguments;
+}
+
+inline Outcome outcome_of(const Words& words) { return Launch(words).finish(); }
+
+inline Outcome rehearse(const Words& arguments) { return outcome_of(Words{REHEARSE_PROGRAM} + arguments); }
+
+using Json = nlohmann::json;
+
+inline Json json_from(const Words& words) {
+  const Outcome outcome = outcome_of(words + Words{"--json"});
+  Json json = Json::parse(outcome.out, nullptr, false);
+  return json.is_object() ? json : Json{{"stderr", outcome.err}};
+}
+
+inline std::string sample(const std::string& name) { return REHEARSE_SOURCE_DIR "/scenarios/" + name; }
 
 }  // namespace rehearse::detail

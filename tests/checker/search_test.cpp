@@ -1,0 +1,82 @@
+#include <gmock/gmock.h>
+
+#include "report/json.h"
+#include "sim/pct_scheduler.h"
+#include "sim/random_scheduler.h"
+#include "tests/inline_scenario.h"
+
+namespace rehearse::detail {
+namespace {
+
+Scenario whichever_is_ready(int stages) {
+  return read_scenario(REHEARSE_SOURCE_DIR "/scenarios/search/whichever_is_ready.yaml",
+                       {.params = {{"stages", std::to_string(stages)}}});
+}
+
+TEST(Search, ProvesTheDynamicPipelineAtFourStagesAndFindsItsHangAtSix) {
+  const Result four = outcome_of(whichever_is_ready(4)).result;
+  EXPECT_EQ(four.verdict, Verdict::proved);
+  EXPECT_TRUE(four.checked.covers_every_step);
+  EXPECT_GT(four.checked.search.states, 0);
+  const CheckOutcome six = outcome_of(whichever_is_ready(6));
+  EXPECT_EQ(error_kinds(six.result), std::set{Kind::hang});
+  const Cluster cluster(six.example.job->plan);
+  EXPECT_EQ(
+      replay(cluster, Joins(cluster.pairing, six.example.assumption.model), six.example.journals).ending,
+      Ending::stuck);
+}
+
+TEST(Search, ABudgetThatRunsOutIsNoProof) {
+  const Result result = check(whichever_is_ready(5), {{{Model::unbuffered}}, {.runs = 3}}).result;
+  EXPECT_EQ(result.verdict, Verdict::inconclusive);
+  EXPECT_THAT(result.notes, testing::Contains(testing::HasSubstr("--budget")));
+}
+
+TEST(Search, GivesOneResultForAnyNumberOfThreads) {
+  const Scenario picks = scenario_of(
+      "ranks: 3\nprogram: |\n  for n in any_order([1, 2, 3, 4]): all_reduce(zeros(1 + n // 4))\n");
+  for (const Scenario& scenario : {picks, whichever_is_ready(5), whichever_is_ready(7)}) {
+    for (const std::uint64_t runs : {40, 900}) {
+      const auto with = [&](std::uint32_t threads) {
+        return as_json(
+            check(scenario,
+                  {.assumptions = {{Model::buffered}}, .budget = {.runs = runs}, .threads = threads})
+                .result);
+      };
+      EXPECT_EQ(with(1), with(5));
+    }
+  }
+}
+
+TEST(Search, EitherOfTwoReadyCallsMayBeFirst) {
+  const auto verdict_with = [](const std::string& between) {
+    return checked(
+               "ranks: 2\ngroups: {other: [0, 1]}\nassume: [one_call_at_a_time]\nprogram: |\n  h = "
+               "all_reduce(zeros(), async_op=True)\n  " +
+               between + "\n  all_reduce(zeros(), group='other')\n")
+        .verdict;
+  };
+  EXPECT_EQ(verdict_with("pass"), Verdict::violated);
+  EXPECT_EQ(verdict_with("wait(h)"), Verdict::proved);
+}
+
+TEST(Search, PctStarvesAStreamWhereUniformChoiceDoesNot) {
+  const Job job = job_of(
+      "ranks: 1\nprogram: |\n  for i in range(30): compute('F')\n  with stream('side'): compute('G')\n");
+  const Cluster cluster(job.plan);
+  const Joins joins(cluster.pairing, Model::unbuffered);
+  const auto starves = [&](auto scheduler) {
+    return simulate(cluster, joins, scheduler).order.end()[-2] == start_of(ActId{30}) ? 1 : 0;
+  };
+  int by_pct = 0;
+  int by_chance = 0;
+  for (std::uint64_t seed = 0; seed < 100; ++seed) {
+    by_pct += starves(PctScheduler(cluster, seed, 1));
+    by_chance += starves(RandomScheduler(seed));
+  }
+  EXPECT_GT(by_pct, 30);
+  EXPECT_EQ(by_chance, 0);
+}
+
+}  // namespace
+}  // namespace rehearse::detail

@@ -1,0 +1,88 @@
+// A libFuzzer target for each parser, of which REHEARSE_PARSER names one. Whatever a parser accepts is
+// checked too. Any end but a result or an `InputError` is a bug.
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <map>
+
+#include "base/files.h"
+#include "checker/check.h"
+#include "checker/horizon.h"
+#include "formats/faults.h"
+#include "formats/npy.h"
+#include "formats/scenario/scenario.h"
+#include "formats/schedule_csv.h"
+#include "formats/trace.h"
+
+namespace rehearse::detail {
+namespace {
+
+// So low that no input takes long.
+ReadOptions modest_options() {
+  ReadOptions options;
+  options.limits.script_steps.most = 20'000;
+  options.limits.ranks.most = 16;
+  options.limits.tasks.most = 2'000;
+  options.limits.tensor_bytes.most = 1U << 16U;
+  return options;
+}
+
+void check_briefly(const Scenario& scenario) {
+  check(scenario, {assumptions_for(scenario.backend, {}, true), {.runs = 4}, modest_options().limits});
+}
+
+Scenario scenario_in(std::string_view text) {
+  return read_scenario(decode_text("fuzz.yaml", text).source, modest_options());
+}
+
+void fuzz_script(std::string_view text) {
+  std::string scenario = "version: 1\nranks: 2\nprogram: |\n  ";
+  for (const char c : text) scenario += c == '\n' ? "\n  " : std::string(1, c);
+  check_briefly(scenario_in(scenario));
+}
+
+// No mutation would get past the checksum, so the input is only the body.
+void fuzz_trace(std::string_view body) {
+  const Trace trace = decode_trace(
+      "fuzz.trace", fmt::format("rehearse trace 1 {} {:016x}\n{}", body.size(), hash_bytes(body), body));
+  require_within(trace.job->plan, modest_options().limits.tasks);
+  const Cluster cluster(trace.job->plan);
+  const Joins joins(cluster.pairing, trace.model, trace.buffers_at_will);
+  judge_run(*trace.job, cluster, joins, replay(cluster, joins, trace.journals), trace.gravity,
+            modest_options().limits);
+}
+
+void fuzz_fault(std::string_view text) {
+  Scenario scenario = scenario_in("version: 1\nranks: 2\nprogram: all_reduce(compute('F'))\n");
+  add_faults(scenario, faults_from_flags(std::vector{std::string(text)}));
+  check_briefly(scenario);
+}
+
+using Target = void (*)(std::string_view);
+
+Target chosen_target() {
+  const std::map<std::string, Target> targets{
+      {"scenario", [](std::string_view text) { check_briefly(scenario_in(text)); }},
+      {"script", fuzz_script},
+      {"schedule",
+       [](std::string_view text) {
+         check_briefly(read_schedule(decode_text("fuzz.csv", text), modest_options()));
+       }},
+      {"npy",
+       [](std::string_view bytes) { decode_npy("fuzz.npy", bytes, modest_options().limits.tensor_bytes); }},
+      {"trace", fuzz_trace},
+      {"fault", fuzz_fault}};
+  const char* name = std::getenv("REHEARSE_PARSER");
+  return targets.at(name ? name : "scenario");
+}
+
+}  // namespace
+}  // namespace rehearse::detail
+
+extern "C" int LLVMFuzzerTestOneInput(const char* bytes, std::size_t size) try {
+  static const auto target = rehearse::detail::chosen_target();
+  target({bytes, size});
+  return 0;
+} catch (const rehearse::detail::InputError&) {
+  return 0;
+}
