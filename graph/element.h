@@ -128,6 +128,30 @@ struct Gelu {
   static auto gradient(auto g, auto x) { return g * (normal_below(x) + x * normal_density(x)); }
 };
 
+struct Erf {
+  static constexpr bool from_result = false;
+  static auto value(auto x) { return std::erf(x); }
+  static auto gradient(auto g, auto x) { return g * decltype(x)(1.12837916709551257) * std::exp(-x * x); }
+};
+
+struct Sin {
+  static constexpr bool from_result = false;
+  static auto value(auto x) { return std::sin(x); }
+  static auto gradient(auto g, auto x) { return g * std::cos(x); }
+};
+
+struct Cos {
+  static constexpr bool from_result = false;
+  static auto value(auto x) { return std::cos(x); }
+  static auto gradient(auto g, auto x) { return -g * std::sin(x); }
+};
+
+struct Floor {
+  static constexpr bool from_result = true;
+  static auto value(auto x) { return std::floor(x); }
+  static auto gradient(auto g, auto) { return decltype(g){}; }
+};
+
 // The softmax of the row `x[at[0]]`, ..., `x[at[length - 1]]`. The largest element is taken off first, so
 // that no power overflows.
 template <class T>

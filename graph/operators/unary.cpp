@@ -67,6 +67,10 @@ OperatorFamily unary_operators() {
   add_function<element::Sigmoid>(family, "sigmoid");
   add_function<element::Silu>(family, "silu");
   add_function<element::Gelu>(family, "gelu");
+  add_function<element::Erf>(family, "erf");
+  add_function<element::Sin>(family, "sin");
+  add_function<element::Cos>(family, "cos");
+  add_function<element::Floor>(family, "floor");
   return family;
 }
 

@@ -37,7 +37,8 @@ void add_elementwise_examples(std::vector<Example>& examples) {
                                      {{name, {{"left", 1.5}}}, {f64({5})}},
                                      {{name, {{"right", 3}}}, {f64({5})}}});
   }
-  for (const char* name : {"neg", "abs", "relu", "exp", "log", "sqrt", "tanh", "sigmoid", "silu", "gelu"})
+  for (const char* name : {"neg", "abs", "relu", "exp", "log", "sqrt", "tanh", "sigmoid", "silu", "gelu",
+                           "erf", "sin", "cos", "floor"})
     examples.push_back({{name}, {f64({5, 2})}});
 }
 
@@ -84,6 +85,14 @@ std::vector<Example> forward_examples() {
       {{"slice", {{"step", -2}}}, {f64({5, 3})}},
       {{"slice", {{"start", 9}}}, {f64({5, 3})}},
       {{"concat", {{"axis", -1}}}, {f64({5, 2}), f64({5, 0}), f64({5, 3})}},
+      {{"unfold", {{"size", 2}}}, {f64({3, 5})}},
+      {{"unfold",
+        {{"size", Shape{2, 3}}, {"strides", Shape{1, 2}}, {"pads", Shape{0, 1, 1, 2}}, {"fill", 2}}},
+       {f64({2, 3, 3, 4})}},
+      {{"unfold", {{"size", Shape{2, 1, 2}}, {"dilations", Shape{2, 1, 1}}}}, {f64({3, 4, 2, 3})}},
+      {{"amax"}, {f64({5, 3})}},
+      {{"amax", {{"axis", 1}, {"keepdims", 1}}}, {f64({2, 3, 5})}},
+      {{"amax", {{"axis", 0}}}, {i64({2, 3, 5})}},
       {{"weighted_sum", {{"alpha", 2}, {"beta", -0.5}}}, {f64({5, 2}), f64({5, 2})}},
       {{"adamw_step", {{"lr", 0.1}, {"beta1", 0.9}, {"beta2", 0.99}, {"eps", 1e-8}, {"weight_decay", 0.1}}},
        {f64({5}), f64({5}), f64({5}), f64({})}}};
