@@ -82,6 +82,9 @@ class ConductHasher {
     };
     if (const auto* collective = std::get_if<Collective>(&task.work)) {
       hash = hash_of("collective", collective->pattern, channel(collective->channel), collective->root);
+      if (collective->reduction != Reduction::sum) hash = hash_of("op", hash, collective->reduction);
+      for (const std::int64_t split : own_.splits_of(*collective))
+        hash = mix(hash, static_cast<std::uint64_t>(split));
       move(collective->input, collective->output);
       return hash;
     }

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "checker/words.h"
+#include "runtime/agreement.h"
 
 namespace rehearse::detail {
 namespace {
@@ -17,27 +18,30 @@ struct Signature {
   Rank root = none<Rank>;
   std::int64_t count = 0;
   std::optional<DType> dtype;
+  Reduction reduction = Reduction::sum;
 
   auto operator<=>(const Signature&) const = default;
 };
 
-Signature signature_of(const History& history, PartyId party) {
+Signature signature_of(const History& history, PartyId party, bool compares_counts) {
   Signature signature;
-  if (const Collective* collective = history.pairing.collective_of(party))
-    signature = {collective->pattern, collective->root};
-  BufferId buffer = history.pairing.buffer_given_by(party);
-  if (buffer == none<BufferId>) buffer = history.pairing.buffer_taken_by(party);
+  const Collective* collective = history.pairing.collective_of(party);
+  if (collective)
+    signature = {
+        .pattern = collective->pattern, .root = collective->root, .reduction = collective->reduction};
+  const BufferId buffer = collective ? common_buffer(*collective) : history.pairing.message_of(party)->buffer;
   if (buffer != none<BufferId>) {
     const TensorType& type = history.plan.type_of(history.pairing.rank_of(party), buffer);
-    signature.count = type.count();
+    signature.count = compares_counts ? type.count() : -1;
     signature.dtype = type.dtype;
   }
   return signature;
 }
 
 std::string text_of(const Signature& signature) {
-  std::string text =
-      signature.dtype ? fmt::format("{} x {}", signature.count, name_of(*signature.dtype)) : "no data";
+  std::string text = signature.dtype ? std::string(name_of(*signature.dtype)) : "no data";
+  if (signature.dtype && signature.count >= 0) text = fmt::format("{} x {}", signature.count, text);
+  if (signature.reduction != Reduction::sum) text += fmt::format(" with op {}", name_of(signature.reduction));
   if (signature.pattern) text = fmt::format("{} of {}", name_of(*signature.pattern), text);
   return signature.root == none<Rank> ? text : fmt::format("{} with root {}", text, index(signature.root));
 }
@@ -46,14 +50,24 @@ std::string_view difference(const Signature& a, const Signature& b) {
   return a.pattern != b.pattern ? "operation"
          : a.count != b.count   ? "count"
          : a.dtype != b.dtype   ? "dtype"
-                                : "root";
+         : a.root != b.root     ? "root"
+                                : "reduce op";
+}
+
+// Where some member splits an all-to-all unevenly, counts must agree only pair by pair.
+bool is_uneven(const History& history, MeetingId meeting) {
+  return std::ranges::any_of(history.pairing.members_of(meeting), [&](PartyId party) {
+    const Collective* collective = history.pairing.collective_of(party);
+    return collective && collective->splits.count > 0 && history.started(party);
+  });
 }
 
 bool started_parties_agree(const History& history, MeetingId meeting) {
   std::optional<Signature> first;
+  const bool compares_counts = !is_uneven(history, meeting);
   return std::ranges::all_of(history.pairing.members_of(meeting), [&](PartyId party) {
     if (!history.started(party)) return true;
-    const Signature signature = signature_of(history, party);
+    const Signature signature = signature_of(history, party, compares_counts);
     if (!first) first = signature;
     return signature == *first;
   });
@@ -70,9 +84,11 @@ struct Camp {
 std::vector<Camp> camps_of(const History& history, MeetingId meeting) {
   std::map<Signature, std::size_t> positions;
   std::vector<Camp> camps;
+  const bool compares_counts = !is_uneven(history, meeting);
   for (const PartyId party : history.pairing.members_of(meeting)) {
     if (!history.started(party)) continue;
-    const auto [entry, is_new] = positions.try_emplace(signature_of(history, party), camps.size());
+    const auto [entry, is_new] =
+        positions.try_emplace(signature_of(history, party, compares_counts), camps.size());
     if (is_new) camps.push_back({entry->first, party, {}});
     camps[entry->second].ranks.push_back(history.pairing.rank_of(party));
   }
@@ -101,6 +117,32 @@ Finding disagreement(const History& history, MeetingId meeting) {
   finding.help =
       "make the two calls agree, or look above them for a call that one rank skips or makes out of turn";
   return finding;
+}
+
+std::optional<Finding> unequal_splits(const History& history, MeetingId meeting) {
+  if (!is_uneven(history, meeting)) return std::nullopt;
+  std::vector<PartyId> started;
+  std::ranges::copy_if(history.pairing.members_of(meeting), std::back_inserter(started),
+                       [&](PartyId party) { return history.started(party); });
+  const std::optional<Shortfall> shortfall = find_shortfall(history.plan, history.pairing, started);
+  if (!shortfall) return std::nullopt;
+  const Words words(history.cluster);
+  const Rank giver = history.pairing.rank_of(shortfall->giver);
+  const Rank taker = history.pairing.rank_of(shortfall->taker);
+  return Finding{.kind = Kind::mismatch,
+                 .message = words.mention(shortfall->giver) +
+                            (giver == taker ? " has splits that differ on its own share"
+                                            : fmt::format(" pairs with {}, but their splits differ",
+                                                          words.mention(shortfall->taker))),
+                 .labels = {words.label(shortfall->giver,
+                                        fmt::format("rank {} gives {} to rank {}", index(giver),
+                                                    counted(shortfall->given, "element"), index(taker))),
+                            words.label(shortfall->taker,
+                                        fmt::format("rank {} expects {} from rank {}", index(taker),
+                                                    counted(shortfall->taken, "element"), index(giver)))},
+                 .help = "exchange the split sizes first, in an even all-to-all",
+                 .ranks = {giver, taker},
+                 .culprits = {giver, taker}};
 }
 
 Finding never_received(const History& history, PartyId party) {
@@ -137,6 +179,9 @@ std::vector<Evidence> find_mismatches(const History& history, Spoilage& spoilage
     if (!started_parties_agree(history, meeting)) {
       spoilage.links[link] = meeting;
       found.push_back({disagreement(history, meeting)});
+    } else if (std::optional<Finding> finding = unequal_splits(history, meeting)) {
+      spoilage.links[link] = meeting;
+      found.push_back({*std::move(finding)});
     } else if (const auto party = lone_leaver(history, meeting);
                party && with_leftovers.insert(link).second) {
       found.push_back({never_received(history, *party)});

@@ -240,6 +240,10 @@ std::optional<Contents> Provenance::collected(PartyId party) {
   const Pairing& pairing = cluster_.pairing;
   const Collective& collective = *pairing.collective_of(party);
   const Pattern pattern = collective.pattern;
+  // No compiled graph has these, so nothing is claimed of what they bring.
+  if (pattern == Pattern::gather || pattern == Pattern::scatter || collective.reduction != Reduction::sum ||
+      collective.splits.count > 0)
+    return std::nullopt;
   const auto members = pairing.members_of(pairing.meeting_of(party));
   const std::int64_t count = std::ssize(members);
   const std::int64_t own_place = std::ranges::lower_bound(members, party) - members.begin();
@@ -258,6 +262,7 @@ std::optional<Contents> Provenance::collected(PartyId party) {
     for (std::int64_t place = 0; place < count; ++place) {
       const PartyId member = members[static_cast<std::size_t>(place)];
       if (pattern == Pattern::broadcast && pairing.rank_of(member) != collective.root) continue;
+      if (pairing.collective_of(member)->splits.count > 0) return std::nullopt;
       const Contents* given = given_by(member, input);
       if (!given) return std::nullopt;
       add_moved(all, *given, from, stacks ? block_of(output, place, count).begin : Shape(output.size()));

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "runtime/agreement.h"
 
 namespace rehearse::detail {
 namespace {
@@ -18,6 +19,21 @@ std::string key_of(const Operator& op) {
                       attribute);
   }
   return key;
+}
+
+// Sums are exact. Any other result is known only as a function of its operands, in whatever order.
+TermId reduced(TermStore& terms, Reduction reduction, std::vector<TermId>& operands) {
+  if (reduction == Reduction::sum || reduction == Reduction::avg) {
+    TermId sum = operands[0];
+    for (const TermId addend : std::span(operands).subspan(1)) sum = terms.add(sum, addend);
+    return reduction == Reduction::avg ? terms.scale(sum, {1, std::ssize(operands)}) : sum;
+  }
+  std::ranges::sort(operands);
+  if (reduction != Reduction::product)
+    operands.erase(std::unique(operands.begin(), operands.end()), operands.end());
+  if (operands.size() == 1) return operands[0];
+  const std::string name(name_of(reduction));
+  return terms.apply(terms.symbol("reduction " + name, name), operands, terms.count_of(operands[0]));
 }
 
 }  // namespace
@@ -163,29 +179,28 @@ TermId SymbolicRun::collective_result(PartyId party, std::int64_t count) {
   const Pairing& pairing = cluster_.pairing;
   const Collective& collective = *pairing.collective_of(party);
   const auto members = pairing.members_of(pairing.meeting_of(party));
-  const std::int64_t own_place = (std::ranges::lower_bound(members, party) - members.begin());
+  const std::vector<Rank>& group = plan_.group_of(collective.channel).members;
+  const std::int64_t own_place = std::ranges::lower_bound(group, pairing.rank_of(party)) - group.begin();
   if (collective.pattern == Pattern::all_to_all) {
-    const std::int64_t share = count / std::ssize(members);
     operands_.clear();
-    for (const PartyId member : members)
-      operands_.push_back(terms_.slice(given_[member].term, own_place * share, share));
+    for (const PartyId member : members) {
+      const Share share = share_given(plan_, pairing, member, static_cast<std::size_t>(own_place));
+      operands_.push_back(terms_.slice(given_[member].term, share.begin, share.count));
+    }
     return terms_.concat(operands_);
   }
   const auto [combined, is_new] = combined_.try_emplace(pairing.meeting_of(party));
   if (is_new) {
-    // A broadcast is the sum of its one contribution.
+    // A broadcast or a scatter is the sum of its one contribution.
     operands_.clear();
     for (const PartyId member : members) {
       if (given_[member].term != none<TermId>) operands_.push_back(given_[member].term);
     }
-    const bool joins = collective.pattern == Pattern::all_gather;
-    combined->second = joins ? terms_.concat(operands_) : operands_[0];
-    for (std::size_t i = 1; i < operands_.size() && !joins; ++i)
-      combined->second = terms_.add(combined->second, operands_[i]);
+    const bool joins = collective.pattern == Pattern::all_gather || collective.pattern == Pattern::gather;
+    combined->second = joins ? terms_.concat(operands_) : reduced(terms_, collective.reduction, operands_);
   }
-  return collective.pattern == Pattern::reduce_scatter
-             ? terms_.slice(combined->second, own_place * count, count)
-             : combined->second;
+  const bool cuts = collective.pattern == Pattern::reduce_scatter || collective.pattern == Pattern::scatter;
+  return cuts ? terms_.slice(combined->second, own_place * count, count) : combined->second;
 }
 
 }  // namespace rehearse::detail

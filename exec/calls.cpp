@@ -1,6 +1,7 @@
 #include "exec/calls.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "exec/slow_links.h"
 #include "runtime/agreement.h"
@@ -57,7 +58,7 @@ void Calls::poll(std::vector<TaskId>& finished) {
 void Calls::finish(TaskId task, std::uint32_t act) {
   const auto* collective = std::get_if<Collective>(&own_.tasks[task].work);
   if (collective && collective->output != none<BufferId>) {
-    reduce_sums(plan_.arithmetic, memory_.tensor_of(collective->output, task, act));
+    finish_collective(plan_, *collective, memory_.tensor_of(collective->output, task, act));
   }
 }
 
@@ -80,17 +81,32 @@ void Calls::start_buffered(TaskId task, ActId act, const Contribution& contribut
   const bool waits = gate_->joins().waits(own);
   if (!members_agree(plan_, pairing, meeting)) {
     if (gate_->start(act)) awaiting(task);
-  } else if (contribution.pattern != Pattern::broadcast) {
+  } else if (!flows_from_root(contribution.pattern)) {
     transport_->enter(waits ? awaiting(task) : none<TaskId>, contribution);
   } else if (waits) {
-    // A real broadcast may pass through a member that has not entered yet, so this one goes as messages.
+    // A real broadcast or scatter may pass through a member that has not entered yet, so this one goes as
+    // messages.
     transport_->receive(awaiting(task), contribution.channel, contribution.root, contribution.output);
   } else {
-    for (const PartyId party : pairing.members_of(meeting)) {
-      if (party != own)
-        transport_->send(none<TaskId>, contribution.channel, pairing.rank_of(party), contribution.input);
-    }
+    send_from_root(contribution);
   }
+}
+
+void Calls::send_from_root(const Contribution& contribution) {
+  const bool cuts = contribution.pattern == Pattern::scatter;
+  const std::size_t size = cuts ? contribution.output.size() : contribution.input.size();
+  std::size_t offset = 0;
+  std::span<const std::byte> own_part;
+  for (const Rank member : plan_.group_of(contribution.channel).members) {
+    const std::span<const std::byte> part = contribution.input.subspan(offset, size);
+    if (member == contribution.root) {
+      own_part = part;
+    } else {
+      transport_->send(none<TaskId>, contribution.channel, member, part);
+    }
+    if (cuts) offset += size;
+  }
+  if (cuts && size > 0) std::memmove(contribution.output.data(), own_part.data(), size);
 }
 
 Contribution Calls::contribution_of(TaskId task, std::uint32_t act, const Collective& collective) {
@@ -99,7 +115,9 @@ Contribution Calls::contribution_of(TaskId task, std::uint32_t act, const Collec
           .root = collective.root,
           .dtype = terms_of(plan_, mail_.rank(), collective).dtype,
           .input = memory_.bytes_of(collective.input, task, act),
-          .output = memory_.bytes_of(collective.output, task, act)};
+          .output = memory_.bytes_of(collective.output, task, act),
+          .reduction = collective.reduction,
+          .splits = own_.splits_of(collective)};
 }
 
 TaskId Calls::awaiting(TaskId task) {

@@ -28,6 +28,7 @@ class Calls {
  private:
   void start_messages(TaskId task, std::uint32_t act, const Exchange& exchange);
   void start_buffered(TaskId task, ActId act, const Contribution& contribution);
+  void send_from_root(const Contribution& contribution);
   Contribution contribution_of(TaskId task, std::uint32_t act, const Collective& collective);
   // Counts one more thing that the task's call waits for, and returns the task.
   TaskId awaiting(TaskId task);

@@ -16,6 +16,8 @@ struct Contribution {
   DType dtype = DType::i64;
   std::span<const std::byte> input;
   std::span<std::byte> output;
+  Reduction reduction = Reduction::sum;  // For `avg` the transport only adds.
+  std::span<const std::int64_t> splits;  // As in `Collective`.
 };
 
 // Moves a plan's data between real ranks. Nothing here blocks, and calls pair by position in their channel
@@ -24,7 +26,8 @@ struct Contribution {
 // `poll` hands back a call's `waiter` when the call has finished, and its memory must last until then. If the
 // waiter is none, the input is copied at once and the call goes on unseen.
 //
-// Calls that pair but disagree in size, type, pattern or root finish like any others, and move no data.
+// Calls that pair but disagree in size, type, pattern, reduction or root finish like any others, and move no
+// data.
 class Transport {
  public:
   virtual ~Transport() = default;

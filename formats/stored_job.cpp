@@ -79,8 +79,9 @@ void fields(Archive& archive, Message& message) {
 }
 
 void fields(Archive& archive, Collective& collective) {
-  archive.choice(collective.pattern, Pattern::all_to_all);
-  archive(collective.channel, collective.root, collective.input, collective.output);
+  archive.choice(collective.pattern, Pattern::scatter);
+  archive.choice(collective.reduction, Reduction::max);
+  archive(collective.channel, collective.root, collective.input, collective.output, collective.splits);
 }
 
 void fields(Archive& archive, Lane& lane) {
@@ -95,7 +96,7 @@ void fields(Archive& archive, Buffer& buffer) {
 }
 
 void fields(Archive& archive, RankPlan& rank) {
-  archive(rank.tasks, rank.edges, rank.lanes, rank.buffers, rank.operands, rank.messages);
+  archive(rank.tasks, rank.edges, rank.lanes, rank.buffers, rank.operands, rank.messages, rank.splits);
 }
 
 // What the ranks share.

@@ -14,6 +14,14 @@ std::uint64_t count_acts(const Plan& plan, const Counts& counts) {
 
 }  // namespace
 
+Stretch store_splits(RankPlan& rank, std::span<const std::int64_t> splits) {
+  if (splits.empty()) return {};
+  const Stretch stored{static_cast<std::uint32_t>(rank.splits.size()),
+                       static_cast<std::uint32_t>(splits.size())};
+  rank.splits.insert(rank.splits.end(), splits.begin(), splits.end());
+  return stored;
+}
+
 std::uint64_t acts_per_step(const Plan& plan) {
   return count_acts(plan, [](const Task&) { return true; });
 }

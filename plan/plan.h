@@ -84,12 +84,16 @@ struct RankPlan {
   Table<BufferId, Buffer> buffers;
   std::vector<BufferId> operands;
   std::vector<Message> messages;
+  std::vector<std::int64_t> splits;
 
   std::span<const BufferId> inputs_of(const Compute& compute) const {
     return std::span(operands).subspan(compute.inputs.first, compute.inputs.count);
   }
   std::span<const Message> messages_of(const Exchange& exchange) const {
     return std::span(messages).subspan(exchange.messages.first, exchange.messages.count);
+  }
+  std::span<const std::int64_t> splits_of(const Collective& collective) const {
+    return std::span(splits).subspan(collective.splits.first, collective.splits.count);
   }
   bool operator==(const RankPlan&) const = default;
 };
@@ -177,6 +181,8 @@ struct Plan {
     return compute ? std::get_if<Kind>(&kernels[compute->kernel].function) : nullptr;
   }
 };
+
+Stretch store_splits(RankPlan& rank, std::span<const std::int64_t> splits);
 
 std::uint64_t acts_per_step(const Plan& plan);
 // Kernels and calls in one step, which is what reports count as tasks. Waits and frees are left out.

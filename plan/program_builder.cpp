@@ -51,19 +51,24 @@ ProgramBuilder::Handle ProgramBuilder::exchange(std::span<const MessageRequest> 
 ProgramBuilder::Handle ProgramBuilder::collective(const CollectiveRequest& request, CallOptions options,
                                                   SiteId site) {
   const bool is_barrier = request.pattern == Pattern::barrier;
-  // NCCL drops an empty collective before it reaches the other members.
-  if (has_streams(backend_) && !is_barrier && plan_.plan().type_of(rank_, request.input).count() == 0) {
+  // NCCL drops an empty collective before it reaches the other members. An uneven all-to-all is made of
+  // messages, which count even when empty.
+  const BufferId sized = request.pattern == Pattern::scatter ? request.output : request.input;
+  if (has_streams(backend_) && !is_barrier && request.splits.empty() &&
+      plan_.plan().type_of(rank_, sized).count() == 0) {
     return none<TaskId>;
   }
   const bool is_root = request.root == rank_;
-  const bool gives = request.pattern != Pattern::broadcast || is_root;
+  const bool gives = !flows_from_root(request.pattern) || is_root;
   const bool gets =
-      request.pattern == Pattern::broadcast ? !is_root : request.pattern != Pattern::reduce || is_root;
+      request.pattern == Pattern::broadcast ? !is_root : !flows_to_root(request.pattern) || is_root;
   const Collective work{.pattern = request.pattern,
+                        .reduction = request.reduction,
                         .channel = plan_.channel({options.group, Traffic::collectives}),
                         .root = request.root,
                         .input = gives ? request.input : none<BufferId>,
-                        .output = gets ? request.output : none<BufferId>};
+                        .output = gets ? request.output : none<BufferId>,
+                        .splits = store_splits(plan_[rank_], request.splits)};
   const Handle handle = call(work, queue_for(options.group, none<Rank>), options.blocking, site);
   if (is_barrier && options.blocking && has_streams(backend_)) synchronize(handle, site);
   return handle;

@@ -25,6 +25,8 @@ struct CollectiveRequest {
   Rank root = none<Rank>;
   BufferId input = none<BufferId>;
   BufferId output = none<BufferId>;
+  Reduction reduction = Reduction::sum;
+  std::vector<std::int64_t> splits;  // As in `Collective`.
 };
 
 struct CallOptions {

@@ -53,20 +53,42 @@ enum class Pattern : std::uint8_t {
   reduce,
   all_gather,
   reduce_scatter,
-  all_to_all
+  all_to_all,
+  gather,
+  scatter
 };
 
 std::string_view name_of(Pattern pattern);
+constexpr bool flows_from_root(Pattern pattern) {
+  return pattern == Pattern::broadcast || pattern == Pattern::scatter;
+}
+constexpr bool flows_to_root(Pattern pattern) {
+  return pattern == Pattern::reduce || pattern == Pattern::gather;
+}
+constexpr bool has_root(Pattern pattern) { return flows_from_root(pattern) || flows_to_root(pattern); }
+constexpr bool reduces(Pattern pattern) {
+  return pattern == Pattern::all_reduce || pattern == Pattern::reduce || pattern == Pattern::reduce_scatter;
+}
+
+// `avg` is the sum, which each member then divides by the number of members.
+enum class Reduction : std::uint8_t { sum, avg, product, min, max };
+
+std::span<const std::string_view> reduction_names();
+std::string_view name_of(Reduction reduction);
 
 // `input` is the buffer that this member contributes and `output` the one that it gets. They are the same
 // in place, and none where the member has no such part: a broadcast's root has no output, its other members
-// no input, and only the root of a reduce has an output.
+// no input, only the root of a reduce or a gather has an output, and only that of a scatter an input.
 struct Collective {
   Pattern pattern;
+  Reduction reduction = Reduction::sum;
   ChannelId channel;
   Rank root = none<Rank>;
   BufferId input = none<BufferId>;
   BufferId output = none<BufferId>;
+  // In `RankPlan::splits`, for an uneven all-to-all: how many elements go to each member, and then how many
+  // come from each. Empty where the buffers split evenly.
+  Stretch splits;
 
   bool operator==(const Collective&) const = default;
 };

@@ -17,6 +17,14 @@ bool fits(Stretch stretch, std::size_t size) { return std::size_t{stretch.first}
 
 bool one_divides_the_other(std::uint32_t a, std::uint32_t b) { return std::max(a, b) % std::min(a, b) == 0; }
 
+bool add_up_to(std::span<const std::int64_t> sizes, std::int64_t total) {
+  for (const std::int64_t size : sizes) {
+    if (size < 0 || size > total) return false;
+    total -= size;
+  }
+  return total == 0;
+}
+
 class RankValidator {
  public:
   RankValidator(const Plan& plan, Rank rank) : plan_(plan), rank_(rank), own_(plan.ranks[rank]) {}
@@ -166,15 +174,21 @@ class RankValidator {
 
   void check(TaskId id, const Collective& collective) {
     const Pattern pattern = collective.pattern;
-    const bool is_rooted = pattern == Pattern::broadcast || pattern == Pattern::reduce;
     const bool is_root = collective.root == rank_;
     require(is_member(collective.channel, rank_), "the caller of a collective must be in its group");
     require(plan_.channels[collective.channel].traffic == Traffic::collectives,
             "a collective is on a channel for messages");
-    require(is_rooted ? is_member(collective.channel, collective.root) : collective.root == none<Rank>,
-            "a collective's root is wrong");
-    const bool gives = pattern != Pattern::barrier && (pattern != Pattern::broadcast || is_root);
-    const bool takes = pattern != Pattern::barrier && (!is_rooted || is_root == (pattern == Pattern::reduce));
+    require(
+        has_root(pattern) ? is_member(collective.channel, collective.root) : collective.root == none<Rank>,
+        "a collective's root is wrong");
+    require(reduces(pattern) || collective.reduction == Reduction::sum, "only a reduction has an `op`");
+    require(pattern == Pattern::all_to_all ? fits(collective.splits, own_.splits.size())
+                                           : collective.splits == Stretch{},
+            "only an all-to-all has splits");
+    const bool gives = pattern != Pattern::barrier && (!flows_from_root(pattern) || is_root);
+    const bool takes = pattern == Pattern::broadcast
+                           ? !is_root
+                           : pattern != Pattern::barrier && (!flows_to_root(pattern) || is_root);
     require(gives == (collective.input != none<BufferId>)&&takes == (collective.output != none<BufferId>),
             "a collective has the wrong buffers for this member");
     const TensorType* input = gives ? &type_of(own_.tasks[id], collective.input) : nullptr;
@@ -188,11 +202,16 @@ class RankValidator {
     const auto splits_into = [&](const TensorType& whole, const TensorType& part) {
       return whole.count() % members == 0 && whole.count() / members == part.count();
     };
-    const bool fit = collective.pattern == Pattern::all_gather       ? splits_into(output, input)
-                     : collective.pattern == Pattern::reduce_scatter ? splits_into(input, output)
-                     : collective.pattern == Pattern::all_to_all
-                         ? input.count() == output.count() && input.count() % members == 0
-                         : input.count() == output.count();
+    const Pattern pattern = collective.pattern;
+    const auto splits = own_.splits_of(collective);
+    const bool fit = pattern == Pattern::all_gather || pattern == Pattern::gather ? splits_into(output, input)
+                     : pattern == Pattern::reduce_scatter || pattern == Pattern::scatter
+                         ? splits_into(input, output)
+                     : !splits.empty() ? std::ssize(splits) == 2 * members &&
+                                             add_up_to(splits.first(splits.size() / 2), input.count()) &&
+                                             add_up_to(splits.last(splits.size() / 2), output.count())
+                                       : input.count() == output.count() &&
+                                             (pattern != Pattern::all_to_all || input.count() % members == 0);
     require(fit && input.dtype == output.dtype, "a collective's buffers do not have the sizes that it needs");
   }
 

@@ -1,5 +1,6 @@
 #include "runtime/elements.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "base/hash.h"
@@ -64,7 +65,27 @@ void scale_by(Arithmetic arithmetic, Tensor& tensor, Fraction factor) {
 
 void reduce_sums(Arithmetic arithmetic, Tensor& tensor) {
   if (arithmetic != Arithmetic::modular) return;
-  for (std::int64_t& value : tensor.values<std::int64_t>()) value %= modulus;
+  for (std::int64_t& value : tensor.values<std::int64_t>()) value = residue_of(value);
+}
+
+void combine_into(Reduction reduction, Tensor& result, const Tensor& other) {
+  if (reduction == Reduction::sum || reduction == Reduction::avg) return add_to(result, other);
+  with_element_type(result.dtype(), [&]<class T>(T) {
+    const auto combine = [&](T a, T b) {
+      if (reduction != Reduction::product)
+        return reduction == Reduction::min ? std::min(a, b) : std::max(a, b);
+      using Factor = std::conditional_t<std::is_floating_point_v<T>, T, std::uint64_t>;
+      const Factor product = static_cast<Factor>(a) * static_cast<Factor>(b);
+      return static_cast<T>(product);
+    };
+    std::ranges::transform(result.values<T>(), other.values<T>(), result.values<T>().begin(), combine);
+  });
+}
+
+void finish_collective(const Plan& plan, const Collective& collective, Tensor& output) {
+  reduce_sums(plan.arithmetic, output);
+  if (collective.reduction == Reduction::avg)
+    scale_by(plan.arithmetic, output, {1, std::ssize(plan.group_of(collective.channel).members)});
 }
 
 }  // namespace rehearse::detail

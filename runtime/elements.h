@@ -22,4 +22,9 @@ void scale_by(Arithmetic arithmetic, Tensor& tensor, Fraction factor);
 // Turns plain sums of residues into residues again.
 void reduce_sums(Arithmetic arithmetic, Tensor& tensor);
 
+// A reduction in two steps, as on a transport: the members' elements combine as plain numbers, with integers
+// wrapping round, and each member then makes the result its own.
+void combine_into(Reduction reduction, Tensor& result, const Tensor& other);
+void finish_collective(const Plan& plan, const Collective& collective, Tensor& output);
+
 }  // namespace rehearse::detail

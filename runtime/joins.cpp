@@ -32,16 +32,16 @@ Joins::Stance Joins::buffered_stance(PartyId party) const {
   }
   const Collective& collective = *pairing_->collective_of(party);
   const bool is_root = collective.root == pairing_->rank_of(party);
-  if (collective.pattern == Pattern::broadcast) return {.waits = !is_root, .is_awaited = is_root};
-  return {.waits = collective.pattern != Pattern::reduce || is_root};
+  if (flows_from_root(collective.pattern)) return {.waits = !is_root, .is_awaited = is_root};
+  return {.waits = !flows_to_root(collective.pattern) || is_root};
 }
 
 bool Joins::lacks_a_party(MeetingId meeting) const {
   if (pairing_->is_complete(meeting)) return false;
-  // A buffered message or broadcast awaits its source alone.
+  // A buffered message, broadcast or scatter awaits its source alone.
   return std::ranges::none_of(pairing_->members_of(meeting), [&](PartyId party) {
     const Collective* collective = pairing_->collective_of(party);
-    return !waits(party) && (!collective || collective->pattern == Pattern::broadcast);
+    return !waits(party) && (!collective || flows_from_root(collective->pattern));
   });
 }
 

@@ -55,35 +55,44 @@ class Wire {
   }
 
   void take_collective(PartyId party, Parcel& parcel, Tensor& output) {
-    const Pattern pattern = pairing_.collective_of(party)->pattern;
-    if (!parcel.agrees) prepare(pairing_.meeting_of(party), pattern, parcel);
+    const Collective& collective = *pairing_.collective_of(party);
+    if (!parcel.agrees) prepare(pairing_.meeting_of(party), collective, parcel);
     if (!*parcel.agrees || output.empty()) return;
-    const auto members = pairing_.members_of(pairing_.meeting_of(party));
-    const auto own_place =
-        static_cast<std::size_t>(std::ranges::lower_bound(members, party) - members.begin());
-    if (pattern != Pattern::all_gather && pattern != Pattern::all_to_all) {
-      copy_part(parcel.sum, pattern == Pattern::reduce_scatter ? static_cast<std::int64_t>(own_place) : 0,
-                output);
-      return;
+    const std::vector<Rank>& members = plan_.group_of(collective.channel).members;
+    const std::int64_t own_place =
+        std::ranges::lower_bound(members, pairing_.rank_of(party)) - members.begin();
+    if (!joins_parts(collective.pattern)) {
+      const bool cuts =
+          collective.pattern == Pattern::reduce_scatter || collective.pattern == Pattern::scatter;
+      copy_part(parcel.sum, cuts ? own_place : 0, output);
+      return finish_collective(plan_, collective, output);
     }
-    const std::size_t share = output.bytes().size() / members.size();
-    const std::size_t offset = pattern == Pattern::all_to_all ? own_place * share : 0;
     auto next = output.bytes().begin();
-    for (const Given& given : parcel.given)
-      next = std::ranges::copy(given.value.bytes().subspan(offset, share), next).out;
+    for (const Given& given : parcel.given) {
+      std::span<const std::byte> bytes = given.value.bytes();
+      if (collective.pattern == Pattern::all_to_all) {
+        const Share share = share_given(plan_, pairing_, given.party, static_cast<std::size_t>(own_place));
+        const std::size_t size = bytes_of(output.dtype());
+        bytes = bytes.subspan(static_cast<std::size_t>(share.begin) * size,
+                              static_cast<std::size_t>(share.count) * size);
+      }
+      next = std::ranges::copy(bytes, next).out;
+    }
   }
 
-  // A broadcast is the sum of its one contribution.
-  void prepare(MeetingId meeting, Pattern pattern, Parcel& parcel) const {
+  static bool joins_parts(Pattern pattern) { return !reduces(pattern) && !flows_from_root(pattern); }
+
+  // A broadcast or a scatter is the sum of its one contribution.
+  void prepare(MeetingId meeting, const Collective& collective, Parcel& parcel) const {
     parcel.agrees = members_agree(plan_, pairing_, meeting);
     if (!*parcel.agrees) return;
     std::ranges::sort(parcel.given, {}, &Given::party);
-    if (pattern == Pattern::all_gather || pattern == Pattern::all_to_all) return;
+    if (joins_parts(collective.pattern)) return;
     parcel.sum = parcel.given[0].value;
     Tensor addend(parcel.sum.type());  // Members may differ in shape.
     for (const Given& given : std::span(parcel.given).subspan(1)) {
       copy_part(given.value, 0, addend);
-      add_to(plan_.arithmetic, parcel.sum, addend);
+      combine_into(collective.reduction, parcel.sum, addend);
     }
   }
 

@@ -128,7 +128,8 @@ void stand_in_for_writers(const Plan& plan, RankPlan& own, const Table<TaskId, b
 // Returns the new id of each task.
 Table<TaskId, TaskId> remove_tasks(RankPlan& own, const Table<TaskId, bool>& is_gone,
                                    const Table<SiteId, bool>& sites) {
-  RankPlan left{.lanes = std::move(own.lanes), .buffers = std::move(own.buffers)};
+  RankPlan left{
+      .lanes = std::move(own.lanes), .buffers = std::move(own.buffers), .splits = std::move(own.splits)};
   Table<TaskId, TaskId> new_ids(own.tasks.size(), none<TaskId>);
   for (const TaskId id : own.tasks.ids()) {
     if (is_gone[id]) continue;

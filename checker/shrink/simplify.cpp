@@ -32,6 +32,7 @@ class Unroller {
     for (const Edge& edge : old_.edges) {
       if (keeps_ticks_ && edge.kind == EdgeKind::queue && edge.to != none<TaskId>) add_queues(edge);
     }
+    new_.splits = old_.splits;
     return std::move(new_);
   }
 
@@ -214,13 +215,14 @@ void forget_data(Plan& plan) {
   for (RankPlan& rank : plan.ranks) {
     for (Task& task : rank.tasks) {
       if (auto* collective = std::get_if<Collective>(&task.work))
-        *collective = {Pattern::barrier, collective->channel};
+        *collective = {.pattern = Pattern::barrier, .channel = collective->channel};
       if (!task.is_call()) task.work = Wait{};
     }
     for (Message& message : rank.messages) message.buffer = none<BufferId>;
     for (Edge& edge : rank.edges) edge.kind = edge.kind == EdgeKind::data ? EdgeKind::control : edge.kind;
     rank.buffers = {};
     rank.operands.clear();
+    rank.splits.clear();
   }
 }
 

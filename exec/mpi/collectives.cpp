@@ -4,21 +4,34 @@
 #include <limits>
 
 #include "base/error.h"
+#include "base/hash.h"
 
 namespace rehearse::detail {
 namespace {
 
 struct Element {
   MPI_Datatype type;
-  MPI_Op sum;
   std::size_t size;
 };
 
 Element element_of(DType dtype) {
-  if (dtype == DType::f32) return {MPI_FLOAT, MPI_SUM, sizeof(float)};
-  if (dtype == DType::f64) return {MPI_DOUBLE, MPI_SUM, sizeof(double)};
-  if (dtype == DType::i64) return {MPI_INT64_T, MPI_SUM, sizeof(std::int64_t)};
-  return {MPI_UINT8_T, MPI_MAX, 1};
+  if (dtype == DType::f32) return {MPI_FLOAT, sizeof(float)};
+  if (dtype == DType::f64) return {MPI_DOUBLE, sizeof(double)};
+  if (dtype == DType::i64) return {MPI_INT64_T, sizeof(std::int64_t)};
+  return {MPI_UINT8_T, 1};
+}
+
+MPI_Op op_for(const Contribution& contribution) {
+  const bool is_boolean = contribution.dtype == DType::boolean;
+  if (contribution.reduction == Reduction::product) return MPI_PROD;
+  if (contribution.reduction == Reduction::min) return MPI_MIN;
+  return contribution.reduction == Reduction::max || is_boolean ? MPI_MAX : MPI_SUM;
+}
+
+std::size_t size_of(const Contribution& mine, std::size_t members) {
+  if (mine.pattern == Pattern::gather) return mine.input.size() * members;
+  if (mine.pattern == Pattern::scatter) return mine.output.size() * members;
+  return std::max(mine.input.size(), mine.output.size());
 }
 
 }  // namespace
@@ -37,11 +50,11 @@ Collectives::Collectives(std::vector<Rank> members) : members_(std::move(members
 }
 
 void Collectives::enter(TaskId waiter, const Contribution& contribution) {
-  const std::size_t size = std::max(contribution.input.size(), contribution.output.size());
-  if (size / element_of(contribution.dtype).size > std::numeric_limits<int>::max()) {
+  const std::size_t bytes = size_of(contribution, members_.size());
+  if (bytes / element_of(contribution.dtype).size > std::numeric_limits<int>::max()) {
     throw MachineError("MPI cannot run a collective of more than 2,147,483,647 elements");
   }
-  calls_.push_back({waiter, contribution, size, {contribution.input.begin(), contribution.input.end()}});
+  calls_.push_back({waiter, contribution, bytes, {contribution.input.begin(), contribution.input.end()}});
   if (stage_ == Stage::idle) begin_handshake(calls_.front());
 }
 
@@ -51,10 +64,7 @@ void Collectives::poll(std::vector<TaskId>& finished) {
     MPI_Test(&request_, &is_done, MPI_STATUS_IGNORE);
     if (is_done == 0) return;
     Call& call = calls_.front();
-    if (stage_ == Stage::handshake && call.size > 0 && members_agree()) {
-      begin_data(call);
-      continue;
-    }
+    if (advance(call)) continue;
     const std::span<std::byte> output = call.contribution.output;
     if (stage_ == Stage::data) std::copy_n(call.output.begin(), output.size(), output.begin());
     if (call.waiter != none<TaskId>) finished.push_back(call.waiter);
@@ -67,23 +77,71 @@ void Collectives::poll(std::vector<TaskId>& finished) {
 // One maximum over the terms and their negatives gives both the largest and the smallest of each.
 void Collectives::begin_handshake(const Call& call) {
   const Contribution& mine = call.contribution;
-  handshake_ = {index(mine.pattern), index(mine.root), index(mine.dtype),
-                static_cast<std::int64_t>(call.size)};
+  handshake_ = {index(mine.pattern),
+                index(mine.root),
+                index(mine.dtype),
+                index(mine.reduction),
+                static_cast<std::int64_t>(call.size),
+                mine.splits.empty() ? 0 : 1};
   for (std::size_t i = 0; i < terms; ++i) handshake_[terms + i] = -handshake_[i];
-  MPI_Iallreduce(MPI_IN_PLACE, handshake_.data(), 2 * terms, MPI_INT64_T, MPI_MAX, communicator_, &request_);
+  MPI_Iallreduce(MPI_IN_PLACE, handshake_.data(), static_cast<int>(handshake_.size()), MPI_INT64_T, MPI_MAX,
+                 communicator_, &request_);
   stage_ = Stage::handshake;
 }
 
-bool Collectives::members_agree() const {
-  return std::equal(handshake_.begin(), handshake_.begin() + terms, handshake_.begin() + terms,
-                    [](std::int64_t largest, std::int64_t negated) { return largest == -negated; });
+bool Collectives::advance(Call& call) {
+  if (stage_ == Stage::data) return false;
+  if (!std::ranges::all_of(std::array{pattern, root, dtype, reduction},
+                           [&](Term term) { return members_agree_on(term); }))
+    return false;
+  if (stage_ == Stage::handshake && handshake_[has_splits] == 1) {
+    begin_splits(call);
+    return true;
+  }
+  const bool moves_data = stage_ == Stage::splits ? imbalance_ == 0 : members_agree_on(size) && call.size > 0;
+  if (moves_data) begin_data(call);
+  return moves_data;
+}
+
+// The giver of each share adds a hash of it and the taker subtracts one, so that splits which fit sum to 0.
+void Collectives::begin_splits(const Call& call) {
+  int own_place = 0;
+  MPI_Comm_rank(communicator_, &own_place);
+  const auto hash = [&](std::uint64_t from, std::uint64_t to, std::size_t position) {
+    return mix(mix(mix(0, from), to), static_cast<std::uint64_t>(split_at(call, position)));
+  };
+  const auto own = static_cast<std::uint64_t>(own_place);
+  imbalance_ = 0;
+  for (std::size_t place = 0; place < members_.size(); ++place)
+    imbalance_ += hash(own, place, place) - hash(place, own, members_.size() + place);
+  MPI_Iallreduce(MPI_IN_PLACE, &imbalance_, 1, MPI_UINT64_T, MPI_SUM, communicator_, &request_);
+  stage_ = Stage::splits;
+}
+
+std::int64_t Collectives::split_at(const Call& call, std::size_t position) const {
+  if (!call.contribution.splits.empty()) return call.contribution.splits[position];
+  return static_cast<std::int64_t>(call.size / element_of(call.contribution.dtype).size / members_.size());
+}
+
+void Collectives::begin_all_to_all(Call& call, MPI_Datatype type) {
+  const std::size_t count = members_.size();
+  counts_.clear();
+  offsets_.clear();
+  for (std::size_t position = 0; position < 2 * count; ++position) {
+    offsets_.push_back(position % count == 0 ? 0 : offsets_.back() + counts_.back());
+    counts_.push_back(static_cast<int>(split_at(call, position)));
+  }
+  MPI_Ialltoallv(call.input.data(), counts_.data(), offsets_.data(), type, call.output.data(),
+                 &counts_[count], &offsets_[count], type, communicator_, &request_);
 }
 
 void Collectives::begin_data(Call& call) {
-  const auto [type, sum, element_size] = element_of(call.contribution.dtype);
+  const auto [type, element_size] = element_of(call.contribution.dtype);
+  MPI_Op op = op_for(call.contribution);
   const int whole = static_cast<int>(call.size / element_size);
   const int part = whole / static_cast<int>(members_.size());
-  const int root = static_cast<int>(std::ranges::find(members_, call.contribution.root) - members_.begin());
+  const int root_place =
+      static_cast<int>(std::ranges::find(members_, call.contribution.root) - members_.begin());
   if (call.contribution.pattern == Pattern::broadcast) call.output = std::move(call.input);
   call.output.resize(call.size);
   const void* input = call.input.data();
@@ -93,22 +151,28 @@ void Collectives::begin_data(Call& call) {
     case Pattern::barrier:
       break;
     case Pattern::all_reduce:
-      MPI_Iallreduce(input, output, whole, type, sum, communicator_, &request_);
+      MPI_Iallreduce(input, output, whole, type, op, communicator_, &request_);
       break;
     case Pattern::broadcast:
-      MPI_Ibcast(output, whole, type, root, communicator_, &request_);
+      MPI_Ibcast(output, whole, type, root_place, communicator_, &request_);
       break;
     case Pattern::reduce:
-      MPI_Ireduce(input, output, whole, type, sum, root, communicator_, &request_);
+      MPI_Ireduce(input, output, whole, type, op, root_place, communicator_, &request_);
       break;
     case Pattern::all_gather:
       MPI_Iallgather(input, part, type, output, part, type, communicator_, &request_);
       break;
     case Pattern::reduce_scatter:
-      MPI_Ireduce_scatter_block(input, output, part, type, sum, communicator_, &request_);
+      MPI_Ireduce_scatter_block(input, output, part, type, op, communicator_, &request_);
       break;
     case Pattern::all_to_all:
-      MPI_Ialltoall(input, part, type, output, part, type, communicator_, &request_);
+      begin_all_to_all(call, type);
+      break;
+    case Pattern::gather:
+      MPI_Igather(input, part, type, output, part, type, root_place, communicator_, &request_);
+      break;
+    case Pattern::scatter:
+      MPI_Iscatter(input, part, type, output, part, type, root_place, communicator_, &request_);
       break;
   }
 }

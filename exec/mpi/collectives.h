@@ -26,27 +26,37 @@ class Collectives {
   bool is_moving() const { return stage_ == Stage::data; }
 
  private:
-  enum class Stage : std::uint8_t { idle, handshake, data };
+  enum class Stage : std::uint8_t { idle, handshake, splits, data };
   struct Call {
     TaskId waiter;
     Contribution contribution;
-    std::size_t size;  // In bytes, of the larger of the input and the output.
+    std::size_t size;  // In bytes, of the larger of the input and the output, as the root has them.
     // MPI works on copies, because it forbids buffers that overlap and a faulty plan may have them.
     std::vector<std::byte> input;
     std::vector<std::byte> output;
   };
-  static constexpr std::size_t terms = 4;
+  enum Term : std::uint8_t { pattern, root, dtype, reduction, size, has_splits, terms };
 
   void begin_handshake(const Call& call);
-  bool members_agree() const;
+  // Returns false once the call is over.
+  bool advance(Call& call);
+  bool members_agree_on(Term term) const {
+    return handshake_[term] == -handshake_[terms + std::size_t{term}];
+  }
+  void begin_splits(const Call& call);
   void begin_data(Call& call);
+  void begin_all_to_all(Call& call, MPI_Datatype type);
+  std::int64_t split_at(const Call& call, std::size_t position) const;
 
   std::vector<Rank> members_;
   MPI_Comm communicator_ = MPI_COMM_NULL;
   std::deque<Call> calls_;
   Stage stage_ = Stage::idle;  // Of the first call.
   MPI_Request request_ = MPI_REQUEST_NULL;
-  std::array<std::int64_t, 2 * terms> handshake_{};
+  std::array<std::int64_t, 2 * std::size_t{terms}> handshake_{};
+  std::uint64_t imbalance_ = 0;  // 0 if the members' splits fit each other.
+  std::vector<int> counts_;      // Of an all-to-all, as in `Collective::splits`.
+  std::vector<int> offsets_;
 };
 
 }  // namespace rehearse::detail

@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include "base/text.h"
 #include "formats/program/host.h"
+#include "formats/splits.h"
 
 namespace rehearse::detail::program {
 
@@ -124,15 +126,41 @@ Value Host::out_of_place(const Call& call, Pattern pattern) {
                     2);
 }
 
-// The parameter after the group is `async_op`.
+// Only the root has the whole, so the others may pass None for it.
+Value Host::around_root(const Call& call, Pattern pattern) {
+  const bool is_root = rank_at(call, 2) == rank_;
+  const auto buffer = [&](std::size_t parameter, bool is_whole) {
+    return is_whole && !is_root ? none<BufferId> : call.object<BufferObject>(parameter).id;
+  };
+  return collective(call,
+                    {.pattern = pattern,
+                     .input = buffer(1, pattern == Pattern::scatter),
+                     .output = buffer(0, pattern == Pattern::gather)},
+                    3);
+}
+
+// The parameter before the group is the root. After it come `async_op`, and then `op` or the splits.
 Value Host::collective(const Call& call, CollectiveRequest request, std::size_t group_parameter) {
   if (batch_) fail("a batch holds only sends and receives, not `{}`", call.function_name());
   const CallOptions options{group_at(call, group_parameter), !call.flag(group_parameter + 1)};
-  if (request.pattern == Pattern::broadcast || request.pattern == Pattern::reduce) {
-    request.root = member_at(call, 1, options.group);
-  } else if (request.pattern != Pattern::barrier && request.pattern != Pattern::all_reduce) {
-    check_sizes(call, request.pattern, std::ssize(plan_.plan().groups[options.group].members));
+  const Pattern pattern = request.pattern;
+  const std::vector<Rank>& members = plan_.plan().groups[options.group].members;
+  const std::size_t extra = group_parameter + 2;
+  if (has_root(pattern)) request.root = member_at(call, group_parameter - 1, options.group);
+  if (reduces(pattern) && call.has(extra)) {
+    request.reduction = id_at<Reduction>(position_among(reduction_names(), call.text(extra), "reduce op",
+                                                        interpreter_.place_of(call.site.location)));
   }
+  const bool is_in_place =
+      pattern == Pattern::all_reduce || pattern == Pattern::broadcast || pattern == Pattern::reduce;
+  if (pattern == Pattern::all_to_all && (call.has(extra) || call.has(extra + 1))) {
+    request.splits = splits_at(call, extra, extra + 1, members.size());
+    check_splits(call, request.splits);
+  } else if (!is_in_place && request.input != none<BufferId> && request.output != none<BufferId>) {
+    check_sizes(call, pattern, std::ssize(members));
+  }
+  if (pattern == Pattern::all_to_all && members.size() > 1 && request.input == request.output)
+    fail("`all_to_all` cannot work in place; give it another buffer as `out`");
   const auto handle = builder_->collective(request, options, site_of(call));
   return options.blocking ? Value(script::None{}) : make_handle(handle);
 }
@@ -141,20 +169,25 @@ Value Host::collective(const Call& call, CollectiveRequest request, std::size_t 
 void Host::check_sizes(const Call& call, Pattern pattern, std::int64_t members) {
   const TensorType& input = type_of(call.object<BufferObject>(1));
   const std::int64_t count = input.count();
-  if (pattern == Pattern::all_gather) {
+  if (pattern == Pattern::all_gather || pattern == Pattern::gather) {
     if (count > std::numeric_limits<std::int64_t>::max() / members)
-      fail("the result of `all_gather` is too large");
+      fail("the result of `{}` is too large", name_of(pattern));
     return require_type(call, 0, input.dtype, count * members, "one `x` for each member");
   }
   if (count % members != 0) {
     fail("`{}` cannot split {} evenly among {}", name_of(pattern), counted(count, "element"),
          counted(members, "member"));
   }
-  if (pattern == Pattern::reduce_scatter)
+  if (pattern != Pattern::all_to_all)
     return require_type(call, 0, input.dtype, count / members, "one member's part of `x`");
   require_type(call, 0, input.dtype, count, "like `x`");
-  if (members > 1 && call[0] == call[1])
-    fail("`all_to_all` cannot work in place; give it another buffer as `out`");
+}
+
+void Host::check_splits(const Call& call, std::span<const std::int64_t> splits) {
+  const DType dtype = type_of(call.object<BufferObject>(1)).dtype;
+  const auto middle = splits.begin() + std::ssize(splits) / 2;
+  require_type(call, 1, dtype, std::reduce(splits.begin(), middle), "the sum of `splits`");
+  require_type(call, 0, dtype, std::reduce(middle, splits.end()), "the sum of `out_splits`");
 }
 
 }  // namespace rehearse::detail::program

@@ -47,13 +47,16 @@ Host::Host(const script::Script& script, const Setting& setting, const Picker* p
   define_for_ranks("recv(x|tensor, src, group=, tag=)", &Host::recv);
   define_for_ranks("irecv(x|tensor, src, group=, tag=)", &Host::irecv);
   define_for_ranks("barrier(group=, async_op=)", &Host::barrier);
-  define_for_ranks("all_reduce(x|tensor, group=, async_op=)", &Host::all_reduce);
+  define_for_ranks("all_reduce(x|tensor, group=, async_op=, *, op=)", &Host::all_reduce);
   define_for_ranks("broadcast(x|tensor, root|src, group=, async_op=)", &Host::broadcast);
-  define_for_ranks("reduce(x|tensor, root|dst, group=, async_op=)", &Host::reduce);
+  define_for_ranks("reduce(x|tensor, root|dst, group=, async_op=, *, op=)", &Host::reduce);
   define_for_ranks("all_gather(out|output|output_tensor, x|input|input_tensor|tensor, group=, async_op=)",
                    &Host::all_gather);
-  define_for_ranks("reduce_scatter(out|output, x|input, group=, async_op=)", &Host::reduce_scatter);
-  define_for_ranks("all_to_all(out|output, x|input, group=, async_op=)", &Host::all_to_all);
+  define_for_ranks("reduce_scatter(out|output, x|input, group=, async_op=, *, op=)", &Host::reduce_scatter);
+  define_for_ranks("all_to_all(out|output, x|input, group=, async_op=, *, splits=, out_splits=)",
+                   &Host::all_to_all);
+  define_for_ranks("gather(out|output, x|input|tensor, root|dst, group=, async_op=)", &Host::gather);
+  define_for_ranks("scatter(out|output|tensor, x|input, root|src, group=, async_op=)", &Host::scatter);
   define_for_ranks("batch(*, group=, async_op=)", &Host::batch);
   define_for_ranks("stream(name)", &Host::stream);
   define_for_ranks("record()", &Host::record);

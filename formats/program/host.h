@@ -107,6 +107,7 @@ class Host {
   Value message(const Call& call, Direction direction, bool blocking);
   Value collective(const Call& call, CollectiveRequest request, std::size_t group_parameter);
   void check_sizes(const Call& call, Pattern pattern, std::int64_t members);
+  void check_splits(const Call& call, std::span<const std::int64_t> splits);
   Value send(const Call& call) { return message(call, Direction::send, true); }
   Value isend(const Call& call) { return message(call, Direction::send, false); }
   Value recv(const Call& call) { return message(call, Direction::receive, true); }
@@ -118,6 +119,9 @@ class Host {
   Value all_gather(const Call& call) { return out_of_place(call, Pattern::all_gather); }
   Value reduce_scatter(const Call& call) { return out_of_place(call, Pattern::reduce_scatter); }
   Value all_to_all(const Call& call) { return out_of_place(call, Pattern::all_to_all); }
+  Value gather(const Call& call) { return around_root(call, Pattern::gather); }
+  Value scatter(const Call& call) { return around_root(call, Pattern::scatter); }
+  Value around_root(const Call& call, Pattern pattern);
   Value in_place(const Call& call, Pattern pattern, std::size_t group_parameter);
   Value out_of_place(const Call& call, Pattern pattern);
   Value batch(const Call& call);

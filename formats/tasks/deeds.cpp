@@ -3,6 +3,7 @@
 
 #include "base/overloaded.h"
 #include "base/text.h"
+#include "formats/splits.h"
 #include "formats/tasks/host.h"
 #include "formats/tasks/words.h"
 
@@ -57,12 +58,14 @@ void Host::define_calls() {
   define("send(x, dst, *, group=, tag=, traffic=)", &Host::message, Direction::send);
   define("recv(x, src, *, group=, tag=, traffic=)", &Host::message, Direction::receive);
   define("barrier(*, group=, tag=)", &Host::collective, Pattern::barrier);
-  define("all_reduce(x, *, out, group=, tag=)", &Host::collective, Pattern::all_reduce);
+  define("all_reduce(x, *, out, group=, tag=, op=)", &Host::collective, Pattern::all_reduce);
   define("all_gather(x, *, out, group=, tag=)", &Host::collective, Pattern::all_gather);
-  define("reduce_scatter(x, *, out, group=, tag=)", &Host::collective, Pattern::reduce_scatter);
-  define("all_to_all(x, *, out, group=, tag=)", &Host::collective, Pattern::all_to_all);
+  define("reduce_scatter(x, *, out, group=, tag=, op=)", &Host::collective, Pattern::reduce_scatter);
+  define("all_to_all(x, *, out, group=, tag=, splits=, out_splits=)", &Host::collective, Pattern::all_to_all);
   define("broadcast(x=, *, out=, group=, tag=, root)", &Host::collective, Pattern::broadcast);
-  define("reduce(x, *, out=, group=, tag=, root)", &Host::collective, Pattern::reduce);
+  define("reduce(x, *, out=, group=, tag=, root, op=)", &Host::collective, Pattern::reduce);
+  define("gather(x, *, out=, group=, tag=, root)", &Host::collective, Pattern::gather);
+  define("scatter(x=, *, out, group=, tag=, root)", &Host::collective, Pattern::scatter);
 }
 
 // A list is a batch of messages.
@@ -227,14 +230,22 @@ Value Host::message(const Call& call, Direction direction) {
 
 Value Host::collective(const Call& call, Pattern pattern) {
   if (pattern == Pattern::barrier)
-    return offer(call, {Collective{pattern, channel_at(call, 0, Traffic::collectives)}});
-  const bool is_rooted = pattern == Pattern::broadcast || pattern == Pattern::reduce;
+    return offer(call,
+                 {Collective{.pattern = pattern, .channel = channel_at(call, 0, Traffic::collectives)}});
+  const bool is_rooted = has_root(pattern);
   Rank rank = none<Rank>;
-  const Collective work{.pattern = pattern,
-                        .channel = channel_at(call, 2, Traffic::collectives),
-                        .root = is_rooted ? rank_at(call, 4, setting_.rank_count) : none<Rank>,
-                        .input = call.has(0) ? buffer_at(call, 0, rank) : none<BufferId>,
-                        .output = call.has(1) ? buffer_at(call, 1, rank) : none<BufferId>};
+  Collective work{.pattern = pattern,
+                  .channel = channel_at(call, 2, Traffic::collectives),
+                  .root = is_rooted ? rank_at(call, 4, setting_.rank_count) : none<Rank>,
+                  .input = call.has(0) ? buffer_at(call, 0, rank) : none<BufferId>,
+                  .output = call.has(1) ? buffer_at(call, 1, rank) : none<BufferId>};
+  if (reduces(pattern))
+    work.reduction = choice_at(call, is_rooted ? 5 : 4, reduction_names(), "reduce op", Reduction::sum);
+  if (pattern == Pattern::all_to_all && (call.has(4) || call.has(5))) {
+    const std::size_t members = plan_.plan().group_of(work.channel).members.size();
+    if (rank == none<Rank>) fail("`all_to_all` needs `x` and `out`");
+    work.splits = store_splits(plan_[rank], splits_at(call, 4, 5, members));
+  }
   return offer(call, {work, rank});
 }
 

@@ -106,6 +106,12 @@ std::string WorkText::collective(const Collective& collective) const {
   if (collective.input != none<BufferId>) call.add(variables_[collective.input]);
   if (collective.output != none<BufferId>) call.add("out", variables_[collective.output]);
   if (collective.root != none<Rank>) call.add("root", literal(collective.root));
+  if (collective.reduction != Reduction::sum) call.add("op", literal(name_of(collective.reduction)));
+  if (const auto splits = own_.splits_of(collective); !splits.empty()) {
+    const auto middle = splits.begin() + std::ssize(splits) / 2;
+    call.add("splits", literal(std::vector(splits.begin(), middle)))
+        .add("out_splits", literal(std::vector(middle, splits.end())));
+  }
   add_channel(call, collective.channel);
   return call.text();
 }
