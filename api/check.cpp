@@ -1,5 +1,6 @@
 #include "api/check.h"
 
+#include "api/caching.h"
 #include "api/open.h"
 #include "api/shrink.h"
 #include "api/sweep.h"
@@ -21,7 +22,9 @@ Result check_file(const std::string& path, const JobOptions& options) {
   require_different_files(path, options.trace_path);
   require_different_files(path, options.shrink_path);
   return swept(options, [&](const JobOptions& own) {
-    Result result = check_scenario(open_scenario(path, own.read), own);
+    Result result = with_plan_cache(own, [&](const JobOptions& cached) {
+      return check_scenario(open_scenario(path, cached.read), cached);
+    });
     if (own.shrink_path) shrink_file(path, own, result);
     return result;
   });

@@ -13,8 +13,6 @@
 
 namespace rehearse::detail {
 
-enum class Device : std::uint8_t { cpu, cuda };
-
 // What only a run on tensors reads: a real one, or that of a graph in the simulator.
 struct RunOptions {
   Device device = Device::cpu;
@@ -37,6 +35,7 @@ struct Sweep {
 struct JobOptions {
   ReadOptions read;
   RunOptions run;
+  GraphFile graph_file;
   std::vector<Model> assume;
   bool strict = false;
   bool edges = false;

@@ -47,6 +47,8 @@ std::optional<ForcedOrder> forced_order(const Trace& trace, Rank rank) {
 
 std::shared_ptr<Executor> executor_for(Team& team, const Trace& trace, const Inputs& inputs,
                                        const JobOptions& options) {
+  if (options.run.device == Device::cuda)
+    throw MachineError("this build has no CUDA back end; use --device cpu");
   const std::shared_ptr<const Plan> plan(trace.job, &trace.job->plan);
   Memory memory(*plan, team.rank(), inputs, options.read.limits.tensor_bytes);
   ExecutorOptions how{trace.model, Seconds(options.run.time_unit_seconds), fault_unit(options.run),
@@ -83,8 +85,6 @@ Trace prepare_run(const Scenario& scenario, const JobOptions& options) {
   trace.journals = Journals(trace.job->plan.ranks.size());
   require_within(trace.job->plan, options.read.limits.tasks);
   trace.inputs = read_inputs(options);
-  if (options.run.device == Device::cuda)
-    throw MachineError("this build has no CUDA back end; use --device cpu");
   return trace;
 }
 

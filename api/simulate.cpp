@@ -1,5 +1,6 @@
 #include "api/simulate.h"
 
+#include "api/caching.h"
 #include "api/host_data.h"
 #include "api/open.h"
 #include "api/sweep.h"
@@ -16,9 +17,11 @@ namespace rehearse::detail {
 Result simulate_file(const std::string& path, const JobOptions& options) {
   require_different_files(path, options.trace_path);
   return swept(options, [&](const JobOptions& own) {
-    ReadOptions read = own.read;
-    read.implied_transfers_are_free = own.assume.empty();
-    return simulate_scenario(open_scenario(path, read), own);
+    return with_plan_cache(own, [&](const JobOptions& cached) {
+      ReadOptions read = cached.read;
+      read.implied_transfers_are_free = own.assume.empty();
+      return simulate_scenario(open_scenario(path, read), own);
+    });
   });
 }
 

@@ -93,6 +93,7 @@ struct Result {
   Checked checked;
   std::vector<std::string> notes;  // Among them, why it is inconclusive.
   std::optional<std::string> digest;
+  std::optional<bool> is_plan_cache_hit;
   std::optional<Timing> timing;
   std::optional<std::vector<EdgeNeed>> edges;
   std::optional<std::string> trace_path;

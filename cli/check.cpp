@@ -36,7 +36,7 @@ Command check_command() {
           .path_help = "A scenario (.yaml) or a PyTorch pipeline schedule (.csv)",
           .flags = with_limits({json_flag(), backend_flag(), assume_flag(), strict_flag(), set_flag(),
                                 sweep_flag(), edges, budget_flag(), threads_flag(), fault_flag(),
-                                memory_limit_flag(), trace_flag(), shrink_flag()}),
+                                memory_limit_flag(), trace_flag(), shrink_flag(), graph_file_flag()}),
           .run = [](const Arguments& arguments) {
             return print_result(check_with_progress(arguments), arguments.json);
           }};

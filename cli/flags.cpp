@@ -146,8 +146,23 @@ Flag real_flag(const std::string& help) {
 Flag device_flag() {
   return {"--device", "NAME", "What to compute on: cpu (default) or cuda",
           [](Arguments& arguments, const std::string& value) {
-            constexpr std::array<std::string_view, 2> names{"cpu", "cuda"};
-            arguments.options.run.device = id_at<Device>(position_among(names, value, "device", {}));
+            arguments.options.run.device = device_named(value);
+          }};
+}
+
+Flag graph_file_flag() {
+  return {"--graph-file", "PATH",
+          "Load the compiled plan from PATH_<key>.graph if it is\nthere and fits, and else save it there",
+          [](Arguments& arguments, const std::string& value) {
+            if (value.empty()) throw InputError("--graph-file needs a path");
+            arguments.options.graph_file.stem = value;
+          }};
+}
+
+Flag graph_file_device_flag() {
+  return {"--graph-file-device", "NAME", "What a loaded plan runs on, whatever --device says",
+          [](Arguments& arguments, const std::string& value) {
+            arguments.options.graph_file.device = device_named(value);
           }};
 }
 

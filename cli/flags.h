@@ -27,6 +27,8 @@ Flag memory_limit_flag();
 Flag shrink_flag();
 Flag real_flag(const std::string& help);
 Flag device_flag();
+Flag graph_file_flag();
+Flag graph_file_device_flag();
 Flag timeout_flag();
 Flag processes_flag();
 

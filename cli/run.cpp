@@ -1,4 +1,4 @@
-#include "api/run.h"
+#include "api/caching.h"
 
 #include <array>
 
@@ -13,10 +13,9 @@ namespace {
 
 int run(const Arguments& arguments) {
   const std::string& path = arguments.paths[0];
-  const auto prepare = [&] { return prepare_run(path, arguments.options); };
   return on_ranks(
-      arguments, [&] { return processes_for(prepare(), path, arguments.options); },
-      [&](Team& team) { return run_on_team(team, prepare(), path, arguments.options); });
+      arguments, [&] { return processes_for_file(path, arguments.options); },
+      [&](Team& team) { return run_file_on_team(team, path, arguments.options); });
 }
 
 std::vector<Flag> run_flags() {
@@ -35,7 +34,7 @@ std::vector<Flag> run_flags() {
             [](RunOptions& options, Value value) {
               options.time_unit_seconds = seconds_in("--time-unit", value, true);
             }),
-       feed_flag(), out_flag(), device_flag()});
+       feed_flag(), out_flag(), device_flag(), graph_file_flag(), graph_file_device_flag()});
   flags.push_back(processes_flag());
   return flags;
 }

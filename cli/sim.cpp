@@ -5,19 +5,19 @@
 namespace rehearse::detail {
 
 Command sim_command() {
-  return {
-      .name = "sim",
-      .summary = "Simulate one timed run, and report its makespan, bubble and memory",
-      .examples = R"(  rehearse sim schedule.csv
+  return {.name = "sim",
+          .summary = "Simulate one timed run, and report its makespan, bubble and memory",
+          .examples = R"(  rehearse sim schedule.csv
   rehearse sim schedule.csv --fault slow_rank:rank=2,factor=1.5
   rehearse sim pipeline.yaml --set stages=16 --seed 7 --trace run.trace)",
-      .path_name = "FILE",
-      .path_help = "A scenario (.yaml) or a PyTorch pipeline schedule (.csv)",
-      .flags = with_limits({json_flag(), backend_flag(), assume_flag(), set_flag(), sweep_flag(), seed_flag(),
-                            fault_flag(), memory_limit_flag(), trace_flag(), feed_flag(), out_flag()}),
-      .run = [](const Arguments& arguments) {
-        return print_result(simulate_file(arguments.paths[0], arguments.options), arguments.json);
-      }};
+          .path_name = "FILE",
+          .path_help = "A scenario (.yaml) or a PyTorch pipeline schedule (.csv)",
+          .flags = with_limits({json_flag(), backend_flag(), assume_flag(), set_flag(), sweep_flag(),
+                                seed_flag(), fault_flag(), memory_limit_flag(), trace_flag(), feed_flag(),
+                                out_flag(), graph_file_flag()}),
+          .run = [](const Arguments& arguments) {
+            return print_result(simulate_file(arguments.paths[0], arguments.options), arguments.json);
+          }};
 }
 
 }  // namespace rehearse::detail

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/limits.h"
+#include "formats/cache/graph_file.h"
 #include "plan/rules.h"
 
 namespace rehearse::detail {
@@ -20,6 +21,7 @@ struct ReadOptions {
   // For timing: unless a backend is given, transfers that the file does not spell out hold nothing up.
   bool implied_transfers_are_free = false;
   Limits limits;
+  PlanCache* plan_cache = nullptr;  // It must outlive the scenario. Without one, a graph is always compiled.
 };
 
 }  // namespace rehearse::detail

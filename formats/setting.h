@@ -7,6 +7,7 @@
 
 #include "base/id.h"
 #include "base/limits.h"
+#include "formats/cache/graph_file.h"
 #include "formats/script/variable.h"
 #include "plan/rules.h"
 
@@ -19,6 +20,7 @@ struct Setting {
   std::vector<script::Variable> variables;                        // The params, and `world`.
   std::vector<std::pair<std::string, std::vector<Rank>>> groups;  // Besides `world`. Members ascend.
   Limits limits;
+  PlanCache* plan_cache = nullptr;
 };
 
 }  // namespace rehearse::detail

@@ -125,6 +125,7 @@ Json json_of(const Result& result) {
             {"checked", json_of(result.checked)},
             {"notes", result.notes}};
   if (result.digest) json["digest"] = *result.digest;
+  if (result.is_plan_cache_hit) json["plan_cache"] = *result.is_plan_cache_hit ? "hit" : "miss";
   if (result.trace_path) json["trace"] = *result.trace_path;
   if (const auto& shrunk = result.shrunk)
     json["shrunk"] = {{"file", shrunk->path}, {"tasks", shrunk->tasks}, {"ranks", shrunk->ranks}};

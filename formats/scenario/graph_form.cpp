@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "formats/cache/plan_cache.h"
 #include "formats/graph/graph_script.h"
 #include "formats/scenario/form.h"
 #include "formats/schedule_csv.h"
@@ -59,8 +60,8 @@ Lowering read_graph_form(const ScenarioFile& file, Setting setting) {
   const std::uint32_t steps = read_count(file, "steps", setting);
   const std::uint32_t microbatches = read_count(file, "microbatches", setting);
   const Graph graph = build_graph(*file.script_at("graph", setting.limits), setting, steps, microbatches);
-  return [graph, options, warnings](const Picker&) {
-    Job job = compile(graph, options);
+  return [graph, options, warnings, cache = setting.plan_cache](const Picker&) {
+    Job job = compile_through(cache, graph, options);
     job.findings.insert(job.findings.end(), warnings.begin(), warnings.end());
     return job;
   };

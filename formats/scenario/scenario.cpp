@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "formats/cache/plan_cache.h"
 #include "formats/scenario/faults_key.h"
 #include "formats/scenario/form.h"
 
@@ -16,10 +18,11 @@ namespace {
 
 using yaml::Node;
 
-constexpr std::array<std::string_view, 20> keys{
-    "version",      "faults",   "ranks",  "program", "graph",     "tasks",       "model",
-    "backend",      "groups",   "params", "assume",  "expect",    "reference",   "steps",
-    "microbatches", "schedule", "client", "repeats", "execution", "memory_limit"};
+constexpr std::array<std::string_view, 22> keys{
+    "version",   "faults",       "ranks",        "program",          "graph",  "tasks",
+    "model",     "backend",      "groups",       "params",           "assume", "expect",
+    "reference", "steps",        "microbatches", "schedule",         "client", "repeats",
+    "execution", "memory_limit", "graph_file",   "graph_file_device"};
 
 struct Form {
   std::string_view key;
@@ -87,6 +90,17 @@ std::vector<Model> read_assume(const ScenarioFile& file, Backend backend) {
   return models;
 }
 
+GraphFile read_graph_file(const ScenarioFile& file) {
+  GraphFile setting;
+  if (const Node* node = file.find("graph_file")) {
+    if (!node->is_scalar() || node->text.empty()) file.refuse(*node, "`graph_file`", "a path");
+    setting.stem = (std::filesystem::path(file.source()->path()).parent_path() / node->text).string();
+  }
+  if (file.find("graph_file_device"))
+    setting.device = id_at<Device>(choice_at(file, "graph_file_device", device_names));
+  return setting;
+}
+
 std::optional<Kind> read_expect(const ScenarioFile& file) {
   const Node* node = file.find("expect");
   if (!node) return std::nullopt;
@@ -142,6 +156,9 @@ Scenario read_scenario(const SharedSource& source, const ReadOptions& options) {
                     .assume = read_assume(file, setting.backend),
                     .expected_kind = read_expect(file)};
   setting.backend = scenario.backend;
+  setting.plan_cache = options.plan_cache;
+  const GraphFile graph_file = read_graph_file(file);
+  if (options.plan_cache) options.plan_cache->add_defaults(graph_file);
   const std::vector<WrittenFault> faults = read_faults(file, setting);
   for (const auto& [name, constant] : setting.variables) {
     const auto* size = std::get_if<std::int64_t>(&constant.value);

@@ -12,15 +12,13 @@ namespace {
 
 using namespace compiler;
 
-std::vector<Turn> turns_of(const Stages& stages, const Graph& graph, const CompileOptions& options,
-                           std::vector<Finding>& findings) {
+std::vector<Turn> turns_of(const Stages& stages, const Graph& graph, const CompileOptions& options) {
   if (stages.owners.size() * graph.microbatches > options.limits.tasks.most)
     throw InputError({options.source}, options.limits.tasks.refusal("the schedule"));
   const auto* const schedule = std::get_if<Schedule>(&options.schedule);
   if (!schedule) return named_turns(std::get<NamedSchedule>(options.schedule), stages, graph.microbatches);
-  findings = schedule_findings(*schedule);
   // A job needs a plan, even if it only reports that its schedule is faulty.
-  if (std::ranges::count(findings, Severity::error, &Finding::severity) > 0)
+  if (std::ranges::count(schedule_findings(*schedule), Severity::error, &Finding::severity) > 0)
     return named_turns(NamedSchedule::one_f_one_b, stages, graph.microbatches);
   return fitted_turns(*schedule, stages, graph);
 }
@@ -47,13 +45,19 @@ Job compile(Graph graph, CompileOptions options) {
   lower_nodes(draft, needed, stages, infer_layouts(graph, needed));
   if (options.execution == Execution::eager) dispatch_one_by_one(draft);
 
-  Job job{.is_schedule = std::holds_alternative<Schedule>(options.schedule), .client = options.client};
-  const Timelines timelines = order_acts(draft, turns_of(stages, graph, options, job.findings));
+  const Timelines timelines = order_acts(draft, turns_of(stages, graph, options));
   guard_buffers(draft, timelines);
   mark_activations(draft);
   add_ticks(draft);
 
-  job.plan = std::move(draft.plan).finish();
+  Plan plan = std::move(draft.plan).finish();
+  return job_of_plan(std::move(plan), std::move(graph), options);
+}
+
+Job job_of_plan(Plan plan, Graph graph, const CompileOptions& options) {
+  const auto* const schedule = std::get_if<Schedule>(&options.schedule);
+  Job job{.plan = std::move(plan), .is_schedule = schedule != nullptr, .client = options.client};
+  if (schedule) job.findings = schedule_findings(*schedule);
   job.plan.steps = graph.steps;
   job.plan.repeats = true;
   job.graph = std::make_shared<const Graph>(std::move(graph));

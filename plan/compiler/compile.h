@@ -35,5 +35,7 @@ struct CompileOptions {
 // Turns a logical graph into a plan of actors for each rank. Throws `InputError` if the graph cannot be
 // spread as it asks, or if the options do not fit it. A `Schedule`'s own faults become the job's findings.
 Job compile(Graph graph, CompileOptions options);
+// The same job, around a plan that was compiled earlier. Throws `InputError` if the plan is not valid.
+Job job_of_plan(Plan plan, Graph graph, const CompileOptions& options);
 
 }  // namespace rehearse::detail

@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "checker/check.h"
 #include "checker/horizon.h"
+#include "formats/cache/plan_file.h"
 #include "formats/faults.h"
 #include "formats/npy.h"
 #include "formats/scenario/scenario.h"
@@ -58,6 +59,15 @@ void fuzz_fault(std::string_view text) {
   check_briefly(scenario);
 }
 
+// The input is the body of a file for this graph.
+void fuzz_plan(std::string_view body) {
+  static const Job job = scenario_in("version: 1\nranks: 2\ngraph: |\n  with placement([0]): fetch('y', feed('x', [4]))\n").lower({});
+  static const CompileOptions options{.rank_count = 2, .source = job.plan.sources.items[0]};
+  static const PlanKey key(*job.graph, options);
+  const std::string file = fmt::format("rehearse plan 1 {}\n{:016x}\n{}", compiler_version(), hash_bytes(body), body);
+  check_briefly({[&](const Picker&) { return job_of_plan(decode_plan_file(key, file), *job.graph, options); }});
+}
+
 using Target = void (*)(std::string_view);
 
 Target chosen_target() {
@@ -71,6 +81,7 @@ Target chosen_target() {
       {"npy",
        [](std::string_view bytes) { decode_npy("fuzz.npy", bytes, modest_options().limits.tensor_bytes); }},
       {"trace", fuzz_trace},
+{"plan", fuzz_plan},
       {"fault", fuzz_fault}};
   const char* name = std::getenv("REHEARSE_PARSER");
   return targets.at(name ? name : "scenario");
