@@ -46,6 +46,7 @@ std::optional<Result> run_file_on_team(Team& team, const std::string& path, cons
   PlanCache cache(
       options.graph_file, team.leads() ? PlanCache::Leader() : [&] { return from_leader().substr(1); });
   JobOptions own = using_cache(options, cache);
+  own.read.model_ranks = team.size();
   Trace trace = prepare_run(path, own);
   if (team.leads())
     team.post_to_all(Topic::job, (cache.is_hit() ? loaded_mark : compiled_mark) + cache.bytes());

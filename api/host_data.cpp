@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "checker/outputs.h"
 #include "formats/npy.h"
+#include "formats/onnx/onnx.h"
 
 namespace rehearse::detail {
 namespace {
@@ -54,9 +55,16 @@ TraceInputs read_inputs(const JobOptions& options) {
   TraceInputs inputs{options.seed, options.run.tensors};
   for (const auto& [name, file] : options.run.feeds) {
     require_different_files(file, options.trace_path);
-    inputs.given[name] = read_npy(file, options.read.limits.tensor_bytes);
+    inputs.given[name] =
+        (file.ends_with(".pb") ? read_onnx_tensor : read_npy)(file, options.read.limits.tensor_bytes);
   }
   return inputs;
+}
+
+ReadOptions with_feeds(const JobOptions& options) {
+  ReadOptions read = options.read;
+  read.feeds = [&options] { return read_inputs(options).given; };
+  return read;
 }
 
 void deliver(const Plan& plan, const Fetches& fetches, const RunOptions& options) {

@@ -8,6 +8,8 @@
 
 #include "base/error.h"
 #include "formats/faults.h"
+#include "formats/model/lower.h"
+#include "formats/model/read_model.h"
 #include "formats/scenario/scenario.h"
 #include "formats/schedule_csv.h"
 
@@ -24,11 +26,13 @@ std::string ending_of(const std::string& path) {
 Scenario read_by_ending(const std::string& path, const ReadOptions& options) {
   const std::string ending = ending_of(path);
   if (has_schedule_ending(path)) return read_schedule(path, options);
+  if (model::is_model_path(path))
+    return model::bare_scenario(model::read_model(path, options.limits), options);
   if (ending == ".yaml" || ending == ".yml") return read_scenario(path, options);
   read_file(path, options.limits.file_bytes);  // That a file is missing is the better message.
-  throw InputError(
-      fmt::format("{}: the name must end in .yaml for a scenario or .csv for a pipeline schedule{}", path,
-                  ending == ".trace" ? "; a trace is for `rehearse replay`" : ""));
+  throw InputError(fmt::format(
+      "{}: the name must end in .yaml for a scenario, .csv for a pipeline schedule or .onnx for a model{}",
+      path, ending == ".trace" ? "; a trace is for `rehearse replay`" : ""));
 }
 
 }  // namespace

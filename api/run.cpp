@@ -16,6 +16,7 @@
 #include "exec/cpu_executor.h"
 #include "exec/spool.h"
 #include "exec/watchdog.h"
+#include "formats/model/lower.h"
 #include "plan/fault_text.h"
 
 namespace rehearse::detail {
@@ -84,13 +85,16 @@ Trace prepare_run(const Scenario& scenario, const JobOptions& options) {
   Trace trace{std::make_shared<const Job>(lower_with_seed(scenario, options.seed)), model, gravity};
   trace.journals = Journals(trace.job->plan.ranks.size());
   require_within(trace.job->plan, options.read.limits.tasks);
+  if (const Limit& bytes = options.read.limits.tensor_bytes;
+      trace.job->graph && !model::variables_fit(*trace.job->graph, bytes))
+    throw InputError(bytes.refusal("the sum of the weights"));
   trace.inputs = read_inputs(options);
   return trace;
 }
 
 Trace prepare_run(const std::string& path, const JobOptions& options) {
   require_different_files(path, options.trace_path);
-  return prepare_run(open_scenario(path, options.read), options);
+  return prepare_run(open_scenario(path, with_feeds(options)), options);
 }
 
 Trace prepare_forced_run(const std::string& trace_path, const JobOptions& options) {

@@ -18,7 +18,7 @@ Result simulate_file(const std::string& path, const JobOptions& options) {
   require_different_files(path, options.trace_path);
   return swept(options, [&](const JobOptions& own) {
     return with_plan_cache(own, [&](const JobOptions& cached) {
-      ReadOptions read = cached.read;
+      ReadOptions read = with_feeds(cached);
       read.implied_transfers_are_free = own.assume.empty();
       return simulate_scenario(open_scenario(path, read), own);
     });

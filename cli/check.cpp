@@ -33,7 +33,7 @@ Command check_command() {
   rehearse check wiring.yaml --edges
   rehearse check large.yaml --shrink small.yaml)",
           .path_name = "FILE",
-          .path_help = "A scenario (.yaml) or a PyTorch pipeline schedule (.csv)",
+          .path_help = "A scenario (.yaml), a pipeline schedule (.csv) or a model (.onnx)",
           .flags = with_limits({json_flag(), backend_flag(), assume_flag(), strict_flag(), set_flag(),
                                 sweep_flag(), edges, budget_flag(), threads_flag(), fault_flag(),
                                 memory_limit_flag(), trace_flag(), shrink_flag(), graph_file_flag()}),

@@ -37,7 +37,7 @@ Command compile_command() {
   rehearse compile schedule.csv --backend gloo
   rehearse compile ring.yaml --dot | dot -Tsvg -o ring.svg)",
       .path_name = "FILE",
-      .path_help = "A scenario (.yaml) or a PyTorch pipeline schedule (.csv)",
+      .path_help = "A scenario (.yaml), a pipeline schedule (.csv) or a model (.onnx)",
       .flags = with_limits({json_flag(), backend_flag(), assume_flag(), set_flag(), seed_flag(), dot, out}),
       .run = compile};
 }

@@ -108,7 +108,7 @@ Flag fault_flag() {
 }
 
 Flag feed_flag() {
-  return {"--feed", "NAME=FILE", "Take an input from a .npy file (repeatable)",
+  return {"--feed", "NAME=FILE", "Take an input from a .npy or ONNX .pb file (repeatable)",
           [](Arguments& arguments, const std::string& value) {
             arguments.options.run.feeds.push_back(name_and_value("--feed", value));
           }};

@@ -49,7 +49,7 @@ Command run_command() {
   rehearse run graph.yaml --fault late_host:rank=1,delay=20
   rehearse run exchange.yaml --timeout 3 --trace hang.trace)",
           .path_name = "FILE",
-          .path_help = "A scenario (.yaml) or a PyTorch pipeline schedule (.csv)",
+          .path_help = "A scenario (.yaml), a pipeline schedule (.csv) or a model (.onnx)",
           .flags = run_flags(),
           .run = run};
 }

@@ -225,6 +225,14 @@ Tensor decode_npy(const std::string& path, std::string_view bytes, const Limit& 
   }
 }
 
+Tensor decode_elements(std::string_view code, const Shape& shape, std::string_view bytes) {
+  const ElementFormat& format = format_of(code);
+  Tensor tensor(TensorType{format.dtype, shape});
+  ENSURE(bytes.size() == tensor.count() * format.stored_bytes);
+  format.decode(bytes.data(), false, tensor);
+  return tensor;
+}
+
 void write_npy(const std::string& path, const Tensor& tensor) {
   const std::string header = header_text(tensor.type());
   std::string bytes(magic);

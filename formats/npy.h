@@ -13,6 +13,9 @@ namespace rehearse::detail {
 Tensor read_npy(const std::string& path, const Limit& tensor_bytes);
 
 Tensor decode_npy(const std::string& path, std::string_view bytes, const Limit& tensor_bytes);
+// Little-endian elements with one of NumPy's codes, such as `f2`. There must be as many as the shape has.
+Tensor decode_elements(std::string_view code, const Shape& shape, std::string_view bytes);
+
 // Writes the bytes that `numpy.save` would.
 void write_npy(const std::string& path, const Tensor& tensor);
 

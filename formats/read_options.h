@@ -7,6 +7,7 @@
 
 #include "base/limits.h"
 #include "formats/cache/graph_file.h"
+#include "formats/feed_source.h"
 #include "plan/rules.h"
 
 namespace rehearse::detail {
@@ -22,6 +23,8 @@ struct ReadOptions {
   bool implied_transfers_are_free = false;
   Limits limits;
   PlanCache* plan_cache = nullptr;  // It must outlive the scenario. Without one, a graph is always compiled.
+  std::uint32_t model_ranks = 2;  // For a model that has no scenario.
+  FeedSource feeds;
 };
 
 }  // namespace rehearse::detail

@@ -8,6 +8,7 @@
 #include "base/id.h"
 #include "base/limits.h"
 #include "formats/cache/graph_file.h"
+#include "formats/feed_source.h"
 #include "formats/script/variable.h"
 #include "plan/rules.h"
 
@@ -21,6 +22,7 @@ struct Setting {
   std::vector<std::pair<std::string, std::vector<Rank>>> groups;  // Besides `world`. Members ascend.
   Limits limits;
   PlanCache* plan_cache = nullptr;
+  FeedSource feeds;
 };
 
 }  // namespace rehearse::detail

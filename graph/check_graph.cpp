@@ -43,6 +43,11 @@ void repeat_node(GraphBuilder& builder, const Graph& graph, NodeId id) {
   Graph::Node repeated = builder.node(id);
   Graph::Node original = node;
   if (std::holds_alternative<Operator>(node.work)) repeated.work = original.work = Operator{};
+  // A model may give a feed a value for when it is not fed.
+  if (auto* const input = std::get_if<Graph::Input>(&original.work);
+      input && input->role == Graph::Role::feed && input->value &&
+      input->value->type() == whole_type(graph, id))
+    input->value.reset();
   require(repeated == original);
 }
 

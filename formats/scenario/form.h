@@ -29,6 +29,8 @@ class ScenarioFile : public yaml::Document {
 Setting read_setting(const ScenarioFile& file, const ReadOptions& options);
 // Of a key such as `steps`: a positive int, or an expression of the params. It is 1 if the key is not there.
 std::uint32_t read_count(const ScenarioFile& file, std::string_view key, const Setting& setting);
+std::uint32_t count_in(const ScenarioFile& file, const yaml::Node& node, std::string_view key,
+                       const Setting& setting);
 // A size such as `80GiB`, or an expression of the params.
 std::optional<std::uint64_t> read_memory_limit(const ScenarioFile& file, const Setting& setting);
 // The position of the key's value among two `names`, or 0 if the key is not there.
@@ -42,5 +44,6 @@ using FormReader = Lowering(const ScenarioFile& file, Setting setting);
 FormReader read_program_form;
 FormReader read_graph_form;
 FormReader read_tasks_form;
+FormReader read_model_form;
 
 }  // namespace rehearse::detail

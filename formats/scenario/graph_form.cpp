@@ -1,3 +1,7 @@
+#include "formats/scenario/graph_form.h"
+
+#include <fmt/core.h>
+
 #include <array>
 #include <filesystem>
 
@@ -5,7 +9,6 @@
 #include "base/files.h"
 #include "formats/cache/plan_cache.h"
 #include "formats/graph/graph_script.h"
-#include "formats/scenario/form.h"
 #include "formats/schedule_csv.h"
 #include "plan/compiler/compile.h"
 
@@ -40,16 +43,16 @@ std::vector<Finding> read_pipeline(const ScenarioFile& file, CompileOptions& opt
 
 }  // namespace
 
-Lowering read_graph_form(const ScenarioFile& file, Setting setting) {
+Lowering compiling(const ScenarioFile& file, const Setting& setting, std::string_view form,
+                   const std::function<SourcedGraph()>& read_graph) {
   if (const yaml::Node* node = file.find("reference"))
-    file.refuse(*node, "`reference` does not apply to a `graph`, which is its own reference");
+    file.refuse(*node, fmt::format("`reference` does not apply to a `{}`, which is its own reference", form));
   if (const yaml::Node* node = file.find("repeats"))
-    file.refuse(*node, "`repeats` does not apply to a `graph`, which always repeats");
+    file.refuse(*node, fmt::format("`repeats` does not apply to a `{}`, which always repeats", form));
   CompileOptions options{.rank_count = setting.rank_count,
                          .backend = setting.backend,
                          .client = id_at<Client>(choice_at(file, "client", clients)),
                          .execution = id_at<Execution>(choice_at(file, "execution", executions)),
-                         .source = file.source(),
                          .limits = setting.limits};
   if (options.execution == Execution::eager && options.client != Client::single) {
     file.refuse(
@@ -57,14 +60,22 @@ Lowering read_graph_form(const ScenarioFile& file, Setting setting) {
         "`execution: eager` needs `client: single`; with several clients the graph is always compiled");
   }
   const std::vector<Finding> warnings = read_pipeline(file, options);
-  const std::uint32_t steps = read_count(file, "steps", setting);
-  const std::uint32_t microbatches = read_count(file, "microbatches", setting);
-  const Graph graph = build_graph(*file.script_at("graph", setting.limits), setting, steps, microbatches);
-  return [graph, options, warnings, cache = setting.plan_cache](const Picker&) {
+  SourcedGraph read = read_graph();
+  options.source = read.source;
+  return [graph = std::move(read.graph), options, warnings, cache = setting.plan_cache](const Picker&) {
     Job job = compile_through(cache, graph, options);
     job.findings.insert(job.findings.end(), warnings.begin(), warnings.end());
     return job;
   };
+}
+
+Lowering read_graph_form(const ScenarioFile& file, Setting setting) {
+  return compiling(file, setting, "graph", [&] {
+    const std::uint32_t steps = read_count(file, "steps", setting);
+    const std::uint32_t microbatches = read_count(file, "microbatches", setting);
+    return SourcedGraph{build_graph(*file.script_at("graph", setting.limits), setting, steps, microbatches),
+                        file.source()};
+  });
 }
 
 }  // namespace rehearse::detail

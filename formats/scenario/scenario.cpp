@@ -26,10 +26,12 @@ constexpr std::array<std::string_view, 22> keys{
 
 struct Form {
   std::string_view key;
-  FormReader* read;  // Null for a form that this version lacks.
+  FormReader* read;
 };
-constexpr std::array<Form, 4> forms{
-    {{"program", read_program_form}, {"graph", read_graph_form}, {"tasks", read_tasks_form}, {"model"}}};
+constexpr std::array<Form, 4> forms{{{"program", read_program_form},
+                                     {"graph", read_graph_form},
+                                     {"tasks", read_tasks_form},
+                                     {"model", read_model_form}}};
 
 // Before the keys, since a later version may have others.
 void check_version(const ScenarioFile& file) {
@@ -66,10 +68,6 @@ const Form& form_of(const ScenarioFile& file) {
     found = form;
   }
   if (!found) file.refuse(file.root(), "the scenario needs one of `program`, `graph`, `tasks` and `model`");
-  if (!found->read) {
-    file.refuse(*file.find(found->key),
-                fmt::format("`{}` scenarios are not supported by this version", found->key));
-  }
   return *found;
 }
 

@@ -143,13 +143,17 @@ Backend read_backend(const ScenarioFile& file) {
 }  // namespace
 
 std::uint32_t read_count(const ScenarioFile& file, std::string_view key, const Setting& setting) {
-  constexpr std::int64_t most = std::int64_t{1} << 30;
   const Node* node = file.find(key);
-  if (!node) return 1;
+  return node ? count_in(file, *node, key, setting) : 1;
+}
+
+std::uint32_t count_in(const ScenarioFile& file, const Node& node, std::string_view key,
+                       const Setting& setting) {
+  constexpr std::int64_t most = std::int64_t{1} << 30;
   script::Heap heap(setting.limits);
-  const Integers count = integers_of(file, *node, setting, heap, ticked(key));
+  const Integers count = integers_of(file, node, setting, heap, ticked(key));
   if (count.is_list || count.values[0] < 1 || count.values[0] > most)
-    file.refuse(*node, ticked(key), "a number from 1 to 2**30");
+    file.refuse(node, ticked(key), "a number from 1 to 2**30");
   return static_cast<std::uint32_t>(count.values[0]);
 }
 
@@ -173,7 +177,10 @@ std::size_t choice_at(const ScenarioFile& file, std::string_view key,
 }
 
 Setting read_setting(const ScenarioFile& file, const ReadOptions& options) {
-  Setting setting{.backend = read_backend(file), .variables = read_params(file), .limits = options.limits};
+  Setting setting{.backend = read_backend(file),
+                  .variables = read_params(file),
+                  .limits = options.limits,
+                  .feeds = options.feeds};
   for (const auto& [name, text] : options.params) {
     try {
       override_param(setting.variables, name, text, options.limits);

@@ -52,9 +52,8 @@ class GraphHost {
         runner_(script, setting),
         builder_(rank_count_, steps, microbatches) {
     runner_.define("placement(ranks)", [this](const Call& call) { return placement(call); });
-    define_node("feed(name, shape, dtype=, *, layout=, on, phase=, serves=)", 4, [this](const Call& call) {
-      return builder_.feed(std::string(call.text(0)), type_at(call, 1), layout_at(call, 3));
-    });
+    define_node("feed(name, shape, dtype=, *, layout=, init=, on, phase=, serves=)", 5,
+                [this](const Call& call) { return feed(call); });
     define_node("reader(name, shape, dtype=, *, layout=, on, phase=, serves=)", 4, [this](const Call& call) {
       return builder_.reader(std::string(call.text(0)), type_at(call, 1), layout_at(call, 3));
     });
@@ -83,7 +82,12 @@ class GraphHost {
 
   NamedGraph run() && {
     runner_.run();
-    return {std::move(builder_).finish(), std::move(names_)};
+    Graph graph = std::move(builder_).finish();
+    for (auto& [node, value] : examples_) {
+      if (auto* const input = std::get_if<Graph::Input>(&graph.nodes[node].work))
+        input->value = std::move(value);
+    }
+    return {std::move(graph), std::move(names_)};
   }
 
  private:
@@ -120,6 +124,15 @@ class GraphHost {
     return handle(call, builder_.placement(placement));
   }
 
+  NodeId feed(const Call& call) {
+    const TensorType type = type_at(call, 1);
+    const NodeId node = builder_.feed(std::string(call.text(0)), type, layout_at(call, 3));
+    if (!call.has(4)) return node;
+    if ((examples_[node] = tensor_at(call, 4, type)).type() != type)
+      call.refuse(4, "a flat list, since its shape has axes");
+    return node;
+  }
+
   NodeId variable(const Call& call) {
     const TensorType type = type_at(call, 1);
     return builder_.variable(std::string(call.text(0)), type,
@@ -144,6 +157,7 @@ class GraphHost {
   std::uint32_t rank_count_;
   Runner runner_;
   GraphBuilder builder_;
+  std::map<NodeId, Tensor> examples_;  // What feeds hold unless they are fed.
   std::map<std::string, NodeId, std::less<>> names_;
 };
 

@@ -1,0 +1,17 @@
+#include "formats/model/read_model.h"
+
+#include <strings.h>
+
+#include <filesystem>
+
+#include "formats/onnx/onnx.h"
+
+namespace rehearse::detail::model {
+
+bool is_model_path(const std::string& path) {
+  return strcasecmp(std::filesystem::path(path).extension().c_str(), ".onnx") == 0;
+}
+
+Model read_model(const std::string& path, const Limits& limits) { return read_onnx(path, limits); }
+
+}  // namespace rehearse::detail::model
