@@ -1,4 +1,4 @@
-rehearse_folder(USES exec formats fuzz report EXCEPT public)
+rehearse_folder(USES exec mining fuzz report EXCEPT public)
 
 # Those who link it can include only the headers in include/.
 file(GLOB public_sources CONFIGURE_DEPENDS public/*.cpp)

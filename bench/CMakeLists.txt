@@ -9,4 +9,5 @@ endforeach()
 
 # Small samples, so that the benchmarks keep working. Each fails if the checker does.
 add_test(NAME bench_mutations COMMAND mutations 20)
+add_test(NAME bench_mining COMMAND mining 2000)
 add_test(NAME bench_shrinking COMMAND shrinking 1)

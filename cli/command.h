@@ -7,6 +7,7 @@
 
 #include "api/fuzz_options.h"
 #include "api/options.h"
+#include "mining/options.h"
 
 namespace rehearse::detail {
 
@@ -28,6 +29,7 @@ struct Arguments {
   bool is_real = false;
   ReplayArguments replay;
   FuzzOptions fuzz;
+  MiningOptions mining;
 };
 
 struct Flag {
@@ -56,5 +58,6 @@ Command replay_command();
 Command compile_command();
 Command test_command();
 Command fuzz_command();
+Command mine_command();
 
 }  // namespace rehearse::detail

@@ -185,6 +185,25 @@ std::string as_json(const FuzzSummary& summary) {
   return dumped(json);
 }
 
+std::string as_json(const MiningSummary& summary) {
+  Json subgraphs = Json::array();
+  for (const MinedSubgraph& subgraph : summary.subgraphs) {
+    Json& entry = subgraphs.emplace_back(Json{{"folder", subgraph.folder()},
+                                              {"hash", subgraph.hash},
+                                              {"count", subgraph.occurrences.size()},
+                                              {"share", subgraph.share},
+                                              {"opaque", subgraph.is_opaque},
+                                              {"operators", subgraph.operators}});
+    for (const auto& [model, first, last] : subgraph.occurrences)
+      entry["occurrences"].push_back({{"model", summary.models[model]}, {"first", first}, {"last", last}});
+  }
+  return dumped({{"verdict", name_of(Verdict::passed)},
+                 {"models", summary.models},
+                 {"operators", summary.operators},
+                 {"subgraphs", std::move(subgraphs)},
+                 {"notes", summary.notes}});
+}
+
 std::string plan_as_json(std::string_view format, const std::string& text) {
   return dumped({{"format", format}, {"text", text}});
 }

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "checker/result.h"
 #include "report/fuzz_summary.h"
+#include "report/mining_summary.h"
 #include "report/test_results.h"
 
 namespace rehearse::detail {
@@ -17,5 +18,6 @@ std::string plan_as_json(std::string_view format, const std::string& text);
 std::string error_as_json(const std::string& cause, const Place& place);
 
 std::string as_json(const FuzzSummary& summary);
+std::string as_json(const MiningSummary& summary);
 
 }  // namespace rehearse::detail

@@ -3,7 +3,7 @@ find_package(nlohmann_json REQUIRED)
 
 # Each folder of *_test.cpp files is one program. Tests write their inputs as scenarios, so they may use
 # every library.
-foreach(folder base graph plan runtime sim exec checker fuzz formats report api cli)
+foreach(folder base graph plan runtime sim exec checker fuzz formats mining report api cli)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(NOT sources)
     continue()
@@ -15,7 +15,7 @@ foreach(folder base graph plan runtime sim exec checker fuzz formats report api 
   add_test(NAME ${folder} COMMAND ${folder}_tests)
   set_tests_properties(${folder} PROPERTIES TIMEOUT 900 ENVIRONMENT "XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/test-cache")
 endforeach()
-foreach(folder exec api cli)
+foreach(folder exec mining api cli)
   add_dependencies(${folder}_tests rehearse)
 endforeach()
 find_package(Protobuf REQUIRED)

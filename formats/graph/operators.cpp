@@ -58,6 +58,9 @@ const std::vector<Declared>& declared_operators() {
       {"reshape(x, shape)", 1, {"shape"}},
       {"permute(x, axes|dims=)", 1, {"axes"}},
       {"slice(x, axis|dim=, start=, stop=, step=)", 1, {"axis", "start", "stop", "step"}},
+      {"unfold(x, size, strides=, dilations=, pads=, fill=)",
+       1,
+       {"size", "strides", "dilations", "pads", "fill"}},
       {"embedding(indices|input, table|weight)", 2},
       {"mse_loss(input, target)", 2},
       {"cross_entropy(logits|input, labels|target)", 2}};

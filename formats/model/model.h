@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/source.h"
-#include "graph/tensor.h"
+#include "graph/graph.h"
 
 // A network as its file describes it, whatever the format. Operators and their attributes have ONNX's names
 // and meanings, but any name may stand here: only lowering (`formats/model/lower.h`) needs to know them.
@@ -16,6 +16,10 @@ namespace rehearse::detail::model {
 
 // Throws `InputError` if the file turns out to be damaged.
 using Loader = std::function<Tensor()>;
+// The same for an input, whose sizes the user may have chosen.
+using Example = std::function<Tensor(const TensorType&)>;
+
+class Site;
 
 struct Dimension {
   std::optional<std::int64_t> length;  // With a symbol, it is the length unless the user says otherwise.
@@ -26,7 +30,7 @@ struct Input {
   std::string name;
   DType dtype = DType::f32;
   std::optional<std::vector<Dimension>> shape;  // Without it, only a fed tensor can tell.
-  Loader example;                               // Its value unless it is fed. Without it, that is random.
+  Example example;                              // Its value unless it is fed. Without it, that is random.
 };
 
 // Its elements are read only when they are needed, so a model of any size can be checked.
@@ -45,7 +49,8 @@ struct Node {
   std::map<std::string, Attribute, std::less<>> attributes;
   std::vector<std::string> inputs;  // An empty name is an optional input or output that is left out.
   std::vector<std::string> outputs;
-  Location location;  // In `Model::source`.
+  Location location;                       // In `Model::source`.
+  std::function<NodeId(Site&)> translate;  // For an operator that is not ONNX's.
 };
 
 struct Model {

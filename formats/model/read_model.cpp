@@ -4,14 +4,18 @@
 
 #include <filesystem>
 
+#include "formats/graphnet/graphnet.h"
 #include "formats/onnx/onnx.h"
 
 namespace rehearse::detail::model {
 
 bool is_model_path(const std::string& path) {
-  return strcasecmp(std::filesystem::path(path).extension().c_str(), ".onnx") == 0;
+  return strcasecmp(std::filesystem::path(path).extension().c_str(), ".onnx") == 0 ||
+         is_graphnet_sample(path);
 }
 
-Model read_model(const std::string& path, const Limits& limits) { return read_onnx(path, limits); }
+Model read_model(const std::string& path, const Limits& limits) {
+  return is_graphnet_sample(path) ? read_graphnet(path, limits) : read_onnx(path, limits);
+}
 
 }  // namespace rehearse::detail::model

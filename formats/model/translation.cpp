@@ -11,11 +11,13 @@
 
 namespace rehearse::detail::model {
 
+bool is_known_operator(const Node& node) { return node.translate || translators().contains(node.op); }
+
 void require_known_operators(const Model& model) {
   std::set<std::string> missing;
   Location first;
   for (const Node& node : model.nodes) {
-    if (translators().contains(node.op)) continue;
+    if (is_known_operator(node)) continue;
     if (missing.empty()) first = node.location;
     missing.insert(ticked(node.op));
   }
@@ -57,13 +59,14 @@ void Translation::declare_inputs() {
   for (const Weight& weight : model_.weights) {
     if (!weights_.emplace(weight.name, &weight).second)
       throw InputError(fmt::format("two weights are named {}", ticked(weight.name)));
-    loaders_[weight.name] = &weight.load;
+    loaders_[weight.name] = [&weight] { return weight.load(); };
   }
   const std::vector<TensorType> types = input_types(model_, bindings_);
   for (std::size_t position = 0; position < types.size(); ++position) {
     const Input& input = model_.inputs[position];
     define(input.name, builder_.feed(input.name, types[position]));
-    if (input.example) loaders_[input.name] = &input.example;
+    if (input.example)
+      loaders_[input.name] = [&input, type = types[position]] { return input.example(type); };
   }
 }
 
@@ -94,7 +97,8 @@ void Translation::define(const std::string& name, NodeId node) {
 
 void Translation::translate_node(const Node& node) {
   Site site(*this, node);
-  const std::vector<NodeId> results = site.finish(translators().at(node.op)(site));
+  const std::vector<NodeId> results =
+      site.finish(node.translate ? node.translate(site) : translators().at(node.op)(site));
   for (std::size_t position = 0; position < node.outputs.size(); ++position)
     if (!node.outputs[position].empty()) define(node.outputs[position], results[position]);
 }
@@ -113,7 +117,7 @@ const Tensor* Translation::fed_value(std::string_view name) const {
 std::optional<Tensor> Translation::stored_value(const std::string& name) const {
   const auto loader = loaders_.find(name);
   if (loader == loaders_.end() || fed_value(name)) return std::nullopt;
-  Tensor value = (*loader->second)();
+  Tensor value = loader->second();
   require_type(name, graph().nodes[values_.at(name)].type, value.type());
   return value;
 }

@@ -64,11 +64,12 @@ class Translation {
   GraphBuilder builder_{1};
   std::map<std::string, NodeId, std::less<>> values_;
   std::map<std::string_view, const Weight*> weights_;
-  std::map<std::string_view, const Loader*> loaders_;
+  std::map<std::string_view, Loader> loaders_;
   Table<NodeId, std::size_t> makers_;
   std::map<NodeId, Tensor> known_;
 };
 
+bool is_known_operator(const Node& node);
 // Throws one error that lists all the model's operators that cannot be translated.
 void require_known_operators(const Model& model);
 

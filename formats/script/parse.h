@@ -28,6 +28,10 @@ std::shared_ptr<const Script> parse_script(const Excerpt& excerpt, const Limits&
 // A script that returns the value of one expression.
 std::shared_ptr<const Script> parse_expression(const Excerpt& excerpt, const Limits& limits);
 
+// A file of Python that is only read, never run. It may also have imports, which are skipped; classes, which
+// become definitions without parameters; and subscripts such as `x[:, ...]`, whose slices have no sequence.
+std::shared_ptr<const Script> parse_module(const SharedSource& source, const Limits& limits);
+
 // Whether a script can use the text as a variable.
 bool is_name(std::string_view text);
 

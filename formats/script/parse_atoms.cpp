@@ -24,6 +24,7 @@ Expression* Parser::atom() {
   }
   if (accept("None")) return make(first, Literal{None{}});
   if (accept("True") || accept("False")) return make(first, Literal{token.text == "True"});
+  if (is_module_ && accept("...")) return make(first, Name{"Ellipsis", scope_});
   if (token.opens_comprehension) return comprehension();
   if (at("(")) return sequence(")");
   if (at("[")) return sequence("]");

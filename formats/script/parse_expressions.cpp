@@ -130,6 +130,7 @@ Expression* Parser::postfix() {
 }
 
 Expression::Node Parser::subscript(Expression* container) {
+  if (is_module_) return Index{container, module_subscript()};
   Slice slice{container, {at(":") ? nullptr : expressions()}};
   if (accept("]")) return Index{container, slice.bounds[0]};
   for (std::size_t i = 1; i < slice.bounds.size() && accept(":"); ++i) {

@@ -13,6 +13,7 @@ void Parser::add(Block& block, std::size_t first_token, Statement::Node node) {
 
 void Parser::statement(Block& block) {
   const std::size_t first = next_;
+  if (is_module_ && module_statement(block)) return;
   if (at("@")) throw Fault{outside_subset("a decorator")};
   if (accept("if")) return add(block, first, if_statement());
   if (accept("for")) return add(block, first, for_statement());

@@ -46,8 +46,9 @@ std::string description_of(const Token& token) {
 
 }  // namespace
 
-Parser::Parser(const Excerpt& excerpt, const Limits& limits)
-    : budget_(limits),
+Parser::Parser(const Excerpt& excerpt, const Limits& limits, bool is_module)
+    : is_module_(is_module),
+      budget_(limits),
       tokens_(tokenize(excerpt, budget_)),
       script_(std::make_shared<Script>()),
       scope_(&script_->scopes.emplace_back()) {
@@ -134,7 +135,7 @@ void Parser::declare_target(const Expression* target, bool may_be_starred) {
       declare_target(item, !has_star);
       has_star = has_star || std::holds_alternative<Starred>(item->node);
     }
-  } else if (!std::holds_alternative<Index>(node) && !std::holds_alternative<Slice>(node)) {
+  } else if (!std::holds_alternative<Index>(node) && !std::holds_alternative<Slice>(node) && !is_module_) {
     refuse(target->site.location,
            "cannot assign to this; a target is a name, an item, a slice or a tuple of them");
   }

@@ -8,7 +8,7 @@ namespace rehearse::detail::script {
 // Recursive descent over Python's grammar. Only the parser's own files include this; others use parse.h.
 class Parser {
  public:
-  Parser(const Excerpt& excerpt, const Limits& limits);
+  Parser(const Excerpt& excerpt, const Limits& limits, bool is_module = false);
   std::shared_ptr<const Script> parse(bool is_one_expression) &&;
 
  private:
@@ -72,6 +72,13 @@ class Parser {
   Expression* mapping();
   Expression* comprehension();
 
+  // What only a module has: parse_module.cpp
+  bool module_statement(Block& block);
+  Statement::Node class_statement();
+  Expression* module_subscript();
+  Expression* subscript_part();
+
+  bool is_module_;
   Budget budget_;
   std::vector<Token> tokens_;
   std::size_t next_ = 0;

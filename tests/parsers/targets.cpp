@@ -10,6 +10,8 @@
 #include "checker/horizon.h"
 #include "formats/cache/plan_file.h"
 #include "formats/faults.h"
+#include "formats/graphnet/graphnet.h"
+#include "formats/model/lower.h"
 #include "formats/npy.h"
 #include "formats/scenario/scenario.h"
 #include "formats/schedule_csv.h"
@@ -61,11 +63,29 @@ void fuzz_fault(std::string_view text) {
 
 // The input is the body of a file for this graph.
 void fuzz_plan(std::string_view body) {
-  static const Job job = scenario_in("version: 1\nranks: 2\ngraph: |\n  with placement([0]): fetch('y', feed('x', [4]))\n").lower({});
+  static const Job job =
+      scenario_in("version: 1\nranks: 2\ngraph: |\n  with placement([0]): fetch('y', feed('x', [4]))\n")
+          .lower({});
   static const CompileOptions options{.rank_count = 2, .source = job.plan.sources.items[0]};
   static const PlanKey key(*job.graph, options);
-  const std::string file = fmt::format("rehearse plan 1 {}\n{:016x}\n{}", compiler_version(), hash_bytes(body), body);
-  check_briefly({[&](const Picker&) { return job_of_plan(decode_plan_file(key, file), *job.graph, options); }});
+  const std::string file =
+      fmt::format("rehearse plan 1 {}\n{:016x}\n{}", compiler_version(), hash_bytes(body), body);
+  check_briefly(
+      {[&](const Picker&) { return job_of_plan(decode_plan_file(key, file), *job.graph, options); }});
+}
+
+// A form feed ends each of a sample's files.
+void fuzz_graphnet(std::string_view text) {
+  const auto next = [&](const char* path) {
+    const std::string_view file = text.substr(0, text.find('\f'));
+    text.remove_prefix(std::min(file.size() + 1, text.size()));
+    return decode_text(path, file).source;
+  };
+  ReadOptions options = modest_options();
+  options.limits.script_steps.most = 2'000'000;
+  options.limits.file_bytes.most = options.limits.tensor_bytes.most;
+  const GraphNetFiles files{next("model.py"), next("weight_meta.py"), nullptr, next("constraints.py")};
+  check_briefly(model::bare_scenario(read_graphnet(files, options.limits), options));
 }
 
 using Target = void (*)(std::string_view);
@@ -81,7 +101,8 @@ Target chosen_target() {
       {"npy",
        [](std::string_view bytes) { decode_npy("fuzz.npy", bytes, modest_options().limits.tensor_bytes); }},
       {"trace", fuzz_trace},
-{"plan", fuzz_plan},
+      {"plan", fuzz_plan},
+      {"graphnet", fuzz_graphnet},
       {"fault", fuzz_fault}};
   const char* name = std::getenv("REHEARSE_PARSER");
   return targets.at(name ? name : "scenario");

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "mining/excerpt.h"
+
+namespace rehearse::detail::mining {
+
+// The keys `ranks` and `graph` of a scenario that computes the boundary's outputs. What the model computes
+// from its inputs before its node `first` is fed, and its weights are variables.
+std::string graph_in_two_stages(const model::Translation& translation, std::size_t first,
+                                const Boundary& boundary);
+
+}  // namespace rehearse::detail::mining
