@@ -9,7 +9,7 @@ option(REHEARSE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 include(cmake/compiler.cmake)
 include(cmake/folder.cmake)
 
-foreach(folder base graph plan runtime sim exec checker fuzz formats mining report api cli)
+foreach(folder base graph plan runtime sim exec checker dumps fuzz formats mining report api cli)
   add_subdirectory(${folder})
 endforeach()
 

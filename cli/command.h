@@ -5,8 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "api/capture_options.h"
 #include "api/fuzz_options.h"
 #include "api/options.h"
+#include "dumps/hints.h"
 #include "mining/options.h"
 
 namespace rehearse::detail {
@@ -30,6 +32,8 @@ struct Arguments {
   ReplayArguments replay;
   FuzzOptions fuzz;
   MiningOptions mining;
+  CaptureOptions capture;
+  dumps::Hints hints;
 };
 
 struct Flag {
@@ -49,6 +53,7 @@ struct Command {
   std::string path_help;
   std::vector<Flag> flags;
   int (*run)(const Arguments&);
+  bool passes_on_the_rest = false;  // All that follows the first path is a path, even an option.
 };
 
 Command check_command();
@@ -59,5 +64,7 @@ Command compile_command();
 Command test_command();
 Command fuzz_command();
 Command mine_command();
+Command capture_command();
+Command diagnose_command();
 
 }  // namespace rehearse::detail

@@ -10,8 +10,9 @@ int main(int count, char** words) {
   Arguments arguments{.words = {words + 1, words + count}};
   const bool wants_json = std::ranges::count(arguments.words, "--json") > 0;
   try {
-    const std::array commands{check_command(),   sim_command(),  run_command(),  replay_command(),
-                              compile_command(), test_command(), fuzz_command(), mine_command()};
+    const std::array commands{check_command(),   sim_command(),     run_command(),  replay_command(),
+                              compile_command(), test_command(),    fuzz_command(), mine_command(),
+                              capture_command(), diagnose_command()};
     const Command* command = parse(commands, arguments);
     return command ? command->run(arguments) : exit_success;
   } catch (const std::exception& error) {

@@ -22,6 +22,7 @@ Exit status: 0 proved or passed, 1 violated, 2 bad input or usage,
 void declare(CLI::App& app, const Command& command, Arguments& arguments) {
   CLI::App* subcommand = app.add_subcommand(command.name, command.summary)->group("Commands");
   subcommand->footer("Examples:\n" + command.examples)->allow_extras();
+  subcommand->positionals_at_end(command.passes_on_the_rest);
   std::string path_name = command.path_name;
   std::erase_if(path_name, [](char c) { return c == '.' || c == '[' || c == ']'; });
   CLI::Option* paths = subcommand->add_option(path_name, arguments.paths, command.path_help)->type_name("");

@@ -75,7 +75,7 @@ int run_to_its_end(std::vector<std::string> words, const Variables& variables) {
   for (std::string& word : words) argv.push_back(word.data());
   argv.push_back(nullptr);
   const pid_t child = fork();
-  if (child < 0) throw MachineError(fmt::format("cannot start mpirun: {}", std::strerror(errno)));
+  if (child < 0) throw MachineError(fmt::format("cannot start {}: {}", words[0], std::strerror(errno)));
   if (child == 0) {
     setsid();  // The terminal's Ctrl-C then reaches it only through us.
     prctl(PR_SET_PDEATHSIG, SIGTERM);
@@ -155,6 +155,16 @@ int launch_ranks(std::uint32_t count, std::span<const std::string> arguments, Va
   int status = 0;
   if (!(std::ifstream(status_path) >> status)) throw MachineError(cause_of_failure(wait_status));
   return status;
+}
+
+void in_temporary_folder(const std::function<void(const std::string& folder)>& work) {
+  const SignalRelay relay;
+  const TemporaryFolder folder;
+  work(folder.path());
+}
+
+int run_child(std::vector<std::string> words, const Variables& variables) {
+  return run_to_its_end(std::move(words), variables);
 }
 
 int hand_over(int status) {

@@ -86,6 +86,18 @@ class Excerpt {
   std::string text_;
 };
 
+// For files that are known only by name, as those of a stack frame are.
+std::string places_only(std::span<const Label> labels, const Paint& paint) {
+  std::string text;
+  for (const auto& [place, words] : labels.first(std::min(labels.size(), most_labels))) {
+    if (!place.source) continue;
+    const std::string line = place.location.line == 0 ? "" : fmt::format(":{}", place.location.line);
+    text += fmt::format("{} {}\n", paint.blue(margin_of(labels) + "-->"),
+                        paint.plain(fmt::format("{}{}: {}", place.source->path(), line, words)));
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string margin_of(std::span<const Label> labels) {
@@ -97,6 +109,7 @@ std::string margin_of(std::span<const Label> labels) {
 
 std::string excerpt(std::span<const Label> labels, const Paint& paint) {
   if (labels.empty() || !labels[0].place.source) return {};
+  if (labels[0].place.source->text().empty() && !labels[0].text.empty()) return places_only(labels, paint);
   std::vector<const Label*> shown;
   for (const Label& label : labels.first(std::min(labels.size(), most_labels))) {
     if (label.place.source) shown.push_back(&label);

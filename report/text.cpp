@@ -29,7 +29,7 @@ std::string line(std::string_view title, std::string_view text, const Paint& pai
 std::string models_note(const Finding& finding, const std::vector<Model>& checked) {
   std::vector<Model> spared = checked;
   for (const Model model : finding.under) std::erase(spared, model);
-  if (checked.size() == 1 || finding.kind == Kind::invalid_schedule) return {};
+  if (checked.size() <= 1 || finding.kind == Kind::invalid_schedule) return {};
   if (spared.empty()) return "occurs under every checked model";
   std::string note =
       fmt::format("occurs under {}, not under {}", models_text(finding.under), models_text(spared));
@@ -63,6 +63,11 @@ std::string finding_text(const Finding& finding, const Checked& checked, const P
 }
 
 std::string scope_text(const Checked& checked) {
+  // Logs of a real job are read as they are, under no model.
+  if (checked.models.empty()) {
+    return fmt::format("{}, {}; {}", counted(checked.ranks, "rank"), counted(checked.tasks, "logged call"),
+                       name_of(checked.backend));
+  }
   std::string text = fmt::format("{}, {}, {}", counted(checked.ranks, "rank"), counted(checked.tasks, "task"),
                                  counted(checked.steps, "step"));
   if (checked.covers_every_step) text += " (which stand for any number)";

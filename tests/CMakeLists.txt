@@ -3,7 +3,7 @@ find_package(nlohmann_json REQUIRED)
 
 # Each folder of *_test.cpp files is one program. Tests write their inputs as scenarios, so they may use
 # every library.
-foreach(folder base graph plan runtime sim exec checker fuzz formats mining report api cli)
+foreach(folder base graph plan runtime sim exec checker dumps fuzz formats mining report api cli)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(NOT sources)
     continue()

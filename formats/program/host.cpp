@@ -63,6 +63,7 @@ Host::Host(const script::Script& script, const Setting& setting, const Picker* p
   define_for_ranks("record_stream(x, name|stream)", &Host::record_stream);
   define_for_ranks("wait(h|handle)", &Host::wait);
   define_for_ranks("synchronize(h|handle=)", &Host::synchronize);
+  define_for_ranks("at(file, line, text=)", &Host::at);
   define_for_ranks("choose(options)", &Host::choose);
   define_for_ranks("any_order(items)", &Host::any_order);
 }
@@ -92,7 +93,9 @@ Job Host::lower_program() && {
       throw InputError(error.place(), fmt::format("on rank {}: {}", index(rank), error.cause()));
     }
   }
-  return {.plan = std::move(plan_).finish(), .findings = std::move(findings_), .picks = std::move(picks_)};
+  Plan plan = std::move(plan_).finish();
+  origins_.finish(plan);
+  return {.plan = std::move(plan), .findings = std::move(findings_), .picks = std::move(picks_)};
 }
 
 ReferenceProgram Host::lower_reference() && {
@@ -104,16 +107,21 @@ ReferenceProgram Host::lower_reference() && {
 void Host::run(Rank rank, std::span<const script::Variable> variables) {
   rank_ = rank;
   builder_.emplace(plan_, rank);
+  origins_.leave();
   interpreter_.run(variables);
 }
 
 SiteId Host::site_of(const Call& call) {
   SiteId& site = memos_[call.site.index].site;
-  if (site == none<SiteId>) {
-    const NameId variable = call.site.variable.empty() ? none<NameId> : plan_.name(call.site.variable);
-    site = plan_.site({.source = source_, .location = call.site.location, .variable = variable});
-  }
-  return site;
+  if (site != none<SiteId> && !origins_.is_active()) return site;
+  const NameId variable = call.site.variable.empty() ? none<NameId> : plan_.name(call.site.variable);
+  if (origins_.is_active()) return origins_.site(plan_, variable);
+  return site = plan_.site({.source = source_, .location = call.site.location, .variable = variable});
+}
+
+Value Host::at(const Call& call) {
+  origins_.move_to(call, plan_);
+  return script::None{};
 }
 
 Rank Host::rank_at(const Call& call, std::size_t parameter) const {

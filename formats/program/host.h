@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "formats/program/origins.h"
 #include "formats/script/interpreter.h"
 #include "formats/setting.h"
 #include "plan/job.h"
@@ -70,6 +71,7 @@ class Host {
   void run(Rank rank, std::span<const script::Variable> variables);
   SiteId site_of(const Call& call);
   Rank rank_at(const Call& call, std::size_t parameter) const;
+  Value at(const Call& call);
   Value choose(const Call& call);
   Value any_order(const Call& call);
   std::size_t pick(const Call& call, const script::Values& options);
@@ -146,6 +148,7 @@ class Host {
   SourceId source_;
   std::map<std::string_view, GroupId> groups_;
   std::vector<Memo> memos_;
+  Origins origins_;
   std::vector<Finding> findings_;
   std::vector<Pick> picks_;
   std::vector<ReferenceProgram::Output> outputs_;

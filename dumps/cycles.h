@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "dumps/standstill.h"
+
+namespace rehearse::detail::dumps {
+
+// Each rank's oldest open call needs the next rank, and the last one's needs the first.
+using Cycle = std::vector<Stay>;
+
+// A short cycle from each knot of these ranks' oldest open calls.
+std::vector<Cycle> find_cycles(const Standstill& standstill, const Table<Rank, bool>& waits);
+
+// The cycle's ranks, with those that stand just as they do. Of two unequal sides, the smaller.
+std::vector<Rank> culprits_of(const Standstill& standstill, const Cycle& cycle);
+
+// In the words of `check`.
+Finding explain_cycle(const Logs& logs, const Standstill& standstill, const Cycle& cycle);
+
+}  // namespace rehearse::detail::dumps

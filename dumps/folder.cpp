@@ -1,0 +1,115 @@
+#include "dumps/folder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+#include <fstream>
+#include <set>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/parallel.h"
+
+namespace rehearse::detail::dumps {
+namespace {
+
+constexpr std::string_view digits = "0123456789";
+
+struct Candidate {
+  std::filesystem::path path;
+  std::optional<Dump> dump;
+  std::string refusal;    // Empty for a file that has no number or no bytes.
+  bool is_alien = false;  // It does not even begin like a dump.
+
+  std::string name() const { return path.filename().string(); }
+  std::string pattern() const {
+    std::string text = name();
+    std::erase_if(text, [](char c) { return digits.find(c) != std::string_view::npos; });
+    return text;
+  }
+};
+
+std::vector<Candidate> files_in(const std::string& folder) {
+  std::vector<Candidate> files;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    std::error_code ignored;
+    if (entry->is_regular_file(ignored)) files.push_back({entry->path()});
+  }
+  if (error)
+    throw InputError(fmt::format("{}: cannot list this as a folder of dumps: {}", folder, error.message()));
+  std::ranges::sort(files, {}, &Candidate::path);
+  return files;
+}
+
+Rank rank_in(std::string_view name, const Limit& ranks) {
+  name = name.substr(0, name.find_last_of(digits) + 1);
+  name.remove_prefix(name.find_last_not_of(digits) + 1);
+  std::uint64_t rank = 0;
+  if (std::from_chars(name.data(), name.data() + name.size(), rank).ec != std::errc() || rank >= ranks.most)
+    throw InputError(ranks.refusal("its rank, which is the last number in its name,"));
+  return id_at<Rank>(rank);
+}
+
+void read_candidate(Candidate& file, const Limits& limits) {
+  if (file.name().find_first_of(digits) == std::string::npos) return;
+  // A checkpoint or a core file may lie beside the dumps, and is not worth loading.
+  std::ifstream stream(file.path, std::ios::binary);
+  const int first = (stream >> std::ws).peek();
+  if (stream.is_open() && first == EOF) return;  // Its rank died as it began to write.
+  file.is_alien = stream.is_open() && first != 0x80 && first != '{';
+  try {
+    if (file.is_alien) throw InputError("this is neither a pickle nor JSON");
+    Dump dump = decode_dump(read_file(file.path, limits.file_bytes), limits);
+    dump.path = file.path;
+    dump.rank = rank_in(file.name(), limits.ranks);
+    file.dump = std::move(dump);
+  } catch (const InputError& error) {
+    const std::string prefix = file.path.string() + ": ";
+    file.refusal = std::string_view(error.what()).starts_with(prefix) ? error.what() : prefix + error.what();
+  }
+}
+
+// A pickle may lie beside the same log as JSON, which has no frames.
+void keep_one_for_each_rank(std::vector<Dump>& dumps) {
+  const auto stem = [](const Dump& dump) { return dump.path.substr(0, dump.path.find_last_of(digits)); };
+  std::ranges::stable_sort(
+      dumps, {}, [](const Dump& dump) { return std::pair(dump.rank, dump.path.ends_with(".json")); });
+  const auto repeats = std::ranges::unique(dumps, [&](const Dump& a, const Dump& b) {
+    if (a.rank != b.rank || stem(a) == stem(b)) return a.rank == b.rank;
+    throw InputError(fmt::format("{} and {} are both dumps of rank {}; give each job a folder of its own",
+                                 a.path, b.path, index(a.rank)));
+  });
+  dumps.erase(repeats.begin(), repeats.end());
+}
+
+}  // namespace
+
+Folder read_folder(const std::string& path, const Limits& limits, std::uint32_t threads) {
+  std::vector<Candidate> files = files_in(path);
+  in_parallel(files.size(), threads, [&](std::size_t i) { read_candidate(files[i], limits); });
+  std::set<std::string> patterns;
+  for (const Candidate& file : files) {
+    if (file.dump) patterns.insert(file.pattern());
+  }
+  Folder folder;
+  for (Candidate& file : files) {
+    if (!file.refusal.empty() && (patterns.empty() ? !file.is_alien : patterns.contains(file.pattern())))
+      throw InputError(file.refusal);
+    if (file.dump) {
+      folder.dumps.push_back(*std::move(file.dump));
+    } else {
+      folder.ignored.push_back(file.name());
+    }
+  }
+  if (folder.dumps.empty())
+    throw InputError(
+        fmt::format("{}: no file here is a Flight Recorder dump with its rank in its name", path));
+  keep_one_for_each_rank(folder.dumps);
+  return folder;
+}
+
+}  // namespace rehearse::detail::dumps
