@@ -102,10 +102,14 @@ class Hooks(TorchDispatchMode):
     def _observe(self, func: Any, args: Any, kwargs: Any) -> None:
         name = func._opname
         if self._recorder.holds_memory and _uses_memory(func):
-            for parameter, value in zip(func._schema.arguments, _bound(func, args, kwargs).values(), strict=True):
+            for parameter, value in zip(
+                func._schema.arguments, _bound(func, args, kwargs).values(), strict=True
+            ):
                 writes = parameter.alias_info is not None and parameter.alias_info.is_write
                 for tensor in tensors_in(value):
-                    self._recorder.touch(tensor, "item" if name == "_local_scalar_dense" else name, writes=writes)
+                    self._recorder.touch(
+                        tensor, "item" if name == "_local_scalar_dense" else name, writes=writes
+                    )
         if name in ("_local_scalar_dense", "item", "equal", "nonzero"):
             self._recorder.synchronize()
 

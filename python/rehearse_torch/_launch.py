@@ -123,13 +123,18 @@ def _watch(ranks: list[Rank], timeout: float) -> str:
             outcome, calm_since = "hung", now
             for rank in live:
                 rank.release()
+        # Importing PyTorch takes long on a busy machine, and is no part of the script.
+        if not all(rank.end or rank.log.events for rank in ranks):
+            moved_at = now
         if now - moved_at > timeout:
             return outcome if outcome == "hung" else "timed_out"
 
 
 def _notes(ranks: list[Rank], outcome: str, timeout: float) -> list[str]:
     notes = {
-        "hung": ["the script hung while it was recorded, so its later calls were recorded without their data"],
+        "hung": [
+            "the script hung while it was recorded, so its later calls were recorded without their data"
+        ],
         "timed_out": [f"no rank made a call for {timeout:g} s; if the script is only slow, raise --timeout"],
     }.get(outcome, [])
     by_ending: dict[str, list[str]] = {}
@@ -170,7 +175,9 @@ def main() -> None:
         notes.append("the script made no call of `torch.distributed`")
     word = "timed_out" if outcome == "timed_out" else "cut_short" if notes else "whole"
     if _would_be_lazy(logs):
-        notes.append("without `device_id`, sends and receives follow other rules: try --backend nccl-lazy too")
+        notes.append(
+            "without `device_id`, sends and receives follow other rules: try --backend nccl-lazy too"
+        )
     (folder / "recording.yaml").write_text(scenario_of(logs, notes), encoding="utf-8")
     (folder / "ending").write_text("\n".join([word, *notes]), encoding="utf-8", errors="replace")
 
@@ -178,7 +185,9 @@ def main() -> None:
 def _would_be_lazy(logs: list[list[Event]]) -> bool:
     events = [event for log in logs for event in log]
     return any(event["kind"] == "start" and not event["has_device_id"] for event in events) and any(
-        event["kind"] == "call" and not event["is_batch"] and event["parts"][0]["function"] in ("send", "recv")
+        event["kind"] == "call"
+        and not event["is_batch"]
+        and event["parts"][0]["function"] in ("send", "recv")
         for event in events
     )
 

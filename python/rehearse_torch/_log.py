@@ -7,7 +7,7 @@ Every event has a `kind`, and most have a `site`, which is a file and a line.
     blocked, resumed  around the time that the process really waits
     touch             a kernel uses memory that a call still holds
     sync              the host waits for the device
-    start             the script makes its world
+    ready, start      the script begins; it makes its world
     end               how the script ended: "finished", "raised" or "stopped"
 """
 

@@ -28,7 +28,9 @@ def _run(script: str, log: Log) -> None:
         runpy.run_path(script, run_name="__main__")
     except BaseException as error:
         if not (isinstance(error, SystemExit) and error.code in (0, None)):
-            frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
+            frames = [
+                frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)
+            ]
             site = (frames[-1].filename, frames[-1].lineno) if frames else None
             text = f"{type(error).__name__}: {error}".splitlines()[0][:200]
             traceback.print_exc()
@@ -44,9 +46,12 @@ def main() -> None:
     log = Log(log_path)
     recorder, patience = Recorder(log), Patience(log)
     threading.Thread(target=_obey, args=(control, log, patience), daemon=True).start()
-    replace_cuda(recorder, int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]), log_path.with_name("store"))
+    replace_cuda(
+        recorder, int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]), log_path.with_name("store")
+    )
     hooks = Hooks(recorder, patience)
     hooks.patch_torch()
+    log.write("ready")
     with OnCpu(recorder), hooks:
         _run(sys.argv[0], log)
     # Leaving would break the others' connections, and cut their recordings short.

@@ -50,7 +50,9 @@ class Recorder:
     def holds_memory(self) -> bool:
         return bool(self._holds)
 
-    def begin(self, requests: list[Request], *, is_batch: bool = False, has_unseen_wait: bool = False) -> Call:
+    def begin(
+        self, requests: list[Request], *, is_batch: bool = False, has_unseen_wait: bool = False
+    ) -> Call:
         """Logs a call before it starts, because gloo aborts the process on some mismatches."""
         frame = users_frame()
         is_barrier = requests[0].function == "barrier"
@@ -91,7 +93,9 @@ class Recorder:
             return
         call.is_waited = True
         self._stream_is_busy = True
-        self.log.write("wait", site=site_of(users_frame()), handle=call.handle, on_host=on_host or call.is_barrier)
+        self.log.write(
+            "wait", site=site_of(users_frame()), handle=call.handle, on_host=on_host or call.is_barrier
+        )
         for work in call.works:
             self._calls.pop(id(work), None)
         for hold in call.holds:
@@ -151,7 +155,9 @@ class Recorder:
         hold = Hold(call, buffer, operand, [])
         call.holds.append(hold)
         self._set_regions(hold)
-        names = [name for name, value in frame.f_locals.items() if _is_one_of(value, operand)] if frame else []
+        names = (
+            [name for name, value in frame.f_locals.items() if _is_one_of(value, operand)] if frame else []
+        )
         return {"id": buffer, "count": operand.count, "dtype": operand.dtype, "name": next(iter(names), None)}
 
     def _set_regions(self, hold: Hold) -> None:

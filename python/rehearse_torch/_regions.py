@@ -24,7 +24,9 @@ def region_of(tensor: torch.Tensor) -> Region | None:
     if storage is None:
         return None
     first = int(tensor.storage_offset())
-    return Region(storage, first * tensor.element_size(), (first + _extent(_axes(tensor))) * tensor.element_size())
+    return Region(
+        storage, first * tensor.element_size(), (first + _extent(_axes(tensor))) * tensor.element_size()
+    )
 
 
 def overlaps(tensor: torch.Tensor, region: Region) -> bool:

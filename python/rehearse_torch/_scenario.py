@@ -40,7 +40,9 @@ def scenario_of(logs: list[list[Event]], notes: list[str]) -> str:
 def _group_name(event: Event, groups: dict[tuple[str, tuple[int, ...]], str]) -> str:
     if event["title"] == "world":
         return "world"
-    title = "group" if event["title"] in ("", "undefined") else re.sub(r"\W", "_", event["title"], flags=re.ASCII)
+    title = (
+        "group" if event["title"] in ("", "undefined") else re.sub(r"\W", "_", event["title"], flags=re.ASCII)
+    )
     return groups.setdefault((event["name"], tuple(event["members"])), f"{title}_{len(groups) + 1}")
 
 

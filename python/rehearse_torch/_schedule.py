@@ -44,7 +44,9 @@ def _rows_of(schedule: Any) -> list[list[str]]:
         ]
     order = getattr(schedule, "pipeline_order_with_comms", None)
     if not order:
-        raise TypeError(f"{type(schedule).__name__} is neither GPipe, 1F1B nor a schedule with a lowered table")
+        raise TypeError(
+            f"{type(schedule).__name__} is neither GPipe, 1F1B nor a schedule with a lowered table"
+        )
     return [[str(action) for action in order[rank]] for rank in sorted(order)]
 
 
