@@ -63,6 +63,8 @@ Cycle cycle_along(const Standstill& standstill, const Path& path) {
     const auto holdup = id_at<HoldupId>(path[(i + 1) % path.size()] - standstill.stands.size());
     cycle.push_back(*std::ranges::find(standstill.stands[id_at<Rank>(path[i])].first, holdup, &Stay::holdup));
   }
+  std::ranges::rotate(cycle,
+                      std::ranges::min_element(cycle, {}, [](const Stay& stay) { return stay.call.rank(); }));
   return cycle;
 }
 

@@ -290,12 +290,13 @@ class HangFinder {
       const std::vector<Rank>& ranks = members;
       const Sighting call = first_call_of(ranks[0]);
       const bool is_needed = std::ranges::any_of(ranks, [&](Rank rank) { return !needed_by_[rank].empty(); });
-      if (!is_needed && call.call->state != CallState::retired) {
+      const Team& team = logs_.groups[logs_.group_of(call)];
+      // Where members are only guessed, the rank at fault is more likely one that never came.
+      const bool is_guessed = team.is_guessed && team.members.size() < logs_.dumps.size();
+      if (!is_needed && !is_guessed && call.call->state != CallState::retired) {
         doubtful.insert(doubtful.end(), ranks.begin(), ranks.end());
         continue;
       }
-      // Where members are only guessed, the rank at fault is more likely one that never came.
-      const bool is_guessed = logs_.groups[logs_.group_of(call)].is_guessed;
       calls.add(likeness_of(logs_, call), ranks, is_guessed ? std::vector<Rank>{} : ranks,
                 [&] { return explain_unfinished(call, ranks, is_guessed); });
     }
@@ -306,12 +307,9 @@ class HangFinder {
     if (doubtful.empty()) return;
     const Sighting sample = first_call_of(doubtful[0]);
     hangs_.doubts.push_back(
-        fmt::format("{} in a call that every known member has entered, such as {}: the job was still "
-                    "running, the transport has failed{}",
-                    with_verb(doubtful, "is", "are"), logs_.mention(sample),
-                    logs_.groups[logs_.group_of(sample)].is_guessed
-                        ? ", or the group has members that only --group can name"
-                        : ""));
+        fmt::format("{} in a call that every member has entered, such as {}: the job was still running, or "
+                    "the transport has failed",
+                    with_verb(doubtful, "is", "are"), logs_.mention(sample)));
   }
 
   Finding explain_unfinished(Sighting call, const std::vector<Rank>& ranks, bool is_guessed) const {

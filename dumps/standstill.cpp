@@ -8,7 +8,8 @@ namespace {
 
 class StandstillFinder {
  public:
-  explicit StandstillFinder(const Logs& logs) : logs_(logs), first_batches_(logs.dumps.size(), ~0U) {
+  explicit StandstillFinder(const Logs& logs)
+      : logs_(logs), without_dump_(logs.ranks_without_dump()), first_batches_(logs.dumps.size(), ~0U) {
     found_.stands.items.resize(logs.dumps.size());
     for (const Team& team : logs.groups) {
       std::int64_t least = std::numeric_limits<std::int64_t>::max();
@@ -86,9 +87,16 @@ class StandstillFinder {
     }
     if (holdup.finished_elsewhere && needs_every_member(sighting.origin()))
       return {.finished_elsewhere = true};
-    // A member that is not known can only be among the ranks that left no dump, or none of its calls here.
-    if (team.is_guessed && !holdup.awaits_a_rank()) holdup.absent = logs_.ranks_without_dump();
+    if (team.is_guessed && !holdup.awaits_a_rank()) holdup.absent = unknown_members_of(team);
     return holdup;
+  }
+
+  // All known members have entered a call that does not finish, so the group has some that never logged one.
+  std::vector<Rank> unknown_members_of(const Team& team) const {
+    if (team.members.size() + 1 != logs_.dumps.size()) return without_dump_;
+    std::size_t outsider = 0;
+    while (outsider < team.members.size() && index(team.members[outsider].rank) == outsider) ++outsider;
+    return {id_at<Rank>(outsider)};
   }
 
   // A rank is no victim if every other member has completed a call that it shows as open, or if some member
@@ -150,6 +158,7 @@ class StandstillFinder {
   }
 
   const Logs& logs_;
+  std::vector<Rank> without_dump_;
   Table<Rank, std::uint32_t> first_batches_;
   Table<GroupId, std::int64_t> issued_by_all_;
   Standstill found_;

@@ -103,7 +103,7 @@ def request_of(name: str, arguments: dict[str, Any]) -> Request | None:
 
 
 def _group_in(arguments: dict[str, Any]) -> dist.ProcessGroup:
-    group = arguments.get("process_group", arguments.get("group_name"))
+    group: Any = arguments.get("process_group", arguments.get("group_name"))
     if isinstance(group, str):
         return distributed_c10d._resolve_process_group(group)  # type: ignore[attr-defined, arg-type]
     return group if isinstance(group, dist.ProcessGroup) else dist.ProcessGroup.unbox(group)

@@ -63,7 +63,8 @@ class Patience:
 
         self._log.write("blocked")
         threading.Thread(target=run, daemon=True).start()
-        wait([done, self.released], return_when=FIRST_COMPLETED)  # type: ignore[misc]
+        either: list[Future[Any]] = [done, self.released]
+        wait(either, return_when=FIRST_COMPLETED)
         wait([done], self._SECONDS_ONCE_RELEASED)
         self._log.write("resumed")
         if done.done():
@@ -79,7 +80,7 @@ class Hooks(TorchDispatchMode):
     supports_higher_order_operators = True
 
     def __init__(self, recorder: Recorder, patience: Patience) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._recorder = recorder
         self._patience = patience
         self._process = os.getpid()

@@ -1,6 +1,8 @@
-"""Runs the ranks for `rehearse capture`: python -m rehearse_torch._launch FOLDER N SECONDS SCRIPT [ARGUMENT...]
+"""Runs the ranks of `rehearse capture`.
 
-It leaves `recording.yaml` in the folder, and `ending`: a word for how the ranks ended, and then a note a line.
+    python -m rehearse_torch._launch FOLDER RANKS SECONDS SCRIPT [ARGUMENT...]
+
+It leaves `recording.yaml` in the folder, and `ending`: a word for how the ranks ended, then a note a line.
 """
 
 import contextlib

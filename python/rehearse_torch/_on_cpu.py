@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch._C._distributed_c10d import FileStore, PrefixStore, Store
 from torch.distributed import device_mesh, distributed_c10d
 from torch.nn.parallel import DistributedDataParallel
 from torch.overrides import TorchFunctionMode
@@ -88,8 +89,8 @@ def replace_cuda(recorder: Recorder, rank: int, world_size: int, store_path: Pat
     cuda.synchronize = lambda device=None: recorder.synchronize(all_streams=True)
 
 
-def _stores(path: Path, world_size: int) -> Iterator[dist.Store]:
+def _stores(path: Path, world_size: int) -> Iterator[Store]:
     """One for each time that the script starts its world."""
-    store = dist.FileStore(str(path), world_size)
+    store = FileStore(str(path), world_size)
     for life in itertools.count():
-        yield dist.PrefixStore(str(life), store)
+        yield PrefixStore(str(life), store)

@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "checker/check.h"
 #include "checker/horizon.h"
+#include "dumps/diagnose.h"
 #include "formats/cache/plan_file.h"
 #include "formats/faults.h"
 #include "formats/graphnet/graphnet.h"
@@ -88,6 +89,15 @@ void fuzz_graphnet(std::string_view text) {
   check_briefly(model::bare_scenario(read_graphnet(files, options.limits), options));
 }
 
+// One log stands for two ranks.
+void fuzz_dump(std::string_view bytes) {
+  const Limits limits = modest_options().limits;
+  dumps::Folder folder{{dumps::decode_dump(bytes, limits)}};
+  folder.dumps.push_back(folder.dumps[0]);
+  folder.dumps[1].rank = Rank{1};
+  dumps::diagnose(folder, {}, limits);
+}
+
 using Target = void (*)(std::string_view);
 
 Target chosen_target() {
@@ -103,6 +113,7 @@ Target chosen_target() {
       {"trace", fuzz_trace},
       {"plan", fuzz_plan},
       {"graphnet", fuzz_graphnet},
+      {"dump", fuzz_dump},
       {"fault", fuzz_fault}};
   const char* name = std::getenv("REHEARSE_PARSER");
   return targets.at(name ? name : "scenario");
