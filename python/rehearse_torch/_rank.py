@@ -1,5 +1,6 @@
 """One rank of `rehearse capture`: python -m rehearse_torch._rank LOG CONTROL_FD SCRIPT [ARGUMENT...]"""
 
+import importlib
 import os
 import runpy
 import sys
@@ -51,6 +52,7 @@ def main() -> None:
     )
     hooks = Hooks(recorder, patience)
     hooks.patch_torch()
+    importlib.import_module("torch._dynamo")  # Or the first operator would, and seem to take seconds.
     log.write("ready")
     with OnCpu(recorder), hooks:
         _run(sys.argv[0], log)

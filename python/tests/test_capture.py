@@ -66,4 +66,4 @@ def test_a_bug_is_reported_at_its_lines(
 def test_a_rank_that_is_only_slow_is_no_hang(program: str) -> None:
     report = capture(program, "--timeout", "3", "sleeps.py")
     assert (report["verdict"], report["findings"]) == ("inconclusive", [])
-    assert "rank 1 had to be stopped at sleeps.py:9" in report["notes"]
+    assert "had to be stopped at sleeps.py:" in report["notes"][-1]

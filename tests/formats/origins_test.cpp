@@ -10,7 +10,7 @@ TEST(At, PutsFindingsAtTheLinesOfAnotherFile) {
   const Result result = checked(R"(ranks: 2
 program: |
   for line in [40, 7]:
-      at("train.py", line, "  exchange()" if rank == 1 else None)
+      at('train.py', line, '  exchange()' if rank == 1 else None)
       if line == 7 and rank == 0: barrier()
 )");
   const Place& place = result.findings.at(0).labels.at(0).place;
