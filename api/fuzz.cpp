@@ -181,11 +181,12 @@ FuzzSummary fuzz_on_team(Team& team, const std::optional<std::string>& path, con
     const Family& family = families[number % families.size()];
     JobOptions own = options;
     own.seed = mix(options.seed, number);
-    own.assume = {own.seed % 2 == 0 ? Model::unbuffered : Model::buffered};
+    own.assume = {own.seed % 2 == 0 || own.run.device == Device::cuda ? Model::unbuffered : Model::buffered};
     own.saves_trace = false;
     const Case made = family.make(recipe_for(own.seed), {team.size(), true});
     const std::optional<Result> result =
         run_on_team(team, prepare_run(read_case(made, own.read), own), "case " + order, own);
+    team.meet(0);  // A rank that is still in the run would take the regrouping for a dismissal.
     if (!result) continue;
     ++summary.cases[family.name];
     ++summary.properties[property];

@@ -14,6 +14,8 @@
 #include "checker/horizon.h"
 #include "checker/picks.h"
 #include "exec/cpu_executor.h"
+#include "exec/device/executor.h"
+#include "exec/installation.h"
 #include "exec/spool.h"
 #include "exec/watchdog.h"
 #include "formats/model/lower.h"
@@ -47,14 +49,13 @@ std::optional<ForcedOrder> forced_order(const Trace& trace, Rank rank) {
 }
 
 std::shared_ptr<Executor> executor_for(Team& team, const Trace& trace, const Inputs& inputs,
-                                       const JobOptions& options) {
-  if (options.run.device == Device::cuda)
-    throw MachineError("this build has no CUDA back end; use --device cpu");
+                                       std::unique_ptr<Accelerator> device, const JobOptions& options) {
   const std::shared_ptr<const Plan> plan(trace.job, &trace.job->plan);
-  Memory memory(*plan, team.rank(), inputs, options.read.limits.tensor_bytes);
   ExecutorOptions how{trace.model, Seconds(options.run.time_unit_seconds), fault_unit(options.run),
                       options.seed, forced_order(trace, team.rank())};
-  return cpu_executor(plan, std::move(memory), std::move(how), team.mail());
+  const Limit& bytes = options.read.limits.tensor_bytes;
+  if (device) return device_executor(plan, std::move(device), inputs, bytes, how, team);
+  return cpu_executor(plan, Memory(*plan, team.rank(), inputs, bytes), std::move(how), team.mail());
 }
 
 // Replaying a run takes memory for each of its events. A long one that finished with the right numbers is
@@ -74,8 +75,18 @@ std::optional<Result> pass_long_run(const Trace& trace, const Spool& spool, cons
                 .checked = coverage_of(*trace.job, {trace.model}, Coverage::sampled),
                 .digest = spool.digest()};
   numbers.report(result);
-  note_delays(plan, options.run, result);
   return result;
+}
+
+// NCCL buffers what it likes. If this run never needed that, it is judged under the model that was asked for.
+void take_model_if_it_fits(Trace& trace, Model model) try {
+  if (model == Model::buffered || model == Model::fused_batches) return;
+  const Cluster cluster(trace.job->plan);
+  replay(cluster, Joins(cluster.pairing, model), trace.journals);
+  trace.model = model;
+  trace.buffers_at_will = false;
+} catch (const InputError&) {
+  return;
 }
 
 }  // namespace
@@ -124,7 +135,11 @@ std::optional<Result> run_on_team(Team& team, Trace trace, const std::string& pa
   }
   if (team.leads() && options.run.out_folder) make_folder(*options.run.out_folder);
   const Inputs inputs(*trace.job, trace.inputs->seed, trace.inputs->given);
-  const std::shared_ptr<Executor> executor = executor_for(team, trace, inputs, options);
+  std::unique_ptr<Accelerator> gpu = options.run.device == Device::cuda ? open_accelerator() : nullptr;
+  const std::string gpu_name = gpu ? gpu->name() : "";
+  const std::shared_ptr<Executor> executor = executor_for(team, trace, inputs, std::move(gpu), options);
+  const Model asked = trace.model;
+  if (!gpu_name.empty()) std::tie(trace.model, trace.buffers_at_will) = std::pair(Model::buffered, true);
   trace.journals = Journals(team.size());
   trace.is_black_box = true;
   const std::string opening = encode_trace(trace);
@@ -144,9 +159,11 @@ std::optional<Result> run_on_team(Team& team, Trace trace, const std::string& pa
     numbers.add(fetches);
     deliver(plan, fetches, options.run);
   }
-  if (std::optional<Result> passed = pass_long_run(trace, *spool, numbers, options)) return passed;
-  trace.journals = spool->journals();
-  Result result = replay_trace(trace, options.read.limits, &numbers);
+  std::optional<Result> passed = pass_long_run(trace, *spool, numbers, options);
+  if (!passed) trace.journals = spool->journals();
+  if (!passed && !gpu_name.empty()) take_model_if_it_fits(trace, asked);
+  Result result = passed ? std::move(*passed) : replay_trace(trace, options.read.limits, &numbers);
+  if (!gpu_name.empty()) result.notes.push_back("rank 0 ran on " + gpu_name);
   if (result.verdict == Verdict::inconclusive) {
     result.notes.push_back(fmt::format("no task started or finished for {:g} s; allow more with --timeout",
                                        options.run.timeout_seconds));

@@ -1,5 +1,8 @@
 find_package(Threads REQUIRED)
-rehearse_folder(USES runtime LIBRARIES Threads::Threads ${CMAKE_DL_LIBS} EXCEPT mpi)
+rehearse_folder(USES runtime LIBRARIES Threads::Threads ${CMAKE_DL_LIBS} EXCEPT mpi cuda)
+if(REHEARSE_CUDA)
+  add_subdirectory(cuda)
+endif()
 
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI COMPONENTS CXX)

@@ -17,17 +17,28 @@ std::string own_program_path() {
   return path;
 }
 
-std::string mpi_module_path() {
-  constexpr std::string_view name = "rehearse_mpi.so";
+namespace {
+
+std::string module_path(std::string_view name, std::string_view needer, std::string_view remedy) {
   const std::filesystem::path beside = std::filesystem::path(own_program_path()).parent_path();
   const std::filesystem::path installed = beside.parent_path() / "lib/rehearse";
   for (const std::filesystem::path& folder : {beside, installed, std::filesystem::path(REHEARSE_BUILD_DIR)}) {
     if (access((folder / name).c_str(), F_OK) == 0) return folder / name;
   }
-  throw MachineError(
-      fmt::format("a real run needs {}, which is in neither {} nor {}; install Open MPI and build again",
-                  name, beside.string(), installed.string()));
+  throw MachineError(fmt::format("{} needs {}, which is in neither {} nor {}; install {} and build again",
+                                 needer, name, beside.string(), installed.string(), remedy));
 }
+
+std::uint32_t rank_on_this_machine() {
+  for (const char* name : {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"}) {
+    if (const char* rank = std::getenv(name)) return std::strtoul(rank, nullptr, 10);
+  }
+  return 0;
+}
+
+}  // namespace
+
+std::string mpi_module_path() { return module_path("rehearse_mpi.so", "a real run", "Open MPI"); }
 
 std::string mpirun_path() { return access(REHEARSE_MPIEXEC, X_OK) == 0 ? REHEARSE_MPIEXEC : "mpirun"; }
 
@@ -37,6 +48,17 @@ std::unique_ptr<Mail> open_mail() {
   void* entry = module ? dlsym(module, "rehearse_open_mail") : nullptr;
   if (!entry) throw MachineError(fmt::format("cannot load MPI: {}", dlerror()));
   return std::unique_ptr<Mail>(reinterpret_cast<decltype(&rehearse_open_mail)>(entry)());
+}
+
+std::unique_ptr<Accelerator> open_accelerator() {
+  const char* named = std::getenv("REHEARSE_CUDA_MODULE");
+  const std::string path =
+      named ? named : module_path("rehearse_cuda.so", "--device cuda", "the CUDA Toolkit and NCCL");
+  void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* entry = module ? dlsym(module, "rehearse_open_accelerator") : nullptr;
+  if (!entry) throw MachineError(fmt::format("cannot load the CUDA back end: {}", dlerror()));
+  return std::unique_ptr<Accelerator>(
+      reinterpret_cast<decltype(&rehearse_open_accelerator)>(entry)(rank_on_this_machine()));
 }
 
 }  // namespace rehearse::detail

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "exec/device/accelerator.h"
 #include "exec/mail.h"
 
 namespace rehearse::detail {
@@ -16,5 +17,7 @@ std::string mpirun_path();
 
 // Loads the MPI module and joins the other ranks.
 std::unique_ptr<Mail> open_mail();
+// Loads the CUDA module, or the one that REHEARSE_CUDA_MODULE names, and takes this rank's GPU.
+std::unique_ptr<Accelerator> open_accelerator();
 
 }  // namespace rehearse::detail

@@ -24,7 +24,7 @@ struct Spacing {
   std::int64_t first = 0;
   std::int64_t step = 0;
 
-  std::int64_t operator[](std::int64_t position) const { return first + position * step; }
+  constexpr std::int64_t operator[](std::int64_t position) const { return first + position * step; }
 };
 
 // Walks the indices of `shape` in row-major order, and calls `action(length, spacings)` for each stretch

@@ -5,11 +5,12 @@
 
 #include "base/hash.h"
 #include "graph/element.h"
+#include "runtime/opaque.h"
 
 namespace rehearse::detail {
 namespace {
 
-std::int64_t residue_of(std::int64_t number) { return (number % modulus + modulus) % modulus; }
+std::int64_t remainder_of(std::int64_t number) { return (number % modulus + modulus) % modulus; }
 
 // By Fermat's little theorem.
 std::int64_t inverse_of(std::int64_t residue) {
@@ -23,17 +24,15 @@ std::int64_t inverse_of(std::int64_t residue) {
 
 }  // namespace
 
+std::int64_t residue_of(Fraction fraction) {
+  return remainder_of(fraction.numerator) * inverse_of(remainder_of(fraction.denominator)) % modulus;
+}
+
 void fill_from_seed(Arithmetic arithmetic, Tensor& tensor, std::uint64_t seed) {
   with_element_type(tensor.dtype(), [&]<class T>(T) {
-    std::uint64_t position = 0;
-    for (T& value : tensor.values<T>()) {
-      const std::uint64_t bits = mix(seed, position++);
-      if constexpr (std::is_floating_point_v<T>) {
-        value = static_cast<T>(static_cast<double>(bits >> 11U) * 0x1p-52 - 1);
-      } else {
-        value = static_cast<T>(arithmetic == Arithmetic::modular ? bits % modulus : bits % 2);
-      }
-    }
+    std::int64_t position = 0;
+    for (T& value : tensor.values<T>())
+      value = seeded_element<T>(seed, position++, arithmetic == Arithmetic::modular);
   });
 }
 
@@ -52,8 +51,7 @@ void add_to(Arithmetic arithmetic, Tensor& sum, const Tensor& addend) {
 
 void scale_by(Arithmetic arithmetic, Tensor& tensor, Fraction factor) {
   if (arithmetic == Arithmetic::modular) {
-    const std::int64_t residue =
-        residue_of(factor.numerator) * inverse_of(residue_of(factor.denominator)) % modulus;
+    const std::int64_t residue = residue_of(factor);
     for (std::int64_t& value : tensor.values<std::int64_t>()) value = value * residue % modulus;
     return;
   }
@@ -65,7 +63,7 @@ void scale_by(Arithmetic arithmetic, Tensor& tensor, Fraction factor) {
 
 void reduce_sums(Arithmetic arithmetic, Tensor& tensor) {
   if (arithmetic != Arithmetic::modular) return;
-  for (std::int64_t& value : tensor.values<std::int64_t>()) value = residue_of(value);
+  for (std::int64_t& value : tensor.values<std::int64_t>()) value = remainder_of(value);
 }
 
 void combine_into(Reduction reduction, Tensor& result, const Tensor& other) {

@@ -12,6 +12,8 @@ namespace rehearse::detail {
 // A prime that is small enough for a plain `int64` sum over any number of ranks not to overflow.
 constexpr std::int64_t modulus = (std::int64_t{1} << 31) - 1;
 
+std::int64_t residue_of(Fraction fraction);
+
 // Gives each element a value that depends only on the seed and its position.
 void fill_from_seed(Arithmetic arithmetic, Tensor& tensor, std::uint64_t seed);
 // Values that nothing could mistake for a result: NaN where the type has one.

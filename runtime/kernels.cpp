@@ -5,17 +5,20 @@
 #include "base/hash.h"
 #include "base/overloaded.h"
 #include "base/text.h"
-#include "runtime/elements.h"
+#include "runtime/opaque.h"
 
 namespace rehearse::detail {
 namespace {
 
-// Every element of the result depends on every byte of every operand, so no wrong input goes unnoticed.
 void evaluate_opaque(const Plan& plan, std::string_view name, Operands operands, Tensor& result) {
-  std::uint64_t seed = mix(hash_bytes(name), result.bytes().size());
+  std::uint64_t seed = opaque_seed(name, result.type());
   for (const Tensor* operand : operands) {
-    seed = mix(seed,
-               hash_bytes({reinterpret_cast<const char*>(operand->bytes().data()), operand->bytes().size()}));
+    std::uint64_t hash = 0;
+    with_element_type(operand->dtype(), [&]<class T>(T) {
+      std::int64_t position = 0;
+      for (const T value : operand->values<T>()) hash += element_hash(value, position++);
+    });
+    seed = mix(seed, hash);
   }
   fill_from_seed(plan.arithmetic, result, seed);
 }

@@ -35,6 +35,7 @@ class Memory {
   // Does one act's work, if it is a kernel or a free. A fetch appends to `fetches`.
   void run(TaskId task, std::uint32_t act, std::vector<Fetched>& fetches);
 
+  const Table<SlotId, Tensor>& slots() const { return tensors_; }
   // What an act of a call reads or writes.
   Tensor& tensor_of(BufferId buffer, TaskId task, std::uint32_t act) {
     return tensors_[slots_.used_by(buffer, own_->tasks[task], act)];

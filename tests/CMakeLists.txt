@@ -27,5 +27,7 @@ target_link_libraries(api_tests PRIVATE rehearse::rehearse)
 # Reports quote these tests' own lines, through paths that ccache makes relative to the build.
 set_tests_properties(api PROPERTIES WORKING_DIRECTORY ${CMAKE_BINARY_DIR})
 
+add_subdirectory(cuda)
+
 add_test(NAME demo COMMAND ${PROJECT_SOURCE_DIR}/scripts/demo $<TARGET_FILE:rehearse>)
 set_tests_properties(demo PROPERTIES TIMEOUT 300 ENVIRONMENT "XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/test-cache")

@@ -26,13 +26,6 @@ std::set<Location> places_of(const Finding& finding, std::size_t most) {
   return places;
 }
 
-// It is what is left of a cycle, but no scenario can say it.
-bool has_edge_to_itself(const Plan& plan) {
-  return std::ranges::any_of(plan.ranks, [](const RankPlan& rank) {
-    return std::ranges::any_of(rank.edges, [](const Edge& edge) { return edge.from == edge.to; });
-  });
-}
-
 std::size_t count_of_messages(const Plan& plan) {
   std::size_t count = 0;
   for (const RankPlan& rank : plan.ranks) count += rank.messages.size();
@@ -234,7 +227,6 @@ class Shrinker {
     pay_for(job.plan);
     edit(job);
     validate(job);
-    if (has_edge_to_itself(job.plan)) return false;
     const Result result = check_job(job, options_).result;
     const auto same =
         std::ranges::find_if(result.findings, [&](const Finding& finding) { return is_same(finding); });

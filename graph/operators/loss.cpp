@@ -80,34 +80,27 @@ TensorType cross_entropy_type(const Operator& op, OperandTypes operands) {
 }
 
 // A label that names no class makes the loss NaN, and its row of the gradient too.
+template <class T>
+element::CrossEntropyRow<T> rows_of(Operands operands) {
+  return {fold(operands[0]->shape(), class_axis, class_axis + 1), operands[0]->values<T>().data(),
+          operands[1]->values<std::int64_t>().data()};
+}
+
 void cross_entropy(const Operator& op, Operands operands, Tensor& result) {
-  const Folded folded = fold(operands[0]->shape(), class_axis, class_axis + 1);
-  const std::span<const std::int64_t> labels = operands[1]->values<std::int64_t>();
   double sum = 0;
   with_real_type(result.dtype(), [&]<class T>(T) {
-    const T* const logits = operands[0]->values<T>().data();
-    for (std::int64_t row = 0; row < folded.rows(); ++row) {
-      const Spacing at = folded.row(row);
-      const element::Softmax softmax(logits, at, folded.length);
-      sum -= labels[row] >= 0 && labels[row] < folded.length ? softmax.log(logits[at[labels[row]]]) : NAN;
-    }
+    const element::CrossEntropyRow<T> rows = rows_of<T>(operands);
+    for (std::int64_t row = 0; row < rows.folded.rows(); ++row) sum += rows.loss(row);
   });
   write_mean(op, operands, sum, result);
 }
 
+// The gradient of each row's own loss.
 void cross_entropy_slopes(const Operator&, Operands operands, Tensor& result) {
-  const Folded folded = fold(result.shape(), class_axis, class_axis + 1);
-  const std::span<const std::int64_t> labels = operands[1]->values<std::int64_t>();
   with_real_type(result.dtype(), [&]<class T>(T) {
-    const T* const logits = operands[0]->values<T>().data();
-    T* const slopes = result.values<T>().data();
-    for (std::int64_t row = 0; row < folded.rows(); ++row) {
-      const Spacing at = folded.row(row);
-      const element::Softmax softmax(logits, at, folded.length);
-      const bool is_class = labels[row] >= 0 && labels[row] < folded.length;
-      for (std::int64_t i = 0; i < folded.length; ++i)
-        slopes[at[i]] = static_cast<T>(is_class ? softmax.share(logits[at[i]]) - (i == labels[row]) : NAN);
-    }
+    const element::CrossEntropyRow<T> rows = rows_of<T>(operands);
+    for (std::int64_t row = 0; row < rows.folded.rows(); ++row)
+      rows.write_slopes(row, result.values<T>().data());
   });
 }
 

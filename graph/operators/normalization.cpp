@@ -2,6 +2,7 @@
 // `axis` on.
 
 #include "graph/element.h"
+#include "graph/operators/geometry.h"
 #include "graph/operators/rules.h"
 
 namespace rehearse::detail {
@@ -12,8 +13,6 @@ using namespace operators;
 std::size_t row_axis(const Operator& op, const Shape& shape) {
   return axis_within(shape, integer_attribute(op, "axis", -1));
 }
-
-double epsilon_of(const Operator& op) { return real_attribute(op, "eps", 1e-5); }
 
 TensorType normalized_type(const Operator& op, OperandTypes operands) {
   row_axis(op, operands[0].shape);
@@ -26,14 +25,9 @@ void softmax(const Operator& op, Operands operands, Tensor& result) {
   const std::size_t axis = row_axis(op, result.shape());
   const Folded folded = fold(result.shape(), axis, axis + 1);
   with_real_type(result.dtype(), [&]<class T>(T) {
-    const T* const x = operands[0]->values<T>().data();
-    T* const y = result.values<T>().data();
-    for (std::int64_t number = 0; number < folded.rows(); ++number) {
-      const Spacing at = folded.row(number);
-      const element::Softmax row(x, at, folded.length);
-      for (std::int64_t i = 0; i < folded.length; ++i)
-        y[at[i]] = static_cast<T>(takes_logarithm ? row.log(x[at[i]]) : row.share(x[at[i]]));
-    }
+    const element::SoftmaxRow<T> write_row{folded, takes_logarithm, operands[0]->values<T>().data(),
+                                           result.values<T>().data()};
+    for (std::int64_t row = 0; row < folded.rows(); ++row) write_row(row);
   });
 }
 
@@ -56,43 +50,14 @@ Signatures softmax_layouts(const TypedOperator& typed, std::int64_t) {
   return elementwise_splits(typed, axis, axis + 1);
 }
 
-Folded norm_rows(const Operator& op, const Shape& shape) {
-  return fold(shape, row_axis(op, shape), shape.size());
-}
-
+// The gradient's operands are the gradient of the result and the argument.
 void standardize(const Operator& op, Operands operands, Tensor& result) {
-  const Folded folded = norm_rows(op, result.shape());
-  const double epsilon = epsilon_of(op);
+  const Folded folded = fold(result.shape(), row_axis(op, result.shape()), result.shape().size());
   with_real_type(result.dtype(), [&]<class T>(T) {
-    const T* x = operands[0]->values<T>().data();
-    T* y = result.values<T>().data();
-    for (std::int64_t row = 0; row < folded.outer; ++row, x += folded.length) {
-      const element::Standardizer standard(x, folded.length, epsilon);
-      y = std::transform(x, x + folded.length, y, [&](T value) { return static_cast<T>(standard(value)); });
-    }
-  });
-}
-
-// The operands are the gradient of the result and the argument.
-void layer_norm_gradient(const Operator& op, Operands operands, Tensor& result) {
-  const Folded folded = norm_rows(op, result.shape());
-  const double epsilon = epsilon_of(op);
-  const auto length = static_cast<double>(folded.length);
-  with_real_type(result.dtype(), [&]<class T>(T) {
-    const T* g = operands[0]->values<T>().data();
-    const T* x = operands[1]->values<T>().data();
-    T* out = result.values<T>().data();
-    for (std::int64_t row = 0; row < folded.outer; ++row, g += folded.length, x += folded.length) {
-      const element::Standardizer standard(x, folded.length, epsilon);
-      double mean = 0;
-      double correlation = 0;
-      for (std::int64_t i = 0; i < folded.length; ++i) {
-        mean += g[i] / length;
-        correlation += g[i] * standard(x[i]) / length;
-      }
-      for (std::int64_t i = 0; i < folded.length; ++i)
-        *out++ = static_cast<T>(standard.scale * (g[i] - mean - standard(x[i]) * correlation));
-    }
+    const element::LayerNormRow<T> write_row{folded.length, epsilon_of(op),
+                                             operands.size() == 2 ? operands[0]->values<T>().data() : nullptr,
+                                             operands.back()->values<T>().data(), result.values<T>().data()};
+    for (std::int64_t row = 0; row < folded.outer; ++row) write_row(row);
   });
 }
 
@@ -101,6 +66,8 @@ Signatures layer_norm_layouts(const TypedOperator& typed, std::int64_t) {
 }
 
 }  // namespace
+
+double operators::epsilon_of(const Operator& layer_norm) { return real_attribute(layer_norm, "eps", 1e-5); }
 
 OperatorFamily normalization_operators() {
   return {{.name = "softmax",
@@ -132,7 +99,7 @@ OperatorFamily normalization_operators() {
            .domain = Domain::reals,
            .attributes = {"axis", "eps"},
            .type = normalized_type,
-           .kernel = layer_norm_gradient,
+           .kernel = standardize,
            .layouts = [](const TypedOperator& typed, std::int64_t parts) {
              return layer_norm_layouts(typed, parts) + linear_in(typed, {0});
            }}};

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "graph/element.h"
+#include "graph/operators/geometry.h"
 #include "graph/operators/rules.h"
 
 namespace rehearse::detail {
@@ -127,6 +128,10 @@ Signatures spread_layouts(const TypedOperator& typed, std::int64_t) {
 }
 
 }  // namespace
+
+View operators::summed_view(const Operator& op, const Shape& full) {
+  return Reduction(op, full).reduced_view();
+}
 
 OperatorFamily reduction_operators() {
   return {{.name = "sum",

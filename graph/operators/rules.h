@@ -6,7 +6,7 @@
 
 #include "graph/gradients.h"
 #include "graph/operators/families.h"
-#include "graph/view.h"
+#include "graph/rows.h"
 
 // What the families of operators share.
 namespace rehearse::detail::operators {
@@ -56,16 +56,7 @@ Signatures operator+(Signatures signatures, AxisSignature one_more);
 Signatures nonlinear_layouts(const TypedOperator& typed, std::int64_t parts);
 Signatures linear_layouts(const TypedOperator& typed, std::int64_t parts);
 
-// A shape seen as three axes: all before a run of axes, the run, and all after it.
-struct Folded {
-  std::int64_t outer = 1;
-  std::int64_t length = 1;
-  std::int64_t inner = 1;
-
-  // A row is the `length` elements that differ only in the middle axis.
-  std::int64_t rows() const { return outer * inner; }
-  Spacing row(std::int64_t number) const { return {number / inner * length * inner + number % inner, inner}; }
-};
+using element::Folded;
 Folded fold(const Shape& shape, std::size_t from, std::size_t to);
 
 }  // namespace rehearse::detail::operators

@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "graph/operators/geometry.h"
 #include "graph/operators/rules.h"
 
 namespace rehearse::detail {
@@ -88,8 +89,7 @@ TensorType permuted_type(const Operator& op, OperandTypes operands) {
 }
 
 void permute(const Operator& op, Operands operands, Tensor& result) {
-  const Shape& shape = operands[0]->shape();
-  copy_view(result.shape(), *operands[0], {0, in_order(view_of(shape).strides, order_of(op, shape))}, result,
+  copy_view(result.shape(), *operands[0], permuted_view(op, operands[0]->shape()), result,
             view_of(result.shape()));
 }
 
@@ -120,6 +120,10 @@ OperatorDefinition permutation(const char* name) {
 }
 
 }  // namespace
+
+View operators::permuted_view(const Operator& op, const Shape& operand) {
+  return {0, in_order(view_of(operand).strides, order_of(op, operand))};
+}
 
 OperatorFamily shape_operators() {
   return {{.name = "reshape",

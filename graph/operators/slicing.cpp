@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "graph/operators/geometry.h"
 #include "graph/operators/rules.h"
 
 namespace rehearse::detail {
@@ -105,6 +106,8 @@ NodeId concat_gradient(const Backward& back) {
 }
 
 }  // namespace
+
+View operators::sliced_view(const Operator& op, const Shape& operand) { return slice_of(op, operand).view; }
 
 OperatorFamily slicing_operators() {
   const std::vector<std::string> slice_attributes{"axis", "start", "stop", "step"};

@@ -33,60 +33,14 @@ TensorType weights_type(const Operator& op, OperandTypes operands) {
   return {DType::f64, {width, width}};
 }
 
-// Calls `visit(in, weight, out)` for each term of x w, with its positions in x, in w and in the product.
 // At these sizes a call to BLAS costs more than the arithmetic.
-template <class Visit>
-void for_each_term(const Tensor& x, const Visit& visit) {
-  const std::int64_t width = x.shape()[1];
-  for (std::int64_t row = 0; row < x.shape()[0]; ++row) {
-    for (std::int64_t in = 0; in < width; ++in) {
-      for (std::int64_t out = 0; out < width; ++out)
-        visit(row * width + in, in * width + out, row * width + out);
-    }
-  }
-}
-
-// Operands: x, w.
-void forward(const Operator& op, Operands operands, Tensor& result) {
-  const auto x = operands[0]->values<double>();
-  const auto w = operands[1]->values<double>();
-  const auto y = result.values<double>();
-  std::ranges::fill(y, 0);
-  for_each_term(*operands[0], [&](auto in, auto weight, auto out) { y[out] += x[in] * w[weight]; });
-  const double gain = real_attribute(op, "gain");
-  for (std::size_t i = 0; i < y.size(); ++i) y[i] = x[i] + gain * std::tanh(y[i]);
-}
-
-// The gradient of x w, from operands that start with x and y and end with y's gradient.
-std::vector<double> product_gradient(const Operator& op, Operands operands) {
-  const auto x = operands[0]->values<double>();
-  const auto y = operands[1]->values<double>();
-  const auto dy = operands.back()->values<double>();
-  const double gain = real_attribute(op, "gain");
-  std::vector<double> gradient(x.size());
-  for (std::size_t i = 0; i < x.size(); ++i) {
-    const double tanh = (y[i] - x[i]) / gain;
-    gradient[i] = dy[i] * gain * (1 - tanh * tanh);
-  }
-  return gradient;
-}
-
-// Operands: x, y, w, y's gradient.
-void input_gradient(const Operator& op, Operands operands, Tensor& result) {
-  const std::vector<double> dz = product_gradient(op, operands);
-  const auto w = operands[2]->values<double>();
-  const auto dx = result.values<double>();
-  std::ranges::copy(operands[3]->values<double>(), dx.begin());
-  for_each_term(*operands[0], [&](auto in, auto weight, auto out) { dx[in] += dz[out] * w[weight]; });
-}
-
-// Operands: x, y, y's gradient.
-void weight_gradient(const Operator& op, Operands operands, Tensor& result) {
-  const std::vector<double> dz = product_gradient(op, operands);
-  const auto x = operands[0]->values<double>();
-  const auto dw = result.values<double>();
-  std::ranges::fill(dw, 0);
-  for_each_term(*operands[0], [&](auto in, auto weight, auto out) { dw[weight] += x[in] * dz[out]; });
+void run_stage(const Operator& op, Operands operands, Tensor& result) {
+  element::Stage stage{
+      operands[0]->shape()[0],       operands[0]->shape()[1], real_attribute(op, "gain"), operands.size(), {},
+      result.values<double>().data()};
+  std::ranges::transform(operands, stage.operands.begin(),
+                         [](const Tensor* operand) { return operand->values<double>().data(); });
+  for (std::int64_t i = 0, count = result.count(); i < count; ++i) stage(i);
 }
 
 // Operands: the prediction, the target.
@@ -108,17 +62,17 @@ OperatorFamily stage_operators() {
            .arity = {2, 2},
            .attributes = {"gain"},
            .type = [](const Operator& op, OperandTypes operands) { return rows_type(op, operands, 1); },
-           .kernel = forward},
+           .kernel = run_stage},
           {.name = "stage_input_gradient",
            .arity = {4, 4},
            .attributes = {"gain"},
            .type = [](const Operator& op, OperandTypes operands) { return rows_type(op, operands, 2); },
-           .kernel = input_gradient},
+           .kernel = run_stage},
           {.name = "stage_weight_gradient",
            .arity = {3, 3},
            .attributes = {"gain"},
            .type = weights_type,
-           .kernel = weight_gradient},
+           .kernel = run_stage},
           {.name = "stage_loss_gradient",
            .arity = {2, 2},
            .domain = Domain::reals,

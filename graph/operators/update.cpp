@@ -2,6 +2,7 @@
 // `adamw_step(weight, mean, mean_square, step)` is the weight after step number `step`, counted from 1.
 
 #include "graph/element.h"
+#include "graph/operators/geometry.h"
 #include "graph/operators/rules.h"
 
 namespace rehearse::detail {
@@ -24,17 +25,8 @@ void weighted_sum(const Operator& op, Operands operands, Tensor& result) {
   });
 }
 
-template <class T>
-element::AdamStep<T> adam_step(const Operator& op, double step) {
-  const double rate = real_attribute(op, "lr");
-  return {.decay = static_cast<T>(1 - rate * real_attribute(op, "weight_decay")),
-          .step_size = static_cast<T>(rate / (1 - std::pow(real_attribute(op, "beta1"), step))),
-          .root_correction = static_cast<T>(std::sqrt(1 - std::pow(real_attribute(op, "beta2"), step))),
-          .epsilon = static_cast<T>(real_attribute(op, "eps"))};
-}
-
 TensorType adamw_type(const Operator& op, OperandTypes operands) {
-  adam_step<double>(op, 1);
+  adam_settings(op);
   if (!is_real(operands[0].dtype)) throw InputError("the weight must be f32 or f64");
   for (const TensorType& moment : operands.subspan(1, 2))
     require_dtype(moment, operands[0].dtype, "a moment");
@@ -44,7 +36,7 @@ TensorType adamw_type(const Operator& op, OperandTypes operands) {
 
 void adamw_step(const Operator& op, Operands operands, Tensor& result) {
   with_real_type(result.dtype(), [&]<class T>(T) {
-    const element::AdamStep<T> step = adam_step<T>(op, operands[3]->number_at(0));
+    const element::AdamStep<T> step = adam_settings(op).at<T>(operands[3]->number_at(0));
     const T* weight = operands[0]->values<T>().data();
     const T* mean = operands[1]->values<T>().data();
     const T* mean_square = operands[2]->values<T>().data();
@@ -53,6 +45,11 @@ void adamw_step(const Operator& op, Operands operands, Tensor& result) {
 }
 
 }  // namespace
+
+element::AdamSettings operators::adam_settings(const Operator& op) {
+  return {real_attribute(op, "lr"), real_attribute(op, "weight_decay"), real_attribute(op, "beta1"),
+          real_attribute(op, "beta2"), real_attribute(op, "eps")};
+}
 
 OperatorFamily update_operators() {
   return {{.name = "weighted_sum",

@@ -1,0 +1,197 @@
+#include <bit>
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+#include <thread>
+
+#include "exec/cuda/communicators.h"
+#include "exec/cuda/kernels.h"
+
+namespace rehearse::detail::cuda {
+namespace {
+
+// The user's own settings come first.
+void configure_libraries() {
+  // The first launch of a kernel that is loaded lazily can wait for a call that waits for it.
+  setenv("CUDA_MODULE_LOADING", "EAGER", 0);
+  // Streams that share a hardware queue hold each other up.
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
+  // Or a collective would connect at its first use of an algorithm, and hold the host.
+  setenv("NCCL_RUNTIME_CONNECT", "0", 0);
+}
+
+int count_devices() {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaErrorInsufficientDriver)
+    throw MachineError("--device cuda needs NVIDIA's driver, and this machine has none that is new enough");
+  if (status == cudaErrorNoDevice || (status == cudaSuccess && count == 0))
+    throw MachineError("--device cuda needs a GPU, and the driver sees none");
+  require(status, "count the GPUs");
+  return count;
+}
+
+// Owns what a function of the libraries releases.
+using Resource = std::shared_ptr<void>;
+
+template <class Handle, class Release>
+Resource owning(Handle handle, Release release) {
+  return {handle, [release](Handle released) {
+            if (static_cast<int>(release(released)) != 0)
+              std::fputs("warning: CUDA cannot release a resource\n", stderr);
+          }};
+}
+
+class CudaAccelerator : public Accelerator {
+ public:
+  explicit CudaAccelerator(std::uint32_t rank_on_this_machine) {
+    configure_libraries();
+    number_ = static_cast<int>(rank_on_this_machine % count_devices());
+    select();
+    cudaDeviceProp properties{};
+    require(cudaGetDeviceProperties(&properties, number_), "describe the GPU");
+    name_ = properties.name;
+    require(cublasCreate(&blas_), "start");
+    resources_.push_back(owning(blas_, cublasDestroy));
+    for (const auto add : {add_elementwise_kernels, add_moving_kernels, add_row_kernels, add_product_kernels})
+      add(kernels_);
+  }
+  ~CudaAccelerator() override { communicators_.abort(); }
+
+  std::string name() const override { return name_; }
+  bool has_kernel_for(const Operator& op) const override { return kernels_.contains(op.name); }
+
+  std::span<std::byte> allocate(std::size_t size) override {
+    void* memory = nullptr;
+    require(cudaMalloc(&memory, std::max<std::size_t>(size, 1)), "allocate the GPU's memory");
+    resources_.push_back(owning(memory, cudaFree));
+    return {static_cast<std::byte*>(memory), size};
+  }
+
+  std::span<std::byte> allocate_pinned(std::size_t size) override {
+    void* memory = nullptr;
+    require(cudaMallocHost(&memory, std::max<std::size_t>(size, 1)), "allocate pinned memory");
+    resources_.push_back(owning(memory, cudaFreeHost));
+    return {static_cast<std::byte*>(memory), size};
+  }
+
+  // A copy from pageable memory may return before its data has arrived, and our streams do not wait for it.
+  void upload(std::span<std::byte> to, std::span<const std::byte> from) override {
+    if (from.empty()) return;
+    require(cudaMemcpy(to.data(), from.data(), from.size(), cudaMemcpyHostToDevice), "copy to the GPU");
+    require(cudaDeviceSynchronize(), "copy to the GPU");
+  }
+
+  StreamId add_stream(bool runs_operators) override {
+    Queue queue{.workspace = runs_operators ? allocate(Queue::workspace_bytes).data() : nullptr,
+                .blas = blas_};
+    require(cudaStreamCreateWithFlags(&queue.stream, cudaStreamNonBlocking), "make a stream");
+    resources_.push_back(owning(queue.stream, cudaStreamDestroy));
+    return queues_.add(queue);
+  }
+
+  MarkId mark(StreamId stream) override {
+    const Queue& queue = queue_of(stream);
+    if (spare_marks_.empty()) {
+      cudaEvent_t event = nullptr;
+      require(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "make an event");
+      resources_.push_back(owning(event, cudaEventDestroy));
+      spare_marks_.push_back(events_.add(event));
+    }
+    const MarkId mark = spare_marks_.back();
+    spare_marks_.pop_back();
+    require(cudaEventRecord(events_[mark], queue.stream), "record an event");
+    return mark;
+  }
+
+  void wait(StreamId stream, MarkId mark) override {
+    require(cudaStreamWaitEvent(queue_of(stream).stream, events_[mark], 0), "wait for an event");
+  }
+
+  bool is_reached(MarkId mark) override {
+    const cudaError_t status = cudaEventQuery(events_[mark]);
+    if (status != cudaErrorNotReady) require(status, "run a kernel");
+    return status == cudaSuccess;
+  }
+
+  // A wait binds to what the event stood for at the time, so it may be recorded anew.
+  void hand_back(MarkId mark) override { spare_marks_.push_back(mark); }
+
+  void copy(StreamId stream, std::span<std::byte> to, std::span<const std::byte> from) override {
+    copy_bytes(queue_of(stream), to, from);
+  }
+
+  void pause(StreamId stream, Seconds duration) override {
+    const auto sleep = [](void* seconds) {
+      std::this_thread::sleep_until(later_by(Clock::now(), Seconds(std::bit_cast<double>(seconds))));
+    };
+    require(cudaLaunchHostFunc(queue_of(stream).stream, sleep, std::bit_cast<void*>(duration.count())),
+            "queue a pause");
+  }
+
+  void evaluate(StreamId stream, const Plan& plan, const Function& function, DeviceOperands operands,
+                const DeviceTensor& result) override {
+    if (const auto* op = std::get_if<Operator>(&function))
+      return kernels_.at(op->name)(queue_of(stream), *op, operands, result);
+    evaluate_function(queue_of(stream), plan, function, operands, result);
+  }
+  void add_to(StreamId stream, Arithmetic arithmetic, const DeviceTensor& sum,
+              const DeviceTensor& addend) override {
+    cuda::add_to(queue_of(stream), arithmetic, sum, addend);
+  }
+  void scale_by(StreamId stream, Arithmetic arithmetic, const DeviceTensor& tensor,
+                Fraction factor) override {
+    scale(queue_of(stream), arithmetic, factor, tensor, tensor);
+  }
+  void fill_with_garbage(StreamId stream, Arithmetic arithmetic, const DeviceTensor& tensor,
+                         std::uint64_t seed) override {
+    cuda::fill_with_garbage(queue_of(stream), arithmetic, tensor, seed);
+  }
+
+  std::string new_ticket() override { return Communicators::new_ticket(); }
+  CommunicatorId join(const std::string& ticket, std::uint32_t members, std::uint32_t position,
+                      const Patience& patience) override {
+    return communicators_.join(ticket, members, position, patience);
+  }
+  void exchange(StreamId stream, CommunicatorId communicator, std::span<const Transfer> transfers,
+                const Patience& patience) override {
+    communicators_.exchange(queue_of(stream).stream, communicator, transfers, patience);
+  }
+  void enter(StreamId stream, CommunicatorId communicator, const DeviceCollective& collective,
+             const Patience& patience) override {
+    communicators_.enter(queue_of(stream).stream, communicator, collective, patience);
+  }
+  void check_communicators() override { communicators_.check(); }
+  void abort_communicators() override { communicators_.abort(); }
+
+ private:
+  // Each thread has a current device of its own, which is the first until it says otherwise.
+  void select() {
+    if (std::exchange(selected_on_, std::this_thread::get_id()) != std::this_thread::get_id())
+      require(cudaSetDevice(number_), "select the GPU");
+  }
+
+  const Queue& queue_of(StreamId stream) {
+    select();
+    return queues_[stream];
+  }
+
+  int number_ = 0;
+  std::thread::id selected_on_;
+  std::string name_;
+  std::vector<Resource> resources_;
+  cublasHandle_t blas_ = nullptr;
+  OperatorKernels kernels_;
+  Table<StreamId, Queue> queues_;
+  Table<MarkId, cudaEvent_t> events_;
+  std::vector<MarkId> spare_marks_;
+  Communicators communicators_;
+};
+
+}  // namespace
+}  // namespace rehearse::detail::cuda
+
+rehearse::detail::Accelerator* rehearse::detail::rehearse_open_accelerator(
+    std::uint32_t rank_on_this_machine) {
+  return new cuda::CudaAccelerator(rank_on_this_machine);
+}

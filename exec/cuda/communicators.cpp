@@ -1,0 +1,121 @@
+#include "exec/cuda/communicators.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+
+namespace rehearse::detail::cuda {
+namespace {
+
+ncclDataType_t nccl_type_of(DType dtype) {
+  return dtype == DType::f32   ? ncclFloat32
+         : dtype == DType::f64 ? ncclFloat64
+         : dtype == DType::i64 ? ncclInt64
+                               : ncclUint8;
+}
+
+ncclRedOp_t nccl_op_of(Reduction reduction, DType dtype) {
+  if (reduction == Reduction::product) return ncclProd;
+  if (reduction == Reduction::min) return ncclMin;
+  return reduction == Reduction::max || dtype == DType::boolean ? ncclMax : ncclSum;
+}
+
+ncclResult_t queue(cudaStream_t stream, ncclComm_t communicator, const DeviceCollective& call) {
+  const ncclDataType_t type = nccl_type_of(call.dtype);
+  const ncclRedOp_t op = nccl_op_of(call.reduction, call.dtype);
+  const auto count = [&](std::span<std::byte> bytes) { return bytes.size() / bytes_of(call.dtype); };
+  const auto root = static_cast<int>(call.root);
+  const std::span<std::byte> either = call.input.empty() ? call.output : call.input;
+  switch (call.pattern) {
+    case Pattern::all_reduce:
+      return ncclAllReduce(call.input.data(), call.output.data(), count(call.input), type, op, communicator,
+                           stream);
+    case Pattern::broadcast:
+      return ncclBroadcast(either.data(), either.data(), count(either), type, root, communicator, stream);
+    case Pattern::reduce:
+      return ncclReduce(call.input.data(), call.output.data(), count(call.input), type, op, root,
+                        communicator, stream);
+    case Pattern::all_gather:
+      return ncclAllGather(call.input.data(), call.output.data(), count(call.input), type, communicator,
+                           stream);
+    case Pattern::reduce_scatter:
+      return ncclReduceScatter(call.input.data(), call.output.data(), count(call.output), type, op,
+                               communicator, stream);
+    default:
+      UNREACHABLE();
+  }
+}
+
+}  // namespace
+
+std::string Communicators::new_ticket() {
+  ncclUniqueId id;
+  require(ncclGetUniqueId(&id), "begin a communicator");
+  return {id.internal, sizeof id.internal};
+}
+
+CommunicatorId Communicators::join(const std::string& ticket, std::uint32_t members, std::uint32_t position,
+                                   const Accelerator::Patience& patience) {
+  const char* action = "make a communicator, for which each rank needs a GPU of its own";
+  ncclUniqueId unique;
+  ENSURE(ticket.size() == sizeof unique.internal);
+  std::memcpy(unique.internal, ticket.data(), ticket.size());
+  ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+  config.blocking = 0;
+  const CommunicatorId id = all_.add(nullptr);
+  require(ncclCommInitRankConfig(&all_[id], static_cast<int>(members), unique, static_cast<int>(position),
+                                 &config),
+          action);
+  settle(id, action, patience);
+  return id;
+}
+
+void Communicators::exchange(cudaStream_t stream, CommunicatorId id, std::span<const Transfer> transfers,
+                             const Accelerator::Patience& patience) {
+  if (!all_[id]) return;
+  require(ncclGroupStart(), "begin a batch");
+  for (const auto& [direction, peer, bytes] : transfers) {
+    require(direction == Direction::send
+                ? ncclSend(bytes.data(), bytes.size(), ncclUint8, static_cast<int>(peer), all_[id], stream)
+                : ncclRecv(bytes.data(), bytes.size(), ncclUint8, static_cast<int>(peer), all_[id], stream),
+            "queue a message");
+  }
+  require(ncclGroupEnd(), "queue a batch");
+  settle(id, "queue a batch", patience);
+}
+
+void Communicators::enter(cudaStream_t stream, CommunicatorId id, const DeviceCollective& collective,
+                          const Accelerator::Patience& patience) {
+  if (!all_[id]) return;
+  require(queue(stream, all_[id], collective), "queue a collective");
+  settle(id, "queue a collective", patience);
+}
+
+void Communicators::settle(CommunicatorId id, const char* action,
+                           const Accelerator::Patience& patience) const {
+  ncclResult_t status = ncclInProgress;
+  do {
+    require(ncclCommGetAsyncError(all_[id], &status), action);
+  } while (status == ncclInProgress && patience());
+  require(status, action);
+}
+
+void Communicators::check() const {
+  for (ncclComm_t communicator : all_) {
+    ncclResult_t status = ncclSuccess;
+    if (communicator) require(ncclCommGetAsyncError(communicator, &status), "ask for errors");
+    require(status, "go on");
+  }
+}
+
+// The run has its result by now, which a failure here must not hide.
+void Communicators::abort() {
+  for (ncclComm_t& communicator : all_) {
+    const ncclResult_t status =
+        communicator ? ncclCommAbort(std::exchange(communicator, nullptr)) : ncclSuccess;
+    if (status != ncclSuccess)
+      std::fprintf(stderr, "warning: NCCL cannot abort a communicator: %s\n", ncclGetErrorString(status));
+  }
+}
+
+}  // namespace rehearse::detail::cuda

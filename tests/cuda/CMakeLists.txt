@@ -1,0 +1,12 @@
+add_subdirectory(stand_in)
+
+# These tests take whichever module REHEARSE_CUDA_MODULE names. Here that is the stand-in, and under
+# scripts/gpu-check the real one.
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(cuda_tests ${sources})
+target_link_libraries(cuda_tests PRIVATE rehearse_api GTest::gmock GTest::gtest_main nlohmann_json::nlohmann_json)
+target_compile_definitions(cuda_tests PRIVATE
+  REHEARSE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" REHEARSE_PROGRAM="$<TARGET_FILE:rehearse>")
+add_dependencies(cuda_tests rehearse cuda_stand_in)
+add_test(NAME cuda COMMAND cuda_tests)
+set_tests_properties(cuda PROPERTIES TIMEOUT 1500 ENVIRONMENT "REHEARSE_CUDA_MODULE=$<TARGET_FILE:cuda_stand_in>")

@@ -1,0 +1,158 @@
+// Runs the built program with `--device cuda`. The tests of `StandIn` mean nothing on a real GPU.
+#include <gmock/gmock.h>
+
+#include "api/open.h"
+#include "api/test.h"
+#include "checker/picks.h"
+#include "tests/launch.h"
+
+namespace rehearse::detail {
+namespace {
+
+using testing::HasSubstr;
+
+// On real GPUs, scripts/gpu-check says how many ranks there is room for, and how ranks can share one.
+const char* setting_or(const char* name, const char* usual) {
+  return std::getenv(name) ? std::getenv(name) : usual;
+}
+
+Words on_gpus(std::size_t ranks, const Words& arguments) {
+  return mpirun(
+      Words{"-n", std::to_string(ranks), setting_or("REHEARSE_RANK_WRAPPER", "env"), REHEARSE_PROGRAM} +
+      arguments + Words{"--device", "cuda"});
+}
+
+std::set<std::string> kinds_in(const Json& result) {
+  std::set<std::string> kinds;
+  for (const Json& finding : result.value("findings", Json::array()))
+    kinds.insert(finding["kind"].get<std::string>());
+  return kinds;
+}
+
+class Samples : public testing::TestWithParam<std::string> {};
+
+TEST_P(Samples, EndAsInTheSimulatorAndReplay) {
+  const std::string& path = GetParam();
+  const Words size = path.ends_with("feed_and_fetch.yaml") ? Words{"--set", "rows=100"} : Words{};
+  const std::size_t ranks = lower_with_seed(open_scenario(path, {}), 0).plan.ranks.size();
+  if (ranks > std::stoul(setting_or("REHEARSE_MOST_RANKS", "8")))
+    GTEST_SKIP() << "there is no room for " << ranks << " ranks";
+  const Scratch scratch;
+  const Json simulated = json_from(Words{REHEARSE_PROGRAM, "sim", path, "--assume", "unbuffered"} + size);
+  const std::string timeout = kinds_in(simulated).empty() ? "60" : setting_or("REHEARSE_HANG_SECONDS", "1");
+  const Words options{"--assume", "unbuffered", "--timeout", timeout, "--trace", scratch.path("run.trace")};
+  Json real = json_from(Words{"STAND_IN_SEED=" + std::to_string(path.size())} +
+                        on_gpus(ranks, Words{"run", path} + size + options));
+  ASSERT_TRUE(real.contains("verdict")) << real;
+  // Real NCCL may buffer a send, and so get past a hang.
+  if (real["checked"]["models"][0] == "unbuffered" || kinds_in(simulated).empty()) {
+    EXPECT_EQ(real["verdict"], simulated["verdict"]) << real;
+    EXPECT_EQ(kinds_in(real), kinds_in(simulated));
+  }
+  EXPECT_EQ(json_from({REHEARSE_PROGRAM, "replay", scratch.path("run.trace")})["digest"], real["digest"]);
+}
+
+std::vector<std::string> samples() {
+  return files_to_test(
+      Words{sample("programs"), sample("schedules"), sample("graphs"), sample("tasks"), sample("bugs")});
+}
+
+INSTANTIATE_TEST_SUITE_P(Cuda, Samples, testing::ValuesIn(samples()), [](const auto& test) {
+  std::string name = test.param.substr(sample("").size());
+  std::ranges::replace_if(
+      name, [](char c) { return std::isalnum(static_cast<unsigned char>(c)) == 0; }, '_');
+  return name;
+});
+
+TEST(CudaRun, GeneratedCasesEqualEager) {
+  Json summary = json_from(
+      on_gpus(2, {"fuzz", "--real", "--runs", setting_or("REHEARSE_GPU_CASES", "120"), "--timeout", "60"}));
+  EXPECT_EQ(summary["verdict"], "passed") << summary;
+}
+
+TEST(CudaRun, EveryCollectiveIsRight) {
+  const Scratch scratch;
+  const std::string file = scratch.write("all.yaml", R"(version: 1
+ranks: 2
+program: |
+  def mine(count=4): return feed(f"x{rank}", count=count)
+  def show(name, x): fetch(f"{name}{rank}", x)
+  x, wide, narrow, uneven = mine(), empty(8), empty(2), empty(2 + 4 * rank)
+  all_reduce(x, op="avg"); show("avg", x)
+  all_gather(wide, mine()); show("gathered", wide)
+  reduce_scatter(narrow, mine()); show("scattered", narrow)
+  all_to_all(x, mine()); show("turned", x)
+  all_to_all(uneven, mine(), [1 + 2 * rank] * 2, [1, 3]); show("uneven", uneven)
+  gather(wide if rank == 1 else None, mine(), 1); show("heap", wide)
+  scatter(narrow, mine() if rank == 0 else None, 0); show("dealt", narrow)
+  for op in ["max", "min", "product"]:
+      x = mine(); all_reduce(x, op=op); show(op, x)
+  with batch(): send(mine(), rank); recv(x, rank)
+  show("own", x)
+)");
+  for (const std::string backend : {"nccl", "mpi"}) {
+    EXPECT_EQ(
+        outcome_of(on_gpus(2, {"run", file, "--backend", backend, "--out", scratch.path("gpu")})).status, 0);
+    ASSERT_EQ(outcome_of(run(file, {"--backend", backend, "--out", scratch.path("cpu")})).status, 0);
+    for (const auto& entry : std::filesystem::directory_iterator(scratch.path("cpu")))
+      EXPECT_EQ(contents_of(scratch.path("gpu/" + entry.path().filename().string())),
+                contents_of(entry.path()))
+          << entry;
+  }
+}
+
+TEST(CudaRun, ACrashIsBlamedOnItsRank) {
+  Json result =
+      json_from(on_gpus(2, {"run", sample("schedules/1f1b_2_ranks.csv"), "--fault", "crash:rank=1,task=1F1",
+                            "--fault", "slow_link:rank=0,delay=2", "--timeout", "2"}));
+  EXPECT_EQ(result["findings"][0]["culprits"], Json::array({1})) << result;
+}
+
+// Slow kernels make sure that each of its waits has something to wait for.
+const std::string relay = R"(version: 1
+ranks: 1
+program: |
+  x = compute("A", feed("x"))
+  ready = record()
+  with stream("side"):
+      wait(ready)
+      y = compute("C", compute("B", x, cost=0))
+      done = record()
+  wait(done)
+  fetch("y", y)
+reference: |
+  fetch("y", compute("C", compute("B", compute("A", feed("x")))))
+)";
+
+TEST(StandIn, ALostEventWaitGivesWrongNumbers) {
+  const Scratch scratch;
+  const Words command = on_gpus(1, {"run", scratch.write("relay.yaml", relay), "--time-unit", "0.5"});
+  EXPECT_EQ(json_from(command)["verdict"], "passed");
+  for (const std::string lost : {"1", "2"})
+    EXPECT_EQ(kinds_in(json_from(Words{"STAND_IN_LOST_WAIT=" + lost} + command)),
+              std::set<std::string>{"wrong_value"})
+        << lost;
+}
+
+TEST(StandIn, SendsThatNcclBuffersAreJudgedAsBuffered) {
+  Json result =
+      json_from(Words{"STAND_IN_BUFFERS=1"} + on_gpus(2, {"run", sample("programs/exchange.yaml")}));
+  EXPECT_EQ(result["verdict"], "passed") << result;
+  EXPECT_EQ(result["checked"]["models"], Json::array({"buffered"}));
+}
+
+TEST(StandIn, WhatTheMachineLacksIsExitFour) {
+  for (const auto& [setting, cause] : std::map<std::string, std::string>{
+           {"STAND_IN_GPUS=-1", "needs NVIDIA's driver"},
+           {"STAND_IN_GPUS=0", "needs a GPU"},
+           {"STAND_IN_FAILURE=3", "a remote process failed"},
+           {"REHEARSE_CUDA_MODULE=/missing.so", "cannot load the CUDA back end"}}) {
+    const Outcome outcome =
+        outcome_of(Words{setting} + run(sample("schedules/1f1b_2_ranks.csv"), {"--device", "cuda"}));
+    EXPECT_EQ(outcome.status, 4) << setting;
+    EXPECT_THAT(outcome.err, HasSubstr(cause));
+  }
+}
+
+}  // namespace
+}  // namespace rehearse::detail

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <string>
+
+#include "cuda_runtime.h"
+
+// A GPU made of one thread, which runs the streams' work in a seeded order and after seeded delays. It ends the
+// process when a documented rule of CUDA or NCCL is broken. The environment sets it up:
+//
+//   STAND_IN_SEED       for the order and the delays
+//   STAND_IN_GPUS       how many it admits to, or -1 for no driver
+//   STAND_IN_LOST_WAIT  which call of cudaStreamWaitEvent it ignores, from 1, as if the back end had not made it
+//   STAND_IN_FAILURE    after how many batches and collectives a communicator fails
+//   STAND_IN_BUFFERS    1 lets sends finish without their receive, as real NCCL may
+namespace stand_in {
+
+// It is asked again and again, until it says that it is done.
+using Work = std::function<bool()>;
+
+long setting(const char* name, long usual);
+void expect(bool holds, const std::string& rule);
+
+void enqueue(cudaStream_t stream, Work work);
+void expect_device_memory(const void* memory, std::size_t size);
+
+// What the stand-in for NCCL tells the rest.
+extern std::atomic<int> communicators_alive;
+extern std::atomic<int> calls_not_on_their_stream;
+
+}  // namespace stand_in

@@ -1,0 +1,145 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <set>
+
+#include "base/random.h"
+#include "graph/rule_tests.h"
+#include "tests/graph/graphs.h"
+
+// Uses of every operator, on which its rules and its kernels are tested.
+namespace rehearse::detail {
+
+struct Example {
+  Operator op;
+  std::vector<TensorType> operands;
+
+  auto operator<=>(const Example&) const = default;
+};
+
+inline std::string described(const Example& example) {
+  std::string text = example.op.name;
+  for (const auto& [name, value] : example.op.attributes)
+    text += " " + name + "=" + testing::PrintToString(value);
+  for (const TensorType& type : example.operands) text += " " + text_of(type);
+  return text;
+}
+
+inline void add_elementwise_examples(std::vector<Example>& examples) {
+  for (const char* name : {"add", "sub", "mul", "div", "pow", "eq", "ne", "lt", "le", "gt", "ge"}) {
+    examples.insert(examples.end(), {{{name}, {f64({5, 2}), f64({5, 2})}},
+                                     {{name}, {f64({3, 1, 2}), f64({4, 1})}},
+                                     {{name}, {f64({}), f64({1, 3})}},
+                                     {{name}, {f64({0, 3}), f64({3})}},
+                                     {{name, {{"left", 1.5}}}, {f64({5})}},
+                                     {{name, {{"right", 3}}}, {f64({5})}}});
+  }
+  for (const char* name : {"neg", "abs", "relu", "exp", "log", "sqrt", "tanh", "sigmoid", "silu", "gelu",
+                           "erf", "sin", "cos", "floor"})
+    examples.push_back({{name}, {f64({5, 2})}});
+}
+
+inline void add_matmul_examples(std::vector<Example>& examples) {
+  for (const int a : {0, 1}) {
+    for (const int b : {0, 1}) {
+      const Operator op{"matmul", {{"transpose_a", a}, {"transpose_b", b}}};
+      examples.insert(
+          examples.end(),
+          {{op, {f64(a ? Shape{2, 5} : Shape{5, 2}), f64(b ? Shape{3, 2} : Shape{2, 3})}},
+           {op, {f64(a ? Shape{3, 1, 4, 2} : Shape{3, 1, 2, 4}), f64(b ? Shape{2, 3, 4} : Shape{2, 4, 3})}},
+           {op, {i64({3, 3}), i64({2, 3, 3})}}});
+    }
+  }
+}
+
+inline std::vector<Example> forward_examples() {
+  std::vector<Example> examples{
+      {{"add"}, {i64({5}), i64({5})}},
+      {{"mul"}, {boolean({5}), boolean({5})}},
+      {{"mul", {{"right", INFINITY}}}, {f32({5})}},
+      {{"div", {{"right", 0}}}, {f32({5})}},
+      {{"matmul"}, {f64({2, 0}), f64({0, 3})}},
+      {{"cast", {{"dtype", "f64"}}}, {f64({5})}},
+      {{"cast", {{"dtype", "i64"}}}, {f32({5})}},
+      {{"detach"}, {f32({5})}},
+      {{"full_like", {{"value", 2}}}, {f64({5, 2})}},
+      {{"where"}, {boolean({5, 1}), f64({5, 2}), f64({2})}},
+      {{"sum"}, {i64({5, 2})}},
+      {{"softmax"}, {f64({5, 3})}},
+      {{"softmax", {{"axis", 1}}}, {f64({2, 3, 4})}},
+      {{"log_softmax", {{"axis", 0}}}, {f64({3, 5})}},
+      {{"layer_norm"}, {f64({2, 5, 3})}},
+      {{"layer_norm", {{"axis", -2}, {"eps", 0.1}}}, {f64({5, 2, 3})}},
+      {{"mse_loss"}, {f64({5, 2}), f64({5, 2})}},
+      {{"cross_entropy"}, {f64({5, 3}), i64({5})}},
+      {{"cross_entropy"}, {f64({2, 3, 5}), i64({2, 5})}},
+      {{"embedding"}, {i64({5, 2}), f64({3, 4})}},
+      {{"embedding"}, {i64({}), f64({3, 2})}},
+      {{"transpose", {{"axes", Shape{0, -1}}}}, {f64({2, 3, 5})}},
+      {{"transpose"}, {f64({2, 5})}},
+      {{"permute", {{"axes", Shape{1, 2, 0}}}}, {f64({2, 3, 5})}},
+      {{"slice", {{"axis", 1}, {"start", 1}, {"stop", -1}}}, {f64({3, 5})}},
+      {{"slice", {{"step", -2}}}, {f64({5, 3})}},
+      {{"slice", {{"start", 9}}}, {f64({5, 3})}},
+      {{"concat", {{"axis", -1}}}, {f64({5, 2}), f64({5, 0}), f64({5, 3})}},
+      {{"unfold", {{"size", 2}}}, {f64({3, 5})}},
+      {{"unfold",
+        {{"size", Shape{2, 3}}, {"strides", Shape{1, 2}}, {"pads", Shape{0, 1, 1, 2}}, {"fill", 2}}},
+       {f64({2, 3, 3, 4})}},
+      {{"unfold", {{"size", Shape{2, 1, 2}}, {"dilations", Shape{2, 1, 1}}}}, {f64({3, 4, 2, 3})}},
+      {{"amax"}, {f64({5, 3})}},
+      {{"amax", {{"axis", 1}, {"keepdims", 1}}}, {f64({2, 3, 5})}},
+      {{"amax", {{"axis", 0}}}, {i64({2, 3, 5})}},
+      {{"weighted_sum", {{"alpha", 2}, {"beta", -0.5}}}, {f64({5, 2}), f64({5, 2})}},
+      {{"adamw_step", {{"lr", 0.1}, {"beta1", 0.9}, {"beta2", 0.99}, {"eps", 1e-8}, {"weight_decay", 0.1}}},
+       {f64({5}), f64({5}), f64({5}), f64({})}}};
+  add_elementwise_examples(examples);
+  add_matmul_examples(examples);
+  for (const char* name : {"sum", "mean"}) {
+    examples.insert(examples.end(), {{{name}, {f64({5, 2})}},
+                                     {{name}, {f64({})}},
+                                     {{name, {{"axes", 1}}}, {f64({2, 5, 3})}},
+                                     {{name, {{"axes", Shape{-1, 0}}, {"keepdims", 1}}}, {f64({5, 2, 3})}}});
+  }
+  const std::vector<Shape> shapes{{24},      {4, 6},    {6, 4},       {12, 2},      {2, 12},
+                                  {2, 3, 4}, {1, 4, 6}, {4, 1, 2, 3}, {1, 2, 2, 6}, {3, 8, 1}};
+  for (const Shape& from : shapes)
+    for (const Shape& to : shapes) examples.push_back({{"reshape", {{"shape", to}}}, {f64(from)}});
+  examples.push_back({{"reshape", {{"shape", Shape{4, 0, 2}}}}, {f64({4, 3, 0})}});
+  return examples;
+}
+
+inline std::vector<Tensor> random_operands(const Example& example, Random& random) {
+  const bool positive = std::set<std::string>{"log", "sqrt", "pow", "adamw_step"}.contains(example.op.name);
+  std::vector<Tensor> operands;
+  operands.reserve(example.operands.size());
+  for (const TensorType& type : example.operands) operands.push_back(example_tensor(type, random, positive));
+  return operands;
+}
+
+inline bool has_gradient(const Example& example) {
+  return definition_of(example.op.name).gradient &&
+         result_type(example.op, example.operands).dtype == DType::f64;
+}
+
+// The forward examples, and every operator in their backward passes.
+inline std::set<Example> all_examples() {
+  Random random(2);
+  std::set<Example> examples;
+  for (const Example& example : forward_examples()) {
+    examples.insert(example);
+    if (!has_gradient(example)) continue;
+    const Graph graph = gradient_graph(example.op, random_operands(example, random));
+    for (const Graph::Node& node : graph.nodes) {
+      if (!std::holds_alternative<Operator>(node.work)) continue;
+      Example found{std::get<Operator>(node.work)};
+      for (const NodeId operand : node.operands) found.operands.push_back(graph.nodes[operand].type);
+      examples.insert(found);
+    }
+  }
+  return examples;
+}
+
+}  // namespace rehearse::detail
