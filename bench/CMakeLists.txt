@@ -7,6 +7,10 @@ foreach(source ${sources})
   target_compile_definitions(${name} PRIVATE REHEARSE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 endforeach()
 
+if(TARGET rehearse_cuda AND TARGET rehearse_mpi)
+  add_subdirectory(gpu)
+endif()
+
 # Small samples, so that the benchmarks keep working. Each fails if the checker does.
 add_test(NAME bench_mutations COMMAND mutations 20)
 add_test(NAME bench_mining COMMAND mining 2000)

@@ -17,6 +17,10 @@ if(NOT CUDAToolkit_FOUND OR NOT NCCL_INCLUDE_DIR OR NOT NCCL_LIBRARY)
   return()
 endif()
 
+# CMake 3.25 knows no C++20 for nvcc, which is told directly below.
+set(CMAKE_CUDA_STANDARD_REQUIRED OFF)
+set(CMAKE_CUDA_STANDARD 20)
+
 # A module, because loading CUDA's libraries takes longer than most checks do.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp *.cu)
 add_library(rehearse_cuda MODULE ${sources})
@@ -27,7 +31,7 @@ set_target_properties(rehearse_cuda PROPERTIES
   PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} CUDA_COMPILER_LAUNCHER "${CMAKE_CXX_COMPILER_LAUNCHER}")
 add_dependencies(rehearse_exec rehearse_cuda)
 
-# nvcc takes none of g++'s warnings, and CMake 3.25 cannot ask it for C++20. `constexpr` functions serve both the
+# nvcc takes none of g++'s warnings. `constexpr` functions serve both the
 # host and the device, and it is an error if one of those calls what only the host has.
 get_target_property(host_options rehearse_cuda COMPILE_OPTIONS)
 set_target_properties(rehearse_cuda PROPERTIES COMPILE_OPTIONS "$<$<COMPILE_LANGUAGE:CXX>:${host_options}>")

@@ -82,7 +82,7 @@ program: |
   all_gather(wide, mine()); show("gathered", wide)
   reduce_scatter(narrow, mine()); show("scattered", narrow)
   all_to_all(x, mine()); show("turned", x)
-  all_to_all(uneven, mine(), [1 + 2 * rank] * 2, [1, 3]); show("uneven", uneven)
+  all_to_all(uneven, mine(), splits=[1, 3], out_splits=[1 + 2 * rank] * 2); show("uneven", uneven)
   gather(wide if rank == 1 else None, mine(), 1); show("heap", wide)
   scatter(narrow, mine() if rank == 0 else None, 0); show("dealt", narrow)
   for op in ["max", "min", "product"]:

@@ -8,7 +8,7 @@
 #define __global__
 
 struct dim3 {
-  explicit dim3(unsigned count = 1) : x(count) {}
+  dim3(unsigned count = 1) : x(count) {}
   unsigned x;
 };
 inline thread_local dim3 gridDim, blockDim, blockIdx, threadIdx;
@@ -43,7 +43,8 @@ cudaError_t cudaMallocHost(void** memory, std::size_t size);
 cudaError_t cudaFree(void* memory);
 cudaError_t cudaFreeHost(void* memory);
 cudaError_t cudaMemcpy(void* to, const void* from, std::size_t size, cudaMemcpyKind kind);
-cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t size, cudaMemcpyKind kind, cudaStream_t stream);
+cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t size, cudaMemcpyKind kind,
+                            cudaStream_t stream);
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
@@ -57,7 +58,8 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void*
 cudaError_t launch_on_stand_in(const cudaLaunchConfig_t& config, std::function<void()> thread);
 
 template <class... Parameters, class... Arguments>
-cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...), const Arguments&... arguments) {
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
+                               const Arguments&... arguments) {
   static_assert((sizeof(Parameters) + ...) <= 4096, "a kernel's parameters must fit in 4 KiB");
   return launch_on_stand_in(*config, [=] { kernel(arguments...); });
 }

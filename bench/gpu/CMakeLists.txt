@@ -1,0 +1,6 @@
+find_package(CUDAToolkit REQUIRED)
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI REQUIRED COMPONENTS CXX)
+add_executable(nccl_experiments nccl_experiments.cpp)
+target_include_directories(nccl_experiments SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+target_link_libraries(nccl_experiments PRIVATE rehearse_base MPI::MPI_CXX CUDA::cudart_static CUDA::cublas ${NCCL_LIBRARY})
