@@ -169,7 +169,7 @@ FuzzSummary fuzz_on_team(Team& team, const std::optional<std::string>& path, con
   const std::vector<Family> families = families_for(path, options, true);
   FuzzSummary summary{.seed = options.seed};
   Countdown countdown(options.budget, fuzzing);
-  for (;; team.regroup()) {
+  for (;; team.move_on()) {
     // The leader alone watches the clock and sees the results.
     if (team.leads()) {
       const std::vector<std::uint64_t> next = countdown.take(summary.failure ? 0 : 1);
@@ -186,7 +186,6 @@ FuzzSummary fuzz_on_team(Team& team, const std::optional<std::string>& path, con
     const Case made = family.make(recipe_for(own.seed), {team.size(), true});
     const std::optional<Result> result =
         run_on_team(team, prepare_run(read_case(made, own.read), own), "case " + order, own);
-    team.meet(0);  // A rank that is still in the run would take the regrouping for a dismissal.
     if (!result) continue;
     ++summary.cases[family.name];
     ++summary.properties[property];

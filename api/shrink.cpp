@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "api/check.h"
@@ -26,6 +27,7 @@ std::set<Location> all_places_of(const Finding& finding) {
 class Resizer {
  public:
   Resizer(const std::string& path, const JobOptions& options) : path_(path), options_(options) {
+    for (const auto& [name, value] : options.read.params) changes_[name] = value;
     scenario_ = open_scenario(path, options.read);
     outcome_ = check(scenario_, check_options_of(scenario_, options));
   }
@@ -42,7 +44,12 @@ class Resizer {
   }
 
   const Example& example() const { return outcome_.example; }
-  const std::vector<std::string>& changes() const { return changes_; }
+  std::vector<std::string> changes() const {
+    std::vector<std::string> texts;
+    texts.reserve(changes_.size());
+    for (const auto& [name, value] : changes_) texts.push_back(fmt::format("{}={}", name, value));
+    return texts;
+  }
 
  private:
   // Faults come and go with a size, so the small values are all tried, and then ever larger ones.
@@ -53,7 +60,7 @@ class Resizer {
       JobOptions options = options_;
       set(options.read, value);
       if (!keeps_the_finding(options)) continue;
-      changes_.push_back(fmt::format("{}={}", name, value));
+      changes_[name] = std::to_string(value);
       return;
     }
   }
@@ -82,7 +89,7 @@ class Resizer {
   JobOptions options_;
   Scenario scenario_;
   CheckOutcome outcome_;
-  std::vector<std::string> changes_;
+  std::map<std::string, std::string> changes_;
 };
 
 // Says where each task came from, since the file has only the plan.

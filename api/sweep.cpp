@@ -91,6 +91,10 @@ Sweep sweep_of(const std::string& name, const std::string& values) {
 
 Result swept(const JobOptions& options, const std::function<Result(const JobOptions&)>& job) {
   if (options.sweeps.empty()) return job(options);
+  for (const auto& [name, value] : options.read.params) {
+    if (std::ranges::count(options.sweeps, name, &Sweep::name) > 0)
+      throw InputError(fmt::format("--set and --sweep both name {}", ticked(name)));
+  }
   std::optional<Result> worst;
   std::vector<Finding> findings;
   std::vector<SweepRow> rows;
@@ -103,7 +107,12 @@ Result swept(const JobOptions& options, const std::function<Result(const JobOpti
     try {
       result = job(own);
     } catch (const InputError& error) {
-      throw InputError(error.place(), fmt::format("with {}: {}", row.text(), error.cause()));
+      // A reader knows these params only as if they had been set.
+      const bool is_own = std::ranges::any_of(options.sweeps, [&](const Sweep& sweep) {
+        return error.cause().starts_with("--set " + sweep.name + "=");
+      });
+      const std::string cause = is_own ? error.cause().substr(error.cause().find(": ") + 2) : error.cause();
+      throw InputError(error.place(), fmt::format("with {}: {}", row.text(), cause));
     }
     row.verdict = result.verdict;
     row.tasks = result.checked.tasks;

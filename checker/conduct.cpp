@@ -1,6 +1,7 @@
 #include "checker/conduct.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/hash.h"
 #include "checker/race.h"
@@ -36,7 +37,11 @@ class ConductHasher {
         first_moment_(2 * history.acts.of(rank).first),
         calls_before_(2 * history.acts.of(rank).size()) {
     std::uint32_t calls = 0;
-    for (const Task& task : own_.tasks) ordinals_.add(task.is_call() ? ++calls : 0);
+    std::map<NameId, std::uint32_t> fetches;
+    for (const Task& task : own_.tasks) {
+      const auto* fetch = plan_.function_if<Fetch>(task);
+      ordinals_.add(task.is_call() ? ++calls : fetch ? ++fetches[fetch->name] : 0);
+    }
     for (const Buffer& buffer : own_.buffers) {
       const Hash content = buffer.initially == Initially::input ? input(buffer.input) : 0;
       values_.add(buffer.initially == Initially::zero ? 0 : hash_of("first", content, type(buffer.type)));
@@ -54,7 +59,7 @@ class ConductHasher {
           task.is_call() ? hash_of("finish", ordinal) : before;
       if (task.is_call()) conduct_ += hash_of("call", ordinal, before, task.detached, call(task, ordinal));
       const auto* compute = std::get_if<Compute>(&task.work);
-      if (compute && !run_kernel(*compute)) return std::nullopt;
+      if (compute && !run_kernel(*compute, ordinal)) return std::nullopt;
     }
     return conduct_;
   }
@@ -97,7 +102,7 @@ class ConductHasher {
   }
 
   // False for a kernel that no rank program has.
-  bool run_kernel(const Compute& compute) {
+  bool run_kernel(const Compute& compute, std::uint32_t ordinal) {
     const Kernel& kernel = plan_.kernels[compute.kernel];
     const Function& function = kernel.function;
     if (kernel.accumulates || std::holds_alternative<Operator>(function) ||
@@ -109,7 +114,7 @@ class ConductHasher {
     if (std::holds_alternative<Add>(function)) value = sum_of(values_[inputs[0]], values_[inputs[1]]);
     if (std::holds_alternative<Copy>(function)) value = values_[inputs[0]];
     if (compute.output == none<BufferId>) {
-      conduct_ += value;
+      conduct_ += mix(value, ordinal);
     } else {
       values_[compute.output] = value;
     }
@@ -143,7 +148,7 @@ class ConductHasher {
   const RankPlan& own_;
   std::size_t first_moment_;
   std::vector<Hash> calls_before_;
-  Table<TaskId, std::uint32_t> ordinals_;
+  Table<TaskId, std::uint32_t> ordinals_;  // Among the calls, or among the fetches of one name.
   Table<BufferId, Hash> values_;
   Hash conduct_ = 0;
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "checker/hang.h"
 
 namespace rehearse::detail {
 namespace {
@@ -12,6 +13,9 @@ namespace {
 std::string identity_of(const Finding& finding) {
   std::set<Location> locations;
   for (const Label& label : finding.labels) locations.insert(label.place.location);
+  // Who waits for a halted rank depends on the model.
+  if (finding.kind == Kind::hang && !is_cycle(finding) && !finding.labels.empty())
+    locations = {finding.labels[0].place.location};
   // A reader can have several things to say about one place, which their headlines tell apart.
   const bool by_headline = finding.kind == Kind::invalid_schedule || finding.labels.empty();
   std::string identity = std::string(name_of(finding.kind)) + (by_headline ? finding.message : "");

@@ -100,6 +100,11 @@ void Team::regroup() {
   keep(std::exchange(mail_, open_mail()));
 }
 
+void Team::move_on() {
+  meet(0);
+  keep(std::exchange(mail_, open_mail()));
+}
+
 void Team::leave(int status) {
   std::fflush(nullptr);
   const int agreed = agree_on(status);

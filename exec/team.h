@@ -45,6 +45,8 @@ class Team {
   void keep(std::shared_ptr<void> memory) { kept_.push_back(std::move(memory)); }
   // Ends a run, however far it got, so that the same processes can do another. Every rank must call it.
   void regroup();
+  // The same for a run that every rank has seen to its end. It dismisses nobody.
+  void move_on();
   std::optional<Rank> lost_rank() const { return lost_rank_; }
   // Ends this process with the leader's `status`, after the leader has printed all that it has to.
   [[noreturn]] void leave(int status);

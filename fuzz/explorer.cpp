@@ -30,8 +30,8 @@ bool is_due_before(const Cluster& cluster, ActId first, ActId second) {
 }
 
 bool owners_fetch(const Job& job) {
-  std::set<std::pair<std::string, Rank>> made;
-  std::set<std::pair<std::string, Rank>> owed;
+  std::multiset<std::pair<std::string, Rank>> made;
+  std::multiset<std::pair<std::string, Rank>> owed;
   for (const Rank rank : job.plan.ranks.ids()) {
     for (const Task& task : job.plan.ranks[rank].tasks) {
       if (const auto* fetch = job.plan.function_if<Fetch>(task))
@@ -47,7 +47,8 @@ bool owners_fetch(const Job& job) {
   } else if (job.graph) {
     for (const Graph::Output& fetch : job.graph->fetches) {
       for (const Rank rank : job.graph->placements[job.graph->nodes[fetch.node].placement].ranks)
-        owed.emplace(fetch.name, job.client == Client::single ? Rank{0} : rank);
+        if (job.client == Client::multi) owed.emplace(fetch.name, rank);
+      if (job.client == Client::single) owed.emplace(fetch.name, Rank{0});
     }
   }
   return made == owed || (!job.program && !job.graph);

@@ -36,6 +36,10 @@ class ProgramWriter {
       add_swap(a, b, i, dice);
     } else if (kind == 6) {
       add_collective(a, i, dice);
+    } else if (is_careless_ && dice.one_in(2)) {
+      put(a, dice.among(std::array{"x = any_order(x)", "for y in any_order(x): fetch(f'z{rank}', y)"}), dice);
+      if (scripts_[a].lines.back().starts_with("for"))
+        reference_ += fmt::format("  for y in x[{0}]: fetch('z{0}', y, ranks=[{0}])\n", a);
     } else {
       put(a, dice.among(std::array{"synchronize()", "compute(choose(['A', 'B']))", "wait(record())"}), dice);
     }

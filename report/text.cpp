@@ -173,11 +173,12 @@ std::string as_text(const Result& result, const Paint& paint) {
           line("properties", properties_text(result.checked), paint);
   if (result.digest) text += line("digest", *result.digest, paint);
   if (const auto& shrunk = result.shrunk) {
-    text += line("shrunk",
-                 fmt::format("from {} on {} to {} on {}: rehearse check {}",
-                             counted(shrunk->tasks_before, "task"), counted(shrunk->ranks_before, "rank"),
-                             shrunk->tasks, shrunk->ranks, shell_word(shrunk->path)),
-                 paint);
+    text +=
+        line("shrunk",
+             fmt::format("from {} on {} to {} on {}: rehearse check {}",
+                         counted(shrunk->tasks_before, "task"), counted(shrunk->ranks_before, "rank"),
+                         with_commas(shrunk->tasks), with_commas(shrunk->ranks), shell_word(shrunk->path)),
+             paint);
   }
   if (result.trace_path) text += line("replay", "rehearse replay " + shell_word(*result.trace_path), paint);
   const std::string_view verdict = name_of(result.verdict);

@@ -101,10 +101,13 @@ class Shrinker {
   // The first form that still shows the finding is taken. If none does, the job is cut down as it is.
   void simplify() {
     const Job& job = shrunk_.job;
-    const auto as_single_acts = [](Job& edited) {
-      forget_numbers(edited);
-      unroll(edited.plan, false);
-      zero_unwritten_buffers(edited.plan);
+    const auto as_single_acts = [](std::uint32_t steps) {
+      return [steps](Job& edited) {
+        forget_numbers(edited);
+        edited.plan.steps = steps;
+        unroll(edited.plan, false);
+        zero_unwritten_buffers(edited.plan);
+      };
     };
     const auto as_one_step = [](Job& edited) {
       forget_numbers(edited);
@@ -128,7 +131,10 @@ class Shrinker {
       return;
     }
     if (original_.kind == Kind::ownership && isolate(isolate_ownership(job, original_))) return;
-    if (attempt(original_.kind == Kind::tick_order ? JobEdit(as_one_step) : JobEdit(as_single_acts))) return;
+    if (original_.kind == Kind::tick_order && attempt(as_one_step)) return;
+    for (std::uint32_t steps = 1; steps < 2 * job.plan.steps; steps *= 2) {
+      if (attempt(as_single_acts(std::min(steps, job.plan.steps)))) return;
+    }
     if (!attempt(as_bare_actors) && !attempt(forget_numbers)) attempt(without_updates);
   }
 

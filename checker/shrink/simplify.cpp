@@ -134,8 +134,23 @@ class Unroller {
       const std::uint64_t needed = wiring_.acts_needed(dependency, act.number);
       if (needed == 0 || dependency.giver == none<TaskId> || needed > wiring_.acts_of(dependency.giver))
         continue;
-      new_.edges.add({task_for(dependency.giver, static_cast<std::uint32_t>(needed - 1)), task_for(id)});
+      new_.edges.add({task_for(dependency.giver, static_cast<std::uint32_t>(needed - 1)), task_for(id),
+                      unbounded, EdgeKind::control, site_for(dependency)});
     }
+  }
+
+  // The name says which edge it stands for, so that a user can tell what to change.
+  SiteId site_for(const Dependency& dependency) {
+    const Edge& edge = old_.edges[dependency.edge];
+    if (edge.site == none<SiteId> || plan_.sites[edge.site].label == none<NameId>) return none<SiteId>;
+    if (!dependency.is_back_pressure) return edge.site;
+    const auto [known, is_new] = depth_sites_.try_emplace(dependency.edge);
+    Site site = plan_.sites[edge.site];
+    if (is_new) {
+      site.label = plan_.names.add(fmt::format("the depth {} of {}", edge.depth, plan_.names[site.label]));
+      known->second = plan_.sites.add(site);
+    }
+    return known->second;
   }
 
   void add_queues(const Edge& queue) {
@@ -152,6 +167,7 @@ class Unroller {
   Slots slots_;
   Wiring wiring_;
   bool keeps_ticks_;
+  std::map<EdgeId, SiteId> depth_sites_;
   RankPlan new_;
 };
 

@@ -154,7 +154,11 @@ std::size_t Host::pick(const Call& call, const script::Values& options) {
   const std::uint32_t position = (*picker_)(rank_, static_cast<std::uint32_t>(options.size()));
   ENSURE(position < options.size());
   call.heap.budget.spend_keeping(sizeof(Pick));
-  picks_.push_back({rank_, call.site.location, script::shown(call.heap, options[position])});
+  // Buffers and handles all print alike.
+  const std::string text = script::shown(call.heap, options[position]);
+  picks_.push_back(
+      {rank_, call.site.location,
+       text.starts_with('<') ? fmt::format("option {} of {}", position + 1, options.size()) : text});
   return position;
 }
 

@@ -48,6 +48,21 @@ TEST(Search, GivesOneResultForAnyNumberOfThreads) {
   }
 }
 
+TEST(Search, TheOrderOfTwoFetchesOfOneNameIsAPickThatMatters) {
+  EXPECT_EQ(error_kinds(checked(R"(ranks: 2
+program: |
+  if rank == 0:
+      for name in any_order(["a", "b"]): send(feed(name), 1)
+  else:
+      got = [empty(), empty()]
+      for x in got: recv(x, 0)
+      for x in any_order(got): fetch("y", x)
+reference: |
+  for name in "ab": fetch("y", feed(name), ranks=[1])
+)")),
+            std::set{Kind::wrong_value});
+}
+
 TEST(Search, EitherOfTwoReadyCallsMayBeFirst) {
   const auto verdict_with = [](const std::string& between) {
     return checked(

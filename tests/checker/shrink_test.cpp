@@ -55,6 +55,13 @@ TEST(Shrink, ACycleStaysACycle) {
   EXPECT_EQ(shrunk.finding.message, "ranks 0 and 1 wait for each other");
 }
 
+TEST(Shrink, ACycleInEveryActLeavesOneAndNamesItsDepth) {
+  const Shrunk shrunk =
+      shrunk_to(2, 1, Kind::hang,
+                "ranks: 1\ntasks: control(task('a', 0, acts=200), task('b', 0, acts=200), depth=0)\n");
+  EXPECT_THAT(as_tasks_scenario(shrunk.job, {}), testing::HasSubstr("the depth 0 of"));
+}
+
 TEST(Shrink, AWrongValueLosesItsHistory) {
   const Shrunk shrunk =
       shrunk_to(4, 2, Kind::wrong_value, ring_with("isend(zeros() if is_odd else x, (rank + 1) % world)"));

@@ -58,6 +58,10 @@ TEST(Faults, AHaltBlamesItsRankAndNotThoseWhoWait) {
   }
 }
 
+TEST(Faults, OneCrashIsOneFindingWhoeverWaitsUnderEachModel) {
+  EXPECT_EQ(checked(chain_with("crash: {rank: 1, line: 6}")).findings.size(), 1);
+}
+
 TEST(Faults, BadOnesAreRefusedAtTheirPlace) {
   for (const auto& [fault, cause] :
        std::map<std::string, std::string>{{"crsh: {rank: 1}", "did you mean `crash`"},

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <deque>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -107,7 +108,8 @@ class Gpu {
       lock.lock();
       if (!is_done) continue;
       stream.work.pop_front();
-      if (random_.below(32) == 0) stream.idle_until = Clock::now() + std::chrono::microseconds(random_.below(300));
+      if (random_.below(32) == 0)
+        stream.idle_until = Clock::now() + std::chrono::microseconds(random_.below(300));
       return true;
     }
     return false;
@@ -148,7 +150,8 @@ void enqueue(cudaStream_t stream, Work work) {
 }
 
 void expect_device_memory(const void* memory, std::size_t size) {
-  expect(size == 0 || Gpu::only().has(memory, size, false), "a library is given memory that is not the GPU's");
+  expect(size == 0 || Gpu::only().has(memory, size, false),
+         "a library is given memory that is not the GPU's");
 }
 
 }  // namespace stand_in
@@ -202,8 +205,10 @@ cudaError_t cudaMemcpy(void* to, const void* from, std::size_t size, cudaMemcpyK
   return cudaSuccess;
 }
 
-cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t size, cudaMemcpyKind, cudaStream_t stream) {
-  expect(Gpu::only().has(to, size, true) && Gpu::only().has(from, size, true), "a queued copy has pageable memory, and may hold the host");
+cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t size, cudaMemcpyKind,
+                            cudaStream_t stream) {
+  expect(Gpu::only().has(to, size, true) && Gpu::only().has(from, size, true),
+         "a queued copy has pageable memory, and may hold the host");
   return enqueue_once(stream, [=] { std::memcpy(to, from, size); });
 }
 
@@ -217,8 +222,10 @@ cudaError_t cudaStreamDestroy(cudaStream_t) { return cudaSuccess; }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned) {
   static long waits = 0;
-  expect(event->is_reached != nullptr, "a stream waits for an event that was never recorded, which does nothing");
-  if (++waits != setting("STAND_IN_LOST_WAIT", 0)) enqueue(stream, [is_reached = event->is_reached] { return is_reached->load(); });
+  expect(event->is_reached != nullptr,
+         "a stream waits for an event that was never recorded, which does nothing");
+  if (++waits != setting("STAND_IN_LOST_WAIT", 0))
+    enqueue(stream, [is_reached = event->is_reached] { return is_reached->load(); });
   return cudaSuccess;
 }
 
@@ -237,7 +244,9 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   return enqueue_once(stream, [is_reached = event->is_reached] { *is_reached = true; });
 }
 
-cudaError_t cudaEventQuery(cudaEvent_t event) { return !event->is_reached || *event->is_reached ? cudaSuccess : cudaErrorNotReady; }
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+  return !event->is_reached || *event->is_reached ? cudaSuccess : cudaErrorNotReady;
+}
 
 // On a thread of its own, so that the other streams go on.
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* argument) {
@@ -256,8 +265,10 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void*
 // The last thread goes first, so that no kernel can get by on an order among them.
 cudaError_t launch_on_stand_in(const cudaLaunchConfig_t& config, std::function<void()> thread) {
   const char* loading = std::getenv("CUDA_MODULE_LOADING");
-  expect(loading && std::strcmp(loading, "EAGER") == 0, "kernels are loaded lazily, which can wait for a running one");
-  expect(config.gridDim.x > 0 && config.blockDim.x > 0 && config.blockDim.x <= 1024, "a launch has an impossible size");
+  expect(loading && std::strcmp(loading, "EAGER") == 0,
+         "kernels are loaded lazily, which can wait for a running one");
+  expect(config.gridDim.x > 0 && config.blockDim.x > 0 && config.blockDim.x <= 1024,
+         "a launch has an impossible size");
   return enqueue_once(config.stream, [config, thread = std::move(thread)] {
     gridDim = config.gridDim;
     blockDim = config.blockDim;
