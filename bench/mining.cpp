@@ -4,7 +4,8 @@
 //   mining [OPERATORS]
 #include <fmt/core.h>
 
-#include <chrono>
+#include <ctime>
+#include <memory_resource>
 #include <unordered_map>
 
 #include "api/mine.h"
@@ -33,7 +34,8 @@ void write_sample(const Scratch& folder, std::uint64_t operators, std::uint64_t 
 }
 
 std::size_t count_every_run(const mining::Sequence& sequence) {
-  std::unordered_map<std::uint64_t, std::uint32_t> counts;
+  std::pmr::monotonic_buffer_resource arena;
+  std::pmr::unordered_map<std::uint64_t, std::uint32_t> counts(&arena);
   for (std::uint32_t first = 0; first < sequence.steps.size(); ++first) {
     std::uint64_t hash = 0;
     for (std::uint32_t step = first; step < first + MiningOptions{}.window && sequence.reaches(first, step);
@@ -43,11 +45,12 @@ std::size_t count_every_run(const mining::Sequence& sequence) {
   return counts.size();
 }
 
+// Of processor time. Mining uses one thread.
 template <class Action>
 double seconds_for(const Action& action) {
-  const auto start = std::chrono::steady_clock::now();
+  const std::clock_t start = std::clock();
   action();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
 }
 
 void measure(std::string_view name, std::uint64_t operators, std::uint64_t period) {

@@ -188,6 +188,7 @@ std::vector<Fold> fold_repeatedly(const Sequence& sequence, const MiningOptions&
   std::vector<Fold> folds;
   // Each model's own blocks come first, since a part that similar models share would cut across them.
   for (const Reach reach : {Reach::one_model, Reach::all_models}) {
+    if (reach == Reach::all_models && sequence.model_count == 1) break;
     for (int round = 0; round < most_rounds; ++round) {
       const std::size_t before = folds.size();
       symbols = Round(sequence, options, reach, std::move(symbols)).run(folds);

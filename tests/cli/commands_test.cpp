@@ -33,7 +33,7 @@ TEST(Usage, MistakesExitTwoAndSayWhy) {
 }
 
 TEST(Usage, EveryCommandHasHelpWithExamples) {
-  for (const std::string command : {"check", "sim", "run", "replay", "compile", "test", "fuzz"})
+  for (const std::string command : {"check", "sim", "run", "replay", "compile", "test", "fuzz", "mine"})
     EXPECT_THAT(rehearse({command, "--help"}).out, HasSubstr("Examples:\n  rehearse " + command));
 }
 
