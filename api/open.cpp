@@ -29,6 +29,9 @@ Scenario read_by_ending(const std::string& path, const ReadOptions& options) {
   if (model::is_model_path(path))
     return model::bare_scenario(model::read_model(path, options.limits), options);
   if (ending == ".yaml" || ending == ".yml") return read_scenario(path, options);
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored))
+    throw InputError(
+        fmt::format("{}: it is a directory, and has no model.py as a GraphNet sample does", path));
   read_file(path, options.limits.file_bytes);  // That a file is missing is the better message.
   throw InputError(fmt::format(
       "{}: the name must end in .yaml for a scenario, .csv for a pipeline schedule or .onnx for a model{}",
