@@ -13,6 +13,12 @@ namespace rehearse::detail::model {
 
 bool is_known_operator(const Node& node) { return node.translate || translators().contains(node.op); }
 
+std::vector<std::string_view> supported_operators() {
+  std::vector<std::string_view> names;
+  for (const auto& [name, translator] : translators()) names.push_back(name);
+  return names;
+}
+
 void require_known_operators(const Model& model) {
   std::set<std::string> missing;
   Location first;

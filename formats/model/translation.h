@@ -70,6 +70,9 @@ class Translation {
 };
 
 bool is_known_operator(const Node& node);
+
+std::vector<std::string_view> supported_operators();
+
 // Throws one error that lists all the model's operators that cannot be translated.
 void require_known_operators(const Model& model);
 

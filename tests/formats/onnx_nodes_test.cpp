@@ -47,6 +47,8 @@ bool gives_expected_outputs(const std::string& folder) {
 std::map<std::string, std::set<std::string>> outcomes_of_suite(const std::string& suite) {
   std::map<std::string, std::set<std::string>> outcomes;
   for (const auto& entry : std::filesystem::directory_iterator(REHEARSE_ONNX_TESTS "/" + suite)) {
+    // These declare bfloat16, but their files hold the bits as uint16.
+    if (entry.path().filename().string().find("BFLOAT16") != std::string::npos) continue;
     std::string outcome;
     try {
       outcome = gives_expected_outputs(entry.path()) ? "passed" : "wrong";
@@ -68,7 +70,7 @@ bool has_onnx_tests() { return std::filesystem::exists(REHEARSE_ONNX_TESTS); }
 TEST(OnnxNodes, EveryTestOfASupportedOperatorPasses) {
   if (!has_onnx_tests()) GTEST_SKIP() << "install libonnx-testdata";
   auto outcomes = outcomes_of_suite("node");
-  EXPECT_GE(outcomes["passed"].size(), 500);
+  EXPECT_GE(outcomes["passed"].size(), 599);
   for (const char* fine : {"passed", "unsupported operator", "unsupported type", "random"})
     outcomes.erase(fine);
   EXPECT_THAT(outcomes, testing::IsEmpty());
@@ -78,7 +80,7 @@ TEST(OnnxNodes, EveryTestOfASupportedOperatorPasses) {
 // some forms are refused.
 TEST(OnnxNodes, NoLayerExportedFromPyTorchIsWrong) {
   if (!has_onnx_tests()) GTEST_SKIP() << "install libonnx-testdata";
-  for (const auto& [suite, least] : {std::pair("pytorch-converted", 60), std::pair("pytorch-operator", 20)}) {
+  for (const auto& [suite, least] : {std::pair("pytorch-converted", 74), std::pair("pytorch-operator", 29)}) {
     auto outcomes = outcomes_of_suite(suite);
     EXPECT_GE(outcomes["passed"].size(), least);
     EXPECT_THAT(outcomes["wrong"], testing::IsEmpty());

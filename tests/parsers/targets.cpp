@@ -13,7 +13,10 @@
 #include "formats/faults.h"
 #include "formats/graphnet/graphnet.h"
 #include "formats/model/lower.h"
+#include "formats/model/lower.h"
+#include "formats/model/sizes.h"
 #include "formats/npy.h"
+#include "formats/onnx/onnx.h"
 #include "formats/scenario/scenario.h"
 #include "formats/schedule_csv.h"
 #include "formats/trace.h"
@@ -87,6 +90,17 @@ void fuzz_graphnet(std::string_view text) {
   options.limits.file_bytes.most = options.limits.tensor_bytes.most;
   const GraphNetFiles files{next("model.py"), next("weight_meta.py"), nullptr, next("constraints.py")};
   check_briefly(model::bare_scenario(read_graphnet(files, options.limits), options));
+// Its folder does not exist, so no side file is read.
+void fuzz_onnx(std::string_view bytes) {
+  ReadOptions options = modest_options();
+  options.limits.file_bytes.most = 1U << 16U;
+  const model::Model network = decode_onnx("no-such-folder/fuzz.onnx", bytes, options.limits);
+  for (const std::string_view symbol : model::symbols_of(network)) options.params.emplace_back(symbol, "2");
+  check_briefly(model::bare_scenario(network, options));
+}
+
+void fuzz_onnx_tensor(std::string_view bytes) {
+  decode_onnx_tensor("no-such-folder/fuzz.pb", bytes, modest_options().limits.tensor_bytes);
 }
 
 // One log stands for two ranks.
@@ -110,6 +124,8 @@ Target chosen_target() {
        }},
       {"npy",
        [](std::string_view bytes) { decode_npy("fuzz.npy", bytes, modest_options().limits.tensor_bytes); }},
+      {"onnx", fuzz_onnx},
+      {"pb", fuzz_onnx_tensor},
       {"trace", fuzz_trace},
       {"plan", fuzz_plan},
       {"graphnet", fuzz_graphnet},

@@ -1,25 +1,15 @@
 // ONNX's operators that cut, join and pick elements.
 
-#include <numeric>
-
 #include "formats/model/operators/site.h"
 #include "graph/operators.h"
 
 namespace rehearse::detail::model {
 namespace {
 
-// Without a list, the first `count` axes.
-Shape axes_or_first(std::optional<Shape> axes, std::size_t count) {
-  if (axes) return std::move(*axes);
-  Shape first(count);
-  std::iota(first.begin(), first.end(), 0);
-  return first;
-}
-
 NodeId translate_slice(Site& site) {
   const Shape starts = site.list("starts", 1).value_or(Shape{});
   const Shape ends = site.list("ends", 2).value_or(Shape{});
-  const Shape axes = axes_or_first(site.list("axes", 3), starts.size());
+  const Shape axes = site.list("axes", 3).value_or(first_axes(starts.size()));
   const Shape steps = site.has(4) ? site.integers_in(4) : Shape(starts.size(), 1);
   NodeId x = site[0];
   if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size() ||
@@ -71,6 +61,12 @@ bool is_plain_input(Site& site, NodeId indices) {
   return false;
 }
 
+std::int64_t wrapped_index(std::int64_t position, std::int64_t length) {
+  if (position < -length || position >= length)
+    throw InputError(fmt::format("the index {} lies outside an axis of length {}", position, length));
+  return position < 0 ? position + length : position;
+}
+
 // Negative indices count from the end.
 NodeId from_the_start(Site& site, NodeId indices, std::int64_t length) {
   if (site.dtype(indices) != DType::i64) throw InputError("its indices must be integers");
@@ -81,11 +77,7 @@ NodeId from_the_start(Site& site, NodeId indices, std::int64_t length) {
   }
   Tensor values = site.translation().known(indices);
   site.translation().charge(values.type());
-  for (std::int64_t& value : values.values<std::int64_t>()) {
-    if (value < -length || value >= length)
-      throw InputError(fmt::format("the index {} lies outside an axis of length {}", value, length));
-    if (value < 0) value += length;
-  }
+  for (std::int64_t& value : values.values<std::int64_t>()) value = wrapped_index(value, length);
   return site.constant(std::move(values));
 }
 
@@ -146,6 +138,50 @@ NodeId translate_gather_nd(Site& site) {
   return gather_at(site, site[0], coordinates);
 }
 
+// For each row of `from`, whose first axes are joined, the updates that go to it, in order.
+std::multimap<std::int64_t, std::int64_t> updates_by_row(const Shape& from, const Shape& indices,
+                                                         std::int64_t depth) {
+  std::multimap<std::int64_t, std::int64_t> updates;
+  for (auto next = indices.begin(); next != indices.end();) {
+    std::int64_t row = 0;
+    for (std::int64_t axis = 0; axis < depth; ++axis)
+      row = row * from[axis] + wrapped_index(*next++, from[axis]);
+    updates.emplace(row, std::ssize(updates));
+  }
+  return updates;
+}
+
+// The indices must be known, so each row can look up what goes to it. A row that gets several needs more
+// rounds.
+NodeId translate_scatter_nd(Site& site) {
+  constexpr std::array<std::string_view, 3> reductions{"none", "add", "mul"};
+  constexpr int most_rounds = 64;
+  const std::string reduction(
+      reductions[position_among(reductions, site.text("reduction", "none"), "reduction", {})]);
+  const Shape from = site.shape(site[0]);
+  const Shape listed = site.shape(site[1]);
+  if (listed.empty() || listed.back() < 1 || listed.back() > std::ssize(from))
+    throw InputError(
+        fmt::format("indices of shape {} do not fit the shape {}", text_of(listed), text_of(from)));
+  const auto depth = static_cast<std::size_t>(listed.back());
+  std::multimap pending = updates_by_row(from, site.integers_in(1), listed.back());
+  const Shape table{count_between(from, 0, depth), count_between(from, depth, from.size())};
+  const NodeId updates = site.reshape(site[2], {std::ssize(pending), table[1]});
+  NodeId rows = site.reshape(site[0], table);
+  for (int round = 0; !pending.empty(); ++round) {
+    if (round == most_rounds)
+      throw InputError(fmt::format("it may update a row {} times at most", most_rounds));
+    const NodeId sources = site.integers(table[0], [&](std::int64_t row) {
+      const auto first = pending.lower_bound(row);
+      return first == pending.end() || first->first != row ? -1 : pending.extract(first).mapped();
+    });
+    const NodeId arriving = site.gather(updates, 0, site.apply("relu", {sources}));
+    rows = site.apply("where", {site.apply("lt", {site.reshape(sources, {table[0], 1}), 0}), rows,
+                                reduction == "none" ? arriving : site.apply(reduction, {rows, arriving})});
+  }
+  return site.reshape(rows, from);
+}
+
 NodeId translate_trilu(Site& site) {
   const Shape shape = site.shape(site[0]);
   const NodeId rows = site.positions(shape[axis_within(shape, -2)], 1);
@@ -197,7 +233,7 @@ NodeId translate_pad(Site& site) {
   NodeId x = site[0];
   const auto mode = id_at<Padding>(position_among(modes, site.text("mode", "constant"), "mode", {}));
   const Shape pads = site.list("pads", 1).value_or(Shape{});
-  const Shape axes = axes_or_first(site.list("axes", 3), site.shape(x).size());
+  const Shape axes = site.list("axes", 3).value_or(first_axes(site.shape(x).size()));
   if (pads.size() != 2 * axes.size() || axes.size() > site.shape(x).size())
     throw InputError("it needs two pads for each axis");
   const NodeId fill =
@@ -216,6 +252,7 @@ Translators indexing_translators() {
           {"Gather", translate_gather},
           {"GatherElements", translate_gather_elements},
           {"GatherND", translate_gather_nd},
+          {"ScatterND", translate_scatter_nd},
           {"Trilu", translate_trilu},
           {"Pad", translate_pad}};
 }

@@ -69,8 +69,7 @@ NodeId translate_conv(Site& site) {
 
 // Each element's position in the flattened tensor, whose image axes may be stored in reverse.
 NodeId flat_positions(Site& site, Shape shape, bool reverses) {
-  Shape order(shape.size());
-  std::iota(order.begin(), order.end(), 0);
+  Shape order = first_axes(shape.size());
   if (reverses) {
     std::reverse(shape.begin() + 2, shape.end());
     std::reverse(order.begin() + 2, order.end());
@@ -118,8 +117,7 @@ NodeId translate_batch_norm(Site& site) {
   if (site.integer("spatial", 1) != 1 || site.integer("is_test", 1) != 1)
     throw InputError("this form is not supported");
   if (site.integer("training_mode", 0) != 0) {
-    Shape axes(site.shape(x).size());
-    std::iota(axes.begin(), axes.end(), 0);
+    Shape axes = first_axes(site.shape(x).size());
     std::erase(axes, 1);
     const Moments batch = moments_of(site, x, axes);
     statistics.mean = site.reshape(batch.mean, {-1});

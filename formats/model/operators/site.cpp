@@ -11,7 +11,7 @@ const Translators& translators() {
   static const Translators all = [] {
     Translators joined;
     for (const auto family : {arithmetic_translators, shape_translators, indexing_translators,
-                              reduction_translators, layer_translators})
+                              reduction_translators, layer_translators, resampling_translators})
       joined.merge(family());
     return joined;
   }();
@@ -22,6 +22,12 @@ std::int64_t count_between(const Shape& shape, std::size_t from, std::size_t to)
   std::int64_t count = 1;
   for (std::size_t axis = from; axis < to; ++axis) count *= shape[axis];
   return count;
+}
+
+Shape first_axes(std::size_t count) {
+  Shape axes(count);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
 }
 
 NodeId Site::operator[](std::size_t input) {
@@ -134,9 +140,7 @@ NodeId Site::reshape(NodeId x, const Shape& to) {
 }
 
 NodeId Site::permute(NodeId x, const Shape& order) {
-  Shape unchanged(shape(x).size());
-  std::iota(unchanged.begin(), unchanged.end(), 0);
-  return order == unchanged ? x : apply("permute", {x}, {{"axes", order}});
+  return order == first_axes(shape(x).size()) ? x : apply("permute", {x}, {{"axes", order}});
 }
 
 NodeId Site::slice(NodeId x, std::size_t on, std::int64_t start, std::int64_t stop, std::int64_t step) {
@@ -174,16 +178,14 @@ NodeId Site::gather(NodeId x, std::size_t on, NodeId indices) {
   const std::int64_t length = rest[on];
   const auto axis_offset = static_cast<std::ptrdiff_t>(on);
   rest.erase(rest.begin() + axis_offset);
-  Shape order(rest.size() + 1);
-  std::iota(order.begin(), order.end(), 0);
+  Shape order = first_axes(rest.size() + 1);
   std::rotate(order.begin(), order.begin() + axis_offset, order.begin() + axis_offset + 1);
   const NodeId rows =
       apply("embedding", {indices, reshape(permute(x, order), {length, element_count(rest)})});
   Shape gathered = shape(indices);
   const std::ptrdiff_t index_axes = std::ssize(gathered);
   gathered.insert(gathered.end(), rest.begin(), rest.end());
-  order.resize(gathered.size());
-  std::iota(order.begin(), order.end(), 0);
+  order = first_axes(gathered.size());
   std::rotate(order.begin(), order.begin() + index_axes, order.begin() + index_axes + axis_offset);
   return permute(reshape(rows, gathered), order);
 }

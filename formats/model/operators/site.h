@@ -84,6 +84,9 @@ class Site {
 // The product of the lengths in [`from`, `to`).
 std::int64_t count_between(const Shape& shape, std::size_t from, std::size_t to);
 
+// 0 to `count` - 1.
+Shape first_axes(std::size_t count);
+
 inline std::int64_t as_attribute(std::size_t axis) { return static_cast<std::int64_t>(axis); }
 
 using Translators = std::map<std::string, std::function<NodeId(Site&)>, std::less<>>;
@@ -94,6 +97,7 @@ Translators shape_translators();
 Translators indexing_translators();
 Translators reduction_translators();
 Translators layer_translators();
+Translators resampling_translators();
 
 const Translators& translators();
 
