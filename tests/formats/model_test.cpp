@@ -135,6 +135,12 @@ TEST(ModelOperators, SoftmaxJoinsAxesBeforeOpset13) {
   EXPECT_EQ(Sketch({1, 2, 2}, 13).node("Softmax", {"x"}, {"y"}).output(x).number_at(0), 0.5);
 }
 
+TEST(ModelOperators, ANanInAnOperatorIsNoFault) {
+  const Sketch sketch =
+      Sketch({2}).weight("nan", tensor_of<float>({}, {NAN})).node("Add", {"x", "nan"}, {"y"});
+  EXPECT_EQ(outcome_of(bare_scenario(sketch.network, {})).result.verdict, Verdict::proved);
+}
+
 // Whatever a file says, a translator refuses it or gives a graph that runs.
 TEST(ModelOperators, DamagedNodesAreRefusedOrRun) {
   const std::vector<Tensor> tensors{wavy({}),

@@ -13,7 +13,6 @@
 #include "formats/faults.h"
 #include "formats/graphnet/graphnet.h"
 #include "formats/model/lower.h"
-#include "formats/model/lower.h"
 #include "formats/model/sizes.h"
 #include "formats/npy.h"
 #include "formats/onnx/onnx.h"
@@ -90,6 +89,8 @@ void fuzz_graphnet(std::string_view text) {
   options.limits.file_bytes.most = options.limits.tensor_bytes.most;
   const GraphNetFiles files{next("model.py"), next("weight_meta.py"), nullptr, next("constraints.py")};
   check_briefly(model::bare_scenario(read_graphnet(files, options.limits), options));
+}
+
 // Its folder does not exist, so no side file is read.
 void fuzz_onnx(std::string_view bytes) {
   ReadOptions options = modest_options();

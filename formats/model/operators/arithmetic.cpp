@@ -14,7 +14,9 @@ NodeOrNumber folded_operand(Site& site, NodeId node) {
   const auto* const input = std::get_if<Graph::Input>(&site.builder().node(node).work);
   if (!input || !input->value || !site.shape(node).empty() || site.dtype(node) == DType::boolean) return node;
   if (site.dtype(node) == DType::i64) return input->value->values<std::int64_t>()[0];
-  return input->value->number_at(0);
+  const double number = input->value->number_at(0);
+  return std::isnan(number) ? NodeOrNumber(node)
+                            : number;  // An operator that holds a NaN would not equal itself.
 }
 
 NodeId combined(Site& site, const char* name, NodeId a, NodeId b) {
@@ -115,7 +117,7 @@ NodeId translate_sign(Site& site) {
 
 NodeId translate_is_inf(Site& site) {
   const auto equals = [&](const char* flag, double infinity) {
-    return site.apply("eq", {site[0], site.integer(flag, 1) != 0 ? infinity : double{NAN}});
+    return site.apply("mul", {site.apply("eq", {site[0], infinity}), site.integer(flag, 1) != 0});
   };
   return site.apply("add",
                     {equals("detect_negative", -double{INFINITY}), equals("detect_positive", INFINITY)});
