@@ -19,7 +19,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-constexpr std::string_view magic = "\x93NUMPY";
+constexpr std::string_view npy_magic = "\x93NUMPY";
 
 struct Header {
   std::optional<std::string_view> descr;
@@ -172,8 +172,8 @@ Header take_header(std::string_view& bytes) {
   };
   if (bytes.starts_with("PK"))
     throw InputError("it is a zip archive, such as an .npz file, not an .npy file");
-  if (!bytes.starts_with(magic)) throw InputError("it is not an .npy file");
-  const int version = static_cast<unsigned char>(take(magic.size() + 2)[magic.size()]);
+  if (!bytes.starts_with(npy_magic)) throw InputError("it is not an .npy file");
+  const int version = static_cast<unsigned char>(take(npy_magic.size() + 2)[npy_magic.size()]);
   if (version < 1 || version > 3) throw InputError(fmt::format("its version is {}, not 1, 2 or 3", version));
   const std::string_view length_bytes = take(version == 1 ? 2 : 4);
   std::uint32_t length = 0;
@@ -207,7 +207,7 @@ std::string header_text(const TensorType& type) {
                                  list.substr(1, list.size() - 2), type.shape.size() == 1 ? "," : "");
   // NumPy leaves room for the first length to grow to 21 digits, and starts the data at a multiple of 64.
   if (!type.shape.empty()) text.append(21 - std::to_string(type.shape[0]).size(), ' ');
-  text.append(64 - (magic.size() + 4 + text.size() + 1) % 64, ' ');
+  text.append(64 - (npy_magic.size() + 4 + text.size() + 1) % 64, ' ');
   return text + '\n';
 }
 
@@ -235,7 +235,7 @@ Tensor decode_elements(std::string_view code, const Shape& shape, std::string_vi
 
 void write_npy(const std::string& path, const Tensor& tensor) {
   const std::string header = header_text(tensor.type());
-  std::string bytes(magic);
+  std::string bytes(npy_magic);
   bytes += {'\1', '\0', static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)};
   bytes += header;
   bytes.append(reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size());

@@ -30,7 +30,7 @@ struct HabitText {
   std::string_view help;
 };
 
-HabitText text_of(Habit habit) {
+HabitText habit_text(Habit habit) {
   switch (habit) {
     case Habit::byte_order_mark:
       return {"a byte order mark", "save the file as UTF-8 without the mark"};
@@ -101,7 +101,7 @@ class Parser {
   std::vector<Finding> warnings() const {
     std::vector<Finding> findings;
     for (const auto& [habit, location] : habits_) {
-      const auto [what, help] = text_of(habit);
+      const auto [what, help] = habit_text(habit);
       findings.push_back({.kind = Kind::invalid_schedule,
                           .severity = Severity::warning,
                           .message = fmt::format("PyTorch cannot load this file, because it has {}", what),

@@ -11,12 +11,10 @@
 namespace rehearse::detail::script {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
-
 std::string float_text(double number) {
   if (std::isnan(number)) return "nan";
   const std::string text = fmt::format("{}", number);
-  return text.find_first_of(".en") == npos ? text + ".0" : text;
+  return text.find_first_of(".en") == std::string_view::npos ? text + ".0" : text;
 }
 
 class Printer {
@@ -55,10 +53,12 @@ class Printer {
   }
 
   void write_quoted(std::string_view string) {
-    const char quote = string.find('\'') != npos && string.find('"') == npos ? '"' : '\'';
+    const char quote =
+        string.find('\'') != std::string_view::npos && string.find('"') == std::string_view::npos ? '"'
+                                                                                                  : '\'';
     text_ += quote;
     for (const char c : string) {
-      if (const std::size_t control = std::string_view("\n\r\t").find(c); control != npos) {
+      if (const std::size_t control = std::string_view("\n\r\t").find(c); control != std::string_view::npos) {
         text_ += {'\\', "nrt"[control]};
       } else if (static_cast<unsigned char>(c) < 0x20 || c == 0x7F) {
         text_ += fmt::format("\\x{:02x}", static_cast<int>(c));
@@ -109,7 +109,7 @@ struct Specification {
 };
 
 char take_one_of(std::string_view& text, std::string_view characters) {
-  if (text.empty() || characters.find(text[0]) == npos) return 0;
+  if (text.empty() || characters.find(text[0]) == std::string_view::npos) return 0;
   return std::exchange(text, text.substr(1))[0];
 }
 
@@ -138,7 +138,8 @@ Specification parse_specification(const std::string_view whole) {
 std::optional<std::string> digits_of(Value number, const Specification& specification) {
   const char type = specification.type;
   const auto integer = as_integer(number);
-  if (integer && !specification.precision && (type == 0 || std::string_view("dboxX").find(type) != npos)) {
+  if (integer && !specification.precision &&
+      (type == 0 || std::string_view("dboxX").find(type) != std::string_view::npos)) {
     const std::string digits =
         fmt::format(fmt::runtime(std::string("{:") + (type == 0 ? 'd' : type) + '}'), *integer);
     return digits.substr(*integer < 0 ? 1 : 0);
@@ -170,8 +171,8 @@ Text formatted(Heap& heap, Value value, const Specification& specification) {
   const auto* string = as<const String>(value);
   if (string && (specification.type == 0 || specification.type == 's') && specification.sign == 0 &&
       specification.align != '=' && (string->is_ascii() || !specification.precision)) {
-    return padded(heap, "", string->text.substr(0, specification.precision.value_or(npos)), specification,
-                  '<');
+    return padded(heap, "", string->text.substr(0, specification.precision.value_or(std::string_view::npos)),
+                  specification, '<');
   }
   const auto number = as_number(value);
   const auto digits = number ? digits_of(value, specification) : std::nullopt;
@@ -224,7 +225,7 @@ Value percent_format(Heap& heap, std::string_view pattern, Value arguments) {
   const auto* tuple = as<const Tuple>(arguments);
   std::span<const Value> values = tuple ? std::span(tuple->items) : std::span<const Value>(&arguments, 1);
   Text text(&heap);
-  for (std::size_t start = pattern.find('%'); start != npos; start = pattern.find('%')) {
+  for (std::size_t start = pattern.find('%'); start != std::string_view::npos; start = pattern.find('%')) {
     text += pattern.substr(0, start);
     const std::size_t end =
         std::min(pattern.find_first_not_of("+- .0123456789", start + 1), pattern.size() - 1);
@@ -234,7 +235,7 @@ Value percent_format(Heap& heap, std::string_view pattern, Value arguments) {
       text += '%';
       continue;
     }
-    if (field.find_first_of("srdioxXefg") == npos)
+    if (field.find_first_of("srdioxXefg") == std::string_view::npos)
       throw Fault{outside_subset(ticked(fmt::format("%{}", field)))};
     if (values.empty()) fail("there are too few values for the format");
     text += percent_field(heap, field, values.front());

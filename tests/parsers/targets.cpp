@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/files.h"
+#include "base/hash.h"
 #include "checker/check.h"
 #include "checker/horizon.h"
 #include "dumps/diagnose.h"

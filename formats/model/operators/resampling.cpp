@@ -220,7 +220,7 @@ NodeId transposed_filters(Site& site, NodeId weight, std::int64_t groups) {
 
 // A convolution of the spread-out images, padded so that every tap meets every element, and then cropped.
 NodeId translate_conv_transpose(Site& site) {
-  enum class Padding : std::uint8_t { given, valid, same_upper, same_lower };
+  enum class AutoPad : std::uint8_t { given, valid, same_upper, same_lower };
   NodeId x = site[0];
   const Shape images = site.shape(x);
   const Shape filters = site.shape(site[1]);
@@ -230,7 +230,7 @@ NodeId translate_conv_transpose(Site& site) {
     throw InputError(fmt::format("the shape {} does not fit the weight {} in {} groups", text_of(images),
                                  text_of(filters), groups));
   const std::size_t count = images.size() - 2;
-  const auto padding = choice_of<Padding>(site, "auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  const auto padding = choice_of<AutoPad>(site, "auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
   const Shape strides = entries_of(site, "strides", count, 1);
   const Shape extra = entries_of(site, "output_padding", count, 0);
   Shape crops = entries_of(site, "pads", 2 * count, 0);
@@ -241,10 +241,10 @@ NodeId translate_conv_transpose(Site& site) {
   for (std::size_t i = 0; i < count; ++i) {
     x = dilated(site, x, 2 + i, strides[i]);
     const std::int64_t reach = (filters[2 + i] - 1) * window.dilations[i];
-    if (has_lengths || padding >= Padding::same_upper) {
+    if (has_lengths || padding >= AutoPad::same_upper) {
       const std::int64_t total =
           site.shape(x)[2 + i] + reach + extra[i] - (has_lengths ? lengths[i] : images[2 + i] * strides[i]);
-      crops[i] = std::max<std::int64_t>(padding == Padding::same_upper ? total / 2 : total - total / 2, 0);
+      crops[i] = std::max<std::int64_t>(padding == AutoPad::same_upper ? total / 2 : total - total / 2, 0);
       crops[count + i] = total - crops[i];
     }
     window.pads[i] = reach;
