@@ -72,7 +72,7 @@ class Spreader {
   }
 
   Layout layout_of(NodeId id, bool holds_rows) const {
-    const Layout layout = layout_on_mesh(arrangement_, rules_[id], holds_rows);
+    Layout layout = layout_on_mesh(arrangement_, rules_[id], holds_rows);
     try {
       check_layout(layout, whole_.nodes[id].type.shape,
                    builder_.graph().placements[builder_.context.placement].mesh);
@@ -203,10 +203,11 @@ Scenario bare_scenario(const Model& model, const ReadOptions& options) {
                            .backend = options.backend.value_or(Backend::nccl),
                            .source = model.source,
                            .limits = options.limits};
-  return {.lower = [graph = lower(model, bindings, {.rank_count = rank_count, .stages = rank_count},
-                                  options.limits),
-                    how, cache = options.plan_cache](const Picker&) { return compile_through(cache, graph, how); },
-          .backend = how.backend};
+  return {
+      .lower =
+          [graph = lower(model, bindings, {.rank_count = rank_count, .stages = rank_count}, options.limits),
+           how, cache = options.plan_cache](const Picker&) { return compile_through(cache, graph, how); },
+      .backend = how.backend};
 }
 
 }  // namespace rehearse::detail::model

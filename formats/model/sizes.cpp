@@ -81,6 +81,7 @@ void require_type(std::string_view name, const TensorType& declared, const Tenso
 
 std::vector<TensorType> input_types(const Model& model, const Bindings& bindings) {
   std::vector<std::string_view> names;
+  names.reserve(model.inputs.size() + model.weights.size());
   for (const Input& input : model.inputs) names.push_back(input.name);
   for (const Weight& weight : model.weights) names.push_back(weight.name);
   for (const auto& [name, value] : bindings.feeds) {

@@ -23,7 +23,7 @@ std::filesystem::path confined_path(const std::string& model_path, const std::st
       location.find('\0') != std::string::npos)
     refuse();
   const fs::path folder = fs::canonical(fs::absolute(model_path).parent_path());
-  const fs::path target = fs::canonical(folder / relative);
+  fs::path target = fs::canonical(folder / relative);
   const auto lies_in = [&](const fs::path& root) {
     return std::ranges::mismatch(root, target).in1 == root.end();
   };

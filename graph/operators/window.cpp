@@ -17,7 +17,7 @@ using namespace operators;
 // The bound keeps every product in `Windows` far from overflowing.
 Shape window_list(const Operator& op, const char* name, std::size_t count, std::int64_t least) {
   constexpr std::int64_t most = 1 << 20;
-  const Shape list = op.attributes.contains(name) ? list_attribute(op, name) : Shape(count, least);
+  Shape list = op.attributes.contains(name) ? list_attribute(op, name) : Shape(count, least);
   if (list.size() != count || std::ranges::any_of(list, [&](auto one) { return one < least || one > most; }))
     throw InputError(fmt::format("`{}` must be {} numbers from {} to {}, not {}", name, count, least, most,
                                  text_of(list)));

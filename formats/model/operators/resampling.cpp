@@ -188,7 +188,7 @@ NodeId translate_resize(Site& site) {
 // The attribute, or `usual` for each of `count` entries. The bound keeps the sums of lengths from
 // overflowing.
 Shape entries_of(Site& site, const char* name, std::size_t count, std::int64_t usual) {
-  const Shape list = site.list(name).value_or(Shape(count, usual));
+  Shape list = site.list(name).value_or(Shape(count, usual));
   if (list.size() != count ||
       std::ranges::any_of(list, [&](auto one) { return one < usual || one > 1 << 14; }))
     throw InputError(fmt::format("`{}` cannot be {}", name, text_of(list)));
