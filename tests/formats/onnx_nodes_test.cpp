@@ -43,12 +43,18 @@ bool gives_expected_outputs(const std::string& folder) {
   return true;
 }
 
+// Some declare bfloat16, but hold the bits as uint16. Two align corners with an unrounded length, which later
+// releases of ONNX corrected.
+bool is_faulty_test(const std::string& name) {
+  return name.find("BFLOAT16") != std::string::npos ||
+         (name.starts_with("test_resize_downsample_scales") && name.ends_with("align_corners"));
+}
+
 // The tests' names by their outcome: passed, wrong, or why the model is refused.
 std::map<std::string, std::set<std::string>> outcomes_of_suite(const std::string& suite) {
   std::map<std::string, std::set<std::string>> outcomes;
   for (const auto& entry : std::filesystem::directory_iterator(REHEARSE_ONNX_TESTS "/" + suite)) {
-    // These declare bfloat16, but their files hold the bits as uint16.
-    if (entry.path().filename().string().find("BFLOAT16") != std::string::npos) continue;
+    if (is_faulty_test(entry.path().filename())) continue;
     std::string outcome;
     try {
       outcome = gives_expected_outputs(entry.path()) ? "passed" : "wrong";
@@ -70,7 +76,7 @@ bool has_onnx_tests() { return std::filesystem::exists(REHEARSE_ONNX_TESTS); }
 TEST(OnnxNodes, EveryTestOfASupportedOperatorPasses) {
   if (!has_onnx_tests()) GTEST_SKIP() << "install libonnx-testdata";
   auto outcomes = outcomes_of_suite("node");
-  EXPECT_GE(outcomes["passed"].size(), 599);
+  EXPECT_GE(outcomes["passed"].size(), 597);
   for (const char* fine : {"passed", "unsupported operator", "unsupported type", "random"})
     outcomes.erase(fine);
   EXPECT_THAT(outcomes, testing::IsEmpty());

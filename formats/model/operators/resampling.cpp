@@ -38,7 +38,6 @@ struct Resampling {
 struct AxisChange {
   std::int64_t from;
   std::int64_t to;
-  double unrounded_to;  // What ONNX's own tests align the corners with.
   double scale;
   double crop_start = 0;
   double crop_end = 1;
@@ -48,7 +47,7 @@ struct AxisChange {
 double source_position(Alignment alignment, const AxisChange& axis, std::int64_t element) {
   const auto at = static_cast<double>(element);
   const auto last = static_cast<double>(axis.from - 1);
-  const double share = axis.to > 1 ? at / (axis.unrounded_to - 1) : 0.5;
+  const double share = axis.to > 1 ? at / static_cast<double>(axis.to - 1) : 0.5;
   switch (alignment) {
     case Alignment::half_pixel:
       return (at + 0.5) / axis.scale - 0.5;
@@ -177,7 +176,6 @@ NodeId translate_resize(Site& site) {
     const double to = sizes.empty() ? from * scales[i] : sizes[i];
     AxisChange change{.from = site.shape(x)[axis],
                       .to = element::convert<std::int64_t>(to),
-                      .unrounded_to = to,
                       .scale = sizes.empty() ? scales[i] : to / from};
     if (crops) std::tie(change.crop_start, change.crop_end) = std::pair(region[i], region[axes.size() + i]);
     x = resize_axis(site, x, axis, change, how);
