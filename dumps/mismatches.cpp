@@ -102,6 +102,7 @@ std::vector<Calls> camps_among(const Calls& calls) {
   std::map<Agreement, Calls> by_agreement;
   for (const Sighting call : calls) by_agreement[agreement_of(call)].push_back(call);
   std::vector<Calls> camps;
+  camps.reserve(by_agreement.size());
   for (auto& entry : by_agreement) camps.push_back(std::move(entry.second));
   std::ranges::stable_sort(camps, {}, &Calls::size);
   return camps;

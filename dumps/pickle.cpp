@@ -133,10 +133,10 @@ class Unpickler {
   }
 
   std::uint64_t number(std::size_t size) {
-    const std::string_view digits = take(size);
+    const std::string_view octets = take(size);
     std::uint64_t value = 0;
     for (std::size_t i = 0; i < size; ++i)
-      value |= std::uint64_t{static_cast<unsigned char>(digits[i])} << (8 * i);
+      value |= std::uint64_t{static_cast<unsigned char>(octets[i])} << (8 * i);
     return value;
   }
 
