@@ -38,7 +38,7 @@ Signature signature_of(const History& history, PartyId party, bool compares_coun
   return signature;
 }
 
-std::string text_of(const Signature& signature) {
+std::string signature_text(const Signature& signature) {
   std::string text = signature.dtype ? std::string(name_of(*signature.dtype)) : "no data";
   if (signature.dtype && signature.count >= 0) text = fmt::format("{} x {}", signature.count, text);
   if (signature.reduction != Reduction::sum) text += fmt::format(" with op {}", name_of(signature.reduction));
@@ -106,8 +106,8 @@ Finding disagreement(const History& history, MeetingId meeting) {
                   words.mention(camps.back().first), difference(camps[0].signature, camps.back().signature));
   const bool has_majority = camps.back().ranks.size() > camps[camps.size() - 2].ranks.size();
   for (const Camp& camp : camps) {
-    finding.labels.push_back(
-        words.label(camp.first, fmt::format("{}: {}", ranks_text(camp.ranks), text_of(camp.signature))));
+    finding.labels.push_back(words.label(
+        camp.first, fmt::format("{}: {}", ranks_text(camp.ranks), signature_text(camp.signature))));
     finding.ranks.insert(finding.ranks.end(), camp.ranks.begin(), camp.ranks.end());
     if (!has_majority || &camp != &camps.back()) finding.culprits = finding.ranks;
   }

@@ -184,7 +184,7 @@ TermId SymbolicRun::collective_result(PartyId party, std::int64_t count) {
   if (collective.pattern == Pattern::all_to_all) {
     operands_.clear();
     for (const PartyId member : members) {
-      const Share share = share_given(plan_, pairing, member, static_cast<std::size_t>(own_place));
+      const Portion share = share_given(plan_, pairing, member, static_cast<std::size_t>(own_place));
       operands_.push_back(terms_.slice(given_[member].term, share.begin, share.count));
     }
     return terms_.concat(operands_);

@@ -93,6 +93,7 @@ void add_message_disagreements(const Logs& logs, const Standstill& standstill, s
 
 std::vector<Rank> ranks_of(const Calls& calls) {
   std::vector<Rank> ranks;
+  ranks.reserve(calls.size());
   for (const Sighting call : calls) ranks.push_back(call.rank());
   return ranks;
 }

@@ -37,7 +37,7 @@ Terms terms_of(const Plan& plan, Rank rank, const Collective& collective) {
   return terms;
 }
 
-Share share_given(const Plan& plan, const Pairing& pairing, PartyId party, std::size_t place) {
+Portion share_given(const Plan& plan, const Pairing& pairing, PartyId party, std::size_t place) {
   const auto splits = plan.ranks[pairing.rank_of(party)].splits_of(*pairing.collective_of(party));
   const std::int64_t count = split_at(plan, pairing, party, place);
   if (splits.empty()) return {static_cast<std::int64_t>(place) * count, count};

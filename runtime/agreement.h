@@ -26,7 +26,7 @@ struct Terms {
 };
 
 // The elements that go to one member of an all-to-all, or come from one.
-struct Share {
+struct Portion {
   std::int64_t begin;
   std::int64_t count;
 };
@@ -40,7 +40,7 @@ struct Shortfall {
 };
 
 // `place` is the other member's position in the group.
-Share share_given(const Plan& plan, const Pairing& pairing, PartyId party, std::size_t place);
+Portion share_given(const Plan& plan, const Pairing& pairing, PartyId party, std::size_t place);
 // Among these parties of one all-to-all.
 std::optional<Shortfall> find_shortfall(const Plan& plan, const Pairing& pairing,
                                         std::span<const PartyId> parties);

@@ -71,7 +71,7 @@ class Wire {
     for (const Given& given : parcel.given) {
       std::span<const std::byte> bytes = given.value.bytes();
       if (collective.pattern == Pattern::all_to_all) {
-        const Share share = share_given(plan_, pairing_, given.party, static_cast<std::size_t>(own_place));
+        const Portion share = share_given(plan_, pairing_, given.party, static_cast<std::size_t>(own_place));
         const std::size_t size = bytes_of(output.dtype());
         bytes = bytes.subspan(static_cast<std::size_t>(share.begin) * size,
                               static_cast<std::size_t>(share.count) * size);
