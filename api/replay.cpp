@@ -10,6 +10,7 @@
 #include "checker/horizon.h"
 #include "checker/sample.h"
 #include "checker/words.h"
+#include "sim/straighten.h"
 
 namespace rehearse::detail {
 namespace {
@@ -31,6 +32,12 @@ Trace read_trace(const std::string& path, const Limits& limits) {
   // A trace holds a whole plan and any tensors that were fed, so it can be far larger than a scenario.
   Trace trace = decode_trace(path, read_file(path, limits.tensor_bytes));
   require_within(trace.job->plan, limits.tasks);
+  // Only the file of a run on GPUs that was killed can need this.
+  if (trace.buffers_at_will) {
+    const Cluster cluster(trace.job->plan);
+    trace.journals =
+        straightened(cluster, Joins(cluster.pairing, trace.model), trace.journals).value_or(trace.journals);
+  }
   return trace;
 }
 

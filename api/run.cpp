@@ -20,6 +20,7 @@
 #include "exec/watchdog.h"
 #include "formats/model/lower.h"
 #include "plan/fault_text.h"
+#include "sim/straighten.h"
 
 namespace rehearse::detail {
 namespace {
@@ -79,14 +80,17 @@ std::optional<Result> pass_long_run(const Trace& trace, const Spool& spool, cons
 }
 
 // NCCL buffers what it likes. If this run never needed that, it is judged under the model that was asked for.
-void take_model_if_it_fits(Trace& trace, Model model) try {
-  if (model == Model::buffered || model == Model::fused_batches) return;
+void settle_gpu_run(Trace& trace, Model asked) {
   const Cluster cluster(trace.job->plan);
-  replay(cluster, Joins(cluster.pairing, model), trace.journals);
-  trace.model = model;
-  trace.buffers_at_will = false;
-} catch (const InputError&) {
-  return;
+  const Model strict = asked == Model::fused_batches ? Model::unbuffered : asked;
+  for (const Model model : {strict, Model::buffered}) {
+    std::optional<Journals> journals = straightened(cluster, Joins(cluster.pairing, model), trace.journals);
+    if (!journals) continue;
+    trace.journals = std::move(*journals);
+    trace.model = model;
+    trace.buffers_at_will = model == Model::buffered;
+    return;
+  }
 }
 
 }  // namespace
@@ -161,7 +165,7 @@ std::optional<Result> run_on_team(Team& team, Trace trace, const std::string& pa
   }
   std::optional<Result> passed = pass_long_run(trace, *spool, numbers, options);
   if (!passed) trace.journals = spool->journals();
-  if (!passed && !gpu_name.empty()) take_model_if_it_fits(trace, asked);
+  if (!passed && !gpu_name.empty()) settle_gpu_run(trace, asked);
   Result result = passed ? std::move(*passed) : replay_trace(trace, options.read.limits, &numbers);
   if (!gpu_name.empty()) result.notes.push_back("rank 0 ran on " + gpu_name);
   if (result.verdict == Verdict::inconclusive) {

@@ -14,31 +14,31 @@ namespace rehearse::detail {
 namespace {
 
 // One feed or fetch on one rank: where the plan makes it, and where the reference asks for it.
-struct Share {
+struct Duty {
   Rank rank;
   std::optional<Place> made;
   std::optional<Place> owed;
 };
 
-using Shares = std::map<std::pair<Role, std::string_view>, std::vector<Share>>;
+using Duties = std::map<std::pair<Role, std::string_view>, std::vector<Duty>>;
 
 Place place_of(const Plan& plan, Rank rank, TaskId task) {
   return plan.place_of(plan.ranks[rank].tasks[task].site);
 }
 
-Shares shares_by_program(const Plan& plan, const ReferenceProgram& reference) {
-  Shares shares;
+Duties duties_by_program(const Plan& plan, const ReferenceProgram& reference) {
+  Duties duties;
   for (const OutputPair& pair : pair_outputs(plan, reference)) {
-    Share& share = shares[{Role::fetch, pair.name}].emplace_back(Share{pair.rank});
-    if (pair.fetch != none<TaskId>) share.made = place_of(plan, pair.rank, pair.fetch);
-    if (pair.expected != none<TaskId>) share.owed = place_of(reference.plan, Rank{0}, pair.expected);
+    Duty& duty = duties[{Role::fetch, pair.name}].emplace_back(Duty{pair.rank});
+    if (pair.fetch != none<TaskId>) duty.made = place_of(plan, pair.rank, pair.fetch);
+    if (pair.expected != none<TaskId>) duty.owed = place_of(reference.plan, Rank{0}, pair.expected);
   }
-  return shares;
+  return duties;
 }
 
 // What a logical graph asks of each rank.
 struct Debts {
-  std::map<std::tuple<Role, std::string_view, Rank>, Share> shares;
+  std::map<std::tuple<Role, std::string_view, Rank>, Duty> duties;
   std::set<std::string_view> feeds;
   std::set<std::string_view> spare;  // The feeds that nothing reads, which a plan may leave out.
 };
@@ -51,7 +51,7 @@ Debts debts_of(const Job& job) {
   const auto owe = [&](Role role, std::string_view name, NodeId node, Location location) {
     const std::vector<Rank>& holders = graph.placements[graph.nodes[node].placement].ranks;
     for (const Rank rank : job.client == Client::single ? client : holders)
-      debts.shares[{role, name, rank}] = {.rank = rank, .owed = Place{source, location}};
+      debts.duties[{role, name, rank}] = {.rank = rank, .owed = Place{source, location}};
   };
   for (const Graph::Output& fetch : graph.fetches) owe(Role::fetch, fetch.name, fetch.node, fetch.location);
   const Table<NodeId, bool> needed = needed_nodes(graph);
@@ -65,13 +65,13 @@ Debts debts_of(const Job& job) {
   return debts;
 }
 
-Shares shares_by_graph(const Job& job) {
+Duties duties_by_graph(const Job& job) {
   const Plan& plan = job.plan;
   Debts debts = debts_of(job);
   for (const Rank rank : plan.ranks.ids()) {
     for (const Task& task : plan.ranks[rank].tasks) {
       const auto make = [&](Role role, std::string_view name) {
-        debts.shares.try_emplace({role, name, rank}, Share{rank}).first->second.made =
+        debts.duties.try_emplace({role, name, rank}, Duty{rank}).first->second.made =
             plan.place_of(task.site);
       };
       if (const auto* fetch = plan.function_if<Fetch>(task)) make(Role::fetch, plan.names[fetch->name]);
@@ -79,17 +79,16 @@ Shares shares_by_graph(const Job& job) {
       if (!feed) continue;
       // Without the role, no tick guards the task. So it cannot stand for an owner's feed, but can intrude.
       const std::string_view name = plan.names[plan.inputs[feed->input].name];
-      const bool intrudes = debts.feeds.contains(name) && !debts.shares.contains({Role::feed, name, rank});
+      const bool intrudes = debts.feeds.contains(name) && !debts.duties.contains({Role::feed, name, rank});
       if (task.role == Role::feed || intrudes) make(Role::feed, name);
     }
   }
-  Shares shares;
-  for (const auto& [key, share] : debts.shares) {
+  Duties duties;
+  for (const auto& [key, duty] : debts.duties) {
     const auto [role, name, rank] = key;
-    if (share.made || role == Role::fetch || !debts.spare.contains(name))
-      shares[{role, name}].push_back(share);
+    if (duty.made || role == Role::fetch || !debts.spare.contains(name)) duties[{role, name}].push_back(duty);
   }
-  return shares;
+  return duties;
 }
 
 std::string agreeing(const std::vector<Rank>& ranks, std::string_view verb) {
@@ -97,17 +96,17 @@ std::string agreeing(const std::vector<Rank>& ranks, std::string_view verb) {
   return fmt::format("{} {}{}", who, verb, who.starts_with("ranks") ? "" : verb.ends_with("ch") ? "es" : "s");
 }
 
-std::optional<Finding> judge_shares(Role role, std::string_view name, std::span<const Share> shares) {
+std::optional<Finding> judge_duties(Role role, std::string_view name, std::span<const Duty> duties) {
   std::vector<Rank> owners;
   std::vector<Rank> intruders;
   std::vector<Rank> omitters;
   Place intrusion;
   Place declaration;
-  for (const Share& share : shares) {
-    if (!share.owed && intruders.empty()) intrusion = *share.made;
-    if (share.owed && omitters.empty()) declaration = *share.owed;
-    (share.owed ? owners : intruders).push_back(share.rank);
-    if (!share.made) omitters.push_back(share.rank);
+  for (const Duty& duty : duties) {
+    if (!duty.owed && intruders.empty()) intrusion = *duty.made;
+    if (duty.owed && omitters.empty()) declaration = *duty.owed;
+    (duty.owed ? owners : intruders).push_back(duty.rank);
+    if (!duty.made) omitters.push_back(duty.rank);
   }
   if (intruders.empty() && omitters.empty()) return std::nullopt;
 
@@ -135,12 +134,12 @@ std::optional<Finding> judge_shares(Role role, std::string_view name, std::span<
 }  // namespace
 
 std::vector<Finding> find_ownership_faults(const Job& job) {
-  const Shares shares = job.program ? shares_by_program(job.plan, *job.program)
-                        : job.graph ? shares_by_graph(job)
-                                    : Shares{};
+  const Duties duties = job.program ? duties_by_program(job.plan, *job.program)
+                        : job.graph ? duties_by_graph(job)
+                                    : Duties{};
   std::vector<Finding> findings;
-  for (const auto& [key, of_name] : shares) {
-    if (auto finding = judge_shares(key.first, key.second, of_name)) findings.push_back(std::move(*finding));
+  for (const auto& [key, of_name] : duties) {
+    if (auto finding = judge_duties(key.first, key.second, of_name)) findings.push_back(std::move(*finding));
   }
   return findings;
 }

@@ -110,8 +110,7 @@ class Photographer {
 
   std::string contents(const Buffer& buffer, const Held& held) const {
     if (held.writer == none<ActId> && buffer.initially == Initially::unwritten) return "nothing yet";
-    const std::string origin =
-        held.writer == none<ActId> ? "its first value" : "from " + own_mention(held.writer);
+    std::string origin = held.writer == none<ActId> ? "its first value" : "from " + own_mention(held.writer);
     // A compiled plan's terms are mostly slicing, and its tasks' names say more.
     if (is_compiled(job_) || held.term == none<TermId> || terms_.blot_of(held.term) != none<BlotId>)
       return origin;

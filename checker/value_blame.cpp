@@ -34,7 +34,7 @@ class Blamer {
 
   // Says which outputs the finding's cause spoils.
   void add_victims(Finding& finding, std::span<const ActId> fetches) const {
-    constexpr std::size_t most_named = 6;
+    constexpr std::ptrdiff_t most_named = 6;
     std::set<std::string> names;
     for (const ActId fetch : fetches) {
       names.insert(
@@ -43,8 +43,7 @@ class Blamer {
     }
     std::vector<std::string> shown(
         names.begin(),
-        std::next(names.begin(),
-                  std::ssize(names) > std::ptrdiff_t{most_named} ? most_named - 1 : std::ssize(names)));
+        std::next(names.begin(), std::ssize(names) > most_named ? most_named - 1 : std::ssize(names)));
     if (shown.size() < names.size()) shown.push_back(counted(names.size() - shown.size(), "more output"));
     finding.reasons.push_back(
         fmt::format("so {} differ{} from the reference", listed(shown), names.size() == 1 ? "s" : ""));

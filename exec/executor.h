@@ -59,7 +59,9 @@ class Executor {
   // What has happened since the last call. Throws the error that ended `run`, if one did.
   Records take_records();
   // From here on the executor records nothing and leaves MPI alone.
-  virtual void stop() { is_stopped_ = true; }
+  void stop() { is_stopped_ = true; }
+  // After `stop`, and once no rank records any more: ends the calls that are still under way, if it can.
+  virtual void abandon_calls() {}
   // Each event goes there too, until this is called with null.
   void record_in(std::unique_ptr<BlackBox> black_box) { black_box_ = std::move(black_box); }
 

@@ -33,6 +33,7 @@ class Watchdog {
   ~Watchdog() {
     const std::lock_guard lock(executor_.baton());
     executor_.stop();
+    executor_.abandon_calls();
   }
 
   void watch() {

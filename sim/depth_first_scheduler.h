@@ -16,11 +16,11 @@ class DepthFirstScheduler : public Scheduler {
   explicit DepthFirstScheduler(Moment last = none<Moment>) : last_(last) {}
 
   void offer(std::span<const Moment> moments) override {
-    for (auto moment = moments.rbegin(); moment != moments.rend(); ++moment) {
-      if (*moment == last_) {
+    for (std::size_t i = moments.size(); i-- > 0;) {
+      if (moments[i] == last_) {
         put_off_ = last_;
       } else {
-        offers_.push_back(*moment);
+        offers_.push_back(moments[i]);
       }
     }
   }

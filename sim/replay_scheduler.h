@@ -32,7 +32,6 @@ class ReplayScheduler : public Scheduler {
     return std::nullopt;
   }
 
- private:
   // Up to the first event of a task or an act that the plan does not have.
   static std::vector<Moment> moments_in(const Cluster& cluster, Rank rank, std::span<const Event> journal) {
     std::vector<Moment> moments;
@@ -46,6 +45,7 @@ class ReplayScheduler : public Scheduler {
     return moments;
   }
 
+ private:
   const Acts& acts_;
   Table<Rank, std::vector<Moment>> moments_;
   Table<Moment, bool> is_offered_;

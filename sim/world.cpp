@@ -26,7 +26,7 @@ bool World::is_possible(Moment moment) const {
   if (state.acts_finished(act.task) != act.number) return false;
   if (phase_of(moment) == Phase::finish) return state.is_running(act.task) && network_.lets_finish(id);
   return state.can_start(act.task) &&
-         !(contenders_->for_call_turn(act.rank, act.task) && call_turns_[act.rank] != none<TaskId>);
+         (!contenders_->for_call_turn(act.rank, act.task) || call_turns_[act.rank] == none<TaskId>);
 }
 
 void World::apply(Moment moment, std::vector<Moment>& woken) {

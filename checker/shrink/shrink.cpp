@@ -81,7 +81,7 @@ class Shrinker {
     choose_what_to_keep();
     for (bool has_shrunk = true; has_shrunk;) {
       // Isolated, an output's fetches go only with their ranks, or an owner would seem to omit one.
-      has_shrunk = !(is_isolated_ && original_.kind == Kind::ownership) && remove_pieces();
+      has_shrunk = (!is_isolated_ || original_.kind != Kind::ownership) && remove_pieces();
       has_shrunk = remove_some_ranks() || has_shrunk;
       // A collective's sizes can depend on how many members it has.
       const bool could_help =

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <map>
-
 #include "checker/symbolic_run.h"
 #include "runtime/access.h"
 #include "runtime/acts.h"
@@ -28,6 +26,7 @@ class Unroller {
     for (const Lane& lane : old_.lanes) new_.lanes.add({lane.kind, lane.name});
     for (const ActId act : acts_.of(rank_)) add_task(act);
     acts_.in_lane_order(rank_, [&](ActId act) { put_on_lane(act); });
+    for (const Edge& edge : old_.edges) depth_sites_.add(depth_site_of(edge));
     for (const ActId act : acts_.of(rank_)) add_edges(act);
     for (const Edge& edge : old_.edges) {
       if (keeps_ticks_ && edge.kind == EdgeKind::queue && edge.to != none<TaskId>) add_queues(edge);
@@ -134,23 +133,19 @@ class Unroller {
       const std::uint64_t needed = wiring_.acts_needed(dependency, act.number);
       if (needed == 0 || dependency.giver == none<TaskId> || needed > wiring_.acts_of(dependency.giver))
         continue;
-      new_.edges.add({task_for(dependency.giver, static_cast<std::uint32_t>(needed - 1)), task_for(id),
-                      unbounded, EdgeKind::control, site_for(dependency)});
+      new_.edges.add(
+          {task_for(dependency.giver, static_cast<std::uint32_t>(needed - 1)), task_for(id), unbounded,
+           EdgeKind::control,
+           dependency.is_back_pressure ? depth_sites_[dependency.edge] : old_.edges[dependency.edge].site});
     }
   }
 
   // The name says which edge it stands for, so that a user can tell what to change.
-  SiteId site_for(const Dependency& dependency) {
-    const Edge& edge = old_.edges[dependency.edge];
+  SiteId depth_site_of(const Edge& edge) {
     if (edge.site == none<SiteId> || plan_.sites[edge.site].label == none<NameId>) return none<SiteId>;
-    if (!dependency.is_back_pressure) return edge.site;
-    const auto [known, is_new] = depth_sites_.try_emplace(dependency.edge);
     Site site = plan_.sites[edge.site];
-    if (is_new) {
-      site.label = plan_.names.add(fmt::format("the depth {} of {}", edge.depth, plan_.names[site.label]));
-      known->second = plan_.sites.add(site);
-    }
-    return known->second;
+    site.label = plan_.names.add(fmt::format("the depth {} of {}", edge.depth, plan_.names[site.label]));
+    return plan_.sites.add(site);
   }
 
   void add_queues(const Edge& queue) {
@@ -167,7 +162,7 @@ class Unroller {
   Slots slots_;
   Wiring wiring_;
   bool keeps_ticks_;
-  std::map<EdgeId, SiteId> depth_sites_;
+  Table<EdgeId, SiteId> depth_sites_;
   RankPlan new_;
 };
 
@@ -178,11 +173,21 @@ InputId add_named_input(Plan& plan, std::string name) {
 }
 
 void separate_sites(Plan& plan) {
-  const auto separate = [&](SiteId& site) { site = plan.sites.add(Site(plan.sites[site])); };
+  // They come first, so that their ids depend on nothing but the tasks.
+  Table<SiteId, Site> sites;
+  const auto separate = [&](SiteId& site) { site = sites.add(plan.sites[site]); };
   for (RankPlan& rank : plan.ranks) {
     for (Task& task : rank.tasks) separate(task.site);
     for (Message& message : rank.messages) separate(message.site);
   }
+  const auto shift = [&](SiteId& site) {
+    if (site != none<SiteId>) site = id_at<SiteId>(index(site) + sites.size());
+  };
+  for (RankPlan& rank : plan.ranks) {
+    for (Edge& edge : rank.edges) shift(edge.site);
+    for (Buffer& buffer : rank.buffers) shift(buffer.site);
+  }
+  plan.sites.items.insert(plan.sites.begin(), sites.begin(), sites.end());
 }
 
 void unroll(Plan& plan, bool keeps_ticks) {

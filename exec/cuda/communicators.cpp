@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <utility>
 
 namespace rehearse::detail::cuda {
 namespace {
@@ -108,14 +109,19 @@ void Communicators::check() const {
   }
 }
 
-// The run has its result by now, which a failure here must not hide.
-void Communicators::abort() {
-  for (ncclComm_t& communicator : all_) {
-    const ncclResult_t status =
-        communicator ? ncclCommAbort(std::exchange(communicator, nullptr)) : ncclSuccess;
-    if (status != ncclSuccess)
-      std::fprintf(stderr, "warning: NCCL cannot abort a communicator: %s\n", ncclGetErrorString(status));
+// All in one group, because an abort can wait for the whole GPU, and so for another communicator's stuck
+// call. The run has its result by now, which a failure here must not hide.
+void Communicators::abort() try {
+  if (std::ranges::count(all_, nullptr) == std::ssize(all_.items)) return;
+  const Table<CommunicatorId, ncclComm_t> living =
+      std::exchange(all_, Table<CommunicatorId, ncclComm_t>(all_.size()));
+  require(ncclGroupStart(), "begin to abort");
+  for (ncclComm_t communicator : living) {
+    if (communicator) require(ncclCommAbort(communicator), "abort a communicator");
   }
+  require(ncclGroupEnd(), "abort the communicators");
+} catch (const MachineError& error) {
+  std::fprintf(stderr, "warning: %s\n", error.what());
 }
 
 }  // namespace rehearse::detail::cuda

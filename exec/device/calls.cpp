@@ -16,9 +16,14 @@ DeviceCalls::DeviceCalls(const Plan& plan, Rank rank, const Routes& routes, Acce
       disagreements_(plan, rank),
       device_(device),
       memory_(memory) {
+  // Each takes a share of the GPU's memory, and while it waits, of its processors.
+  constexpr std::size_t most_communicators = 64;
   for (const CommunicatorId id : routes.all().ids()) {
-    if (std::ranges::binary_search(routes.all()[id].members, rank))
-      joined_[id].stream = device.add_stream(false);
+    if (!std::ranges::binary_search(routes.all()[id].members, rank)) continue;
+    if (joined_.size() == most_communicators)
+      throw MachineError(
+          "this job needs more than 64 of NCCL's communicators on one rank; use fewer groups and tags");
+    joined_[id].stream = device.add_stream(false);
   }
 }
 
@@ -32,14 +37,18 @@ void DeviceCalls::connect(Team& team) {
   for (std::string& ticket : tickets) ticket = team.await(Topic::tickets).bytes;
   team.meet(0);  // Letters travel only while both ends wait for them.
 
+  Clock::time_point deadline;
   const Accelerator::Patience patience = [&] {
     team.heed();
+    if (Clock::now() > deadline)
+      throw MachineError("NCCL has not connected the ranks in five minutes; NCCL_DEBUG=INFO may say why");
     std::this_thread::sleep_for(std::chrono::microseconds(100));
     return true;
   };
   // All ranks go in one order, so none can wait for another in a circle.
   auto ticket = tickets.begin();
   for (auto& [id, joined] : joined_) {
+    deadline = Clock::now() + std::chrono::minutes(5);
     const Routes::Communicator& route = routes_.all()[id];
     joined.on_device = device_.join(*ticket++, static_cast<std::uint32_t>(route.members.size()),
                                     route.position_of(rank_), patience);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <thread>
 
 #include "base/text.h"
 #include "exec/device/calls.h"
@@ -51,9 +52,7 @@ class DeviceExecutor : public Executor {
             is_delayed && !has_crashed_};
   }
 
-  void stop() override {
-    if (is_stopped()) return;
-    Executor::stop();
+  void abandon_calls() override {
     device_->abort_communicators();
     // Freeing waits for the device, which a kernel of a run that did not end may keep busy for ever.
     if (state_.has_ended()) device_.reset();
@@ -64,7 +63,7 @@ class DeviceExecutor : public Executor {
   using Flight = std::vector<std::pair<StreamId, MarkId>>;
 
   struct LaneTraffic {
-    std::uint32_t acts_in_flight = 0;
+    std::size_t launches_in_flight = 0;
     TaskId last = none<TaskId>;
   };
 
@@ -119,10 +118,20 @@ class DeviceExecutor : public Executor {
         .follows_a_lane;
   }
 
+  // At most, with its waits and its event.
+  std::size_t launches_for(TaskId task) const {
+    constexpr std::size_t for_any_act = 6;
+    const auto* compute = std::get_if<Compute>(&own_.tasks[task].work);
+    const auto* how = plan().function_if<Rearrange>(own_.tasks[task]);
+    return for_any_act + wiring_.needs_of(task).size() + (compute ? 2 * compute->inputs.count : 0) +
+           (how ? how->pieces.size() : 0);
+  }
+
   // A full stream would hold the host, and the pinned memory of a feed or a fetch has to be free.
   bool has_room_for(TaskId task) const {
-    constexpr std::uint32_t most_acts_ahead = 64;
-    return lanes_[own_.tasks[task].lane].acts_in_flight < most_acts_ahead &&
+    constexpr std::size_t most_launches_ahead = 600;
+    const std::size_t in_flight = lanes_[own_.tasks[task].lane].launches_in_flight;
+    return (in_flight == 0 || in_flight + launches_for(task) <= most_launches_ahead) &&
            (!memory_.is_staged(task) || flights_[task].size() < DeviceMemory::acts_staged);
   }
 
@@ -184,7 +193,8 @@ class DeviceExecutor : public Executor {
     if (is_stopped()) return;
     Flight& flight = flights_[id].emplace_back();
     for (const StreamId stream : streams) flight.emplace_back(stream, device_->mark(stream));
-    if (task.lane != none<LaneId>) lanes_[task.lane] = {lanes_[task.lane].acts_in_flight + 1, id};
+    if (task.lane != none<LaneId>)
+      lanes_[task.lane] = {lanes_[task.lane].launches_in_flight + launches_for(id), id};
     issued_.start(id, issuable_);
     issued_.finish(id, issuable_);
     ++issues_;
@@ -195,6 +205,7 @@ class DeviceExecutor : public Executor {
   std::vector<StreamId> issue_call(TaskId task, std::uint32_t act) {
     const auto delay_to = [&](Rank peer) { return delayed_by(delays_.link_to(peer) * options_.fault_unit); };
     return calls_.start(streams_[task], task, act, delay_to, [&] {
+      std::this_thread::yield();  // NCCL's own thread may have no other core.
       baton().offer();
       return !is_stopped();
     });
@@ -232,7 +243,7 @@ class DeviceExecutor : public Executor {
     const Task& task = own_.tasks[id];
     for (const auto& [stream, mark] : flights_[id].front()) device_->hand_back(mark);
     flights_[id].erase(flights_[id].begin());
-    if (task.lane != none<LaneId>) --lanes_[task.lane].acts_in_flight;
+    if (task.lane != none<LaneId>) lanes_[task.lane].launches_in_flight -= launches_for(id);
     if (takes_call_turn(task)) has_call_turn_taken_ = false;
     if (plan().function_if<Fetch>(task)) fetches().push_back(memory_.fetched(id, state_.acts_finished(id)));
     record({id, Phase::finish});

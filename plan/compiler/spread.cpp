@@ -64,7 +64,7 @@ Rearrange::Piece piece_of(const Box& part, std::size_t operand, const Box& sourc
 }
 
 BufferId assemble(Draft& draft, Section section, Rank rank, Assembly assembly) {
-  auto& [verb, inputs, how, output] = assembly;
+  auto [verb, inputs, how, output] = std::move(assembly);
   std::erase_if(how.pieces,
                 [](const Rearrange::Piece& piece) { return element_count(piece.from.shape) == 0; });
   const bool is_alike = inputs.size() == 1 && draft.type_of({rank, inputs[0]}) == output &&

@@ -101,6 +101,31 @@ program: |
   }
 }
 
+// The host may well see each rank's receive finish before it sees the send start that the other one needed.
+TEST(CudaRun, StreamsThatTheHostSeesOutOfOrderStillReplay) {
+  const Scratch scratch;
+  const std::string file = scratch.write("crossed.yaml", R"(version: 1
+ranks: 2
+groups: {a: [0,1], b: [0,1]}
+program: |
+  peer = 1 - rank
+  mine = "a" if rank == 0 else "b"
+  other = "b" if rank == 0 else "a"
+  x = feed(f"x{rank}")
+  for i in range(150):
+      y = empty()
+      h = irecv(y, peer, group=other)
+      z = compute("F", x)
+      s = isend(z, peer, group=mine)
+      wait(h)
+      wait(s)
+      x = y
+  fetch(f"y{rank}", x)
+)");
+  Json result = json_from(on_gpus(2, {"run", file}));
+  EXPECT_EQ(result["verdict"], "passed") << result;
+}
+
 TEST(CudaRun, ACrashIsBlamedOnItsRank) {
   Json result =
       json_from(on_gpus(2, {"run", sample("schedules/1f1b_2_ranks.csv"), "--fault", "crash:rank=1,task=1F1",

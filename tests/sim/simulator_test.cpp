@@ -6,6 +6,7 @@
 #include "api/simulate.h"
 #include "base/hash.h"
 #include "sim/random_scheduler.h"
+#include "sim/straighten.h"
 #include "tests/inline_scenario.h"
 #include "tests/scratch.h"
 
@@ -66,6 +67,20 @@ TEST(Replay, SaysWhereItDiverges) {
   Trace trace = trace_of(0);
   std::ranges::rotate(trace.journals[Rank{1}], trace.journals[Rank{1}].end() - 1);
   EXPECT_THAT(refusal_of([&] { replay_trace(trace, {}); }), HasSubstr("diverges at event 0 of rank 1"));
+}
+
+TEST(Replay, AFinishThatWasSeenTooEarlyIsPutInItsPlace) {
+  const Job job =
+      job_of("ranks: 2\nbackend: mpi\nprogram: |\n  irecv(empty(), 1 - rank)\n  isend(zeros(), 1 - rank)\n");
+  const Cluster cluster(job.plan);
+  const Joins joins(cluster.pairing, Model::unbuffered);
+  const auto [receive, send] = std::pair(TaskId{0}, TaskId{1});
+  const Journals seen(
+      2, {{receive, Phase::start}, {receive, Phase::finish}, {send, Phase::start}, {send, Phase::finish}});
+  EXPECT_THAT(refusal_of([&] { replay(cluster, joins, seen); }), HasSubstr("diverges"));
+  EXPECT_EQ(replay(cluster, joins, straightened(cluster, joins, seen).value()).ending, Ending::finished);
+  EXPECT_FALSE(
+      straightened(cluster, joins, Journals(2, {{receive, Phase::start}, {receive, Phase::finish}})));
 }
 
 TEST(Replay, ARecordThatStopsEarlyIsInconclusive) {

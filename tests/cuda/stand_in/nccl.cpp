@@ -37,7 +37,8 @@ class Letter {
  public:
   Letter(ncclComm_t communicator, const char* sort, int from, int to, const char* end) {
     const std::string link = std::string(sort) + "-" + std::to_string(from) + "-" + std::to_string(to);
-    path_ = std::filesystem::temp_directory_path() / (communicator->name + "-" + link + "-" + std::to_string(communicator->letters[link + end]++));
+    path_ = std::filesystem::temp_directory_path() /
+            (communicator->name + "-" + link + "-" + std::to_string(communicator->letters[link + end]++));
   }
 
   void write(const std::string& text) const {
@@ -69,8 +70,8 @@ thread_local Batch batch;
 
 std::size_t size_of(ncclDataType_t type) { return type == ncclUint8 ? 1 : type == ncclFloat32 ? 4 : 8; }
 
-// A communicator's calls run one at a time in the host's order, whatever their streams. Every third takes a while
-// to get onto its stream.
+// A communicator's calls run one at a time in the host's order, whatever their streams. Every third takes a
+// while to get onto its stream.
 ncclResult_t launch(ncclComm_t communicator, cudaStream_t stream, Work work) {
   expect(!communicator->is_aborted, "a communicator is used after its abort");
   const long turn = communicator->calls_queued++;
@@ -87,8 +88,10 @@ ncclResult_t launch(ncclComm_t communicator, cudaStream_t stream, Work work) {
 }
 
 ncclResult_t add_to_batch(ncclComm_t communicator, cudaStream_t stream, int peer, bool sends, Work work) {
-  expect(batch.is_open && peer >= 0 && peer < communicator->members, "a message is outside a group, or has no such peer");
-  expect(batch.members.empty() || (batch.communicator == communicator && batch.stream == stream), "a group spans communicators or streams, which ties them together");
+  expect(batch.is_open && peer >= 0 && peer < communicator->members,
+         "a message is outside a group, or has no such peer");
+  expect(batch.members.empty() || (batch.communicator == communicator && batch.stream == stream),
+         "a group spans communicators or streams, which ties them together");
   batch.communicator = communicator;
   batch.stream = stream;
   batch.connections.insert((sends ? "to " : "from ") + std::to_string(peer));
@@ -105,13 +108,19 @@ void combine_as(ncclRedOp_t op, std::string& sum, const std::string& other) {
     std::memcpy(&a, &sum[at], sizeof a);
     std::memcpy(&b, &other[at], sizeof b);
     using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
-    a = op == ncclSum ? T(Wrapping(a) + Wrapping(b)) : op == ncclProd ? T(Wrapping(a) * Wrapping(b)) : op == ncclMax ? std::max(a, b) : std::min(a, b);
+    a = op == ncclSum    ? T(Wrapping(a) + Wrapping(b))
+        : op == ncclProd ? T(Wrapping(a) * Wrapping(b))
+        : op == ncclMax  ? std::max(a, b)
+                         : std::min(a, b);
     std::memcpy(&sum[at], &a, sizeof a);
   }
 }
 
 std::string reduced(const std::vector<std::string>& given, ncclDataType_t type, ncclRedOp_t op) {
-  const auto combine = type == ncclUint8 ? combine_as<std::uint8_t> : type == ncclInt64 ? combine_as<std::int64_t> : type == ncclFloat32 ? combine_as<float> : combine_as<double>;
+  const auto combine = type == ncclUint8     ? combine_as<std::uint8_t>
+                       : type == ncclInt64   ? combine_as<std::int64_t>
+                       : type == ncclFloat32 ? combine_as<float>
+                                             : combine_as<double>;
   std::string sum = given[0];
   for (std::size_t member = 1; member < given.size(); ++member) combine(op, sum, given[member]);
   return sum;
@@ -120,10 +129,12 @@ std::string reduced(const std::vector<std::string>& given, ncclDataType_t type, 
 using Outcome = std::function<std::string(const std::vector<std::string>& given)>;
 
 // Every member writes to every other. `terms` are what they must agree on.
-ncclResult_t collective(const std::vector<long>& terms, const void* input, std::size_t input_size, void* output, std::size_t output_size,
-                        ncclComm_t communicator, cudaStream_t stream, const Outcome& outcome) {
+ncclResult_t collective(const std::vector<long>& terms, const void* input, std::size_t input_size,
+                        void* output, std::size_t output_size, ncclComm_t communicator, cudaStream_t stream,
+                        const Outcome& outcome) {
   const char* connects_late = std::getenv("NCCL_RUNTIME_CONNECT");
-  expect(connects_late && *connects_late == '0', "a collective may connect at its first use, and hold the host");
+  expect(connects_late && *connects_late == '0',
+         "a collective may connect at its first use, and hold the host");
   expect_device_memory(input, input_size);
   expect_device_memory(output, output_size);
   if (input_size == 0) return ncclSuccess;
@@ -136,11 +147,13 @@ ncclResult_t collective(const std::vector<long>& terms, const void* input, std::
     incoming.emplace_back(communicator, "all", member, communicator->rank, "in");
   }
   return launch(communicator, stream, [=, given = std::vector<std::string>()]() mutable {
-    for (const Letter& letter : std::exchange(outgoing, {})) letter.write(head + std::string(static_cast<const char*>(input), input_size));
+    for (const Letter& letter : std::exchange(outgoing, {}))
+      letter.write(head + std::string(static_cast<const char*>(input), input_size));
     while (given.size() < incoming.size()) {
       const std::optional<std::string> text = incoming[given.size()].take();
       if (!text) return false;
-      expect(text->starts_with(head) && text->size() == head.size() + input_size, "the members of a collective disagree");
+      expect(text->starts_with(head) && text->size() == head.size() + input_size,
+             "the members of a collective disagree");
       given.push_back(text->substr(head.size()));
     }
     outcome(given).copy(static_cast<char*>(output), output_size);
@@ -163,7 +176,8 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
 }
 
 // It is never deleted, because a stream may still hold its calls.
-ncclResult_t ncclCommInitRankConfig(ncclComm_t* communicator, int members, ncclUniqueId id, int rank, ncclConfig_t* config) {
+ncclResult_t ncclCommInitRankConfig(ncclComm_t* communicator, int members, ncclUniqueId id, int rank,
+                                    ncclConfig_t* config) {
   expect(config->blocking == 0, "a communicator blocks, and so cannot be aborted safely");
   *communicator = new StandInCommunicator{id.internal, members, rank, 3};
   ++communicators_alive;
@@ -174,12 +188,16 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* communicator, int members, ncclU
 ncclResult_t ncclCommGetAsyncError(ncclComm_t communicator, ncclResult_t* status) {
   static const long failure = setting("STAND_IN_FAILURE", -1);
   expect(!communicator->is_aborted, "a communicator is asked after its abort");
-  if (communicator->polls_in_progress > 0 && --communicator->polls_in_progress == 0) --calls_not_on_their_stream;
-  *status = communicator->polls_in_progress > 0 ? ncclInProgress : failure >= 0 && communicator->calls_done >= failure ? ncclRemoteError : ncclSuccess;
+  if (communicator->polls_in_progress > 0 && --communicator->polls_in_progress == 0)
+    --calls_not_on_their_stream;
+  *status = communicator->polls_in_progress > 0                   ? ncclInProgress
+            : failure >= 0 && communicator->calls_done >= failure ? ncclRemoteError
+                                                                  : ncclSuccess;
   return ncclSuccess;
 }
 
 ncclResult_t ncclCommAbort(ncclComm_t communicator) {
+  expect(batch.is_open, "a communicator is aborted by itself, and may wait for another one's call");
   if (std::exchange(communicator->polls_in_progress, 0) > 0) --calls_not_on_their_stream;
   communicator->is_aborted = true;
   --communicators_alive;
@@ -197,14 +215,16 @@ ncclResult_t ncclGroupEnd() {
   if (whole.members.empty()) return ncclSuccess;
   expect(whole.unanswered_by_itself == 0, "a message to one's own rank lacks its other end in the group");
   if (whole.communicator->calls_queued == 0) whole.communicator->connections = whole.connections;
-  expect(std::ranges::includes(whole.communicator->connections, whole.connections), "a connection is made in the middle of a run");
+  expect(std::ranges::includes(whole.communicator->connections, whole.connections),
+         "a connection is made in the middle of a run");
   return launch(whole.communicator, whole.stream, [members = std::move(whole.members)]() mutable {
     std::erase_if(members, [](const Work& member) { return member(); });
     return members.empty();
   });
 }
 
-ncclResult_t ncclSend(const void* data, std::size_t count, ncclDataType_t type, int peer, ncclComm_t communicator, cudaStream_t stream) {
+ncclResult_t ncclSend(const void* data, std::size_t count, ncclDataType_t type, int peer,
+                      ncclComm_t communicator, cudaStream_t stream) {
   expect_device_memory(data, count * size_of(type));
   const Letter invitation(communicator, "ready", peer, communicator->rank, "in");
   const Letter message(communicator, "data", communicator->rank, peer, "out");
@@ -215,7 +235,8 @@ ncclResult_t ncclSend(const void* data, std::size_t count, ncclDataType_t type, 
   });
 }
 
-ncclResult_t ncclRecv(void* data, std::size_t count, ncclDataType_t type, int peer, ncclComm_t communicator, cudaStream_t stream) {
+ncclResult_t ncclRecv(void* data, std::size_t count, ncclDataType_t type, int peer, ncclComm_t communicator,
+                      cudaStream_t stream) {
   expect_device_memory(data, count * size_of(type));
   const Letter invitation(communicator, "ready", communicator->rank, peer, "out");
   const Letter message(communicator, "data", peer, communicator->rank, "in");
@@ -229,33 +250,42 @@ ncclResult_t ncclRecv(void* data, std::size_t count, ncclDataType_t type, int pe
   });
 }
 
-ncclResult_t ncclAllReduce(const void* input, void* output, std::size_t count, ncclDataType_t type, ncclRedOp_t op, ncclComm_t communicator, cudaStream_t stream) {
+ncclResult_t ncclAllReduce(const void* input, void* output, std::size_t count, ncclDataType_t type,
+                           ncclRedOp_t op, ncclComm_t communicator, cudaStream_t stream) {
   const std::size_t size = count * size_of(type);
-  return collective({0, type, op}, input, size, output, size, communicator, stream, [=](const auto& given) { return reduced(given, type, op); });
-}
-
-ncclResult_t ncclBroadcast(const void* input, void* output, std::size_t count, ncclDataType_t type, int root, ncclComm_t communicator, cudaStream_t stream) {
-  const std::size_t size = count * size_of(type);
-  return collective({1, type, root}, input, size, output, size, communicator, stream, [=](const auto& given) { return given[root]; });
-}
-
-ncclResult_t ncclReduce(const void* input, void* output, std::size_t count, ncclDataType_t type, ncclRedOp_t op, int root, ncclComm_t communicator, cudaStream_t stream) {
-  const std::size_t size = count * size_of(type);
-  return collective({2, type, op, root}, input, size, output, root == communicator->rank ? size : 0, communicator, stream,
+  return collective({0, type, op}, input, size, output, size, communicator, stream,
                     [=](const auto& given) { return reduced(given, type, op); });
 }
 
-ncclResult_t ncclAllGather(const void* input, void* output, std::size_t count, ncclDataType_t type, ncclComm_t communicator, cudaStream_t stream) {
+ncclResult_t ncclBroadcast(const void* input, void* output, std::size_t count, ncclDataType_t type, int root,
+                           ncclComm_t communicator, cudaStream_t stream) {
   const std::size_t size = count * size_of(type);
-  return collective({3, type}, input, size, output, size * communicator->members, communicator, stream, [](const auto& given) {
-    std::string all;
-    for (const std::string& part : given) all += part;
-    return all;
-  });
+  return collective({1, type, root}, input, size, output, size, communicator, stream,
+                    [=](const auto& given) { return given[root]; });
 }
 
-ncclResult_t ncclReduceScatter(const void* input, void* output, std::size_t count, ncclDataType_t type, ncclRedOp_t op, ncclComm_t communicator, cudaStream_t stream) {
+ncclResult_t ncclReduce(const void* input, void* output, std::size_t count, ncclDataType_t type,
+                        ncclRedOp_t op, int root, ncclComm_t communicator, cudaStream_t stream) {
   const std::size_t size = count * size_of(type);
-  return collective({4, type, op}, input, size * communicator->members, output, size, communicator, stream,
-                    [=](const auto& given) { return reduced(given, type, op).substr(size * communicator->rank); });
+  return collective({2, type, op, root}, input, size, output, root == communicator->rank ? size : 0,
+                    communicator, stream, [=](const auto& given) { return reduced(given, type, op); });
+}
+
+ncclResult_t ncclAllGather(const void* input, void* output, std::size_t count, ncclDataType_t type,
+                           ncclComm_t communicator, cudaStream_t stream) {
+  const std::size_t size = count * size_of(type);
+  return collective({3, type}, input, size, output, size * communicator->members, communicator, stream,
+                    [](const auto& given) {
+                      std::string all;
+                      for (const std::string& part : given) all += part;
+                      return all;
+                    });
+}
+
+ncclResult_t ncclReduceScatter(const void* input, void* output, std::size_t count, ncclDataType_t type,
+                               ncclRedOp_t op, ncclComm_t communicator, cudaStream_t stream) {
+  const std::size_t size = count * size_of(type);
+  return collective(
+      {4, type, op}, input, size * communicator->members, output, size, communicator, stream,
+      [=](const auto& given) { return reduced(given, type, op).substr(size * communicator->rank); });
 }
