@@ -11,16 +11,18 @@ namespace rehearse::detail {
 namespace {
 
 std::string identity_of(const Finding& finding) {
-  std::set<Location> locations;
-  for (const Label& label : finding.labels) locations.insert(label.place.location);
   // Who waits for a halted rank depends on the model.
-  if (finding.kind == Kind::hang && !is_cycle(finding) && !finding.labels.empty())
-    locations = {finding.labels[0].place.location};
+  const bool by_first_label = finding.kind == Kind::hang && !is_cycle(finding);
+  std::set<std::string> places;
+  for (const auto& [place, text] : finding.labels) {
+    if (by_first_label && !places.empty()) break;
+    places.insert(fmt::format(" {}:{}:{}", place.source ? place.source->path() : "", place.location.line,
+                              place.location.column));
+  }
   // A reader can have several things to say about one place, which their headlines tell apart.
   const bool by_headline = finding.kind == Kind::invalid_schedule || finding.labels.empty();
   std::string identity = std::string(name_of(finding.kind)) + (by_headline ? finding.message : "");
-  for (const Location& location : locations)
-    identity += fmt::format(" {}:{}", location.line, location.column);
+  for (const std::string& place : places) identity += place;
   return identity;
 }
 

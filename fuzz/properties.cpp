@@ -158,10 +158,13 @@ class Prober {
     const std::optional<Shrunk> shrunk = shrink(*mutant, {{{model}}});
     expect("a finding can be shrunk", shrunk.has_value(), [&] { return context + ", it cannot"; });
     // Misplaced calls can often be mended in several ways, and the cuts need not suit the one that undoes the
-    // edit.
-    if (!shrunk || id_at<Mutation>(mutation) == Mutation::calls_swapped ||
-        id_at<Mutation>(mutation) == Mutation::wrong_peer)
-      return;
+    // edit. A wiring may rely on an order that goes through another rank, which is lost with its messages.
+    const bool moves_calls = id_at<Mutation>(mutation) == Mutation::calls_swapped ||
+                             id_at<Mutation>(mutation) == Mutation::wrong_peer;
+    const bool is_wired_across_ranks = cluster_.calls_compete ||
+                                       (job_.plan.repeats && cluster_.pairing.parties().size() > 0) ||
+                                       !job_.program;
+    if (!shrunk || moves_calls || is_wired_across_ranks) return;
     expect("a shrunk case passes once its fault is undone", passes_when_undone(job_, *shrunk, model),
            [&] { return context + ", it shrinks to another fault: " + shrunk->finding.message; });
   }

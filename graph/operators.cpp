@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <map>
 #include <mutex>
 #include <set>
@@ -49,8 +50,11 @@ void check_arity(OperatorDefinition::Arity arity, std::size_t given) {
                                counted(too_few ? arity.least : arity.most, "tensor"), given));
 }
 
-void check_attribute_names(const OperatorDefinition& definition, const Operator& op) {
+void check_attributes(const OperatorDefinition& definition, const Operator& op) {
   for (const auto& [name, value] : op.attributes) {
+    // It equals nothing, not even itself, so operators could no longer be told apart.
+    if (const auto* number = std::get_if<double>(&value); number && std::isnan(*number))
+      throw InputError(fmt::format("{} must not be NaN", ticked(name)));
     if (std::ranges::find(definition.attributes, name) != definition.attributes.end()) continue;
     const std::vector<std::string_view> known(definition.attributes.begin(), definition.attributes.end());
     throw InputError(fmt::format("it has no attribute {}{}", ticked(name), suggestion(name, known)));
@@ -107,7 +111,7 @@ TensorType result_type(const Operator& op, OperandTypes operands) {
   const OperatorDefinition& definition = definition_of(op.name);
   try {
     check_arity(definition.arity, operands.size());
-    check_attribute_names(definition, op);
+    check_attributes(definition, op);
     for (const TensorType& operand : operands) check_type(operand);
     check_domain(definition.domain, operands);
     TensorType result = definition.type(op, operands);

@@ -25,7 +25,8 @@ struct Shrunk {
 // models. Nothing if it has no error, or one that no plan can show.
 //
 // Every cut keeps a right plan right: a message goes with both its ends, and what a task ordered stays in
-// order without it. So the cuts cannot make a fault of their own, such as a receive that has lost its send.
+// order without it. So the cuts cannot make a receive lose its send. Only an order that goes through
+// another rank is lost with its messages.
 std::optional<Shrunk> shrink(const Job& job, const CheckOptions& options);
 
 }  // namespace rehearse::detail

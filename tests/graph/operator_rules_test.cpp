@@ -38,6 +38,10 @@ TEST(OperatorRules, EverySignatureGivesThePartsOfTheWholeResult) {
     EXPECT_TRUE(tested.contains(name) || !definition_of(name).layouts || name.starts_with("user_")) << name;
 }
 
+TEST(OperatorRules, AnAttributeCannotBeNaN) {
+  EXPECT_THROW(result_type({"eq", {{"right", std::nan("")}}}, std::vector{f64({2})}), InputError);
+}
+
 // Operators also come from files. Whatever the shape rule lets through, the kernel must survive.
 TEST(OperatorRules, DamagedOperatorsAreRefusedOrRun) {
   const std::set<Example> examples = all_examples();
