@@ -18,6 +18,14 @@ void finish_cache(PlanCache& cache, Result& result) {
   std::ranges::move(cache.finish(), std::back_inserter(result.notes));
 }
 
+Trace prepare_cached_run(const std::string& path, const JobOptions& options, const PlanCache& cache) {
+  Trace trace = prepare_run(path, options);
+  if (cache.setting().device && !cache.setting().stem)
+    throw InputError(
+        path + ": a device for a loaded plan is given, but no graph file; add --graph-file, or use --device");
+  return trace;
+}
+
 // The leader's plan, behind a letter for whether it was loaded.
 constexpr char loaded_mark = 'h';
 constexpr char compiled_mark = 'm';
@@ -33,7 +41,7 @@ Result with_plan_cache(const JobOptions& options, const std::function<Result(con
 
 std::uint32_t processes_for_file(const std::string& path, const JobOptions& options) {
   PlanCache cache(options.graph_file);
-  return processes_for(prepare_run(path, using_cache(options, cache)), path, options);
+  return processes_for(prepare_cached_run(path, using_cache(options, cache), cache), path, options);
 }
 
 std::optional<Result> run_file_on_team(Team& team, const std::string& path, const JobOptions& options) {
@@ -47,7 +55,7 @@ std::optional<Result> run_file_on_team(Team& team, const std::string& path, cons
       options.graph_file, team.leads() ? PlanCache::Leader() : [&] { return from_leader().substr(1); });
   JobOptions own = using_cache(options, cache);
   own.read.model_ranks = team.size();
-  Trace trace = prepare_run(path, own);
+  Trace trace = prepare_cached_run(path, own, cache);
   if (team.leads())
     team.post_to_all(Topic::job, (cache.is_hit() ? loaded_mark : compiled_mark) + cache.bytes());
 

@@ -26,12 +26,19 @@ const std::string cached_pair =
 
 TEST(GraphFile, AScenarioNamesItsOwnAndItsDeviceRetargetsOnlyALoadedPlan) {
   const Scratch scratch;
-  const std::string file = scratch.write("a.yaml", cached_pair + "graph_file: plans/a\ngraph_file_device: cpu\n");
+  const std::string file =
+      scratch.write("a.yaml", cached_pair + "graph_file: plans/a\ngraph_file_device: cpu\n");
   EXPECT_EQ(json_from(run(file, {"--graph-file-device", "cuda"}))["verdict"], "passed");
   EXPECT_FALSE(std::filesystem::is_empty(scratch.path("plans")));
   const Json retargeted = json_from(run(file, {"--device", "cuda"}));
   EXPECT_EQ(retargeted["verdict"], "passed");
   EXPECT_THAT(retargeted["notes"].dump(), testing::HasSubstr(", for cpu"));
+}
+
+TEST(GraphFile, ItsDeviceIsRefusedWithoutIt) {
+  const Outcome outcome = outcome_of(run(cached_pipeline, {"--graph-file-device", "cuda"}));
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.err, testing::HasSubstr("no graph file"));
 }
 
 TEST(GraphFile, RanksFollowTheLeaderWhateverTheirOwnDiskHolds) {
