@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 #include <unordered_map>
 
@@ -42,6 +43,16 @@ bool may_be_view(std::string_view function) {
   return names.contains(function);
 }
 
+// Whether the result is a Python number, or a tuple of them, which `+=` replaces rather than changes.
+bool gives_number(std::string_view function, bool takes_tensor) {
+  static const std::set<std::string_view> always{"dim",  "int",   "item",  "len",
+                                                 "ndim", "numel", "shape", "size"};
+  const auto is_among = [&](const auto& names) { return std::ranges::count(names, function) > 0; };
+  return always.contains(function) ||
+         (!takes_tensor && (function == "getitem" || is_among(binary_functions) ||
+                            is_among(unary_functions) || is_among(relation_functions)));
+}
+
 // PyTorch's ways to ask for a result in place: a name such as `relu_`, and `inplace`. It drops them.
 bool take_in_place(TorchCall& call) {
   static const std::map<std::string_view, std::size_t> flag_positions{
@@ -65,10 +76,11 @@ class ForwardReader {
  public:
   ForwardReader(SharedSource source, const Limits& limits) : budget_(limits), forward_{std::move(source)} {}
 
-  Forward run(const script::Definition& definition) && {
+  Forward run(const script::Definition& definition, const std::set<std::string>& sizes) && {
     for (const script::Parameter& parameter : definition.signature.parameters) {
       if (parameter.name == "self") continue;
       variables_[parameter.name] = new_object(forward_.arguments.emplace_back(parameter.name));
+      objects_.back().is_number = sizes.contains(forward_.arguments.back());
     }
     try {
       for (const script::Statement* statement : definition.body) {
@@ -89,6 +101,7 @@ class ForwardReader {
     std::size_t owner;       // Of its elements. That may be itself.
     std::string last_write;  // Of an owner: the result of the latest write through any view.
     std::string seen_write;  // The latest that `value` takes into account.
+    bool is_number = false;
   };
 
   Term new_object(std::string value, const Object* viewed = nullptr) {
@@ -98,6 +111,7 @@ class ForwardReader {
     return {Term::Kind::value, static_cast<std::int64_t>(position)};
   }
   Object* object_of(const Term& term) { return term.is_value() ? &objects_[term.integer] : nullptr; }
+  bool is_tensor(const Term& term) const { return term.is_value() && !objects_[term.integer].is_number; }
 
   std::string append(TorchCall call) {
     call.result =
@@ -132,9 +146,17 @@ class ForwardReader {
       if (name == "out" || (name == "input" && is_in_place)) target = term;
     }
     const bool is_view = may_be_view(call.function);
+    const bool takes_tensor =
+        !call.keywords.empty() ||
+        std::ranges::any_of(call.positional, [&](const Term& term) { return is_tensor(term); });
+    const bool is_number = gives_number(call.function, takes_tensor);
     std::string result = append(std::move(call));
+    if (!is_tensor(target)) {
+      Term made = new_object(std::move(result), is_view ? first : nullptr);
+      objects_.back().is_number = is_number;
+      return made;
+    }
     Object* const written = object_of(target);
-    if (!written) return new_object(std::move(result), is_view ? first : nullptr);
     written->value = written->seen_write = objects_[written->owner].last_write = std::move(result);
     return target;
   }
@@ -207,7 +229,7 @@ class ForwardReader {
     return word_term(std::string(name.text));
   }
   Term term_of(const script::Sequence& sequence, const script::CallSite& /*site*/) {
-    return list_term(terms_of(sequence.items));
+    return {.kind = Term::Kind::list, .items = terms_of(sequence.items), .has_brackets = sequence.is_list};
   }
   Term term_of(const script::Mapping& mapping, const script::CallSite& /*site*/) {
     Term values = list_term({});
@@ -295,7 +317,7 @@ class ForwardReader {
 
 }  // namespace
 
-Forward read_forward(const SharedSource& source, const Limits& limits) {
+Forward read_forward(const SharedSource& source, const std::set<std::string>& sizes, const Limits& limits) {
   const auto module = script::parse_module(source, limits);
   for (const script::Statement* statement : module->body) {
     const script::Definition* const owner = binding_in(*statement).definition;
@@ -303,7 +325,7 @@ Forward read_forward(const SharedSource& source, const Limits& limits) {
     for (const script::Statement* member : owner->body) {
       const Binding method = binding_in(*member);
       if (method.name == "forward" && method.definition)
-        return ForwardReader(source, limits).run(*method.definition);
+        return ForwardReader(source, limits).run(*method.definition, sizes);
     }
   }
   throw InputError({source}, "there is no class with a method `forward`");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -39,6 +40,7 @@ struct Forward {
 };
 
 // Nothing is executed, and any function is accepted. Throws `InputError` unless the code is straight-line.
-Forward read_forward(const SharedSource& source, const Limits& limits);
+// The arguments named in `sizes` are numbers, and the others tensors.
+Forward read_forward(const SharedSource& source, const std::set<std::string>& sizes, const Limits& limits);
 
 }  // namespace rehearse::detail::graphnet

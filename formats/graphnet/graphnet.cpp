@@ -189,11 +189,14 @@ model::Model read_graphnet(const std::string& folder, const Limits& limits) {
 
 model::Model read_graphnet(const GraphNetFiles& files, const Limits& limits) {
   using namespace graphnet;
-  Forward forward = read_forward(files.model, limits);
   Metadata metadata;
   read_metadata(files.weight_meta, limits, metadata);
   if (files.input_meta) read_metadata(files.input_meta, limits, metadata);
   if (files.constraints) read_constraints(files.constraints, limits, metadata);
+  std::set<std::string> size_names;
+  for (const auto& [name, facts] : metadata)
+    if (is_symbolic_size(facts)) size_names.insert(name);
+  Forward forward = read_forward(files.model, size_names, limits);
   model::Model model{files.model};
   std::vector<std::string> waiting;
   SizeCalls sizes;

@@ -29,6 +29,7 @@ struct Term {
   double real = 0;  // Of any number.
   std::string text;
   std::vector<Term> items;
+  bool has_brackets = false;  // Of a list: it is no tuple, which matters in an index.
 
   bool is_none() const { return kind == Kind::none; }
   bool is_whole() const { return kind == Kind::boolean || kind == Kind::integer; }

@@ -50,8 +50,13 @@ NodeId torch_reduction(const Arguments& call, const std::string& op) {
   return call.site.apply(op, {in_dtype(call)}, attributes);
 }
 
+// The third argument is `_stacklevel` in `torch.nn.functional`, and the dtype elsewhere.
 NodeId torch_softmax(const Arguments& call, const std::string& op) {
-  return call.site.apply(op, {in_dtype(call)}, {{"axis", call.integer("dim")}});
+  const Term& third = call["_stacklevel"];
+  const std::optional<DType> dtype = dtype_for(third.text);
+  Arguments::require(dtype || third.is_none() || third.is_whole(), "dtype");
+  return call.site.apply(op, {dtype ? call.site.cast(call.input(), *dtype) : in_dtype(call)},
+                         {{"axis", call.integer("dim")}});
 }
 
 // Its arguments are a device, a dtype or a tensor to take both from, in any order.

@@ -10,11 +10,15 @@ namespace {
 
 using model::as_attribute;
 
+std::int64_t position_within(std::int64_t length, std::int64_t position) {
+  if (position < -length || position >= length)
+    throw InputError(fmt::format("the index {} lies outside an axis of length {}", position, length));
+  return position < 0 ? position + length : position;
+}
+
 NodeId element_along(model::Site& site, NodeId x, std::size_t axis, std::int64_t position) {
   Shape shape = site.shape(x);
-  if (position < -shape[axis] || position >= shape[axis])
-    throw InputError(fmt::format("the index {} lies outside an axis of length {}", position, shape[axis]));
-  if (position < 0) position += shape[axis];
+  position = position_within(shape[axis], position);
   shape.erase(shape.begin() + as_attribute(axis));
   return site.reshape(site.slice(x, axis, position, position + 1), shape);
 }
@@ -39,11 +43,20 @@ NodeId sliced_along(const Arguments& call, NodeId x, std::size_t axis, const std
   return call.site.slice(x, axis, bound(0, 0), bound(1, call.site.shape(x)[axis]), bound(2, 1));
 }
 
-// Numbers, slices, `None` and `...`, or else one tensor of indices.
+NodeId listed_rows(const Arguments& call, const std::vector<Term>& rows) {
+  const std::int64_t length = call.shape()[axis_within(call.shape(), 0)];
+  return call.site.gather(call.input(), 0, call.site.integers(std::ssize(rows), [&](std::int64_t i) {
+    Arguments::require(rows[i].kind == Term::Kind::integer, "index");
+    return position_within(length, rows[i].integer);
+  }));
+}
+
+// Numbers, slices, `None` and `...`, or else one tensor or list of indices.
 NodeId torch_getitem(const Arguments& call) {
   model::Site& site = call.site;
   const Term& index = call["index"];
   if (index.is_value()) return call.onnx("Gather", {"input", "index"});
+  if (index.has_brackets) return listed_rows(call, index.items);
   const std::vector<Term> parts = index.is_list() ? index.items : std::vector{index};
   const auto consumed =
       std::ranges::count_if(parts, [](const Term& part) { return !part.is_none() && !is_ellipsis(part); });
