@@ -1,6 +1,7 @@
 #include "api/check.h"
 
 #include "api/caching.h"
+#include "api/host_data.h"
 #include "api/open.h"
 #include "api/shrink.h"
 #include "api/sweep.h"
@@ -21,10 +22,15 @@ CheckOptions check_options_of(const Scenario& scenario, const JobOptions& option
 Result check_file(const std::string& path, const JobOptions& options) {
   require_different_files(path, options.trace_path);
   require_different_files(path, options.shrink_path);
-  return swept(options, [&](const JobOptions& own) {
+  JobOptions fed = options;
+  fed.read = with_feeds(options);
+  return swept(fed, [&](const JobOptions& own) {
     Result result = with_plan_cache(own, [&](const JobOptions& cached) {
       return check_scenario(open_scenario(path, cached.read), cached);
     });
+    if (!own.run.feeds.empty())
+      result.notes.emplace_back(
+          "here --feed only decides a model's shapes; `sim` and `run` compute with its values");
     if (own.shrink_path) shrink_file(path, own, result);
     return result;
   });

@@ -20,6 +20,12 @@ struct Expectation {
   std::optional<TensorComparison> comparison;  // Only if the fetched tensor has that type.
 };
 
+std::uint64_t count_not_finite(const Tensor& tensor) {
+  const auto is_not_finite = [](auto number) { return !std::isfinite(number); };
+  if (tensor.dtype() == DType::f32) return std::ranges::count_if(tensor.values<float>(), is_not_finite);
+  return tensor.dtype() == DType::f64 ? std::ranges::count_if(tensor.values<double>(), is_not_finite) : 0;
+}
+
 // The error is a share of the reference's largest value.
 std::string real_difference(const TensorComparison& comparison) {
   const double percent = 100 * comparison.relative_error;
@@ -88,6 +94,8 @@ class NumberJudge::Tally {
 
   void add(Rank rank, const Fetched& fetched, const Expectation& expected) {
     ++compared_;
+    elements_ += fetched.value.count();
+    not_finite_ += count_not_finite(fetched.value);
     const std::optional<std::string> fault = difference(fetched.value, expected);
     if (!fault) return;
     ranks_.insert(rank);
@@ -144,14 +152,21 @@ class NumberJudge::Tally {
     if (compared_ == 0) return "no fetched tensor was compared with a reference";
     const std::string subject = counted(compared_, "fetched tensor matches", "fetched tensors match");
     if (is_modular_) return subject + " the reference exactly";
-    return fmt::format("{} the eager reference; the largest relative error is {:.2g}", subject,
-                       largest_error_);
+    const std::string caveat =
+        not_finite_ == 0 ? ""
+                         : fmt::format(", but {} of {} {} NaN or infinite, and a match there shows little",
+                                       with_commas(not_finite_), counted(elements_, "element"),
+                                       not_finite_ == 1 ? "is" : "are");
+    return fmt::format("{} the eager reference; the largest relative error is {:.2g}{}", subject,
+                       largest_error_, caveat);
   }
 
   const Plan& plan_;
   bool is_modular_;
   std::uint64_t compared_ = 0;
   std::uint64_t differing_ = 0;
+  std::uint64_t elements_ = 0;
+  std::uint64_t not_finite_ = 0;
   double largest_error_ = 0;
   std::set<Rank> ranks_;
   Place first_place_;

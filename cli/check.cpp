@@ -24,6 +24,8 @@ Result check_with_progress(const Arguments& arguments) {
 Command check_command() {
   const Flag edges{"--edges", "", "Drop each control edge in turn, and say which property\nneeds it",
                    [](Arguments& arguments, const std::string&) { arguments.options.edges = true; }};
+  Flag shapes = feed_flag();
+  shapes.help = "Decide a model's shapes by a .npy or ONNX .pb file (repeatable)";
   return {.name = "check",
           .summary = "Prove a job right in every allowed order, or show one in which it goes wrong",
           .examples = R"(  rehearse check schedule.csv --backend gloo
@@ -36,7 +38,7 @@ Command check_command() {
           .path_help = "A scenario (.yaml), a pipeline schedule (.csv) or a model (.onnx)",
           .flags = with_limits({json_flag(), backend_flag(), assume_flag(), strict_flag(), set_flag(),
                                 sweep_flag(), edges, budget_flag(), threads_flag(), fault_flag(),
-                                memory_limit_flag(), trace_flag(), shrink_flag(), graph_file_flag()}),
+                                memory_limit_flag(), trace_flag(), shrink_flag(), shapes, graph_file_flag()}),
           .run = [](const Arguments& arguments) {
             return print_result(check_with_progress(arguments), arguments.json);
           }};

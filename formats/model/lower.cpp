@@ -33,8 +33,11 @@ class Spreader {
     for (const NodeId id : whole_.nodes.ids()) {
       const Graph::Node& node = whole_.nodes[id];
       builder_.context = {placements_[stages_[id]], node.location};
-      if ((needed_[id] || may_be_fed(id)) && !is_literal(id))
-        copies_[id] = node.operands.empty() ? copy_input(id) : copy_operator(id);
+      if (needed_[id] || may_be_fed(id)) {
+        if (!is_literal(id)) copies_[id] = node.operands.empty() ? copy_input(id) : copy_operator(id);
+      } else if (rules_[id] && rules_[id]->names.text.find('*') == std::string::npos) {
+        layout_of(id, false);  // No rank holds it, but it was named outright, so the layout must fit.
+      }
     }
     for (const Graph::Output& output : whole_.fetches) {
       builder_.context = {placements_.back(), whole_.nodes[output.node].location};
@@ -53,9 +56,10 @@ class Spreader {
   }
 
   // Constants, and small values that are made of nothing else. They are computed now, and each stage has its
-  // own.
+  // own. What was given a layout is none.
   bool is_literal(NodeId id) const {
     constexpr std::int64_t most_elements = 1024;
+    if (rules_[id]) return false;
     const Graph::Node& node = whole_.nodes[id];
     if (const auto* const input = std::get_if<Graph::Input>(&node.work))
       return input->role == Graph::Role::constant;
@@ -87,6 +91,8 @@ class Spreader {
     const Graph::Node& node = whole_.nodes[id];
     const auto& input = std::get<Graph::Input>(node.work);
     const Layout layout = layout_of(id, holds_batch(translation_, id));
+    if (input.role == Graph::Role::constant)
+      return builder_.to(builder_.constant(translation_.known(id)), layout);
     const bool is_feed = input.role == Graph::Role::feed && (arrangement_.microbatches == 1 || cuts_[id]);
     return is_feed ? builder_.feed(input.name, node.type, layout)
                    : builder_.variable(input.name, node.type, {}, layout);

@@ -46,8 +46,10 @@ void require_every_size(const Model& model, const Sizes& sizes) {
 TensorType type_of_input(const Input& input, const Sizes& sizes, const Tensor* fed) {
   const auto fed_shape = [&]() -> const Shape& {
     if (!fed)
-      throw InputError(fmt::format("the model does not state all of the shape of {}, so it must be fed",
-                                   ticked(input.name)));
+      throw InputError(
+          fmt::format("the model does not state all of the shape of {}, so it must be fed; `check`, `sim` "
+                      "and `run` take --feed NAME=FILE",
+                      ticked(input.name)));
     return fed->shape();
   };
   if (!input.shape) return {input.dtype, fed_shape()};

@@ -143,7 +143,8 @@ Tensor Translation::compute(NodeId id) {
     if (const Tensor* fed = fed_value(input->name)) return *fed;
     if (std::optional<Tensor> stored = stored_value(input->name)) return std::move(*stored);
     throw InputError(
-        fmt::format("a shape or a setting depends on the values of the input {}, so it must be fed",
+        fmt::format("a shape or a setting depends on the values of the input {}, so it must be fed; `check`, "
+                    "`sim` and `run` take --feed NAME=FILE",
                     ticked(input->name)));
   }
   std::vector<const Tensor*> operands;

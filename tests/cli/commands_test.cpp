@@ -1,6 +1,7 @@
 // Runs the built program as a user would, without real ranks.
 #include <gmock/gmock.h>
 
+#include "formats/npy.h"
 #include "tests/launch.h"
 
 namespace rehearse::detail {
@@ -35,6 +36,16 @@ TEST(Usage, MistakesExitTwoAndSayWhy) {
 TEST(Usage, EveryCommandHasHelpWithExamples) {
   for (const std::string command : {"check", "sim", "run", "replay", "compile", "test", "fuzz", "mine"})
     EXPECT_THAT(rehearse({command, "--help"}).out, HasSubstr("Examples:\n  rehearse " + command));
+}
+
+TEST(CheckCommand, AFeedDecidesAModelsShapes) {
+  const Scratch scratch;
+  const std::string model = sample("models/blocks.onnx");
+  write_npy(scratch.path("x.npy"), Tensor(TensorType{DType::f32, {6, 8}}));
+  EXPECT_EQ(rehearse({"check", model}).status, 2);
+  const Json result = json_for({"check", model, "--feed", "x=" + scratch.path("x.npy")});
+  EXPECT_EQ(result["verdict"], "proved");
+  EXPECT_THAT(result["notes"].dump(), HasSubstr("only decides a model's shapes"));
 }
 
 TEST(TestCommand, EverySampleIsAsItSays) {

@@ -94,6 +94,50 @@ TEST(GraphNet, CallsMeanWhatTheyMeanInPyTorch) {
                 {9, 1, -2, 3, 9, 9, 9, 9});
 }
 
+TEST(GraphNet, ASizeIsANumberWhichNoWriteChanges) {
+  for (const std::string size : {"x.size(0)", "x.shape[1] - 1", "1 + 1"})
+    expect_result("n = " + size + "\nm = n\nn += 1\nreturn x[0] * m + n", {3}, {5, -1, 9});
+  const std::string meta =
+      sample_meta + "class S:\n name = 's7'\n shape = []\n dtype = 'torch.int64'\n data = [2]\n";
+  EXPECT_EQ(elements_in(first_output(sample_model("m = s7\ns7 += 1\nreturn x[0] * m + s7", meta, "x, s7"))),
+            (Elements{5, -1, 9}));
+}
+
+TEST(GraphNet, AListOfIndicesPicksRows) {
+  expect_result("rows = [-1, 0]\nreturn x[rows]", {2, 3}, {-4, 5, -6, 1, -2, 3});
+  expect_result("return x[(1, 0)]", {}, {-4});
+  EXPECT_THAT(refusal_of([] { first_output(sample_model("return x[[2]]")); }), HasSubstr("lies outside"));
+  EXPECT_THAT(refusal_of([] { first_output(sample_model("return x[[True, False]]")); }),
+              HasSubstr("`index`"));
+}
+
+TEST(GraphNet, NegativeIndicesInTheDataCountFromTheEnd) {
+  const std::string meta =
+      sample_meta + "class I:\n name = 'i'\n shape = [2]\n dtype = 'torch.int64'\n data = [-1, 0]\n";
+  EXPECT_EQ(elements_in(first_output(sample_model("return x[i]", meta, "x, i"))),
+            (Elements{-4, 5, -6, 1, -2, 3}));
+}
+
+TEST(GraphNet, TheThirdArgumentOfSoftmaxIsADtypeOrAStackLevel) {
+  EXPECT_EQ(first_output(sample_model("return torch.softmax(x, 1, torch.float64)")).dtype(), DType::f64);
+  EXPECT_EQ(first_output(sample_model("return torch.nn.functional.softmax(x, 1, 5)")).dtype(), DType::f32);
+}
+
+// SqueezeNet in small, as TorchDynamo writes it.
+TEST(GraphNet, AFireModuleBetweenItsPools) {
+  expect_result(R"(t = torch.arange(36).float()
+w = t.cos()
+pooled = torch.nn.functional.max_pool2d((t * t.sin() / 9).view(1, 1, 6, 6), 3, 2, 0, 1, ceil_mode=True, return_indices=False)
+a = torch.conv2d(pooled, w[:2].view(2, 1, 1, 1), x[0, :2], (1, 1), (0, 0), (1, 1), 1)
+squeezed = torch.nn.functional.relu(a, inplace=True); a = None
+b = torch.conv2d(squeezed, w[:4].view(2, 2, 1, 1), x[0, :2], (1, 1), (0, 0), (1, 1), 1)
+c = torch.conv2d(squeezed, w.view(2, 2, 3, 3), x[0, 1:], (1, 1), (1, 1), (1, 1), 1)
+fire = torch.cat([torch.nn.functional.relu(b, inplace=True), torch.nn.functional.relu(c, inplace=True)], 1)
+kept = torch.nn.functional.dropout(fire, 0.5, False, False)
+return (torch.flatten(torch.nn.functional.adaptive_avg_pool2d(kept, (1, 1)), 1),))",
+                {1, 4}, {3.83650, 0, 0.59759, 4.71439});
+}
+
 TEST(GraphNet, ArgumentsAreDrawnFromTheMetadata) {
   const std::string meta =
       "class X:\n name = 'x'\n shape = [10000]\n dtype = 'torch.float16'\n mean = 3.0\n std = 2\n data = "

@@ -201,6 +201,69 @@ TEST(ModelSizes, SymbolsComeFromFlagsOrFeeds) {
               HasSubstr("`batch` is 5, but"));
 }
 
+Tensor listed_reals(const std::vector<float>& values) {
+  Tensor tensor(TensorType{DType::f32, {std::ssize(values)}});
+  std::ranges::copy(values, tensor.values<float>().begin());
+  return tensor;
+}
+
+TEST(ModelOperators, ResizeScalesInSinglePrecision) {
+  const auto resized = [](std::int64_t length, float scale) {
+    return Sketch({length})
+        .weight("s", listed_reals({scale}))
+        .node("Resize", {"x", "", "s"}, {"y"},
+              {{"coordinate_transformation_mode", "asymmetric"}, {"nearest_mode", "floor"}})
+        .output({{"x", wavy({length})}});
+  };
+  EXPECT_THAT(resized(10, 0.7F).shape(), ElementsAre(7));
+  EXPECT_EQ(resized(20, 1.1F).number_at(11), wavy({20}).number_at(10));
+}
+
+TEST(ModelOperators, AnIndexOutsideItsAxisGivesZeroAndNotTheNextRow) {
+  const auto gathered = [](const std::string& op, const Shape& shape, const Shape& indices,
+                           const decltype(Node::attributes)& attributes) {
+    Sketch sketch({2, 3});
+    sketch.node(op, {"x", "i"}, {"y"}, attributes).network.inputs.push_back({"i", DType::i64});
+    const Tensor y = sketch.output({{"x", wavy({2, 3})}, {"i", tensor_of(shape, indices)}});
+    return std::vector(y.values<float>().begin(), y.values<float>().end());
+  };
+  const auto last = static_cast<float>(wavy({6}).number_at(5));
+  EXPECT_THAT(gathered("GatherElements", {2, 2}, {4, 3, -4, -1}, {{"axis", 1}}), ElementsAre(0, 0, 0, last));
+  EXPECT_THAT(gathered("GatherND", {3, 2}, {0, 4, 1, -5, 1, 2}, {}), ElementsAre(0, 0, last));
+}
+
+TEST(ModelOperators, MaxAndMinKeepANaNOfEitherSide) {
+  for (const std::string op : {"Max", "Min"}) {
+    const Tensor y = Sketch({3})
+                         .weight("w", listed_reals({NAN, 1, 2}))
+                         .node(op, {"x", "w"}, {"y"})
+                         .output({{"x", listed_reals({1, NAN, 3})}});
+    EXPECT_TRUE(std::isnan(y.number_at(0)) && std::isnan(y.number_at(1))) << op;
+    EXPECT_EQ(y.number_at(2), op == "Max" ? 3 : 2);
+  }
+}
+
+TEST(ModelLayouts, ASmallIntegerWeightTakesOneToo) {
+  Sketch sketch({2});
+  sketch.weight("w", listed_integers({3, 4})).weight("to", listed_integers({2, 1}));
+  sketch.node("Add", {"x", "w"}, {"h"}).node("Reshape", {"h", "to"}, {"y"}).network.inputs[0].dtype =
+      DType::i64;
+  const auto split = [](const std::string& name, std::uint32_t axis) {
+    return Arrangement{.rank_count = 2, .tensor = 2, .layouts = {{{name}, {AxisLayout::split(axis)}}}};
+  };
+  EXPECT_GT(sketch.graph(split("w", 0)).nodes.size(),
+            sketch.graph({.rank_count = 2, .tensor = 2}).nodes.size());
+  EXPECT_EQ(sketch.output({{"x", listed_integers({1, 2})}}, split("w", 0)), tensor_of({2, 1}, Shape{4, 6}));
+  for (const std::string name : {"w", "to"}) EXPECT_THAT(sketch.refusal(split(name, 7)), HasSubstr("S7"));
+}
+
+TEST(ModelNumbers, AMatchOfNaNsIsCalledThat) {
+  Sketch sketch({2, 2});
+  sketch.node("Exp", {"x"}, {"a"}).node("Neg", {"a"}, {"b"}).node("Sqrt", {"b"}, {"y"});
+  EXPECT_THAT(outcome_of(bare_scenario(sketch.network, {})).result.notes,
+              testing::Contains(HasSubstr("12 of 12 elements are NaN or infinite")));
+}
+
 TEST(ModelSizes, AnInputThatDecidesAShapeMustBeFed) {
   Sketch sketch({6});
   sketch.node("Reshape", {"x", "to"}, {"y"}).network.inputs.push_back({"to", DType::i64, {{{2}}}});

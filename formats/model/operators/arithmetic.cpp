@@ -61,6 +61,12 @@ NodeId larger(Site& site, NodeId a, NodeOrNumber b) {
 NodeId smaller(Site& site, NodeId a, NodeOrNumber b) {
   return site.apply("where", {site.apply("gt", {a, b}), b, a});
 }
+// A NaN in either stays.
+template <NodeId (*pick)(Site&, NodeId, NodeOrNumber)>
+NodeId extreme(Site& site, NodeId a, NodeOrNumber b) {
+  const NodeId picked = pick(site, a, b);
+  return is_real(site.dtype(picked)) ? site.apply("where", {site.apply("ne", {b, b}), b, picked}) : picked;
+}
 NodeId added(Site& site, NodeId a, NodeOrNumber b) { return site.apply("add", {a, b}); }
 
 NodeId over_all_inputs(Site& site, NodeId (*join)(Site&, NodeId, NodeOrNumber)) {
@@ -169,8 +175,8 @@ Translators composed_arithmetic() {
        [](Site& site) {
          return site.apply("where", {site[0], site[1], site[2]});
        }},
-      {"Max", [](Site& site) { return over_all_inputs(site, larger); }},
-      {"Min", [](Site& site) { return over_all_inputs(site, smaller); }},
+      {"Max", [](Site& site) { return over_all_inputs(site, extreme<larger>); }},
+      {"Min", [](Site& site) { return over_all_inputs(site, extreme<smaller>); }},
       {"Sum", [](Site& site) { return over_all_inputs(site, added); }},
       {"Mean",
        [](Site& site) {

@@ -52,8 +52,9 @@ bool is_plain_input(Site& site, NodeId indices) {
   for (int step = 0; step < most_steps; ++step) {
     const Graph::Node& node = site.builder().node(indices);
     if (const auto* const input = std::get_if<Graph::Input>(&node.work)) {
-      const Tensor* const fed = site.translation().fed_value(input->name);
-      return !fed || std::ranges::none_of(fed->values<std::int64_t>(), [](auto one) { return one < 0; });
+      const std::optional<Tensor> example = site.translation().stored_value(input->name);
+      const Tensor* const given = example ? &*example : site.translation().fed_value(input->name);
+      return !given || std::ranges::none_of(given->values<std::int64_t>(), [](auto one) { return one < 0; });
     }
     if (!definition_of(std::get<Operator>(node.work).name).rearranges || node.operands.size() > 1) break;
     indices = node.operands[0];
@@ -98,6 +99,12 @@ NodeId gather_at(Site& site, NodeId x, const std::vector<NodeId>& coordinates) {
   NodeId flat = coordinates[0];
   for (std::size_t axis = 1; axis < coordinates.size(); ++axis)
     flat = site.apply("add", {site.apply("mul", {flat, shape[axis]}), coordinates[axis]});
+  // An index outside its own axis must not reach into the next row.
+  for (std::size_t axis = 0; axis < coordinates.size() && coordinates.size() > 1; ++axis) {
+    if (!site.depends_on_inputs(coordinates[axis])) continue;
+    flat = site.apply("where", {site.apply("lt", {coordinates[axis], 0}), -1, flat});
+    flat = site.apply("where", {site.apply("ge", {coordinates[axis], shape[axis]}), -1, flat});
+  }
   shape[0] = count_between(shape, 0, coordinates.size());
   shape.erase(shape.begin() + 1, shape.begin() + std::ssize(coordinates));
   return site.gather(site.reshape(x, shape), 0, flat);

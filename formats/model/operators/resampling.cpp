@@ -43,6 +43,9 @@ struct AxisChange {
   double crop_end = 1;
 };
 
+// A scale is an f32, and runtimes compute with it as one. Only so is 10 times 0.7 not less than 7.
+double as_single(double number) { return static_cast<float>(number); }
+
 // Where an element of the result lies among those of the operand.
 double source_position(Alignment alignment, const AxisChange& axis, std::int64_t element) {
   const auto at = static_cast<double>(element);
@@ -50,15 +53,15 @@ double source_position(Alignment alignment, const AxisChange& axis, std::int64_t
   const double share = axis.to > 1 ? at / static_cast<double>(axis.to - 1) : 0.5;
   switch (alignment) {
     case Alignment::half_pixel:
-      return (at + 0.5) / axis.scale - 0.5;
+      return as_single((at + 0.5) / axis.scale) - 0.5;
     case Alignment::pytorch_half_pixel:
-      return axis.to > 1 ? (at + 0.5) / axis.scale - 0.5 : 0;
+      return axis.to > 1 ? as_single((at + 0.5) / axis.scale) - 0.5 : 0;
     case Alignment::align_corners:
       return axis.to > 1 ? share * last : 0;
     case Alignment::asymmetric:
-      return at / axis.scale;
+      return as_single(at / axis.scale);
     case Alignment::tf_half_pixel:
-      return (at + 0.5) / axis.scale;
+      return as_single((at + 0.5) / axis.scale);
     case Alignment::crop:
       return (axis.crop_start + share * (axis.crop_end - axis.crop_start)) * last;
   }
@@ -173,7 +176,7 @@ NodeId translate_resize(Site& site) {
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const std::size_t axis = axis_within(site.shape(x), axes[i]);
     const auto from = static_cast<double>(site.shape(x)[axis]);
-    const double to = sizes.empty() ? from * scales[i] : sizes[i];
+    const double to = sizes.empty() ? as_single(from * scales[i]) : sizes[i];
     AxisChange change{.from = site.shape(x)[axis],
                       .to = element::convert<std::int64_t>(to),
                       .scale = sizes.empty() ? scales[i] : to / from};
