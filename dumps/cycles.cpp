@@ -68,6 +68,13 @@ Cycle cycle_along(const Standstill& standstill, const Path& path) {
   return cycle;
 }
 
+// How many ranks without a dump may be keeping this call from finishing.
+std::size_t unknown_absentees(const Logs& logs, const Standstill& standstill, const Stay& stay) {
+  if (logs.groups[logs.group_of(stay.call)].is_guessed) return logs.ranks_without_dump().size();
+  return std::ranges::count_if(standstill.holdups[stay.holdup].absent,
+                               [&](Rank rank) { return !logs.dumps[rank]; });
+}
+
 // A plan in which each rank does only its two calls of the cycle: the one that it is in, as a receive, and
 // then the one that the rank before it needs, as a send.
 Plan plan_of(const Logs& logs, const Standstill& standstill, const Cycle& cycle) {
@@ -125,7 +132,7 @@ std::vector<Cycle> find_cycles(const Standstill& standstill, const Table<Rank, b
   return cycles;
 }
 
-std::vector<Rank> culprits_of(const Standstill& standstill, const Cycle& cycle) {
+std::vector<Rank> culprits_of(const Logs& logs, const Standstill& standstill, const Cycle& cycle) {
   std::vector<std::vector<Rank>> sides;
   for (std::size_t i = 0; i < cycle.size(); ++i) {
     const HoldupId next = cycle[(i + 1) % cycle.size()].holdup;
@@ -133,8 +140,10 @@ std::vector<Rank> culprits_of(const Standstill& standstill, const Cycle& cycle) 
       return std::ranges::count(standstill.stands[rank].first, next, &Stay::holdup) == 0;
     });
   }
-  if (sides.size() == 2 && sides[0].size() != sides[1].size())
-    return sides[sides[0].size() < sides[1].size() ? 0 : 1];
+  for (std::size_t i = 0; sides.size() == 2 && i < 2; ++i) {
+    if (sides[i].size() + unknown_absentees(logs, standstill, cycle[i]) < sides[1 - i].size())
+      return sides[i];
+  }
   std::vector<Rank> all;
   for (const std::vector<Rank>& side : sides) all.insert(all.end(), side.begin(), side.end());
   return all;

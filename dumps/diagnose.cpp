@@ -44,8 +44,6 @@ std::optional<std::string> unevenness_of(const Logs& logs) {
 std::vector<std::string> gaps_in(const Logs& logs, std::uint64_t calls) {
   std::vector<std::string> gaps;
   if (calls == 0) gaps.emplace_back("the dumps hold no calls; set TORCH_FR_BUFFER_SIZE=2000 for the job");
-  if (const std::vector<Rank> missing = logs.ranks_without_dump(); !missing.empty())
-    gaps.push_back("there is no dump of " + ranks_text(missing));
   if (const auto unevenness = unevenness_of(logs))
     gaps.push_back(*unevenness + ": the dumps are of different moments, or a buffered call has no partner");
   return gaps;
@@ -73,6 +71,8 @@ Result diagnose(const Folder& folder, const Hints& hints, const Limits& limits) 
     result.notes = std::move(hangs.doubts);
     std::ranges::move(gaps_in(logs, result.checked.tasks), std::back_inserter(result.notes));
   }
+  if (const std::vector<Rank> missing = logs.ranks_without_dump(); !missing.empty())
+    result.notes.push_back("there is no dump of " + ranks_text(missing));
   conclude(result, result.notes.empty() ? Verdict::passed : Verdict::inconclusive);
   if (!is_nccl && result.findings.empty())
     result.notes.emplace_back("gloo logs no sends or receives, so a hang among those cannot be seen");

@@ -266,7 +266,7 @@ class HangFinder {
       for (const Stay& stay : cycle) likenesses.insert(likeness_of(logs_, stay.call));
       std::string likeness = std::to_string(cycle.size());
       for (const std::string& part : likenesses) likeness += part;
-      const std::vector<Rank> culprits = culprits_of(standstill_, cycle);
+      const std::vector<Rank> culprits = culprits_of(logs_, standstill_, cycle);
       cycles.add(likeness, {}, culprits, [&] {
         Finding finding = explain_cycle(logs_, standstill_, cycle);
         if (culprits.size() != cycle.size())

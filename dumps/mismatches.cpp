@@ -109,8 +109,13 @@ std::vector<Calls> camps_among(const Calls& calls) {
   return camps;
 }
 
-std::vector<Rank> minority_of(const std::vector<Calls>& camps) {
-  const bool has_majority = camps.size() > 1 && camps.back().size() > camps[camps.size() - 2].size();
+// A majority must hold whichever side the members without a dump were on.
+std::vector<Rank> minority_of(const Logs& logs, const std::vector<Calls>& camps) {
+  const Team& team = logs.groups[logs.group_of(camps[0][0])];
+  const std::size_t unknown = team.is_guessed ? logs.ranks_without_dump().size()
+                                              : std::ranges::count(team.members, nullptr, &Member::dump);
+  const bool has_majority =
+      camps.size() > 1 && camps.back().size() > camps[camps.size() - 2].size() + unknown;
   std::vector<Rank> ranks;
   for (const Calls& camp : std::span(camps).first(camps.size() - (has_majority ? 1 : 0))) {
     for (const Sighting call : camp) ranks.push_back(call.rank());
@@ -169,7 +174,7 @@ std::vector<Finding> find_logged_mismatches(const Logs& logs, const Standstill& 
   for (const Calls& calls : found) {
     const std::vector<Calls> camps = camps_among(calls);
     findings.add(likeness_of(logs, camps[0][0]) + likeness_of(logs, camps.back()[0]), ranks_of(calls),
-                 minority_of(camps), [&] { return explain_disagreement(logs, camps); });
+                 minority_of(logs, camps), [&] { return explain_disagreement(logs, camps); });
   }
   return std::move(findings).finish();
 }

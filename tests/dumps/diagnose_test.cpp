@@ -180,6 +180,25 @@ TEST(Diagnose, AMismatchBlamesTheMinorityAndExplainsTheHang) {
   EXPECT_EQ(blame_in(job.diagnose()), "mismatch 1");
 }
 
+TEST(Diagnose, AMissingDumpDoesNotBreakATie) {
+  for (const std::string backend : {"nccl", "gloo"}) {
+    LoggedJob cycle(4, backend);
+    cycle.groups["1"] = cycle.groups["2"] = {0, 1, 2, 3};
+    cycle.done({0, 1, 2, 3}, "1");
+    cycle.done({0, 1, 2, 3}, "2");
+    cycle.open({0, 1}, "1");
+    cycle.open({2, 3}, "2");
+    const Result result = cycle.diagnose({}, {0});
+    EXPECT_THAT(blame_in(result), testing::EndsWith("hang 1 2 3"));
+    EXPECT_THAT(result.notes, testing::Contains("there is no dump of rank 0"));
+
+    LoggedJob mismatch(4, backend);
+    mismatch.open({0, 1}, "0");
+    mismatch.open({2, 3}, "0", "all_reduce", 5);
+    EXPECT_EQ(blame_in(mismatch.diagnose({}, {0})), "mismatch 1 2 3");
+  }
+}
+
 TEST(Diagnose, UnequalMessagesAreAMismatchEvenAfterAWrap) {
   LoggedJob job(2);
   job.done({0}, "0", "send 0->1", 9);
