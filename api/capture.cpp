@@ -19,7 +19,7 @@ namespace {
 
 struct Recording {
   std::string scenario;
-  std::string ending;  // "whole", "cut_short" or "timed_out".
+  std::string ending;  // "whole", "cut_short" or "stopped".
   std::vector<std::string> notes;
 };
 
@@ -47,6 +47,7 @@ Recording record_script(std::span<const std::string> command, const CaptureOptio
           fmt::format("cannot record with {}; give --python one that has PyTorch and rehearse-torch",
                       ticked(capture.python)));
     }
+    forget_interrupt();  // Ctrl-C ends the script, and what it has recorded is still checked.
     recording.scenario = read_file(folder + "/recording.yaml", bytes);
     std::istringstream lines(read_file(folder + "/ending", bytes));
     std::getline(lines, recording.ending);
@@ -76,7 +77,7 @@ Result capture_script(std::span<const std::string> command, const CaptureOptions
       std::make_shared<const Source>(capture.recording_path.value_or("recording.yaml"), recording.scenario);
   Result result = check_scenario(read_scenario(source, options.read), options);
   // A rank that was only slow might yet have made the call that the others wait for.
-  if (recording.ending == "timed_out")
+  if (recording.ending == "stopped")
     std::erase_if(result.findings,
                   [](const Finding& finding) { return finding.kind == Kind::hang && !is_cycle(finding); });
   if (recording.ending != "whole" && !has_error(result.findings)) {

@@ -163,6 +163,11 @@ void in_temporary_folder(const std::function<void(const std::string& folder)>& w
   work(folder.path());
 }
 
+void forget_interrupt() {
+  int interrupt = SIGINT;
+  caught_signal.compare_exchange_strong(interrupt, 0);
+}
+
 int run_child(std::vector<std::string> words, const Variables& variables) {
   return run_to_its_end(std::move(words), variables);
 }

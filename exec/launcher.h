@@ -36,6 +36,8 @@ int launch_ranks(std::uint32_t count, std::span<const std::string> arguments, Va
 
 // A signal that would end this process during `work` ends the child that it runs, and the folder goes first.
 void in_temporary_folder(const std::function<void(const std::string& folder)>& work);
+// Within `work`: lets this process go on after a SIGINT, which has ended the child.
+void forget_interrupt();
 // Returns the status from `waitpid`.
 int run_child(std::vector<std::string> words, const Variables& variables);
 

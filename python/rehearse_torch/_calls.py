@@ -88,6 +88,8 @@ def request_of(name: str, arguments: dict[str, Any]) -> Request | None:
     function = _FUNCTIONS.get(name.strip("_"))
     if function is None:
         return None
+    if name in ("allreduce_", "broadcast_", "reduce_") and not all(map(_is_packed, arguments["tensors"])):
+        raise UnsupportedError(f"NCCL needs a contiguous tensor for `{function}`")
     request = Request(function, _group_in(arguments), [])
     members = dist.get_process_group_ranks(request.group)
     for key in ("root_rank", "src", "dst"):
@@ -100,6 +102,11 @@ def request_of(name: str, arguments: dict[str, Any]) -> Request | None:
     if function != "barrier":
         _add_operands(request, arguments, members)
     return request
+
+
+def _is_packed(tensor: torch.Tensor) -> bool:
+    formats = (torch.contiguous_format, torch.channels_last, torch.channels_last_3d)
+    return tensor.layout != torch.strided or any(tensor.is_contiguous(memory_format=f) for f in formats)
 
 
 def _group_in(arguments: dict[str, Any]) -> dist.ProcessGroup:

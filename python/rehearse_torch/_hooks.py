@@ -3,13 +3,11 @@
 Calls are caught in the dispatcher, through which DDP's C++ passes as well as Python does.
 """
 
-import contextlib
-import os
+import re
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -19,61 +17,21 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from rehearse_torch._calls import Request, operand_of, request_of, tensors_in
-from rehearse_torch._log import Log, site_of, users_frame
+from rehearse_torch._patience import Patience, wait_for_future
 from rehearse_torch._recorder import Call, Recorder
+from rehearse_torch._regions import storage_of
 
-T = TypeVar("T")
-
-_get_future = dist.Work.get_future
+_GROUP_CALLS = re.compile(r"_?(all|reduce|gather|scatter|broadcast|send|recv|barrier)")
 
 # These take a tensor only for its shape, or only change how it is seen.
 _METADATA_PREFIXES = ("new_", "sym_", "is_", "record_stream", "_unsafe_view", "_has_", "set_")
 
+# These give the host an answer that depends on the data.
+_HOST_READS = ("_local_scalar_dense", "item", "is_nonzero", "equal", "allclose", "nonzero")
 
-class Patience:
-    """Blocks on calls until the launcher finds every rank stuck.
 
-    From then on a wait gives up, as the host would never have stopped under NCCL. The recording then has the
-    calls that come after the hang, without which it would show no cycle.
-    """
-
-    _MOST_ABANDONED = 50
-    _SECONDS_ONCE_RELEASED = 0.05
-
-    def __init__(self, log: Log) -> None:
-        self.released: Future[None] = Future()
-        self._log = log
-        self._abandoned = 0
-
-    def watch(self, work: dist.Work) -> None:
-        """For a call that the process may be waiting for unseen, at any time until it is done."""
-        with contextlib.suppress(RuntimeError):  # gloo has no future for a message.
-            future = _get_future(work)
-            self._log.write("blocked")
-            future.add_done_callback(lambda _: self._log.write("resumed"))
-
-    def block(self, action: Callable[[], T], otherwise: T) -> T:
-        done: Future[T] = Future()
-
-        def run() -> None:
-            try:
-                done.set_result(action())
-            except Exception as error:
-                done.set_exception(error)
-
-        self._log.write("blocked")
-        threading.Thread(target=run, daemon=True).start()
-        either: list[Future[Any]] = [done, self.released]
-        wait(either, return_when=FIRST_COMPLETED)
-        wait([done], self._SECONDS_ONCE_RELEASED)
-        self._log.write("resumed")
-        if done.done():
-            return done.result()
-        self._abandoned += 1
-        if self._abandoned > self._MOST_ABANDONED:
-            self._log.write("end", how="stopped", site=site_of(users_frame()))
-            threading.Event().wait()
-        return otherwise
+class _ThreadState(threading.local):
+    is_in_batch = False
 
 
 class Hooks(TorchDispatchMode):
@@ -83,22 +41,30 @@ class Hooks(TorchDispatchMode):
         super().__init__()  # type: ignore[no-untyped-call]
         self._recorder = recorder
         self._patience = patience
-        self._process = os.getpid()
-        self._is_in_batch = False
+        self._thread = _ThreadState()
         self._awaited_results: dict[int, Call] = {}  # By the storage of a functional collective's result.
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        # A data loader's workers are forked with this mode on.
-        if FakeTensor in types or not isinstance(func, torch._ops.OpOverload) or os.getpid() != self._process:
+        is_plain = FakeTensor not in types and isinstance(func, torch._ops.OpOverload)
+        if not is_plain or self._recorder.log.is_inherited:
             return func(*args, **kwargs)
         if any(kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ for kind in types):
             return NotImplemented  # Let a DTensor turn this into plain operators, which come back here.
         if func.namespace in ("c10d", "_c10d_functional"):
             return self._communicate(func, args, kwargs)
-        if threading.current_thread() is threading.main_thread():
-            self._observe(func, args, kwargs)
-        return func(*args, **kwargs)
+        if isinstance(threading.current_thread(), threading._DummyThread):
+            return func(*args, **kwargs)  # One of gloo's, in a future's callback.
+        self._observe(func, args, kwargs)
+        result = func(*args, **kwargs)
+        if func.is_view and self._recorder.holds_memory:
+            self._observe_copy(func, args[0], result)
+        return result
+
+    def _observe_copy(self, func: Any, source: torch.Tensor, result: Any) -> None:
+        """Under `inference_mode`, `to`, `reshape` and the like arrive whole, and may or may not copy."""
+        if any(storage_of(tensor) not in (None, storage_of(source)) for tensor in tensors_in(result)):
+            self._recorder.touch(source, func._opname, writes=False)
 
     def _observe(self, func: Any, args: Any, kwargs: Any) -> None:
         name = func._opname
@@ -111,7 +77,7 @@ class Hooks(TorchDispatchMode):
                     self._recorder.touch(
                         tensor, "item" if name == "_local_scalar_dense" else name, writes=writes
                     )
-        if name in ("_local_scalar_dense", "item", "equal", "nonzero"):
+        if name in _HOST_READS:
             self._recorder.synchronize()
 
     def _communicate(self, func: Any, args: Any, kwargs: Any) -> Any:
@@ -120,12 +86,12 @@ class Hooks(TorchDispatchMode):
                 self._recorder.wait(call)
                 return self._patience.block(lambda: func(*args), args[0])
             return func(*args)
-        request = None if self._is_in_batch else request_of(func._opname, _bound(func, args, kwargs))
+        request = None if self._thread.is_in_batch else request_of(func._opname, _bound(func, args, kwargs))
         if request is None:
             return func(*args, **kwargs)
         if func.namespace != "c10d":
             return self._run_functional(request, func, args, kwargs)
-        call = self._recorder.begin([request], has_unseen_wait=not _comes_from_public_call())
+        call = self._recorder.begin([request], has_unseen_wait=not _returns_to_python())
         result = func(*args, **kwargs)
         work = dist.Work.unbox(tree_leaves(result)[-1])
         self._recorder.attach(call, work)
@@ -154,7 +120,7 @@ class Hooks(TorchDispatchMode):
         recorder, patience = self._recorder, self._patience
         work_type: Any = dist.Work
         real_wait, real_is_completed = work_type.wait, work_type.is_completed
-        real_batch = dist.batch_isend_irecv
+        real_get_future, real_batch = work_type.get_future, dist.batch_isend_irecv
 
         def wait_for(work: dist.Work, *args: Any, **kwargs: Any) -> Any:
             if call := recorder.call_of(work):
@@ -171,22 +137,33 @@ class Hooks(TorchDispatchMode):
             if call := recorder.call_of(work):
                 call.has_unseen_wait = True
                 patience.watch(work)
-            return _get_future(work)
+            return real_get_future(work)
 
         def batch_isend_irecv(p2p_op_list: list[dist.P2POp]) -> list[dist.Work]:
             distributed_c10d._check_p2p_op_list(p2p_op_list)
             call = recorder.begin([_message_of(op) for op in p2p_op_list], is_batch=True)
-            self._is_in_batch = True
+            self._thread.is_in_batch = True
             try:
                 works = real_batch(p2p_op_list)
             finally:
-                self._is_in_batch = False
+                self._thread.is_in_batch = False
             for work in works:
                 recorder.attach(call, work)
             return works
 
         work_type.wait, work_type.is_completed, work_type.get_future = wait_for, is_completed, get_future
         dist.batch_isend_irecv = distributed_c10d.batch_isend_irecv = batch_isend_irecv
+        future_type: Any = torch._C.Future
+        future_type.wait = wait_for_future
+        for name in filter(_GROUP_CALLS.match, dir(dist.ProcessGroup)):
+            setattr(dist.ProcessGroup, name, _with_a_frame(getattr(dist.ProcessGroup, name)))
+
+
+def _with_a_frame(method: Callable[..., Any]) -> Callable[..., Any]:
+    def group_call(*args: Any, **kwargs: Any) -> Any:
+        return method(*args, **kwargs)
+
+    return group_call
 
 
 def _bound(func: Any, args: Any, kwargs: Any) -> dict[str, Any]:
@@ -197,13 +174,15 @@ def _bound(func: Any, args: Any, kwargs: Any) -> dict[str, Any]:
 def _uses_memory(func: Any) -> bool:
     name = func._opname
     is_metadata = name.startswith(_METADATA_PREFIXES) or name.endswith("_like") or func.namespace == "prim"
-    return not (is_metadata or func.is_view or torch.Tag.inplace_view in func.tags)
+    return name in _HOST_READS or not (is_metadata or func.is_view or torch.Tag.inplace_view in func.tags)
 
 
-def _comes_from_public_call() -> bool:
-    """Whether the call's work goes back to Python through `torch.distributed`, and not to C++."""
+def _returns_to_python() -> bool:
+    """Whether the call's work goes back to Python, where its wait can be seen, and not to C++."""
     frame = sys._getframe()
     while frame.f_back and frame.f_code.co_filename.endswith(("_hooks.py", "eval_frame.py", "_compile.py")):
+        if frame.f_code.co_name == "group_call":
+            return True
         frame = frame.f_back
     return frame.f_code.co_filename == distributed_c10d.__file__
 

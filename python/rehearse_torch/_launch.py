@@ -12,6 +12,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from rehearse_torch._scenario import scenario_of, site_text
 
 _POLL_SECONDS = 0.05
 _STUCK_SECONDS = 1.0
+_SECONDS_TO_EXIT = 15.0
+_SECONDS_TO_STOP = 3.0
 
 
 class Rank:
@@ -101,8 +104,8 @@ def _environment(count: int) -> dict[str, str]:
     }
 
 
-def _watch(ranks: list[Rank], timeout: float) -> str:
-    """Returns "ended", "hung", or "timed_out" if some rank was neither moving nor in a call."""
+def _watch(ranks: list[Rank], timeout: float, interrupt: threading.Event) -> str:
+    """Returns "ended", "hung", "interrupted", or "timed_out" if a rank was neither moving nor in a call."""
     outcome = "ended"
     moved_at = calm_since = time.monotonic()
     cpu_then = 0.0
@@ -114,6 +117,8 @@ def _watch(ranks: list[Rank], timeout: float) -> str:
         live = [rank for rank in ranks if not rank.end]
         if not live:
             return outcome
+        if interrupt.is_set():
+            return outcome if outcome == "hung" else "interrupted"
         cpu = sum(rank.cpu_seconds() for rank in live)
         are_stuck = all(rank.is_stuck() for rank in live)
         # A large transfer also blocks every rank, but keeps gloo's threads busy.
@@ -138,7 +143,12 @@ def _notes(ranks: list[Rank], outcome: str, timeout: float) -> list[str]:
             "the script hung while it was recorded, so its later calls were recorded without their data"
         ],
         "timed_out": [f"no rank made a call for {timeout:g} s; if the script is only slow, raise --timeout"],
+        "interrupted": ["the script was interrupted, so only its calls until then were checked"],
     }.get(outcome, [])
+    calls = (event for rank in ranks for event in rank.log.events if event["kind"] == "call")
+    if stray := next((call for call in calls if not call["on_main_thread"]), None):
+        place = f", as at {site_text(stray['site'])}" if stray["site"] else ""
+        notes.append(f"other threads made calls{place}, and only the order of this run was checked")
     by_ending: dict[str, list[str]] = {}
     for number, rank in enumerate(ranks):
         end = rank.end or {}
@@ -159,23 +169,27 @@ def main() -> None:
     folder, count, timeout, command = Path(sys.argv[1]), int(sys.argv[2]), float(sys.argv[3]), sys.argv[4:]
     if importlib.util.find_spec("torch") is None:
         sys.exit(f"{sys.executable} has no PyTorch")
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    interrupt = threading.Event()
+    signal.signal(signal.SIGTERM, lambda number, frame: interrupt.set())
     environment = _environment(count)
     ranks: list[Rank] = []
+    outcome = "interrupted"
     try:
         ranks.extend(Rank(number, folder, environment, command) for number in range(count))
-        outcome = _watch(ranks, timeout)
+        outcome = _watch(ranks, timeout, interrupt)
     finally:
         for rank in ranks:
             rank.stop()
-        deadline = time.monotonic() + 3
+        have_finished = all(rank.end and rank.end["how"] == "finished" for rank in ranks)
+        is_clean = have_finished and outcome == "ended"
+        deadline = time.monotonic() + (_SECONDS_TO_EXIT if is_clean else _SECONDS_TO_STOP)
         for rank in ranks:
             rank.reap(deadline)
     notes = _notes(ranks, outcome, timeout)
     logs = [rank.log.events for rank in ranks]
     if not notes and not any(event["kind"] == "call" for log in logs for event in log):
         notes.append("the script made no call of `torch.distributed`")
-    word = "timed_out" if outcome == "timed_out" else "cut_short" if notes else "whole"
+    word = "stopped" if outcome in ("timed_out", "interrupted") else "cut_short" if notes else "whole"
     if _would_be_lazy(logs):
         notes.append(
             "without `device_id`, sends and receives follow other rules: try --backend nccl-lazy too"

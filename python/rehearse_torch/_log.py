@@ -4,7 +4,7 @@ Every event has a `kind`, and most have a `site`, which is a file and a line.
 
     group             a process group, before its first call
     call, wait        a collective, a message or a batch; and where the script waits for it
-    blocked, resumed  around the time that the process really waits
+    blocked, resumed  around the time that the main thread really waits
     touch             a kernel uses memory that a call still holds
     sync              the host waits for the device
     ready, start      the script begins; it makes its world
@@ -30,6 +30,12 @@ _OWN_FOLDER = str(Path(__file__).parent) + os.sep
 class Log:
     def __init__(self, path: Path) -> None:
         self._file = path.open("ab", buffering=0)
+        self._process = os.getpid()
+
+    @property
+    def is_inherited(self) -> bool:
+        """A data loader's workers are forked with every hook in place."""
+        return os.getpid() != self._process
 
     def write(self, kind: str, **fields: object) -> None:
         self._file.write(json.dumps({"kind": kind, **fields}).encode() + b"\n")

@@ -1,6 +1,7 @@
 """Keeps track of one rank's calls from their start to their wait, and logs what bears on them."""
 
 import itertools
+import threading
 from collections import defaultdict
 from dataclasses import dataclass, field
 from types import FrameType
@@ -45,6 +46,8 @@ class Recorder:
         self._calls: dict[int, Call] = {}  # By the `id` of each of their works.
         self._groups: dict[dist.ProcessGroup, int] = {}
         self._stream_is_busy = False
+        self._lock = threading.RLock()
+        self._callers = {threading.main_thread()}
 
     @property
     def holds_memory(self) -> bool:
@@ -54,6 +57,14 @@ class Recorder:
         self, requests: list[Request], *, is_batch: bool = False, has_unseen_wait: bool = False
     ) -> Call:
         """Logs a call before it starts, because gloo aborts the process on some mismatches."""
+        with self._lock:
+            self._callers.add(threading.current_thread())
+            call = self._begin(requests, is_batch, has_unseen_wait)
+            if is_batch:
+                self._touch_overlaps_within(call)
+            return call
+
+    def _begin(self, requests: list[Request], is_batch: bool, has_unseen_wait: bool) -> Call:
         frame = users_frame()
         is_barrier = requests[0].function == "barrier"
         call = Call(next(self._numbers), requests[0].group, is_barrier, is_batch, has_unseen_wait)
@@ -72,8 +83,16 @@ class Recorder:
             group=self._group(call.group),
             parts=parts,
             is_batch=is_batch,
+            on_main_thread=threading.current_thread() is threading.main_thread(),
         )
         return call
+
+    def _touch_overlaps_within(self, batch: Call) -> None:
+        """Its messages run at once, and a scenario has no buffers that partly overlap."""
+        for hold in [hold for hold in batch.holds if hold.operand.is_written]:
+            for other in self._holds_on(hold.operand.tensors[0]):
+                if other.call is batch and other.buffer != hold.buffer:
+                    self._touch(other, "recv", True)
 
     def attach(self, call: Call, work: dist.Work) -> None:
         call.works.append(work)
@@ -86,11 +105,15 @@ class Recorder:
         """Gives the first buffer of a functional collective its memory."""
         hold = call.holds[0]
         hold.operand.tensors = results
-        self._set_regions(hold)
+        with self._lock:
+            self._set_regions(hold)
 
     def wait(self, call: Call, *, on_host: bool = False) -> None:
-        if call.is_waited:
-            return
+        with self._lock:
+            if not call.is_waited:
+                self._wait(call, on_host)
+
+    def _wait(self, call: Call, on_host: bool) -> None:
         call.is_waited = True
         self._stream_is_busy = True
         self.log.write(
@@ -106,13 +129,18 @@ class Recorder:
         call.holds.clear()
 
     def synchronize(self, *, all_streams: bool = False) -> None:
+        if self.log.is_inherited or threading.current_thread() not in self._callers:
+            return  # A thread that makes no calls delays none.
         if self._stream_is_busy or all_streams:
             self.log.write("sync", site=site_of(users_frame()), all_streams=all_streams)
         self._stream_is_busy = False
 
     def touch(self, tensor: torch.Tensor, operator: str, *, writes: bool) -> None:
-        for hold in self._holds_on(tensor):
-            self._touch(hold, operator, writes)
+        if self.log.is_inherited:
+            return
+        with self._lock:
+            for hold in self._holds_on(tensor):
+                self._touch(hold, operator, writes)
 
     def _holds_on(self, tensor: torch.Tensor) -> list[Hold]:
         holds = self._holds.get(storage_of(tensor) or 0, ())
