@@ -189,7 +189,7 @@ std::string as_text(const Result& result, const Paint& paint) {
 }
 
 std::string as_text(const InputError& error, const Paint& paint) {
-  const std::string headline = fmt::format("{} {}\n", paint.red("error:"), paint.bold(error.what()));
+  std::string headline = fmt::format("{} {}\n", paint.red("error:"), paint.bold(error.what()));
   if (error.place().location.line == 0) return headline;
   const Label label{error.place(), ""};
   const std::string lines = excerpt({&label, 1}, paint);

@@ -32,7 +32,7 @@ reference: |
 }
 
 Shrunk shrunk_to(std::size_t tasks, std::size_t ranks, Kind kind, const std::string& text) {
-  const Shrunk shrunk = shrink(job_of(text), {{{Model::unbuffered}}}).value();
+  Shrunk shrunk = shrink(job_of(text), {{{Model::unbuffered}}}).value();
   const std::string written = as_tasks_scenario(shrunk.job, std::array{Model::unbuffered});
   EXPECT_EQ(acts_per_step(shrunk.job.plan), tasks) << written;
   EXPECT_EQ(shrunk.job.plan.ranks.size(), ranks) << written;

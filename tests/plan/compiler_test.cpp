@@ -371,7 +371,7 @@ TEST(Compiler, NeedsNoScriptAndSwapsVariablesSafely) {
   builder.update(a, b);
   builder.update(b, a);
   builder.fetch("y", builder.to(a, {AxisLayout::broadcast()}));
-  const Job job = compile(std::move(builder).finish(), {.rank_count = 2});
+  Job job = compile(std::move(builder).finish(), {.rank_count = 2});
   EXPECT_EQ(faults_of({.lower = [&](const Picker&) { return job; }}), "");
 }
 
