@@ -34,10 +34,10 @@ References read_references(const ScenarioFile& file, const Setting& setting, std
     const auto script = file.script_at("reference", setting.limits);
     return {.program = std::make_shared<const ReferenceProgram>(lower_reference(*script, setting))};
   }
-  constexpr std::array<std::string_view, 2> keys{"graph", "kernels"};
+  constexpr std::array<std::string_view, 2> parts{"graph", "kernels"};
   std::array<std::shared_ptr<const script::Script>, 2> scripts;
   for (const auto& [key, value] : reference->entries) {
-    scripts[position_among(keys, key->text, "part of a reference", file.place_of(*key))] =
+    scripts[position_among(parts, key->text, "part of a reference", file.place_of(*key))] =
         long_script(file, *value, key->text, setting.limits);
   }
   const auto& [graph, kernels] = scripts;
