@@ -10,7 +10,18 @@
 namespace rehearse::detail {
 
 // One sender's letters on one topic arrive in order. A long letter holds up no other topic.
-enum class Topic : std::uint8_t { ready, pulse, records, stop, failure, exit, starts, job, black_box, tickets };
+enum class Topic : std::uint8_t {
+  ready,
+  pulse,
+  records,
+  stop,
+  failure,
+  exit,
+  starts,
+  job,
+  black_box,
+  tickets
+};
 
 struct Letter {
   Rank sender;

@@ -23,7 +23,7 @@ struct ReadOptions {
   bool implied_transfers_are_free = false;
   Limits limits;
   PlanCache* plan_cache = nullptr;  // It must outlive the scenario. Without one, a graph is always compiled.
-  std::uint32_t model_ranks = 2;  // For a model that has no scenario.
+  std::uint32_t model_ranks = 2;    // For a model that has no scenario.
   FeedSource feeds;
 };
 

@@ -8,12 +8,14 @@
 #include "base/hash.h"
 #include "runtime/elements.h"
 
-// An opaque kernel mixes a hash of each operand into a seed, and fills its result from that. So every element of
-// the result depends on every bit of every operand. A hash is a sum over the elements, so that a device's threads
-// can share the work.
+// An opaque kernel mixes a hash of each operand into a seed, and fills its result from that. So every element
+// of the result depends on every bit of every operand. A hash is a sum over the elements, so that a device's
+// threads can share the work.
 namespace rehearse::detail {
 
-inline std::uint64_t opaque_seed(std::string_view name, const TensorType& result) { return mix(hash_bytes(name), result.bytes()); }
+inline std::uint64_t opaque_seed(std::string_view name, const TensorType& result) {
+  return mix(hash_bytes(name), result.bytes());
+}
 
 template <class T>
 constexpr std::uint64_t element_hash(T value, std::int64_t position) {

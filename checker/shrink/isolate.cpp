@@ -142,8 +142,8 @@ std::set<AtomId> atoms_beyond(const TermStore& terms, TermId term, TermId other)
   return atoms;
 }
 
-// What gave the reader its value, and what makes or moves those that it lacks: all that comes before it, and the first few after it
-// on the ranks at fault.
+// What gave the reader its value, and what makes or moves those that it lacks: all that comes before it, and
+// the first few after it on the ranks at fault.
 void keep_the_right_way(const Rehearsal& real, const Misreading& misreading, const Finding& finding,
                         Isolation& isolation) {
   const std::set<AtomId> lacking = atoms_beyond(
@@ -160,7 +160,8 @@ void keep_the_right_way(const Rehearsal& real, const Misreading& misreading, con
     if (phase_of(moment) == Phase::finish ||
         (is_later && (later_ones_left == 0 || std::ranges::count(finding.culprits, acts[act].rank) == 0)))
       continue;
-    bool has_it = act == real.values.read_by(misreading.reader)[misreading.operand].writer || has_some(real.values.result_of(act));
+    bool has_it = act == real.values.read_by(misreading.reader)[misreading.operand].writer ||
+                  has_some(real.values.result_of(act));
     for (const PartyId party : real.cluster.pairing.parties_of(act))
       has_it = has_it || has_some(real.values.given_by(party).term);
     if (!has_it) continue;

@@ -99,7 +99,7 @@ void bridge_over(RankPlan& plan, const Table<TaskId, bool>& is_gone) {
       const bool lane_says_it =
           chain == std::pair(task.lane, none<TaskId>) && !task.detached && turns[from] < turns[bridge.to];
       // An edge to itself is what is left of a cycle, but no scenario can say it.
- if (!lane_says_it && bridge.to != from && !known.contains({from, bridge.to})) bridges.push_back(bridge);
+      if (!lane_says_it && bridge.to != from && !known.contains({from, bridge.to})) bridges.push_back(bridge);
     }
   }
   plan.edges.items.insert(plan.edges.end(), bridges.begin(), bridges.end());

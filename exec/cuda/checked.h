@@ -12,17 +12,20 @@
 namespace rehearse::detail::cuda {
 
 inline void require(cudaError_t status, const char* action) {
-  if (status != cudaSuccess) throw MachineError(std::string("CUDA cannot ") + action + ": " + cudaGetErrorString(status));
+  if (status != cudaSuccess)
+    throw MachineError(std::string("CUDA cannot ") + action + ": " + cudaGetErrorString(status));
 }
 
 inline void require(cublasStatus_t status, const char* action) {
-  if (status != CUBLAS_STATUS_SUCCESS) throw MachineError(std::string("cuBLAS cannot ") + action + ": " + cublasGetStatusString(status));
+  if (status != CUBLAS_STATUS_SUCCESS)
+    throw MachineError(std::string("cuBLAS cannot ") + action + ": " + cublasGetStatusString(status));
 }
 
 // A call that is still in progress has not failed.
 inline void require(ncclResult_t status, const char* action) {
   if (status == ncclSuccess || status == ncclInProgress) return;
-  throw MachineError(std::string("NCCL cannot ") + action + ": " + ncclGetErrorString(status) + "; " + ncclGetLastError(nullptr));
+  throw MachineError(std::string("NCCL cannot ") + action + ": " + ncclGetErrorString(status) + "; " +
+                     ncclGetLastError(nullptr));
 }
 
 }  // namespace rehearse::detail::cuda

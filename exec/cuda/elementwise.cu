@@ -31,13 +31,17 @@ void binary(const Queue& queue, const Operator& op, DeviceOperands operands, con
   const Shape& shape = result.type.shape;
   const bool has_left = !op.attributes.contains("left");
   const bool has_right = !op.attributes.contains("right");
-  const Walk<2> walk(shape, {broadcast_view(operands.front().type.shape, shape.size()), broadcast_view(operands.back().type.shape, shape.size())});
+  const Walk<2> walk(shape, {broadcast_view(operands.front().type.shape, shape.size()),
+                             broadcast_view(operands.back().type.shape, shape.size())});
   with_type_in<domain>(operands[0].type.dtype, [&]<class T>(T number) {
     using Out = decltype(Function{}(number, number));
     if (const char* side = has_left ? "right" : "left"; operands.size() == 1)
-      number = std::is_floating_point_v<T> ? static_cast<T>(real_attribute(op, side)) : static_cast<T>(integer_attribute(op, side));
+      number = std::is_floating_point_v<T> ? static_cast<T>(real_attribute(op, side))
+                                           : static_cast<T>(integer_attribute(op, side));
     launch(queue, result.type.count(),
-           BinaryItem<Function, T, Out>{walk, has_left ? operands.front().as<T>() : nullptr, has_right ? operands.back().as<T>() : nullptr, number, result.as<Out>()});
+           BinaryItem<Function, T, Out>{walk, has_left ? operands.front().as<T>() : nullptr,
+                                        has_right ? operands.back().as<T>() : nullptr, number,
+                                        result.as<Out>()});
   });
 }
 
@@ -53,14 +57,18 @@ struct GradientOf {
 
 template <class Function, Domain domain>
 void unary(const Queue& queue, const Operator&, DeviceOperands operands, const DeviceTensor& result) {
-  with_type_in<domain>(result.type.dtype, [&]<class T>(T) { map<T>(queue, ValueOf<Function>{}, result, operands[0]); });
+  with_type_in<domain>(result.type.dtype,
+                       [&]<class T>(T) { map<T>(queue, ValueOf<Function>{}, result, operands[0]); });
 }
 
 template <class Function, Domain domain = Domain::reals>
 void add_with_gradient(OperatorKernels& kernels, const std::string& name) {
   kernels[name] = unary<Function, domain>;
-  kernels[name + "_gradient"] = [](const Queue& queue, const Operator&, DeviceOperands operands, const DeviceTensor& result) {
-    with_real_type(result.type.dtype, [&]<class T>(T) { map<T>(queue, GradientOf<Function>{}, result, operands[0], operands[1]); });
+  kernels[name + "_gradient"] = [](const Queue& queue, const Operator&, DeviceOperands operands,
+                                   const DeviceTensor& result) {
+    with_real_type(result.type.dtype, [&]<class T>(T) {
+      map<T>(queue, GradientOf<Function>{}, result, operands[0], operands[1]);
+    });
   };
 }
 
@@ -71,7 +79,8 @@ struct Convert {
 
 void cast(const Queue& queue, const Operator&, DeviceOperands operands, const DeviceTensor& result) {
   with_element_type(operands[0].type.dtype, [&]<class From>(From) {
-    with_element_type(result.type.dtype, [&]<class To>(To) { map<To, From>(queue, Convert<To>{}, result, operands[0]); });
+    with_element_type(result.type.dtype,
+                      [&]<class To>(To) { map<To, From>(queue, Convert<To>{}, result, operands[0]); });
   });
 }
 
@@ -91,9 +100,15 @@ struct WhereItem {
 
 void where(const Queue& queue, const Operator&, DeviceOperands operands, const DeviceTensor& result) {
   std::array<View, 3> views;
-  for (std::size_t v = 0; v < views.size(); ++v) views[v] = broadcast_view(operands[v].type.shape, result.type.shape.size());
+  for (std::size_t v = 0; v < views.size(); ++v)
+    views[v] = broadcast_view(operands[v].type.shape, result.type.shape.size());
   with_element_type(result.type.dtype, [&]<class T>(T) {
-    launch(queue, result.type.count(), WhereItem<T>{{result.type.shape, views}, operands[0].as<bool>(), operands[1].as<T>(), operands[2].as<T>(), result.as<T>()});
+    launch(queue, result.type.count(),
+           WhereItem<T>{{result.type.shape, views},
+                        operands[0].as<bool>(),
+                        operands[1].as<T>(),
+                        operands[2].as<T>(),
+                        result.as<T>()});
   });
 }
 
@@ -104,13 +119,18 @@ struct WeightedSum {
   constexpr T operator()(T a, T b) const { return alpha * a + beta * b; }
 };
 
-void weighted_sum(const Queue& queue, const Operator& op, DeviceOperands operands, const DeviceTensor& result) {
+void weighted_sum(const Queue& queue, const Operator& op, DeviceOperands operands,
+                  const DeviceTensor& result) {
   with_real_type(result.type.dtype, [&]<class T>(T) {
-    map<T>(queue, WeightedSum<T>{static_cast<T>(real_attribute(op, "alpha")), static_cast<T>(real_attribute(op, "beta"))}, result, operands[0], operands[1]);
+    map<T>(queue,
+           WeightedSum<T>{static_cast<T>(real_attribute(op, "alpha")),
+                          static_cast<T>(real_attribute(op, "beta"))},
+           result, operands[0], operands[1]);
   });
 }
 
-void stage_loss_gradient(const Queue& queue, const Operator&, DeviceOperands operands, const DeviceTensor& result) {
+void stage_loss_gradient(const Queue& queue, const Operator&, DeviceOperands operands,
+                         const DeviceTensor& result) {
   with_real_type(result.type.dtype, [&]<class T>(T) {
     const T slope = 2 / static_cast<T>(result.type.count());
     map<T>(queue, WeightedSum<T>{slope, -slope}, result, operands[0], operands[1]);
@@ -122,13 +142,16 @@ template <class T, class Step>
 struct AdamAtStep {
   element::AdamSettings settings;
   const Step* step;
-  constexpr T operator()(T weight, T mean, T mean_square) const { return settings.at<T>(static_cast<double>(*step))(weight, mean, mean_square); }
+  constexpr T operator()(T weight, T mean, T mean_square) const {
+    return settings.at<T>(static_cast<double>(*step))(weight, mean, mean_square);
+  }
 };
 
 void adamw_step(const Queue& queue, const Operator& op, DeviceOperands operands, const DeviceTensor& result) {
   with_real_type(result.type.dtype, [&]<class T>(T) {
     with_element_type(operands[3].type.dtype, [&]<class Step>(Step) {
-      map<T>(queue, AdamAtStep<T, Step>{operators::adam_settings(op), operands[3].as<Step>()}, result, operands[0], operands[1], operands[2]);
+      map<T>(queue, AdamAtStep<T, Step>{operators::adam_settings(op), operands[3].as<Step>()}, result,
+             operands[0], operands[1], operands[2]);
     });
   });
 }
@@ -153,7 +176,8 @@ void add_elementwise_kernels(OperatorKernels& kernels) {
                   {"weighted_sum", weighted_sum},
                   {"stage_loss_gradient", stage_loss_gradient},
                   {"adamw_step", adamw_step}});
-  kernels["full_like"] = [](const Queue& queue, const Operator& op, DeviceOperands, const DeviceTensor& result) {
+  kernels["full_like"] = [](const Queue& queue, const Operator& op, DeviceOperands,
+                            const DeviceTensor& result) {
     fill_tensor(queue, result, real_attribute(op, "value"));
   };
   add_with_gradient<element::Abs, Domain::numbers>(kernels, "abs");

@@ -8,8 +8,8 @@
 #include "graph/element.h"
 #include "graph/view.h"
 
-// A kernel is a plain value whose `constexpr` call does one item of the work. Items share nothing, so the same
-// code runs on any number of threads.
+// A kernel is a plain value whose `constexpr` call does one item of the work. Items share nothing, so the
+// same code runs on any number of threads.
 namespace rehearse::detail::cuda {
 
 template <class Item>
@@ -90,7 +90,9 @@ struct Map {
 
 template <class Out, class In = Out, class Function, class... Inputs>
 void map(const Queue& queue, const Function& function, const DeviceTensor& result, const Inputs&... inputs) {
-  launch(queue, result.type.count(), Map<Function, Out, In, sizeof...(Inputs)>{function, result.as<Out>(), {inputs.template as<In>()...}});
+  launch(
+      queue, result.type.count(),
+      Map<Function, Out, In, sizeof...(Inputs)>{function, result.as<Out>(), {inputs.template as<In>()...}});
 }
 
 template <class T, bool adds>
@@ -106,14 +108,16 @@ struct CopyItem {
 };
 
 template <bool adds = false>
-void copy_view(const Queue& queue, const Shape& shape, const DeviceTensor& from, const View& from_view, const DeviceTensor& to, const View& to_view) {
+void copy_view(const Queue& queue, const Shape& shape, const DeviceTensor& from, const View& from_view,
+               const DeviceTensor& to, const View& to_view) {
   with_element_type(to.type.dtype, [&]<class T>(T) {
-    launch(queue, element_count(shape), CopyItem<T, adds>{{shape, {from_view, to_view}}, from.as<T>(), to.as<T>()});
+    launch(queue, element_count(shape),
+           CopyItem<T, adds>{{shape, {from_view, to_view}}, from.as<T>(), to.as<T>()});
   });
 }
 
-// Joins `term(total, i)` over all i below `terms`, for each total. Where totals are few, several threads share
-// each one through the workspace. The order is fixed, so a result is the same in every run.
+// Joins `term(total, i)` over all i below `terms`, for each total. Where totals are few, several threads
+// share each one through the workspace. The order is fixed, so a result is the same in every run.
 template <class Sum, class Join, class Term>
 struct FoldPart {
   Term term;
@@ -144,19 +148,22 @@ struct FinishFold {
 
   constexpr void operator()(std::int64_t total) const {
     Sum sum = part.parts == 1 ? part(total, 0) : part.start;
-    for (std::int64_t i = 0; part.parts > 1 && i < part.parts; ++i) sum = Join{}(sum, sums[total * part.parts + i]);
+    for (std::int64_t i = 0; part.parts > 1 && i < part.parts; ++i)
+      sum = Join{}(sum, sums[total * part.parts + i]);
     finish(total, sum);
   }
 };
 
 // The workspace's last word is left alone.
 template <class Join = element::Add, class Sum, class Term, class Finish>
-void fold(const Queue& queue, std::int64_t totals, std::int64_t terms, Sum start, const Term& term, const Finish& finish) {
+void fold(const Queue& queue, std::int64_t totals, std::int64_t terms, Sum start, const Term& term,
+          const Finish& finish) {
   constexpr std::int64_t enough_threads = 8192;
   constexpr std::int64_t fewest_terms = 64;
   static_assert(enough_threads * sizeof(Sum) < Queue::workspace_bytes);
   using Part = FoldPart<Sum, Join, Term>;
-  const Part part{term, start, terms, std::max<std::int64_t>(std::min(enough_threads / totals, terms / fewest_terms), 1)};
+  const Part part{term, start, terms,
+                  std::max<std::int64_t>(std::min(enough_threads / totals, terms / fewest_terms), 1)};
   auto* sums = reinterpret_cast<Sum*>(queue.workspace);
   if (part.parts > 1) launch(queue, totals * part.parts, StorePart<Sum, Part>{part, sums});
   launch(queue, totals, FinishFold<Sum, Join, Part, Finish>{part, sums, finish});

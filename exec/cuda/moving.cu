@@ -13,11 +13,14 @@ void copy_whole(const Queue& queue, const Operator&, DeviceOperands operands, co
 
 // The shape that the view is of is the last operand's.
 template <View (*view_for)(const Operator&, const Shape&)>
-void read_through(const Queue& queue, const Operator& op, DeviceOperands operands, const DeviceTensor& result) {
-  copy_view(queue, result.type.shape, operands[0], view_for(op, operands.back().type.shape), result, view_of(result.type.shape));
+void read_through(const Queue& queue, const Operator& op, DeviceOperands operands,
+                  const DeviceTensor& result) {
+  copy_view(queue, result.type.shape, operands[0], view_for(op, operands.back().type.shape), result,
+            view_of(result.type.shape));
 }
 
-void slice_gradient(const Queue& queue, const Operator& op, DeviceOperands operands, const DeviceTensor& result) {
+void slice_gradient(const Queue& queue, const Operator& op, DeviceOperands operands,
+                    const DeviceTensor& result) {
   const Shape& part = operands[0].type.shape;
   fill_tensor(queue, result, 0);
   copy_view(queue, part, operands[0], view_of(part), result, operators::sliced_view(op, result.type.shape));
@@ -27,7 +30,8 @@ void concat(const Queue& queue, const Operator& op, DeviceOperands operands, con
   const std::size_t axis = axis_within(result.type.shape, integer_attribute(op, "axis", 0));
   Shape begin(result.type.shape.size(), 0);
   for (const DeviceTensor& operand : operands) {
-    copy_view(queue, operand.type.shape, operand, view_of(operand.type.shape), result, view_from(result.type.shape, begin));
+    copy_view(queue, operand.type.shape, operand, view_of(operand.type.shape), result,
+              view_from(result.type.shape, begin));
     begin[axis] += operand.type.shape[axis];
   }
 }
@@ -60,7 +64,8 @@ struct EmbeddingItem {
 
 void embedding(const Queue& queue, const Operator& op, DeviceOperands operands, const DeviceTensor& result) {
   with_element_type(result.type.dtype, [&]<class T>(T) {
-    launch(queue, result.type.count(), EmbeddingItem<T>{lookup_of(op, operands), operands[1].as<T>(), result.as<T>()});
+    launch(queue, result.type.count(),
+           EmbeddingItem<T>{lookup_of(op, operands), operands[1].as<T>(), result.as<T>()});
   });
 }
 
@@ -75,15 +80,19 @@ struct EmbeddingGradientColumn {
   constexpr void operator()(std::int64_t column) const {
     for (std::int64_t i = 0; i < lookups; ++i) {
       const std::int64_t row = lookup.row_of(i);
-      if (row >= 0 && row < lookup.rows) sums[row * lookup.width + column] += gradient[i * lookup.width + column];
+      if (row >= 0 && row < lookup.rows)
+        sums[row * lookup.width + column] += gradient[i * lookup.width + column];
     }
   }
 };
 
-void embedding_gradient(const Queue& queue, const Operator& op, DeviceOperands operands, const DeviceTensor& result) {
+void embedding_gradient(const Queue& queue, const Operator& op, DeviceOperands operands,
+                        const DeviceTensor& result) {
   fill_tensor(queue, result, 0);
   with_real_type(result.type.dtype, [&]<class T>(T) {
-    launch(queue, result.type.shape[1], EmbeddingGradientColumn<T>{lookup_of(op, operands), operands[1].type.count(), operands[0].as<T>(), result.as<T>()});
+    launch(queue, result.type.shape[1],
+           EmbeddingGradientColumn<T>{lookup_of(op, operands), operands[1].type.count(), operands[0].as<T>(),
+                                      result.as<T>()});
   });
 }
 
@@ -99,7 +108,9 @@ struct UnfoldItem {
 void unfold(const Queue& queue, const Operator& op, DeviceOperands operands, const DeviceTensor& result) {
   with_element_type(result.type.dtype, [&]<class T>(T) {
     launch(queue, result.type.count(),
-           UnfoldItem<T>{windows_of(op, operands[0].type.shape), element::convert<T>(real_attribute(op, "fill", 0)), operands[0].as<T>(), result.as<T>()});
+           UnfoldItem<T>{windows_of(op, operands[0].type.shape),
+                         element::convert<T>(real_attribute(op, "fill", 0)), operands[0].as<T>(),
+                         result.as<T>()});
   });
 }
 
@@ -111,9 +122,11 @@ struct UnfoldGradientItem {
   constexpr void operator()(std::int64_t i) const { output[i] = windows.folded(gradient, i); }
 };
 
-void unfold_gradient(const Queue& queue, const Operator& op, DeviceOperands operands, const DeviceTensor& result) {
+void unfold_gradient(const Queue& queue, const Operator& op, DeviceOperands operands,
+                     const DeviceTensor& result) {
   with_real_type(result.type.dtype, [&]<class T>(T) {
-    launch(queue, result.type.count(), UnfoldGradientItem<T>{windows_of(op, result.type.shape), operands[0].as<T>(), result.as<T>()});
+    launch(queue, result.type.count(),
+           UnfoldGradientItem<T>{windows_of(op, result.type.shape), operands[0].as<T>(), result.as<T>()});
   });
 }
 

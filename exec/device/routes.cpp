@@ -23,7 +23,8 @@ Routes::Routes(const Plan& plan) : plan_(plan) {
 
 Routes::Key Routes::shared_key_of(Rank rank, ChannelId id, Rank peer) const {
   const auto& [group, traffic, tag] = plan_.channels[id];
-  if (traffic == Traffic::collectives || traffic == Traffic::messages) return {group, tag, Traffic::collectives, none<Rank>, none<Rank>};
+  if (traffic == Traffic::collectives || traffic == Traffic::messages)
+    return {group, tag, Traffic::collectives, none<Rank>, none<Rank>};
   return {group, tag, traffic, std::min(rank, peer), std::max(rank, peer)};
 }
 
@@ -35,7 +36,9 @@ Routes::Key Routes::key_of(Rank rank, const Message& message) const {
   return {group, tag, traffic, sends ? rank : message.peer, sends ? message.peer : rank};
 }
 
-Routes::Key Routes::key_of(const Collective& collective) const { return shared_key_of(none<Rank>, collective.channel, none<Rank>); }
+Routes::Key Routes::key_of(const Collective& collective) const {
+  return shared_key_of(none<Rank>, collective.channel, none<Rank>);
+}
 
 void Routes::find_unshareable(Rank rank) {
   const RankPlan& own = plan_.ranks[rank];
@@ -44,11 +47,14 @@ void Routes::find_unshareable(Rank rank) {
     std::set<Key> keys;
     if (const auto* collective = std::get_if<Collective>(&task.work)) keys.insert(key_of(*collective));
     if (const auto* exchange = std::get_if<Exchange>(&task.work)) {
-      for (const Message& message : own.messages_of(*exchange)) keys.insert(shared_key_of(rank, message.channel, message.peer));
+      for (const Message& message : own.messages_of(*exchange))
+        keys.insert(shared_key_of(rank, message.channel, message.peer));
     }
-    const bool is_queued = keys.size() == 1 && !task.detached && task.lane != none<LaneId> && own.lanes[task.lane].is_ordered();
+    const bool is_queued =
+        keys.size() == 1 && !task.detached && task.lane != none<LaneId> && own.lanes[task.lane].is_ordered();
     for (const Key& key : keys) {
-      if (!is_queued || lanes.try_emplace(key, task.lane).first->second != task.lane) unshareable_.insert(key);
+      if (!is_queued || lanes.try_emplace(key, task.lane).first->second != task.lane)
+        unshareable_.insert(key);
     }
   }
 }
@@ -58,7 +64,8 @@ Routes::Communicator& Routes::communicator_for(const Key& key) {
   if (is_new) {
     const auto& [group, tag, traffic, first, second] = key;
     const std::set pair{first, second};
-    communicators_.add({first == none<Rank> ? plan_.groups[group].members : std::vector(pair.begin(), pair.end())});
+    communicators_.add(
+        {first == none<Rank> ? plan_.groups[group].members : std::vector(pair.begin(), pair.end())});
   }
   return communicators_[id->second];
 }
@@ -73,8 +80,9 @@ void Routes::add_messages(Rank rank, const Exchange& exchange) {
     if (message.peer == rank) unanswered[key_of(rank, message)] += sends ? 1 : -1;
   }
   if (std::ranges::all_of(unanswered, [](const auto& count) { return count.second == 0; })) return;
-  throw InputError(plan_.place_of(plan_.ranks[rank].messages_of(exchange)[0].site),
-                   "NCCL carries a message to one's own rank only if its send and its receive are in one batch");
+  throw InputError(
+      plan_.place_of(plan_.ranks[rank].messages_of(exchange)[0].site),
+      "NCCL carries a message to one's own rank only if its send and its receive are in one batch");
 }
 
 void Routes::add_collective(Rank rank, const Collective& collective) {
@@ -98,14 +106,19 @@ bool Disagreements::find(const Plan& plan, Rank rank) {
   const Pairing pairing(plan, acts);
   const auto size_of = [&](PartyId party) -> std::uint64_t {
     const BufferId buffer = pairing.message_of(party)->buffer;
-    return buffer == none<BufferId> ? 0 : stored_type(plan, plan.ranks[pairing.rank_of(party)].buffers[buffer].type).bytes();
+    return buffer == none<BufferId>
+               ? 0
+               : stored_type(plan, plan.ranks[pairing.rank_of(party)].buffers[buffer].type).bytes();
   };
   calls_.clear();
   for (const ActId act : acts.of(rank)) {
     for (const PartyId party : pairing.parties_of(act)) {
-      const bool agrees = pairing.collective_of(party) ? members_agree(plan, pairing, pairing.meeting_of(party))
-                              : pairing.partner_of(party) == none<PartyId> || size_of(party) == size_of(pairing.partner_of(party));
-      if (!agrees) calls_.emplace(acts[act].task, acts[act].number, index(party) - pairing.parties_of(act).first);
+      const bool agrees = pairing.collective_of(party)
+                              ? members_agree(plan, pairing, pairing.meeting_of(party))
+                              : pairing.partner_of(party) == none<PartyId> ||
+                                    size_of(party) == size_of(pairing.partner_of(party));
+      if (!agrees)
+        calls_.emplace(acts[act].task, acts[act].number, index(party) - pairing.parties_of(act).first);
     }
   }
   for (const MeetingId meeting : pairing.meetings()) {

@@ -25,7 +25,8 @@ TEST(MemoryLimit, CountsTwoStreamsAtTheirWorstOverlap) {
 
 TEST(MemoryLimit, KernelsThatTakeTurnsNeverOverlap) {
   const auto on = [](const std::string& lane) {
-    return "ranks: 1\nrepeats: false\ntasks: |\n  task('a', 0, lane='device')\n  task('b', 0, lane=" + lane + ")\n";
+    return "ranks: 1\nrepeats: false\ntasks: |\n  task('a', 0, lane='device')\n  task('b', 0, lane=" + lane +
+           ")\n";
   };
   expect_peak(4, on("'device'"));
   expect_peak(8, on("'other'"));

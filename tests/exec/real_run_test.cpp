@@ -300,7 +300,8 @@ TEST(Errors, ArePrintedOnceUnderMpirun) {
   const std::vector<std::tuple<Words, int, std::string>> cases{
       {Words{"-n", "3"} + run(good), 2, "2 ranks, but was started as 3 processes"},
       {both(run(good, {"--timeout", "soon"})), 2, "--timeout needs"},
-      {both(Words{"env", "REHEARSE_CUDA_MODULE=/missing.so"} + run(good, {"--device", "cuda"})), 4, "cannot load the CUDA back end"},
+      {both(Words{"env", "REHEARSE_CUDA_MODULE=/missing.so"} + run(good, {"--device", "cuda"})), 4,
+       "cannot load the CUDA back end"},
       {both(run(lopsided, {"--max-tensor-bytes", "100"})), 2, "on rank 1: "},
       {both(run(good, {"--trace", scratch.path("no/folder")})), 2, "cannot write"},
       {each(run(good), run(scratch.path("missing.yaml"))), 2, "missing.yaml: cannot read"},

@@ -63,7 +63,8 @@ class PlanCacheTest : public testing::Test {
   }
 
   std::string only_file() const {
-    const std::vector<std::filesystem::path> files(std::filesystem::directory_iterator(scratch_.folder()), {});
+    const std::vector<std::filesystem::path> files(std::filesystem::directory_iterator(scratch_.folder()),
+                                                   {});
     EXPECT_EQ(files.size(), 1);
     return files.at(0);
   }
@@ -72,12 +73,12 @@ class PlanCacheTest : public testing::Test {
 };
 
 TEST_F(PlanCacheTest, D1EveryPartOfTheStructureAndEveryOptionIsInTheKey) {
-  expect_side_by_side({two_stages, changed("relu", "gelu"), changed("0.5", "0.25"), changed("\"out\"", "\"y\""),
-                       changed("feed", "reader"), changed("placement([1])", "placement([0, 1])"),
-                       changed("ranks: 2", "ranks: 3"), changed("batches: 2", "batches: 4"),
-                       changed("lr=0.1", "lr=0.2"), "schedule: gpipe\n" + two_stages,
-                       "backend: gloo\n" + two_stages, "client: single\n" + two_stages,
-                       "client: single\nexecution: eager\n" + two_stages});
+  expect_side_by_side({two_stages, changed("relu", "gelu"), changed("0.5", "0.25"),
+                       changed("\"out\"", "\"y\""), changed("feed", "reader"),
+                       changed("placement([1])", "placement([0, 1])"), changed("ranks: 2", "ranks: 3"),
+                       changed("batches: 2", "batches: 4"), changed("lr=0.1", "lr=0.2"),
+                       "schedule: gpipe\n" + two_stages, "backend: gloo\n" + two_stages,
+                       "client: single\n" + two_stages, "client: single\nexecution: eager\n" + two_stages});
 }
 
 TEST_F(PlanCacheTest, D1TheKeyHoldsAScheduleFileAndNotItsName) {
@@ -111,7 +112,8 @@ TEST_F(PlanCacheTest, D4DtypesAreInTheKey) { expect_side_by_side({two_stages, ch
 TEST_F(PlanCacheTest, D5ALoadedPlanSavesAsItWasLoaded) {
   use();
   const Job loaded = use().job;
-  EXPECT_EQ(encode_plan_file(PlanKey(*loaded.graph, {.rank_count = 2}), loaded.plan), contents_of(only_file()));
+  EXPECT_EQ(encode_plan_file(PlanKey(*loaded.graph, {.rank_count = 2}), loaded.plan),
+            contents_of(only_file()));
 }
 
 TEST_F(PlanCacheTest, D6ShapesAreInTheKey) {
@@ -152,7 +154,8 @@ TEST_F(PlanCacheTest, D8ABadFileIsReportedAndRebuilt) {
 }
 
 TEST_F(PlanCacheTest, AFailedSaveIsOnlyANote) {
-  EXPECT_THAT(use_at(scratch_.write("file", "") + "/g", two_stages).notes, Contains(HasSubstr("could not save")));
+  EXPECT_THAT(use_at(scratch_.write("file", "") + "/g", two_stages).notes,
+              Contains(HasSubstr("could not save")));
   EXPECT_THAT(use_at(scratch_.path("new/folder/g"), two_stages).notes, Contains(HasSubstr("saved it as")));
 }
 

@@ -31,11 +31,13 @@ cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void* workspace, std::s
 
 // Column-major, as cuBLAS defines it.
 template <class T>
-cublasStatus_t gemm_on_stand_in(cublasHandle_t handle, cublasOperation_t on_a, cublasOperation_t on_b, int m, int n, int k, const T* alpha,
-                                const T* a, int lda, long long stride_a, const T* b, int ldb, long long stride_b, const T* beta, T* c, int ldc,
+cublasStatus_t gemm_on_stand_in(cublasHandle_t handle, cublasOperation_t on_a, cublasOperation_t on_b, int m,
+                                int n, int k, const T* alpha, const T* a, int lda, long long stride_a,
+                                const T* b, int ldb, long long stride_b, const T* beta, T* c, int ldc,
                                 long long stride_c, int count) {
   stand_in::expect(handle->has_workspace, "cuBLAS has no workspace, and may allocate one");
-  stand_in::expect(lda >= (on_a == CUBLAS_OP_N ? m : k) && ldb >= (on_b == CUBLAS_OP_N ? k : n) && ldc >= m, "a leading dimension is too small");
+  stand_in::expect(lda >= (on_a == CUBLAS_OP_N ? m : k) && ldb >= (on_b == CUBLAS_OP_N ? k : n) && ldc >= m,
+                   "a leading dimension is too small");
   stand_in::enqueue(handle->stream, [=, scale = *alpha, kept = *beta] {
     for (long long i = 0; i < 1LL * count * n * m; ++i) {
       const long long batch = i / m / n;

@@ -6,14 +6,14 @@
 
 #include "cuda_runtime.h"
 
-// A GPU made of one thread, which runs the streams' work in a seeded order and after seeded delays. It ends the
-// process when a documented rule of CUDA or NCCL is broken. The environment sets it up:
+// A GPU made of one thread, which runs the streams' work in a seeded order and after seeded delays. It ends
+// the process when a documented rule of CUDA or NCCL is broken. The environment sets it up:
 //
 //   STAND_IN_SEED       for the order and the delays
 //   STAND_IN_GPUS       how many it admits to, or -1 for no driver
-//   STAND_IN_LOST_WAIT  which call of cudaStreamWaitEvent it ignores, from 1, as if the back end had not made it
-//   STAND_IN_FAILURE    after how many batches and collectives a communicator fails
-//   STAND_IN_BUFFERS    1 lets sends finish without their receive, as real NCCL may
+//   STAND_IN_LOST_WAIT  which call of cudaStreamWaitEvent it ignores, from 1, as if the back end had not made
+//   it STAND_IN_FAILURE    after how many batches and collectives a communicator fails STAND_IN_BUFFERS    1
+//   lets sends finish without their receive, as real NCCL may
 namespace stand_in {
 
 // It is asked again and again, until it says that it is done.
