@@ -153,8 +153,12 @@ std::optional<Result> run_on_team(Team& team, Trace trace, const std::string& pa
   std::optional<Spool> spool;
   if (team.leads()) spool.emplace(plan);
   const std::string black_box = team.leads() && options.saves_trace ? black_box_path(options.trace_path) : "";
+  double seconds = 0;
   execute(team, executor, {Seconds(options.run.timeout_seconds), black_box, opening},
-          [&](Rank rank, const Records& records) { spool->add(rank, records); });
+          [&](Rank rank, const Records& records) {
+            spool->add(rank, records);
+            seconds = std::max(seconds, records.seconds);
+          });
   if (!team.leads()) return std::nullopt;
 
   NumberJudge numbers(*trace.job, inputs, options.read.limits.tensor_bytes);
@@ -167,6 +171,7 @@ std::optional<Result> run_on_team(Team& team, Trace trace, const std::string& pa
   if (!passed) trace.journals = spool->journals();
   if (!passed && !gpu_name.empty()) settle_gpu_run(trace, asked);
   Result result = passed ? std::move(*passed) : replay_trace(trace, options.read.limits, &numbers);
+  if (spool->event_count() == 2 * acts_per_step(plan) * plan.steps) result.seconds = seconds;
   if (!gpu_name.empty()) result.notes.push_back("rank 0 ran on " + gpu_name);
   if (result.verdict == Verdict::inconclusive) {
     result.notes.push_back(fmt::format("no task started or finished for {:g} s; allow more with --timeout",

@@ -31,7 +31,7 @@ Result simulate_scenario(const Scenario& scenario, const JobOptions& options) {
   require_within(job->plan, options.read.limits.tasks);
   const Cluster cluster(job->plan);
   const Joins joins(cluster.pairing, model);
-  TimedScheduler clock(cluster, options.seed, &joins, job->plan.faults);
+  TimedScheduler clock(*job, cluster, joins, options.seed);
   const Run run = simulate(cluster, joins, clock);
 
   Result result = judge_run(*job, cluster, joins, run, gravity, options.read.limits);

@@ -45,12 +45,16 @@ struct FaultCost {
   double added = 0;
 };
 
+struct CriticalPath;
+
 struct Timing {
   double makespan = 0;
   double bubble = 0;
   std::vector<Peaks> ranks;
   double makespan_without_faults = 0;
   std::vector<FaultCost> faults;
+  bool is_in_seconds = false;  // Else in the unit of costs.
+  std::shared_ptr<const CriticalPath> critical_path;
 };
 
 // What goes wrong without one control edge. With no property, it is redundant beside the others.
@@ -95,6 +99,7 @@ struct Result {
   std::optional<std::string> digest;
   std::optional<bool> is_plan_cache_hit;
   std::optional<Timing> timing;
+  std::optional<double> seconds;  // Of a real run that ended: from the starting gate to its last event.
   std::optional<std::vector<EdgeNeed>> edges;
   std::optional<std::string> trace_path;
   std::vector<SweepRow> sweep;

@@ -66,5 +66,6 @@ Command fuzz_command();
 Command mine_command();
 Command capture_command();
 Command diagnose_command();
+Command calibrate_command();
 
 }  // namespace rehearse::detail

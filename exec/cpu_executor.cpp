@@ -15,7 +15,7 @@ namespace {
 class CpuExecutor : public Executor {
  public:
   CpuExecutor(std::shared_ptr<const Plan> whole, Memory memory, ExecutorOptions options, Mail& mail)
-      : Executor(std::move(whole)),
+      : Executor(std::move(whole), mail.rank()),
         options_(std::move(options)),
         rank_(mail.rank()),
         wiring_(plan(), rank_),

@@ -5,8 +5,13 @@
 
 namespace rehearse::detail {
 
+Executor::Executor(std::shared_ptr<const Plan> plan, Rank rank) : plan_(std::move(plan)) {
+  for (const Task& task : plan_->ranks[rank].tasks) events_in_all_ += 2ULL * task.acts * plan_->steps;
+}
+
 void Executor::run() {
   baton_.take();
+  began_ = Clock::now();
   try {
     if (!is_stopped_) begin();
     for (std::uint32_t idle_rounds = 0; !is_stopped_; baton_.offer()) {
@@ -27,7 +32,7 @@ Records Executor::take_records() {
 void Executor::record(Event event) {
   records_.events.push_back(event);
   if (black_box_) black_box_->add(event);
-  ++event_count_;
+  if (++event_count_ == events_in_all_) records_.seconds = Seconds(Clock::now() - began_).count();
 }
 
 // Spinning gives the shortest latency. But there may be more ranks than cores, and a wait may be a hang.

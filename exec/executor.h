@@ -45,7 +45,7 @@ struct Pulse {
 // it down during a kernel, so even an endless kernel cannot keep the watchdog out.
 class Executor {
  public:
-  explicit Executor(std::shared_ptr<const Plan> plan) : plan_(std::move(plan)) {}
+  Executor(std::shared_ptr<const Plan> plan, Rank rank);
   virtual ~Executor() = default;
 
   const Plan& plan() const { return *plan_; }
@@ -83,6 +83,8 @@ class Executor {
   Records records_;
   std::unique_ptr<BlackBox> black_box_;
   std::uint64_t event_count_ = 0;
+  std::uint64_t events_in_all_ = 0;
+  Clock::time_point began_;
   std::exception_ptr error_;
   bool is_stopped_ = false;
 };

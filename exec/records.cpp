@@ -11,6 +11,7 @@ struct Header {
   std::uint64_t events;
   std::uint32_t fetches;
   std::uint32_t are_last;
+  double seconds;
 };
 
 template <class T>
@@ -29,7 +30,7 @@ void take(std::string_view& bytes, std::span<T> values) {
 std::string encode(const Records& records) {
   std::string bytes;
   const Header header{records.events.size(), static_cast<std::uint32_t>(records.fetches.size()),
-                      records.are_last};
+                      records.are_last, records.seconds};
   put(bytes, std::span(&header, 1));
   put(bytes, std::span(records.events));
   for (const Fetched& fetched : records.fetches) {
@@ -44,7 +45,7 @@ Records decode_records(std::string_view bytes, const Plan& plan, Rank rank) {
   Header header{};
   take(bytes, std::span(&header, 1));
   Records records{std::vector<Event>(header.events), std::vector<Fetched>(header.fetches),
-                  header.are_last != 0};
+                  header.are_last != 0, header.seconds};
   take(bytes, std::span(records.events));
   const RankPlan& own = plan.ranks[rank];
   for (Fetched& fetched : records.fetches) {

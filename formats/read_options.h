@@ -18,6 +18,8 @@ struct ReadOptions {
   std::vector<std::pair<std::string, std::string>> params;  // Name and value, as typed. The last one wins.
   std::vector<std::string> faults;                          // As typed. They replace the file's.
   std::optional<std::uint64_t> memory_limit;
+  std::optional<std::string> cluster_path;
+  std::vector<std::string> costs;           // As typed, such as `F=1,B=2`.
   std::optional<std::uint32_t> rank_count;  // Only shrinking changes it.
   // For timing: unless a backend is given, transfers that the file does not spell out hold nothing up.
   bool implied_transfers_are_free = false;

@@ -35,6 +35,8 @@ enum class Client : std::uint8_t {
   single,  // Rank 0 launches for all, and feeds and fetches every tensor whole.
 };
 
+struct Hardware;
+
 // A plan, with what is needed to judge it.
 struct Job {
   Plan plan;
@@ -47,6 +49,8 @@ struct Job {
   bool is_schedule = false;       // Whether the reader looked for `invalid_schedule`.
   Client client = Client::multi;
   std::optional<std::uint64_t> memory_limit;  // In bytes, for each rank.
+  // What a timed run takes its times from, if not from costs alone. Traces leave it out.
+  std::shared_ptr<const Hardware> hardware;
 };
 
 // Returns a position below `options`, which is at least 2. A reader asks in the same order whenever it is

@@ -138,6 +138,10 @@ Json json_of(const Result& result) {
     Json& edges = json["edges"] = Json::array();
     for (const EdgeNeed& edge : *result.edges) edges.push_back(json_of(edge));
   }
+  if (result.seconds) {
+    json["seconds"] = *result.seconds;
+    json["step_seconds"] = *result.seconds / result.checked.steps;
+  }
   if (!result.timing) return json;
   json["tasks"] = result.checked.tasks;
   json["makespan"] = result.timing->makespan;

@@ -3,6 +3,7 @@
 #include <map>
 #include <vector>
 
+#include "plan/job.h"
 #include "runtime/delays.h"
 #include "runtime/joins.h"
 #include "sim/cluster.h"
@@ -15,6 +16,9 @@ namespace rehearse::detail {
 class TimedScheduler : public Scheduler {
  public:
   TimedScheduler(const Cluster& cluster, std::uint64_t seed) : TimedScheduler(cluster, seed, nullptr, {}) {}
+  // With the job's faults and hardware, as `sim` times it.
+  TimedScheduler(const Job& job, const Cluster& cluster, const Joins& joins, std::uint64_t seed)
+      : TimedScheduler(cluster, seed, &joins, job.plan.faults) {}
   // `joins` is that of the run, and may be null only if there are no faults.
   TimedScheduler(const Cluster& cluster, std::uint64_t seed, const Joins* joins,
                  std::span<const Fault> faults);

@@ -25,7 +25,7 @@ class DeviceExecutor : public Executor {
  public:
   DeviceExecutor(std::shared_ptr<const Plan> whole, std::unique_ptr<Accelerator> device, const Inputs& inputs,
                  const Limit& tensor_bytes, const ExecutorOptions& options, Team& team)
-      : Executor(std::move(whole)),
+      : Executor(std::move(whole), team.rank()),
         options_(options),
         team_(team),
         rank_(team.rank()),
