@@ -1,0 +1,96 @@
+"""Runs one process, and measures it."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Words = Sequence[str | int | float | Path]
+
+
+class Missing(Exception):
+    """Something that a measurement needs is not installed."""
+
+
+class Failure(Exception):
+    """A program failed, or gave the wrong answer."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    seconds: float
+    peak_mib: float
+    is_finished: bool = True  # Otherwise it ran into a bound, and the true figures are larger.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    output: str
+    seconds: float
+    peak_mib: float
+
+    def json(self) -> Any:
+        return json.loads(self.output)
+
+    def sample(self, seconds: float | None = None) -> Sample:
+        """Of the whole process, unless it has timed a part of itself."""
+        return Sample(self.seconds if seconds is None else seconds, self.peak_mib)
+
+
+def expect(what: str, actual: object, expected: object) -> None:
+    if actual != expected:
+        raise Failure(f"{what} is {actual}, not {expected}")
+
+
+def execute(
+    words: Words, variables: Mapping[str, str] | None = None, folder: Path | None = None, limit: float = 600
+) -> Outcome:
+    """Raises `Failure` unless the status is 0 within `limit` seconds."""
+    command = [str(word) for word in words]
+    with (
+        tempfile.TemporaryFile("w+") as output,
+        tempfile.TemporaryFile("w+") as errors,
+        tempfile.NamedTemporaryFile("w+") as peak_kib,
+    ):
+        start = time.perf_counter()
+        # A child inherits its parent's peak of memory, so the parent must be smaller than Python.
+        process = subprocess.Popen(
+            ["time", "--format=%M", f"--output={peak_kib.name}", *command],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=errors,
+            cwd=folder,
+            env={**os.environ, **(variables or {})},
+            start_new_session=True,
+        )
+        status = _wait(process, limit)
+        seconds = time.perf_counter() - start
+        output.seek(0)
+        errors.seek(0)
+        if status != 0:
+            ending = f"took more than {limit:g} s" if seconds >= limit else f"ended with status {status}"
+            raise Failure(f"`{shlex.join(command)}` {ending}\n{output.read()[-2000:]}{errors.read()[-2000:]}")
+        return Outcome(output.read(), seconds, int(peak_kib.read()) / 1024)
+
+
+def _wait(process: "subprocess.Popen[bytes]", limit: float) -> int:
+    def stop() -> None:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGTERM)
+
+    # `wait` with a time-out polls, which would add milliseconds.
+    timer = threading.Timer(limit, stop)
+    timer.start()
+    try:
+        return process.wait()
+    finally:
+        timer.cancel()
+        stop()

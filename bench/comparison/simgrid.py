@@ -1,0 +1,100 @@
+"""`sim` and `check` beside SimGrid."""
+
+import functools
+from dataclasses import dataclass
+
+from .bench import WORKLOADS, Bench, Params
+from .process import Failure, Missing, Outcome, Sample, execute, expect
+from .row import Row, Side, Target, faster
+
+OPTIONS = [
+    "--log=root.thres:critical",
+    "--cfg=contexts/factory:raw",
+    "--cfg=contexts/stack-size:32",
+    "--cfg=contexts/guard-size:0",
+    "--cfg=network/model:Constant",
+    "--cfg=network/latency-factor:0",
+]
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    params: Params  # In the order of the peer's arguments.
+    ranks: int
+    makespan: int
+
+    def __str__(self) -> str:
+        return f"{self.name}, {self.ranks:,} ranks"
+
+
+def pipeline(stages: int, replicas: int, microbatches: int) -> Workload:
+    params = {"P": stages, "R": replicas, "M": microbatches}
+    return Workload("pipeline", params, stages * replicas, 3 * (microbatches + stages - 1))
+
+
+def collectives(replicas: int, layers: int, microbatches: int) -> Workload:
+    params = {"DP": replicas, "L": layers, "M": microbatches}
+    return Workload("collectives", params, 4 * replicas, microbatches * (3 * layers + 1))
+
+
+def peer(bench: Bench, workload: Workload, is_loop_alone: bool = False) -> Side:
+    try:
+        execute(["pkg-config", "--exists", "simgrid"])
+    except Failure:
+        raise Missing("SimGrid is missing; run scripts/install --bench") from None
+    program = bench.build("simgrid_peer", "bench/peers")
+
+    def simulate() -> Sample:
+        outcome = execute([program, workload.name, *workload.params.values(), *OPTIONS])
+        return sample_of("SimGrid", outcome, workload, is_loop_alone)
+
+    return simulate
+
+
+def sample_of(who: str, outcome: Outcome, workload: Workload, is_loop_alone: bool) -> Sample:
+    report = outcome.json()
+    expect(f"the makespan of {who}", round(report["makespan"], 2), workload.makespan)
+    return outcome.sample(report["seconds"] if is_loop_alone else None)
+
+
+def event_loop(bench: Bench, workload: Workload) -> tuple[Side, Side]:
+    theirs = peer(bench, workload, is_loop_alone=True)
+    settings = [f"{name}={value}" for name, value in workload.params.items()]
+    command = [str(bench.build("event_loop", "bench")), str(WORKLOADS / f"{workload.name}.yaml"), *settings]
+    return lambda: sample_of("the event loop", execute(command), workload, is_loop_alone=True), theirs
+
+
+def rows(bench: Bench) -> list[Row]:
+    deep = pipeline(8, 1, 64) if bench.is_quick else pipeline(64, 1, 512)
+    wide = pipeline(16, 16 if bench.is_quick else 1024, 32)
+    sharded = collectives(8 if bench.is_quick else 256, 8, 16)
+
+    @functools.cache
+    def slow_peer() -> Side:
+        """Two rows share its one run, which takes half a minute."""
+        return peer(bench, wide) if bench.is_quick else functools.cache(peer(bench, wide))
+
+    def theirs(workload: Workload) -> Side:
+        return slow_peer() if workload is wide else peer(bench, workload)
+
+    def sim(name: str, workload: Workload, *targets: Target) -> Row:
+        file = WORKLOADS / f"{workload.name}.yaml"
+        ours = functools.partial(bench.sim, file, workload.params, workload.makespan)
+        return Row(name, f"`sim`, {workload}", "SimGrid", lambda: (ours, theirs(workload)), targets)
+
+    def check(name: str, workload: Workload, *targets: Target) -> Row:
+        ours = functools.partial(bench.check, WORKLOADS / f"{workload.name}.yaml", workload.params)
+        what = f"`check`, {workload}, every order"
+        return Row(name, what, "SimGrid, one order", lambda: (ours, theirs(workload)), targets)
+
+    less_memory = Target("less memory", lambda ours, theirs: ours.peak_mib < theirs.peak_mib)
+    bounded_memory = Target("under 1.5 GiB", lambda ours, _: ours.peak_mib < 1536)
+    return [
+        sim("sim-deep", deep, faster(3)),
+        Row("event-loop", "its event loop alone", "SimGrid", lambda: event_loop(bench, deep), [faster(10)]),
+        sim("sim-wide", wide, faster(15), less_memory),
+        check("check-wide", wide, faster(5), bounded_memory),
+        sim("sim-collectives", sharded),
+        check("check-collectives", sharded),
+    ]

@@ -1,0 +1,49 @@
+// Times the simulator's event loop alone, once, on a plan that is ready to run.
+//
+//   build/bench/event_loop FILE [NAME=VALUE...]
+#include <fmt/format.h>
+
+#include <chrono>
+#include <span>
+
+#include "api/open.h"
+#include "checker/picks.h"
+#include "sim/run.h"
+#include "sim/timed_scheduler.h"
+
+namespace rehearse::detail {
+namespace {
+
+void time_event_loop(const std::string& path, std::span<char*> settings) {
+  JobOptions options;
+  for (const std::string_view setting : settings) {
+    const std::size_t sign = setting.find('=');
+    if (sign == std::string_view::npos) throw InputError(fmt::format("`{}` is not NAME=VALUE", setting));
+    options.read.params.emplace_back(setting.substr(0, sign), setting.substr(sign + 1));
+  }
+  const Scenario scenario = open_scenario(path, options.read);
+  const Job job = lower_with_seed(scenario, options.seed);
+  const Cluster cluster(job.plan);
+  const Joins joins(cluster.pairing, assumptions_of(scenario, options).front().model);
+  TimedScheduler clock(job, cluster, joins, options.seed);
+
+  const auto start = std::chrono::steady_clock::now();
+  const Run run = simulate(cluster, joins, clock);
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  if (run.ending != Ending::finished) throw InputError("the job hangs");
+  fmt::print("{{\"makespan\": {}, \"seconds\": {}}}\n", clock.now(), elapsed.count());
+}
+
+}  // namespace
+}  // namespace rehearse::detail
+
+int main(int count, char** words) try {
+  if (count < 2) {
+    std::fputs("usage: event_loop FILE [NAME=VALUE...]\n", stderr);
+    return 2;
+  }
+  rehearse::detail::time_event_loop(words[1], {words + 2, words + count});
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "error: %s\n", error.what());
+  return 2;
+}

@@ -1,0 +1,15 @@
+# Built only on request, as by bench/compare.
+find_package(MPI QUIET COMPONENTS CXX)
+if(MPI_CXX_FOUND)
+  add_executable(mpi_peer mpi.cpp)
+  target_link_libraries(mpi_peer PRIVATE MPI::MPI_CXX)
+endif()
+
+find_package(PkgConfig QUIET)
+if(PkgConfig_FOUND)
+  pkg_check_modules(simgrid QUIET IMPORTED_TARGET simgrid)
+endif()
+if(simgrid_FOUND)
+  add_executable(simgrid_peer simgrid.cpp)
+  target_link_libraries(simgrid_peer PRIVATE PkgConfig::simgrid)
+endif()
