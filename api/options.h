@@ -47,6 +47,7 @@ struct JobOptions {
   std::optional<std::string> trace_path;
   bool saves_trace = true;
   std::optional<std::string> shrink_path;
+  std::uint64_t most_drawn_acts = 0;  // The result has a timeline if its run has no more.
 };
 
 }  // namespace rehearse::detail

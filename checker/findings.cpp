@@ -14,7 +14,7 @@ std::string identity_of(const Finding& finding) {
   // Who waits for a halted rank depends on the model.
   const bool by_first_label = finding.kind == Kind::hang && !is_cycle(finding);
   std::set<std::string> places;
-  for (const auto& [place, text] : finding.labels) {
+  for (const auto& [place, text, subject] : finding.labels) {
     if (by_first_label && !places.empty()) break;
     places.insert(fmt::format(" {}:{}:{}", place.source ? place.source->path() : "", place.location.line,
                               place.location.column));

@@ -107,12 +107,13 @@ Evidence explain(const History& history, const Conflict& conflict) {
   const std::string buffer = words.buffer(rank, later.access.buffer);
   const std::string_view first_verb = verb_of(earlier.access.use);
   const std::string_view second_verb = verb_of(later.access.use);
-  Finding finding{.kind = Kind::race,
-                  .labels = {words.label(later.access.site, fmt::format("{}s {}", second_verb, buffer)),
-                             words.label(earlier.access.site, fmt::format("{}s {}", first_verb, buffer))},
-                  .help = help_for(history, conflict),
-                  .ranks = {rank},
-                  .culprits = {rank}};
+  Finding finding{
+      .kind = Kind::race,
+      .labels = {words.label(later.act, later.access.site, fmt::format("{}s {}", second_verb, buffer)),
+                 words.label(earlier.act, earlier.access.site, fmt::format("{}s {}", first_verb, buffer))},
+      .help = help_for(history, conflict),
+      .ranks = {rank},
+      .culprits = {rank}};
   if (earlier.act == later.act) {
     finding.message = fmt::format("{} can {} and {} {} at the same time", words.mention(later.act),
                                   first_verb, second_verb, buffer);

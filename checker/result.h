@@ -89,6 +89,7 @@ struct Shrinkage {
 };
 
 struct Snapshot;
+struct Timeline;
 
 // The answer of any command that judges a job.
 struct Result {
@@ -105,6 +106,7 @@ struct Result {
   std::vector<SweepRow> sweep;
   std::optional<Shrinkage> shrunk;
   std::shared_ptr<const Snapshot> snapshot;
+  std::shared_ptr<const Timeline> timeline;
   std::vector<std::string> events;  // Of a replay that was asked for them.
 };
 

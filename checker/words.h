@@ -26,11 +26,15 @@ class Words {
   static std::string meaning(const Plan& plan, const Buffer& buffer);
 
   Label label(SiteId site, std::string text) const { return {plan_.place_of(site), std::move(text)}; }
+  Label label(ActId id, SiteId site, std::string text) const {
+    const Act& act = cluster_.acts[id];
+    return {plan_.place_of(site), std::move(text), {act.rank, index(act.task), act.number}};
+  }
   Label label(ActId act, std::string text) const {
-    return label(cluster_.acts.task(act).site, std::move(text));
+    return label(act, cluster_.acts.task(act).site, std::move(text));
   }
   Label label(PartyId party, std::string text) const {
-    return label(cluster_.pairing.site_of(party), std::move(text));
+    return label(cluster_.pairing.act_of(party), cluster_.pairing.site_of(party), std::move(text));
   }
   // True where the format names its tasks, as a schedule does. Advice about script calls does not fit there.
   bool is_labelled(SiteId site) const { return plan_.sites[site].label != none<NameId>; }

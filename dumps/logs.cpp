@@ -192,8 +192,11 @@ bool needs_every_member(const Origin& origin) {
 
 Label label_at(Sighting sighting, std::string text) {
   const std::vector<Frame>& stack = sighting.origin().stack;
-  if (stack.empty()) return {{std::make_shared<const Source>(sighting.dump->path, "")}, std::move(text)};
-  return {{std::make_shared<const Source>(stack[0].file, ""), {stack[0].line, 1}}, std::move(text)};
+  const Place place = stack.empty()
+                          ? Place{std::make_shared<const Source>(sighting.dump->path, "")}
+                          : Place{std::make_shared<const Source>(stack[0].file, ""), {stack[0].line, 1}};
+  const auto position = static_cast<std::uint32_t>(sighting.call - sighting.dump->calls.data());
+  return {place, std::move(text), {sighting.rank(), position}};
 }
 
 void show_stack(Finding& finding, Sighting sighting, std::string text) {

@@ -29,9 +29,19 @@ std::span<const std::string_view> kind_names();
 std::string_view name_of(Kind kind);
 std::string_view name_of(Severity severity);
 
+// Which of the many things that one place can stand for a label means, so that a picture can mark it.
+struct Subject {
+  Rank rank = none<Rank>;
+  std::uint32_t task = 0;  // Or, in a log, the position of the call.
+  std::uint32_t act = 0;
+
+  bool operator==(const Subject&) const = default;
+};
+
 struct Label {
   Place place;
   std::string text;
+  Subject subject = {};
 };
 
 // A fault in the user's job, with all that is needed to understand it.

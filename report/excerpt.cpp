@@ -89,7 +89,7 @@ class Excerpt {
 // For files that are known only by name, as those of a stack frame are.
 std::string places_only(std::span<const Label> labels, const Paint& paint) {
   std::string text;
-  for (const auto& [place, words] : labels.first(std::min(labels.size(), most_labels))) {
+  for (const auto& [place, words, subject] : labels.first(std::min(labels.size(), most_labels))) {
     if (!place.source) continue;
     const std::string line = place.location.line == 0 ? "" : fmt::format(":{}", place.location.line);
     text += fmt::format("{} {}\n", paint.blue(margin_of(labels) + "-->"),
