@@ -141,6 +141,26 @@ std::optional<Contents> Provenance::written_by(Rank rank, TaskId id, BufferId bu
   return contents ? std::optional(*contents) : std::nullopt;
 }
 
+const Shape* Provenance::other_shape_in(Rank rank, BufferId buffer) {
+  const Pairing& pairing = cluster_.pairing;
+  const TaskId writer = writer_of(rank, buffer);
+  if (writer == none<TaskId>) return nullptr;
+  const Shape& own = plan_.type_of(rank, buffer).shape;
+  for (const PartyId party : pairing.parties_of(cluster_.acts.id(rank, writer, 0))) {
+    if (pairing.buffer_taken_by(party) != buffer || !is_steady(party)) continue;
+    if (!pairing.message_of(party) && pairing.collective_of(party)->pattern != Pattern::all_reduce) continue;
+    const PartyId giver = pairing.message_of(party) ? pairing.partner_of(party)
+                                                    : pairing.members_of(pairing.meeting_of(party)).front();
+    const BufferId given = pairing.buffer_given_by(giver);
+    if (given == none<BufferId>) continue;
+    const Shape& shape = plan_.type_of(pairing.rank_of(giver), given).shape;
+    if (shape == own || element_count(shape) != element_count(own)) continue;
+    const Contents* contents = contents_of(pairing.rank_of(giver), given);
+    if (contents && contents->size() == 1) return &shape;
+  }
+  return nullptr;
+}
+
 std::optional<Contents> Provenance::input_contents(InputId id, const Buffer& buffer) const {
   const Input& input = plan_.inputs[id];
   const NodeId node = input_named(plan_.names[input.name]);

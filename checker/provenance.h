@@ -20,6 +20,9 @@ class Provenance {
   const Contents* contents_of(Rank rank, BufferId buffer);
   // What a task writes. For a variable's buffer that is its next value, and `contents_of` its current one.
   std::optional<Contents> written_by(Rank rank, TaskId task, BufferId buffer);
+  // The shape of one box of a node that a message or an all-reduce brings into this buffer of another shape.
+  // Null if there is none. Such calls pair without a mismatch if their counts agree.
+  const Shape* other_shape_in(Rank rank, BufferId buffer);
   // None unless exactly one task writes the buffer.
   TaskId writer_of(Rank rank, BufferId buffer) const { return writers_[rank][buffer].task; }
 

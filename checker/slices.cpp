@@ -215,8 +215,14 @@ class SliceProver {
       return nullptr;
     }
     const Contents* contents = provenance_.contents_of(reading.rank, reading.buffer);
-    if (!contents) proof_.is_complete = false;
-    return contents;
+    if (contents) return contents;
+    if (const Shape* other = provenance_.other_shape_in(reading.rank, reading.buffer)) {
+      refute(reading.rank, reading.task,
+             fmt::format("reads a part of shape {}, which a call has filled from one of shape {}",
+                         text_of(shape), text_of(*other)));
+    }
+    proof_.is_complete = false;
+    return nullptr;
   }
 
   static Contents only(Patch patch) {

@@ -127,6 +127,26 @@ TEST(EditedPlan, AFeedThatIsReadOnlyOnceIsNotCalledProved) {
   EXPECT_EQ(error_kinds(checked(job)), std::set{Kind::wrong_value});
 }
 
+TEST(EditedPlan, SwappedCallsOfOneCountAndTwoShapesAreCaughtWithoutNumbers) {
+  const std::string messages =
+      "  with placement([0]): a, b = -feed('a', [2, 3]), -feed('b', [3, 2])\n"
+      "  with placement([1]): fetch('y', a @ b)";
+  const std::string sums =
+      "  with placement([0, 1]):\n"
+      "    for name, shape in [('a', [2, 2, 3]), ('b', [2, 3, 2])]:\n"
+      "      fetch(name + '_sum', sum(feed(name, shape, layout='S0'), 0))";
+  for (const std::string& script : {messages, sums}) {
+    Job job = job_of("ranks: 2\ngraph: |\n" + script);
+    ASSERT_EQ(checked_without_numbers(job).verdict, Verdict::proved);
+    RankPlan& first = job.plan.ranks[Rank{0}];
+    for (Lane& lane : first.lanes.items) {
+      if (lane.order.size() == 2 && first.tasks[lane.order[0]].is_call())
+        std::swap(lane.order[0], lane.order[1]);
+    }
+    EXPECT_EQ(error_kinds(checked_without_numbers(job)), std::set{Kind::wrong_value}) << script;
+  }
+}
+
 TEST(EditedPlan, AQueueThatNothingDrainsIsReportedWithItsStep) {
   for (const std::uint32_t depth : {100, 2'000'000'000}) {
     Job job = sample_graph("asymmetric_io");
