@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <filesystem>
 #include <fstream>
@@ -14,6 +15,8 @@
 
 namespace rehearse::detail::dumps {
 namespace {
+
+using namespace std::string_view_literals;
 
 constexpr std::string_view digits = "0123456789";
 
@@ -54,16 +57,29 @@ Rank rank_in(std::string_view name, const Limit& ranks) {
   return id_at<Rank>(rank);
 }
 
+// Editors and PowerShell put a byte order mark before JSON that they save, or make it UTF-16.
+bool is_marked_json(std::string_view head) {
+  if (!head.starts_with("\xEF\xBB\xBF") && !head.starts_with("\xFF\xFE") && !head.starts_with("\xFE\xFF"))
+    return false;
+  const std::size_t start = head.find_first_not_of("\xEF\xBB\xBF\xFF\xFE\0 \t\r\n"sv);
+  return start != std::string_view::npos && head[start] == '{';
+}
+
 void read_candidate(Candidate& file, const Limits& limits) {
   if (file.name().find_first_of(digits) == std::string::npos) return;
   // A checkpoint or a core file may lie beside the dumps, and is not worth loading.
   std::ifstream stream(file.path, std::ios::binary);
   const int first = (stream >> std::ws).peek();
   if (stream.is_open() && first == EOF) return;  // Its rank died as it began to write.
-  file.is_alien = stream.is_open() && first != 0x80 && first != '{';
+  std::array<char, 64> head{};
+  stream.read(head.data(), head.size());
+  const bool is_marked = is_marked_json({head.data(), head.size()});
+  file.is_alien = stream.is_open() && first != 0x80 && first != '{' && !is_marked;
   try {
     if (file.is_alien) throw InputError("this is neither a pickle nor JSON");
-    Dump dump = decode_dump(read_file(file.path, limits.file_bytes), limits);
+    std::string bytes = read_file(file.path, limits.file_bytes);
+    if (is_marked) bytes = decode_text(file.path, bytes).source->text();
+    Dump dump = decode_dump(bytes, limits);
     dump.path = file.path;
     dump.rank = rank_in(file.name(), limits.ranks);
     file.dump = std::move(dump);
@@ -105,9 +121,14 @@ Folder read_folder(const std::string& path, const Limits& limits, std::uint32_t 
       folder.ignored.push_back(file.name());
     }
   }
-  if (folder.dumps.empty())
-    throw InputError(
-        fmt::format("{}: no file here is a Flight Recorder dump with its rank in its name", path));
+  if (folder.dumps.empty()) {
+    const bool is_packed = std::ranges::any_of(folder.ignored, [](const std::string& name) {
+      return name.ends_with(".gz") || name.ends_with(".tar") || name.ends_with(".tgz") ||
+             name.ends_with(".zip");
+    });
+    throw InputError(fmt::format("{}: no file here is a Flight Recorder dump with its rank in its name{}",
+                                 path, is_packed ? "; unpack the archives first" : ""));
+  }
   keep_one_for_each_rank(folder.dumps);
   return folder;
 }

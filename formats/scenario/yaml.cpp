@@ -5,6 +5,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <cctype>
 #include <map>
 #include <set>
 #include <sstream>
@@ -20,6 +21,19 @@ std::size_t offset_of(const Source& source, const YAML::Mark& mark) {
   if (mark.is_null() || line.data() == nullptr) return source.text().size();
   return static_cast<std::size_t>(line.data() - source.text().data()) +
          std::min<std::size_t>(mark.column, line.size());
+}
+
+// YAML takes a title for a whole document, or for the start of the first key, and objects on a later line.
+void refuse_title(const SharedSource& source, std::size_t fault) {
+  const std::uint32_t faulty_line = source->location_of(fault).line;
+  for (std::uint32_t number = 1; number < faulty_line; ++number) {
+    const std::string_view line = source->line(number);
+    if (line.empty() || line.starts_with('#')) continue;
+    if (std::isalpha(static_cast<unsigned char>(line[0])) == 0 || line.find(':') != std::string_view::npos)
+      return;
+    throw InputError({source, {number, 1}},
+                     "this line is not `key: value`; start a title or a comment with `#`");
+  }
 }
 
 // Built from the library's events, because its own tree hides repeated keys and what aliases cost.
@@ -91,7 +105,10 @@ class TreeBuilder final : public YAML::EventHandler {
 
   Node& open(Node::Type type, const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor) {
     Node& node = nodes_.emplace_back(Node{type, offset_of(*document_.source(), mark)});
-    if (has_ended_) document_.refuse(node, "a second YAML document starts here; a file holds one scenario");
+    if (has_ended_) {
+      refuse_title(document_.source(), node.offset);
+      document_.refuse(node, "a second YAML document starts here; a file holds one scenario");
+    }
     if (tag.size() > 1 && tag != "tag:yaml.org,2002:str") {
       document_.refuse(node, fmt::format("a scenario has no use for the YAML tag {}", ticked(tag)));
     }
@@ -150,9 +167,11 @@ void refuse_control_characters(const SharedSource& source) {
                    fmt::format("the control character {} has no place in YAML", printable({&*found, 1})));
 }
 
-// After a colon, one makes the key part of a longer text, so that the fault shows only on a later line.
+// After a colon or in an indent, one becomes part of a text, so that the fault shows only on a later line.
 void refuse_no_break_space(const SharedSource& source, std::size_t before) {
-  const std::size_t found = source->text().rfind(":\u00A0", before);
+  const std::string& text = source->text();
+  std::size_t found = text.rfind(":\u00A0", before);
+  if (found == std::string::npos) found = std::string_view(text).substr(0, before).find("\n\u00A0");
   if (found == std::string::npos) return;
   throw InputError({source, source->location_of(found + 1)}, "this is a no-break space; type a plain one");
 }
@@ -186,6 +205,7 @@ Document::Document(SharedSource source, const Limits& limits) : source_(std::mov
   } catch (const YAML::Exception& error) {
     const std::size_t offset = offset_of(*source_, error.mark);
     refuse_no_break_space(source_, offset);
+    refuse_title(source_, offset);
     const Location location = source_->location_of(offset);
     throw InputError({source_, location}, explanation_of(error, source_->line(location.line)));
   }

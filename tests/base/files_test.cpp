@@ -25,6 +25,11 @@ TEST(Files, AByteThatIsNotTextIsRefusedAtItsPlace) {
   EXPECT_THAT(refusal_of([] { decode_text("f", "a\n\xc3\xa9\xe9"); }), HasSubstr("f:2:2: the byte 0xe9"));
 }
 
+TEST(Files, AWorkbookOrACompressedFileIsCalledThat) {
+  EXPECT_THAT(refusal_of([] { decode_text("f", "PK\x03\x04\x14"); }), HasSubstr("save the sheet as CSV"));
+  EXPECT_THAT(refusal_of([] { decode_text("f", "\x1f\x8b\x08"); }), HasSubstr("gunzip"));
+}
+
 TEST(Files, ALargeFileIsRefusedWithTheFlag) {
   const Scratch scratch;
   const std::string path = scratch.write("f", "12345");

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/files.h"
 #include "dumps/dump.h"
 #include "report/text.h"
 #include "tests/scratch.h"
@@ -107,6 +108,22 @@ TEST(Diagnose, ReadsWhatPyTorchWroteAndGivesTheLine) {
     EXPECT_EQ(blame_in(result), "hang 1");
     EXPECT_THAT(as_text(result, {}), HasSubstr(form == "json" ? "rank_0.json: " : "dumps_a_skip.py:18: "));
   }
+}
+
+TEST(Diagnose, ReadsJsonAsWindowsSavesItAndNamesArchives) {
+  const Scratch scratch;
+  const auto clean = [](const std::string& name) {
+    return read_file(REHEARSE_SOURCE_DIR "/tests/dumps/gloo/json/" + name, Limits{}.file_bytes);
+  };
+  scratch.write("rank_0.gz", "\x1f\x8b");
+  EXPECT_THAT(refusal_of([&] { diagnose_folder(scratch.folder(), {}, {}); }), HasSubstr("unpack"));
+  std::string utf16 = "\xFF\xFE";
+  for (const char c : clean("rank_1.json")) utf16 += {c, '\0'};
+  scratch.write("rank_0.json", "\xEF\xBB\xBF" + clean("rank_0.json"));
+  scratch.write("rank_1.json", utf16);
+  const Result result = diagnose_folder(scratch.folder(), {}, {});
+  EXPECT_THAT(as_text(result, {}), HasSubstr("rank 1 never makes a call"));
+  EXPECT_THAT(as_text(result, {}), HasSubstr("rank 1 has no call open"));
 }
 
 TEST(Diagnose, BlamesTheEndOfAChainAndNotItsVictims) {
