@@ -1,8 +1,9 @@
 find_package(GTest REQUIRED)
 
-add_executable(own_operator_test own_operator_test.cpp)
-target_link_libraries(own_operator_test PRIVATE rehearse::rehearse GTest::gmock)
-
-# Reports quote the source through the path that the compiler was given, which may be relative to the build.
-add_test(NAME example COMMAND own_operator_test WORKING_DIRECTORY ${CMAKE_BINARY_DIR})
-set_tests_properties(example PROPERTIES TIMEOUT 300 ENVIRONMENT "XDG_CACHE_HOME=${CMAKE_BINARY_DIR}/test-cache")
+foreach(example own_operator training)
+  add_executable(${example}_test ${example}_test.cpp)
+  target_link_libraries(${example}_test PRIVATE rehearse::rehearse GTest::gmock)
+  # Reports quote the source through the path that the compiler was given, which may be relative to the build.
+  add_test(NAME example_${example} COMMAND ${example}_test WORKING_DIRECTORY ${CMAKE_BINARY_DIR})
+  set_tests_properties(example_${example} PROPERTIES TIMEOUT 300 ENVIRONMENT "XDG_CACHE_HOME=${CMAKE_BINARY_DIR}/test-cache")
+endforeach()

@@ -31,3 +31,9 @@ add_subdirectory(cuda)
 
 add_test(NAME demo COMMAND ${PROJECT_SOURCE_DIR}/scripts/demo $<TARGET_FILE:rehearse>)
 set_tests_properties(demo PROPERTIES TIMEOUT 300 ENVIRONMENT "XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/test-cache")
+
+# The manual's examples take no path that the tests above do not, so they are not repeated under the sanitizers.
+if(NOT REHEARSE_SANITIZE)
+  add_test(NAME docs COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/docs/test_manual.py $<TARGET_FILE:rehearse>)
+  set_tests_properties(docs PROPERTIES TIMEOUT 900)
+endif()
