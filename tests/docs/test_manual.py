@@ -19,8 +19,8 @@ PAGES = [page for page in all_pages() if page.name in sys.argv[2:] or not sys.ar
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
 
 
-def help_of(*words: str) -> str:
-    return subprocess.run([PROGRAM, *words, "--help"], capture_output=True, text=True, check=True).stdout
+def help_of(*words: str, program: Path = PROGRAM) -> str:
+    return subprocess.run([program, *words, "--help"], capture_output=True, text=True, check=True).stdout
 
 
 COMMANDS = re.findall(r"^  ([a-z]+)  ", help_of(), re.M)
@@ -54,6 +54,7 @@ class Manual(unittest.TestCase):
 
     def test_flags_in_the_text_exist(self) -> None:
         known = set().union(*FLAGS.values()) | set(FLAG.findall(help_of()))
+        known |= set(FLAG.findall(help_of(program=ROOT / "bench/compare")))
         for script in (ROOT / "scripts").iterdir():
             known |= set(FLAG.findall(" ".join(re.findall(r"^#   .*", script.read_text("utf-8"), re.M))))
         for page in PAGES:
