@@ -1,6 +1,7 @@
 #include "api/check.h"
 
 #include "api/caching.h"
+#include "api/drawing.h"
 #include "api/host_data.h"
 #include "api/open.h"
 #include "api/shrink.h"
@@ -40,6 +41,7 @@ Result check_scenario(const Scenario& scenario, const JobOptions& options) {
   auto [result, example] =
       (options.edges ? check_edges : check)(scenario, check_options_of(scenario, options));
   note_faults_of_timing(example.job->plan, result);
+  draw_example(example, options, result);
   if (options.saves_trace && needs_trace(result, options.trace_path)) {
     const auto [model, gravity] = example.assumption;
     save_trace({example.job, model, gravity, std::move(example.journals),

@@ -1,12 +1,16 @@
 #include "api/diagnose.h"
 
+#include "api/drawing.h"
 #include "dumps/diagnose.h"
 
 namespace rehearse::detail {
 
 Result diagnose_folder(const std::string& path, const dumps::Hints& hints, const JobOptions& options) {
   const Limits& limits = options.read.limits;
-  return dumps::diagnose(dumps::read_folder(path, limits, options.threads), hints, limits);
+  const dumps::Folder folder = dumps::read_folder(path, limits, options.threads);
+  Result result = dumps::diagnose(folder, hints, limits);
+  draw_logs(folder, hints, options, result);
+  return result;
 }
 
 }  // namespace rehearse::detail

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "api/drawing.h"
 #include "api/host_data.h"
 #include "api/open.h"
 #include "api/replay.h"
@@ -67,7 +68,9 @@ std::optional<Result> pass_long_run(const Trace& trace, const Spool& spool, cons
   const Plan& plan = trace.job->plan;
   const bool is_long_and_whole = spool.event_count() > most_replayed_events &&
                                  spool.event_count() == 2 * acts_per_step(plan) * plan.steps;
-  if (!plan.repeats || !is_long_and_whole || !numbers.all_agree() || options.trace_path) return std::nullopt;
+  if (!plan.repeats || !is_long_and_whole || !numbers.all_agree() || options.trace_path ||
+      is_drawn(plan, options))
+    return std::nullopt;
   const Scenario again{[&](const Picker&) { return *trace.job; }};
   const CheckOptions few_steps{
       .assumptions = {{trace.model, trace.gravity}}, .limits = options.read.limits, .samples_numbers = false};
@@ -178,6 +181,7 @@ std::optional<Result> run_on_team(Team& team, Trace trace, const std::string& pa
                                        options.run.timeout_seconds));
   }
   note_delays(plan, options.run, result);
+  draw_record(trace, options, result);
   if (options.saves_trace && needs_trace(result, options.trace_path))
     save_trace(trace, options.trace_path, result);
   return result;

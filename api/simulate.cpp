@@ -1,6 +1,7 @@
 #include "api/simulate.h"
 
 #include "api/caching.h"
+#include "api/drawing.h"
 #include "api/host_data.h"
 #include "api/open.h"
 #include "api/sweep.h"
@@ -55,6 +56,7 @@ Result simulate_scenario(const Scenario& scenario, const JobOptions& options) {
     if (!fetches && (data.out_folder || data.on_fetches))
       throw InputError(bytes.refusal("the memory of all ranks"));
   }
+  draw_simulation(*job, cluster, joins, options, result);
   if (options.saves_trace && needs_trace(result, options.trace_path))
     save_trace({job, model, gravity, std::move(journals), std::move(inputs)}, options.trace_path, result);
   return result;

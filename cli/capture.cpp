@@ -1,7 +1,7 @@
 #include "api/capture.h"
 
 #include "cli/flags.h"
-#include "cli/output.h"
+#include "cli/pictures.h"
 
 namespace rehearse::detail {
 
@@ -29,8 +29,8 @@ Command capture_command() {
                                 strict_flag(), budget_flag(), trace_flag(), processes_flag()}),
           .run =
               [](const Arguments& arguments) {
-                return print_result(capture_script(arguments.paths, arguments.capture, arguments.options),
-                                    arguments.json);
+                return present(capture_script(arguments.paths, arguments.capture, arguments.options),
+                               arguments);
               },
           .passes_on_the_rest = true};
 }

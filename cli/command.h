@@ -19,6 +19,12 @@ struct ReplayArguments {
   std::vector<Rank> ranks;
 };
 
+struct PictureArguments {
+  std::optional<std::string> report_path;
+  std::optional<std::string> perfetto_path;
+  bool timeline = false;
+};
+
 // All that a command line can say.
 struct Arguments {
   std::vector<std::string> words;  // As typed, without the program's name.
@@ -30,6 +36,7 @@ struct Arguments {
   std::optional<std::string> out_path;
   bool is_real = false;
   ReplayArguments replay;
+  PictureArguments pictures;
   FuzzOptions fuzz;
   MiningOptions mining;
   CaptureOptions capture;

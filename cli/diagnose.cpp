@@ -1,7 +1,7 @@
 #include "api/diagnose.h"
 
 #include "cli/flags.h"
-#include "cli/output.h"
+#include "cli/pictures.h"
 
 namespace rehearse::detail {
 
@@ -29,8 +29,8 @@ Command diagnose_command() {
           .path_help = "A folder with each rank's dump, as a pickle or JSON",
           .flags = std::move(flags),
           .run = [](const Arguments& arguments) {
-            return print_result(diagnose_folder(arguments.paths[0], arguments.hints, arguments.options),
-                                arguments.json);
+            return present(diagnose_folder(arguments.paths[0], arguments.hints, arguments.options),
+                           arguments);
           }};
 }
 

@@ -1,23 +1,48 @@
 #include "cli/output.h"
 
 #include <fmt/core.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
 
+#include "exec/launcher.h"
 #include "report/json.h"
 #include "report/text.h"
 
 namespace rehearse::detail {
 
+namespace {
+
+constexpr const char* ranks_width_variable = "REHEARSE_RANKS_TERMINAL_WIDTH";
+
+std::string_view setting(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+bool is_terminal(std::FILE* stream) {
+  return isatty(fileno(stream)) != 0 && (!launched_rank() || !setting(ranks_width_variable).empty());
+}
+
+}  // namespace
+
 Paint paint_for(std::FILE* stream) {
-  const auto setting = [](const char* name) {
-    const char* value = std::getenv(name);
-    return std::string_view(value ? value : "");
-  };
-  return {isatty(fileno(stream)) != 0 && setting("NO_COLOR").empty() && setting("TERM") != "dumb"};
+  return {is_terminal(stream) && setting("NO_COLOR").empty() && setting("TERM") != "dumb"};
+}
+
+std::optional<std::size_t> terminal_width() {
+  constexpr std::size_t usual_width = 80;
+  if (!is_terminal(stdout)) return std::nullopt;
+  if (launched_rank()) return std::strtoul(setting(ranks_width_variable).data(), nullptr, 10);
+  winsize size{};
+  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : usual_width;
+}
+
+void tell_ranks_of_terminal() {
+  if (const auto width = terminal_width()) setenv(ranks_width_variable, std::to_string(*width).c_str(), 1);
 }
 
 void print(std::string_view text) {

@@ -1,21 +1,17 @@
 #include "cli/rank.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/error.h"
 #include "cli/output.h"
+#include "cli/pictures.h"
 #include "exec/launcher.h"
 
 namespace rehearse::detail {
 namespace {
 
-// `mpirun` gives a rank a terminal of its own, which says nothing about where the output ends up.
-constexpr const char* colour_variable = "REHEARSE_RANKS_USE_COLOUR";
-
 // It returns only if there is no MPI.
 int act_as_rank(bool json, const std::function<int(Team&)>& work) try {
-  if (!std::getenv(colour_variable)) setenv("NO_COLOR", "1", 1);
   Team team;
   int status = exit_success;
   try {
@@ -37,7 +33,7 @@ int act_as_rank(bool json, const std::function<int(Team&)>& work) try {
 int on_ranks_printing(const Arguments& arguments, const std::function<std::uint32_t()>& processes,
                       const std::function<int(Team&)>& work) {
   if (launched_rank()) return act_as_rank(arguments.json, work);
-  if (paint_for(stdout).colour) setenv(colour_variable, "1", 1);
+  tell_ranks_of_terminal();
   return launch_ranks(processes(), arguments.words);
 }
 
@@ -45,7 +41,7 @@ int on_ranks(const Arguments& arguments, const std::function<std::uint32_t()>& p
              const std::function<std::optional<Result>(Team&)>& work) {
   return on_ranks_printing(arguments, processes, [&](Team& team) -> int {
     const std::optional<Result> result = work(team);
-    return result ? print_result(*result, arguments.json) : exit_success;
+    return result ? present(*result, arguments) : exit_success;
   });
 }
 

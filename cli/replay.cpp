@@ -1,10 +1,12 @@
 #include "api/replay.h"
 
+#include "api/drawing.h"
 #include "api/run.h"
 #include "api/shrink.h"
 #include "api/traces.h"
 #include "cli/flags.h"
 #include "cli/output.h"
+#include "cli/pictures.h"
 #include "cli/rank.h"
 #include "cli/stepper.h"
 #include "report/snapshot.h"
@@ -31,8 +33,9 @@ int replay(const Arguments& arguments) {
   require_different_files(arguments.paths[0], options.shrink_path);
   const Trace trace = read_trace(arguments.paths[0], options.read.limits);
   Result result = replay_trace(trace, options.read.limits);
+  draw_record(trace, options, result);
   if (options.shrink_path) shrink_to_file(*trace.job, trace.model, options, result);
-  if (!steps && !until) return print_result(result, arguments.json);
+  if (!steps && !until) return present(result, arguments);
 
   const Playback playback(trace, options.read.limits);
   const std::size_t event = until ? playback.find(*until) : 0;
@@ -40,12 +43,12 @@ int replay(const Arguments& arguments) {
   if (arguments.json) {
     for (std::size_t next = event + 1; steps && next <= playback.size(); ++next)
       result.events.push_back(playback.text_of(next));
-    return print_result(result, true);
+    return present(result, arguments);
   }
   if (until) print(as_text(*result.snapshot, paint_for(stdout)));
   if (steps) step_through(playback, event, ranks);
   print("\n");
-  return print_result(result, false);
+  return present(result, arguments);
 }
 
 }  // namespace

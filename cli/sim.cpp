@@ -1,6 +1,6 @@
 #include "api/simulate.h"
 #include "cli/flags.h"
-#include "cli/output.h"
+#include "cli/pictures.h"
 
 namespace rehearse::detail {
 
@@ -16,7 +16,7 @@ Command sim_command() {
                                 seed_flag(), fault_flag(), memory_limit_flag(), trace_flag(), feed_flag(),
                                 out_flag(), graph_file_flag()}),
           .run = [](const Arguments& arguments) {
-            return print_result(simulate_file(arguments.paths[0], arguments.options), arguments.json);
+            return present(simulate_file(arguments.paths[0], arguments.options), arguments);
           }};
 }
 

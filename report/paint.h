@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 
@@ -17,6 +18,11 @@ struct Paint {
   std::string green(std::string_view text) const { return styled("1;32", text); }
   std::string yellow(std::string_view text) const { return styled("1;33", text); }
   std::string blue(std::string_view text) const { return styled("1;34", text); }
+  // Neighbours in a series differ in colour. None is red, which is for faults.
+  std::string in_series(std::size_t position, std::string_view text) const {
+    constexpr std::array codes{"36", "33", "32", "35", "34"};
+    return styled(codes[position % codes.size()], text);
+  }
 
  private:
   std::string styled(std::string_view code, std::string_view text) const {

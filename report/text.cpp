@@ -55,9 +55,7 @@ std::string finding_text(const Finding& finding, const Checked& checked, const P
   for (const std::string& reason : abridged(finding.reasons)) {
     text += fmt::format("{} {}\n", paint.blue(margin_of(finding.labels) + " ="), paint.plain(reason));
   }
-  for (const std::string& note : finding.notes) text += line("note", note, paint);
-  if (const std::string note = models_note(finding, checked.models); !note.empty())
-    text += line("note", note, paint);
+  for (const std::string& note : notes_on(finding, checked)) text += line("note", note, paint);
   if (!finding.help.empty()) text += line("help", finding.help, paint);
   return text;
 }
@@ -152,6 +150,13 @@ std::string edges_text(const std::vector<EdgeNeed>& edges, const Paint& paint) {
 }
 
 }  // namespace
+
+std::vector<std::string> notes_on(const Finding& finding, const Checked& checked) {
+  std::vector<std::string> notes = finding.notes;
+  if (std::string note = models_note(finding, checked.models); !note.empty())
+    notes.push_back(std::move(note));
+  return notes;
+}
 
 std::string as_text(const Result& result, const Paint& paint) {
   std::string text;

@@ -1,0 +1,108 @@
+// What the timeline holds, indexed for drawing. It knows nothing of the screen.
+
+const Sort = {kernel: 0, call: 1, io: 2, control: 3};
+const State = {done: 0, stuck: 1, unstarted: 2};
+
+// The first position below `count` at which `holds`, which once true stays true, is true.
+function firstWhere(count, holds) {
+  let low = 0;
+  for (let high = count; low < high;) {
+    const middle = (low + high) >>> 1;
+    if (holds(middle)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+function bytesText(bytes) {
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 4);
+  return `${Number((bytes / 1024 ** power).toPrecision(4))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+class Model {
+  constructor(timeline) {
+    Object.assign(this, timeline);
+    this.count = this.spans.row.length;
+    this.end = this.times.length - 1;
+    this.lastMicrobatch = this.spans.microbatch.reduce((a, b) => Math.max(a, b), -1);
+    for (const row of this.rows) row.spans = [];
+    this.spans.row.forEach((row, span) => this.rows[row].spans.push(span));
+    for (const row of this.rows) row.spans.sort((a, b) => this.spans.from[a] - this.spans.from[b]);
+    for (const memory of this.memory) memory.peak = memory.bytes.reduce((a, b) => Math.max(a, b), 0);
+    this.mostBytes = this.memory.reduce((most, memory) => Math.max(most, memory.peak), this.memoryLimit);
+    this.placeColumns();
+  }
+
+  // A column is as wide as its time. Those that take none share a part of the whole, so that their work shows.
+  placeColumns() {
+    const {times, spans, end} = this;
+    const lengths = spans.from.map((from, span) => spans.state[span] === State.done ? times[spans.to[span]] - times[from] : 0);
+    const positive = Float64Array.from(lengths.filter(length => length > 0)).sort();
+    const usual = positive[positive.length >> 1] ?? 1;
+    const instants = times.filter((time, column) => time === times[column + 1]).length;
+    const isSmall = end <= 24;
+    const tick = isSmall ? usual : Math.min(usual, Math.max(0.25 * (times[end] - times[0]), usual) / instants);
+    this.isStretched = instants > 0;
+    const last = spans.to.reduce((a, b) => Math.max(a, b), end);
+    this.edges = new Float64Array(last + 1);
+    for (let column = 1; column <= end; ++column)
+      this.edges[column] = this.edges[column - 1] + (times[column] - times[column - 1] || tick);
+    const slot = Math.min(Math.max(this.edges[end] / 6, usual), 3 * usual);
+    for (let column = end + 1; column <= last; ++column) this.edges[column] = this.edges[column - 1] + slot;
+    this.width = this.edges[last] || 1;
+    this.usual = usual;
+    this.narrowest = Math.min(positive[0] ?? tick, tick);
+  }
+
+  left(span) { return this.edges[this.spans.from[span]]; }
+  right(span) { return this.edges[this.spans.to[span]]; }
+  name(span) { return this.spans.strings[this.spans.name[span]]; }
+  row(span) { return this.rows[this.spans.row[span]]; }
+  columnAt(x) { return Math.max(firstWhere(this.edges.length, column => this.edges[column] > x) - 1, 0); }
+  // The position in a row of the first span that reaches past `x`.
+  firstPast(row, x) { return firstWhere(row.spans.length, i => this.right(row.spans[i]) > x); }
+
+  nearest(row, x) {
+    const next = this.firstPast(row, x);
+    const [before, after] = [row.spans[next - 1], row.spans[next]];
+    if (before === undefined || after === undefined) return before ?? after;
+    return x - this.right(before) < this.left(after) - x ? before : after;
+  }
+
+  bytesAt(memory, x) {
+    const next = firstWhere(memory.columns.length, i => this.edges[memory.columns[i]] > x);
+    return memory.bytes[Math.max(next - 1, 0)];
+  }
+
+  timeText(time) {
+    if (this.unit !== "s" || time === 0) return String(Number(time.toPrecision(7)));
+    const [factor, unit] = time >= 1 ? [1, "s"] : time >= 1e-3 ? [1e3, "ms"] : [1e6, "µs"];
+    return `${Number((time * factor).toPrecision(6))} ${unit}`;
+  }
+
+  // Lines of text, the first of which is a heading.
+  describe(span) {
+    const {spans, times} = this;
+    const text = field => spans.strings[spans[field][span]];
+    const mention = other => `rank ${this.row(other).rank}'s ${this.name(other)}`;
+    const where = [`rank ${this.row(span).rank}`, this.row(span).name];
+    if (spans.step[span] >= 0) where.push(`step ${spans.step[span]}`);
+    if (spans.microbatch[span] >= 0) where.push(`micro-batch ${spans.microbatch[span]}`);
+    const lines = [this.name(span), where.join(", ")];
+    const [from, to, state] = [times[spans.from[span]], times[spans.to[span]], spans.state[span]];
+    if (state === State.unstarted) lines.push("never starts");
+    if (state === State.stuck) lines.push(this.hasTimes ? `starts at ${this.timeText(from)} and never finishes` : "never finishes");
+    if (state === State.done && this.hasTimes)
+      lines.push(from === to ? `at ${this.timeText(from)}` : `from ${this.timeText(from)} to ${this.timeText(to)}`);
+    const partners = [];
+    this.sends.forEach((send, i) => {
+      if (send === span) partners.push(`sends to ${mention(this.receives[i])}`);
+      if (this.receives[i] === span) partners.push(`receives from ${mention(send)}`);
+    });
+    lines.push(...partners.slice(0, 4));
+    if (partners.length > 4) lines.push(`and ${partners.length - 4} more`);
+    if (text("file")) lines.push(text("file") + (spans.line[span] > 0 ? `:${spans.line[span]}:${spans.column[span]}` : ""));
+    if (text("code")) lines.push(text("code").trim());
+    return lines;
+  }
+}
