@@ -3,6 +3,7 @@
 import argparse
 import os
 import shutil
+import signal
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -50,6 +51,7 @@ def main() -> int:
     if not shutil.which("time"):
         parser.error("GNU time is missing; run scripts/install --bench")
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the process being measured ends too.
     load = os.getloadavg()[0]
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(program, options.build.resolve(), Path(scratch), options.quick)

@@ -9,12 +9,11 @@ from .row import Row, Side, Target, within
 
 
 def settings() -> dict[str, str]:
-    """Those that `run` gives its own ranks in exec/launcher.cpp. As there, the user's come first."""
+    """Those of exec/launcher.cpp, except that each rank keeps a core of its own. The user's come first."""
     defaults = {
         "OMPI_ALLOW_RUN_AS_ROOT": "1",
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
         "OMPI_MCA_rmaps_base_oversubscribe": "1",
-        "OMPI_MCA_hwloc_base_binding_policy": "none",
         "OMPI_MCA_mpi_yield_when_idle": "0" if len(os.sched_getaffinity(0)) >= 2 else "1",
         "OMPI_MCA_ras": "^slurm",
         "OMPI_MCA_plm": "isolated",
@@ -36,7 +35,7 @@ def peer(bench: Bench, microbatches: int, steps: int, kernel_seconds: float) -> 
         outcome = execute(["mpirun", "-n", 2, program, microbatches, steps, kernel_seconds], settings())
         report = outcome.json()
         expect("the number of right gradients by hand", report["right_gradients"], microbatches * steps)
-        return outcome.sample(report["seconds"] / steps)
+        return Sample(report["seconds"] / steps, outcome.peak_mib, is_disturbed=report["cpu_share"] < 0.95)
 
     return run
 

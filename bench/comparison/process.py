@@ -29,6 +29,7 @@ class Sample:
     seconds: float
     peak_mib: float
     is_finished: bool = True  # Otherwise it ran into a bound, and the true figures are larger.
+    is_disturbed: bool = False  # By other work, so much that it would flatter the other side.
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,8 @@ def execute(
             stderr=errors,
             cwd=folder,
             env={**os.environ, **(variables or {})},
-            start_new_session=True,
+            # Not a new session, which Linux may schedule apart, whatever our `nice`.
+            process_group=0,
         )
         status = _wait(process, limit)
         seconds = time.perf_counter() - start

@@ -31,6 +31,11 @@ def print_row(row: Row, repeats: int, has_targets: bool) -> bool:
         print_cells(*head, "", "", "**failed**", "")
         print(f"{row.name}: {failure}", file=sys.stderr)
         return False
+    if theirs.is_disturbed:
+        print_cells(
+            *head, figures(ours), figures(theirs), "**not judged**: the peer had to share its cores", ""
+        )
+        return False
     results = {target.text: target.is_met(ours, theirs) for target in row.targets if has_targets}
     verdicts = "; ".join(f"{text}: {'met' if is_met else '**missed**'}" for text, is_met in results.items())
     print_cells(*head, figures(ours), figures(theirs), ratio(ours, theirs), verdicts)

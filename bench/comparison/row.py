@@ -39,6 +39,7 @@ def median(samples: Sequence[Sample]) -> Sample:
         statistics.median(sample.seconds for sample in samples),
         statistics.median(sample.peak_mib for sample in samples),
         all(sample.is_finished for sample in samples),
+        2 * sum(sample.is_disturbed for sample in samples) >= len(samples),
     )
 
 

@@ -1,5 +1,6 @@
 // The 1F1B of workloads/two_ranks.yaml, by hand. Like `rehearse run`, it sends 8 bytes with `MPI_Issend`.
-// Prints the seconds that the slower rank took, and how many gradients were right.
+// Prints the seconds that the slower rank took, how many gradients were right, and the least share of its
+// time for which a rank had a core.
 //
 //   mpirun -n 2 mpi_peer MICROBATCHES STEPS SECONDS_OF_A_KERNEL
 #include <mpi.h>
@@ -7,6 +8,7 @@
 #include <chrono>
 #include <cstdint>
 #include <cstdio>
+#include <ctime>
 #include <string>
 
 namespace {
@@ -73,6 +75,7 @@ int main(int argc, char** argv) {
   Stage stage{1 - rank, Seconds(std::stod(argv[3]))};
 
   MPI_Barrier(MPI_COMM_WORLD);
+  const std::clock_t cpu_start = std::clock();
   const Clock::time_point start = Clock::now();
   long right = 0;
   for (long step = 0; step < steps; ++step) {
@@ -84,8 +87,13 @@ int main(int argc, char** argv) {
   }
   stage.await_send();
   double seconds = Seconds(Clock::now() - start).count();
+  double cpu_share = static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC / seconds;
 
+  MPI_Allreduce(MPI_IN_PLACE, &cpu_share, 1, MPI_DOUBLE, MPI_MIN, MPI_COMM_WORLD);
   MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-  if (rank == 0) std::printf("{\"seconds\": %.9f, \"right_gradients\": %ld}\n", seconds, right);
+  if (rank == 0) {
+    std::printf("{\"seconds\": %.9f, \"right_gradients\": %ld, \"cpu_share\": %.3f}\n", seconds, right,
+                cpu_share);
+  }
   MPI_Finalize();
 }
