@@ -159,9 +159,11 @@ TEST_P(RealRun, EndsAsExpectedAndReplaysAlike) {
                      test.options + Words{"--json", "--trace", trace, "--timeout", hangs ? "1" : "60"}));
   EXPECT_EQ(real.status, test.expected == "passed" ? 0 : 1);
   ASSERT_EQ(real.err, "");
-  const Json report = Json::parse(real.out);
+  Json report = Json::parse(real.out);
   EXPECT_EQ(report["findings"].empty() ? report["verdict"] : report["findings"][0]["kind"], test.expected)
       << real.out;
+  // Only a real run that ended has a wall time.
+  for (const char* key : {"seconds", "step_seconds"}) EXPECT_EQ(report.erase(key), hangs ? 0U : 1U) << key;
   Json replayed = Json::parse(outcome_of({REHEARSE_PROGRAM, "replay", trace, "--json"}).out);
   replayed["trace"] = trace;
   EXPECT_EQ(replayed, report);
