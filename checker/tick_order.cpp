@@ -13,7 +13,7 @@ namespace rehearse::detail {
 namespace {
 
 // `later` must not start before `earlier` has finished.
-struct Duty {
+struct OrderDuty {
   TaskId earlier;
   TaskId later;
   EdgeId queue = none<EdgeId>;  // Then it holds for each act, and else for each step.
@@ -24,13 +24,13 @@ Role role_of(const Plan& plan, const Task& task) {
   return plan.function_if<Fetch>(task) ? Role::fetch : task.role;
 }
 
-std::vector<Duty> duties_of(const Plan& whole, const RankPlan& plan) {
+std::vector<OrderDuty> duties_of(const Plan& whole, const RankPlan& plan) {
   std::map<Role, std::vector<TaskId>> levels;
   for (const TaskId task : plan.tasks.ids()) {
     const Role role = role_of(whole, plan.tasks[task]);
     if (role != Role::compute) levels[role == Role::fetch ? Role::feed : role].push_back(task);
   }
-  std::vector<Duty> duties;
+  std::vector<OrderDuty> duties;
   std::span<const TaskId> above;
   for (const auto& [role, tasks] : levels) {
     for (const TaskId earlier : std::exchange(above, tasks)) {
@@ -59,7 +59,7 @@ class TickChecker {
       : history_(history), words_(history.cluster), order_(history) {}
 
   void check(Rank rank, std::vector<Evidence>& found) {
-    const std::vector<Duty> duties = duties_of(history_.plan, history_.plan.ranks[rank]);
+    const std::vector<OrderDuty> duties = duties_of(history_.plan, history_.plan.ranks[rank]);
     std::vector<Question> questions;
     std::map<std::uint32_t, Question> breaches;  // The first of each duty.
     for (std::uint32_t duty = 0; duty < duties.size(); ++duty) {
@@ -90,7 +90,7 @@ class TickChecker {
  private:
   // Calls `visit(earlier, later)`. A pop that has no push at all gets none.
   template <class Visit>
-  void for_each_instance(Rank rank, const Duty& duty, const Visit& visit) const {
+  void for_each_instance(Rank rank, const OrderDuty& duty, const Visit& visit) const {
     const std::uint32_t steps = history_.plan.steps;
     const std::uint32_t earlier_acts = history_.plan.ranks[rank].tasks[duty.earlier].acts;
     const std::uint32_t later_acts = history_.plan.ranks[rank].tasks[duty.later].acts;
@@ -124,7 +124,7 @@ class TickChecker {
             start_of(question.earlier)};
   }
 
-  Evidence empty_pop(Rank rank, const Duty& duty, const Question& question) const {
+  Evidence empty_pop(Rank rank, const OrderDuty& duty, const Question& question) const {
     const RankPlan& plan = history_.plan.ranks[rank];
     const SiteId site = plan.edges[duty.queue].site;
     const bool is_outrun = plan.tasks[duty.earlier].acts < plan.tasks[duty.later].acts;

@@ -33,14 +33,14 @@ std::string columns_of(std::string_view line, std::uint32_t first, std::uint32_t
 
 // Of a long line, such as a row of a schedule, only the part around the label is shown.
 PageData data_of(const Label& label) {
-  constexpr std::uint32_t longest_whole_line = 120;
+  constexpr std::uint32_t longest_line_in_page = 120;
   constexpr std::uint32_t context = 18;
   const auto& [source, location] = label.place;
   const std::string_view line = source ? source->line(location.line) : "";
   const std::size_t length = character_count(line);
-  const std::uint32_t reach = length <= longest_whole_line ? longest_whole_line : context;
+  const std::uint32_t reach = length <= longest_line_in_page ? longest_line_in_page : context;
   const std::uint32_t first = location.column > reach ? location.column - reach : 1;
-  const std::uint32_t last = location.column + std::min(location.width, longest_whole_line);
+  const std::uint32_t last = location.column + std::min(location.width, longest_line_in_page);
   return {{"file", source ? printable(source->path()) : ""},
           {"line", location.line},
           {"before", (first > 1 ? "…" : "") + columns_of(line, first, location.column)},

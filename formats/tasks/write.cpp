@@ -13,19 +13,19 @@ namespace rehearse::detail {
 namespace {
 
 std::string keys_of(const Plan& plan, const Fault& fault) {
-  std::vector<std::string> keys;
-  if (fault.rank != none<Rank>) keys.push_back(fmt::format("rank: {}", index(fault.rank)));
-  if (fault.peer != none<Rank>) keys.push_back(fmt::format("peer: {}", index(fault.peer)));
+  std::vector<std::string> entries;
+  if (fault.rank != none<Rank>) entries.push_back(fmt::format("rank: {}", index(fault.rank)));
+  if (fault.peer != none<Rank>) entries.push_back(fmt::format("peer: {}", index(fault.peer)));
   if (fault.task != none<TaskId>) {
     const std::uint32_t acts = plan.ranks[fault.rank].tasks[fault.task].acts;
-    keys.push_back(fmt::format("task: {}, step: {}, skip: {}",
-                               tasks::literal(tasks::task_names(plan, fault.rank)[fault.task]),
-                               fault.act / acts, fault.act % acts));
+    entries.push_back(fmt::format("task: {}, step: {}, skip: {}",
+                                  tasks::literal(tasks::task_names(plan, fault.rank)[fault.task]),
+                                  fault.act / acts, fault.act % acts));
   }
   if (!fault.halts())
-    keys.push_back(
+    entries.push_back(
         fmt::format("{}: {}", fault.type == Fault::Type::slow_rank ? "factor" : "delay", fault.amount));
-  return fmt::format("{}", fmt::join(keys, ", "));
+  return fmt::format("{}", fmt::join(entries, ", "));
 }
 
 }  // namespace

@@ -42,7 +42,7 @@ TensorType where_type(const Operator&, OperandTypes operands) {
           broadcast_shape(operands[0].shape, broadcast_shape(operands[1].shape, operands[2].shape))};
 }
 
-void where(const Operator&, Operands operands, Tensor& result) {
+void where_kernel(const Operator&, Operands operands, Tensor& result) {
   std::array<View, 3> views;
   for (std::size_t v = 0; v < views.size(); ++v)
     views[v] = broadcast_view(operands[v]->shape(), result.shape().size());
@@ -91,7 +91,7 @@ OperatorFamily value_operators() {
           {.name = "where",
            .arity = {3, 3},
            .type = where_type,
-           .kernel = where,
+           .kernel = where_kernel,
            .gradient = where_gradient,
            .layouts = [](const TypedOperator& typed, std::int64_t) {
              return elementwise_splits(typed) + linear_in(typed, {1, 2});

@@ -6,8 +6,6 @@
 namespace rehearse::detail::compiler {
 namespace {
 
-using Part = Section::Part;
-
 // The best one lives from the stage's own forward pass to the last of its backward pass. One that was
 // received may arrive well before the forward pass begins.
 struct Candidate {
@@ -34,8 +32,9 @@ void mark_activations(Draft& draft) {
     if (!section.is_backward()) return;
     for (const BufferId input : reads_of(plan, task)) {
       const Section origin = made_in[member.rank][input];
-      if (origin.part != Part::forward) continue;
-      const Candidate candidate{origin.stage == section.stage, section.part == Part::backward_weight, input};
+      if (origin.part != Section::Part::forward) continue;
+      const Candidate candidate{origin.stage == section.stage, section.part == Section::Part::backward_weight,
+                                input};
       Candidate& kept = best.try_emplace({member.rank, section.stage}, candidate).first->second;
       kept = std::max(kept, candidate);
     }

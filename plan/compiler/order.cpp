@@ -11,7 +11,6 @@
 namespace rehearse::detail::compiler {
 namespace {
 
-using Part = Section::Part;
 using Operations = std::vector<const Operation*>;
 
 // One rank's side of the timed step.
@@ -104,12 +103,12 @@ Timelines order_acts(Draft& draft, const std::vector<Turn>& turns) {
   std::map<std::pair<Stage, Verb>, Operations> passes;
   for (const Operation& operation : draft.operations) {
     const auto [part, stage] = operation.section;
-    if (part == Part::before) before.push_back(&operation);
-    if (part == Part::forward) passes[{stage, Verb::forward}].push_back(&operation);
+    if (part == Section::Part::before) before.push_back(&operation);
+    if (part == Section::Part::forward) passes[{stage, Verb::forward}].push_back(&operation);
     if (operation.section.is_backward()) passes[{stage, Verb::backward}].push_back(&operation);
-    if (part == Part::backward_input) passes[{stage, Verb::input_gradient}].push_back(&operation);
-    if (part == Part::backward_weight) passes[{stage, Verb::weight_gradient}].push_back(&operation);
-    if (part == Part::after) after.push_back(&operation);
+    if (part == Section::Part::backward_input) passes[{stage, Verb::input_gradient}].push_back(&operation);
+    if (part == Section::Part::backward_weight) passes[{stage, Verb::weight_gradient}].push_back(&operation);
+    if (part == Section::Part::after) after.push_back(&operation);
   }
 
   TimedStep step(draft.plan.plan());

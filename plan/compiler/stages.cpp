@@ -6,8 +6,6 @@
 namespace rehearse::detail::compiler {
 namespace {
 
-using Part = Section::Part;
-
 bool is_repeated(const Graph::Node& node) {
   return node.timing == Graph::Timing::each_microbatch ||
          std::holds_alternative<Graph::Accumulate>(node.work);
@@ -39,7 +37,8 @@ class StageFinder {
     };
     for_each_node([&](NodeId id, const Graph::Node& node) {
       if (!is_repeated(node)) {
-        stages_.sections[id] = {node.timing == Graph::Timing::before ? Part::before : Part::after};
+        stages_.sections[id] = {node.timing == Graph::Timing::before ? Section::Part::before
+                                                                     : Section::Part::after};
       } else if (needed[id] && node.pass == Graph::Pass::forward && !node.operands.empty()) {
         place_forward(id);
       }
@@ -71,13 +70,13 @@ class StageFinder {
       stages_.owners.add(latest == none<Stage> ? owner_count_++ : stages_.owners[latest]);
       latest = stages_.placements.add(node.placement);
     }
-    stages_.sections[id] = {Part::forward, latest};
+    stages_.sections[id] = {Section::Part::forward, latest};
   }
 
   // One that no operator reads is not worth a stage of its own.
   void place_spare_input(NodeId id) {
     if (stages_.owners.empty()) return place_forward(id);
-    stages_.sections[id] = {Part::forward, Stage{0}};
+    stages_.sections[id] = {Section::Part::forward, Stage{0}};
   }
 
   void place_backward(NodeId id) {
@@ -87,7 +86,8 @@ class StageFinder {
     for (const NodeId operand : node.operands)
       if (stages_.sections[operand].is_backward()) stage = std::min(stage, stages_.sections[operand].stage);
     const bool is_for_input = node.pass == Graph::Pass::backward_input;
-    stages_.sections[id] = {is_for_input ? Part::backward_input : Part::backward_weight, stage};
+    stages_.sections[id] = {is_for_input ? Section::Part::backward_input : Section::Part::backward_weight,
+                            stage};
   }
 
   const Graph& graph_;
