@@ -1,7 +1,5 @@
 rehearse_folder(USES dumps exec mining fuzz report EXCEPT public)
 
-set_property(SOURCE capture.cpp PROPERTY COMPILE_DEFINITIONS REHEARSE_PYTHON_DIR="${PROJECT_SOURCE_DIR}/python")
-
 # Those who link it can include only the headers in include/.
 file(GLOB public_sources CONFIGURE_DEPENDS public/*.cpp)
 add_library(rehearse_public STATIC ${public_sources})

@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "checker/hang.h"
+#include "exec/installation.h"
 #include "exec/launcher.h"
 #include "formats/scenario/scenario.h"
 
@@ -23,11 +24,12 @@ struct Recording {
   std::vector<std::string> notes;
 };
 
-// A build finds the package in its source tree. Otherwise Python must have `rehearse-torch` installed.
+// The program brings its own `rehearse_torch`, so any Python with PyTorch will do.
 Variables python_variables() {
-  if (!std::filesystem::exists(REHEARSE_PYTHON_DIR "/rehearse_torch")) return {};
+  const std::string folder = python_folder();
+  if (!std::filesystem::exists(folder + "/rehearse_torch")) return {};
   const char* own = std::getenv("PYTHONPATH");
-  return {{"PYTHONPATH", own && *own ? fmt::format("{}:{}", own, REHEARSE_PYTHON_DIR) : REHEARSE_PYTHON_DIR}};
+  return {{"PYTHONPATH", own && *own ? fmt::format("{}:{}", own, folder) : folder}};
 }
 
 Recording record_script(std::span<const std::string> command, const CaptureOptions& capture,

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fmt/core.h>
+#include <link.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -19,14 +20,29 @@ std::string own_program_path() {
 
 namespace {
 
+// The file that holds this code: the program, or the shared library that a user's program has loaded.
+std::filesystem::path own_code_path() {
+  Dl_info symbol;
+  link_map* file = nullptr;
+  dladdr1(reinterpret_cast<void*>(&own_code_path), &symbol, reinterpret_cast<void**>(&file), RTLD_DL_LINKMAP);
+  return file && *file->l_name ? std::filesystem::weakly_canonical(file->l_name).string()
+                               : own_program_path();
+}
+
+// An installation never looks where it was built, since that folder may be gone and anybody's to make again.
+std::filesystem::path installed_or(const char* folder_of_build) {
+  const std::filesystem::path installed = own_code_path().parent_path().parent_path() / "lib/rehearse";
+  return access(installed.c_str(), F_OK) == 0 ? installed : folder_of_build;
+}
+
 std::string module_path(std::string_view name, std::string_view needer, std::string_view remedy) {
   const std::filesystem::path beside = std::filesystem::path(own_program_path()).parent_path();
-  const std::filesystem::path installed = beside.parent_path() / "lib/rehearse";
-  for (const std::filesystem::path& folder : {beside, installed, std::filesystem::path(REHEARSE_BUILD_DIR)}) {
+  const std::filesystem::path home = installed_or(REHEARSE_BUILD_DIR);
+  for (const std::filesystem::path& folder : {beside, home}) {
     if (access((folder / name).c_str(), F_OK) == 0) return folder / name;
   }
-  throw MachineError(fmt::format("{} needs {}, which is in neither {} nor {}; install {} and build again",
-                                 needer, name, beside.string(), installed.string(), remedy));
+  throw MachineError(fmt::format("{} needs {}, which is not in {}; install {} and build again", needer, name,
+                                 home.string(), remedy));
 }
 
 std::uint32_t rank_on_this_machine() {
@@ -39,6 +55,8 @@ std::uint32_t rank_on_this_machine() {
 }  // namespace
 
 std::string mpi_module_path() { return module_path("rehearse_mpi.so", "a real run", "Open MPI"); }
+
+std::string python_folder() { return installed_or(REHEARSE_SOURCE_DIR) / "python"; }
 
 std::string mpirun_path() { return access(REHEARSE_MPIEXEC, X_OK) == 0 ? REHEARSE_MPIEXEC : "mpirun"; }
 

@@ -14,6 +14,8 @@ std::string own_program_path();
 std::string mpi_module_path();
 // The one that belongs to the MPI of this build if it is still there, and else a name to look up in PATH.
 std::string mpirun_path();
+// The folder that holds the package `rehearse_torch`. This one may be missing without an error.
+std::string python_folder();
 
 // Loads the MPI module and joins the other ranks.
 std::unique_ptr<Mail> open_mail();
