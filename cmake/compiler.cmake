@@ -25,7 +25,8 @@ if(REHEARSE_WERROR)
 endif()
 
 if(REHEARSE_FUZZ_PARSERS)
-  add_compile_options(-fsanitize=fuzzer-no-link)
+  add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth,indirect-calls
+    -fsanitize-coverage-ignorelist=${CMAKE_CURRENT_LIST_DIR}/not_covered.txt)
 endif()
 if(REHEARSE_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
