@@ -79,19 +79,24 @@ class Lists {
 
   // `produce(add)` calls `add(id, value)` for every entry. It runs twice: to count, then to fill.
   template <class Produce>
-  Lists(std::size_t size, const Produce& produce) : starts_(size + 2, 0) {
-    produce([&](Id id, const T&) { ++starts_[index(id) + 2]; });
+  Lists(std::size_t size, const Produce& produce) {
+    produce([&](Id id, const T&) {
+      if (starts_.empty()) starts_.resize(size + 2);
+      ++starts_[index(id) + 2];
+    });
+    if (starts_.empty()) return;
     for (std::size_t i = 2; i < starts_.size(); ++i) starts_[i] += starts_[i - 1];
     values_.resize(starts_.back());
     produce([&](Id id, const T& value) { values_[starts_[index(id) + 1]++] = value; });
   }
 
   std::span<const T> operator[](Id id) const {
+    if (starts_.empty()) return {};
     return {values_.data() + starts_[index(id)], values_.data() + starts_[index(id) + 1]};
   }
 
  private:
-  std::vector<std::uint32_t> starts_;
+  std::vector<std::uint32_t> starts_;  // Empty if all the lists are.
   std::vector<T> values_;
 };
 

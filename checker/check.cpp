@@ -192,6 +192,7 @@ class Checker {
 }  // namespace
 
 CheckOutcome check(const Scenario& scenario, const CheckOptions& options) {
+  const ThreadLimit limit(options.threads);
   return Checker(scenario, options).run();
 }
 

@@ -1,6 +1,7 @@
 #include "checker/happens_before.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "checker/turn_search.h"
 
@@ -20,9 +21,13 @@ bool HappensBefore::is_plain(const Question& question) const {
          (earlier.lane == later.lane && !earlier.detached && history_.ordered_lane_of(question.later));
 }
 
-void HappensBefore::ask(std::vector<Question> questions, const std::function<bool(const Question&)>& matters,
+void HappensBefore::ask(std::span<const Question> questions,
+                        const std::function<bool(const Question&)>& matters,
                         const std::function<void(const Question&)>& unordered) {
-  const std::vector<Question> open = left_open_by_own_edges(std::move(questions));
+  const std::vector<Question> open = left_open_by_own_edges(questions);
+  if (open.empty()) return;
+  make_marks_for(history_.acts.ids());
+  join_marks_.items.resize(history_.joins.ids().size());
   chain_ = no_chain;
   for (const Question& question : open) {
     if (matters(question) && !precedes(question, Reach::all_ranks) && !is_kept_apart_by_turns(question))
@@ -30,17 +35,18 @@ void HappensBefore::ask(std::vector<Question> questions, const std::function<boo
   }
 }
 
-std::vector<Question> HappensBefore::left_open_by_own_edges(std::vector<Question> questions) {
+std::vector<Question> HappensBefore::left_open_by_own_edges(std::span<const Question> questions) {
   if (questions.empty()) return {};
-  marks_.items.resize(2 * history_.acts.size());
-  join_marks_.items.resize(history_.joins.ids().size());
-  std::ranges::stable_sort(questions, {}, [&](const Question& question) {
-    return std::pair(chain_of(question.later), history_.position(start_of(question.later)));
-  });
+  make_marks_for(history_.acts.of(history_.acts[questions[0].later].rank));
+  std::vector<std::tuple<std::uint64_t, std::uint32_t, std::uint32_t>> order;
+  order.reserve(questions.size());
+  for (const Question& question : questions)
+    order.emplace_back(chain_of(question.later), history_.position(start_of(question.later)), order.size());
+  std::ranges::sort(order);
   std::vector<Question> open;
   chain_ = no_chain;
-  for (const Question& question : questions) {
-    if (!precedes(question, Reach::own_rank)) open.push_back(question);
+  for (const auto& [chain, position, i] : order) {
+    if (!precedes(questions[i], Reach::own_rank)) open.push_back(questions[i]);
   }
   return open;
 }
@@ -72,17 +78,23 @@ bool HappensBefore::precedes(const Question& question, Reach reach) {
   }
   const Moment goal = finish_of(question.earlier);
   reach_back_to(start_of(question.later));
-  while (marks_[goal] != search_ && !frontier_.empty() && frontier_.top() > history_.position(goal)) {
+  while (mark_of(goal) != search_ && !frontier_.empty() && frontier_.top() > history_.position(goal)) {
     const Moment moment = history_.run.order[frontier_.top()];
     frontier_.pop();
     history_.for_each_local_cause(moment, [&](Moment cause) { reach_back_to(cause); });
     if (reach == Reach::all_ranks && phase_of(moment) == Phase::finish) cross_joins(act_of(moment));
   }
-  return marks_[goal] == search_;
+  return mark_of(goal) == search_;
+}
+
+// Old marks may stay, since each search has a number of its own.
+void HappensBefore::make_marks_for(IdRange<ActId> acts) {
+  first_marked_ = 2 * acts.first;
+  if (marks_.size() < 2 * acts.size()) marks_.resize(2 * acts.size());
 }
 
 void HappensBefore::reach_back_to(Moment moment) {
-  if (std::exchange(marks_[moment], search_) != search_) frontier_.push(history_.position(moment));
+  if (std::exchange(mark_of(moment), search_) != search_) frontier_.push(history_.position(moment));
 }
 
 void HappensBefore::cross_joins(ActId act) {

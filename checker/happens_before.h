@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <queue>
+#include <span>
 #include <vector>
 
 #include "checker/history.h"
@@ -28,11 +29,11 @@ class HappensBefore {
 
   // True in the commonest case, which needs no search: the two are of one task or one ordered lane.
   bool is_plain(const Question& question) const;
-  // Calls `unordered` for each question whose answer is no. A question that the rank's own edges leave open
-  // is first shown to `matters`, which can spare the search across ranks.
-  void ask(std::vector<Question> questions, const std::function<bool(const Question&)>& matters,
+  // The questions are about one rank. Calls `unordered` for each whose answer is no. A question that the
+  // rank's own edges leave open is first shown to `matters`, which can spare the search across ranks.
+  void ask(std::span<const Question> questions, const std::function<bool(const Question&)>& matters,
            const std::function<void(const Question&)>& unordered);
-  std::vector<Question> left_open_by_own_edges(std::vector<Question> questions);
+  std::vector<Question> left_open_by_own_edges(std::span<const Question> questions);
 
  private:
   enum class Reach : std::uint8_t { own_rank, all_ranks };
@@ -40,13 +41,16 @@ class HappensBefore {
   std::uint64_t chain_of(ActId act) const;
   bool precedes(const Question& question, Reach reach);
   bool is_kept_apart_by_turns(const Question& question);
+  void make_marks_for(IdRange<ActId> acts);
+  std::uint32_t& mark_of(Moment moment) { return marks_[index(moment) - first_marked_]; }
   void reach_back_to(Moment moment);
   void cross_joins(ActId act);
 
   const History& history_;
   std::uint64_t chain_ = 0;
-  std::uint32_t search_ = 0;  // The number with which the current search marks what it has reached.
-  Table<Moment, std::uint32_t> marks_;
+  std::uint32_t search_ = 0;          // The number with which the current search marks what it has reached.
+  std::vector<std::uint32_t> marks_;  // Of one rank's moments, until a search crosses to others.
+  std::size_t first_marked_ = 0;
   Table<JoinId, std::uint32_t> join_marks_;
   std::priority_queue<std::uint32_t> frontier_;  // Positions in the run, the latest first.
   std::optional<bool> turns_can_block_;

@@ -1,30 +1,40 @@
 #include "checker/history.h"
 
+#include "base/parallel.h"
+
 namespace rehearse::detail {
 
 History::History(const Cluster& whole, const Joins& rules, const Run& events)
-    : cluster(whole),
-      plan(whole.plan),
-      acts(whole.acts),
-      pairing(whole.pairing),
-      joins(rules),
-      run(events),
-      positions_(2 * acts.size(), never),
-      lane_releases_(acts.size(), none<Moment>) {
-  for (std::uint32_t position = 0; position < run.order.size(); ++position)
-    positions_[run.order[position]] = position;
-  started_ = {plan.ranks.size(), [&](const auto& add) {
-                for (const Moment moment : run.order) {
-                  if (phase_of(moment) == Phase::start) add(acts[act_of(moment)].rank, act_of(moment));
-                }
-              }};
+    : cluster(whole), plan(whole.plan), acts(whole.acts), pairing(whole.pairing), joins(rules), run(events) {
+  side_by_side(
+      acts.size(), [&] { index_run(); }, [&] { find_lane_releases(); });
+}
+
+void History::index_run() {
+  positions_.items.resize(2 * acts.size(), never);
+  // Each rank has room for all of its acts, where their own ids would be.
+  started_.resize(acts.size());
+  ends_of_started_.items.reserve(plan.ranks.size());
+  for (const Rank rank : plan.ranks.ids()) ends_of_started_.add(acts.of(rank).first);
+  for (std::uint32_t position = 0; position < run.order.size(); ++position) {
+    const Moment moment = run.order[position];
+    positions_[moment] = position;
+    if (phase_of(moment) == Phase::start)
+      started_[ends_of_started_[acts[act_of(moment)].rank]++] = act_of(moment);
+  }
+}
+
+void History::find_lane_releases() {
+  lane_releases_.items.resize(acts.size(), none<Moment>);
   for (const Rank rank : plan.ranks.ids()) {
-    const Lane* lane = nullptr;
+    const RankPlan& own = plan.ranks[rank];
+    LaneId lane = none<LaneId>;
     Moment release = none<Moment>;
     acts.in_lane_order(rank, [&](ActId act) {
-      const Lane* previous = std::exchange(lane, ordered_lane_of(act));
-      if (lane && lane == previous) lane_releases_[act] = release;
-      release = acts.task(act).detached ? start_of(act) : finish_of(act);
+      const Task& task = own.tasks[acts[act].task];
+      if (std::exchange(lane, task.lane) == task.lane && lane != none<LaneId> && own.lanes[lane].is_ordered())
+        lane_releases_[act] = release;
+      release = task.detached ? start_of(act) : finish_of(act);
     });
   }
 }

@@ -27,7 +27,9 @@ class History {
   bool started(PartyId party) const { return happened(start_of(pairing.act_of(party))); }
 
   // In the order in which they did.
-  std::span<const ActId> started_on(Rank rank) const { return started_[rank]; }
+  std::span<const ActId> started_on(Rank rank) const {
+    return {started_.data() + acts.of(rank).first, started_.data() + ends_of_started_[rank]};
+  }
 
   // Null unless the act is on a lane with a fixed order.
   const Lane* ordered_lane_of(ActId act) const;
@@ -70,9 +72,13 @@ class History {
   const Run& run;
 
  private:
+  void index_run();
+  void find_lane_releases();
+
   Table<Moment, std::uint32_t> positions_;
   Table<ActId, Moment> lane_releases_;
-  Lists<Rank, ActId> started_;
+  std::vector<ActId> started_;
+  Table<Rank, std::size_t> ends_of_started_;
 };
 
 }  // namespace rehearse::detail

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/parallel.h"
 #include "checker/hang.h"
 #include "checker/identity.h"
 #include "checker/memory.h"
@@ -28,7 +29,11 @@ std::vector<Evidence> hangs_in(const History& history, const Spoilage& spoilage)
 }  // namespace
 
 Judge::Judge(const Job& job, const Cluster& cluster, const Limits& limits)
-    : job_(job), cluster_(cluster), limits_(limits), in_every_run_(job.findings) {
+    : job_(job),
+      cluster_(cluster),
+      limits_(limits),
+      in_every_run_(job.findings),
+      suspect_meetings_(meetings_that_may_mismatch(cluster)) {
   const std::vector<Finding> wrongly_owned = find_ownership_faults(job);
   in_every_run_.insert(in_every_run_.end(), wrongly_owned.begin(), wrongly_owned.end());
   if (!is_compiled(job)) return;
@@ -39,27 +44,54 @@ Judge::Judge(const Job& job, const Cluster& cluster, const Limits& limits)
 
 std::vector<Evidence> Judge::examine(const Joins& joins, const Run& run) {
   const History history(cluster_, joins, run);
+  if (run.ending == Ending::finished && !suspect_ranks_) learn_from_finished_run(history);
   std::vector<Evidence> found;
   const auto add = [&](const auto& findings) {
     for (const auto& finding : findings) found.push_back({finding});
   };
   Spoilage spoilage;
   add(in_every_run_);
-  add(find_mismatches(history, spoilage));
+  add(find_mismatches(history, suspect_meetings_, spoilage));
   add(hangs_in(history, spoilage));
-  add(find_races(history, spoilage));
+  add(find_races(history, suspect_ranks_ ? *suspect_ranks_ : ranks_that_may_race(history), spoilage));
   add(find_tick_faults(history));
   add(find_misdated_values(history, spoilage));
   if (job_.memory_limit) add(find_memory_excess(history, *job_.memory_limit));
-  if (is_compiled(job_)) return found;
-  const auto wrong_values = [&] { return find_wrong_values(history, job_.program.get(), spoilage, limits_); };
   if (run.ending != Ending::finished || !spoilage.is_empty()) {
-    add(wrong_values());
+    add(wrong_values_in(history, spoilage));
     return found;
   }
-  if (!in_values_of_sound_runs_) in_values_of_sound_runs_ = wrong_values();
+  if (!in_values_of_sound_runs_) in_values_of_sound_runs_ = wrong_values_in(history, spoilage);
   add(*in_values_of_sound_runs_);
   return found;
+}
+
+std::optional<std::vector<Evidence>> Judge::in_every_finished_run() const {
+  // Ticks and the dates of values may rest on orders that go through other ranks.
+  const bool order_matters = job_.plan.repeats || job_.memory_limit || !job_.plan.faults.empty();
+  if (order_matters || !suspect_meetings_.empty() || !in_values_of_sound_runs_ || !suspect_ranks_->empty())
+    return std::nullopt;
+  std::vector<Evidence> found;
+  for (const auto* findings : {&in_every_run_, &*in_values_of_sound_runs_}) {
+    for (const Finding& finding : *findings) found.push_back({finding});
+  }
+  return found;
+}
+
+// Most runs are sound, so their values are worked out while that is being shown.
+void Judge::learn_from_finished_run(const History& history) {
+  std::optional<std::vector<Finding>> if_sound;
+  side_by_side(
+      cluster_.acts.size(), [&] { suspect_ranks_ = ranks_that_may_race(history); },
+      [&] {
+        if (suspect_meetings_.empty() && !job_.plan.repeats) if_sound = wrong_values_in(history, {});
+      });
+  if (suspect_ranks_->empty()) in_values_of_sound_runs_ = std::move(if_sound);
+}
+
+std::vector<Finding> Judge::wrong_values_in(const History& history, const Spoilage& spoilage) const {
+  if (is_compiled(job_)) return {};
+  return find_wrong_values(history, job_.program.get(), spoilage, limits_);
 }
 
 }  // namespace rehearse::detail

@@ -5,6 +5,7 @@
 
 #include "base/limits.h"
 #include "checker/history.h"
+#include "checker/spoilage.h"
 #include "plan/job.h"
 
 namespace rehearse::detail {
@@ -19,15 +20,24 @@ class Judge {
 
   std::vector<Evidence> examine(const Joins& joins, const Run& run);
 
+  // What `examine` would find in any run that finishes, if one that it has seen shows that nothing depends on
+  // the model or on the order.
+  std::optional<std::vector<Evidence>> in_every_finished_run() const;
+
   // False if a compiled plan moves data in a way that cannot be followed, so that only a sample judges it.
   bool follows_every_slice() const { return follows_every_slice_; }
 
  private:
+  void learn_from_finished_run(const History& history);
+  std::vector<Finding> wrong_values_in(const History& history, const Spoilage& spoilage) const;
+
   const Job& job_;
   const Cluster& cluster_;
   Limits limits_;
   std::vector<Finding> in_every_run_;
   bool follows_every_slice_ = true;
+  std::vector<MeetingId> suspect_meetings_;
+  std::optional<std::vector<Rank>> suspect_ranks_;  // Known once a run has finished.
   // Runs that finish with no race or mismatch all compute the same.
   std::optional<std::vector<Finding>> in_values_of_sound_runs_;
 };

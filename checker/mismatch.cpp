@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/parallel.h"
 #include "base/text.h"
 #include "checker/words.h"
 #include "runtime/agreement.h"
@@ -23,15 +24,15 @@ struct Signature {
   auto operator<=>(const Signature&) const = default;
 };
 
-Signature signature_of(const History& history, PartyId party, bool compares_counts) {
+Signature signature_of(const Cluster& cluster, PartyId party, bool compares_counts) {
   Signature signature;
-  const Collective* collective = history.pairing.collective_of(party);
+  const Collective* collective = cluster.pairing.collective_of(party);
   if (collective)
     signature = {
         .pattern = collective->pattern, .root = collective->root, .reduction = collective->reduction};
-  const BufferId buffer = collective ? common_buffer(*collective) : history.pairing.message_of(party)->buffer;
+  const BufferId buffer = collective ? common_buffer(*collective) : cluster.pairing.message_of(party)->buffer;
   if (buffer != none<BufferId>) {
-    const TensorType& type = history.plan.type_of(history.pairing.rank_of(party), buffer);
+    const TensorType& type = cluster.plan.type_of(cluster.pairing.rank_of(party), buffer);
     signature.count = compares_counts ? type.count() : -1;
     signature.dtype = type.dtype;
   }
@@ -67,7 +68,7 @@ bool started_parties_agree(const History& history, MeetingId meeting) {
   const bool compares_counts = !is_uneven(history, meeting);
   return std::ranges::all_of(history.pairing.members_of(meeting), [&](PartyId party) {
     if (!history.started(party)) return true;
-    const Signature signature = signature_of(history, party, compares_counts);
+    const Signature signature = signature_of(history.cluster, party, compares_counts);
     if (!first) first = signature;
     return signature == *first;
   });
@@ -88,7 +89,7 @@ std::vector<Camp> camps_of(const History& history, MeetingId meeting) {
   for (const PartyId party : history.pairing.members_of(meeting)) {
     if (!history.started(party)) continue;
     const auto [entry, is_new] =
-        positions.try_emplace(signature_of(history, party, compares_counts), camps.size());
+        positions.try_emplace(signature_of(history.cluster, party, compares_counts), camps.size());
     if (is_new) camps.push_back({entry->first, party, {}});
     camps[entry->second].ranks.push_back(history.pairing.rank_of(party));
   }
@@ -168,12 +169,42 @@ std::optional<PartyId> lone_leaver(const History& history, MeetingId meeting) {
   return std::nullopt;
 }
 
+// Of the message's buffer, or none for a signal.
+TypeId type_carried_by(const Cluster& cluster, PartyId party) {
+  const BufferId buffer = cluster.pairing.message_of(party)->buffer;
+  return buffer == none<BufferId> ? none<TypeId>
+                                  : cluster.plan.ranks[cluster.pairing.rank_of(party)].buffers[buffer].type;
+}
+
+bool has_like_parties(const Cluster& cluster, MeetingId meeting) {
+  const auto members = cluster.pairing.members_of(meeting);
+  if (!cluster.pairing.collective_of(members[0]))
+    return type_carried_by(cluster, members[0]) == type_carried_by(cluster, members[1]);
+  const Signature first = signature_of(cluster, members[0], true);
+  return std::ranges::all_of(members, [&](PartyId party) {
+    return cluster.pairing.collective_of(party)->splits.count == 0 &&
+           signature_of(cluster, party, true) == first;
+  });
+}
+
 }  // namespace
 
-std::vector<Evidence> find_mismatches(const History& history, Spoilage& spoilage) {
+std::vector<MeetingId> meetings_that_may_mismatch(const Cluster& cluster) {
+  const Pairing& pairing = cluster.pairing;
+  return collect_in_stretches(pairing.meetings(), pairing.parties().size(), [&](IdRange<MeetingId> meetings) {
+    std::vector<MeetingId> suspects;
+    for (const MeetingId meeting : meetings) {
+      if (!pairing.is_complete(meeting) || !has_like_parties(cluster, meeting)) suspects.push_back(meeting);
+    }
+    return suspects;
+  });
+}
+
+std::vector<Evidence> find_mismatches(const History& history, std::span<const MeetingId> suspects,
+                                      Spoilage& spoilage) {
   std::vector<Evidence> found;
   std::set<LinkId> with_leftovers;
-  for (const MeetingId meeting : history.pairing.meetings()) {
+  for (const MeetingId meeting : suspects) {
     if (spoilage.covers(history.pairing, meeting)) continue;
     const LinkId link = history.pairing.link_of(meeting);
     if (!started_parties_agree(history, meeting)) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/parallel.h"
 #include "base/text.h"
 #include "checker/happens_before.h"
 #include "checker/words.h"
@@ -39,12 +40,13 @@ struct SlotState {
 // Calls `visit(Conflict)` for each write and the reads and the write next to it. If all of those are ordered,
 // so are all other conflicts.
 template <class Visit>
-void for_each_conflict(const History& history, Rank rank, std::span<const ActId> started,
-                       const Visit& visit) {
+void for_each_conflict(const History& history, Rank rank, const Visit& visit) {
+  const std::span<const ActId> started = history.started_on(rank);
   const RankPlan& plan = history.plan.ranks[rank];
   const Slots slots(plan);
   Table<SlotId, SlotState> states(slots.size());
   std::vector<Read> reads;
+  reads.reserve(started.size());
   const auto touch_slot = [&](SlotState& state, const Touch& touch) {
     if (state.write.act != none<ActId>) visit(Conflict{state.write, touch});
     if (touch.access.use == Use::read) {
@@ -57,7 +59,7 @@ void for_each_conflict(const History& history, Rank rank, std::span<const ActId>
     state = {touch};
   };
   for (const ActId act : started) {
-    const Task& task = history.acts.task(act);
+    const Task& task = plan.tasks[history.acts[act].task];
     for_each_access(plan, task, [&](const Access& access) {
       const Buffer& buffer = plan.buffers[access.buffer];
       const Stretch values = values_of(buffer, task, history.acts[act].number);
@@ -138,33 +140,44 @@ Evidence explain(const History& history, const Conflict& conflict) {
   return {finding, takes_turns ? start_of(earlier.act) : finish_of(earlier.act)};
 }
 
+// What stands between one rank and the proof that it has no race.
+struct Doubts {
+  std::vector<Conflict> certain;
+  std::vector<Conflict> conflicts;
+  std::vector<Question> questions;  // One for each of `conflicts`.
+};
+
+Doubts doubts_about(const History& history, const HappensBefore& order, Rank rank) {
+  Doubts doubts;
+  for_each_conflict(history, rank, [&](const Conflict& conflict) {
+    const Question question{conflict.earlier.act, conflict.later.act,
+                            static_cast<std::uint32_t>(doubts.conflicts.size())};
+    const bool is_one_act = question.earlier == question.later;
+    if (is_one_act && may_work_in_place(history, history.acts.task(question.later))) return;
+    const bool is_certain = is_one_act || conflict.earlier.access.use == Use::free;
+    if (!is_certain && order.is_plain(question)) return;
+    if (history.plan.type_of(rank, conflict.later.access.buffer).count() == 0) return;
+    (is_certain ? doubts.certain : doubts.conflicts).push_back(conflict);
+    if (!is_certain) doubts.questions.push_back(question);
+  });
+  return doubts;
+}
+
 class RaceFinder {
  public:
   RaceFinder(const History& history, Spoilage& spoilage)
       : history_(history), spoilage_(spoilage), order_(history) {}
 
-  void search(Rank rank, std::span<const ActId> started) {
+  void search(Rank rank) {
     reported_.clear();
-    std::vector<Conflict> conflicts;
-    std::vector<Question> questions;
-    for_each_conflict(history_, rank, started, [&](const Conflict& conflict) {
-      const Question question{conflict.earlier.act, conflict.later.act,
-                              static_cast<std::uint32_t>(conflicts.size())};
-      const bool is_one_act = question.earlier == question.later;
-      if (is_one_act && may_work_in_place(history_, history_.acts.task(question.later))) return;
-      const bool is_certain = is_one_act || conflict.earlier.access.use == Use::free;
-      if (!is_certain && order_.is_plain(question)) return;
-      if (history_.plan.type_of(rank, conflict.later.access.buffer).count() == 0) return;
-      if (!is_certain) {
-        conflicts.push_back(conflict);
-        questions.push_back(question);
-      } else if (matters(conflict)) {
-        report(conflict);
-      }
-    });
+    const Doubts doubts = doubts_about(history_, order_, rank);
+    for (const Conflict& conflict : doubts.certain) {
+      if (matters(conflict)) report(conflict);
+    }
     order_.ask(
-        std::move(questions), [&](const Question& question) { return matters(conflicts[question.subject]); },
-        [&](const Question& question) { report(conflicts[question.subject]); });
+        doubts.questions,
+        [&](const Question& question) { return matters(doubts.conflicts[question.subject]); },
+        [&](const Question& question) { report(doubts.conflicts[question.subject]); });
   }
 
   std::vector<Evidence> found() && { return std::move(found_); }
@@ -200,20 +213,33 @@ class RaceFinder {
 
 }  // namespace
 
-std::vector<Evidence> find_races(const History& history, Spoilage& spoilage) {
+std::vector<Evidence> find_races(const History& history, std::span<const Rank> suspects, Spoilage& spoilage) {
   RaceFinder finder(history, spoilage);
-  for (const Rank rank : history.plan.ranks.ids()) finder.search(rank, history.started_on(rank));
+  for (const Rank rank : suspects) finder.search(rank);
   return std::move(finder).found();
+}
+
+std::vector<Rank> ranks_that_may_race(const History& history) {
+  return collect_in_stretches(history.plan.ranks.ids(), history.acts.size(), [&](IdRange<Rank> ranks) {
+    HappensBefore order(history);
+    std::vector<Rank> suspects;
+    for (const Rank rank : ranks) {
+      const Doubts doubts = doubts_about(history, order, rank);
+      if (!doubts.certain.empty() || !order.left_open_by_own_edges(doubts.questions).empty())
+        suspects.push_back(rank);
+    }
+    return suspects;
+  });
 }
 
 bool orders_its_own_accesses(const History& history, Rank rank) {
   HappensBefore order(history);
   std::vector<Question> questions;
-  for_each_conflict(history, rank, history.started_on(rank), [&](const Conflict& conflict) {
+  for_each_conflict(history, rank, [&](const Conflict& conflict) {
     const Question question{conflict.earlier.act, conflict.later.act};
     if (question.earlier != question.later && !order.is_plain(question)) questions.push_back(question);
   });
-  return order.left_open_by_own_edges(std::move(questions)).empty();
+  return order.left_open_by_own_edges(questions).empty();
 }
 
 }  // namespace rehearse::detail

@@ -18,7 +18,7 @@ namespace {
 
 Spoilage mismatches_in(const History& history) {
   Spoilage spoilage;
-  find_mismatches(history, spoilage);
+  find_mismatches(history, meetings_that_may_mismatch(history.cluster), spoilage);
   return spoilage;
 }
 

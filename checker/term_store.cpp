@@ -16,7 +16,10 @@ SymbolId TermStore::symbol(const std::string& key, const std::string& text) {
 TermId TermStore::apply(SymbolId symbol, std::span<const TermId> arguments, std::int64_t count) {
   BlotId lowest = none<BlotId>;
   for (const TermId argument : arguments) lowest = std::min(lowest, blot_of(argument));
-  return lowest != none<BlotId> ? blot(lowest, count) : uniform({count, atom_for(symbol, count, arguments)});
+  if (lowest != none<BlotId>) return blot(lowest, count);
+  Atom& atom = atom_for(symbol, count, arguments);
+  if (atom.whole == none<TermId>) atom.whole = uniform({count, atom.view});
+  return atom.whole;
 }
 
 TermId TermStore::add(TermId a, TermId b) {
@@ -61,17 +64,19 @@ TermStore::Segment TermStore::segment_at(TermId term, std::int64_t position) con
   return {found->end, found->view.advanced(position - begin), found->blot};
 }
 
-SumView TermStore::atom_for(SymbolId symbol, std::int64_t count, std::span<const TermId> arguments) {
+TermStore::Atom& TermStore::atom_for(SymbolId symbol, std::int64_t count, std::span<const TermId> arguments) {
   std::uint64_t hash = mix(index(symbol), static_cast<std::uint64_t>(count));
   for (const TermId argument : arguments) hash = mix(hash, index(argument));
-  for (auto [entry, last] = atoms_by_hash_.equal_range(hash); entry != last; ++entry) {
-    const Atom& atom = atoms_[entry->second];
-    if (atom.symbol == symbol && atom.count == count && std::ranges::equal(atom.arguments, arguments))
-      return atom.view;
+  const AtomId id = atoms_by_hash_.find_or_add(hash, id_at<AtomId>(atoms_.size()), [&](AtomId other) {
+    const Atom& atom = atoms_[other];
+    return atom.symbol == symbol && atom.count == count && std::ranges::equal(atom.arguments, arguments);
+  });
+  if (!atoms_.has(id)) {
+    TermId* const kept = std::pmr::polymorphic_allocator<TermId>(&arguments_).allocate(arguments.size());
+    std::ranges::copy(arguments, kept);
+    atoms_.add({symbol, count, {kept, arguments.size()}, sums_.atom(id)});
   }
-  const SumView view = sums_.atom(id_at<AtomId>(atoms_.size()));
-  atoms_by_hash_.emplace(hash, atoms_.add({symbol, count, {arguments.begin(), arguments.end()}, view}));
-  return view;
+  return atoms_[id];
 }
 
 TermId TermStore::uniform(const Segment& segment) {
@@ -116,16 +121,13 @@ TermId TermStore::intern_draft() {
   const auto same = [&](const Segment& a, const Segment& b) {
     return a.end == b.end && a.blot == b.blot && sums_.equal(a.view, b.view);
   };
-  TermId term = none<TermId>;
-  for (auto [entry, last] = terms_by_hash_.equal_range(hash); entry != last && term == none<TermId>;
-       ++entry) {
-    if (std::ranges::equal(segments_of(entry->second), draft_, same)) term = entry->second;
-  }
-  if (term == none<TermId>) {
-    term = terms_.add(
+  const TermId term = terms_by_hash_.find_or_add(hash, id_at<TermId>(terms_.size()), [&](TermId other) {
+    return std::ranges::equal(segments_of(other), draft_, same);
+  });
+  if (!terms_.has(term)) {
+    terms_.add(
         {static_cast<std::uint32_t>(segments_.size()), static_cast<std::uint32_t>(draft_.size()), lowest});
     segments_.insert(segments_.end(), draft_.begin(), draft_.end());
-    terms_by_hash_.emplace(hash, term);
   }
   draft_.clear();
   return term;

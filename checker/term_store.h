@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory_resource>
 #include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "base/hash_index.h"
 #include "base/limits.h"
 #include "checker/sums.h"
 
@@ -30,8 +32,9 @@ class TermStore {
   struct Atom {
     SymbolId symbol;
     std::int64_t count;  // Of a function's result. An input is endless and has -1.
-    std::vector<TermId> arguments;
+    std::span<const TermId> arguments;
     SumView view;
+    TermId whole = none<TermId>;  // Of a function's result.
   };
 
   explicit TermStore(const Limit& segment_limit) : limit_(segment_limit) {}
@@ -41,7 +44,9 @@ class TermStore {
 
   TermId zeros(std::int64_t count) { return uniform({count}); }
   TermId blot(BlotId blot, std::int64_t count) { return uniform({count, Sums::zero, blot}); }
-  TermId input(SymbolId symbol, std::int64_t count) { return uniform({count, atom_for(symbol, -1, {})}); }
+  TermId input(SymbolId symbol, std::int64_t count) {
+    return uniform({count, atom_for(symbol, -1, {}).view});
+  }
   // Whatever is computed from a blot is that blot, even where the arithmetic would cancel it: it may be a
   // NaN.
   TermId apply(SymbolId symbol, std::span<const TermId> arguments, std::int64_t count);
@@ -69,7 +74,7 @@ class TermStore {
     BlotId blot;
   };
 
-  SumView atom_for(SymbolId symbol, std::int64_t count, std::span<const TermId> arguments);
+  Atom& atom_for(SymbolId symbol, std::int64_t count, std::span<const TermId> arguments);
   TermId uniform(const Segment& segment);
   void append(std::int64_t count, SumView view, BlotId blot);
   void append_slice(TermId whole, std::int64_t begin, std::int64_t count);
@@ -83,8 +88,9 @@ class TermStore {
   std::vector<Segment> segments_;
   std::vector<Segment> draft_;  // The term that is being built.
   std::unordered_map<std::string, SymbolId> symbols_by_key_;
-  std::unordered_multimap<std::uint64_t, AtomId> atoms_by_hash_;
-  std::unordered_multimap<std::uint64_t, TermId> terms_by_hash_;
+  std::pmr::monotonic_buffer_resource arguments_;
+  HashIndex<AtomId> atoms_by_hash_;
+  HashIndex<TermId> terms_by_hash_;
 };
 
 }  // namespace rehearse::detail

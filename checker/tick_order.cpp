@@ -73,7 +73,7 @@ class TickChecker {
       });
     }
     order_.ask(
-        std::move(questions), [&](const Question& question) { return !breaches.contains(question.subject); },
+        questions, [&](const Question& question) { return !breaches.contains(question.subject); },
         [&](const Question& question) { breaches[question.subject] = question; });
     // A task that escapes its source tick also pops too early, which is the same fault again.
     std::set<TaskId> blamed;

@@ -29,6 +29,10 @@ bool has_batch(const Plan& plan) {
   });
 }
 
+Trial::Precedence precedence_of(const Evidence& evidence, const Assumption& assumption) {
+  return {std::max(evidence.finding.severity, assumption.gravity), evidence.finding.kind};
+}
+
 class Trier {
  public:
   Trier(std::shared_ptr<const Job> job, const CheckOptions& check, const TrialOptions& options)
@@ -49,7 +53,9 @@ class Trier {
                              check_.assumptions[0].model == Model::unbuffered && !has_batch(job_->plan);
     for (const Assumption& assumption : check_.assumptions) {
       if (skips_fused && assumption.model == Model::fused_batches) continue;
+      if (is_settled_without_a_run(assumption)) continue;
       if (judge_one_run(assumption) != Ending::finished) continue;
+      ends_unbuffered_ = ends_unbuffered_ || assumption.model == Model::unbuffered;
       if (!Contenders(cluster_, assumption.model).empty()) open.push_back(assumption);
       if (job_->memory_limit) search_memory(assumption, *job_->memory_limit);
     }
@@ -63,6 +69,19 @@ class Trier {
   }
 
  private:
+  // Buffering only lets calls finish sooner. So where none competes, what ends without it ends with it too.
+  bool is_settled_without_a_run(const Assumption& assumption) {
+    if (assumption.model != Model::buffered || !ends_unbuffered_ || cluster_.calls_compete) return false;
+    const std::optional<std::vector<Evidence>> found = judge_.in_every_finished_run();
+    // An example is needed only if this model makes the finding graver.
+    if (!found || std::ranges::any_of(*found, [&](const Evidence& evidence) {
+          return precedence_of(evidence, assumption) < trial_.best;
+        }))
+      return false;
+    for (const Evidence& evidence : *found) trial_.findings.emplace_back(evidence.finding, assumption);
+    return true;
+  }
+
   Ending judge_one_run(const Assumption& assumption) {
     const Joins joins(cluster_.pairing, assumption.model);
     DepthFirstScheduler scheduler;
@@ -180,10 +199,7 @@ class Trier {
   void record(const std::shared_ptr<const Job>& job, const Assumption& assumption, const Cluster& cluster,
               const Joins& joins, const Run& run, const std::vector<Evidence>& found) {
     for (const Evidence& evidence : found) trial_.findings.emplace_back(evidence.finding, assumption);
-    const auto precedence = [&](const Evidence& evidence) {
-      return Trial::Precedence{std::max(evidence.finding.severity, assumption.gravity),
-                               evidence.finding.kind};
-    };
+    const auto precedence = [&](const Evidence& evidence) { return precedence_of(evidence, assumption); };
     const auto first = std::ranges::min_element(found, {}, precedence);
     const Trial::Precedence own = first == found.end() ? Trial::no_finding : precedence(*first);
     if (own >= trial_.best && (trial_.example.job || !options_.needs_example)) return;
@@ -202,6 +218,7 @@ class Trier {
   Cluster cluster_;
   Judge judge_;
   Trial trial_;
+  bool ends_unbuffered_ = false;
 };
 
 }  // namespace

@@ -16,6 +16,8 @@ namespace {
 
 std::vector<ActId> finished_fetches(const History& history) {
   std::vector<ActId> fetches;
+  const auto is_fetch = [](const Kernel& kernel) { return std::holds_alternative<Fetch>(kernel.function); };
+  if (std::ranges::none_of(history.plan.kernels, is_fetch)) return fetches;
   for (const ActId act : history.acts.ids()) {
     if (history.plan.function_if<Fetch>(history.acts.task(act)) && history.happened(finish_of(act)))
       fetches.push_back(act);
@@ -59,6 +61,7 @@ std::vector<Finding> uses_of_unwritten_memory(const History& history, const Symb
 
 std::vector<Moment> one_after_another(const Acts& acts) {
   std::vector<Moment> order;
+  order.reserve(2 * acts.size());
   for (const ActId act : acts.ids()) order.insert(order.end(), {start_of(act), finish_of(act)});
   return order;
 }

@@ -4,10 +4,12 @@
 #include "cli/output.h"
 #include "cli/parse.h"
 #include "cli/pictures.h"
+#include "cli/quiet_start.h"
 #include "cli/rank.h"
 
 int main(int count, char** words) {
   using namespace rehearse::detail;
+  reclaim_cores();
   Arguments arguments{.words = {words + 1, words + count}};
   const bool wants_json = std::ranges::count(arguments.words, "--json") > 0;
   try {

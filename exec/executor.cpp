@@ -37,7 +37,7 @@ void Executor::record(Event event) {
 
 // Spinning gives the shortest latency. But there may be more ranks than cores, and a wait may be a hang.
 void Executor::idle(std::uint32_t rounds) {
-  constexpr std::uint32_t spinning_rounds = 50;
+  constexpr std::uint32_t spinning_rounds = 500;
   constexpr std::uint32_t yielding_rounds = 20'000;
   if (rounds <= spinning_rounds) return;
   if (rounds <= yielding_rounds || pulse().is_transferring) {

@@ -15,7 +15,7 @@ std::vector<std::int64_t> splits_at(const script::Call& call, std::size_t input_
     call.heap.budget.spend_keeping(members * sizeof(std::int64_t));
     std::int64_t total = 0;
     for (const script::Value& item : *items) {
-      const auto* count = std::get_if<std::int64_t>(&item);
+      const auto count = item.get_if<std::int64_t>();
       if (!count || *count < 0 || *count > most - total)
         call.refuse(parameter, "a list of counts that are at least 0 and add up to at most 2**50");
       total += *count;

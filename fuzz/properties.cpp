@@ -8,10 +8,12 @@
 #include "checker/hang_search.h"
 #include "checker/horizon.h"
 #include "checker/picks.h"
+#include "checker/timed_run.h"
 #include "fuzz/explorer.h"
 #include "fuzz/planting.h"
 #include "plan/validate.h"
 #include "sim/timed_scheduler.h"
+#include "sim/timetable.h"
 
 namespace rehearse::detail {
 namespace {
@@ -75,7 +77,9 @@ class Prober {
       const Joins joins(cluster_.pairing, model);
       if (is_proved) try_a_random_run(joins);
       try_determinism(joins);
+      if (has_timetable(cluster_, joins)) try_timetable(joins);
     }
+    try_models_apart(scenario_, result, "as it is");
     for (const Assumption& assumption : assumptions_for(scenario_.backend, {}, true)) {
       if (!try_explorer(assumption.model)) break;
     }
@@ -107,6 +111,28 @@ class Prober {
            digest_of(timed_run()) == digest &&
                digest_of(journals_of(cluster_, replay(cluster_, joins, first))) == digest,
            [&] { return "under " + ticked(name_of(joins.model())) + ", it does not"; });
+  }
+
+  void try_timetable(const Joins& joins) {
+    const TimedRun clocked = time_freely(job_, cluster_, joins, seed_);
+    const Run run = random_run(cluster_, joins, seed_);
+    expect("a timetable gives the times of the clock", timetable_of(cluster_, joins, run) == clocked.times,
+           [&] { return "under " + ticked(name_of(joins.model())) + ", it does not"; });
+  }
+
+  // Checked together, the two models share what neither can change.
+  void try_models_apart(const Scenario& scenario, const Result& together, std::string_view context) {
+    if (!job_.picks.empty() || cluster_.calls_compete || is_compiled(job_)) return;
+    const Result apart = check(scenario, {{{Model::buffered}}}).result;
+    Result shared = together;
+    std::erase_if(shared.findings, [](const Finding& finding) {
+      return std::ranges::count(finding.under, Model::buffered) == 0;
+    });
+    expect("models find together what they find apart", kinds_of_errors(shared) == kinds_of_errors(apart),
+           [&] {
+             return fmt::format("{}, `buffered` shows {} beside `unbuffered` and {} alone", context,
+                                kinds_text(kinds_of_errors(shared)), kinds_text(kinds_of_errors(apart)));
+           });
   }
 
   void expect_agreement(const char* property, const Comparison& comparison, std::string_view context) {
@@ -153,6 +179,9 @@ class Prober {
                                 ? std::nullopt
                                 : compare_with_explorer(scenario_with(*mutant), model, states_in_a_property);
     if (!comparison) return;
+    try_models_apart(scenario_with(*mutant),
+                     check(scenario_with(*mutant), {{{Model::unbuffered}, {Model::buffered}}}).result,
+                     fmt::format("after the edit `{}`", mutation_names[mutation]));
     expect_agreement("`check` agrees with the explorer on a planted fault", *comparison, context);
     if (comparison->checked.empty()) return;
     const std::optional<Shrunk> shrunk = shrink(*mutant, {{{model}}});

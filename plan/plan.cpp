@@ -1,14 +1,22 @@
 #include "plan/plan.h"
 
+#include <atomic>
+
+#include "base/parallel.h"
+
 namespace rehearse::detail {
 namespace {
 
 template <class Counts>
 std::uint64_t count_acts(const Plan& plan, const Counts& counts) {
-  std::uint64_t total = 0;
-  for (const RankPlan& rank : plan.ranks) {
-    for (const Task& task : rank.tasks) total += counts(task) ? task.acts : 0;
-  }
+  std::atomic<std::uint64_t> total = 0;
+  in_stretches(plan.ranks.ids(), task_count(plan), [&](IdRange<Rank> ranks) {
+    std::uint64_t acts = 0;
+    for (const Rank rank : ranks) {
+      for (const Task& task : plan.ranks[rank].tasks) acts += counts(task) ? task.acts : 0;
+    }
+    total += acts;
+  });
   return total;
 }
 
@@ -20,6 +28,12 @@ Stretch store_splits(RankPlan& rank, std::span<const std::int64_t> splits) {
                        static_cast<std::uint32_t>(splits.size())};
   rank.splits.insert(rank.splits.end(), splits.begin(), splits.end());
   return stored;
+}
+
+std::uint64_t task_count(const Plan& plan) {
+  std::uint64_t tasks = 0;
+  for (const RankPlan& rank : plan.ranks) tasks += rank.tasks.size();
+  return tasks;
 }
 
 std::uint64_t acts_per_step(const Plan& plan) {

@@ -184,6 +184,7 @@ struct Plan {
 
 Stretch store_splits(RankPlan& rank, std::span<const std::int64_t> splits);
 
+std::uint64_t task_count(const Plan& plan);
 std::uint64_t acts_per_step(const Plan& plan);
 // Kernels and calls in one step, which is what reports count as tasks. Waits and frees are left out.
 std::uint64_t work_per_step(const Plan& plan);

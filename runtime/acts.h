@@ -30,8 +30,8 @@ class Acts {
   // Keeps twice the number of acts within a `Moment`.
   static constexpr std::uint64_t most = 1U << 30U;
 
-  // Throws `InputError` past that.
-  static void require_few_enough(const Plan& plan);
+  // Returns the number of acts, or throws `InputError` past that.
+  static std::uint64_t require_few_enough(const Plan& plan);
 
   explicit Acts(const Plan& plan);
 

@@ -6,21 +6,14 @@
 namespace rehearse::detail {
 
 Joins::Joins(const Pairing& pairing, Model model, bool at_will)
-    : pairing_(&pairing),
-      model_(model),
-      is_at_will_(at_will),
-      stances_(pairing.parties().size()),
-      can_open_(pairing.meetings().size(), true) {
-  for (const MeetingId meeting : pairing.meetings()) joins_.add(JoinId{index(meeting)});
+    : pairing_(&pairing), model_(model), is_at_will_(at_will), can_open_(pairing.meetings().size(), true) {
   if (model == Model::fused_batches) fuse_batches();
   if (model == Model::buffered) {
-    for (const PartyId party : pairing.parties()) stances_[party] = buffered_stance(party);
+    stances_.items.reserve(pairing.parties().size());
+    for (const PartyId party : pairing.parties()) stances_.add(buffered_stance(party));
   }
-  members_ = {joins_.size(), [&](const auto& add) {
-                for (const PartyId party : pairing.parties()) add(join_of(party), party);
-              }};
   for (const MeetingId meeting : pairing.meetings()) {
-    if (lacks_a_party(meeting)) can_open_[joins_[meeting]] = false;
+    if (lacks_a_party(meeting)) can_open_[join_at(meeting)] = false;
   }
 }
 
@@ -46,7 +39,7 @@ bool Joins::lacks_a_party(MeetingId meeting) const {
 }
 
 void Joins::fuse_batches() {
-  boost::disjoint_sets_with_storage<> linked(joins_.size());
+  boost::disjoint_sets_with_storage<> linked(ids().size());
   const auto meeting_of = [&](std::size_t party) -> std::size_t {
     return index(pairing_->meeting_of(id_at<PartyId>(party)));
   };
@@ -54,8 +47,11 @@ void Joins::fuse_batches() {
     linked.union_set(meeting_of(index(party)),
                      meeting_of(pairing_->parties_of(pairing_->act_of(party)).first));
   }
-  for (const MeetingId meeting : joins_.ids())
-    joins_[meeting] = id_at<JoinId>(linked.find_set(std::size_t{index(meeting)}));
+  for (const MeetingId meeting : pairing_->meetings())
+    fused_.add(id_at<JoinId>(linked.find_set(std::size_t{index(meeting)})));
+  fused_members_ = {fused_.size(), [&](const auto& add) {
+                      for (const PartyId party : pairing_->parties()) add(join_of(party), party);
+                    }};
 }
 
 }  // namespace rehearse::detail

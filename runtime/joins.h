@@ -20,10 +20,12 @@ class Joins {
   Model model() const { return model_; }
   bool is_at_will() const { return is_at_will_; }
   IdRange<JoinId> ids() const { return {0, can_open_.size()}; }
-  JoinId join_of(PartyId party) const { return joins_[pairing_->meeting_of(party)]; }
-  std::span<const PartyId> members_of(JoinId join) const { return members_[join]; }
-  bool waits(PartyId party) const { return stances_[party].waits; }
-  bool is_awaited(PartyId party) const { return stances_[party].is_awaited; }
+  JoinId join_of(PartyId party) const { return join_at(pairing_->meeting_of(party)); }
+  std::span<const PartyId> members_of(JoinId join) const {
+    return fused_.empty() ? pairing_->members_of(MeetingId{index(join)}) : fused_members_[join];
+  }
+  bool waits(PartyId party) const { return stances_.empty() || stances_[party].waits; }
+  bool is_awaited(PartyId party) const { return stances_.empty() || stances_[party].is_awaited; }
   // False if a call that it awaits is not in the plan at all.
   bool can_open(JoinId join) const { return can_open_[join]; }
   bool lacks_a_party(MeetingId meeting) const;
@@ -34,15 +36,18 @@ class Joins {
     bool is_awaited = true;
   };
 
+  JoinId join_at(MeetingId meeting) const {
+    return fused_.empty() ? JoinId{index(meeting)} : fused_[meeting];
+  }
   Stance buffered_stance(PartyId party) const;
   void fuse_batches();
 
   const Pairing* pairing_;
   Model model_;
   bool is_at_will_;
-  Table<PartyId, Stance> stances_;
-  Table<MeetingId, JoinId> joins_;
-  Lists<JoinId, PartyId> members_;
+  Table<PartyId, Stance> stances_;  // Only under `buffered`.
+  Table<MeetingId, JoinId> fused_;  // Only under `fused_batches`. Otherwise each meeting is a join.
+  Lists<JoinId, PartyId> fused_members_;
   Table<JoinId, bool> can_open_;
 };
 

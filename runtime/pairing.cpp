@@ -1,37 +1,47 @@
 #include "runtime/pairing.h"
 
-#include <unordered_map>
+#include <algorithm>
 
 #include "base/hash.h"
+#include "base/hash_index.h"
+#include "base/parallel.h"
 
 namespace rehearse::detail {
 namespace {
 
 struct LinkKey {
   ChannelId channel;
-  Rank from = none<Rank>;
+  Rank from = none<Rank>;  // Both are none for collectives.
   Rank to = none<Rank>;
 
   bool operator==(const LinkKey&) const = default;
 };
 
-struct LinkHash {
-  std::size_t operator()(const LinkKey& key) const {
-    return mix(index(key.channel), std::uint64_t{index(key.from)} << 32U | index(key.to));
+// Numbers links in the order in which they first come.
+struct LinkTable {
+  Table<LinkId, LinkKey> keys;
+  HashIndex<LinkId> ids;
+
+  LinkId id_of(const LinkKey& key) {
+    const std::uint64_t hash = mix(index(key.channel), std::uint64_t{index(key.from)} << 32U | index(key.to));
+    const LinkId id =
+        ids.find_or_add(hash, id_at<LinkId>(keys.size()), [&](LinkId other) { return keys[other] == key; });
+    return keys.has(id) ? id : keys.add(key);
   }
 };
 
-// Ranks are paired one after another, so a link needs only the positions of the current one.
-struct Link {
-  LinkId id;
-  std::vector<MeetingId> meetings;
+// Ranks come one after another, so a link needs only the positions of the current one.
+struct LinkCounts {
+  std::uint32_t meetings = 0;
   Rank current = none<Rank>;
   std::uint32_t receives = 0;
   std::uint32_t other_calls = 0;
 
   std::uint32_t next_position(Rank rank, bool is_receive) {
     if (std::exchange(current, rank) != rank) receives = other_calls = 0;
-    return is_receive ? receives++ : other_calls++;
+    const std::uint32_t position = is_receive ? receives++ : other_calls++;
+    meetings = std::max(meetings, position + 1);
+    return position;
   }
 };
 
@@ -42,37 +52,92 @@ std::uint32_t party_count(const Task& task) {
 
 }  // namespace
 
+// The calls of some consecutive ranks, with link ids of their own.
+struct Pairing::Calls {
+  LinkTable links;
+  Table<LinkId, LinkCounts> counts;
+  std::size_t first_party = 0;
+  std::vector<LinkId> link_of_party;
+};
+
 Pairing::Pairing(const Plan& plan, const Acts& acts) : plan_(&plan), acts_(&acts) {
   first_party_.reserve(acts.size() + 1);
-  for (const ActId act : acts.ids()) {
-    first_party_.push_back(static_cast<std::uint32_t>(parties_.size()));
-    for (std::uint32_t left = party_count(acts.task(act)); left > 0; --left)
-      parties_.add({act, none<MeetingId>});
+  std::uint32_t count = 0;
+  for (const RankPlan& rank : plan.ranks) {
+    for (const Task& task : rank.tasks) {
+      for (std::uint32_t left = task.acts * plan.steps; left > 0; --left)
+        first_party_.push_back(std::exchange(count, count + party_count(task)));
+    }
   }
-  first_party_.push_back(static_cast<std::uint32_t>(parties_.size()));
-  pair_by_position();
+  first_party_.push_back(count);
+  parties_.items.resize(count);
+  std::vector<Calls> stretches = collect_in_stretches(plan.ranks.ids(), count, [&](IdRange<Rank> ranks) {
+    std::vector<Calls> calls;
+    calls.push_back(calls_of(ranks));
+    return calls;
+  });
+  pair_by_position(stretches);
   members_ = {links_.size(), [&](const auto& add) {
                 for (const PartyId party : parties()) add(meeting_of(party), party);
               }};
 }
 
-void Pairing::pair_by_position() {
-  std::unordered_map<LinkKey, Link, LinkHash> links;
-  const auto place = [&](PartyId party, Rank rank) {
-    const Message* message = message_of(party);
-    const bool is_receive = message && message->direction == Direction::receive;
-    const LinkKey key = !message     ? LinkKey{channel_of(party)}
-                        : is_receive ? LinkKey{message->channel, message->peer, rank}
-                                     : LinkKey{message->channel, rank, message->peer};
-    Link& link = links.try_emplace(key, Link{id_at<LinkId>(links.size())}).first->second;
-    const std::uint32_t position = link.next_position(rank, is_receive);
-    if (position == link.meetings.size()) link.meetings.push_back(links_.add(link.id));
-    parties_[party].meeting = link.meetings[position];
-  };
-  for (const Rank rank : plan_->ranks.ids()) {
+// Leaves each party's position on its link in place of its meeting.
+Pairing::Calls Pairing::calls_of(IdRange<Rank> ranks) {
+  Calls calls;
+  if (ranks.size() == 0) return calls;
+  calls.first_party = first_party_[acts_->of(id_at<Rank>(ranks.first)).first];
+  calls.link_of_party.resize(first_party_[acts_->of(id_at<Rank>(ranks.last - 1)).last] - calls.first_party);
+  for (const Rank rank : ranks) {
+    const auto place = [&](std::size_t party, ActId act, const LinkKey& key, bool is_receive) {
+      const LinkId link = calls.link_of_party[party - calls.first_party] = calls.links.id_of(key);
+      if (!calls.counts.has(link)) calls.counts.add({});
+      parties_.items[party] = {act, MeetingId{calls.counts[link].next_position(rank, is_receive)}};
+    };
+    const RankPlan& own = plan_->ranks[rank];
     acts_->in_lane_order(rank, [&](ActId act) {
-      for (const PartyId party : parties_of(act)) place(party, rank);
+      const Work& work = own.tasks[(*acts_)[act].task].work;
+      std::size_t party = first_party_[index(act)];
+      if (const auto* collective = std::get_if<Collective>(&work))
+        place(party, act, {collective->channel}, false);
+      const auto* exchange = std::get_if<Exchange>(&work);
+      if (!exchange) return;
+      for (const Message& message : own.messages_of(*exchange)) {
+        const bool sends = message.direction == Direction::send;
+        place(party++, act, {message.channel, sends ? rank : message.peer, sends ? message.peer : rank},
+              !sends);
+      }
     });
+  }
+  return calls;
+}
+
+void Pairing::pair_by_position(std::span<Calls> stretches) {
+  LinkTable links;
+  Table<LinkId, std::uint32_t> meetings;
+  std::vector<Table<LinkId, LinkId>> common_ids(stretches.size());
+  for (std::size_t i = 0; i < stretches.size(); ++i) {
+    for (const LinkId own : stretches[i].counts.ids()) {
+      const LinkId link = links.id_of(stretches[i].links.keys[own]);
+      if (!meetings.has(link)) meetings.add(0);
+      meetings[link] = std::max(meetings[link], stretches[i].counts[own].meetings);
+      common_ids[i].add(link);
+    }
+  }
+  Table<LinkId, std::size_t> first_meetings;
+  for (const LinkId link : meetings.ids()) {
+    const LinkKey& key = links.keys[link];
+    first_meetings.add(links_.size());
+    links_.items.insert(links_.end(), meetings[link], link);
+    quorums_.add(
+        key.from != none<Rank> ? 2 : static_cast<std::uint32_t>(plan_->group_of(key.channel).members.size()));
+  }
+  for (std::size_t i = 0; i < stretches.size(); ++i) {
+    std::size_t party = stretches[i].first_party;
+    for (const LinkId own : stretches[i].link_of_party) {
+      MeetingId& meeting = parties_.items[party++].meeting;
+      meeting = id_at<MeetingId>(first_meetings[common_ids[i][own]] + index(meeting));
+    }
   }
 }
 
@@ -103,12 +168,6 @@ BufferId Pairing::buffer_taken_by(PartyId party) const {
   const Message* message = message_of(party);
   if (!message) return collective_of(party)->output;
   return message->direction == Direction::receive ? message->buffer : none<BufferId>;
-}
-
-bool Pairing::is_complete(MeetingId meeting) const {
-  const auto members = members_of(meeting);
-  const Collective* collective = collective_of(members[0]);
-  return members.size() == (collective ? plan_->group_of(collective->channel).members.size() : 2);
 }
 
 std::vector<Rank> Pairing::absent_from(MeetingId meeting) const {

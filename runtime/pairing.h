@@ -44,7 +44,9 @@ class Pairing {
   // In the order of their ranks.
   std::span<const PartyId> members_of(MeetingId meeting) const { return members_[meeting]; }
   // False if some rank never makes its call.
-  bool is_complete(MeetingId meeting) const;
+  bool is_complete(MeetingId meeting) const {
+    return members_of(meeting).size() == quorums_[links_[meeting]];
+  }
   std::vector<Rank> absent_from(MeetingId meeting) const;
   // The other end of a message, or none.
   PartyId partner_of(PartyId party) const;
@@ -55,13 +57,17 @@ class Pairing {
     MeetingId meeting;
   };
 
-  void pair_by_position();
+  struct Calls;
+
+  Calls calls_of(IdRange<Rank> ranks);
+  void pair_by_position(std::span<Calls> stretches);
 
   const Plan* plan_;
   const Acts* acts_;
   Table<PartyId, Party> parties_;
   std::vector<std::uint32_t> first_party_;
   Table<MeetingId, LinkId> links_;
+  Table<LinkId, std::uint32_t> quorums_;  // How many parties each of its meetings should have.
   Lists<MeetingId, PartyId> members_;
 };
 

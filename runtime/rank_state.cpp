@@ -5,48 +5,40 @@
 namespace rehearse::detail {
 
 RankState::RankState(const Wiring& wiring, std::vector<TaskId>& woken)
-    : wiring_(&wiring),
-      tasks_(wiring.plan().tasks.size()),
-      lanes_(wiring.plan().lanes.size()),
-      tasks_left_(tasks_.size()) {
-  for (const TaskId task : tasks_.ids()) {
-    count_unmet(task);
-    wake(task, woken);
+    : wiring_(&wiring), tasks_(wiring.plan().tasks.size()), tasks_left_(tasks_.size()) {
+  for (const Lane& lane : wiring.plan().lanes)
+    lanes_.add({.head = lane.is_ordered() ? lane.order[0] : none<TaskId>});
+  for (const TaskId id : tasks_.ids()) {
+    const Task& task = wiring.plan().tasks[id];
+    tasks_[id] = {.acts = wiring.acts_of(id), .lane = task.lane, .detached = task.detached};
+    count_unmet(id);
+    wake(id, woken);
   }
-}
-
-bool RankState::is_ready(TaskId task) const {
-  const TaskState state = tasks_[task];
-  if (state.unmet != 0 || state.running || state.finished == wiring_->acts_of(task)) return false;
-  const LaneId lane = wiring_->plan().tasks[task].lane;
-  if (lane == none<LaneId>) return true;
-  const std::vector<TaskId>& order = wiring_->plan().lanes[lane].order;
-  return !lanes_[lane].busy && (order.empty() || order[lanes_[lane].turn] == task);
 }
 
 void RankState::start(TaskId task, std::vector<TaskId>& woken) {
   ENSURE(can_start(task));
-  tasks_[task].running = 1;
-  const Task& started = wiring_->plan().tasks[task];
-  if (started.lane == none<LaneId>) return;
-  lanes_[started.lane].busy = true;
-  if (started.detached) release_lane(started.lane, woken);
+  TaskState& state = tasks_[task];
+  state.running = 1;
+  if (state.lane == none<LaneId>) return;
+  lanes_[state.lane].busy = true;
+  if (state.detached) release_lane(state.lane, woken);
 }
 
 void RankState::finish(TaskId task, std::vector<TaskId>& woken) {
   ENSURE(is_running(task));
-  const std::uint32_t finished = ++tasks_[task].finished;
-  const Task& done = wiring_->plan().tasks[task];
+  TaskState& state = tasks_[task];
+  const std::uint32_t finished = ++state.finished;
   // The lane goes first, while no task that this finish satisfies can start, so that none is woken twice.
-  if (done.lane != none<LaneId> && !done.detached) release_lane(done.lane, woken);
+  if (state.lane != none<LaneId> && !state.detached) release_lane(state.lane, woken);
   for (const Dependency& dependency : wiring_->needs_on(task)) {
     TaskState& waiter = tasks_[dependency.waiter];
     if (waiter.unmet == 0 || wiring_->acts_needed(dependency, waiter.finished) != finished) continue;
     --waiter.unmet;
     wake(dependency.waiter, woken);
   }
-  tasks_[task].running = 0;
-  if (finished == wiring_->acts_of(task)) {
+  state.running = 0;
+  if (finished == state.acts) {
     --tasks_left_;
     return;
   }
@@ -55,24 +47,25 @@ void RankState::finish(TaskId task, std::vector<TaskId>& woken) {
 }
 
 void RankState::revert_start(TaskId task) {
-  tasks_[task].running = 0;
-  const Task& started = wiring_->plan().tasks[task];
-  if (started.lane == none<LaneId>) return;
-  if (started.detached) reclaim_lane(started.lane);
-  lanes_[started.lane].busy = false;
+  TaskState& state = tasks_[task];
+  state.running = 0;
+  if (state.lane == none<LaneId>) return;
+  if (state.detached) reclaim_lane(state.lane);
+  lanes_[state.lane].busy = false;
 }
 
 void RankState::revert_finish(TaskId task) {
-  const std::uint32_t finished = tasks_[task].finished;
-  if (finished == wiring_->acts_of(task)) ++tasks_left_;
+  TaskState& state = tasks_[task];
+  if (state.finished == state.acts) ++tasks_left_;
   for (const Dependency& dependency : wiring_->needs_on(task)) {
     TaskState& waiter = tasks_[dependency.waiter];
-    const bool has_acts_left = waiter.finished < wiring_->acts_of(dependency.waiter);
-    if (has_acts_left && wiring_->acts_needed(dependency, waiter.finished) == finished) ++waiter.unmet;
+    if (waiter.finished < waiter.acts && wiring_->acts_needed(dependency, waiter.finished) == state.finished)
+      ++waiter.unmet;
   }
-  tasks_[task] = {.finished = finished - 1, .running = 1};
-  const Task& done = wiring_->plan().tasks[task];
-  if (done.lane != none<LaneId> && !done.detached) reclaim_lane(done.lane);
+  --state.finished;
+  state.unmet = 0;
+  state.running = 1;
+  if (state.lane != none<LaneId> && !state.detached) reclaim_lane(state.lane);
 }
 
 bool RankState::is_met(const Dependency& dependency) const {
@@ -95,18 +88,17 @@ void RankState::release_lane(LaneId lane, std::vector<TaskId>& woken) {
     return;
   }
   if (++state.turn == order.size()) state.turn = 0;
-  wake(order[state.turn], woken);
+  state.head = order[state.turn];
+  wake(state.head, woken);
 }
 
 void RankState::reclaim_lane(LaneId lane) {
   LaneState& state = lanes_[lane];
   state.busy = true;
-  const auto turns = static_cast<std::uint32_t>(wiring_->plan().lanes[lane].order.size());
-  if (turns > 0) state.turn = (state.turn + turns - 1) % turns;
-}
-
-void RankState::wake(TaskId task, std::vector<TaskId>& woken) const {
-  if (is_ready(task)) woken.push_back(task);
+  const std::vector<TaskId>& order = wiring_->plan().lanes[lane].order;
+  if (order.empty()) return;
+  state.turn = static_cast<std::uint32_t>((state.turn + order.size() - 1) % order.size());
+  state.head = order[state.turn];
 }
 
 }  // namespace rehearse::detail

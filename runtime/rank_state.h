@@ -25,7 +25,13 @@ class RankState {
   void revert_finish(TaskId task);
 
   // A task at which the rank halts is ready like any other, and so is woken, but it can never start.
-  bool is_ready(TaskId task) const;
+  bool is_ready(TaskId task) const {
+    const TaskState& state = tasks_[task];
+    if (state.unmet != 0 || state.running || state.finished == state.acts) return false;
+    if (state.lane == none<LaneId>) return true;
+    const LaneState& lane = lanes_[state.lane];
+    return !lane.busy && (lane.head == task || lane.head == none<TaskId>);
+  }
   bool can_start(TaskId task) const {
     return is_ready(task) && !wiring_->halts_at(task, tasks_[task].finished);
   }
@@ -36,23 +42,30 @@ class RankState {
   // For the waiter's running or next act.
   bool is_met(const Dependency& dependency) const;
   // The task whose turn it is on an ordered lane.
-  TaskId head_of(LaneId lane) const { return wiring_->plan().lanes[lane].order[lanes_[lane].turn]; }
+  TaskId head_of(LaneId lane) const { return lanes_[lane].head; }
 
  private:
+  // These repeat a little of the plan, so that an event need not read the far larger `Task`.
   struct TaskState {
     std::uint32_t finished = 0;
-    std::uint32_t unmet : 31 = 0;  // Dependencies that hold up its next act.
+    std::uint32_t acts = 0;  // Over all steps.
+    LaneId lane = none<LaneId>;
+    std::uint32_t unmet : 30 = 0;  // Dependencies that hold up its next act.
+    std::uint32_t detached : 1 = 0;
     std::uint32_t running : 1 = 0;
   };
   struct LaneState {
-    std::uint32_t turn = 0;  // A position in the lane's order.
+    std::uint32_t turn = 0;      // A position in the lane's order.
+    TaskId head = none<TaskId>;  // The task there, or none if the lane has no order.
     bool busy = false;
   };
 
   void count_unmet(TaskId task);
   void release_lane(LaneId lane, std::vector<TaskId>& woken);
   void reclaim_lane(LaneId lane);
-  void wake(TaskId task, std::vector<TaskId>& woken) const;
+  void wake(TaskId task, std::vector<TaskId>& woken) const {
+    if (is_ready(task)) woken.push_back(task);
+  }
 
   const Wiring* wiring_;
   Table<TaskId, TaskState> tasks_;

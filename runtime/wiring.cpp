@@ -12,14 +12,16 @@ Lists<TaskId, Dependency> dependencies_by(const RankPlan& plan, TaskId Dependenc
             };
             for (const EdgeId id : plan.edges.ids()) {
               const Edge& edge = plan.edges[id];
-              if (edge.kind != EdgeKind::queue) add_one({edge.from, edge.to, 0, id});
-              if (edge.depth != unbounded)
-                add_one({edge.to, edge.from, edge.depth, id, true, edge.kind == EdgeKind::queue});
+              const bool is_one_to_one =
+                  edge.kind == EdgeKind::queue || plan.tasks[edge.from].acts == plan.tasks[edge.to].acts;
+              if (edge.kind != EdgeKind::queue) add_one({edge.from, edge.to, 0, id, false, is_one_to_one});
+              if (edge.depth != unbounded) add_one({edge.to, edge.from, edge.depth, id, true, is_one_to_one});
             }
           }};
 }
 
 Lists<LaneId, TaskId> rivals_by_lane(const RankPlan& plan) {
+  if (std::ranges::all_of(plan.lanes, &Lane::is_ordered)) return {};
   return {plan.lanes.size(), [&](const auto& add) {
             for (const TaskId task : plan.tasks.ids()) {
               const LaneId lane = plan.tasks[task].lane;
@@ -47,8 +49,7 @@ bool Wiring::is_contested(LaneId lane) const {
          });
 }
 
-std::uint64_t Wiring::acts_needed(const Dependency& dependency, std::uint32_t number) const {
-  if (dependency.counts_items) return number < dependency.lead ? 0 : number - dependency.lead + 1;
+std::uint64_t Wiring::acts_needed_across_rates(const Dependency& dependency, std::uint32_t number) const {
   const std::uint32_t giver_acts = plan_->tasks[dependency.giver].acts;
   const std::uint32_t waiter_acts = plan_->tasks[dependency.waiter].acts;
   const std::uint32_t tokens_per_step = std::min(giver_acts, waiter_acts);

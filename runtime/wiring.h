@@ -17,7 +17,7 @@ struct Dependency {
   std::uint32_t lead = 0;
   EdgeId edge;
   bool is_back_pressure = false;
-  bool counts_items = false;  // A token is one act at each end, as in a queue.
+  bool is_one_to_one = false;  // A token is one act at each end, as in a queue.
 };
 
 // The part of one rank's rules that never changes in a run: who depends on whom.
@@ -37,14 +37,20 @@ class Wiring {
   // Over all steps.
   std::uint32_t acts_of(TaskId task) const { return plan_->tasks[task].acts * steps_; }
   // How many acts the giver must have finished before the waiter's act of this number can start.
-  std::uint64_t acts_needed(const Dependency& dependency, std::uint32_t number) const;
+  std::uint64_t acts_needed(const Dependency& dependency, std::uint32_t number) const {
+    if (!dependency.is_one_to_one) return acts_needed_across_rates(dependency, number);
+    return number < dependency.lead ? 0 : number - dependency.lead + 1;
+  }
   // Whether a crash or an endless stall keeps this act from ever starting.
   bool halts_at(TaskId task, std::uint32_t number) const {
-    return std::ranges::any_of(halts_,
-                               [&](const Fault& fault) { return fault.task == task && fault.act == number; });
+    return !halts_.empty() && std::ranges::any_of(halts_, [&](const Fault& fault) {
+      return fault.task == task && fault.act == number;
+    });
   }
 
  private:
+  std::uint64_t acts_needed_across_rates(const Dependency& dependency, std::uint32_t number) const;
+
   const RankPlan* plan_;
   std::uint32_t steps_;
   Lists<TaskId, Dependency> needs_;

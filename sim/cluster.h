@@ -9,14 +9,7 @@ namespace rehearse::detail {
 
 // A whole plan, prepared once for any number of runs under any model. The plan must outlive it.
 struct Cluster {
-  explicit Cluster(const Plan& whole) : plan(whole), acts(whole), pairing(whole, acts) {
-    wirings.items.reserve(plan.ranks.size());
-    for (const Rank rank : plan.ranks.ids()) {
-      wirings.add(Wiring(plan, rank));
-      for (const LaneId lane : plan.ranks[rank].lanes.ids())
-        calls_compete = calls_compete || wirings[rank].is_contested(lane);
-    }
-  }
+  explicit Cluster(const Plan& whole);
   Cluster(const Cluster&) = delete;
   Cluster& operator=(const Cluster&) = delete;
 

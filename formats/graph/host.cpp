@@ -20,7 +20,7 @@ std::optional<Shape> integers_in(script::Heap& heap, Value value) {
   Shape integers;
   for (const Value& item : script::collect(heap, value)) {
     if (!is<std::int64_t>(item)) return std::nullopt;
-    integers.push_back(std::get<std::int64_t>(item));
+    integers.push_back(item.get<std::int64_t>());
   }
   return integers;
 }

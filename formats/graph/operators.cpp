@@ -78,7 +78,7 @@ std::string declaration_of(const OperatorDefinition& definition) {
 Attribute attribute_at(const Call& call, std::size_t parameter) {
   const Value value = call[parameter];
   if (const std::optional<std::int64_t> integer = script::as_integer(value)) return *integer;
-  if (is<double>(value)) return std::get<double>(value);
+  if (is<double>(value)) return value.get<double>();
   if (is<const script::String*>(value)) return std::string(call.text(parameter));
   return integers_at(call, parameter);
 }
@@ -132,9 +132,9 @@ void Host::define_method(std::string_view declaration, Function function) {
 
 std::optional<NodeOrNumber> Host::operand_of(Value value) {
   if (const auto* const object = script::as_object<TensorObject>(value)) return object->node;
-  if (is<bool>(value)) return std::get<bool>(value);
-  if (is<std::int64_t>(value)) return std::get<std::int64_t>(value);
-  if (is<double>(value)) return std::get<double>(value);
+  if (is<bool>(value)) return value.get<bool>();
+  if (is<std::int64_t>(value)) return value.get<std::int64_t>();
+  if (is<double>(value)) return value.get<double>();
   return std::nullopt;
 }
 

@@ -14,10 +14,9 @@ std::optional<Term> real_named(std::string_view name) {
 }
 
 Term literal_term(script::Value value) {
-  if (const auto* const flag = std::get_if<bool>(&value))
-    return {Term::Kind::boolean, *flag ? 1 : 0, *flag ? 1.0 : 0.0};
-  if (const auto* const integer = std::get_if<std::int64_t>(&value)) return integer_term(*integer);
-  if (const auto* const real = std::get_if<double>(&value)) return real_term(*real);
+  if (const auto flag = value.get_if<bool>()) return {Term::Kind::boolean, *flag ? 1 : 0, *flag ? 1.0 : 0.0};
+  if (const auto integer = value.get_if<std::int64_t>()) return integer_term(*integer);
+  if (const auto real = value.get_if<double>()) return real_term(*real);
   const auto* const string = script::as<const script::String>(value);
   return string ? word_term(std::string(string->text)) : Term{};
 }

@@ -69,22 +69,20 @@ Rank Host::member_at(const Call& call, std::size_t parameter, GroupId group) con
        ticked(plan_.plan().names[entry.name]), ranks_text(entry.members));
 }
 
-// Once for each line, however many ranks run it.
-void Host::warn_about_own_rank(const Call& call) {
-  std::optional<std::uint32_t>& warning = memos_[call.site.index].warning;
-  if (!warning) {
-    warning = static_cast<std::uint32_t>(findings_.size());
-    findings_.push_back(
-        {.kind = Kind::mismatch,
-         .severity = Severity::warning,
-         .message = "gloo throws on a message between a rank and itself",
-         .labels = {{interpreter_.place_of(call.site.location), "the peer is the caller's own rank"}},
-         .help = "use `copy` when the peer is this rank"});
+// One for each call, however many ranks run it.
+std::vector<Finding> Host::warnings() const {
+  std::vector<Finding> findings;
+  findings.reserve(own_peers_.size());
+  for (const auto& [location, ranks] : own_peers_) {
+    findings.push_back({.kind = Kind::mismatch,
+                        .severity = Severity::warning,
+                        .message = "gloo throws on a message between a rank and itself",
+                        .labels = {{interpreter_.place_of(location), "the peer is the caller's own rank"}},
+                        .help = "use `copy` when the peer is this rank",
+                        .ranks = ranks,
+                        .culprits = ranks});
   }
-  Finding& finding = findings_[*warning];
-  if (!finding.ranks.empty() && finding.ranks.back() == rank_) return;
-  finding.ranks.push_back(rank_);
-  finding.culprits.push_back(rank_);
+  return findings;
 }
 
 Value Host::message(const Call& call, Direction direction, bool blocking) {
@@ -95,7 +93,10 @@ Value Host::message(const Call& call, Direction direction, bool blocking) {
                                call.has(3) ? call.integer(3) : 0, site_of(call)};
   if (request.tag < 0 || request.tag > std::numeric_limits<std::int32_t>::max())
     call.refuse(3, "from 0 to 2**31 - 1");
-  if (request.peer == rank_ && setting_.backend == Backend::gloo) warn_about_own_rank(call);
+  if (request.peer == rank_ && setting_.backend == Backend::gloo) {
+    std::vector<Rank>& ranks = own_peers_[call.site.location];
+    if (ranks.empty() || ranks.back() != rank_) ranks.push_back(rank_);
+  }
   if (!batch_) {
     const auto handle = builder_->exchange({&request, 1}, {group, blocking}, request.site);
     return blocking ? Value(script::None{}) : make_handle(handle);

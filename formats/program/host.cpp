@@ -2,20 +2,19 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "formats/program/program.h"
 #include "formats/script/format.h"
 
-namespace rehearse::detail {
-namespace program {
+namespace rehearse::detail::program {
 namespace {
 
-// Neighbours mostly do the same, so this saves most of the copying of growing arrays, and their slack.
-void reserve_like(RankPlan& plan, const RankPlan& model) {
-  plan.tasks.items.reserve(model.tasks.size());
-  plan.edges.items.reserve(model.edges.size());
-  plan.buffers.items.reserve(model.buffers.size());
-  plan.operands.reserve(model.operands.size());
-  plan.messages.reserve(model.messages.size());
+void clear_but_keep_room(RankPlan& plan) {
+  plan.tasks.items.clear();
+  plan.edges.items.clear();
+  plan.lanes.items.clear();
+  plan.buffers.items.clear();
+  plan.operands.clear();
+  plan.messages.clear();
+  plan.splits.clear();
 }
 
 }  // namespace
@@ -30,6 +29,9 @@ Host::Host(const script::Script& script, const Setting& setting, const Picker* p
       source_(plan_.source(script.source)),
       groups_{{"world", PlanBuilder::world}},
       memos_(script.site_count()) {
+  if (picker) {
+    for (const auto& [name, members] : setting.groups) groups_[name] = plan_.group(name, members);
+  }
   define("feed(name, count=, dtype=)", &Host::feed);
   define("empty(count=, dtype=)", &Host::empty);
   define("zeros(count=, dtype=)", &Host::zeros);
@@ -80,22 +82,31 @@ void Host::define_for_ranks(std::string_view declaration, Value (Host::*function
       name, fmt::format("`reference` has no `{}`: it runs once, in order and without ranks", name));
 }
 
-Job Host::lower_program() && {
-  for (const auto& [name, members] : setting_.groups) groups_[name] = plan_.group(name, members);
+void Host::lower(IdRange<Rank> ranks) {
   std::vector<script::Variable> variables = setting_.variables;
   variables.push_back({"rank"});
-  for (const Rank rank : plan_.plan().ranks.ids()) {
+  // Each rank grows in the same room and is then copied, so the plan's arrays have no slack.
+  RankPlan room;
+  for (const Rank rank : ranks) {
     variables.back().value = {std::int64_t{index(rank)}};
-    if (index(rank) > 0) reserve_like(plan_[rank], plan_[rank_]);
+    clear_but_keep_room(room);
+    std::swap(room, plan_[rank]);
     try {
       run(rank, variables);
     } catch (const InputError& error) {
       throw InputError(error.place(), fmt::format("on rank {}: {}", index(rank), error.cause()));
     }
+    if (index(rank) + 1 == ranks.last) return;
+    std::swap(room, plan_[rank]);
+    plan_[rank] = room;
   }
+}
+
+Job Host::job() && {
+  std::vector<Finding> findings = warnings();
   Plan plan = std::move(plan_).finish();
   origins_.finish(plan);
-  return {.plan = std::move(plan), .findings = std::move(findings_), .picks = std::move(picks_)};
+  return {.plan = std::move(plan), .findings = std::move(findings), .picks = std::move(picks_)};
 }
 
 ReferenceProgram Host::lower_reference() && {
@@ -162,14 +173,4 @@ std::size_t Host::pick(const Call& call, const script::Values& options) {
   return position;
 }
 
-}  // namespace program
-
-Job lower_program(const script::Script& program, const Setting& setting, const Picker& picker) {
-  return program::Host(program, setting, &picker).lower_program();
-}
-
-ReferenceProgram lower_reference(const script::Script& reference, const Setting& setting) {
-  return program::Host(reference, setting, nullptr).lower_reference();
-}
-
-}  // namespace rehearse::detail
+}  // namespace rehearse::detail::program

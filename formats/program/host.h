@@ -26,7 +26,13 @@ class Host {
   Host(const Host&) = delete;
   Host& operator=(const Host&) = delete;
 
-  Job lower_program() &&;
+  // Runs the script as each of these ranks in turn.
+  void lower(IdRange<Rank> ranks);
+  // Takes over these ranks from another host, which has run them. They follow all that this one has run.
+  void absorb(Host&& later, IdRange<Rank> ranks);
+  std::uint64_t task_count() const { return detail::task_count(plan_.plan()); }
+  Job job() &&;
+
   ReferenceProgram lower_reference() &&;
 
  private:
@@ -62,7 +68,6 @@ class Host {
     SiteId site = none<SiteId>;
     TypeId type = none<TypeId>;
     KernelId kernel = none<KernelId>;
-    std::optional<std::uint32_t> warning;  // Its position in `findings_`.
   };
 
   // host.cpp
@@ -81,12 +86,12 @@ class Host {
   TypeId type_for(const Call& call, DType dtype, std::int64_t count);
   TypeId declared_type(const Call& call, std::size_t count_parameter);
   KernelId kernel_for(const Call& call, const Kernel& kernel);
+  KernelId opaque_kernel_for(const Call& call, std::string_view name, double cost);
   BufferObject& make_buffer(const Call& call, Buffer buffer);
   void require_type(const Call& call, std::size_t parameter, DType dtype, std::int64_t count,
                     std::string_view reason);
   BufferObject& output_for(const Call& call, std::size_t parameter, TypeId type);
-  Value run_kernel(const Call& call, const Kernel& kernel, std::span<const BufferId> inputs,
-                   BufferObject& output);
+  Value run_kernel(const Call& call, KernelId kernel, std::span<const BufferId> inputs, BufferObject& output);
   std::span<const BufferId> rest_buffers(const Call& call, std::size_t first);
   std::vector<Rank> owners_of(const Call& call, std::size_t parameter) const;
   Value feed(const Call& call);
@@ -105,7 +110,7 @@ class Host {
   // communication.cpp
   GroupId group_at(const Call& call, std::size_t parameter, GroupId otherwise = PlanBuilder::world);
   Rank member_at(const Call& call, std::size_t parameter, GroupId group) const;
-  void warn_about_own_rank(const Call& call);
+  std::vector<Finding> warnings() const;
   Value message(const Call& call, Direction direction, bool blocking);
   Value collective(const Call& call, CollectiveRequest request, std::size_t group_parameter);
   void check_sizes(const Call& call, Pattern pattern, std::int64_t members);
@@ -149,7 +154,8 @@ class Host {
   std::map<std::string_view, GroupId> groups_;
   std::vector<Memo> memos_;
   Origins origins_;
-  std::vector<Finding> findings_;
+  std::map<Location, std::vector<Rank>>
+      own_peers_;  // The ranks that a call makes their own peer, under gloo.
   std::vector<Pick> picks_;
   std::vector<ReferenceProgram::Output> outputs_;
 

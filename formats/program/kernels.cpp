@@ -40,6 +40,16 @@ KernelId Host::kernel_for(const Call& call, const Kernel& kernel) {
   return id;
 }
 
+// As `kernel_for`, without making a kernel or looking its name up.
+KernelId Host::opaque_kernel_for(const Call& call, std::string_view name, double cost) {
+  if (const KernelId last = memos_[call.site.index].kernel; last != none<KernelId>) {
+    const Kernel& kernel = plan_.plan().kernels[last];
+    const auto* opaque = std::get_if<Opaque>(&kernel.function);
+    if (opaque && kernel.cost == cost && plan_.plan().names[opaque->name] == name) return last;
+  }
+  return kernel_for(call, {Opaque{plan_.name(name)}, cost});
+}
+
 Host::BufferObject& Host::make_buffer(const Call& call, Buffer buffer) {
   buffer.site = site_of(call);
   return *call.heap.make<BufferObject>(builder_->buffer(buffer), buffer.type);
@@ -61,9 +71,9 @@ Host::BufferObject& Host::output_for(const Call& call, std::size_t parameter, Ty
   return call.object<BufferObject>(parameter);
 }
 
-Value Host::run_kernel(const Call& call, const Kernel& kernel, std::span<const BufferId> inputs,
+Value Host::run_kernel(const Call& call, KernelId kernel, std::span<const BufferId> inputs,
                        BufferObject& output) {
-  builder_->kernel(kernel_for(call, kernel), inputs, output.id, site_of(call));
+  builder_->kernel(kernel, inputs, output.id, site_of(call));
   return &output;
 }
 
@@ -89,7 +99,7 @@ Value Host::zeros(const Call& call) {
 Value Host::compute(const Call& call) {
   const double cost = call.has(2) ? call.number(2) : 1;
   if (std::isnan(cost) || cost < 0 || cost > 1e15) call.refuse(2, "from 0 to 1e15");
-  const Kernel kernel{Opaque{plan_.name(call.text(0))}, cost};
+  const KernelId kernel = opaque_kernel_for(call, call.text(0), cost);
   const std::span<const BufferId> inputs = rest_buffers(call, 3);
   if (call.has(1)) return run_kernel(call, kernel, inputs, call.object<BufferObject>(1));
   const TypeId type = inputs.empty() ? type_for(call, DType::f32, 1) : call.object<BufferObject>(3).type;
@@ -99,7 +109,7 @@ Value Host::compute(const Call& call) {
 Value Host::add(const Call& call) {
   const auto& a = call.object<BufferObject>(0);
   require_type(call, 1, type_of(a).dtype, type_of(a).count(), "like `a`");
-  return run_kernel(call, {Add{}}, std::array{a.id, call.object<BufferObject>(1).id},
+  return run_kernel(call, kernel_for(call, {Add{}}), std::array{a.id, call.object<BufferObject>(1).id},
                     output_for(call, 2, a.type));
 }
 
@@ -108,13 +118,13 @@ Value Host::scale(const Call& call) {
   const double size = std::fabs(call.number(1));
   const bool is_in_range = size == 0 || (size >= 1e-15 && size <= 1e15);
   if (!is_in_range) call.refuse(1, "0, or from 1e-15 to 1e15 in size");
-  return run_kernel(call, {Scale{simplest_fraction(call.number(1))}}, {&a.id, 1},
+  return run_kernel(call, kernel_for(call, {Scale{simplest_fraction(call.number(1))}}), {&a.id, 1},
                     output_for(call, 2, a.type));
 }
 
 Value Host::copy(const Call& call) {
   const auto& a = call.object<BufferObject>(0);
-  return run_kernel(call, {Copy{}}, {&a.id, 1}, output_for(call, 1, a.type));
+  return run_kernel(call, kernel_for(call, {Copy{}}), {&a.id, 1}, output_for(call, 1, a.type));
 }
 
 Value Host::concat(const Call& call) {
@@ -128,7 +138,8 @@ Value Host::concat(const Call& call) {
     count += more;
     if (count > most_elements) fail("the result of `concat` has more than 2**50 elements");
   }
-  return run_kernel(call, {Concat{}}, inputs, output_for(call, 0, type_for(call, dtype, count)));
+  return run_kernel(call, kernel_for(call, {Concat{}}), inputs,
+                    output_for(call, 0, type_for(call, dtype, count)));
 }
 
 Value Host::part(const Call& call) {
@@ -141,7 +152,7 @@ Value Host::part(const Call& call) {
   if (count % parts != 0)
     fail("`part` cannot split {} into {} equal parts", counted(count, "element"), parts);
   const TypeId type = type_for(call, type_of(x).dtype, count / parts);
-  return run_kernel(call, {Part{position}}, {&x.id, 1}, output_for(call, 3, type));
+  return run_kernel(call, kernel_for(call, {Part{position}}), {&x.id, 1}, output_for(call, 3, type));
 }
 
 Value Host::fill(const Call& call) {
@@ -167,7 +178,7 @@ std::vector<Rank> Host::owners_of(const Call& call, std::size_t parameter) const
       call.has(parameter) ? call[parameter] : script::make_range(call.heap, 0, setting_.rank_count, 1);
   std::vector<Rank> owners;
   script::for_each(call.heap, given, [&](Value item) {
-    const auto* rank = std::get_if<std::int64_t>(&item);
+    const auto rank = item.get_if<std::int64_t>();
     if (!rank) fail("`ranks` must hold ints, not {}", script::a_type(item));
     if (*rank < 0 || *rank >= setting_.rank_count) {
       fail("`ranks` has rank {}, but the ranks are 0 to {}", *rank, setting_.rank_count - 1);

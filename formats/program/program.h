@@ -6,7 +6,7 @@
 
 namespace rehearse::detail {
 
-// Runs the script as each rank in turn. The job has no reference yet. Both throw `InputError`.
+// Runs the script as each rank. The job has no reference yet. Both throw `InputError`.
 Job lower_program(const script::Script& program, const Setting& setting, const Picker& picker);
 // Runs the script once, with kernels alone.
 ReferenceProgram lower_reference(const script::Script& reference, const Setting& setting);

@@ -18,8 +18,8 @@ std::string fault_value(const ScenarioFile& file, const yaml::Node::Entry& entry
   const auto expression = script::parse_expression(file.excerpt_of(node), setting.limits);
   script::Interpreter interpreter(*expression, heap);
   const script::Value value = interpreter.run(setting.variables);
-  if (script::is<std::int64_t>(value)) return std::to_string(std::get<std::int64_t>(value));
-  if (script::is<double>(value)) return fmt::format("{}", std::get<double>(value));
+  if (script::is<std::int64_t>(value)) return std::to_string(value.get<std::int64_t>());
+  if (script::is<double>(value)) return fmt::format("{}", value.get<double>());
   file.refuse(node, fmt::format("{} must be a number, not {}", subject, script::a_type(value)));
 }
 

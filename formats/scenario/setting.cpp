@@ -79,7 +79,7 @@ Integers integers_of(const ScenarioFile& file, const Node& node, const Setting& 
   const auto add = [&](script::Value item) {
     if (!script::is<std::int64_t>(item))
       script::fail("{} must be an int, not {}", subject, script::a_type(item));
-    result.values.push_back(std::get<std::int64_t>(item));
+    result.values.push_back(item.get<std::int64_t>());
   };
   try {
     if (result.is_list) {

@@ -21,8 +21,8 @@ script::Constant plain_constant(const std::string& text) {
   if (text == "None") return {};
   const auto number = script::parse_number(text);
   if (!number) return {text};
-  if (script::is<double>(*number)) return {std::get<double>(*number)};
-  return {std::get<std::int64_t>(*number)};
+  if (script::is<double>(*number)) return {number->get<double>()};
+  return {number->get<std::int64_t>()};
 }
 
 bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\n' || c == '\r' || c == '\f'; }

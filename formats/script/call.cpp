@@ -61,8 +61,10 @@ Call::Call(Interpreter& caller, const CallSite& call_site, const Signature& sign
   const std::size_t bound = std::min(given, signature.positional_count);
   const std::size_t count = signature.parameters.size();
   heap.budget.spend((count - bound) * (keywords.size() + 1) / 8);
+  // What `*rest` takes moves up, past the parameters that are still unbound.
   for (std::size_t i = bound; i < count; ++i) stack.emplace_back();
-  if (given > bound) std::rotate(&stack[base + bound], &stack[base + given - 1] + 1, &stack.back() + 1);
+  for (std::size_t i = given; i > bound && count > bound; --i)
+    stack[base + i - 1 + count - bound] = std::exchange(stack[base + i - 1], Value());
   if (signature.takes_keywords) keywords_ = heap.make<Dict>(heap);
   for (const Keyword& keyword : keywords) bind(keyword);
   for (std::size_t i = bound; i < count; ++i) {
@@ -92,7 +94,7 @@ void Call::bind(const Keyword& keyword) {
 }
 
 std::int64_t Call::integer(std::size_t parameter) const {
-  const auto* integer = std::get_if<std::int64_t>(&stack_[base_ + parameter]);
+  const auto integer = stack_[base_ + parameter].get_if<std::int64_t>();
   if (!integer) refuse(parameter, "an int");
   return *integer;
 }

@@ -5,25 +5,19 @@
 #include "formats/script/dict.h"
 #include "formats/script/format.h"
 #include "formats/script/interpreter.h"
+#include "formats/script/numbers.h"
 #include "formats/script/operators.h"
 
 namespace rehearse::detail::script {
 
-// Most expressions are names and literals, which need neither the stack's check nor a full dispatch.
-Value Interpreter::evaluate(const Expression& expression, Frame& frame) {
-  heap_.budget.spend(1);
-  if (const auto* name = std::get_if<Name>(&expression.node)) {
-    const Value& value = slot_of(*name, frame);
-    if (!is<Unbound>(value)) return value;
-  } else if (const auto* literal = std::get_if<Literal>(&expression.node)) {
-    return literal->value;
-  }
-  return evaluate_node(expression, frame);
-}
-
 Value Interpreter::evaluate_node(const Expression& expression, Frame& frame) {
   try {
     heap_.budget.check_stack();
+    // With so many alternatives, `std::visit` goes through a table of functions, and inlines none.
+    const Expression::Node& any = expression.node;
+    if (const auto* node = std::get_if<Invocation>(&any)) return evaluate(*node, expression.site, frame);
+    if (const auto* node = std::get_if<Binary>(&any)) return evaluate(*node, expression.site, frame);
+    if (const auto* node = std::get_if<Comparison>(&any)) return evaluate(*node, expression.site, frame);
     return std::visit([&](const auto& node) { return this->evaluate(node, expression.site, frame); },
                       expression.node);
   } catch (const Fault& fault) {
@@ -162,7 +156,13 @@ Value Interpreter::evaluate(const Not& node, const CallSite& /*site*/, Frame& fr
 
 Value Interpreter::evaluate(const Binary& node, const CallSite& site, Frame& frame) {
   const Value left = evaluate(*node.left, frame);
-  return binary(heap_, node.operation, left, evaluate(*node.right, frame), site);
+  const Value right = evaluate(*node.right, frame);
+  if (is<std::int64_t>(left) && is<std::int64_t>(right)) {
+    const auto first = left.get<std::int64_t>();
+    if (node.operation == BinaryOperator::add) return checked_add(first, right.get<std::int64_t>());
+    if (node.operation == BinaryOperator::subtract) return checked_subtract(first, right.get<std::int64_t>());
+  }
+  return binary(heap_, node.operation, left, right, site);
 }
 
 Value Interpreter::evaluate(const Logical& node, const CallSite& /*site*/, Frame& frame) {

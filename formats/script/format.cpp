@@ -29,9 +29,9 @@ class Printer {
  private:
   void write(Value value) {
     heap_.budget.spend(1);
-    if (const auto* integer = std::get_if<std::int64_t>(&value)) {
+    if (const auto integer = value.get_if<std::int64_t>()) {
       text_ += std::to_string(*integer);
-    } else if (const double* number = std::get_if<double>(&value)) {
+    } else if (const auto number = value.get_if<double>()) {
       text_ += float_text(*number);
     } else if (is<None>(value) || is<bool>(value)) {
       text_ += is<None>(value) ? "None" : is_true(value) ? "True" : "False";
@@ -199,7 +199,7 @@ Text percent_field(Heap& heap, std::string_view field, Value value) {
     return formatted(heap, heap.string(type == 's' ? str_of(heap, value) : repr_of(heap, value)),
                      specification);
   specification.type = type == 'i' ? 'd' : type;
-  if (specification.type == 'd' && is<double>(value)) value = truncated(std::get<double>(value));
+  if (specification.type == 'd' && is<double>(value)) value = truncated(value.get<double>());
   return formatted(heap, value, specification);
 }
 

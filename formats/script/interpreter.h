@@ -75,7 +75,17 @@ class Interpreter {
     for (std::uint32_t i = 0; i < name.hops; ++i) holder = holder->parent;
     return holder->slots[name.slot];
   }
-  Value evaluate(const Expression& expression, Frame& frame);
+  // Most expressions are names and literals, which need neither the stack's check nor a full dispatch.
+  Value evaluate(const Expression& expression, Frame& frame) {
+    heap_.budget.spend(1);
+    if (const auto* name = std::get_if<Name>(&expression.node)) {
+      const Value value = slot_of(*name, frame);
+      if (!is<Unbound>(value)) return value;
+    } else if (const auto* literal = std::get_if<Literal>(&expression.node)) {
+      return literal->value;
+    }
+    return evaluate_node(expression, frame);
+  }
   Value evaluate_node(const Expression& expression, Frame& frame);
   static Value evaluate(const Literal& node, const CallSite& site, Frame& frame);
   Value evaluate(const Name& node, const CallSite& site, Frame& frame);

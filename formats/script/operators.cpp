@@ -84,16 +84,16 @@ std::optional<Value> any_operation(Heap& heap, BinaryOperator operation, Value l
 }
 
 std::partial_ordering order_of(Budget& budget, Value left, Value right) {
-  const auto* first = std::get_if<std::int64_t>(&left);
-  const auto* second = std::get_if<std::int64_t>(&right);
+  const auto first = left.get_if<std::int64_t>();
+  const auto second = right.get_if<std::int64_t>();
   return first && second ? *first <=> *second : compare(budget, left, right);
 }
 
 }  // namespace
 
 Value binary(Heap& heap, BinaryOperator operation, Value left, Value right, const CallSite& site) {
-  const auto* first = std::get_if<std::int64_t>(&left);
-  const auto* second = std::get_if<std::int64_t>(&right);
+  const auto first = left.get_if<std::int64_t>();
+  const auto second = right.get_if<std::int64_t>();
   const std::optional<Value> result = first && second ? integer_operation(operation, *first, *second)
                                                       : any_operation(heap, operation, left, right, site);
   if (result) return *result;

@@ -46,7 +46,7 @@ const String* Heap::string(std::string_view text) {
 }
 
 std::string_view type_name(Value value) {
-  constexpr std::array<std::string_view, std::variant_size_v<Value> - 1> names{
+  constexpr std::array<std::string_view, Value::type_count - 1> names{
       "nothing", "None",      "bool",  "int",      "float",    "str",      "list",  "tuple",
       "dict",    "dict view", "range", "iterator", "function", "function", "method"};
   const Object* object = as<Object>(value);
@@ -60,22 +60,10 @@ std::string with_article(std::string_view noun) {
 std::string a_type(Value value) { return is<None>(value) ? "None" : with_article(type_name(value)); }
 
 bool is_true(Value value) {
-  if (const bool* flag = std::get_if<bool>(&value)) return *flag;
+  if (const auto flag = value.get_if<bool>()) return *flag;
   if (const auto number = as_number(value)) return *number != 0;
   if (const auto length = length_of(value)) return *length != 0;
   return !is<None>(value);
-}
-
-std::optional<std::int64_t> as_integer(Value value) {
-  if (const auto* integer = std::get_if<std::int64_t>(&value)) return *integer;
-  if (const bool* flag = std::get_if<bool>(&value)) return *flag ? 1 : 0;
-  return std::nullopt;
-}
-
-std::optional<double> as_number(Value value) {
-  if (const double* number = std::get_if<double>(&value)) return *number;
-  if (const auto integer = as_integer(value)) return static_cast<double>(*integer);
-  return std::nullopt;
 }
 
 std::int64_t integer_for(std::string_view purpose, Value value) {
@@ -137,7 +125,7 @@ bool identical(Value left, Value right) {
 std::uint64_t hash_of(Budget& budget, Value value) {
   budget.spend(1);
   if (const auto integer = as_integer(value)) return mix(0, static_cast<std::uint64_t>(*integer));
-  if (const double* number = std::get_if<double>(&value)) {
+  if (const auto number = value.get_if<double>()) {
     const bool is_whole = *number == std::trunc(*number) && *number >= -0x1p63 && *number < 0x1p63;
     return hash_of(budget,
                    is_whole ? static_cast<std::int64_t>(*number) : std::bit_cast<std::int64_t>(*number));

@@ -7,11 +7,11 @@
 #include <string>
 #include <string_view>
 #include <typeinfo>
-#include <variant>
 #include <vector>
 
 #include "base/source.h"
 #include "formats/script/budget.h"
+#include "formats/script/one_of.h"
 
 namespace rehearse::detail::script {
 
@@ -51,9 +51,8 @@ struct Method;
 class Object;
 
 // Two words, copied freely. What it points to lives until its `Heap` is cleared.
-using Value =
-    std::variant<Unbound, None, bool, std::int64_t, double, const String*, List*, const Tuple*, Dict*,
-                 const View*, const Range*, Iterator*, Closure*, const Native*, const Method*, Object*>;
+using Value = OneOf<Unbound, None, bool, std::int64_t, double, const String*, List*, const Tuple*, Dict*,
+                    const View*, const Range*, Iterator*, Closure*, const Native*, const Method*, Object*>;
 using Values = std::pmr::vector<Value>;
 using Text = std::pmr::string;
 
@@ -70,14 +69,13 @@ struct Method {
 
 template <class T>
 bool is(const Value& value) {
-  return std::holds_alternative<T>(value);
+  return value.holds<T>();
 }
 
 // Null unless the value points to a `T`.
 template <class T>
 T* as(const Value& value) {
-  T* const* const pointer = std::get_if<T*>(&value);
-  return pointer ? *pointer : nullptr;
+  return value.holds<T*>() ? value.get<T*>() : nullptr;
 }
 
 // Holds all that one run of a script makes, and charges the budget for it. Nothing is freed or destroyed
@@ -169,8 +167,13 @@ std::string a_type(Value value);  // "an int", "None"
 
 bool is_true(Value value);
 // As in Python, a bool is an int and an int is a number.
-std::optional<std::int64_t> as_integer(Value value);
-std::optional<double> as_number(Value value);
+inline std::optional<std::int64_t> as_integer(Value value) {
+  return is<bool>(value) ? value.get<bool>() : value.get_if<std::int64_t>();
+}
+inline std::optional<double> as_number(Value value) {
+  const auto integer = as_integer(value);
+  return integer ? static_cast<double>(*integer) : value.get_if<double>();
+}
 std::int64_t integer_for(std::string_view purpose, Value value);
 // Of a list or a tuple, else null.
 const Values* items_of(Value value);

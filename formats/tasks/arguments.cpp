@@ -16,7 +16,7 @@ std::vector<std::int64_t> integers_of(script::Heap& heap, Value value, std::stri
   std::vector<std::int64_t> integers;
   for (const Value& item : *items) {
     if (!script::is<std::int64_t>(item)) fail("{} must hold ints, not {}", subject, script::a_type(item));
-    integers.push_back(std::get<std::int64_t>(item));
+    integers.push_back(item.get<std::int64_t>());
   }
   return integers;
 }
@@ -60,7 +60,7 @@ std::uint32_t count_at(const Call& call, std::size_t parameter, std::uint32_t le
 }
 
 Rank rank_of(Value value, std::uint32_t rank_count, std::string_view subject) {
-  const auto* rank = std::get_if<std::int64_t>(&value);
+  const auto rank = value.get_if<std::int64_t>();
   if (!rank) fail("{} must hold ints, not {}", subject, script::a_type(value));
   if (*rank < 0 || *rank >= rank_count)
     fail("{} has rank {}, but the ranks are 0 to {}", subject, *rank, rank_count - 1);

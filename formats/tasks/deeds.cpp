@@ -12,7 +12,7 @@ namespace {
 
 Rearrange::Piece piece_of(script::Heap& heap, Value value) {
   const script::Values* items = script::items_of(value);
-  const auto* operand = items && items->size() == 4 ? std::get_if<std::int64_t>(items->data()) : nullptr;
+  const auto operand = items && items->size() == 4 ? items->front().get_if<std::int64_t>() : std::nullopt;
   if (!operand || *operand < 0 || *operand >= unbounded)
     fail("a piece is (the input's number, where it begins there, its shape, where it begins in the output)");
   const auto shape = [&](std::size_t item) { return shape_of(heap, (*items)[item], "each part of a piece"); };

@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <utility>
 
+#include "base/parallel.h"
 #include "plan/program_builder.h"
 #include "plan/schedule/expand.h"
 #include "plan/schedule/mlp.h"
@@ -215,18 +216,18 @@ bool is_error(const Finding& finding) { return finding.severity == Severity::err
 
 Job lower_schedule(const Schedule& schedule, Backend backend, const Limits& limits) {
   Job job{.findings = validate(schedule), .is_schedule = true};
-  if (schedule.is_compute_only) {
-    Expansion expansion = expand(schedule);
-    // After another error, the cycle would only be that error's echo.
-    if (expansion.cycle && std::ranges::none_of(job.findings, is_error)) {
-      job.findings.push_back(std::move(*expansion.cycle));
-    }
-    job.plan = plan_of(expansion.schedule, backend, limits);
-  } else {
-    job.plan = plan_of(schedule, backend, limits);
-  }
-  job.program = mlp_program(schedule, limits);
-  job.graph = mlp_graph(schedule);
+  std::optional<Expansion> expansion;
+  if (schedule.is_compute_only) expansion = expand(schedule);
+  // After another error, the cycle would only be that error's echo.
+  if (expansion && expansion->cycle && std::ranges::none_of(job.findings, is_error))
+    job.findings.push_back(std::move(*expansion->cycle));
+  side_by_side(
+      schedule.action_count(),
+      [&] { job.plan = plan_of(expansion ? expansion->schedule : schedule, backend, limits); },
+      [&] {
+        job.program = mlp_program(schedule, limits);
+        job.graph = mlp_graph(schedule);
+      });
   return job;
 }
 

@@ -18,7 +18,7 @@ using testing::HasSubstr;
 TEST(Fuzz, EveryPropertyIsPutToTheTestAndHolds) {
   const FuzzSummary summary = fuzz(std::nullopt, {.budget = {.runs = 240}, .seed = 1}, {});
   EXPECT_FALSE(summary.failure) << as_text(summary, {});
-  EXPECT_EQ(summary.properties.size(), 10);
+  EXPECT_EQ(summary.properties.size(), 12);
   for (const auto& [property, count] : summary.properties) EXPECT_GE(count, 5) << property;
 }
 
