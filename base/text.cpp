@@ -25,7 +25,8 @@ char32_t decode(std::string_view character) {
 bool is_control(char32_t character) {
   return character < 0x20 || (character >= 0x7F && character < 0xA0) ||
          (character >= 0x2028 && character <= 0x202E) || (character >= 0x2066 && character <= 0x2069) ||
-         character == 0xFFFE || character == 0xFFFF;
+         character == 0x061C || character == 0x200E || character == 0x200F || character == 0xFFFE ||
+         character == 0xFFFF;
 }
 
 // Counts a swap of two neighbours as one edit, since that is the commonest typo.

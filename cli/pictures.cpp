@@ -9,6 +9,7 @@
 #include "api/traces.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/text.h"
 #include "cli/output.h"
 #include "report/html.h"
 #include "report/perfetto.h"
@@ -27,6 +28,7 @@ void require_usable(const std::string& path, std::string_view flag, const Argume
   const fs::path folder = fs::path(path).parent_path();
   if (!folder.empty() && !fs::is_directory(folder, missing))
     throw InputError(fmt::format("{} {}: there is no such folder", flag, path));
+  if (fs::is_directory(path, missing)) throw InputError(fmt::format("{} {}: that is a folder", flag, path));
   const auto is_same = [&](const std::optional<std::string>& other) {
     return other && fs::absolute(*other, missing).lexically_normal() == fs::absolute(path).lexically_normal();
   };
@@ -41,6 +43,12 @@ void require_usable(const std::string& path, std::string_view flag, const Argume
 bool prints_timeline(const Arguments& arguments) {
   const bool is_welcome = terminal_width() && arguments.options.sweeps.empty();
   return !arguments.json && (arguments.pictures.timeline || is_welcome);
+}
+
+std::string command_line(const Arguments& arguments) {
+  std::string line;
+  for (const std::string& word : arguments.words) line += (line.empty() ? "" : " ") + shell_word(word);
+  return line;
 }
 
 }  // namespace
@@ -82,8 +90,7 @@ int present(const Result& result, const Arguments& arguments) {
     if (!text.empty()) print(text + "\n");
     if (text.empty() && timeline) print("note: the timeline does not fit here; --report draws it\n\n");
   }
-  if (report)
-    write_file(*report, as_html(result, fmt::format("{} {}", arguments.words[0], arguments.paths[0])));
+  if (report) write_file(*report, as_html(result, command_line(arguments)));
   if (perfetto) write_file(*perfetto, as_perfetto(result));
   return print_result(result, arguments.json);
 }

@@ -13,22 +13,6 @@ constexpr std::uint32_t longest_whole_line = 100;
 constexpr std::uint32_t context_before = 24;
 constexpr std::uint32_t window_width = 72;
 
-// Columns from `first` up to, but without, `last`.
-struct Columns {
-  std::uint32_t first;
-  std::uint32_t last;
-};
-
-std::string shown_text(std::string_view line, Columns columns) {
-  std::string text;
-  for (std::uint32_t column = 1; column < columns.last && !line.empty(); ++column) {
-    const std::string_view character = line.substr(0, std::max<std::size_t>(character_length(line), 1));
-    if (column >= columns.first) text += character == "\t" ? " " : printable(character);
-    line.remove_prefix(character.size());
-  }
-  return text;
-}
-
 class Excerpt {
  public:
   Excerpt(std::span<const Label> labels, const Paint& paint)
@@ -99,6 +83,16 @@ std::string places_only(std::span<const Label> labels, const Paint& paint) {
 }
 
 }  // namespace
+
+std::string shown_text(std::string_view line, Columns columns) {
+  std::string text;
+  for (std::uint32_t column = 1; column < columns.last && !line.empty(); ++column) {
+    const std::string_view character = line.substr(0, std::max<std::size_t>(character_length(line), 1));
+    if (column >= columns.first) text += character == "\t" ? " " : printable(character);
+    line.remove_prefix(character.size());
+  }
+  return text;
+}
 
 std::string margin_of(std::span<const Label> labels) {
   std::uint32_t last_line = 0;

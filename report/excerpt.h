@@ -8,6 +8,15 @@
 
 namespace rehearse::detail {
 
+// Columns from `first` up to, but without, `last`.
+struct Columns {
+  std::uint32_t first;
+  std::uint32_t last;
+};
+
+// Escaped, and with a space for each tab.
+std::string shown_text(std::string_view line, Columns columns);
+
 // The labelled lines of a file, underlined, under an arrow to the first label. Of a long line, such as a row
 // of a schedule, only the parts around its labels are shown.
 std::string excerpt(std::span<const Label> labels, const Paint& paint);

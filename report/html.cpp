@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "report/excerpt.h"
 #include "report/page_text.h"
 #include "report/text.h"
 #include "report/timeline.h"
@@ -20,17 +21,6 @@ PageData texts_of(std::span<const std::string> texts) {
   return list;
 }
 
-// The characters of a line from column `first` up to, but without, `last`.
-std::string columns_of(std::string_view line, std::uint32_t first, std::uint32_t last) {
-  std::string text;
-  for (std::uint32_t column = 1; column < last && !line.empty(); ++column) {
-    const std::size_t length = std::max<std::size_t>(character_length(line), 1);
-    if (column >= first) text += line[0] == '\t' ? " " : printable(line.substr(0, length));
-    line.remove_prefix(length);
-  }
-  return text;
-}
-
 // Of a long line, such as a row of a schedule, only the part around the label is shown.
 PageData data_of(const Label& label) {
   constexpr std::uint32_t longest_line_in_page = 120;
@@ -43,9 +33,9 @@ PageData data_of(const Label& label) {
   const std::uint32_t last = location.column + std::min(location.width, longest_line_in_page);
   return {{"file", source ? printable(source->path()) : ""},
           {"line", location.line},
-          {"before", (first > 1 ? "…" : "") + columns_of(line, first, location.column)},
-          {"at", columns_of(line, location.column, last)},
-          {"after", columns_of(line, last, last + reach) + (last + reach <= length ? "…" : "")},
+          {"before", (first > 1 ? "…" : "") + shown_text(line, {first, location.column})},
+          {"at", shown_text(line, {location.column, last})},
+          {"after", shown_text(line, {last, last + reach}) + (last + reach <= length ? "…" : "")},
           {"text", printable(label.text)}};
 }
 
@@ -56,6 +46,7 @@ PageData data_of(const Finding& finding, const Checked& checked, const Timeline:
                 {"reasons", texts_of(finding.reasons)},
                 {"notes", texts_of(notes_on(finding, checked))},
                 {"help", printable(finding.help)},
+                {"culprits", finding.culprits},
                 {"labels", PageData::array()},
                 {"marks", PageData::array()},
                 {"links", PageData::array()}};

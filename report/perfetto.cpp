@@ -48,7 +48,8 @@ class PerfettoWriter {
     }
     for (const Timeline::Arrow& message : timeline_.messages) add_flow("message", "message", message);
     for (const Timeline::Marking& marking : timeline_.markings) {
-      for (const Timeline::Arrow& link : marking.links) add_flow("finding", link.words, link);
+      for (const Timeline::Arrow& link : marking.links)
+        add_flow("finding", fmt::format("{} {} {}", mention(link.from), link.words, mention(link.to)), link);
     }
     for (const auto& [rank, levels] : timeline_.memory) {
       for (const auto [column, bytes] : levels) {
@@ -109,16 +110,19 @@ class PerfettoWriter {
         microseconds(start_ns(span.to) - start_ns(span.from)), args);
   }
 
-  // A flow cannot go back in time, so a link that does is turned round.
+  std::string mention(SpanId span) const {
+    return fmt::format("rank {}'s {}", index(timeline_.rank_of(span)), timeline_.spans[span].name);
+  }
+
+  // A flow cannot go back in time, so a link that does is turned round. Its name still reads the right way.
   void add_flow(std::string_view category, std::string_view name, const Timeline::Arrow& arrow) {
     const Timeline::Span* from = &timeline_.spans[arrow.from];
     const Timeline::Span* to = &timeline_.spans[arrow.to];
     if (from->from >= to->to) std::swap(from, to);
-    ++flows_;
-    add(R"("ph":"s","cat":"{}","name":"{}","id":{},{},"ts":{})", category, name, flows_, track_of(from->row),
-        microseconds(start_ns(from->from) + 1));
-    add(R"("ph":"f","bp":"e","cat":"{}","name":"{}","id":{},{},"ts":{})", category, name, flows_,
-        track_of(to->row), microseconds(start_ns(to->to) - 1));
+    const std::string flow =
+        fmt::format(R"("cat":"{}","name":{},"id":{})", category, json_string(name), ++flows_);
+    add(R"("ph":"s",{},{},"ts":{})", flow, track_of(from->row), microseconds(start_ns(from->from) + 1));
+    add(R"("ph":"f","bp":"e",{},{},"ts":{})", flow, track_of(to->row), microseconds(start_ns(to->to) - 1));
   }
 
   const std::vector<Finding>& findings_;

@@ -34,12 +34,12 @@ std::size_t count_failed(std::span<const TestResult> tests) {
 
 std::string junit_case(const TestResult& test) {
   const std::string opening =
-      fmt::format(R"(  <testcase classname="rehearse" name="{}")", xml_text(test.path));
+      fmt::format(R"(  <testcase classname="rehearse" name="{}")", xml_text(printable(test.path)));
   if (test.holds()) return opening + "/>\n";
   const std::string message =
       test.result ? fmt::format("expected {}, got {}", test.expected, test.outcome()) : test.error;
   return fmt::format("{0}>\n    <{1} message=\"{2}\">{3}</{1}>\n  </testcase>\n", opening,
-                     test.result ? "failure" : "error", xml_text(message),
+                     test.result ? "failure" : "error", xml_text(printable(message)),
                      test.result ? xml_text(as_text(*test.result, {})) : "");
 }
 

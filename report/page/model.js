@@ -16,13 +16,13 @@ function firstWhere(count, holds) {
 
 function bytesText(bytes) {
   const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 4);
-  return `${Number((bytes / 1024 ** power).toPrecision(4))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
 class Model {
   constructor(timeline) {
     Object.assign(this, timeline);
-    this.count = this.spans.row.length;
+    this.messages = this.sends.map((send, i) => ({send, receive: this.receives[i]}));
     this.end = this.times.length - 1;
     this.lastMicrobatch = this.spans.microbatch.reduce((a, b) => Math.max(a, b), -1);
     for (const row of this.rows) row.spans = [];
@@ -31,6 +31,27 @@ class Model {
     for (const memory of this.memory) memory.peak = memory.bytes.reduce((a, b) => Math.max(a, b), 0);
     this.mostBytes = this.memory.reduce((most, memory) => Math.max(most, memory.peak), this.memoryLimit);
     this.placeColumns();
+    this.sortIntoSeries();
+  }
+
+  // What colour tells apart: micro-batches, or in a job that has none, the names of kernels.
+  sortIntoSeries() {
+    const {microbatch, name, sort, strings} = this.spans;
+    const names = new Map();
+    const numberOf = key => names.get(key) ?? names.set(key, names.size).get(key);
+    this.series = this.lastMicrobatch >= 0 ? microbatch : name.map((key, span) => sort[span] === Sort.kernel ? numberOf(key) : -1);
+    this.seriesNames = this.lastMicrobatch >= 0 ? Array.from({length: this.lastMicrobatch + 1}, (_, number) => String(number))
+                                                : Array.from(names.keys(), key => strings[key]);
+  }
+
+  // For each rank, the rows that stand for it in an overview: those with kernels, if it has any.
+  mainRows() {
+    const ranks = new Map();
+    for (const row of this.rows) (ranks.get(row.rank) ?? ranks.set(row.rank, []).get(row.rank)).push(row);
+    return Array.from(ranks.values(), rows => {
+      const working = rows.filter(row => row.spans.some(span => this.spans.sort[span] === Sort.kernel));
+      return working.length > 0 ? working : rows;
+    });
   }
 
   // A column is as wide as its time. Those that take none share a part of the whole, so that their work shows.
@@ -43,11 +64,12 @@ class Model {
     const isSmall = end <= 24;
     const tick = isSmall ? usual : Math.min(usual, Math.max(0.25 * (times[end] - times[0]), usual) / instants);
     this.isStretched = instants > 0;
+    this.shortestTime = times.reduce((least, time, column) => Math.min(least, times[column + 1] - time || least), usual);
     const last = spans.to.reduce((a, b) => Math.max(a, b), end);
     this.edges = new Float64Array(last + 1);
     for (let column = 1; column <= end; ++column)
       this.edges[column] = this.edges[column - 1] + (times[column] - times[column - 1] || tick);
-    const slot = Math.min(Math.max(this.edges[end] / 6, usual), 3 * usual);
+    const slot = Math.min(Math.max(this.edges[end] / (last - end), usual), 3 * usual);
     for (let column = end + 1; column <= last; ++column) this.edges[column] = this.edges[column - 1] + slot;
     this.width = this.edges[last] || 1;
     this.usual = usual;
@@ -58,6 +80,7 @@ class Model {
   right(span) { return this.edges[this.spans.to[span]]; }
   name(span) { return this.spans.strings[this.spans.name[span]]; }
   row(span) { return this.rows[this.spans.row[span]]; }
+  messagesOf(span) { return this.messages.filter(({send, receive}) => send === span || receive === span); }
   columnAt(x) { return Math.max(firstWhere(this.edges.length, column => this.edges[column] > x) - 1, 0); }
   // The position in a row of the first span that reaches past `x`.
   firstPast(row, x) { return firstWhere(row.spans.length, i => this.right(row.spans[i]) > x); }
@@ -69,15 +92,15 @@ class Model {
     return x - this.right(before) < this.left(after) - x ? before : after;
   }
 
-  bytesAt(memory, x) {
-    const next = firstWhere(memory.columns.length, i => this.edges[memory.columns[i]] > x);
-    return memory.bytes[Math.max(next - 1, 0)];
-  }
-
   timeText(time) {
     if (this.unit !== "s" || time === 0) return String(Number(time.toPrecision(7)));
     const [factor, unit] = time >= 1 ? [1, "s"] : time >= 1e-3 ? [1e3, "ms"] : [1e6, "µs"];
     return `${Number((time * factor).toPrecision(6))} ${unit}`;
+  }
+
+  describeMemory(memory, x) {
+    const next = firstWhere(memory.columns.length, i => this.edges[memory.columns[i]] > x);
+    return [`rank ${memory.rank} holds ${bytesText(memory.bytes[Math.max(next - 1, 0)])}`, `its peak is ${bytesText(memory.peak)}`];
   }
 
   // Lines of text, the first of which is a heading.
@@ -94,11 +117,7 @@ class Model {
     if (state === State.stuck) lines.push(this.hasTimes ? `starts at ${this.timeText(from)} and never finishes` : "never finishes");
     if (state === State.done && this.hasTimes)
       lines.push(from === to ? `at ${this.timeText(from)}` : `from ${this.timeText(from)} to ${this.timeText(to)}`);
-    const partners = [];
-    this.sends.forEach((send, i) => {
-      if (send === span) partners.push(`sends to ${mention(this.receives[i])}`);
-      if (this.receives[i] === span) partners.push(`receives from ${mention(send)}`);
-    });
+    const partners = this.messagesOf(span).map(({send, receive}) => send === span ? `sends to ${mention(receive)}` : `receives from ${mention(send)}`);
     lines.push(...partners.slice(0, 4));
     if (partners.length > 4) lines.push(`and ${partners.length - 4} more`);
     if (text("file")) lines.push(text("file") + (spans.line[span] > 0 ? `:${spans.line[span]}:${spans.column[span]}` : ""));

@@ -3,6 +3,7 @@
 const byId = id => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const model = new Model(data.timeline);
+const FewRanks = 8;
 
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
@@ -18,7 +19,7 @@ function prose(text) {
 }
 
 function tell(lines, pointer) {
-  if (!pointer) return byId("details").replaceChildren(element("b", "", lines[0]), ` ${lines.slice(1).join(" · ")}`);
+  if (!pointer) return byId("details").replaceChildren(...lines.map((line, i) => i === 0 ? element("b", "", line) : ` · ${line}`));
   const tooltip = byId("tooltip");
   tooltip.replaceChildren(...lines.map(line => element("div", "", line)));
   tooltip.hidden = lines.length === 0;
@@ -29,18 +30,16 @@ function tell(lines, pointer) {
   tooltip.style.top = `${pointer.clientY + (isLow ? -offsetHeight - 12 : 18)}px`;
 }
 
+// In the finding's order, in which they read as one sentence.
 function labelsOf(finding) {
   const mostLabels = 40;
-  const labels = finding.labels.slice(0, mostLabels).map((label, number) => ({...label, number}));
-  const fileOrder = label => labels.findIndex(other => other.file === label.file);
-  labels.sort((a, b) => fileOrder(a) - fileOrder(b) || a.line - b.line);
-  return labels.flatMap((label, i) => {
+  return finding.labels.slice(0, mostLabels).flatMap((label, i, labels) => {
     const hasCode = label.before || label.at || label.after;
-    const line = element("span", "line", label.line === 0 ? "" : hasCode ? label.line : `line ${label.line}`);
-    const button = element("button", "label",
-                           element("code", "", line, label.before.trimStart(), element("mark", "", label.at), label.after),
-                           element("div", "", element("span", "badge", label.number + 1), ...prose(label.text)));
-    const mark = finding.marks.find(own => own.label === label.number);
+    const line = element("span", "line", hasCode ? label.line : `line ${label.line}`);
+    const code = element("code", "", line, label.before.trimStart(), element("mark", "", label.at), label.after);
+    const button = element("button", "label", label.line === 0 ? "" : code,
+                           element("div", "", element("span", "badge", i + 1), ...prose(label.text)));
+    const mark = finding.marks.find(own => own.label === i);
     button.disabled = !mark;
     button.onclick = () => {
       viewer.showFinding(finding);
@@ -75,14 +74,23 @@ function fillFindings() {
   byId("show-finding").hidden = !data.findings.some(finding => finding.marks.length > 0);
 }
 
-// A column for each rank if they are few, and otherwise a list.
+// The ranks that an ownership finding blames for this feed or fetch.
+function culpritsOf({role, name}) {
+  const isAbout = ({kind, message}) => kind === "ownership" && message.includes(role) && message.includes(`\`${name}\``);
+  return data.findings.filter(isAbout).flatMap(finding => finding.culprits);
+}
+
+// A column for each rank if they are few, and otherwise a list. What is at fault comes first.
 function fillPorts() {
-  const ranks = model.ranks <= 8 ? Array.from({length: model.ranks}, (_, rank) => rank) : undefined;
-  const cell = content => element("td", "", content);
-  const holders = ({parts}) => ranks?.map(rank => cell(parts.find(part => part.ranks.includes(rank))?.type ?? "–")) ??
-                               [cell(parts.map(part => `${part.text}: ${part.type}`).join("; "))];
+  const ranks = model.ranks <= FewRanks ? Array.from({length: model.ranks}, (_, rank) => rank) : undefined;
+  const cell = (content, isFault) => isFault ? element("td", "fault", "✕ ", content) : element("td", "", content);
+  const holding = ({parts, culprits}, rank) =>
+      cell(parts.find(part => part.ranks.includes(rank))?.type ?? (culprits.includes(rank) ? "missing" : "–"), culprits.includes(rank));
+  const holders = port => ranks?.map(rank => holding(port, rank)) ??
+                          [cell(port.parts.map(part => `${part.text}: ${part.type}`).join("; "), port.culprits.length > 0)];
   const headings = ["role", "name", ...ranks?.map(rank => `rank ${rank}`) ?? ["held by"]];
-  const rows = model.ports.map(port => element("tr", "", cell(port.role), cell(element("code", "", port.name)), ...holders(port)));
+  const ports = model.ports.map(port => ({...port, culprits: culpritsOf(port)})).sort((a, b) => b.culprits.length - a.culprits.length);
+  const rows = ports.map(port => element("tr", "", cell(port.role), cell(element("code", "", port.name)), ...holders(port)));
   const table = element("div", "table", element("table", "",
       element("thead", "", element("tr", "", ...headings.map(text => element("th", "", text)))), element("tbody", "", ...rows)));
   table.tabIndex = 0;
@@ -106,12 +114,13 @@ function fillLegend() {
   });
   if (model.spans.state.includes(State.stuck)) keys.push(key("never finishes", Sort.call, State.stuck));
   if (model.spans.state.includes(State.unstarted)) keys.push(key("never starts", Sort.call, State.unstarted));
-  const swatches = Palette.slice(0, model.lastMicrobatch + 1).map((colour, number) => {
-    const swatch = element("span", "microbatch", number);
-    swatch.style.background = colour;
+  const swatches = model.seriesNames.slice(0, Palette.length).map((name, number) => {
+    const swatch = element("span", "series", name);
+    swatch.style.background = Palette[number];
     return swatch;
   });
-  if (swatches.length > 0) keys.push(element("span", "", "micro-batch ", ...swatches, model.lastMicrobatch >= Palette.length ? " and so on" : ""));
+  const more = model.seriesNames.length > Palette.length ? " and so on" : "";
+  if (swatches.length > 1) keys.push(element("span", "", model.lastMicrobatch >= 0 ? "micro-batch " : "by name ", ...swatches, more));
   if (model.memoryLimit > 0) keys.push(element("span", "", `┄ memory limit, ${bytesText(model.memoryLimit)}`));
   byId("legend").replaceChildren(...keys);
 }
@@ -131,17 +140,24 @@ function connectTools() {
   byId("zoom-out").onclick = () => viewer.zoom(0.5);
   byId("show-all").onclick = () => viewer.showAll();
   byId("show-finding").onclick = () => viewer.showFinding(viewer.finding ?? data.findings[0]);
-  const connect = (id, isOfUse, change) => {
-    byId(id).parentElement.hidden = !isOfUse;
+  const connect = (id, isOfUse, setting) => {
+    Object.assign(byId(id), {checked: viewer[setting]}).parentElement.hidden = !isOfUse;
     byId(id).oninput = ({target}) => {
-      change(target);
-      viewer.draw();
+      viewer[setting] = target.type === "checkbox" ? target.checked : target.value === "" ? undefined : Number(target.value);
+      viewer.arrange();
     };
   };
-  connect("with-messages", model.sends.length > 0, box => { viewer.withMessages = box.checked; });
-  connect("with-memory", model.memory.length > 0, box => viewer.arrange(box.checked));
-  connect("microbatch", model.lastMicrobatch >= 0, box => { viewer.microbatch = box.value === "" ? undefined : Number(box.value); });
+  connect("with-lanes", model.ranks > 1, "withLanes");
+  connect("with-messages", model.messages.length > 0, "withMessages");
+  connect("with-memory", model.memory.length > 0, "withMemory");
+  connect("microbatch", model.lastMicrobatch >= 0, "microbatch");
   byId("microbatch").max = model.lastMicrobatch;
+}
+
+// Many ranks open with one line each, unless the finding is about a few of them.
+function opensAsOverview() {
+  const marked = new Set(data.findings[0]?.marks.map(mark => model.row(mark.span).rank));
+  return (marked.size || model.ranks) > FewRanks && data.findings[0]?.kind !== "memory";
 }
 
 document.title = `${data.verdict}: rehearse ${data.title}`;
@@ -153,5 +169,7 @@ byId("remarks").append(...prose(model.notes.join(" ")), model.isStretched ? " Th
 fillFindings();
 fillPorts();
 const viewer = new Viewer(model, byId("viewport"), tell);
+viewer.withLanes = viewer.withMemory = !opensAsOverview();
+viewer.arrange();
 connectTools();
 viewer.showFinding(data.findings[0]);

@@ -1,8 +1,7 @@
-// Draws what a viewer looks at. Its work is bounded by the pixels on the screen, not by the size of the run.
+// Draws what a viewer looks at. The shapes that it draws are bounded by the pixels on the screen, not by the size of the run.
 
-const RowHeight = 26;
 const AxisHeight = 26;
-const Gutter = 172;
+const Gutter = 180;
 const MostArrows = 1500;
 // Light enough for dark text in either theme. Neighbours differ for the colour-blind too, and none is the
 // red of a finding.
@@ -60,36 +59,47 @@ const overlap = (a, b) => Math.max(0, Math.min(a.x + a.width, b.x + b.width) - M
                           Math.max(0, Math.min(a.y + a.height, b.y + b.height) - Math.max(a.y, b.y));
 
 class Painter {
-  constructor(view) {
-    this.view = view;
-    this.model = view.model;
-    this.pen = view.canvas.getContext("2d");
-    this.colours = readColours();
+  constructor(view, canvas) {
+    Object.assign(canvas, {width: view.width * devicePixelRatio, height: view.height * devicePixelRatio});
+    Object.assign(this, {view, model: view.model, pen: canvas.getContext("2d"), colours: readColours()});
+    Object.assign(this.pen, {font: Font, textBaseline: "middle"}).scale(devicePixelRatio, devicePixelRatio);
   }
 
-  paint() {
-    const {pen, view, colours} = this;
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    pen.font = Font;
-    pen.textBaseline = "middle";
+  paintRun() {
+    const {view, colours} = this;
     this.fill(colours.card, 0, 0, view.width, view.height);
     const lines = view.visibleLines();
     for (const line of lines) {
-      if (line.isShaded) this.fill(colours.band, 0, view.top(line), view.width, RowHeight);
+      if (line.isShaded) this.fill(colours.band, 0, view.top(line), view.width, view.rowHeight);
     }
     this.within(Gutter, 0, () => this.paintAxis());
     this.within(Gutter, AxisHeight, () => {
       for (const line of lines) {
-        if (line.spans) this.paintSpans(line);
-        else this.paintMemory(line);
+        for (const row of line.rows) this.paintSpans(row);
+        if (line.memory) this.paintMemory(line);
       }
       if (view.withMessages) this.paintMessages();
       if (view.finding) this.paintFinding(view.finding);
-      if (view.current !== undefined) this.outline(view.current, colours.focus);
     });
     this.within(0, AxisHeight, () => this.paintHeadings(lines));
     this.fill(colours.rule, Gutter - 1, 0, 1, view.height);
     this.fill(colours.rule, 0, AxisHeight - 1, view.width, 1);
+  }
+
+  // The task that is pointed at or chosen, with its messages and the other members of its collective.
+  paintFocus() {
+    const {pen, view, model, colours} = this;
+    const {current} = view;
+    pen.drawImage(view.backdrop, 0, 0, view.width, view.height);
+    if (current === undefined) return;
+    const collective = model.spans.collective[current];
+    const members = (collective < 0 ? [] : view.visibleLines()).flatMap(
+        line => line.rows.flatMap(row => row.spans.filter(span => model.spans.collective[span] === collective)));
+    this.within(Gutter, AxisHeight, () => {
+      for (const span of [current, ...members]) this.outline(span, colours.focus);
+      pen.lineWidth = 2;
+      for (const message of model.messagesOf(current)) this.paintMessage(message, colours.focus);
+    });
   }
 
   within(x, y, paint) {
@@ -125,24 +135,28 @@ class Painter {
     const {view, model} = this;
     const clamp = x => Math.min(Math.max(view.pixel(x), Gutter - 40), view.width + 40);
     const [left, right] = [clamp(model.left(span)), clamp(model.right(span))];
-    const inset = model.spans.sort[span] === Sort.kernel ? 3 : 5;
+    const inset = Math.round(view.rowHeight * (model.spans.sort[span] === Sort.kernel ? 0.12 : 0.2));
     const gap = right - left > 4 ? 1 : 0;
-    return {x: left, y: view.top(model.row(span)) + inset, width: Math.max(right - left - gap, 1), height: RowHeight - 2 * inset};
+    return {x: Math.round(left), y: view.top(model.row(span)) + inset, width: Math.max(Math.round(right) - Math.round(left) - gap, 1),
+            height: view.rowHeight - 2 * inset};
   }
 
+  // Where lines are thinner than text, only every few ranks are named.
   paintHeadings(lines) {
     const {pen, view, colours} = this;
-    for (const line of lines) {
-      const y = view.top(line) + RowHeight / 2;
-      const isFirst = line.isFirstOfRank || (line === lines[1] && !lines[0].isFirstOfRank);
+    const every = [1, 2, 4].find(count => count * view.rowHeight >= 13);
+    const named = lines.filter(line => view.top(line) >= AxisHeight - 4 && line.rank % every === 0);
+    for (const line of named) {
+      const y = view.top(line) + view.rowHeight / 2;
+      const isFirst = line.isFirstOfRank || (line === named[0] && view.withLanes);
       pen.font = `bold ${Font}`;
       const rank = `rank ${line.rank}`;
-      const indent = Math.max(pen.measureText(rank).width + 14, 58);
+      const room = Gutter - 16 - (isFirst ? pen.measureText(rank).width + 6 : 0);
       if (isFirst) this.write(rank, colours.ink, 8, y);
       pen.font = Font;
-      const name = line.spans ? line.name : `memory ≤ ${bytesText(line.peak)}`;
-      const room = Gutter - 8 - (isFirst ? indent : 8);
-      this.write(this.shortened(name, room), colours.quiet, Gutter - 8, y, "right");
+      const name = line.memory ? `memory, peak ${bytesText(line.memory.peak)}` : line.name;
+      const isRepeated = !isFirst && name === view.lines[line.number - 1].name;
+      if (!isRepeated && every === 1) this.write(this.shortened(name, room), colours.quiet, Gutter - 8, y, "right");
     }
   }
 
@@ -151,9 +165,9 @@ class Painter {
     const {view, model, colours} = this;
     const endX = view.pixel(model.edges[model.end]);
     const [first, last] = [view.from, view.to].map(x => model.times[Math.min(model.columnAt(x), model.end)]);
-    const rough = (last - first) * 70 / (Math.min(view.width, endX) - Gutter) || 1;
-    const power = 10 ** Math.floor(Math.log10(Math.abs(rough)));
-    const step = power * [1, 2, 5, 10].find(factor => factor * power >= Math.abs(rough));
+    const rough = Math.max((last - first) * 70 / Math.max(Math.min(view.width, endX) - Gutter, 1), model.shortestTime);
+    const power = 10 ** Math.floor(Math.log10(rough));
+    const step = power * ([1, 2, 5].find(factor => factor * power >= rough) ?? 10);
     for (let count = Math.floor(first / step), free = -Infinity; model.hasTimes && count * step <= last + step; ++count) {
       const time = count * step;
       const column = firstWhere(model.times.length, i => model.times[i] >= time - step * 1e-9);
@@ -171,28 +185,46 @@ class Painter {
     }
   }
 
+  // Spans that share a few pixels are drawn as one. The colour of just one of them would make false stripes.
   paintSpans(row) {
     const {pen, view, model} = this;
+    const grain = 3;
     for (let i = model.firstPast(row, view.from); i < row.spans.length && model.left(row.spans[i]) < view.to;) {
-      const span = row.spans[i];
-      const isAside = view.microbatch === undefined ? view.finding?.marks.length > 0 : model.spans.microbatch[span] !== view.microbatch;
-      pen.globalAlpha = !isAside ? 1 : view.microbatch === undefined ? 0.62 : 0.16;
-      const box = this.paintSpan(span);
-      i = box.width > 1 ? i + 1 : Math.max(i + 1, model.firstPast(row, view.place(box.x + 1)));
+      const [span, box] = [row.spans[i], this.box(row.spans[i])];
+      pen.globalAlpha = view.isFilteredOut(span) ? 0.16 : view.microbatch === undefined && view.finding?.marks.length > 0 ? 0.72 : 1;
+      const reach = view.place(box.x + grain);
+      const group = [row.spans[i++]];
+      while (model.right(row.spans[i]) <= reach && view.isFilteredOut(row.spans[i]) === view.isFilteredOut(span))
+        group.push(row.spans[i++]);
+      if (group.length === 1) this.paintSpan(span, box);
+      else this.fill(this.blendOf(group), box.x, box.y, Math.ceil(view.pixel(model.right(group.at(-1))) - box.x) || 1, box.height);
     }
     pen.globalAlpha = 1;
   }
 
-  paintSpan(span) {
+  colourOf(span) { return Palette[this.model.series[span] % Palette.length] ?? this.colours.plain; }
+
+  // Each counts for its width.
+  blendOf(spans) {
+    let [red, green, blue, total] = [0, 0, 0, 0];
+    for (const span of spans) {
+      const [colour, width] = [parseInt(this.colourOf(span).slice(1), 16), this.model.right(span) - this.model.left(span)];
+      red += width * (colour >> 16);
+      green += width * (colour >> 8 & 255);
+      blue += width * (colour & 255);
+      total += width;
+    }
+    return `rgb(${red / total | 0} ${green / total | 0} ${blue / total | 0})`;
+  }
+
+  paintSpan(span, box = this.box(span)) {
     const {pen, model, colours} = this;
-    const box = this.box(span);
-    const [microbatch, sort, state] = ["microbatch", "sort", "state"].map(field => model.spans[field][span]);
-    const isPlain = model.lastMicrobatch >= 0 || sort !== Sort.kernel;
-    const fill = microbatch >= 0 ? Palette[microbatch % Palette.length] : isPlain ? colours.plain : Palette[0];
-    if (box.width < 4) this.fill(fill, box.x, box.y, box.width, box.height);
+    const [microbatch, sort, state] = [model.spans.microbatch[span], model.spans.sort[span], model.spans.state[span]];
+    const fill = this.colourOf(span);
+    if (box.width < 6) this.fill(fill, box.x, box.y, box.width, box.height);
     else paintBox(pen, colours, box, sort, state, fill);
     const [left, right] = [Math.max(box.x, Gutter), Math.min(box.x + box.width, this.view.width)];
-    if (right - left < 9) return box;
+    if (right - left < 9 || box.height < 10) return;
     const name = model.name(span);
     const numbered = microbatch < 0 || name.endsWith(microbatch) ? name : `${name} · ${microbatch}`;
     const text = microbatch < 0 ? this.shortened(name, right - left - 6)
@@ -201,18 +233,18 @@ class Painter {
     if (alpha > 0.5) pen.globalAlpha = 1;
     if (text) this.write(text, state === State.unstarted ? colours.ink : OnPalette, (left + right) / 2, box.y + box.height / 2 + 0.5, "center");
     pen.globalAlpha = alpha;
-    return box;
   }
 
   // Each pixel shows the most that is held within it, so that no peak is lost.
-  paintMemory(memory) {
+  paintMemory(line) {
     const {pen, view, model, colours} = this;
-    const bottom = view.top(memory) + RowHeight - 2;
-    const heightOf = bytes => (RowHeight - 5) * bytes / model.mostBytes;
+    const {memory} = line;
+    const bottom = view.top(line) + view.rowHeight - 1;
+    const heightOf = bytes => (view.rowHeight - 3) * bytes / model.mostBytes;
     let next = firstWhere(memory.columns.length, i => model.edges[memory.columns[i]] >= view.from);
     pen.beginPath();
-    pen.moveTo(Gutter, bottom);
-    let x = Gutter;
+    let x = Math.max(Gutter, Math.floor(view.pixel(0)));
+    pen.moveTo(x, bottom);
     for (let before = -1; x <= Math.min(view.width, view.pixel(model.width) + 1); ++x) {
       let most = memory.bytes[Math.max(next - 1, 0)];
       for (const edge = view.place(x + 1); model.edges[memory.columns[next]] < edge; ++next) most = Math.max(most, memory.bytes[next]);
@@ -223,47 +255,44 @@ class Painter {
     }
     pen.lineTo(x, bottom - heightOf(memory.bytes[Math.max(next - 1, 0)]));
     pen.lineTo(x, bottom);
-    pen.fillStyle = colours.memory;
+    Object.assign(pen, {fillStyle: colours.memory, strokeStyle: colours.quiet, lineWidth: 0.6});
     pen.fill();
+    pen.stroke();
+    pen.lineWidth = 1;
     for (let at = Gutter; model.memoryLimit > 0 && at < view.width; at += 7) this.fill(colours.fault, at, bottom - heightOf(model.memoryLimit), 4, 1);
   }
 
-  // From where the data is ready to where it has arrived.
   paintMessages() {
     const {pen, view, model, colours} = this;
-    const arrows = [];
-    for (let i = 0; i < model.sends.length; ++i) {
-      const [send, receive] = [model.sends[i], model.receives[i]];
-      if (model.right(receive) < view.from || model.left(send) > view.to) continue;
-      const isCurrent = send === view.current || receive === view.current;
-      if (!isCurrent && view.microbatch !== undefined && model.spans.microbatch[send] !== view.microbatch) continue;
-      const [fromY, toY] = [view.top(model.row(send)), view.top(model.row(receive))];
-      if (Math.max(fromY, toY) < 0 || Math.min(fromY, toY) > view.height) continue;
-      if (isCurrent || arrows.length <= MostArrows) arrows.push({send, receive, fromY, toY, isCurrent});
+    const isShown = ({send, receive}) => {
+      if (model.right(receive) < view.from || model.left(send) > view.to) return false;
+      const tops = [view.top(model.row(send)), view.top(model.row(receive))];
+      return !view.isFilteredOut(send) && Math.max(...tops) >= 0 && Math.min(...tops) <= view.height;
+    };
+    const shown = model.messages.filter(isShown);
+    if (shown.length > MostArrows) return this.paintTag("zoom in to see the messages", {x: view.width - 90, y: AxisHeight + 14}, colours.quiet, []);
+    const links = view.finding?.links ?? [];
+    pen.globalAlpha = shown.length > 150 || links.length > 0 ? 0.4 : 0.8;
+    for (const message of shown) {
+      if (!links.some(({from, to}) => from === message.send && to === message.receive)) this.paintMessage(message, colours.quiet);
     }
-    const areTooMany = arrows.length > MostArrows;
-    for (const {send, receive, fromY, toY, isCurrent} of arrows) {
-      if (areTooMany && !isCurrent) continue;
-      const [near, far] = fromY < toY ? [RowHeight - 5, 5] : [5, RowHeight - 5];
-      const inset = span => Math.min(6, (view.pixel(model.right(span)) - view.pixel(model.left(span))) / 2);
-      const from = {x: view.pixel(model.left(send)) + inset(send), y: fromY + near};
-      const to = {x: view.pixel(model.right(receive)) - inset(receive), y: toY + far};
-      pen.strokeStyle = pen.fillStyle = isCurrent ? colours.focus : colours.quiet;
-      pen.lineWidth = isCurrent ? 2 : 1;
-      pen.globalAlpha = isCurrent ? 1 : arrows.length > 150 || view.finding?.marks.length ? 0.4 : 0.8;
-      pen.beginPath();
-      pen.moveTo(from.x, from.y);
-      pen.lineTo(to.x, to.y);
-      pen.stroke();
-      paintHead(pen, from, to, 6);
-    }
-    pen.globalAlpha = pen.lineWidth = 1;
-    if (areTooMany) this.paintTag("zoom in to see the messages", {x: view.width - 90, y: AxisHeight + 14}, colours.quiet, []);
-    const collective = model.spans.collective[view.current] ?? -1;
-    for (const line of collective < 0 ? [] : view.visibleLines()) {
-      const member = line.spans?.find(span => model.spans.collective[span] === collective);
-      if (member !== undefined) this.outline(member, colours.focus);
-    }
+    pen.globalAlpha = 1;
+  }
+
+  // From where the data is ready to where it has arrived.
+  paintMessage({send, receive}, colour) {
+    const {pen, view, model} = this;
+    const [fromY, toY] = [view.top(model.row(send)), view.top(model.row(receive))];
+    const [near, far] = (fromY < toY ? [0.8, 0.2] : [0.2, 0.8]).map(part => part * view.rowHeight);
+    const inset = span => Math.min(6, (view.pixel(model.right(span)) - view.pixel(model.left(span))) / 2);
+    const from = {x: view.pixel(model.left(send)) + inset(send), y: fromY + near};
+    const to = {x: view.pixel(model.right(receive)) - inset(receive), y: toY + far};
+    pen.strokeStyle = pen.fillStyle = colour;
+    pen.beginPath();
+    pen.moveTo(from.x, from.y);
+    pen.lineTo(to.x, to.y);
+    pen.stroke();
+    paintHead(pen, from, to, 6);
   }
 
   // Wide enough to be seen at any scale.
@@ -284,29 +313,40 @@ class Painter {
     pen.lineWidth = 1;
   }
 
+  // A long cycle repeats itself, so only its first links get words.
   paintFinding({marks, links}) {
-    const isNear = ({y}) => y > -RowHeight && y < this.view.height;
+    const {view, model, colours} = this;
+    const [mostNames, mostWords] = [8, 4];
+    const isNear = ({x, y, width = 0}) => y > 0 && y < view.height && x + width > Gutter && x < view.width;
     const shown = marks.filter(({span}) => isNear(this.frame(span)));
-    const taken = shown.map(({span}) => this.frame(span));
-    for (const {span} of shown) {
+    const spans = [...new Set(shown.map(mark => mark.span))];
+    const taken = spans.map(span => this.frame(span));
+    for (const span of spans) {
       this.paintSpan(span);
-      this.outline(span, this.colours.fault);
+      this.outline(span, colours.fault);
     }
-    const middles = links.map(link => this.paintLink(link));
-    for (const {span, label} of shown) {
-      if (label >= 0) this.paintBadge(label + 1, this.frame(span), taken);
+    const middles = links.map(link => ({...this.paintLink(link, links), words: link.words}));
+    for (const span of view.rowHeight < 17 ? spans.slice(0, 1) : spans) {
+      const numbers = [...new Set(shown.filter(mark => mark.span === span && mark.label >= 0).map(mark => mark.label + 1))];
+      const {x, y, height} = this.frame(span);
+      const first = Math.max(x + 11 - 18 * numbers.length, Gutter + 9);
+      numbers.forEach((number, i) => this.paintBadge(number, first + 18 * i, y + height / 2, taken));
     }
-    links.forEach(({words}, i) => {
-      if (isNear(middles[i])) this.paintTag(words, middles[i], this.colours.fault, taken);
-    });
+    for (const span of spans.slice(0, mostNames).filter(own => !this.fits(model.name(own), this.box(own).width - 6))) {
+      const {x, y, width, height} = this.frame(span);
+      const name = this.shortened(model.name(span), 160);
+      this.paintTag(name, {x: x + width + this.pen.measureText(name).width / 2 + 7, y: y + height / 2}, colours.ink, taken);
+    }
+    for (const middle of middles.filter(isNear).slice(0, mostWords)) this.paintTag(middle.words, middle, colours.fault, taken);
   }
 
-  // Returns its middle. A link within a row arches away from the middle of the picture.
-  paintLink(link) {
+  // Returns its middle. A link within a row arches away from the middle of the picture, and around one that goes the other way.
+  paintLink(link, links) {
     const {pen, view, colours} = this;
     const [a, b] = [this.frame(link.from), this.frame(link.to)];
     const isLevel = this.model.row(link.from) === this.model.row(link.to);
-    const lean = Math.sign(b.x + b.width / 2 - a.x - a.width / 2);
+    const isOuter = isLevel && b.x < a.x && links.some(({from, to}) => from === link.to && to === link.from);
+    const lean = Math.sign(b.x + b.width / 2 - a.x - a.width / 2) * (isOuter ? -1 : 1);
     const anchor = (box, side, isTop) => {
       const [left, right] = [Math.max(box.x, Gutter), Math.min(box.x + box.width, view.width)];
       const x = left < right ? (left + right) / 2 + side * (right - left) / 4 : box.x + box.width / 2;
@@ -314,7 +354,7 @@ class Painter {
     };
     const goesUp = isLevel ? a.y - AxisHeight > 30 && (a.y < view.height / 2 || view.height - a.y < 50) : b.y < a.y;
     const [from, to] = [anchor(a, lean, goesUp), anchor(b, -lean, isLevel ? goesUp : !goesUp)];
-    const bend = isLevel ? {x: 0, y: goesUp ? -38 : 38} : {x: goesUp ? -10 : 10, y: 0};
+    const bend = isLevel ? {x: 0, y: (goesUp ? -1 : 1) * (isOuter ? 80 : 38)} : {x: goesUp ? -10 : 10, y: 0};
     const control = {x: (from.x + to.x) / 2 + bend.x, y: (from.y + to.y) / 2 + bend.y};
     pen.strokeStyle = pen.fillStyle = colours.fault;
     pen.lineWidth = 2;
@@ -329,10 +369,8 @@ class Painter {
     return {x: mix("x"), y: mix("y")};
   }
 
-  paintBadge(number, frame, taken) {
+  paintBadge(number, x, y, taken) {
     const {pen, colours} = this;
-    if (frame.x + frame.width < Gutter) return;
-    const [x, y] = [Math.max(frame.x - 5, Gutter + 9), frame.y + frame.height / 2];
     pen.fillStyle = colours.fault;
     pen.beginPath();
     pen.arc(x, y, 8.5, 0, 2 * Math.PI);

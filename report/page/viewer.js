@@ -1,45 +1,70 @@
 // Which part of the timeline is on the screen, and how the pointer and the keys change that.
 
 const Margin = 14;
+const RowHeight = 26;
+const FirstLine = AxisHeight + 4;
 
 class Viewer {
   // `tell(lines, pointer)` gets the details of what is pointed at, or with no pointer, of what is chosen.
   constructor(model, viewport, tell) {
-    Object.assign(this, {model, viewport, tell, canvas: viewport.querySelector("canvas")});
-    Object.assign(this, {from: 0, to: model.width, withMessages: true});
-    this.arrange(true);
+    Object.assign(this, {model, viewport, tell, canvas: viewport.querySelector("canvas"), backdrop: document.createElement("canvas")});
+    Object.assign(this, {from: 0, to: model.width, withMessages: true, withLanes: true, withMemory: true});
     this.listen();
   }
 
   get current() { return this.hovered ?? this.chosen; }
   pixel(x) { return Gutter + Margin + (x - this.from) / (this.to - this.from) * (this.width - Gutter - 2 * Margin); }
   place(pixel) { return this.from + (pixel - Gutter - Margin) / (this.width - Gutter - 2 * Margin) * (this.to - this.from); }
-  top(line) { return AxisHeight + line.number * RowHeight - this.scroll; }
+  top(line) { return FirstLine + line.number * this.rowHeight - this.scroll; }
+  isFilteredOut(span) { return this.microbatch !== undefined && this.model.spans.microbatch[span] !== this.microbatch; }
+  isSeen(span) { return this.model.right(span) > this.from && this.model.left(span) < this.to; }
 
   visibleLines() {
-    const first = Math.floor(this.scroll / RowHeight);
-    return this.lines.slice(first, first + Math.ceil(this.height / RowHeight) + 1);
+    const first = Math.floor(this.scroll / this.rowHeight);
+    return this.lines.slice(first, first + Math.ceil(this.height / this.rowHeight) + 1);
   }
 
-  // A line of the screen is a row of spans, or a rank's memory.
-  arrange(withMemory) {
-    this.lines = this.model.rows.concat(withMemory ? this.model.memory : []).sort((a, b) => a.rank - b.rank);
-    let isShaded = true;
+  // A line of the screen shows rows of spans, or a rank's memory. Each row takes the number of its line.
+  arrange() {
+    const {model, withLanes} = this;
+    const lanes = withLanes ? model.rows.map(row => [row]) : model.mainRows();
+    this.lines = [...lanes.map(rows => ({rank: rows[0].rank, rows, name: withLanes ? rows[0].name : ""})),
+                  ...(this.withMemory ? model.memory : []).map(memory => ({rank: memory.rank, rows: [], memory}))];
+    this.lines.sort((a, b) => a.rank - b.rank);
+    const firstLines = new Map();
     this.lines.forEach((line, number) => {
-      line.isFirstOfRank = line.rank !== this.lines[number - 1]?.rank;
-      if (line.isFirstOfRank) isShaded = !isShaded;
-      Object.assign(line, {number, isShaded});
+      const isFirstOfRank = !firstLines.has(line.rank);
+      if (isFirstOfRank) firstLines.set(line.rank, number);
+      Object.assign(line, {number, isFirstOfRank, isShaded: firstLines.size % 2 === 0});
+      for (const row of line.rows) row.number = number;
     });
-    this.canvas.parentElement.style.height = `${AxisHeight + this.lines.length * RowHeight + 6}px`;
+    for (const row of withLanes ? [] : model.rows) row.number = firstLines.get(row.rank);
+    const room = parseFloat(getComputedStyle(this.viewport).maxHeight) - FirstLine - 8;
+    this.rowHeight = withLanes ? RowHeight : Math.min(Math.max(Math.floor(room / this.lines.length), 4), RowHeight);
+    this.canvas.parentElement.style.height = `${FirstLine + this.lines.length * this.rowHeight + 6}px`;
+    this.measure();
     this.draw();
   }
 
-  draw() {
-    const {canvas, viewport} = this;
+  measure() {
+    const {viewport} = this;
     [this.width, this.height, this.scroll] = [viewport.clientWidth, viewport.clientHeight, viewport.scrollTop];
-    Object.assign(canvas, {width: this.width * devicePixelRatio, height: this.height * devicePixelRatio});
-    Object.assign(canvas.style, {width: `${this.width}px`, height: `${this.height}px`});
-    new Painter(this).paint();
+  }
+
+  // However often it is asked, it paints once a frame.
+  draw() {
+    this.request ??= requestAnimationFrame(() => {
+      this.request = undefined;
+      this.measure();
+      Object.assign(this.canvas.style, {width: `${this.width}px`, height: `${this.height}px`});
+      new Painter(this, this.backdrop).paintRun();
+      this.drawFocus();
+    });
+  }
+
+  // Over a copy of the run, so that the pointer costs as little in a large run as in a small one.
+  drawFocus() {
+    if (this.request === undefined) new Painter(this, this.canvas).paintFocus();
   }
 
   show(from, width) {
@@ -51,7 +76,7 @@ class Viewer {
   showAll() { this.show(0, this.model.width); }
   pan(pixels) { this.show(this.place(Gutter + Margin + pixels), this.to - this.from); }
 
-  zoom(factor, centre = this.chosen === undefined ? (this.from + this.to) / 2 : this.middleOf(this.chosen)) {
+  zoom(factor, centre = this.isSeen(this.chosen) ? this.middleOf(this.chosen) : (this.from + this.to) / 2) {
     const least = Math.max(this.model.narrowest * 2, this.model.width * 1e-10);
     const width = Math.min(Math.max((this.to - this.from) / factor, least), this.model.width);
     this.show(centre - (centre - this.from) * width / (this.to - this.from), width);
@@ -70,8 +95,8 @@ class Viewer {
     const least = of => spans.reduce((best, span) => Math.min(best, of(span)), Infinity);
     const [from, to] = [least(span => Math.max(model.left(span), model.right(span) - 12 * model.usual)), -least(span => -model.right(span))];
     const [first, last] = [least(span => model.row(span).number), -least(span => -model.row(span).number)];
-    const spare = Math.max(this.height - AxisHeight - (last - first + 1) * RowHeight, 2 * RowHeight);
-    this.viewport.scrollTop = first * RowHeight - spare / 2;
+    const spare = Math.max(this.height - FirstLine - (last - first + 1) * this.rowHeight, 2 * RowHeight);
+    this.viewport.scrollTop = first * this.rowHeight - spare / 2;
     const width = Math.max(1.4 * (to - from), 16 * model.usual);
     this.show((from + to - width) / 2, width);
   }
@@ -80,12 +105,17 @@ class Viewer {
     if (span === undefined) return;
     const {model, viewport} = this;
     [this.chosen, this.hovered] = [span, undefined];
-    const y = model.row(span).number * RowHeight;
-    viewport.scrollTop = Math.min(Math.max(viewport.scrollTop, y + AxisHeight + 1.5 * RowHeight - this.height), y);
+    const y = model.row(span).number * this.rowHeight;
+    viewport.scrollTop = Math.min(Math.max(viewport.scrollTop, y + FirstLine + 1.5 * this.rowHeight - this.height), y);
     const width = this.to - this.from;
-    const isSeen = model.right(span) > this.from && model.left(span) < this.to;
     this.tell(model.describe(span));
-    this.show(isSeen ? this.from : model.left(span) - width / 2, width);
+    this.show(this.isSeen(span) ? this.from : model.left(span) - width / 2, width);
+  }
+
+  letGo() {
+    this.chosen = undefined;
+    this.tell([]);
+    this.drawFocus();
   }
 
   stepAlong(by) {
@@ -96,8 +126,9 @@ class Viewer {
 
   stepAcross(by) {
     const {model, chosen} = this;
-    const row = chosen === undefined ? this.visibleLines().find(line => line.spans) : model.rows[model.spans.row[chosen] + by];
-    if (row) this.choose(model.nearest(row, chosen === undefined ? this.from : this.middleOf(chosen)));
+    const lines = (chosen === undefined ? this.visibleLines() : this.lines).filter(line => line.rows.length > 0);
+    const line = lines[chosen === undefined ? 0 : lines.indexOf(this.lines[model.row(chosen).number]) + by];
+    if (line) this.choose(model.nearest(line.rows[0], chosen === undefined ? this.from : this.middleOf(chosen)));
   }
 
   stepThroughFinding() {
@@ -108,15 +139,15 @@ class Viewer {
 
   hover(event) {
     const {model} = this;
-    const [pixel, y] = [event.offsetX, event.offsetY - AxisHeight];
-    const line = pixel > Gutter && y >= 0 ? this.lines[Math.floor((y + this.scroll) / RowHeight)] : undefined;
-    const span = line?.spans ? model.nearest(line, this.place(pixel)) : undefined;
-    const isHit = span !== undefined && this.pixel(model.left(span)) - 4 < pixel && pixel < this.pixel(model.right(span)) + 4;
+    const [pixel, y] = [event.offsetX, event.offsetY - FirstLine];
+    const line = pixel > Gutter && y >= 0 ? this.lines[Math.floor((y + this.scroll) / this.rowHeight)] : undefined;
+    const marked = this.finding?.marks.map(mark => mark.span).filter(span => model.row(span).number === line?.number) ?? [];
+    const near = [...marked, ...line?.rows.map(row => model.nearest(row, this.place(pixel))) ?? []];
+    const within = slack => near.find(span => this.pixel(model.left(span)) - slack < pixel && pixel < this.pixel(model.right(span)) + slack);
     const before = this.hovered;
-    this.hovered = isHit ? span : undefined;
-    const memory = line?.bytes ? [`rank ${line.rank} holds ${bytesText(model.bytesAt(line, this.place(pixel)))}`, `its peak is ${bytesText(line.peak)}`] : [];
-    this.tell(isHit ? model.describe(span) : memory, event);
-    if (this.hovered !== before) this.draw();
+    this.hovered = within(0) ?? within(4);
+    this.tell(line?.memory ? model.describeMemory(line.memory, this.place(pixel)) : this.hovered === undefined ? [] : model.describe(this.hovered), event);
+    if (this.hovered !== before) this.drawFocus();
   }
 
   press(event) {
@@ -128,6 +159,7 @@ class Viewer {
       "+": () => this.zoom(2),
       "=": () => this.zoom(2),
       "-": () => this.zoom(0.5),
+      "Escape": () => this.letGo(),
       "0": () => this.showAll(),
       "f": () => this.stepThroughFinding(),
       "F": () => this.stepThroughFinding(),
@@ -144,7 +176,8 @@ class Viewer {
       grip = {x: event.clientX, y: event.clientY};
       canvas.setPointerCapture(event.pointerId);
       this.hover(event);
-      this.choose(this.hovered);
+      if (this.hovered === undefined) this.letGo();
+      else this.choose(this.hovered);
     };
     canvas.onpointerup = canvas.onpointercancel = () => { grip = undefined; };
     canvas.onpointermove = event => {
@@ -157,7 +190,7 @@ class Viewer {
     canvas.onpointerleave = event => {
       this.hovered = undefined;
       this.tell([], event);
-      this.draw();
+      this.drawFocus();
     };
     canvas.addEventListener("wheel", event => {
       const zooms = event.ctrlKey || event.metaKey;
