@@ -3,11 +3,8 @@ find_package(nlohmann_json REQUIRED)
 
 # Each folder of *_test.cpp files is one program. Tests write their inputs as scenarios, so they may use
 # every library.
-foreach(folder base graph plan runtime sim exec checker dumps fuzz formats mining report api cli)
+foreach(folder base graph plan runtime sim exec checker dumps fuzz formats mining api cli)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  if(NOT sources)
-    continue()
-  endif()
   add_executable(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE rehearse_api GTest::gmock GTest::gtest_main nlohmann_json::nlohmann_json)
   target_compile_definitions(${folder}_tests PRIVATE REHEARSE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -28,6 +25,7 @@ target_link_libraries(api_tests PRIVATE rehearse::rehearse)
 set_tests_properties(api PROPERTIES WORKING_DIRECTORY ${CMAKE_BINARY_DIR})
 
 add_subdirectory(cuda)
+add_subdirectory(report)
 
 add_test(NAME demo COMMAND ${PROJECT_SOURCE_DIR}/scripts/demo $<TARGET_FILE:rehearse>)
 set_tests_properties(demo PROPERTIES TIMEOUT 300 ENVIRONMENT "XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/test-cache")
