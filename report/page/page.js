@@ -154,12 +154,6 @@ function connectTools() {
   byId("microbatch").max = model.lastMicrobatch;
 }
 
-// Many ranks open with one line each, unless the finding is about a few of them.
-function opensAsOverview() {
-  const marked = new Set(data.findings[0]?.marks.map(mark => model.row(mark.span).rank));
-  return (marked.size || model.ranks) > FewRanks && data.findings[0]?.kind !== "memory";
-}
-
 document.title = `${data.verdict}: rehearse ${data.title}`;
 byId("title").textContent = data.title;
 byId("verdict").textContent = `${{violated: "✕", inconclusive: "?"}[data.verdict] ?? "✓"} ${data.verdict}`;
@@ -169,7 +163,8 @@ byId("remarks").append(...prose(model.notes.join(" ")), model.isStretched ? " Th
 fillFindings();
 fillPorts();
 const viewer = new Viewer(model, byId("viewport"), tell);
-viewer.withLanes = viewer.withMemory = !opensAsOverview();
+// Many ranks open with one line each, unless there is a finding to read.
+viewer.withLanes = viewer.withMemory = model.ranks <= FewRanks || data.findings[0]?.marks.length > 0;
 viewer.arrange();
 connectTools();
 viewer.showFinding(data.findings[0]);

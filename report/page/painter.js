@@ -302,31 +302,33 @@ class Painter {
     return {x: x - margin, y: y - 1.5, width: width + 2 * margin, height: height + 3};
   }
 
-  outline(span, colour) {
+  outline(span, colour, thickness = 2) {
     const {pen} = this;
     const {x, y, width, height} = this.frame(span);
     pen.strokeStyle = colour;
-    pen.lineWidth = 2;
+    pen.lineWidth = thickness;
     pen.beginPath();
     pen.roundRect(x, y, width, height, this.model.spans.sort[span] === Sort.call ? height / 2 : 3);
     pen.stroke();
     pen.lineWidth = 1;
   }
 
-  // A long cycle repeats itself, so only its first links get words.
+  // A long cycle repeats itself, so only its first links get words. Thin lines have room only for outlines.
   paintFinding({marks, links}) {
     const {view, model, colours} = this;
     const [mostNames, mostWords] = [8, 4];
+    const isRoomy = view.rowHeight >= 17;
     const isNear = ({x, y, width = 0}) => y > 0 && y < view.height && x + width > Gutter && x < view.width;
     const shown = marks.filter(({span}) => isNear(this.frame(span)));
     const spans = [...new Set(shown.map(mark => mark.span))];
     const taken = spans.map(span => this.frame(span));
     for (const span of spans) {
       this.paintSpan(span);
-      this.outline(span, colours.fault);
+      this.outline(span, colours.fault, isRoomy ? 2 : 1);
     }
+    if (!isRoomy) return;
     const middles = links.map(link => ({...this.paintLink(link, links), words: link.words}));
-    for (const span of view.rowHeight < 17 ? spans.slice(0, 1) : spans) {
+    for (const span of spans) {
       const numbers = [...new Set(shown.filter(mark => mark.span === span && mark.label >= 0).map(mark => mark.label + 1))];
       const {x, y, height} = this.frame(span);
       const first = Math.max(x + 11 - 18 * numbers.length, Gutter + 9);
