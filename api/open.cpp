@@ -10,7 +10,9 @@
 #include "formats/faults.h"
 #include "formats/model/lower.h"
 #include "formats/model/read_model.h"
+#include "formats/scenario/cluster.h"
 #include "formats/scenario/scenario.h"
+#include "formats/schedule_costs.h"
 #include "formats/schedule_csv.h"
 
 namespace rehearse::detail {
@@ -38,12 +40,29 @@ Scenario read_by_ending(const std::string& path, const ReadOptions& options) {
       path, ending == ".trace" ? "; a trace is for `rehearse replay`" : ""));
 }
 
+void add_times(Scenario& scenario, const std::string& path, const ReadOptions& options) {
+  const bool is_schedule = has_schedule_ending(path);
+  if (!is_schedule && !options.costs.empty())
+    throw InputError(path + ": --cost applies only to a pipeline schedule (.csv)");
+  if (options.cluster_path) {
+    WrittenCluster cluster = read_cluster_file(*options.cluster_path, options.limits);
+    // A schedule names no model, and the arithmetic of the one that stands in says nothing.
+    if (is_schedule) cluster.hardware.compute_rate.reset();
+    add_cluster(scenario, cluster);
+  }
+  const bool has_timed_transfers = add_schedule_costs(scenario, options.costs) || options.cluster_path;
+  // Once an implied transfer takes time, it must not also wait for its receive.
+  const bool are_implied = is_schedule && !options.backend && scenario.backend == Backend::gloo;
+  if (are_implied && has_timed_transfers) scenario.assume = {Model::buffered};
+}
+
 }  // namespace
 
 Scenario open_scenario(const std::string& path, const ReadOptions& options) {
   Scenario scenario = read_by_ending(path, options);
   add_faults(scenario, faults_from_flags(options.faults));
   limit_memory(scenario, options.memory_limit);
+  add_times(scenario, path, options);
   return scenario;
 }
 

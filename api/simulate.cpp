@@ -7,13 +7,36 @@
 #include "api/sweep.h"
 #include "api/traces.h"
 #include "checker/check.h"
+#include "checker/critical_path.h"
 #include "checker/fault_costs.h"
 #include "checker/horizon.h"
 #include "checker/picks.h"
 #include "checker/sample.h"
-#include "sim/timed_scheduler.h"
+#include "checker/timed_run.h"
+#include "plan/hardware.h"
 
 namespace rehearse::detail {
+namespace {
+
+Scenario with_time_unit(Scenario scenario, double seconds) {
+  if (seconds > 0) amend_hardware(scenario, [=](Job&, Hardware& hardware) { hardware.time_unit = seconds; });
+  return scenario;
+}
+
+// It takes the times away, so that a large run has their memory back before it is judged.
+Timing timing_of(const Job& job, const Cluster& cluster, const Joins& joins, std::uint64_t seed,
+                 TimedRun& timed) {
+  const Table<Moment, double> times = std::move(timed.times);
+  Timing timing{.makespan = timed.makespan,
+                .bubble = timed.bubble,
+                .is_in_seconds = job.hardware && job.hardware->time_unit};
+  if (timed.run.ending != Ending::finished) return timing;
+  timing.critical_path = std::make_shared<const CriticalPath>(critical_path_of(cluster, joins, times));
+  add_fault_costs(job, cluster, joins, seed, timing);
+  return timing;
+}
+
+}  // namespace
 
 Result simulate_file(const std::string& path, const JobOptions& options) {
   require_different_files(path, options.trace_path);
@@ -21,7 +44,7 @@ Result simulate_file(const std::string& path, const JobOptions& options) {
     return with_plan_cache(own, [&](const JobOptions& cached) {
       ReadOptions read = with_feeds(cached);
       read.implied_transfers_are_free = own.assume.empty();
-      return simulate_scenario(open_scenario(path, read), own);
+      return simulate_scenario(with_time_unit(open_scenario(path, read), own.run.time_unit_seconds), own);
     });
   });
 }
@@ -32,16 +55,15 @@ Result simulate_scenario(const Scenario& scenario, const JobOptions& options) {
   require_within(job->plan, options.read.limits.tasks);
   const Cluster cluster(job->plan);
   const Joins joins(cluster.pairing, model);
-  TimedScheduler clock(*job, cluster, joins, options.seed);
-  const Run run = simulate(cluster, joins, clock);
+  TimedRun timed = time_freely(*job, cluster, joins, options.seed);
+  Timing timing = timing_of(*job, cluster, joins, options.seed, timed);
+  const Run& run = timed.run;
 
   Result result = judge_run(*job, cluster, joins, run, gravity, options.read.limits);
   Journals journals = journals_of(cluster, run);
   result.digest = digest_of(journals);
-  result.timing = {clock.now(), clock.bubble()};
-  for (const Rank rank : journals.ids())
-    result.timing->ranks.push_back(peaks_of(job->plan, rank, journals[rank]));
-  if (run.ending == Ending::finished) add_fault_costs(cluster, joins, options.seed, *result.timing);
+  for (const Rank rank : journals.ids()) timing.ranks.push_back(peaks_of(job->plan, rank, journals[rank]));
+  result.timing = std::move(timing);
   if (run.ending == Ending::stuck) result.notes.emplace_back("the figures stop where the run got stuck");
   const RunOptions& data = options.run;
   std::optional<TraceInputs> inputs;

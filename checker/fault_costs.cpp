@@ -6,9 +6,10 @@
 
 namespace rehearse::detail {
 
-void add_fault_costs(const Cluster& cluster, const Joins& joins, std::uint64_t seed, Timing& timing) {
+void add_fault_costs(const Job& job, const Cluster& cluster, const Joins& joins, std::uint64_t seed,
+                     Timing& timing) {
   const auto makespan_with = [&](std::span<const Fault> faults) {
-    TimedScheduler clock(cluster, seed, &joins, faults);
+    TimedScheduler clock(cluster, seed, &joins, faults, job.hardware.get());
     simulate(cluster, joins, clock);
     return clock.now();
   };

@@ -102,6 +102,8 @@ TimedRun time_with(Scheduler& scheduler, const TimedScheduler& clock, const Clus
   TimedRun timed{.times = Table<Moment, double>(2 * cluster.acts.size())};
   Stopwatch stopwatch(scheduler, clock, timed.times);
   timed.run = simulate(cluster, joins, stopwatch);
+  timed.makespan = clock.now();
+  timed.bubble = clock.bubble();
   return timed;
 }
 

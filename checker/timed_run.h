@@ -11,6 +11,8 @@ namespace rehearse::detail {
 struct TimedRun {
   Run run;
   Table<Moment, double> times;
+  double makespan = 0;
+  double bubble = 0;
   bool follows_a_record = false;
 };
 

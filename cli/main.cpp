@@ -22,7 +22,8 @@ int main(int count, char** words) {
                               fuzz_command(),
                               mine_command(),
                               with_pictures(capture_command()),
-                              with_pictures(diagnose_command())};
+                              with_pictures(diagnose_command()),
+                              calibrate_command()};
     const Command* command = parse(commands, arguments);
     if (!command) return exit_success;
     prepare_pictures(*command, arguments);

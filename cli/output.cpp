@@ -51,10 +51,14 @@ void print(std::string_view text) {
   }
 }
 
+int status_of(Verdict verdict) {
+  if (verdict == Verdict::violated) return exit_violated;
+  return verdict == Verdict::inconclusive ? exit_inconclusive : exit_success;
+}
+
 int print_result(const Result& result, bool as_json) {
   print(as_json ? detail::as_json(result) : as_text(result, paint_for(stdout)));
-  if (result.verdict == Verdict::violated) return exit_violated;
-  return result.verdict == Verdict::inconclusive ? exit_inconclusive : exit_success;
+  return status_of(result.verdict);
 }
 
 int print_error(const std::exception& error, bool as_json) {

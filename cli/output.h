@@ -29,7 +29,8 @@ void tell_ranks_of_terminal();
 // result.
 void print(std::string_view text);
 
-// Both return the exit status.
+// These return the exit status.
+int status_of(Verdict verdict);
 int print_result(const Result& result, bool as_json);
 int print_error(const std::exception& error, bool as_json);
 

@@ -25,8 +25,10 @@ void declare(CLI::App& app, const Command& command, Arguments& arguments) {
   subcommand->positionals_at_end(command.passes_on_the_rest);
   std::string path_name = command.path_name;
   std::erase_if(path_name, [](char c) { return c == '.' || c == '[' || c == ']'; });
-  CLI::Option* paths = subcommand->add_option(path_name, arguments.paths, command.path_help)->type_name("");
-  if (!command.path_name.ends_with("...")) paths->expected(1)->allow_extra_args(false);
+  if (!path_name.empty()) {
+    CLI::Option* paths = subcommand->add_option(path_name, arguments.paths, command.path_help)->type_name("");
+    if (!command.path_name.ends_with("...")) paths->expected(1)->allow_extra_args(false);
+  }
   for (const Flag& flag : command.flags) {
     const auto apply = [&](const CLI::results_t& values) {
       for (const std::string& value : values) flag.apply(arguments, value);
@@ -44,6 +46,8 @@ void declare(CLI::App& app, const Command& command, Arguments& arguments) {
 void refuse_extras(const Command& command, const std::vector<std::string>& extras) {
   for (const std::string& extra : extras) {
     if (extra == "--") continue;
+    if (!extra.starts_with('-') && command.path_name.empty())
+      throw InputError(fmt::format("`{}` takes no file, but {} follows it", command.name, ticked(extra)));
     if (!extra.starts_with('-'))
       throw InputError(fmt::format("`{}` takes one file, but {} follows it", command.name, ticked(extra)));
     std::vector<std::string_view> known;
@@ -82,7 +86,7 @@ const Command* parse(std::span<const Command> commands, Arguments& arguments) {
   for (const Command& command : commands) {
     if (!app.got_subcommand(command.name)) continue;
     refuse_extras(command, app.get_subcommand(command.name)->remaining());
-    if (arguments.paths.empty() && !command.path_name.starts_with('['))
+    if (arguments.paths.empty() && !command.path_name.empty() && !command.path_name.starts_with('['))
       throw InputError(
           fmt::format("`{0}` needs a {1}; see `rehearse {0} --help`", command.name, command.path_name));
     return &command;

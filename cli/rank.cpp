@@ -47,7 +47,8 @@ int on_ranks(const Arguments& arguments, const std::function<std::uint32_t()>& p
 
 bool is_rank_of_a_run(const Arguments& arguments) {
   const std::vector<std::string>& words = arguments.words;
-  return launched_rank() && !words.empty() && (words[0] == "run" || std::ranges::count(words, "--real") > 0);
+  return launched_rank() && !words.empty() &&
+         (words[0] == "run" || words[0] == "calibrate" || std::ranges::count(words, "--real") > 0);
 }
 
 int fail_as_rank(bool json) {

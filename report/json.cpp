@@ -6,6 +6,7 @@
 #include "plan/fault_text.h"
 
 #include "checker/snapshot.h"
+#include "report/times.h"
 
 namespace rehearse::detail {
 namespace {
@@ -98,6 +99,24 @@ Json json_of(const FaultCost& cost) {
           {"added", cost.added}};
 }
 
+Json json_of(const CriticalPath& path) {
+  Json legs = Json::array();
+  for (const auto& [kind, rank, start, end, tasks, first, last] : path.legs) {
+    legs.push_back({{"kind", name_of(kind)},
+                    {"rank", rank},
+                    {"start", start},
+                    {"end", end},
+                    {"tasks", tasks},
+                    {"first", first},
+                    {"last", last}});
+  }
+  return {{"compute", path.compute},
+          {"transfer", path.transfer},
+          {"delay", path.delay},
+          {"leg_count", path.leg_count},
+          {"legs", std::move(legs)}};
+}
+
 Json json_of(const RankSnapshot& rank) {
   Json json{{"rank", rank.rank},       {"has_ended", rank.has_ended}, {"running", rank.running},
             {"queued", Json::array()}, {"tokens", Json::array()},     {"buffers", Json::array()}};
@@ -145,6 +164,7 @@ Json json_of(const Result& result) {
   if (!result.timing) return json;
   json["tasks"] = result.checked.tasks;
   json["makespan"] = result.timing->makespan;
+  json["unit"] = result.timing->is_in_seconds ? "seconds" : "cost";
   if (!result.timing->faults.empty())
     json["makespan_without_faults"] = result.timing->makespan_without_faults;
   for (const FaultCost& cost : result.timing->faults) json["faults"].push_back(json_of(cost));
@@ -152,6 +172,7 @@ Json json_of(const Result& result) {
   Json& ranks = json["ranks"] = Json::array();
   for (const Peaks& peaks : result.timing->ranks)
     ranks.push_back({{"peak_live", peaks.live}, {"peak_bytes", peaks.bytes}});
+  if (result.timing->critical_path) json["critical_path"] = json_of(*result.timing->critical_path);
   return json;
 }
 
@@ -171,6 +192,12 @@ std::string as_json(std::span<const TestResult> tests) {
                  {"passed", passed},
                  {"failed", std::ssize(tests) - passed},
                  {"tests", std::move(entries)}});
+}
+
+std::string as_json(std::span<const ComparedFile> files) {
+  Json entries = Json::array();
+  for (const auto& [path, result] : files) entries.push_back({{"file", path}, {"result", json_of(result)}});
+  return dumped({{"verdict", name_of(worst_verdict(files))}, {"files", std::move(entries)}});
 }
 
 std::string as_json(const FuzzSummary& summary) {

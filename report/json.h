@@ -11,9 +11,12 @@
 
 namespace rehearse::detail {
 
+struct ComparedFile;
+
 // Each is one object and a line end. Fields may be added, but none is ever removed or changed.
 std::string as_json(const Result& result);
 std::string as_json(std::span<const TestResult> tests);
+std::string as_json(std::span<const ComparedFile> files);
 std::string plan_as_json(std::string_view format, const std::string& text);
 std::string error_as_json(const std::string& cause, const Place& place);
 

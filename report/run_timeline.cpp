@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "checker/words.h"
+#include "plan/hardware.h"
 #include "report/markings.h"
 #include "runtime/access.h"
 #include "sim/peaks.h"
@@ -265,7 +266,7 @@ Timeline timeline_of(const Job& job, const Cluster& cluster, const Joins& joins,
   Timeline timeline =
       RunPainter(history, timed, findings.first(std::min(findings.size(), most_markings))).paint();
   timeline.ranks = static_cast<std::uint32_t>(job.plan.ranks.size());
-  timeline.unit = job.hardware ? "s" : "";
+  timeline.unit = job.hardware && job.hardware->time_unit ? "s" : "";
   timeline.memory_limit = job.memory_limit;
   timeline.ports = ports_of(job.plan);
   if (timed.run.ending != Ending::finished)

@@ -7,6 +7,7 @@
 
 #include "report/excerpt.h"
 #include "report/sweep.h"
+#include "report/times.h"
 
 namespace rehearse::detail {
 namespace {
@@ -105,12 +106,12 @@ std::string peaks_text(const std::vector<Peaks>& ranks, std::uint64_t Peaks::*fi
 std::string fault_costs_text(const Timing& timing, const Paint& paint) {
   if (timing.faults.empty()) return {};
   std::string text =
-      line("makespan without faults", fmt::format("{:.10g}", timing.makespan_without_faults), paint);
+      line("makespan without faults", time_text(timing.makespan_without_faults, timing.is_in_seconds), paint);
   for (const FaultCost& cost : timing.faults) {
     const std::string effect =
         cost.added == 0 ? "does not lengthen the makespan"
-                        : fmt::format("{} the makespan by {:.10g}", cost.added > 0 ? "lengthens" : "shortens",
-                                      std::abs(cost.added));
+                        : fmt::format("{} the makespan by {}", cost.added > 0 ? "lengthens" : "shortens",
+                                      time_text(std::abs(cost.added), timing.is_in_seconds));
     text += line("fault", cost.text + ", which " + effect, paint);
   }
   if (timing.makespan > timing.makespan_without_faults &&
@@ -121,10 +122,12 @@ std::string fault_costs_text(const Timing& timing, const Paint& paint) {
 }
 
 std::string timing_text(const Timing& timing, const Paint& paint) {
-  return line("makespan", fmt::format("{:.10g}", timing.makespan), paint) + fault_costs_text(timing, paint) +
+  return line("makespan", time_text(timing.makespan, timing.is_in_seconds), paint) +
+         fault_costs_text(timing, paint) +
          line("bubble", fmt::format("{:.1f}%", 100 * timing.bubble), paint) +
          line("peak live activations", peaks_text(timing.ranks, &Peaks::live), paint) +
-         line("peak bytes", peaks_text(timing.ranks, &Peaks::bytes), paint);
+         line("peak bytes", peaks_text(timing.ranks, &Peaks::bytes), paint) +
+         (timing.critical_path ? as_text(*timing.critical_path, timing.is_in_seconds, paint) : "");
 }
 
 std::string edges_text(const std::vector<EdgeNeed>& edges, const Paint& paint) {
@@ -170,7 +173,8 @@ std::string as_text(const Result& result, const Paint& paint) {
         counted(result.findings.size() - most_findings, "more finding") + " not shown; --json has them all",
         paint);
   }
-  if (!result.sweep.empty()) text += sweep_text(result.sweep, paint);
+  if (!result.sweep.empty())
+    text += sweep_text(result.sweep, result.timing && result.timing->is_in_seconds, paint);
   if (result.edges) text += edges_text(*result.edges, paint);
   if (result.timing) text += timing_text(*result.timing, paint);
   for (const std::string& note : result.notes) text += line("note", note, paint);
@@ -186,11 +190,12 @@ std::string as_text(const Result& result, const Paint& paint) {
              paint);
   }
   if (result.trace_path) text += line("replay", "rehearse replay " + shell_word(*result.trace_path), paint);
-  const std::string_view verdict = name_of(result.verdict);
-  return fmt::format("{}{} {}\n", text, paint.bold("verdict:"),
-                     result.verdict == Verdict::violated       ? paint.red(verdict)
-                     : result.verdict == Verdict::inconclusive ? paint.yellow(verdict)
-                                                               : paint.green(verdict));
+  return fmt::format("{}{} {}\n", text, paint.bold("verdict:"), verdict_text(result.verdict, paint));
+}
+
+std::string verdict_text(Verdict verdict, const Paint& paint) {
+  if (verdict == Verdict::violated) return paint.red(name_of(verdict));
+  return verdict == Verdict::inconclusive ? paint.yellow(name_of(verdict)) : paint.green(name_of(verdict));
 }
 
 std::string as_text(const InputError& error, const Paint& paint) {

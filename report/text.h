@@ -13,6 +13,7 @@ std::vector<std::string> notes_on(const Finding& finding, const Checked& checked
 
 // For people. The last line is the verdict.
 std::string as_text(const Result& result, const Paint& paint);
+std::string verdict_text(Verdict verdict, const Paint& paint);
 
 // The first line is `error: file:line:column: cause`, and the place is shown below it.
 std::string as_text(const InputError& error, const Paint& paint);

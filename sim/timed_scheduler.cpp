@@ -1,25 +1,42 @@
 #include "sim/timed_scheduler.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace rehearse::detail {
 namespace {
 
 constexpr double not_yet_timed = -1;
 
+std::vector<Fault> in_time_of(const Hardware* hardware, std::span<const Fault> faults) {
+  std::vector<Fault> timed(faults.begin(), faults.end());
+  for (Fault& fault : timed) {
+    if (hardware && fault.type != Fault::Type::slow_rank) fault.amount = hardware->time_of(fault.amount);
+  }
+  return timed;
+}
+
 }  // namespace
 
 TimedScheduler::TimedScheduler(const Cluster& cluster, std::uint64_t seed, const Joins* joins,
-                               std::span<const Fault> faults)
-    : cluster_(cluster), joins_(joins), present_(seed), busy_until_(cluster.plan.ranks.size()) {
+                               std::span<const Fault> faults, const Hardware* hardware)
+    : cluster_(cluster),
+      joins_(joins),
+      hardware_(hardware),
+      present_(seed),
+      busy_until_(cluster.plan.ranks.size()) {
+  if (hardware) transfers_.emplace(*hardware, cluster, *joins);
+  if (hardware || !faults.empty()) opening_times_.items.resize(joins->ids().size());
   if (faults.empty()) return;
-  for (const Rank rank : cluster.plan.ranks.ids()) delays_.add(Delays(cluster.plan, faults, rank, seed));
+  const std::vector<Fault> timed = in_time_of(hardware, faults);
+  for (const Rank rank : cluster.plan.ranks.ids()) delays_.add(Delays(cluster.plan, timed, rank, seed));
   has_crashed_.items.resize(delays_.size());
   start_times_.items.resize(cluster.acts.size(), not_yet_timed);
-  opening_times_.items.resize(joins->ids().size());
 }
 
 void TimedScheduler::offer(std::span<const Moment> moments) {
+  if (transfers_ && starting_ != none<ActId>)
+    transfers_->start(std::exchange(starting_, none<ActId>), now_, opening_times_);
   for (const Moment& moment : moments) {
     const ActId act = act_of(moment);
     const double due = phase_of(moment) == Phase::start ? start_time(act) : finish_time(act);
@@ -43,6 +60,7 @@ std::optional<Moment> TimedScheduler::next() {
     if (moment) now_ = instant.key();
   }
   if (moment && has_faults() && phase_of(*moment) == Phase::start) note_start(act_of(*moment));
+  if (transfers_) starting_ = moment && phase_of(*moment) == Phase::start ? act_of(*moment) : none<ActId>;
   return moment;
 }
 
@@ -69,12 +87,14 @@ double TimedScheduler::finish_time(ActId id) {
   if (has_faults() && has_crashed_[rank] && now_ > busy_until_[rank]) return Fault::forever;
   double due = now_;
   if (const auto* compute = std::get_if<Compute>(&cluster_.acts.task(id).work)) {
-    due += cluster_.plan.kernels[compute->kernel].cost * (has_faults() ? delays_[rank].slowdown() : 1);
+    const double time = hardware_ ? kernel_time(*hardware_, cluster_.plan, rank, *compute)
+                                  : cluster_.plan.kernels[compute->kernel].cost;
+    due += time * (has_faults() ? delays_[rank].slowdown() : 1);
     if (has_faults() && has_crashed_[rank]) return due;
     // Kernels that overlap on several streams keep their rank busy only once.
     busy_ += std::max(0.0, due - std::max(now_, busy_until_[rank]));
     busy_until_[rank] = std::max(busy_until_[rank], due);
-  } else if (has_faults()) {
+  } else if (!opening_times_.empty()) {
     for (const PartyId party : cluster_.pairing.parties_of(id))
       due = std::max(due, joins_->waits(party) ? opening_times_[joins_->join_of(party)] : 0);
   }

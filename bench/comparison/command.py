@@ -9,19 +9,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from . import growth, ratios
+from . import growth, ratios, timing
 from .bench import ROOT, Bench
 from .markdown import hardware
 from .row import Row
 
-Named = TypeVar("Named", Row, growth.Case)
+Named = TypeVar("Named", Row, growth.Case, timing.Job)
 
 
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        usage="%(prog)s [growth] [ROW...] [OPTION...]",
+        usage="%(prog)s [growth | timing] [ROW...] [OPTION...]",
         description="Measures `rehearse` beside its peers or, with `growth`, beside itself on ten times "
-        "the job. The status is 1 if an answer is wrong or a target is missed.",
+        "the job. With `timing`, it sets predicted step times beside measured ones. "
+        "The status is 1 if an answer is wrong or a target is missed.",
     )
     add = parser.add_argument
     add("rows", nargs="*", metavar="ROW", help="only the rows whose names contain one of these")
@@ -59,6 +60,8 @@ def main() -> int:
             is_good = growth.print_table(
                 bench, choose(parser, growth.cases(bench), options.rows[1:]), repeats
             )
+        elif options.rows[:1] == ["timing"]:
+            is_good = timing.print_table(bench, choose(parser, timing.jobs(), options.rows[1:]), repeats)
         else:
             is_good = ratios.print_table(bench, choose(parser, ratios.rows(bench), options.rows), repeats)
     print(f"\nMedians of up to {repeats} on {hardware()}. The load average was {load:.1f} at the start.")

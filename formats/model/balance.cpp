@@ -1,8 +1,9 @@
 #include "formats/model/balance.h"
 
+#include <algorithm>
 #include <numeric>
 
-#include "graph/attributes.h"
+#include "graph/effort.h"
 
 namespace rehearse::detail::model {
 namespace {
@@ -31,13 +32,9 @@ double least_bottleneck(const std::vector<double>& before, std::size_t parts) {
 
 double cost_of_node(const Graph& graph, NodeId id) {
   const Graph::Node& node = graph.nodes[id];
-  const auto elements = static_cast<double>(std::max<std::int64_t>(node.type.count(), 1));
   const auto* const op = std::get_if<Operator>(&node.work);
-  if (!op || op->name == "embedding" || op->name == "slice") return elements;
-  const TensorType& first = graph.nodes[node.operands[0]].type;
-  if (op->name != "matmul") return std::max(elements, static_cast<double>(first.count()));
-  const std::int64_t depth = first.shape[first.shape.size() - (flag_attribute(*op, "transpose_a") ? 2 : 1)];
-  return elements * static_cast<double>(std::max<std::int64_t>(2 * depth, 1));
+  return std::max(1.0, op ? operation_count(*op, graph.nodes[node.operands[0]].type, node.type)
+                          : static_cast<double>(node.type.count()));
 }
 
 std::vector<std::size_t> balanced_cuts(std::span<const double> costs, std::size_t parts) {

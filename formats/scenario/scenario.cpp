@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "formats/cache/plan_cache.h"
+#include "formats/scenario/cluster.h"
 #include "formats/scenario/faults_key.h"
 #include "formats/scenario/form.h"
 
@@ -18,11 +19,11 @@ namespace {
 
 using yaml::Node;
 
-constexpr std::array<std::string_view, 22> keys{
-    "version",   "faults",       "ranks",        "program",          "graph",  "tasks",
-    "model",     "backend",      "groups",       "params",           "assume", "expect",
-    "reference", "steps",        "microbatches", "schedule",         "client", "repeats",
-    "execution", "memory_limit", "graph_file",   "graph_file_device"};
+constexpr std::array<std::string_view, 23> keys{
+    "version",           "faults",   "ranks",  "program", "graph",     "tasks",        "model",
+    "backend",           "groups",   "params", "assume",  "expect",    "reference",    "steps",
+    "microbatches",      "schedule", "client", "repeats", "execution", "memory_limit", "graph_file",
+    "graph_file_device", "cluster"};
 
 struct Form {
   std::string_view key;
@@ -165,6 +166,10 @@ Scenario read_scenario(const SharedSource& source, const ReadOptions& options) {
   const std::optional<std::uint64_t> memory_limit = read_memory_limit(file, setting);
   scenario.lower = form.read(file, std::move(setting));
   limit_memory(scenario, memory_limit);
+  if (const Node* section = file.find("cluster")) {
+    const WrittenCluster cluster = read_cluster(file, *section);
+    if (!options.cluster_path) add_cluster(scenario, cluster);
+  }
   if (options.faults.empty()) add_faults(scenario, faults);
   return scenario;
 }

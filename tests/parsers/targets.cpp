@@ -17,6 +17,7 @@
 #include "formats/model/sizes.h"
 #include "formats/npy.h"
 #include "formats/onnx/onnx.h"
+#include "formats/scenario/cluster.h"
 #include "formats/scenario/scenario.h"
 #include "formats/schedule_csv.h"
 #include "formats/trace.h"
@@ -120,6 +121,10 @@ Target chosen_target() {
   const std::map<std::string, Target> targets{
       {"scenario", [](std::string_view text) { check_briefly(scenario_in(text)); }},
       {"script", fuzz_script},
+      {"cluster",
+       [](std::string_view text) {
+         read_cluster_file(decode_text("fuzz.cluster", text).source, modest_options().limits);
+       }},
       {"schedule",
        [](std::string_view text) {
          check_briefly(read_schedule(decode_text("fuzz.csv", text), modest_options()));

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "graph/operator.h"
+#include "graph/tensor_type.h"
+
+namespace rehearse::detail {
+
+// Whether it picks its result out of an operand, and leaves the rest of that untouched.
+bool reads_only_its_result(const Operator& op);
+
+// An estimate: 2mnk for a matrix product, and one for each element for all else.
+double operation_count(const Operator& op, const TensorType& first_operand, const TensorType& result);
+
+}  // namespace rehearse::detail

@@ -1,0 +1,48 @@
+#include "plan/hardware.h"
+
+#include <algorithm>
+
+#include "graph/effort.h"
+
+namespace rehearse::detail {
+namespace {
+
+double bytes_touched(const Plan& plan, Rank rank, const Compute& compute) {
+  const auto bytes_in = [&](BufferId buffer) {
+    return buffer == none<BufferId> ? 0 : static_cast<double>(plan.type_of(rank, buffer).bytes());
+  };
+  const Kernel& kernel = plan.kernels[compute.kernel];
+  const auto* op = std::get_if<Operator>(&kernel.function);
+  const double written = bytes_in(compute.output);
+  if (std::holds_alternative<Part>(kernel.function) || (op && reads_only_its_result(*op))) return 2 * written;
+  double bytes = kernel.accumulates ? 2 * written : written;
+  for (const BufferId input : plan.ranks[rank].inputs_of(compute)) bytes += bytes_in(input);
+  return bytes;
+}
+
+}  // namespace
+
+void amend_hardware(Scenario& scenario, std::function<void(Job&, Hardware&)> amend) {
+  scenario.lower = [lower = std::move(scenario.lower), amend = std::move(amend)](const Picker& picker) {
+    Job job = lower(picker);
+    Hardware hardware = job.hardware ? *job.hardware : Hardware{};
+    amend(job, hardware);
+    job.hardware = std::make_shared<const Hardware>(hardware);
+    return job;
+  };
+}
+
+double kernel_time(const Hardware& hardware, const Plan& plan, Rank rank, const Compute& compute) {
+  const Kernel& kernel = plan.kernels[compute.kernel];
+  const auto* op = std::get_if<Operator>(&kernel.function);
+  const bool has_stated_cost = !op && (kernel.cost > 0 || std::holds_alternative<Opaque>(kernel.function));
+  if (!hardware.compute_rate || has_stated_cost) return hardware.time_of(kernel.cost);
+  const double moving = bytes_touched(plan, rank, compute) / hardware.memory_bandwidth;
+  const std::span<const BufferId> inputs = plan.ranks[rank].inputs_of(compute);
+  if (!op || inputs.empty()) return moving;
+  const double operations =
+      operation_count(*op, plan.type_of(rank, inputs[0]), plan.type_of(rank, compute.output));
+  return std::max(moving, operations / *hardware.compute_rate);
+}
+
+}  // namespace rehearse::detail
