@@ -26,6 +26,7 @@ void HappensBefore::ask(std::span<const Question> questions,
                         const std::function<void(const Question&)>& unordered) {
   const std::vector<Question> open = left_open_by_own_edges(questions);
   if (open.empty()) return;
+  has_left_own_edges_ = true;
   make_marks_for(history_.acts.ids());
   join_marks_.items.resize(history_.joins.ids().size());
   chain_ = no_chain;
@@ -42,7 +43,7 @@ std::vector<Question> HappensBefore::left_open_by_own_edges(std::span<const Ques
   order.reserve(questions.size());
   for (const Question& question : questions)
     order.emplace_back(chain_of(question.later), history_.position(start_of(question.later)), order.size());
-  std::ranges::sort(order);
+  std::ranges::stable_sort(order);  // They come as a few ascending runs, on which merging is the faster.
   std::vector<Question> open;
   chain_ = no_chain;
   for (const auto& [chain, position, i] : order) {
@@ -78,8 +79,8 @@ bool HappensBefore::precedes(const Question& question, Reach reach) {
   }
   const Moment goal = finish_of(question.earlier);
   reach_back_to(start_of(question.later));
-  while (mark_of(goal) != search_ && !frontier_.empty() && frontier_.top() > history_.position(goal)) {
-    const Moment moment = history_.run.order[frontier_.top()];
+  while (mark_of(goal) != search_ && !frontier_.empty() && frontier_.top() >> 32U > history_.position(goal)) {
+    const auto moment = Moment{static_cast<std::uint32_t>(frontier_.top())};
     frontier_.pop();
     history_.for_each_local_cause(moment, [&](Moment cause) { reach_back_to(cause); });
     if (reach == Reach::all_ranks && phase_of(moment) == Phase::finish) cross_joins(act_of(moment));
@@ -94,7 +95,8 @@ void HappensBefore::make_marks_for(IdRange<ActId> acts) {
 }
 
 void HappensBefore::reach_back_to(Moment moment) {
-  if (std::exchange(mark_of(moment), search_) != search_) frontier_.push(history_.position(moment));
+  if (std::exchange(mark_of(moment), search_) != search_)
+    frontier_.push(std::uint64_t{history_.position(moment)} << 32U | index(moment));
 }
 
 void HappensBefore::cross_joins(ActId act) {

@@ -34,6 +34,8 @@ class HappensBefore {
   void ask(std::span<const Question> questions, const std::function<bool(const Question&)>& matters,
            const std::function<void(const Question&)>& unordered);
   std::vector<Question> left_open_by_own_edges(std::span<const Question> questions);
+  // False while every answer has been a yes that holds under every model.
+  bool has_left_own_edges() const { return has_left_own_edges_; }
 
  private:
   enum class Reach : std::uint8_t { own_rank, all_ranks };
@@ -52,7 +54,8 @@ class HappensBefore {
   std::vector<std::uint32_t> marks_;  // Of one rank's moments, until a search crosses to others.
   std::size_t first_marked_ = 0;
   Table<JoinId, std::uint32_t> join_marks_;
-  std::priority_queue<std::uint32_t> frontier_;  // Positions in the run, the latest first.
+  std::priority_queue<std::uint64_t> frontier_;  // A position in the run, and then the moment there.
+  bool has_left_own_edges_ = false;
   std::optional<bool> turns_can_block_;
   std::uint64_t work_left_for_turns_ = 20'000'000;
 };

@@ -54,7 +54,8 @@ std::vector<Evidence> Judge::examine(const Joins& joins, const Run& run) {
   add(find_mismatches(history, suspect_meetings_, spoilage));
   add(hangs_in(history, spoilage));
   add(find_races(history, suspect_ranks_ ? *suspect_ranks_ : ranks_that_may_race(history), spoilage));
-  add(find_tick_faults(history));
+  const TickFaults ticks = find_tick_faults(history);
+  add(ticks.found);
   add(find_misdated_values(history, spoilage));
   if (job_.memory_limit) add(find_memory_excess(history, *job_.memory_limit));
   if (run.ending != Ending::finished || !spoilage.is_empty()) {
@@ -63,18 +64,9 @@ std::vector<Evidence> Judge::examine(const Joins& joins, const Run& run) {
   }
   if (!in_values_of_sound_runs_) in_values_of_sound_runs_ = wrong_values_in(history, spoilage);
   add(*in_values_of_sound_runs_);
-  return found;
-}
-
-std::optional<std::vector<Evidence>> Judge::in_every_finished_run() const {
-  // Ticks and the dates of values may rest on orders that go through other ranks.
-  const bool order_matters = job_.plan.repeats || job_.memory_limit || !job_.plan.faults.empty();
-  if (order_matters || !suspect_meetings_.empty() || !in_values_of_sound_runs_ || !suspect_ranks_->empty())
-    return std::nullopt;
-  std::vector<Evidence> found;
-  for (const auto* findings : {&in_every_run_, &*in_values_of_sound_runs_}) {
-    for (const Finding& finding : *findings) found.push_back({finding});
-  }
+  const bool order_matters = !suspect_meetings_.empty() || !suspect_ranks_->empty() ||
+                             ticks.may_depend_on_model || job_.memory_limit || !job_.plan.faults.empty();
+  if (!order_matters) in_every_finished_run_ = found;
   return found;
 }
 

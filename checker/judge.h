@@ -22,7 +22,7 @@ class Judge {
 
   // What `examine` would find in any run that finishes, if one that it has seen shows that nothing depends on
   // the model or on the order.
-  std::optional<std::vector<Evidence>> in_every_finished_run() const;
+  const std::optional<std::vector<Evidence>>& in_every_finished_run() const { return in_every_finished_run_; }
 
   // False if a compiled plan moves data in a way that cannot be followed, so that only a sample judges it.
   bool follows_every_slice() const { return follows_every_slice_; }
@@ -40,6 +40,7 @@ class Judge {
   std::optional<std::vector<Rank>> suspect_ranks_;  // Known once a run has finished.
   // Runs that finish with no race or mismatch all compute the same.
   std::optional<std::vector<Finding>> in_values_of_sound_runs_;
+  std::optional<std::vector<Evidence>> in_every_finished_run_;
 };
 
 }  // namespace rehearse::detail

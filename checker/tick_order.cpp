@@ -87,6 +87,8 @@ class TickChecker {
     }
   }
 
+  bool has_left_own_edges() const { return order_.has_left_own_edges(); }
+
  private:
   // Calls `visit(earlier, later)`. A pop that has no push at all gets none.
   template <class Visit>
@@ -156,12 +158,12 @@ bool has_ticks(const Plan& plan) {
          });
 }
 
-std::vector<Evidence> find_tick_faults(const History& history) {
-  std::vector<Evidence> found;
-  if (!history.plan.repeats) return found;
+TickFaults find_tick_faults(const History& history) {
+  if (!history.plan.repeats) return {};
   TickChecker checker(history);
+  std::vector<Evidence> found;
   for (const Rank rank : history.plan.ranks.ids()) checker.check(rank, found);
-  return found;
+  return {std::move(found), checker.has_left_own_edges()};
 }
 
 }  // namespace rehearse::detail

@@ -72,7 +72,7 @@ class Trier {
   // Buffering only lets calls finish sooner. So where none competes, what ends without it ends with it too.
   bool is_settled_without_a_run(const Assumption& assumption) {
     if (assumption.model != Model::buffered || !ends_unbuffered_ || cluster_.calls_compete) return false;
-    const std::optional<std::vector<Evidence>> found = judge_.in_every_finished_run();
+    const std::optional<std::vector<Evidence>>& found = judge_.in_every_finished_run();
     // An example is needed only if this model makes the finding graver.
     if (!found || std::ranges::any_of(*found, [&](const Evidence& evidence) {
           return precedence_of(evidence, assumption) < trial_.best;

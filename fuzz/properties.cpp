@@ -122,7 +122,7 @@ class Prober {
 
   // Checked together, the two models share what neither can change.
   void try_models_apart(const Scenario& scenario, const Result& together, std::string_view context) {
-    if (!job_.picks.empty() || cluster_.calls_compete || is_compiled(job_)) return;
+    if (!job_.picks.empty() || cluster_.calls_compete) return;
     const Result apart = check(scenario, {{{Model::buffered}}}).result;
     Result shared = together;
     std::erase_if(shared.findings, [](const Finding& finding) {

@@ -19,7 +19,7 @@ World::World(const Cluster& cluster, const Joins& joins, std::vector<Moment>& wo
   }
 }
 
-bool World::is_possible(Moment moment) const {
+[[gnu::flatten]] bool World::is_possible(Moment moment) const {
   const ActId id = act_of(moment);
   const Act& act = cluster_->acts[id];
   const RankState& state = ranks_[act.rank];
@@ -29,13 +29,13 @@ bool World::is_possible(Moment moment) const {
          (!contenders_->for_call_turn(act.rank, act.task) || call_turns_[act.rank] == none<TaskId>);
 }
 
-void World::apply(Moment moment, std::vector<Moment>& woken) {
+[[gnu::flatten]] void World::apply(Moment moment, std::vector<Moment>& woken) {
   const ActId id = act_of(moment);
   const Act& act = cluster_->acts[id];
   const bool starts = phase_of(moment) == Phase::start;
   if (starts) {
-    if (network_.lets_finish(id)) released_.push_back(id);
     ranks_[act.rank].start(act.task, ready_tasks_);
+    if (network_.lets_finish(id)) woken.push_back(finish_of(id));
     network_.start(id, released_);
     for (const ActId released : released_) {
       if (is_possible(finish_of(released))) woken.push_back(finish_of(released));
@@ -89,7 +89,7 @@ void World::announce_starts(Rank rank, std::vector<Moment>& woken) {
   ready_tasks_.clear();
 }
 
-void World::pass_call_turn(Rank rank, TaskId holder) {
+[[gnu::noinline]] void World::pass_call_turn(Rank rank, TaskId holder) {
   call_turns_[rank] = holder;
   if (holder != none<TaskId>) return;
   contenders_->for_each_foremost(rank, ranks_[rank], [&](TaskId task) {
