@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <deque>
-#include <map>
+#include <queue>
 
 #include "exec/calls.h"
 #include "exec/late_starts.h"
@@ -110,11 +110,20 @@ class CpuExecutor : public Executor {
   }
 
   void collect_done() {
+    // Polling takes long enough to make a kernel that is about to end late.
+    constexpr auto time_for_a_poll = std::chrono::microseconds(2);
+    if (timed_kernels_.empty() || timed_kernels_.top().first > Clock::now() + time_for_a_poll)
+      return poll_calls();
+    while (Clock::now() < timed_kernels_.top().first) continue;
+    done_.push_back(timed_kernels_.top().second);
+    timed_kernels_.pop();
+    --running_kernels_;
+    if (++kernels_since_poll_ > 1) poll_calls();  // Or short kernels could starve the calls.
+  }
+
+  void poll_calls() {
+    kernels_since_poll_ = 0;
     calls_.poll(done_);
-    while (!timed_kernels_.empty() && timed_kernels_.begin()->first <= Clock::now()) {
-      done_.push_back(timed_kernels_.extract(timed_kernels_.begin()).mapped());
-      --running_kernels_;
-    }
   }
 
   bool finish_what_is_done() {
@@ -173,7 +182,9 @@ class CpuExecutor : public Executor {
   std::deque<TaskId> ready_kernels_;
   std::deque<TaskId> calls_in_line_;  // For their turn, under `one_call_at_a_time`.
   bool has_call_turn_taken_ = false;
-  std::multimap<Clock::time_point, TaskId> timed_kernels_;
+  using Deadline = std::pair<Clock::time_point, TaskId>;
+  std::priority_queue<Deadline, std::vector<Deadline>, std::greater<>> timed_kernels_;
+  std::uint32_t kernels_since_poll_ = 0;
   std::uint32_t running_kernels_ = 0;
   std::vector<TaskId> done_;  // Their work is over, but their finish is not on record.
 };
