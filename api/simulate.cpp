@@ -14,6 +14,8 @@
 #include "checker/sample.h"
 #include "checker/timed_run.h"
 #include "plan/hardware.h"
+#include "runtime/digest.h"
+#include "sim/timetable.h"
 
 namespace rehearse::detail {
 namespace {
@@ -23,17 +25,34 @@ Scenario with_time_unit(Scenario scenario, double seconds) {
   return scenario;
 }
 
-// It takes the times away, so that a large run has their memory back before it is judged.
 Timing timing_of(const Job& job, const Cluster& cluster, const Joins& joins, std::uint64_t seed,
-                 TimedRun& timed) {
-  const Table<Moment, double> times = std::move(timed.times);
+                 const TimedRun& timed) {
   Timing timing{.makespan = timed.makespan,
                 .bubble = timed.bubble,
                 .is_in_seconds = job.hardware && job.hardware->time_unit};
   if (timed.run.ending != Ending::finished) return timing;
-  timing.critical_path = std::make_shared<const CriticalPath>(critical_path_of(cluster, joins, times));
+  timing.critical_path = std::make_shared<const CriticalPath>(critical_path_of(cluster, joins, timed.times));
   add_fault_costs(job, cluster, joins, seed, timing);
   return timing;
+}
+
+// It keeps no journal, since together they are as large as the run.
+void add_digest_and_peaks(const Cluster& cluster, const TimedRun& timed, Result& result) {
+  Digest digest(cluster.plan.ranks.size());
+  result.timing->ranks.resize(cluster.plan.ranks.size());
+  for_each_journal(cluster, timed.run, timed.times, [&](Rank rank, std::span<const Event> journal) {
+    digest.add(rank, journal);
+    result.timing->ranks[index(rank)] = peaks_of(cluster.plan, rank, journal);
+  });
+  result.digest = digest.text();
+}
+
+Journals journals_by_time(const Cluster& cluster, const TimedRun& timed) {
+  Journals journals(cluster.plan.ranks.size());
+  for_each_journal(cluster, timed.run, timed.times, [&](Rank rank, std::span<const Event> journal) {
+    journals[rank].assign(journal.begin(), journal.end());
+  });
+  return journals;
 }
 
 }  // namespace
@@ -50,20 +69,26 @@ Result simulate_file(const std::string& path, const JobOptions& options) {
 }
 
 Result simulate_scenario(const Scenario& scenario, const JobOptions& options) {
-  const auto [model, gravity] = assumptions_of(scenario, options).front();
+  const ThreadLimit limit(options.threads);
+  const Assumption assumption = assumptions_of(scenario, options).front();
   const auto job = std::make_shared<const Job>(lower_with_seed(scenario, options.seed));
   require_within(job->plan, options.read.limits.tasks);
   const Cluster cluster(job->plan);
-  const Joins joins(cluster.pairing, model);
-  TimedRun timed = time_freely(*job, cluster, joins, options.seed);
-  Timing timing = timing_of(*job, cluster, joins, options.seed, timed);
+  const Joins joins(cluster.pairing, assumption.model);
+  TimedRun timed = run_for_timing(*job, cluster, joins, options.seed);
   const Run& run = timed.run;
 
-  Result result = judge_run(*job, cluster, joins, run, gravity, options.read.limits);
-  Journals journals = journals_of(cluster, run);
-  result.digest = digest_of(journals);
-  for (const Rank rank : journals.ids()) timing.ranks.push_back(peaks_of(job->plan, rank, journals[rank]));
+  Result result;
+  Timing timing;
+  side_by_side(
+      cluster.acts.size(),
+      [&] { result = judge_run(*job, cluster, joins, run, assumption.gravity, options.read.limits); },
+      [&] {
+        finish_timing(cluster, joins, timed);
+        timing = timing_of(*job, cluster, joins, options.seed, timed);
+      });
   result.timing = std::move(timing);
+  add_digest_and_peaks(cluster, timed, result);
   if (run.ending == Ending::stuck) result.notes.emplace_back("the figures stop where the run got stuck");
   const RunOptions& data = options.run;
   std::optional<TraceInputs> inputs;
@@ -79,8 +104,11 @@ Result simulate_scenario(const Scenario& scenario, const JobOptions& options) {
       throw InputError(bytes.refusal("the memory of all ranks"));
   }
   draw_simulation(*job, cluster, joins, options, result);
-  if (options.saves_trace && needs_trace(result, options.trace_path))
-    save_trace({job, model, gravity, std::move(journals), std::move(inputs)}, options.trace_path, result);
+  if (options.saves_trace && needs_trace(result, options.trace_path)) {
+    save_trace(
+        {job, assumption.model, assumption.gravity, journals_by_time(cluster, timed), std::move(inputs)},
+        options.trace_path, result);
+  }
   return result;
 }
 

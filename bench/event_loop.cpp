@@ -8,8 +8,7 @@
 
 #include "api/open.h"
 #include "checker/picks.h"
-#include "sim/run.h"
-#include "sim/timed_scheduler.h"
+#include "checker/timed_run.h"
 
 namespace rehearse::detail {
 namespace {
@@ -25,13 +24,13 @@ void time_event_loop(const std::string& path, std::span<char*> settings) {
   const Job job = lower_with_seed(scenario, options.seed);
   const Cluster cluster(job.plan);
   const Joins joins(cluster.pairing, assumptions_of(scenario, options).front().model);
-  TimedScheduler clock(job, cluster, joins, options.seed);
 
   const auto start = std::chrono::steady_clock::now();
-  const Run run = simulate(cluster, joins, clock);
+  TimedRun timed = run_for_timing(job, cluster, joins, options.seed);
+  finish_timing(cluster, joins, timed);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  if (run.ending != Ending::finished) throw InputError("the job hangs");
-  fmt::print("{{\"makespan\": {}, \"seconds\": {}}}\n", clock.now(), elapsed.count());
+  if (timed.run.ending != Ending::finished) throw InputError("the job hangs");
+  fmt::print("{{\"makespan\": {}, \"seconds\": {}}}\n", timed.makespan, elapsed.count());
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "api/traces.h"
 #include "base/error.h"
 #include "cli/flags.h"
+#include "cli/huge_pages.h"
 #include "cli/output.h"
 #include "cli/pictures.h"
 #include "report/json.h"
@@ -39,6 +40,7 @@ int compare_files(const Arguments& arguments) {
 }
 
 int simulate_and_print(const Arguments& arguments) {
+  prefer_huge_pages();
   if (arguments.paths.size() > 1) return compare_files(arguments);
   if (const auto& cluster = arguments.options.read.cluster_path) {
     const PictureArguments& pictures = arguments.pictures;
@@ -66,21 +68,22 @@ Command sim_command() {
                          if (seconds > 1e6) throw InputError("--time-unit can be 1e6 at most");
                          arguments.options.run.time_unit_seconds = seconds;
                        }};
-  return {.name = "sim",
-          .summary = "Time one simulated run: its makespan, bubble, memory and critical path",
-          .examples = R"(  rehearse sim schedule.csv
+  return {
+      .name = "sim",
+      .summary = "Time one simulated run: its makespan, bubble, memory and critical path",
+      .examples = R"(  rehearse sim schedule.csv
   rehearse sim 1f1b.csv zbv.csv --cost F=1,I=1.2,W=0.8,transfer=0.1
   rehearse sim model.onnx --cluster pod.cluster
   rehearse sim schedule.csv --fault slow_rank:rank=2,factor=1.5
   rehearse sim pipeline.yaml --set stages=16 --seed 7 --trace run.trace)",
-          .path_name = "FILE...",
-          .path_help =
-              "A scenario (.yaml), a pipeline schedule (.csv) or a model (.onnx).\nSeveral are compared in a "
-              "table",
-          .flags = with_limits({json_flag(), backend_flag(), assume_flag(), set_flag(), sweep_flag(),
-                                seed_flag(), cluster, cost, time_unit, fault_flag(), memory_limit_flag(),
-                                trace_flag(), feed_flag(), out_flag(), graph_file_flag()}),
-          .run = simulate_and_print};
+      .path_name = "FILE...",
+      .path_help =
+          "A scenario (.yaml), a pipeline schedule (.csv) or a model (.onnx).\nSeveral are compared in a "
+          "table",
+      .flags = with_limits({json_flag(), backend_flag(), assume_flag(), set_flag(), sweep_flag(), seed_flag(),
+                            threads_flag(), cluster, cost, time_unit, fault_flag(), memory_limit_flag(),
+                            trace_flag(), feed_flag(), out_flag(), graph_file_flag()}),
+      .run = simulate_and_print};
 }
 
 }  // namespace rehearse::detail

@@ -7,6 +7,8 @@ namespace rehearse::detail {
 namespace {
 
 constexpr double not_yet_timed = -1;
+// To pick among thousands of ranks at each event would miss the processor's caches every time.
+constexpr std::size_t widest_choice = 32;
 
 std::vector<Fault> in_time_of(const Hardware* hardware, std::span<const Fault> faults) {
   std::vector<Fault> timed(faults.begin(), faults.end());
@@ -23,7 +25,7 @@ TimedScheduler::TimedScheduler(const Cluster& cluster, std::uint64_t seed, const
     : cluster_(cluster),
       joins_(joins),
       hardware_(hardware),
-      present_(seed),
+      present_(seed, widest_choice),
       busy_until_(cluster.plan.ranks.size()) {
   if (hardware) transfers_.emplace(*hardware, cluster, *joins);
   if (hardware || !faults.empty()) opening_times_.items.resize(joins->ids().size());

@@ -1,0 +1,64 @@
+#include "sim/timetable.h"
+
+#include <gmock/gmock.h>
+
+#include "api/simulate.h"
+#include "checker/timed_run.h"
+#include "sim/timed_scheduler.h"
+#include "tests/inline_scenario.h"
+
+namespace rehearse::detail {
+namespace {
+
+// A pipeline with a second stream, and with enough tasks for `sim` to use a timetable.
+constexpr const char* long_pipeline = R"yaml(ranks: 8
+program: |
+  for m in range(1700):
+      x = zeros()
+      if rank > 0:
+          recv(x, rank - 1)
+      with stream("side"):
+          compute("S", cost=0.5)
+      y = compute("F", x, cost=1 + rank % 3)
+      y = compute("G", y, cost=m % 2)
+      if rank < world - 1:
+          send(y, rank + 1)
+)yaml";
+
+TEST(Timetable, GivesALargeRunTheFiguresOfTheClock) {
+  const Job job = job_of(long_pipeline);
+  const Cluster cluster(job.plan);
+  const Joins joins(cluster.pairing, Model::unbuffered);
+  ASSERT_TRUE(run_for_timing(job, cluster, joins, 0).times.empty());
+  TimedScheduler clock(job, cluster, joins, 0);
+  simulate(cluster, joins, clock);
+
+  const Result result = simulate_scenario(scenario_of(long_pipeline), {});
+  EXPECT_EQ(result.verdict, Verdict::passed);
+  EXPECT_EQ(result.timing->makespan, clock.now());
+  EXPECT_NEAR(result.timing->bubble, clock.bubble(), 1e-12);
+  // What is drawn is the same run, and the rules allow it.
+  const TimedRun drawn = time_freely(job, cluster, joins, 0);
+  EXPECT_TRUE(
+      std::ranges::is_sorted(drawn.run.order, {}, [&](Moment moment) { return drawn.times[moment]; }));
+  const Journals journals = journals_of(cluster, drawn.run);
+  EXPECT_EQ(result.digest, digest_of(journals));
+  EXPECT_EQ(replay(cluster, joins, journals).ending, Ending::finished);
+  EXPECT_EQ(result.timing->ranks[3].bytes, peaks_of(job.plan, Rank{3}, journals[Rank{3}]).bytes);
+  EXPECT_EQ(simulate_scenario(scenario_of(long_pipeline), {.threads = 1}).digest, result.digest);
+}
+
+TEST(Timetable, IsNotForTasksThatTakeTurns) {
+  const auto has_one = [](const std::string& lane, Model model) {
+    const Job job =
+        job_of("ranks: 1\ntasks: |\n  task('a', 0, lane='x')\n  task('b', 0, lane='" + lane + "')\n");
+    const Cluster cluster(job.plan);
+    return has_timetable(cluster, Joins(cluster.pairing, model));
+  };
+  EXPECT_TRUE(has_one("y", Model::unbuffered));
+  EXPECT_FALSE(has_one("x", Model::unbuffered));
+  EXPECT_FALSE(has_one("y", Model::one_call_at_a_time));
+}
+
+}  // namespace
+}  // namespace rehearse::detail
