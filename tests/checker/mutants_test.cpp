@@ -1,5 +1,6 @@
 // Every edit of a compiled plan must be caught without sampling numbers, or else do no harm.
 #include "tests/checker/mutants.h"
+#include "tests/sample_size.h"
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
@@ -71,7 +72,7 @@ TEST_P(Mutants, SomeOfEachFamilyAreCaughtOrHarmless) {
   for (Mutant& mutant : mutants_of(job.plan)) families[mutant.family].push_back(std::move(mutant));
   EXPECT_EQ(families.size(), 4);
   // The work for one grows as the square of the plan.
-  const std::size_t count = std::max<std::size_t>(4000 / acts_per_step(job.plan), 2);
+  const std::size_t count = std::max<std::size_t>(sample_size(4000) / acts_per_step(job.plan), 2);
   Random random(0);
   for (auto& [family, mutants] : families) {
     for (std::size_t i = 0; i < std::min(count, mutants.size()); ++i) {

@@ -14,6 +14,7 @@
 #include "plan/compiler/compile.h"
 #include "sim/depth_first_scheduler.h"
 #include "sim/run.h"
+#include "tests/sample_size.h"
 #include "tests/scratch.h"
 
 namespace rehearse::detail {
@@ -154,7 +155,7 @@ void try_random_graphs(std::uint64_t first_seed, std::uint64_t count) {
   }
 }
 
-TEST(Compiler, RandomGraphsAreProvedAndEqualEager) { try_random_graphs(0, 300); }
+TEST(Compiler, RandomGraphsAreProvedAndEqualEager) { try_random_graphs(0, sample_size(300)); }
 // Run it with --gtest_also_run_disabled_tests.
 TEST(Compiler, DISABLED_ThousandsOfRandomGraphs) { try_random_graphs(300, 5000); }
 
