@@ -30,8 +30,14 @@ add_subdirectory(report)
 add_test(NAME demo COMMAND ${PROJECT_SOURCE_DIR}/scripts/demo $<TARGET_FILE:rehearse>)
 set_tests_properties(demo PROPERTIES TIMEOUT 300 ENVIRONMENT "XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/test-cache")
 
-# The manual's examples take no path that the tests above do not, so they are not repeated under the sanitizers.
+add_test(NAME two_hosts COMMAND ${PROJECT_SOURCE_DIR}/scripts/two-hosts $<TARGET_FILE:rehearse>)
+set_tests_properties(two_hosts PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 4)
+
+# These take no path that the tests above do not, so they are not repeated under the sanitizers.
 if(NOT REHEARSE_SANITIZE)
   add_test(NAME docs COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/docs/test_manual.py $<TARGET_FILE:rehearse>)
-  set_tests_properties(docs PROPERTIES TIMEOUT 900)
+  # The system's Python comes first, because scripts/install gives that one jsonschema.
+  find_program(REHEARSE_SYSTEM_PYTHON python3 HINTS /usr/bin)
+  add_test(NAME share COMMAND ${REHEARSE_SYSTEM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/share/test_share.py $<TARGET_FILE:rehearse>)
+  set_tests_properties(docs share PROPERTIES TIMEOUT 900)
 endif()
