@@ -93,7 +93,8 @@ void concatenate(Operands parts, Tensor& whole) {
   std::span<std::byte> rest = whole.bytes();
   for (const Tensor* part : parts) {
     ENSURE(part->bytes().size() <= rest.size());
-    rest = {std::ranges::copy(part->bytes(), rest.begin()).out, rest.end()};
+    // Not `ranges::copy`, which in g++ 12 copies constant bytes one at a time.
+    rest = {std::copy(part->bytes().begin(), part->bytes().end(), rest.begin()), rest.end()};
   }
   ENSURE(rest.empty());
 }
@@ -101,7 +102,7 @@ void concatenate(Operands parts, Tensor& whole) {
 void copy_part(const Tensor& whole, std::int64_t position, Tensor& part) {
   const std::size_t size = part.bytes().size();
   ENSURE((position + 1) * size <= whole.bytes().size());
-  std::ranges::copy(whole.bytes().subspan(position * size, size), part.bytes().begin());
+  std::copy_n(whole.bytes().subspan(position * size).begin(), size, part.bytes().begin());
 }
 
 }  // namespace rehearse::detail

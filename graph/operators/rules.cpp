@@ -47,7 +47,7 @@ void require_shape(const TensorType& type, const Shape& shape, std::string_view 
 }
 
 void copy_elements(const Operator&, Operands operands, Tensor& result) {
-  std::ranges::copy(operands[0]->bytes(), result.bytes().begin());
+  std::copy_n(operands[0]->bytes().begin(), operands[0]->bytes().size(), result.bytes().begin());
 }
 
 NodeId by_gradient_operator(const Backward& back) {
