@@ -1,7 +1,9 @@
 """The step time that `sim` predicts after `calibrate`, beside the one that `run` measures."""
 
+import os
 import statistics
 import sys
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,6 +68,25 @@ def jobs() -> list[Job]:
     ]
 
 
+class Neighbours:
+    """Watches the work of all but this process and its children."""
+
+    def __init__(self) -> None:
+        self.start = time.perf_counter()
+        self.seconds = self.busy_seconds()
+
+    @staticmethod
+    def busy_seconds() -> float:
+        ticks = [int(word) for word in Path("/proc/stat").read_text().split()[1:9]]
+        idle = ticks[3] + ticks[4]
+        return (sum(ticks) - idle) / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
+
+    def were_in_the_way(self) -> bool:
+        cores = (self.busy_seconds() - self.seconds) / (time.perf_counter() - self.start)
+        spare_cores = max(0, (os.cpu_count() or 0) - 2)
+        return cores > spare_cores + 0.15
+
+
 def print_row(bench: Bench, job: Job, cluster: Path, repeats: int) -> bool:
     file = bench.scratch / job.file_name
     file.write_text(job.text)
@@ -77,6 +98,7 @@ def print_row(bench: Bench, job: Job, cluster: Path, repeats: int) -> bool:
 
     try:
         simulated = report_of("sim", "--cluster", cluster)
+        neighbours = Neighbours()
         measured = statistics.median(report_of("run")["step_seconds"] for _ in range(repeats))
     except Failure as failure:
         print_cells(f"`{job.name}`", "", "", "**failed**")
@@ -86,6 +108,8 @@ def print_row(bench: Bench, job: Job, cluster: Path, repeats: int) -> bool:
     error = predicted / measured - 1
     is_met = abs(error) <= MOST_ERROR or bench.is_quick
     text = f"{error:+.1%}" if is_met else f"**{error:+.1%}: too far**"
+    if neighbours.were_in_the_way() and not bench.is_quick:
+        is_met, text = False, "**not judged**: the ranks had to share their cores"
     print_cells(f"`{job.name}`", duration(predicted), duration(measured), text)
     return is_met
 
@@ -93,10 +117,14 @@ def print_row(bench: Bench, job: Job, cluster: Path, repeats: int) -> bool:
 def print_table(bench: Bench, chosen: list[Job], repeats: int) -> bool:
     """Returns whether every job passed and every prediction is near enough."""
     cluster = bench.scratch / "here.cluster"
+    neighbours = Neighbours()
     try:
         print(execute([bench.program, "calibrate", "--out", cluster]).output)
     except Failure as failure:
         print(failure, file=sys.stderr)
+        return False
+    if neighbours.were_in_the_way() and not bench.is_quick:
+        print("**Not judged**: `calibrate` had to share its cores.")
         return False
     print_head("row", "predicted step", "measured step", "error")
     results = [print_row(bench, job, cluster, repeats) for job in chosen]
