@@ -15,7 +15,7 @@
 #include "checker/timed_run.h"
 #include "plan/hardware.h"
 #include "runtime/digest.h"
-#include "sim/timetable.h"
+#include "sim/by_time.h"
 
 namespace rehearse::detail {
 namespace {
@@ -36,15 +36,15 @@ Timing timing_of(const Job& job, const Cluster& cluster, const Joins& joins, std
   return timing;
 }
 
-// It keeps no journal, since together they are as large as the run.
-void add_digest_and_peaks(const Cluster& cluster, const TimedRun& timed, Result& result) {
+// Adds the peaks, and returns the digest. It keeps no journal, since together they are as large as the run.
+std::string follow_journals(const Cluster& cluster, const TimedRun& timed, Timing& timing) {
   Digest digest(cluster.plan.ranks.size());
-  result.timing->ranks.resize(cluster.plan.ranks.size());
+  timing.ranks.resize(cluster.plan.ranks.size());
   for_each_journal(cluster, timed.run, timed.times, [&](Rank rank, std::span<const Event> journal) {
     digest.add(rank, journal);
-    result.timing->ranks[index(rank)] = peaks_of(cluster.plan, rank, journal);
+    timing.ranks[index(rank)] = peaks_of(cluster.plan, rank, journal);
   });
-  result.digest = digest.text();
+  return digest.text();
 }
 
 Journals journals_by_time(const Cluster& cluster, const TimedRun& timed) {
@@ -75,20 +75,21 @@ Result simulate_scenario(const Scenario& scenario, const JobOptions& options) {
   require_within(job->plan, options.read.limits.tasks);
   const Cluster cluster(job->plan);
   const Joins joins(cluster.pairing, assumption.model);
-  TimedRun timed = run_for_timing(*job, cluster, joins, options.seed);
+  const TimedRun timed = time_in_any_order(*job, cluster, joins, options.seed);
   const Run& run = timed.run;
 
   Result result;
   Timing timing;
+  std::string digest;
   side_by_side(
       cluster.acts.size(),
       [&] { result = judge_run(*job, cluster, joins, run, assumption.gravity, options.read.limits); },
       [&] {
-        finish_timing(cluster, joins, timed);
         timing = timing_of(*job, cluster, joins, options.seed, timed);
+        digest = follow_journals(cluster, timed, timing);
       });
   result.timing = std::move(timing);
-  add_digest_and_peaks(cluster, timed, result);
+  result.digest = std::move(digest);
   if (run.ending == Ending::stuck) result.notes.emplace_back("the figures stop where the run got stuck");
   const RunOptions& data = options.run;
   std::optional<TraceInputs> inputs;

@@ -26,8 +26,7 @@ void time_event_loop(const std::string& path, std::span<char*> settings) {
   const Joins joins(cluster.pairing, assumptions_of(scenario, options).front().model);
 
   const auto start = std::chrono::steady_clock::now();
-  TimedRun timed = run_for_timing(job, cluster, joins, options.seed);
-  finish_timing(cluster, joins, timed);
+  const TimedRun timed = time_in_any_order(job, cluster, joins, options.seed);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   if (timed.run.ending != Ending::finished) throw InputError("the job hangs");
   fmt::print("{{\"makespan\": {}, \"seconds\": {}}}\n", timed.makespan, elapsed.count());

@@ -72,12 +72,10 @@ std::vector<Evidence> Judge::examine(const Joins& joins, const Run& run) {
 
 // Most runs are sound, so their values are worked out while that is being shown.
 void Judge::learn_from_finished_run(const History& history) {
-  std::optional<std::vector<Finding>> if_sound;
-  side_by_side(
-      cluster_.acts.size(), [&] { suspect_ranks_ = ranks_that_may_race(history); },
-      [&] {
-        if (suspect_meetings_.empty() && !job_.plan.repeats) if_sound = wrong_values_in(history, {});
-      });
+  const auto find_suspects = [&] { suspect_ranks_ = ranks_that_may_race(history); };
+  if (!suspect_meetings_.empty() || job_.plan.repeats || !has_fetches(job_.plan)) return find_suspects();
+  std::vector<Finding> if_sound;
+  side_by_side(cluster_.acts.size(), find_suspects, [&] { if_sound = wrong_values_in(history, {}); });
   if (suspect_ranks_->empty()) in_values_of_sound_runs_ = std::move(if_sound);
 }
 

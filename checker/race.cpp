@@ -147,7 +147,7 @@ struct Doubts {
   std::vector<Question> questions;  // One for each of `conflicts`.
 };
 
-Doubts doubts_about(const History& history, const HappensBefore& order, Rank rank) {
+[[gnu::flatten]] Doubts doubts_about(const History& history, const HappensBefore& order, Rank rank) {
   Doubts doubts;
   for_each_conflict(history, rank, [&](const Conflict& conflict) {
     const Question question{conflict.earlier.act, conflict.later.act,

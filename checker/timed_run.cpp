@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sim/depth_first_scheduler.h"
+#include "sim/by_time.h"
 #include "sim/timed_scheduler.h"
 #include "sim/timetable.h"
 
@@ -112,8 +112,7 @@ TimedRun time_with(Scheduler& scheduler, const TimedScheduler& clock, const Clus
 }  // namespace
 
 TimedRun time_freely(const Job& job, const Cluster& cluster, const Joins& joins, std::uint64_t seed) {
-  TimedRun timed = run_for_timing(job, cluster, joins, seed);
-  finish_timing(cluster, joins, timed);
+  TimedRun timed = time_in_any_order(job, cluster, joins, seed);
   sort_by_time(timed.run.order, timed.times);
   return timed;
 }
@@ -121,22 +120,16 @@ TimedRun time_freely(const Job& job, const Cluster& cluster, const Joins& joins,
 // A clock visits every rank at each instant, so a large run spends its time waiting for memory. A timetable
 // can follow the cheapest order. But then the seed does not order an instant, which a memory limit depends
 // on.
-TimedRun run_for_timing(const Job& job, const Cluster& cluster, const Joins& joins, std::uint64_t seed) {
+TimedRun time_in_any_order(const Job& job, const Cluster& cluster, const Joins& joins, std::uint64_t seed) {
   constexpr std::size_t fewest_acts_for_a_timetable = 50'000;
   if (cluster.acts.size() >= fewest_acts_for_a_timetable && !job.hardware && !job.memory_limit &&
       has_timetable(cluster, joins)) {
-    DepthFirstScheduler scheduler;
-    return {simulate(cluster, joins, scheduler)};
+    auto [run, times, makespan] = timetable_of(cluster, joins);
+    const double bubble = bubble_in(cluster, times, makespan);
+    return {std::move(run), std::move(times), makespan, bubble};
   }
   TimedScheduler clock(job, cluster, joins, seed);
   return time_with(clock, clock, cluster, joins);
-}
-
-void finish_timing(const Cluster& cluster, const Joins& joins, TimedRun& timed) {
-  if (timed.times.size() == 2 * cluster.acts.size()) return;
-  timed.times = timetable_of(cluster, joins, timed.run);
-  timed.makespan = std::ranges::max(timed.times.items);
-  timed.bubble = bubble_in(cluster, timed.times, timed.makespan);
 }
 
 TimedRun time_as_recorded(const Job& job, const Cluster& cluster, const Joins& joins, std::uint64_t seed,

@@ -19,9 +19,8 @@ struct TimedRun {
 // The run that `sim` makes with this seed.
 TimedRun time_freely(const Job& job, const Cluster& cluster, const Joins& joins, std::uint64_t seed);
 
-// The same in two steps, so that the run can be judged while it is timed. Its order need not be that of time.
-TimedRun run_for_timing(const Job& job, const Cluster& cluster, const Joins& joins, std::uint64_t seed);
-void finish_timing(const Cluster& cluster, const Joins& joins, TimedRun& timed);
+// The same, except that its order need not be that of time.
+TimedRun time_in_any_order(const Job& job, const Cluster& cluster, const Joins& joins, std::uint64_t seed);
 
 // Just the recorded moments, in each rank's recorded order, each as early as that and the costs allow.
 TimedRun time_as_recorded(const Job& job, const Cluster& cluster, const Joins& joins, std::uint64_t seed,

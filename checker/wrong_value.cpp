@@ -16,8 +16,7 @@ namespace {
 
 std::vector<ActId> finished_fetches(const History& history) {
   std::vector<ActId> fetches;
-  const auto is_fetch = [](const Kernel& kernel) { return std::holds_alternative<Fetch>(kernel.function); };
-  if (std::ranges::none_of(history.plan.kernels, is_fetch)) return fetches;
+  if (!has_fetches(history.plan)) return fetches;
   for (const ActId act : history.acts.ids()) {
     if (history.plan.function_if<Fetch>(history.acts.task(act)) && history.happened(finish_of(act)))
       fetches.push_back(act);
@@ -58,6 +57,11 @@ std::vector<Finding> uses_of_unwritten_memory(const History& history, const Symb
 }
 
 }  // namespace
+
+bool has_fetches(const Plan& plan) {
+  return std::ranges::any_of(
+      plan.kernels, [](const Kernel& kernel) { return std::holds_alternative<Fetch>(kernel.function); });
+}
 
 std::vector<Moment> one_after_another(const Acts& acts) {
   std::vector<Moment> order;

@@ -10,6 +10,8 @@
 
 namespace rehearse::detail {
 
+bool has_fetches(const Plan& plan);
+
 // Finds fetches that depend on unwritten memory or, as terms, differ from the reference, if there is one.
 std::vector<Finding> find_wrong_values(const History& history, const ReferenceProgram* reference,
                                        const Spoilage& spoilage, const Limits& limits);

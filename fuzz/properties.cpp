@@ -115,8 +115,11 @@ class Prober {
 
   void try_timetable(const Joins& joins) {
     const TimedRun clocked = time_freely(job_, cluster_, joins, seed_);
-    const Run run = random_run(cluster_, joins, seed_);
-    expect("a timetable gives the times of the clock", timetable_of(cluster_, joins, run) == clocked.times,
+    const Timetable table = timetable_of(cluster_, joins);
+    const Run replayed = replay(cluster_, joins, journals_of(cluster_, table.run));
+    expect("a timetable gives the times of the clock",
+           table.times == clocked.times && table.makespan == clocked.makespan &&
+               table.run.ending == clocked.run.ending && replayed.ending == clocked.run.ending,
            [&] { return "under " + ticked(name_of(joins.model())) + ", it does not"; });
   }
 

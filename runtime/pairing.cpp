@@ -83,7 +83,7 @@ Pairing::Pairing(const Plan& plan, const Acts& acts) : plan_(&plan), acts_(&acts
 }
 
 // Leaves each party's position on its link in place of its meeting.
-Pairing::Calls Pairing::calls_of(IdRange<Rank> ranks) {
+[[gnu::flatten]] Pairing::Calls Pairing::calls_of(IdRange<Rank> ranks) {
   Calls calls;
   if (ranks.size() == 0) return calls;
   calls.first_party = first_party_[acts_->of(id_at<Rank>(ranks.first)).first];

@@ -9,6 +9,7 @@ namespace rehearse::detail {
 Holdings::Holdings(const Plan& plan, Rank rank)
     : plan_(plan), own_(plan.ranks[rank]), values_held_(own_.buffers.size()), finished_(own_.tasks.size()) {
   std::size_t value_count = 0;
+  first_value_.items.reserve(own_.buffers.size());
   for (const BufferId id : own_.buffers.ids()) {
     const Buffer& buffer = own_.buffers[id];
     first_value_.add(std::exchange(value_count, value_count + std::size_t{buffer.rate} * plan.steps));
@@ -63,7 +64,7 @@ void Holdings::hold(BufferId id, int values) {
   held_.bytes += values * plan_.types[buffer.type].bytes();
 }
 
-Peaks peaks_of(const Plan& plan, Rank rank, std::span<const Event> journal) {
+[[gnu::flatten]] Peaks peaks_of(const Plan& plan, Rank rank, std::span<const Event> journal) {
   Holdings holdings(plan, rank);
   Peaks peaks = holdings.held();
   for (const Event event : journal) {

@@ -1,82 +1,134 @@
 #include "sim/timetable.h"
 
 #include <algorithm>
-#include <numeric>
 
-#include "base/parallel.h"
+#include "runtime/network.h"
+#include "runtime/rank_state.h"
 
 namespace rehearse::detail {
 namespace {
 
-class Timetable {
+// Drives the ranks and the network as `World` does. With no choice to make, it needs no scheduler.
+class TimetableMaker {
  public:
-  Timetable(const Cluster& cluster, const Joins& joins)
-      : cluster_(cluster), joins_(joins), times_(2 * cluster.acts.size()), openings_(joins.ids().size()) {
-    for (const RankPlan& rank : cluster.plan.ranks) free_times_.add(Table<LaneId, double>(rank.lanes.size()));
+  TimetableMaker(const Cluster& cluster, const Joins& joins)
+      : cluster_(cluster),
+        joins_(joins),
+        network_(cluster.pairing, joins, cluster.acts.size()),
+        openings_(joins.ids().size()),
+        made_{.times = Table<Moment, double>(2 * cluster.acts.size())} {
+    made_.run.order.reserve(made_.times.size());
+    ranks_.items.reserve(cluster.plan.ranks.size());
   }
 
-  void add(Moment moment) {
-    const Act& act = cluster_.acts[act_of(moment)];
-    const Task& task = cluster_.plan.ranks[act.rank].tasks[act.task];
-    const bool starts = phase_of(moment) == Phase::start;
-    times_[moment] = starts ? start(act_of(moment), act, task) : finish(act_of(moment), task);
-    if (task.lane != none<LaneId> && starts == task.detached)
-      free_times_[act.rank][task.lane] = times_[moment];
+  Timetable run() && {
+    for (const Rank rank : cluster_.plan.ranks.ids()) {
+      const Wiring& wiring = cluster_.wirings[rank];
+      ranks_.add(
+          {rank, &wiring, RankState(wiring, ready_), Table<LaneId, double>(wiring.plan().lanes.size())});
+      start_all_ready(ranks_[rank]);
+      while (!released_.empty()) {
+        const ActId id = released_.back();
+        released_.pop_back();
+        OnRank& own = ranks_[cluster_.acts[id].rank];
+        finish(own, cluster_.acts[id].task, id, end_of_call(id));
+        start_all_ready(own);
+      }
+    }
+    const bool has_ended =
+        std::ranges::all_of(ranks_, [](const OnRank& own) { return own.state.has_ended(); });
+    made_.run.ending = has_ended ? Ending::finished : Ending::stuck;
+    return std::move(made_);
   }
-
-  Table<Moment, double> times() && { return std::move(times_); }
 
  private:
-  double start(ActId id, const Act& act, const Task& task) {
-    double time = act.number == 0 ? 0 : times_[finish_of(ActId{index(id) - 1})];
-    if (task.lane != none<LaneId>) time = std::max(time, free_times_[act.rank][task.lane]);
-    const Wiring& wiring = cluster_.wirings[act.rank];
-    for (const Dependency& dependency : wiring.needs_of(act.task)) {
-      const auto needed = static_cast<std::uint32_t>(wiring.acts_needed(dependency, act.number));
-      if (needed > 0)
-        time = std::max(time, times_[finish_of(cluster_.acts.id(act.rank, dependency.giver, needed - 1))]);
+  struct OnRank {
+    Rank rank;
+    const Wiring* wiring;
+    RankState state;
+    Table<LaneId, double> free_times;
+  };
+
+  void start_all_ready(OnRank& own) {
+    while (!ready_.empty()) {
+      const TaskId task = ready_.back();
+      ready_.pop_back();
+      start(own, task);
     }
+  }
+
+  void start(OnRank& own, TaskId task_id) {
+    const Task& task = own.wiring->plan().tasks[task_id];
+    const std::uint32_t number = own.state.acts_finished(task_id);
+    const ActId id = cluster_.acts.id(own.rank, task_id, number);
+    double time = task.lane == none<LaneId> ? 0 : own.free_times[task.lane];
+    if (number > 0) time = std::max(time, made_.times[finish_of(ActId{index(id) - 1})]);
+    for (const Dependency& dependency : own.wiring->needs_of(task_id)) {
+      const auto needed = static_cast<std::uint32_t>(own.wiring->acts_needed(dependency, number));
+      if (needed > 0)
+        time =
+            std::max(time, made_.times[finish_of(cluster_.acts.id(own.rank, dependency.giver, needed - 1))]);
+    }
+    own.state.start(task_id, ready_);
+    note(start_of(id), time);
+    if (task.lane != none<LaneId>) own.free_times[task.lane] = time;
+    if (const auto* compute = std::get_if<Compute>(&task.work)) {
+      finish(own, task_id, id, time + cluster_.plan.kernels[compute->kernel].cost);
+    } else if (enter_network(id, time)) {
+      finish(own, task_id, id, end_of_call(id));
+    }
+  }
+
+  // Returns whether the act can finish at once.
+  bool enter_network(ActId id, double time) {
     for (const PartyId party : cluster_.pairing.parties_of(id)) {
       double& opening = openings_[joins_.join_of(party)];
       if (joins_.is_awaited(party)) opening = std::max(opening, time);
     }
-    return time;
+    opened_.clear();
+    network_.start(id, opened_);
+    for (const ActId other : opened_) {
+      if (other != id && is_running(cluster_.acts[other])) released_.push_back(other);
+    }
+    return network_.lets_finish(id);
   }
 
-  double finish(ActId id, const Task& task) const {
-    double time = times_[start_of(id)];
-    if (const auto* compute = std::get_if<Compute>(&task.work))
-      return time + cluster_.plan.kernels[compute->kernel].cost;
+  bool is_running(const Act& act) const {
+    return ranks_.has(act.rank) && ranks_[act.rank].state.is_running(act.task) &&
+           ranks_[act.rank].state.acts_finished(act.task) == act.number;
+  }
+
+  double end_of_call(ActId id) const {
+    double time = made_.times[start_of(id)];
     for (const PartyId party : cluster_.pairing.parties_of(id)) {
       if (joins_.waits(party)) time = std::max(time, openings_[joins_.join_of(party)]);
     }
     return time;
   }
 
+  void finish(OnRank& own, TaskId task_id, ActId id, double time) {
+    const Task& task = own.wiring->plan().tasks[task_id];
+    if (task.lane != none<LaneId> && !task.detached) own.free_times[task.lane] = time;
+    own.state.finish(task_id, ready_);
+    note(finish_of(id), time);
+    made_.makespan = std::max(made_.makespan, time);
+  }
+
+  void note(Moment moment, double time) {
+    made_.run.order.push_back(moment);
+    made_.times[moment] = time;
+  }
+
   const Cluster& cluster_;
   const Joins& joins_;
-  Table<Moment, double> times_;
+  Network network_;
+  Table<Rank, OnRank> ranks_;  // Those that have begun.
   Table<JoinId, double> openings_;
-  Table<Rank, Table<LaneId, double>> free_times_;
+  std::vector<TaskId> ready_;    // Of the rank that is moving.
+  std::vector<ActId> released_;  // Running calls that can finish.
+  std::vector<ActId> opened_;
+  Timetable made_;
 };
-
-// Kernels that overlap on several streams keep their rank busy only once.
-double time_in_kernels(const Cluster& cluster, Rank rank, const Table<Moment, double>& times) {
-  std::vector<std::pair<double, double>> kernels;
-  for (const ActId act : cluster.acts.of(rank)) {
-    if (times[finish_of(act)] > times[start_of(act)] &&
-        std::holds_alternative<Compute>(cluster.acts.task(act).work))
-      kernels.emplace_back(times[start_of(act)], times[finish_of(act)]);
-  }
-  if (!std::ranges::is_sorted(kernels)) std::ranges::sort(kernels);
-  double busy = 0;
-  double busy_until = 0;
-  for (const auto& [start, finish] : kernels) {
-    busy += std::max(0.0, finish - std::max(start, busy_until));
-    busy_until = std::max(busy_until, finish);
-  }
-  return busy;
-}
 
 }  // namespace
 
@@ -92,52 +144,8 @@ bool has_timetable(const Cluster& cluster, const Joins& joins) {
   return cluster.plan.faults.empty() && joins.model() != Model::one_call_at_a_time;
 }
 
-Table<Moment, double> timetable_of(const Cluster& cluster, const Joins& joins, const Run& run) {
-  Timetable timetable(cluster, joins);
-  for (const Moment moment : run.order) timetable.add(moment);
-  return std::move(timetable).times();
-}
-
-double bubble_in(const Cluster& cluster, const Table<Moment, double>& times, double makespan) {
-  if (makespan == 0) return 0;
-  Table<Rank, double> busy(cluster.plan.ranks.size());
-  in_stretches(busy.ids(), cluster.acts.size(), [&](IdRange<Rank> ranks) {
-    for (const Rank rank : ranks) busy[rank] = time_in_kernels(cluster, rank, times);
-  });
-  const double whole = makespan * static_cast<double>(busy.size());
-  return std::max(0.0, 1 - std::accumulate(busy.begin(), busy.end(), 0.0) / whole);
-}
-
-void for_each_journal(const Cluster& cluster, const Run& run, const Table<Moment, double>& times,
-                      const std::function<void(Rank, std::span<const Event>)>& visit) {
-  // Each rank has room for all of its moments, where their own ids would be.
-  std::vector<Moment> moments(times.size());
-  Table<Rank, std::size_t> ends;
-  for (const Rank rank : cluster.plan.ranks.ids()) ends.add(2 * cluster.acts.of(rank).first);
-  for (const Moment moment : run.order) moments[ends[cluster.acts[act_of(moment)].rank]++] = moment;
-
-  in_stretches(ends.ids(), cluster.acts.size(), [&](IdRange<Rank> ranks) {
-    std::vector<Event> journal;
-    for (const Rank rank : ranks) {
-      const std::span own(moments.data() + 2 * cluster.acts.of(rank).first, moments.data() + ends[rank]);
-      sort_by_time(own, times);
-      journal.clear();
-      for (const Moment moment : own)
-        journal.push_back({cluster.acts[act_of(moment)].task, phase_of(moment)});
-      visit(rank, journal);
-    }
-  });
-}
-
-// Most moments of a rank are at most a few places from where they belong.
-void sort_by_time(std::span<Moment> moments, const Table<Moment, double>& times) {
-  std::size_t moves_left = 8 * moments.size();
-  for (std::size_t next = 1; next < moments.size() && moves_left > 0; ++next) {
-    for (std::size_t i = next; i > 0 && moves_left > 0 && times[moments[i]] < times[moments[i - 1]];
-         --i, --moves_left)
-      std::swap(moments[i], moments[i - 1]);
-  }
-  if (moves_left == 0) std::ranges::stable_sort(moments, {}, [&](Moment moment) { return times[moment]; });
+[[gnu::flatten]] Timetable timetable_of(const Cluster& cluster, const Joins& joins) {
+  return TimetableMaker(cluster, joins).run();
 }
 
 }  // namespace rehearse::detail

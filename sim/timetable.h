@@ -1,8 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <span>
-
 #include "runtime/joins.h"
 #include "sim/run.h"
 
@@ -12,18 +9,13 @@ namespace rehearse::detail {
 // causes, so any order of events gives the same times as the clock does.
 bool has_timetable(const Cluster& cluster, const Joins& joins);
 
-// When each moment of the run happens, if a kernel takes its cost and all else happens as soon as it can.
-Table<Moment, double> timetable_of(const Cluster& cluster, const Joins& joins, const Run& run);
+// A run, and when each of its moments happens if a kernel takes its cost and all else no time.
+struct Timetable {
+  Run run;  // It keeps to one rank for as long as that can move, so it is not in the order of time.
+  Table<Moment, double> times;
+  double makespan = 0;
+};
 
-// The share of all ranks' time in which they run no kernel.
-double bubble_in(const Cluster& cluster, const Table<Moment, double>& times, double makespan);
-
-// Calls `visit`, on several threads, with each rank's events by time, and within an instant as the run has
-// them.
-void for_each_journal(const Cluster& cluster, const Run& run, const Table<Moment, double>& times,
-                      const std::function<void(Rank, std::span<const Event>)>& visit);
-
-// It is stable.
-void sort_by_time(std::span<Moment> moments, const Table<Moment, double>& times);
+Timetable timetable_of(const Cluster& cluster, const Joins& joins);
 
 }  // namespace rehearse::detail

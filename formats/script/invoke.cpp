@@ -53,8 +53,9 @@ Value Interpreter::callee_of(const Invocation& node, Frame& frame) {
 Value Interpreter::evaluate(const Invocation& node, const CallSite& site, Frame& frame) {
   const std::size_t base = arguments_.size();
   const std::size_t first_keyword = keywords_.size();
-  const Value function = callee_of(node, frame);
-  if (const auto* name = std::get_if<Name>(&node.function->node); name && !signature_of(function)) {
+  const auto* name = std::get_if<Name>(&node.function->node);
+  const Value function = name ? evaluate(*node.function, frame) : callee_of(node, frame);
+  if (name && !is<const Native*>(function) && !signature_of(function)) {
     fail("{} is {} here, which cannot be called", ticked(name->text), a_type(function));
   }
   for (const Expression* argument : node.positional) {
@@ -65,9 +66,9 @@ Value Interpreter::evaluate(const Invocation& node, const CallSite& site, Frame&
       arguments_.push_back(evaluate(*argument, frame));
     }
   }
-  for (const auto& [name, argument] : node.keywords) {
-    if (!name.empty()) {
-      keywords_.push_back({name, evaluate(*argument, frame)});
+  for (const auto& [keyword, argument] : node.keywords) {
+    if (!keyword.empty()) {
+      keywords_.push_back({keyword, evaluate(*argument, frame)});
       continue;
     }
     const Dict* dict = dict_to_spread(*argument, frame);
@@ -88,18 +89,19 @@ Value Interpreter::call(Value function, std::span<const Value> arguments, const 
 }
 
 // Takes the arguments off their stacks.
-Value Interpreter::invoke(Value function, std::size_t base, std::size_t first_keyword, const CallSite& site) {
+[[gnu::always_inline]] inline Value Interpreter::invoke(Value function, std::size_t base,
+                                                        std::size_t first_keyword, const CallSite& site) {
   if (const auto* method = as<const Method>(function)) {
     arguments_.insert(arguments_.begin() + static_cast<std::ptrdiff_t>(base), method->self);
     function = method->function;
   }
-  const Signature* signature = signature_of(function);
+  const auto* native = as<const Native>(function);
+  const Signature* signature = native ? &native->signature : signature_of(function);
   if (!signature) fail("{} cannot be called", a_type(function));
   const Call call(*this, site, *signature, arguments_, base, std::span(keywords_).subspan(first_keyword));
-  keywords_.resize(first_keyword);
-  const auto* native = as<const Native>(function);
+  keywords_.erase(keywords_.begin() + static_cast<std::ptrdiff_t>(first_keyword), keywords_.end());
   const Value result = native ? native->run(call) : enter(*as<Closure>(function), call);
-  arguments_.resize(base);
+  arguments_.erase(arguments_.begin() + static_cast<std::ptrdiff_t>(base), arguments_.end());
   return result;
 }
 

@@ -29,7 +29,7 @@ TEST(Timetable, GivesALargeRunTheFiguresOfTheClock) {
   const Job job = job_of(long_pipeline);
   const Cluster cluster(job.plan);
   const Joins joins(cluster.pairing, Model::unbuffered);
-  ASSERT_TRUE(run_for_timing(job, cluster, joins, 0).times.empty());
+  ASSERT_EQ(time_in_any_order(job, cluster, joins, 0).run.order, timetable_of(cluster, joins).run.order);
   TimedScheduler clock(job, cluster, joins, 0);
   simulate(cluster, joins, clock);
 
