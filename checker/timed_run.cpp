@@ -1,6 +1,7 @@
 #include "checker/timed_run.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "sim/by_time.h"
 #include "sim/timed_scheduler.h"
@@ -37,8 +38,7 @@ class RecordKeeper : public Scheduler {
         recorded_(recorded.order),
         stages_(2 * acts_.size()),
         left_(cluster.plan.ranks.size()) {
-    for (auto moment = recorded_.rbegin(); moment != recorded_.rend(); ++moment)
-      left_of(*moment).push_back(*moment);
+    for (const Moment moment : std::views::reverse(recorded_)) left_of(moment).push_back(moment);
   }
 
   void offer(std::span<const Moment> moments) override {
