@@ -39,7 +39,7 @@ std::size_t choice_at(const ScenarioFile& file, std::string_view key,
 
 // A form is one way to say what the ranks do. Its reader gets what every form shares, and reads its own keys.
 using Lowering = std::function<Job(const Picker&)>;
-using FormReader = Lowering(const ScenarioFile& file, Setting setting);
+using FormReader = Lowering(const ScenarioFile& file, const Setting& setting);
 
 FormReader read_program_form;
 FormReader read_graph_form;

@@ -69,7 +69,7 @@ Lowering compiling(const ScenarioFile& file, const Setting& setting, std::string
   };
 }
 
-Lowering read_graph_form(const ScenarioFile& file, Setting setting) {
+Lowering read_graph_form(const ScenarioFile& file, const Setting& setting) {
   return compiling(file, setting, "graph", [&] {
     const std::uint32_t steps = read_count(file, "steps", setting);
     const std::uint32_t microbatches = read_count(file, "microbatches", setting);

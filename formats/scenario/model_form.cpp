@@ -140,7 +140,7 @@ model::Sizes sizes_among_params(const ScenarioFile& file, const Setting& setting
 
 }  // namespace
 
-Lowering read_model_form(const ScenarioFile& file, Setting setting) {
+Lowering read_model_form(const ScenarioFile& file, const Setting& setting) {
   const ModelKey key(file, setting);
   const model::Arrangement arrangement = key.arrangement();
   return compiling(file, setting, "model", [&] {

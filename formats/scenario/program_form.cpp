@@ -5,7 +5,7 @@
 
 namespace rehearse::detail {
 
-Lowering read_program_form(const ScenarioFile& file, Setting setting) {
+Lowering read_program_form(const ScenarioFile& file, const Setting& setting) {
   for (const std::string_view key : {"steps", "microbatches"}) {
     if (const yaml::Node* node = file.find(key); node && node->text != "1") {
       file.refuse(
@@ -24,8 +24,8 @@ Lowering read_program_form(const ScenarioFile& file, Setting setting) {
   const auto script = file.script_at("reference", setting.limits);
   const auto reference =
       script ? std::make_shared<const ReferenceProgram>(lower_reference(*script, setting)) : nullptr;
-  return [program, reference, kept = std::move(setting)](const Picker& picker) {
-    Job job = lower_program(*program, kept, picker);
+  return [program, reference, setting](const Picker& picker) {
+    Job job = lower_program(*program, setting, picker);
     job.program = reference;
     return job;
   };

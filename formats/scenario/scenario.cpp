@@ -164,7 +164,7 @@ Scenario read_scenario(const SharedSource& source, const ReadOptions& options) {
     if (size && name != "world") scenario.sizes.emplace_back(name, *size);
   }
   const std::optional<std::uint64_t> memory_limit = read_memory_limit(file, setting);
-  scenario.lower = form.read(file, std::move(setting));
+  scenario.lower = form.read(file, setting);
   limit_memory(scenario, memory_limit);
   if (const Node* section = file.find("cluster")) {
     const WrittenCluster cluster = read_cluster(file, *section);

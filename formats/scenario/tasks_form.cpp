@@ -78,7 +78,7 @@ void check_repetition(const ScenarioFile& file, const Job& job) {
 
 }  // namespace
 
-Lowering read_tasks_form(const ScenarioFile& file, Setting setting) {
+Lowering read_tasks_form(const ScenarioFile& file, const Setting& setting) {
   if (const Node* node = file.find("schedule"))
     file.refuse(*node, "`schedule` does not apply to `tasks`, whose edges and lanes are their schedule");
   if (const Node* node = file.find("execution")) file.refuse(*node, "`execution` applies only to a `graph`");

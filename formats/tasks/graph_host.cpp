@@ -128,8 +128,8 @@ class GraphHost {
     const TensorType type = type_at(call, 1);
     const NodeId node = builder_.feed(std::string(call.text(0)), type, layout_at(call, 3));
     if (!call.has(4)) return node;
-    if ((examples_[node] = tensor_at(call, 4, type)).type() != type)
-      call.refuse(4, "a flat list, since its shape has axes");
+    examples_[node] = tensor_at(call, 4, type);
+    if (examples_[node].type() != type) call.refuse(4, "a flat list, since its shape has axes");
     return node;
   }
 
