@@ -68,7 +68,7 @@ Scenario open_scenario(const std::string& path, const ReadOptions& options) {
 
 bool has_scenario_ending(const std::string& path) {
   const std::string ending = ending_of(path);
-  return ending == ".csv" || ending == ".yaml" || ending == ".yml";
+  return has_schedule_ending(path) || ending == ".yaml" || ending == ".yml";
 }
 
 bool has_schedule_ending(const std::string& path) {

@@ -123,6 +123,8 @@ void write_file(const std::string& path, std::string_view bytes) {
 DecodedText decode_text(const std::string& path, std::string_view bytes) {
   if (bytes.starts_with("PK\x03\x04"))
     throw InputError(path + ": it is a ZIP archive or a workbook; unpack it, or save the sheet as CSV");
+  if (bytes.starts_with("\xD0\xCF\x11\xE0"))
+    throw InputError(path + ": it is a workbook; save the sheet as CSV");
   if (bytes.starts_with("\x1F\x8B")) throw InputError(path + ": it is compressed; unpack it with gunzip");
   Encoding encoding = Encoding::utf8;
   std::string converted;

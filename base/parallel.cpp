@@ -1,11 +1,11 @@
 #include "base/parallel.h"
 
+#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <atomic>
 #include <exception>
-#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -13,6 +13,24 @@ namespace rehearse::detail {
 namespace {
 
 thread_local std::uint32_t most_threads = 0;  // 0 for every core.
+
+// Scripts count on the usual stack of a main thread. Under `ulimit -s unlimited`, others would get a quarter
+// of that.
+bool start_thread(std::function<void()>& work, std::vector<pthread_t>& threads) {
+  constexpr std::size_t stack_bytes = 8U << 20U;
+  const auto run = [](void* function) -> void* {
+    (*static_cast<std::function<void()>*>(function))();
+    return nullptr;
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, stack_bytes);
+  pthread_t thread{};
+  const bool has_started = pthread_create(&thread, &attributes, run, &work) == 0;
+  pthread_attr_destroy(&attributes);
+  if (has_started) threads.push_back(thread);
+  return has_started;
+}
 
 }  // namespace
 
@@ -27,7 +45,7 @@ void in_parallel(std::size_t count, std::uint32_t threads, const std::function<v
   std::vector<std::exception_ptr> errors(count);
   std::atomic<std::size_t> next = 0;
   const std::size_t workers = std::min<std::size_t>(threads, count);
-  const auto take_work = [&] {
+  std::function<void()> take_work = [&] {
     const ThreadLimit share(static_cast<std::uint32_t>(threads / std::max<std::size_t>(workers, 1)));
     for (std::size_t i = next++; i < count; i = next++) {
       try {
@@ -38,21 +56,19 @@ void in_parallel(std::size_t count, std::uint32_t threads, const std::function<v
       }
     }
   };
-  std::vector<std::jthread> others;
-  try {
-    while (others.size() + 1 < workers) others.emplace_back(take_work);
-  } catch (const std::system_error&) {
-    // The threads that did start share the work.
-  }
+  std::vector<pthread_t> others;
+  others.reserve(workers);
+  // If one cannot start, the rest share the work.
+  while (others.size() + 1 < workers && start_thread(take_work, others)) continue;
   take_work();
-  others.clear();
+  for (const pthread_t other : others) pthread_join(other, nullptr);
   for (const std::exception_ptr& error : errors) {
     if (error) std::rethrow_exception(error);
   }
 }
 
 ThreadLimit::ThreadLimit(std::uint32_t threads) : outer_(most_threads) {
-  most_threads = outer_ == 0 ? threads : std::min(outer_, threads);
+  most_threads = std::max(outer_ == 0 ? threads : std::min(outer_, threads), 1U);
 }
 
 ThreadLimit::~ThreadLimit() { most_threads = outer_; }

@@ -30,6 +30,7 @@ QuantityUnits units_of(Quantity quantity) {
              {"TiB/s", 0x1p40},
              {"Mbit/s", 1e6 / 8},
              {"Gbit/s", 1e9 / 8},
+             {"Gb/s", 1e9 / 8},
              {"Tbit/s", 1e12 / 8}}};
   }
   return {{{"FLOP/s", 1},

@@ -4,6 +4,7 @@
 
 #include "checker/words.h"
 #include "runtime/call_turn.h"
+#include "sim/causes.h"
 
 namespace rehearse::detail {
 namespace {
@@ -50,11 +51,7 @@ class Causes {
   Moment of_start(ActId id) {
     const auto [rank, task, number] = acts_[id];
     Moment latest = number > 0 ? finish_of(acts_.id(rank, task, number - 1)) : none<Moment>;
-    const Wiring& wiring = cluster_.wirings[rank];
-    for (const Dependency& dependency : wiring.needs_of(task)) {
-      const auto needed = static_cast<std::uint32_t>(wiring.acts_needed(dependency, number));
-      if (needed > 0) keep_later(latest, finish_of(acts_.id(rank, dependency.giver, needed - 1)));
-    }
+    for_each_token(cluster_, acts_[id], [&](Moment cause, const Dependency&) { keep_later(latest, cause); });
     const double time = times_[start_of(id)];
     const auto is_explained = [&] { return latest != none<Moment> && times_[latest] == time; };
     if (is_explained()) return latest;
@@ -73,15 +70,9 @@ class Causes {
     Turns& turns = ranks_[rank];
     if (!turns.lane_releases.empty()) return turns;
     turns.lane_releases.resize(acts_.of(rank).size(), none<Moment>);
-    LaneId lane = none<LaneId>;
-    Moment release = none<Moment>;
-    acts_.in_lane_order(rank, [&](ActId act) {
-      const Task& task = acts_.task(act);
-      const bool is_free = has_free_lane(act);
-      if (std::exchange(lane, task.lane) == task.lane && lane != none<LaneId> && !is_free)
-        turns.lane_releases[index(act) - acts_.of(rank).first] = release;
-      release = task.detached ? start_of(act) : finish_of(act);
-      const bool holds_a_turn = (is_free && !task.detached) || takes_call_turn(act);
+    for_each_lane_release(cluster_, rank, [&](ActId act, Moment release) {
+      turns.lane_releases[index(act) - acts_.of(rank).first] = release;
+      const bool holds_a_turn = (has_free_lane(act) && !acts_.task(act).detached) || takes_call_turn(act);
       if (holds_a_turn && times_[start_of(act)] < times_[finish_of(act)])
         turns.rivals.push_back(finish_of(act));
     });

@@ -151,6 +151,19 @@ class HangExplainer {
             words_.label(site.key(), site.mapped().empty() ? "never starts" : stop_text(site.mapped())));
       }
     }
+    if (const Edge* edge = shallowest_full_edge(knot); edge && edge->site != none<SiteId>)
+      finding.labels.push_back(words_.label(edge->site, fmt::format("this edge has depth {}", edge->depth)));
+  }
+
+  // Null if no edge's depth is part of the cycle.
+  const Edge* shallowest_full_edge(const Knot& knot) const {
+    const Edge* shallowest = nullptr;
+    for (const Blocked& blocked : knot.waits) {
+      if (blocked.why != Why::full_edge) continue;
+      const Edge& edge = history_.plan.ranks[history_.acts[blocked.act].rank].edges[blocked.edge];
+      if (!shallowest || edge.depth < shallowest->depth) shallowest = &edge;
+    }
+    return shallowest;
   }
 
   static void note_victims(Finding& finding, const Knot& knot, std::vector<Rank> involved) {
@@ -201,6 +214,8 @@ class HangExplainer {
   }
 
   std::string cycle_help(const Knot& knot) const {
+    if (const Edge* edge = shallowest_full_edge(knot); edge && edge->depth == 0)
+      return "give the edge a depth of at least 1";
     if (std::ranges::count(knot.waits, Why::linked_call, &Blocked::why) > 0) {
       return "batch the same messages together on both sides, or split the batch";
     }

@@ -26,17 +26,8 @@ void History::index_run() {
 
 void History::find_lane_releases() {
   lane_releases_.items.resize(acts.size(), none<Moment>);
-  for (const Rank rank : plan.ranks.ids()) {
-    const RankPlan& own = plan.ranks[rank];
-    LaneId lane = none<LaneId>;
-    Moment release = none<Moment>;
-    acts.in_lane_order(rank, [&](ActId act) {
-      const Task& task = own.tasks[acts[act].task];
-      if (std::exchange(lane, task.lane) == task.lane && lane != none<LaneId> && own.lanes[lane].is_ordered())
-        lane_releases_[act] = release;
-      release = task.detached ? start_of(act) : finish_of(act);
-    });
-  }
+  for (const Rank rank : plan.ranks.ids())
+    for_each_lane_release(cluster, rank, [&](ActId act, Moment release) { lane_releases_[act] = release; });
 }
 
 const Lane* History::ordered_lane_of(ActId act) const {

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "plan/finding.h"
+#include "sim/causes.h"
 #include "sim/run.h"
 
 namespace rehearse::detail {
@@ -36,20 +37,6 @@ class History {
   // The moment at which the act before this one on an ordered lane gives the lane up, or none.
   Moment lane_release_before(ActId act) const { return lane_releases_[act]; }
 
-  // Calls `visit(Moment, const Dependency&)` with the finish that each edge makes this act wait for. That is
-  // none for a pop that never comes, which only an act that never started can need.
-  template <class Visit>
-  void for_each_token(ActId id, const Visit& visit) const {
-    const Act& act = acts[id];
-    const Wiring& wiring = cluster.wirings[act.rank];
-    for (const Dependency& dependency : wiring.needs_of(act.task)) {
-      const auto needed = static_cast<std::uint32_t>(wiring.acts_needed(dependency, act.number));
-      if (needed == 0) continue;
-      const bool exists = dependency.giver != none<TaskId> && needed <= wiring.acts_of(dependency.giver);
-      visit(exists ? finish_of(acts.id(act.rank, dependency.giver, needed - 1)) : none<Moment>, dependency);
-    }
-  }
-
   // Calls `visit(Moment)` for all that this moment must directly follow on its own rank. Taking turns is not
   // among them, because it could have gone the other way.
   template <class Visit>
@@ -61,7 +48,7 @@ class History {
     }
     if (acts[act].number > 0) visit(finish_of(ActId{index(act) - 1}));
     if (lane_releases_[act] != none<Moment>) visit(lane_releases_[act]);
-    for_each_token(act, [&](Moment cause, const Dependency&) { visit(cause); });
+    for_each_token(cluster, acts[act], [&](Moment cause, const Dependency&) { visit(cause); });
   }
 
   const Cluster& cluster;

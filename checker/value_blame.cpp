@@ -81,12 +81,22 @@ class Blamer {
   // first.
   std::optional<Misreading> earlier_misreading(const Misreading& misreading) const {
     for (Gap gap; (gap = first_gap(held(misreading).term, misreading.expected, gap.end)).end > gap.begin;) {
+      drop_wanted_addends(gap, misreading.expected);
       for (const Sums::Addend& lacking : gap.lack) {
         if (terms_[lacking.atom].arguments.empty() || run_.producer_of(lacking.atom) != none<ActId>) continue;
         if (const auto earlier = misreading_in_place_of(terms_[lacking.atom], gap)) return earlier;
       }
     }
     return std::nullopt;
+  }
+
+  // A kernel whose result is wanted too, though with another factor, has misread nothing.
+  void drop_wanted_addends(Gap& gap, TermId expected) const {
+    std::set<AtomId> wanted;
+    for (const Sums::Addend& addend :
+         terms_.sums().difference(terms_.segment_at(expected, gap.begin).view, Sums::zero))
+      wanted.insert(addend.atom);
+    std::erase_if(gap.surplus, [&](const Sums::Addend& addend) { return wanted.contains(addend.atom); });
   }
 
   std::optional<Misreading> misreading_in_place_of(const TermStore::Atom& wanted, const Gap& gap) const {

@@ -85,7 +85,7 @@ class Waits {
     const Moment release = history_.lane_release_before(act);
     if (release != none<Moment> && !history_.happened(release)) return {act, Why::lane_order, head->second};
     std::optional<Blocked> unmet;
-    history_.for_each_token(act, [&](Moment cause, const Dependency& dependency) {
+    for_each_token(history_.cluster, history_.acts[act], [&](Moment cause, const Dependency& dependency) {
       if (cause == none<Moment>) unmet = {.act = act, .why = Why::full_queue, .edge = dependency.edge};
       if (unmet || history_.happened(cause)) return;
       unmet = {.act = act,

@@ -9,6 +9,7 @@
 
 #include "api/sweep.h"
 #include "base/error.h"
+#include "base/quantity.h"
 #include "base/text.h"
 
 namespace rehearse::detail {
@@ -38,7 +39,9 @@ Flag json_flag() {
 }
 
 Flag backend_flag() {
-  return {"--backend", "NAME", "Whose rules apply: nccl (default), nccl-lazy, gloo or mpi",
+  return {"--backend", "NAME",
+          "Whose rules apply: nccl, nccl-lazy, gloo or mpi. Default: the\nfile's, or nccl; gloo for `sim` of "
+          "a compute-only schedule",
           [](Arguments& arguments, const std::string& value) {
             arguments.options.read.backend = backend_named(value);
           }};
@@ -210,6 +213,7 @@ std::uint64_t whole_number(std::string_view flag, const std::string& value, std:
 }
 
 double seconds_in(std::string_view flag, const std::string& value, bool may_be_zero) {
+  if (const auto seconds = quantity_in(value, Quantity::time); seconds && *seconds > 0) return *seconds;
   double number = 0;
   const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
   const bool is_in_range = std::isfinite(number) && (number > 0 || (number == 0 && may_be_zero));

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
+#include <cctype>
 #include <filesystem>
 #include <fstream>
 #include <set>
@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/parallel.h"
+#include "dumps/file_names.h"
 
 namespace rehearse::detail::dumps {
 namespace {
@@ -48,15 +49,6 @@ std::vector<Candidate> files_in(const std::string& folder) {
   return files;
 }
 
-Rank rank_in(std::string_view name, const Limit& ranks) {
-  name = name.substr(0, name.find_last_of(digits) + 1);
-  name.remove_prefix(name.find_last_not_of(digits) + 1);
-  std::uint64_t rank = 0;
-  if (std::from_chars(name.data(), name.data() + name.size(), rank).ec != std::errc() || rank >= ranks.most)
-    throw InputError(ranks.refusal("its rank, which is the last number in its name,"));
-  return id_at<Rank>(rank);
-}
-
 // Editors and PowerShell put a byte order mark before JSON that they save, or make it UTF-16.
 bool is_marked_json(std::string_view head) {
   if (!head.starts_with("\xEF\xBB\xBF") && !head.starts_with("\xFF\xFE") && !head.starts_with("\xFE\xFF"))
@@ -81,7 +73,6 @@ void read_candidate(Candidate& file, const Limits& limits) {
     if (is_marked) bytes = decode_text(file.path, bytes).source->text();
     Dump dump = decode_dump(bytes, limits);
     dump.path = file.path;
-    dump.rank = rank_in(file.name(), limits.ranks);
     file.dump = std::move(dump);
   } catch (const InputError& error) {
     const std::string prefix = file.path.string() + ": ";
@@ -89,17 +80,19 @@ void read_candidate(Candidate& file, const Limits& limits) {
   }
 }
 
-// A pickle may lie beside the same log as JSON, which has no frames.
-void keep_one_for_each_rank(std::vector<Dump>& dumps) {
-  const auto stem = [](const Dump& dump) { return dump.path.substr(0, dump.path.find_last_of(digits)); };
-  std::ranges::stable_sort(
-      dumps, {}, [](const Dump& dump) { return std::pair(dump.rank, dump.path.ends_with(".json")); });
-  const auto repeats = std::ranges::unique(dumps, [&](const Dump& a, const Dump& b) {
-    if (a.rank != b.rank || stem(a) == stem(b)) return a.rank == b.rank;
-    throw InputError(fmt::format("{} and {} are both dumps of rank {}; give each job a folder of its own",
-                                 a.path, b.path, index(a.rank)));
+[[noreturn]] void refuse_without_dumps(const std::string& path, const std::vector<Candidate>& files) {
+  const bool is_packed = std::ranges::any_of(files, [](const Candidate& file) {
+    std::string ending = file.path.extension();
+    std::ranges::transform(ending, ending.begin(),
+                           [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+    return ending == ".gz" || ending == ".tar" || ending == ".tgz" || ending == ".zip";
   });
-  dumps.erase(repeats.begin(), repeats.end());
+  const auto alien = std::ranges::find_if(files, &Candidate::is_alien);
+  throw InputError(fmt::format(
+      "{}: no file here is a Flight Recorder dump with its rank in its name{}", path,
+      is_packed              ? "; unpack the archives first"
+      : alien != files.end() ? fmt::format("; {} begins as neither a pickle nor JSON does", alien->name())
+                             : ""));
 }
 
 }  // namespace
@@ -121,15 +114,8 @@ Folder read_folder(const std::string& path, const Limits& limits, std::uint32_t 
       folder.ignored.push_back(file.name());
     }
   }
-  if (folder.dumps.empty()) {
-    const bool is_packed = std::ranges::any_of(folder.ignored, [](const std::string& name) {
-      return name.ends_with(".gz") || name.ends_with(".tar") || name.ends_with(".tgz") ||
-             name.ends_with(".zip");
-    });
-    throw InputError(fmt::format("{}: no file here is a Flight Recorder dump with its rank in its name{}",
-                                 path, is_packed ? "; unpack the archives first" : ""));
-  }
-  keep_one_for_each_rank(folder.dumps);
+  if (folder.dumps.empty()) refuse_without_dumps(path, files);
+  assign_ranks(folder.dumps, limits.ranks);
   return folder;
 }
 

@@ -24,6 +24,7 @@ struct GivenCosts {
 void read_cost(std::string_view entry, GivenCosts& costs) {
   constexpr std::array<std::string_view, 6> names{"F", "B", "I", "W", "transfer", "bytes"};
   const std::array numbers{&costs.forward, &costs.backward, &costs.input, &costs.weight, &costs.transfer};
+  while (entry.starts_with(' ')) entry.remove_prefix(1);
   const std::size_t equals = entry.find('=');
   if (equals == std::string_view::npos)
     throw InputError(fmt::format("--cost needs names and values, as in `F=1,B=2.5`, not {}", ticked(entry)));
@@ -104,7 +105,7 @@ bool add_schedule_costs(Scenario& scenario, std::span<const std::string> texts) 
   };
   if (!costs.transfer && !costs.bytes) return false;
   amend_hardware(scenario, [costs](Job&, Hardware& hardware) {
-    if (costs.bytes && !hardware.time_unit)
+    if (costs.bytes && !hardware.compute_rate)
       throw InputError("--cost: `bytes` needs the links of a --cluster");
     hardware.transfer_cost = costs.transfer.value_or(0);
     hardware.message_bytes = costs.bytes;

@@ -46,6 +46,12 @@ std::uint64_t take_number(std::string_view& bytes, int base) {
 
 Trace decode(std::string_view file) {
   std::string_view bytes = file;
+  if (bytes.starts_with("\x1F\x8B")) throw InputError("it is compressed; unpack it with gunzip");
+  if (bytes.starts_with("version https://git-lfs"))
+    throw InputError("it is a Git LFS pointer; run `git lfs pull`");
+  if (bytes.starts_with(magic) && bytes.substr(0, bytes.find('\n')).ends_with('\r'))
+    throw InputError(
+        "its line ends were converted; copy it again as binary, and mark `*.trace binary` in .gitattributes");
   if (!bytes.starts_with(magic)) throw InputError("it is not a trace, such as `check --trace FILE` saves");
   bytes.remove_prefix(magic.size());
   const std::uint64_t version = take_number(bytes, 10);

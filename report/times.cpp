@@ -39,8 +39,8 @@ std::string ratio_text(const Result& result, std::span<const ComparedFile> files
   double least = own.makespan;
   for (const ComparedFile& file : files) {
     const Timing& other = file.result.timing.value();
-    if (file.result.verdict != Verdict::violated && other.is_in_seconds == own.is_in_seconds)
-      least = std::min(least, other.makespan);
+    if (other.is_in_seconds != own.is_in_seconds) return "-";
+    if (file.result.verdict != Verdict::violated) least = std::min(least, other.makespan);
   }
   return result.verdict == Verdict::violated || least == 0 ? "-"
                                                            : fmt::format("{:.2f}", own.makespan / least);

@@ -4,6 +4,7 @@
 
 #include "runtime/network.h"
 #include "runtime/rank_state.h"
+#include "sim/causes.h"
 
 namespace rehearse::detail {
 namespace {
@@ -63,12 +64,8 @@ class TimetableMaker {
     const ActId id = cluster_.acts.id(own.rank, task_id, number);
     double time = task.lane == none<LaneId> ? 0 : own.free_times[task.lane];
     if (number > 0) time = std::max(time, made_.times[finish_of(ActId{index(id) - 1})]);
-    for (const Dependency& dependency : own.wiring->needs_of(task_id)) {
-      const auto needed = static_cast<std::uint32_t>(own.wiring->acts_needed(dependency, number));
-      if (needed > 0)
-        time =
-            std::max(time, made_.times[finish_of(cluster_.acts.id(own.rank, dependency.giver, needed - 1))]);
-    }
+    for_each_token(cluster_, {own.rank, task_id, number},
+                   [&](Moment cause, const Dependency&) { time = std::max(time, made_.times[cause]); });
     own.state.start(task_id, ready_);
     note(start_of(id), time);
     if (task.lane != none<LaneId>) own.free_times[task.lane] = time;

@@ -48,8 +48,9 @@ Job lower_program(const script::Script& program, const Setting& setting, const P
   // The first rank shows about how large the job is.
   Host host(program, setting, &picker);
   host.lower({0, 1});
-  const std::uint32_t threads =
-      std::min(threads_for(host.task_count() * setting.rank_count), setting.rank_count / 4);
+  // Each thread also keeps an empty place for every rank, which is about as large as a task.
+  const auto threads = static_cast<std::uint32_t>(std::min<std::uint64_t>(
+      {threads_for(host.task_count() * setting.rank_count), setting.rank_count / 4, host.task_count() / 4}));
   if (threads > 1 && !ties_ranks_together(program)) {
     if (std::optional<Job> job = lower_in_shares(program, setting, picker, threads)) return *std::move(job);
   }

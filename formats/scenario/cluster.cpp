@@ -29,6 +29,8 @@ class ClusterSection {
     }
     for (const auto& [key, value] : node.entries) {
       if (std::ranges::find(keys, key->text) != keys.end()) continue;
+      if (key->text.find_first_of("0123456789") == 0)
+        file.refuse(*key, "a comma ends a value here; write a fraction with a point, as in `2.5`");
       file.refuse(*key,
                   fmt::format("{} has no key {}{}", name_, ticked(key->text), suggestion(key->text, keys)));
     }

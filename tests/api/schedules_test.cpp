@@ -50,6 +50,15 @@ TEST(Schedules, AnOrderThatPyTorchCannotLowerIsShownToHang) {
   EXPECT_EQ(kinds_found(path, Backend::gloo), "invalid_schedule hang");
 }
 
+TEST(Schedules, AMissingBackwardIsNotBlamedOnSwappedMessages) {
+  const Scratch scratch;
+  const std::string path =
+      scratch.write("short.csv", "0F0,0F1,0B0,0F2,0B1,0F3,0B2,0B3\n1F0,1B0,1F1,1B1,1F2,1B2,1F3\n");
+  const Result result = check_file(path, {.saves_trace = false});
+  ASSERT_EQ(result.findings.back().kind, Kind::wrong_value);
+  EXPECT_TRUE(result.findings.back().message.starts_with("rank 1's fetch of `grad_stage1`"));
+}
+
 TEST(Schedules, AreTimedWithUnitCosts) {
   struct Case {
     std::string name;

@@ -62,6 +62,17 @@ TEST(TestCommand, ReportsAWrongExpectationAsJunit) {
               HasSubstr("&lt;a&gt;.yaml\">\n    <failure message=\"expected hang, got proved\""));
 }
 
+TEST(TestCommand, FindsSchedulesWithTabs) {
+  const Scratch scratch;
+  scratch.write("cycle.tsv", "0F0\t0B0\t0F1\t0B1\n1F0\t1F1\t1B0\t1B1\n");
+  EXPECT_EQ(json_for({"test", scratch.folder()})["failed"], 1);
+}
+
+TEST(Check, PointsAtAnEdgeOfDepthZero) {
+  EXPECT_THAT(rehearse({"check", sample("bugs/last_stage_has_no_credit.yaml")}).out,
+              HasSubstr("this edge has depth 0"));
+}
+
 TEST(Sim, ShallowTickEdgesCostTime) {
   const auto makespan = [](const std::string& name) {
     return json_for({"sim", sample("bugs/" + name)})["makespan"].get<double>();

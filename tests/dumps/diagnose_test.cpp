@@ -126,6 +126,21 @@ TEST(Diagnose, ReadsJsonAsWindowsSavesItAndNamesArchives) {
   EXPECT_THAT(as_text(result, {}), HasSubstr("rank 1 has no call open"));
 }
 
+TEST(Diagnose, FindsTheRankAmongOtherNumbersInAName) {
+  for (const auto& [first, second] : {std::pair("rank_0.json", "rank_1 (2).json"),
+                                      {"Rank-0_pid4711.json", "Rank-1_pid4712.json"},
+                                      {"rank0_node1.json", "rank1_node1.json"},
+                                      {"lora_rank8_0.json", "lora_rank8_1.json"}}) {
+    const Scratch scratch;
+    const std::string folder = REHEARSE_SOURCE_DIR "/tests/dumps/gloo/json/";
+    scratch.write(first, read_file(folder + "rank_0.json", Limits{}.file_bytes));
+    scratch.write(second, read_file(folder + "rank_1.json", Limits{}.file_bytes));
+    EXPECT_THAT(as_text(diagnose_folder(scratch.folder(), {}, {}), {}),
+                HasSubstr("rank 1 never makes a call"))
+        << second;
+  }
+}
+
 TEST(Diagnose, BlamesTheEndOfAChainAndNotItsVictims) {
   LoggedJob job(4);
   job.groups["1"] = {2, 3};
