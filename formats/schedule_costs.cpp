@@ -105,7 +105,7 @@ bool add_schedule_costs(Scenario& scenario, std::span<const std::string> texts) 
   };
   if (!costs.transfer && !costs.bytes) return false;
   amend_hardware(scenario, [costs](Job&, Hardware& hardware) {
-    if (costs.bytes && !hardware.compute_rate)
+    if (costs.bytes && !hardware.time_unit)
       throw InputError("--cost: `bytes` needs the links of a --cluster");
     hardware.transfer_cost = costs.transfer.value_or(0);
     hardware.message_bytes = costs.bytes;

@@ -68,6 +68,7 @@ TEST(Sim, MistakesAboutTimeExitTwoAndSayWhy) {
            {{"--cost", "transfers=1"}, "did you mean `transfer`"},
            {{"--cost", "B=1,W=2"}, "give both I and W"},
            {{"--cost", "bytes=1MB"}, "--cluster"},
+           {{"--cost", "bytes=1MB", "--time-unit", "1"}, "--cluster"},
            {{sample("programs/exchange.yaml"), "--cost", "F=1"}, "exchange.yaml: --cost applies only"},
            {{two_stages, "--timeline"}, "--timeline needs one file"},
            {{"--cluster", "missing.cluster"}, "No such file"},
