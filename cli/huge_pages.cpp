@@ -25,7 +25,8 @@ void prefer_huge_pages() {
   mallopt(M_MMAP_MAX, 0);
   mallopt(M_TRIM_THRESHOLD, std::numeric_limits<int>::max());
 
-  // Advice holds only for addresses that exist, so the heap grows now. Until it is used, that costs no memory.
+  // Advice holds only for addresses that exist, so the heap grows now. Until it is used, that costs no
+  // memory.
   auto* const old_end = static_cast<char*>(sbrk(0));
   mallopt(M_TOP_PAD, 2000 * mebibyte);
   void* volatile block = std::malloc(mebibyte);
