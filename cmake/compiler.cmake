@@ -27,6 +27,8 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initial
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 and 13 raise these inside their own std::string and std::variant.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+  # It takes a joined source for a header, where a type of an unnamed namespace would be a mistake.
+  add_compile_options(-Wno-subobject-linkage)
 endif()
 if(REHEARSE_WERROR)
   add_compile_options(-Werror)
