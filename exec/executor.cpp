@@ -7,6 +7,7 @@ namespace rehearse::detail {
 
 Executor::Executor(std::shared_ptr<const Plan> plan, Rank rank) : plan_(std::move(plan)) {
   for (const Task& task : plan_->ranks[rank].tasks) events_in_all_ += 2ULL * task.acts * plan_->steps;
+  if (events_in_all_ == 0) has_ended_.set_value();
 }
 
 void Executor::run() {
@@ -32,7 +33,9 @@ Records Executor::take_records() {
 void Executor::record(Event event) {
   records_.events.push_back(event);
   if (black_box_) black_box_->add(event);
-  if (++event_count_ == events_in_all_) records_.seconds = Seconds(Clock::now() - began_).count();
+  if (++event_count_ != events_in_all_) return;
+  records_.seconds = Seconds(Clock::now() - began_).count();
+  has_ended_.set_value();
 }
 
 // Spinning gives the shortest latency. But there may be more ranks than cores, and a wait may be a hang.

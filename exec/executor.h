@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <exception>
+#include <future>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -54,6 +55,9 @@ class Executor {
   // Goes on until `stop`, even once this rank has ended: its buffered calls may still be on their way.
   void run();
 
+  // Waits for this rank's last event, but no longer than that. It needs no baton.
+  bool ends_within(Seconds time) const { return end_.wait_for(time) == std::future_status::ready; }
+
   Baton& baton() { return baton_; }
   virtual Pulse pulse() const = 0;
   // What has happened since the last call. Throws the error that ended `run`, if one did.
@@ -85,6 +89,8 @@ class Executor {
   std::uint64_t event_count_ = 0;
   std::uint64_t events_in_all_ = 0;
   Clock::time_point began_;
+  std::promise<void> has_ended_;
+  std::future<void> end_ = has_ended_.get_future();
   std::exception_ptr error_;
   bool is_stopped_ = false;
 };

@@ -37,15 +37,8 @@ class Watchdog {
   }
 
   void watch() {
-    const Clock::time_point began = Clock::now();
-    for (Clock::time_point last = began; stops_heard_ < 2;) {
-      // A short run is over soon after its last task, and a long one is seldom disturbed.
-      const Seconds rest = std::clamp<Seconds>((last - began) / 20, 200us, 20ms);
-      if (is_handing_over_) {
-        std::this_thread::yield();
-      } else {
-        std::this_thread::sleep_for(rest);
-      }
+    for (Clock::time_point last = Clock::now(); stops_heard_ < 2;) {
+      rest();
       const Clock::time_point now = Clock::now();
       report(now);
       if (team_.leads()) lead(std::min<Seconds>(now - last, longest_round));
@@ -54,6 +47,20 @@ class Watchdog {
   }
 
  private:
+  // Each round may take the rank's core, so they are rare while it works. After that they begin short, so
+  // that the run is over soon after its last task.
+  void rest() {
+    constexpr Seconds longest_rest = 20ms;
+    if (is_handing_over_) {
+      std::this_thread::yield();
+    } else if (idle_since_) {
+      std::this_thread::sleep_for(
+          std::clamp<Seconds>((Clock::now() - *idle_since_) / 20, 200us, longest_rest));
+    } else if (stops_heard_ > 0 || executor_.ends_within(longest_rest)) {
+      idle_since_ = Clock::now();
+    }
+  }
+
   void report(Clock::time_point now) {
     const std::lock_guard lock(executor_.baton());
     team_.heed();
@@ -105,6 +112,7 @@ class Watchdog {
   Executor& executor_;
   Pulse last_pulse_;
   Clock::time_point pulsed_at_;
+  std::optional<Clock::time_point> idle_since_;
   int stops_heard_ = 0;
   bool is_handing_over_ = false;
 

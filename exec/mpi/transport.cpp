@@ -11,7 +11,7 @@ namespace {
 
 class MpiTransport final : public Transport {
  public:
-  MpiTransport(const Plan& plan, Rank rank) : messages_(plan) {
+  MpiTransport(const Plan& plan, Rank rank) : messages_(plan, rank) {
     // Making a communicator blocks, which is safe only because all ranks make theirs in the same order.
     for (const ChannelId channel : plan.channels.ids()) {
       const std::vector<Rank>& members = plan.group_of(channel).members;
