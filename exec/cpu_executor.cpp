@@ -47,7 +47,8 @@ class CpuExecutor : public Executor {
       return false;
     }
     // Calls go first, so that no kernel keeps another rank waiting for one.
-    return start_ready_tasks() || has_crashed_ || finish_what_is_done() || run_a_kernel();
+    return start_ready_tasks() || has_crashed_ || (has_just_polled_ && run_a_kernel()) ||
+           finish_what_is_done() || run_a_kernel();
   }
 
   bool follow(Event event) {
@@ -123,6 +124,7 @@ class CpuExecutor : public Executor {
 
   void poll_calls() {
     kernels_since_poll_ = 0;
+    has_just_polled_ = true;
     calls_.poll(done_);
   }
 
@@ -139,6 +141,7 @@ class CpuExecutor : public Executor {
     const std::uint32_t act = state_.acts_finished(task);
     record({task, Phase::start});
     state_.start(task, woken_);
+    has_just_polled_ = false;
     if (const auto* compute = std::get_if<Compute>(&task_of(task).work))
       return run_kernel(task, act, *compute);
     if (takes_call_turn(task)) has_call_turn_taken_ = true;
@@ -185,6 +188,7 @@ class CpuExecutor : public Executor {
   using Deadline = std::pair<Clock::time_point, TaskId>;
   std::priority_queue<Deadline, std::vector<Deadline>, std::greater<>> timed_kernels_;
   std::uint32_t kernels_since_poll_ = 0;
+  bool has_just_polled_ = false;  // And started nothing since.
   std::uint32_t running_kernels_ = 0;
   std::vector<TaskId> done_;  // Their work is over, but their finish is not on record.
 };
