@@ -100,6 +100,17 @@ fetch("y", concat(*ins)))",
                                             R"(
 fetch("y", concat(*[feed(f"x{i}") for i in range(5000)])))");
 
+// Tag 0 carries one small type, and so takes the direct route. Tag 1 carries several, and must be probed for.
+const std::string both_routes = scenario(2, R"(
+counts = [1 + i % 2 * (i % 3) for i in range(400)]
+ins = [empty(count) for count in counts]
+calls = [isend(feed(f"x{i}", count=counts[i]), 1 - rank, tag=i % 2) for i in range(400)]
+calls += [irecv(ins[i], 1 - rank, tag=tag) for tag in [1, 0] for i in range(tag, 400, 2)]
+for call in calls: wait(call)
+fetch("y", concat(*ins)))",
+                                         R"(
+fetch("y", concat(*[feed(f"x{i}", count=1 + i % 2 * (i % 3)) for i in range(400)])))");
+
 const std::string to_itself = scenario(1, R"(
 y = empty(9000)
 with batch():
@@ -195,8 +206,13 @@ INSTANTIATE_TEST_SUITE_P(
         {"two_calls_in_turn", two_calls_at_once, in_turn, "hang"},
         {"many_in_flight", many_in_flight, gloo, "passed"},
         {"many_in_flight_buffered", many_in_flight, gloo + buffered, "passed"},
+        {"both_routes", both_routes, gloo, "passed"},
         {"swapped", swapped, {}, "wrong_value"},
         {"unequal_messages", unequal_messages, {}, "mismatch"},
+        {"unequal_small_message",
+         scenario(2, "send(zeros(3), 1) if rank == 0 else recv(empty(2), 0)"),
+         {},
+         "mismatch"},
         {"unequal_collectives", unequal_collectives, {}, "mismatch"},
         {"unequal_collectives_buffered", unequal_collectives, buffered, "mismatch"},
         {"never_received", scenario(2, "if rank == 0: send(zeros(90000), 1)"), buffered, "mismatch"},
