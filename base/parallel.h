@@ -61,7 +61,8 @@ auto collect_in_stretches(IdRange<Id> ids, std::uint64_t acts, const Work& work)
   return all;
 }
 
-// Runs two passes over so many acts, which change nothing that the other reads.
+// Runs two passes over so many acts, which change nothing that the other reads. Put the one that allocates
+// more first: it mostly stays on the calling thread, whose heap has room already.
 void side_by_side(std::uint64_t acts, const std::function<void()>& first,
                   const std::function<void()>& second);
 

@@ -7,6 +7,8 @@ foreach(source ${sources})
   target_compile_definitions(${name} PRIVATE REHEARSE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 endforeach()
 
+target_sources(event_loop PRIVATE ../cli/huge_pages.cpp)
+
 add_subdirectory(peers EXCLUDE_FROM_ALL)
 
 if(TARGET rehearse_cuda AND TARGET rehearse_mpi)

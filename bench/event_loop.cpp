@@ -9,6 +9,7 @@
 #include "api/open.h"
 #include "checker/picks.h"
 #include "checker/timed_run.h"
+#include "cli/huge_pages.h"
 
 namespace rehearse::detail {
 namespace {
@@ -40,6 +41,7 @@ int main(int count, char** words) try {
     std::fputs("usage: event_loop FILE [NAME=VALUE...]\n", stderr);
     return 2;
   }
+  rehearse::detail::prefer_huge_pages();  // As the program does.
   rehearse::detail::time_event_loop(words[1], {words + 2, words + count});
 } catch (const std::exception& error) {
   std::fprintf(stderr, "error: %s\n", error.what());

@@ -75,7 +75,8 @@ void Judge::learn_from_finished_run(const History& history) {
   const auto find_suspects = [&] { suspect_ranks_ = ranks_that_may_race(history); };
   if (!suspect_meetings_.empty() || job_.plan.repeats || !has_fetches(job_.plan)) return find_suspects();
   std::vector<Finding> if_sound;
-  side_by_side(cluster_.acts.size(), find_suspects, [&] { if_sound = wrong_values_in(history, {}); });
+  side_by_side(
+      cluster_.acts.size(), [&] { if_sound = wrong_values_in(history, {}); }, find_suspects);
   if (suspect_ranks_->empty()) in_values_of_sound_runs_ = std::move(if_sound);
 }
 

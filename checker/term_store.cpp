@@ -64,13 +64,26 @@ TermStore::Segment TermStore::segment_at(TermId term, std::int64_t position) con
   return {found->end, found->view.advanced(position - begin), found->blot};
 }
 
-TermStore::Atom& TermStore::atom_for(SymbolId symbol, std::int64_t count, std::span<const TermId> arguments) {
-  std::uint64_t hash = mix(index(symbol), static_cast<std::uint64_t>(count));
-  for (const TermId argument : arguments) hash = mix(hash, index(argument));
-  const AtomId id = atoms_by_hash_.find_or_add(hash, id_at<AtomId>(atoms_.size()), [&](AtomId other) {
+// For an atom that is new, this is the next id.
+AtomId TermStore::find_or_reserve(SymbolId symbol, std::int64_t count, std::span<const TermId> arguments) {
+  const auto fresh = id_at<AtomId>(atoms_.size());
+  const auto matches = [&](AtomId other) {
     const Atom& atom = atoms_[other];
     return atom.symbol == symbol && atom.count == count && std::ranges::equal(atom.arguments, arguments);
-  });
+  };
+  if (!arguments.empty()) {
+    for (AtomId& use : terms_[std::ranges::max(arguments)].uses) {
+      if (use == none<AtomId>) use = fresh;
+      if (use == fresh || matches(use)) return use;
+    }
+  }
+  std::uint64_t hash = mix(index(symbol), static_cast<std::uint64_t>(count));
+  for (const TermId argument : arguments) hash = mix(hash, index(argument));
+  return atoms_by_hash_.find_or_add(hash, fresh, matches);
+}
+
+TermStore::Atom& TermStore::atom_for(SymbolId symbol, std::int64_t count, std::span<const TermId> arguments) {
+  const AtomId id = find_or_reserve(symbol, count, arguments);
   if (!atoms_.has(id)) {
     TermId* const kept = std::pmr::polymorphic_allocator<TermId>(&arguments_).allocate(arguments.size());
     std::ranges::copy(arguments, kept);

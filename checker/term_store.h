@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory_resource>
 #include <span>
@@ -72,8 +73,12 @@ class TermStore {
     std::uint32_t first;
     std::uint32_t size;
     BlotId blot;
+    // The first atoms of which it is the newest argument. Most terms have no more, and looking here reads
+    // memory that is still in the cache, where the index would not.
+    std::array<AtomId, 2> uses{none<AtomId>, none<AtomId>};
   };
 
+  AtomId find_or_reserve(SymbolId symbol, std::int64_t count, std::span<const TermId> arguments);
   Atom& atom_for(SymbolId symbol, std::int64_t count, std::span<const TermId> arguments);
   TermId uniform(const Segment& segment);
   void append(std::int64_t count, SumView view, BlotId blot);

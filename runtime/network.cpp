@@ -12,17 +12,6 @@ Network::Network(const Pairing& pairing, const Joins& joins, std::size_t act_cou
   }
 }
 
-void Network::start(ActId act, std::vector<ActId>& released) {
-  for (const PartyId party : pairing_->parties_of(act)) {
-    const JoinId join = joins_->join_of(party);
-    if (!joins_->is_awaited(party) || --awaited_[join] > 0) continue;
-    for (const PartyId member : joins_->members_of(join)) {
-      const ActId waiter = pairing_->act_of(member);
-      if (joins_->waits(member) && --closed_[waiter] == 0) released.push_back(waiter);
-    }
-  }
-}
-
 void Network::revert_start(ActId act) {
   for (const PartyId party : pairing_->parties_of(act)) {
     const JoinId join = joins_->join_of(party);

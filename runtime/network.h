@@ -25,4 +25,15 @@ class Network {
   Table<ActId, std::uint32_t> closed_;    // Parties that wait for a join that is not open.
 };
 
+inline void Network::start(ActId act, std::vector<ActId>& released) {
+  for (const PartyId party : pairing_->parties_of(act)) {
+    const JoinId join = joins_->join_of(party);
+    if (!joins_->is_awaited(party) || --awaited_[join] > 0) continue;
+    for (const PartyId member : joins_->members_of(join)) {
+      const ActId waiter = pairing_->act_of(member);
+      if (joins_->waits(member) && --closed_[waiter] == 0) released.push_back(waiter);
+    }
+  }
+}
+
 }  // namespace rehearse::detail

@@ -141,13 +141,6 @@ void Pairing::pair_by_position(std::span<Calls> stretches) {
   }
 }
 
-const Message* Pairing::message_of(PartyId party) const {
-  const ActId act = act_of(party);
-  const auto* exchange = std::get_if<Exchange>(&acts_->task(act).work);
-  if (!exchange) return nullptr;
-  return &plan_->ranks[rank_of(party)].messages_of(*exchange)[index(party) - first_party_[index(act)]];
-}
-
 SiteId Pairing::site_of(PartyId party) const {
   const Message* message = message_of(party);
   return message ? message->site : acts_->task(act_of(party)).site;

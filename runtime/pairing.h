@@ -27,7 +27,12 @@ class Pairing {
   ActId act_of(PartyId party) const { return parties_[party].act; }
   Rank rank_of(PartyId party) const { return (*acts_)[act_of(party)].rank; }
   // Exactly one of these two is not null.
-  const Message* message_of(PartyId party) const;
+  const Message* message_of(PartyId party) const {
+    const ActId act = act_of(party);
+    const auto* exchange = std::get_if<Exchange>(&acts_->task(act).work);
+    if (!exchange) return nullptr;
+    return &plan_->ranks[rank_of(party)].messages_of(*exchange)[index(party) - first_party_[index(act)]];
+  }
   const Collective* collective_of(PartyId party) const {
     return std::get_if<Collective>(&acts_->task(act_of(party)).work);
   }

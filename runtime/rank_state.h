@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/error.h"
 #include "runtime/event.h"
 #include "runtime/wiring.h"
 
@@ -72,5 +73,61 @@ class RankState {
   Table<LaneId, LaneState> lanes_;
   std::size_t tasks_left_;
 };
+
+// Every event takes these, so its driver must be able to inline them.
+
+inline void RankState::start(TaskId task, std::vector<TaskId>& woken) {
+  ENSURE(can_start(task));
+  TaskState& state = tasks_[task];
+  state.running = 1;
+  if (state.lane == none<LaneId>) return;
+  lanes_[state.lane].busy = true;
+  if (state.detached) release_lane(state.lane, woken);
+}
+
+inline void RankState::finish(TaskId task, std::vector<TaskId>& woken) {
+  ENSURE(is_running(task));
+  TaskState& state = tasks_[task];
+  const std::uint32_t finished = ++state.finished;
+  // The lane goes first, while no task that this finish satisfies can start, so that none is woken twice.
+  if (state.lane != none<LaneId> && !state.detached) release_lane(state.lane, woken);
+  for (const Dependency& dependency : wiring_->needs_on(task)) {
+    TaskState& waiter = tasks_[dependency.waiter];
+    if (waiter.unmet == 0 || wiring_->acts_needed(dependency, waiter.finished) != finished) continue;
+    --waiter.unmet;
+    wake(dependency.waiter, woken);
+  }
+  state.running = 0;
+  if (finished == state.acts) {
+    --tasks_left_;
+    return;
+  }
+  count_unmet(task);
+  wake(task, woken);
+}
+
+inline bool RankState::is_met(const Dependency& dependency) const {
+  const std::uint32_t given = dependency.giver == none<TaskId> ? 0 : tasks_[dependency.giver].finished;
+  return given >= wiring_->acts_needed(dependency, tasks_[dependency.waiter].finished);
+}
+
+inline void RankState::count_unmet(TaskId task) {
+  for (const Dependency& dependency : wiring_->needs_of(task)) {
+    if (!is_met(dependency)) ++tasks_[task].unmet;
+  }
+}
+
+inline void RankState::release_lane(LaneId lane, std::vector<TaskId>& woken) {
+  LaneState& state = lanes_[lane];
+  state.busy = false;
+  const std::vector<TaskId>& order = wiring_->plan().lanes[lane].order;
+  if (order.empty()) {
+    for (const TaskId rival : wiring_->rivals_on(lane)) wake(rival, woken);
+    return;
+  }
+  if (++state.turn == order.size()) state.turn = 0;
+  state.head = order[state.turn];
+  wake(state.head, woken);
+}
 
 }  // namespace rehearse::detail
