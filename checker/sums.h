@@ -39,6 +39,8 @@ class Sums {
 
   Sums();
 
+  void reserve(std::size_t sums) { nodes_.items.reserve(sums); }
+
   SumView atom(AtomId atom);
   SumView add(SumView a, SumView b);
   SumView scale(SumView a, Fraction factor);

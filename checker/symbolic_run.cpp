@@ -58,6 +58,7 @@ SymbolicRun::SymbolicRun(TermStore& terms, const Cluster& cluster, std::span<con
       reads_of_(cluster.acts.size()),
       results_(cluster.acts.size(), none<TermId>),
       given_(cluster.pairing.parties().size()) {
+  reads_.reserve(2 * cluster.acts.size());
   for (const RankPlan& rank : plan_.ranks) memory_.add(Table<SlotId, Held>(slots_.emplace_back(rank).size()));
   // Without a race it makes no difference when, between its start and its finish, an act reads and writes.
   for (const Moment moment : order) {

@@ -7,6 +7,14 @@
 
 namespace rehearse::detail {
 
+void TermStore::reserve(std::size_t kernels) {
+  // One that accumulates has a term for its result and another for the sum.
+  atoms_.items.reserve(kernels);
+  terms_.items.reserve(2 * kernels);
+  segments_.reserve(2 * kernels);
+  sums_.reserve(2 * kernels);
+}
+
 SymbolId TermStore::symbol(const std::string& key, const std::string& text) {
   const auto [entry, is_new] = symbols_by_key_.try_emplace(key);
   if (is_new) entry->second = symbol_texts_.add(text);

@@ -40,6 +40,9 @@ class TermStore {
 
   explicit TermStore(const Limit& segment_limit) : limit_(segment_limit) {}
 
+  // Makes room for the results of so many kernels. Room that stays unused costs nothing.
+  void reserve(std::size_t kernels);
+
   // Symbols with the same `key` are one. Reports show `text`.
   SymbolId symbol(const std::string& key, const std::string& text);
 

@@ -109,6 +109,7 @@ std::vector<Finding> find_wrong_values(const History& history, const ReferencePr
   const std::vector<ActId> fetches = finished_fetches(history);
   if (fetches.empty()) return {};
   TermStore terms(limits.tasks);
+  terms.reserve(history.acts.size());
   const SymbolicRun run(terms, history.cluster, history.run.order, spoilage);
   std::vector<Finding> findings = uses_of_unwritten_memory(history, run, terms, fetches);
   if (!reference) return findings;
