@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <limits>
 #include <map>
+#include <optional>
 
 #include "base/error.h"
 
@@ -19,9 +21,26 @@ std::string_view stem_of(const Dump& dump) {
   return std::string_view(dump.path).substr(0, dump.path.find_last_of(numerals) + 1);
 }
 
+std::string_view number_that_ends(std::string_view text) {
+  return text.substr(text.find_last_not_of(numerals) + 1);
+}
+
+// The 2 of `rank_1 (2).json` only counts a browser's copies.
 std::string_view last_number_of(const Dump& dump) {
   const std::string_view stem = stem_of(dump);
-  return stem.substr(stem.find_last_not_of(numerals) + 1);
+  const std::string_view last = number_that_ends(stem);
+  const std::string_view before = stem.substr(0, stem.size() - last.size());
+  if (!before.ends_with('(')) return last;
+  const std::string_view name = before.substr(before.rfind('/') + 1);
+  const std::string_view earlier = number_that_ends(name.substr(0, name.find_last_of(numerals) + 1));
+  return earlier.empty() ? last : earlier;
+}
+
+std::optional<std::uint64_t> value_of(std::string_view number) {
+  std::uint64_t value = 0;
+  if (std::from_chars(number.data(), number.data() + number.size(), value).ec != std::errc())
+    return std::nullopt;
+  return value;
 }
 
 // Empty if the file's name has none.
@@ -34,24 +53,31 @@ std::string_view number_after_rank(const Dump& dump) {
   return rest.substr(0, rest.find_first_not_of(numerals));
 }
 
-// If two share such a number, it is a part of the job's name or a rank within a node.
-bool all_name_their_ranks(const std::vector<Dump>& dumps) {
-  std::map<std::string_view, std::string_view> stems;
-  return std::ranges::all_of(dumps, [&](const Dump& dump) {
-    const std::string_view number = number_after_rank(dump);
-    return !number.empty() && stems.try_emplace(number, stem_of(dump)).first->second == stem_of(dump);
-  });
+using Reading = std::string_view (*)(const Dump&);
+
+constexpr std::uint64_t no_fit = std::numeric_limits<std::uint64_t>::max();
+
+// The highest rank under this reading, or `no_fit` unless it gives each dump a rank of its own.
+std::uint64_t highest_rank(const std::vector<Dump>& dumps, Reading number_of) {
+  std::map<std::uint64_t, std::string_view> stems;
+  for (const Dump& dump : dumps) {
+    const std::optional<std::uint64_t> rank = value_of(number_of(dump));
+    if (!rank || stems.try_emplace(*rank, stem_of(dump)).first->second != stem_of(dump)) return no_fit;
+  }
+  return stems.empty() ? no_fit : stems.rbegin()->first;
 }
 
 }  // namespace
 
 void assign_ranks(std::vector<Dump>& dumps, const Limit& ranks) {
-  const auto number_of = all_name_their_ranks(dumps) ? number_after_rank : last_number_of;
+  // PyTorch puts the rank last. Another reading wins only if it leaves fewer ranks without a dump.
+  const Reading number_of = highest_rank(dumps, number_after_rank) < highest_rank(dumps, last_number_of)
+                                ? number_after_rank
+                                : last_number_of;
   for (Dump& dump : dumps) {
     const std::string_view number = number_of(dump);
-    std::uint64_t rank = 0;
-    if (std::from_chars(number.data(), number.data() + number.size(), rank).ec != std::errc() ||
-        rank >= ranks.most) {
+    const std::uint64_t rank = value_of(number).value_or(no_fit);
+    if (rank >= ranks.most) {
       throw InputError(fmt::format(
           "{}: {}", dump.path, ranks.refusal(fmt::format("its rank, which its name gives as {},", number))));
     }

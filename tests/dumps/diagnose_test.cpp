@@ -130,6 +130,7 @@ TEST(Diagnose, FindsTheRankAmongOtherNumbersInAName) {
   for (const auto& [first, second] : {std::pair("rank_0.json", "rank_1 (2).json"),
                                       {"Rank-0_pid4711.json", "Rank-1_pid4712.json"},
                                       {"rank0_node1.json", "rank1_node1.json"},
+                                      {"local_rank1_global_0.json", "local_rank0_global_1.json"},
                                       {"lora_rank8_0.json", "lora_rank8_1.json"}}) {
     const Scratch scratch;
     const std::string folder = REHEARSE_SOURCE_DIR "/tests/dumps/gloo/json/";
@@ -139,6 +140,18 @@ TEST(Diagnose, FindsTheRankAmongOtherNumbersInAName) {
                 HasSubstr("rank 1 never makes a call"))
         << second;
   }
+}
+
+TEST(Diagnose, InventsNoRankFromAJobsNameOrACopysNumber) {
+  const std::string folder = REHEARSE_SOURCE_DIR "/tests/dumps/gloo/json/";
+  const std::string log = read_file(folder + "rank_0.json", Limits{}.file_bytes);
+  const Scratch alone;
+  alone.write("lora_rank8_0.json", log);
+  EXPECT_THAT(as_text(diagnose_folder(alone.folder(), {}, {}), {}), testing::Not(HasSubstr("rank 8")));
+  const Scratch copied;
+  for (const char* name : {"rank_0.json", "rank_1.json", "rank_1 (2).json"}) copied.write(name, log);
+  EXPECT_THAT([&] { diagnose_folder(copied.folder(), {}, {}); },
+              testing::ThrowsMessage<InputError>(HasSubstr("both dumps of rank 1")));
 }
 
 TEST(Diagnose, BlamesTheEndOfAChainAndNotItsVictims) {
