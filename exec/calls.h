@@ -38,7 +38,7 @@ class Calls {
   Model model_;
   Memory& memory_;
   Mail& mail_;
-  std::unique_ptr<Transport> transport_;
+  std::shared_ptr<Transport> transport_;
   std::optional<Gate> gate_;  // Only where the transport's own blocking is not the model's.
   Table<TaskId, std::uint32_t> awaited_;
   std::vector<TaskId> arrived_;

@@ -20,7 +20,8 @@ enum class Topic : std::uint8_t {
   starts,
   job,
   black_box,
-  tickets
+  tickets,
+  last = tickets
 };
 
 struct Letter {
@@ -42,9 +43,12 @@ class Mail {
   virtual std::optional<Letter> collect(Topic topic) = 0;
   virtual bool has_letters_in_flight() const = 0;
 
-  // Every rank must call these two, which block until all have. Until `close`, calls that never finished may
-  // still touch their memory.
-  virtual std::unique_ptr<Transport> connect(const Plan& plan) = 0;
+  // Every rank must call these three, which block until all have. Until `close`, calls that never finished
+  // may still touch their memory.
+  virtual std::shared_ptr<Transport> connect(const Plan& plan) = 0;
+  // The last use of this mail and its transports, which gives back what MPI has only so many of. Returns
+  // whether every rank's calls have finished.
+  virtual bool retire() = 0;
   virtual void close() = 0;
   // Ends every rank, without their help.
   virtual void abort(int status) = 0;

@@ -11,7 +11,7 @@ class SlowLinks final : public Transport {
   using Bytes = std::span<const std::byte>;
 
  public:
-  SlowLinks(std::unique_ptr<Transport> real, const Plan& plan, Delays delays, Seconds unit)
+  SlowLinks(std::shared_ptr<Transport> real, const Plan& plan, Delays delays, Seconds unit)
       : real_(std::move(real)), plan_(plan), delays_(std::move(delays)), unit_(unit) {}
 
   void send(TaskId waiter, ChannelId channel, Rank peer, Bytes bytes) override {
@@ -51,7 +51,7 @@ class SlowLinks final : public Transport {
     }
   }
 
-  std::unique_ptr<Transport> real_;
+  std::shared_ptr<Transport> real_;
   const Plan& plan_;
   Delays delays_;
   Seconds unit_;
@@ -60,9 +60,9 @@ class SlowLinks final : public Transport {
 
 }  // namespace
 
-std::unique_ptr<Transport> with_slow_links(std::unique_ptr<Transport> real, const Plan& plan, Delays delays,
+std::shared_ptr<Transport> with_slow_links(std::shared_ptr<Transport> real, const Plan& plan, Delays delays,
                                            Seconds unit) {
-  return std::make_unique<SlowLinks>(std::move(real), plan, std::move(delays), unit);
+  return std::make_shared<SlowLinks>(std::move(real), plan, std::move(delays), unit);
 }
 
 }  // namespace rehearse::detail

@@ -10,7 +10,7 @@ namespace rehearse::detail {
 
 // A transport that holds each send and each contribution for its link's delay, in units of `unit`, before it
 // hands it to `real`. The plan must outlive it.
-std::unique_ptr<Transport> with_slow_links(std::unique_ptr<Transport> real, const Plan& plan, Delays delays,
+std::shared_ptr<Transport> with_slow_links(std::shared_ptr<Transport> real, const Plan& plan, Delays delays,
                                            Seconds unit);
 
 }  // namespace rehearse::detail

@@ -94,15 +94,21 @@ int Team::agree_on(int status) {
   return *std::exchange(ordered_status_, std::nullopt);
 }
 
-// With new mail, because a late pulse of the last run would pass for one of the next.
+// A late pulse of the last run would pass for one of the next.
+void Team::change_mail() {
+  const bool have_all_calls_finished = mail_->retire();
+  if (std::exchange(has_ended_run_, false) && have_all_calls_finished) kept_.pop_back();
+  mail_ = open_mail();
+}
+
 void Team::regroup() {
   agree_on(0);
-  keep(std::exchange(mail_, open_mail()));
+  change_mail();
 }
 
 void Team::move_on() {
   meet(0);
-  keep(std::exchange(mail_, open_mail()));
+  change_mail();
 }
 
 void Team::leave(int status) {

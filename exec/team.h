@@ -41,8 +41,10 @@ class Team {
   // For the leader, when a rank no longer answers. Throws `MachineError`, and `leave` will kill the ranks.
   [[noreturn]] void lose(Rank rank);
 
-  // Keeps memory that unfinished calls may touch until the ranks have left.
+  // Keeps a run's memory, which unfinished calls and kernels may touch until the ranks have left.
   void keep(std::shared_ptr<void> memory) { kept_.push_back(std::move(memory)); }
+  // This rank's tasks have all finished. So the memory can go before the next run, unless a call is left.
+  void note_end_of_run() { has_ended_run_ = true; }
   // Ends a run, however far it got, so that the same processes can do another. Every rank must call it.
   void regroup();
   // The same for a run that every rank has seen to its end. It dismisses nobody.
@@ -54,9 +56,11 @@ class Team {
  private:
   // Returns the leader's `status` on every rank.
   int agree_on(int status);
+  void change_mail();
 
   std::unique_ptr<Mail> mail_;
   std::vector<std::shared_ptr<void>> kept_;
+  bool has_ended_run_ = false;
   std::optional<int> ordered_status_;
   std::optional<Rank> lost_rank_;
 };

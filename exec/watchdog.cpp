@@ -16,6 +16,7 @@ using namespace std::chrono_literals;
 constexpr Seconds longest_pulse_gap = 250ms;
 // No round counts for more than this. A job that was suspended, or starved of the processor, has not hung.
 constexpr Seconds longest_round = 200ms;
+constexpr Seconds shortest_rest = 200us;
 
 using PulseBytes = std::array<char, sizeof(Pulse)>;
 
@@ -24,7 +25,12 @@ using PulseBytes = std::array<char, sizeof(Pulse)>;
 class Watchdog {
  public:
   Watchdog(Team& team, const std::shared_ptr<Executor>& executor, Seconds timeout, const RecordSink& sink)
-      : team_(team), mail_(team.mail()), executor_(*executor), sink_(sink), vigil_(team.size(), timeout) {
+      : team_(team),
+        mail_(team.mail()),
+        executor_(*executor),
+        longest_rest_(std::clamp<Seconds>(timeout / 10, shortest_rest, 20ms)),
+        sink_(sink),
+        vigil_(team.size(), timeout) {
     // Nothing can interrupt a kernel, so the thread is never joined and shares the executor instead.
     std::thread([executor] { executor->run(); }).detach();
   }
@@ -34,6 +40,7 @@ class Watchdog {
     const std::lock_guard lock(executor_.baton());
     executor_.stop();
     executor_.abandon_calls();
+    if (last_pulse_.has_ended) team_.note_end_of_run();
   }
 
   void watch() {
@@ -50,13 +57,12 @@ class Watchdog {
   // Each round may take the rank's core, so they are rare while it works. After that they begin short, so
   // that the run is over soon after its last task.
   void rest() {
-    constexpr Seconds longest_rest = 20ms;
     if (is_handing_over_) {
       std::this_thread::yield();
     } else if (idle_since_) {
       std::this_thread::sleep_for(
-          std::clamp<Seconds>((Clock::now() - *idle_since_) / 20, 200us, longest_rest));
-    } else if (stops_heard_ > 0 || executor_.ends_within(longest_rest)) {
+          std::clamp<Seconds>((Clock::now() - *idle_since_) / 20, shortest_rest, longest_rest_));
+    } else if (stops_heard_ > 0 || executor_.ends_within(longest_rest_)) {
       idle_since_ = Clock::now();
     }
   }
@@ -110,6 +116,7 @@ class Watchdog {
   Team& team_;
   Mail& mail_;
   Executor& executor_;
+  Seconds longest_rest_;  // Far below the time-out, or the leader would take a rank's rest for a hang.
   Pulse last_pulse_;
   Clock::time_point pulsed_at_;
   std::optional<Clock::time_point> idle_since_;

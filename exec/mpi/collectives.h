@@ -24,6 +24,7 @@ class Collectives {
   void poll(std::vector<TaskId>& finished);
   bool is_idle() const { return calls_.empty(); }
   bool is_moving() const { return stage_ == Stage::data; }
+  void disconnect() { MPI_Comm_free(&communicator_); }
 
  private:
   enum class Stage : std::uint8_t { idle, handshake, splits, data };

@@ -39,6 +39,11 @@ Messages::Messages(const Plan& plan, Rank rank) {
   }
 }
 
+void Messages::disconnect() {
+  MPI_Comm_free(&communicator_);
+  MPI_Comm_free(&direct_communicator_);
+}
+
 void Messages::send(TaskId waiter, ChannelId channel, Rank peer, std::span<const std::byte> bytes) {
   Outbox& outbox = box_for(outboxes_, channel, peer);
   Send& send = outbox.queued.emplace_back(Send{waiter, bytes});

@@ -23,6 +23,8 @@ class Messages {
   void receive(TaskId waiter, ChannelId channel, Rank peer, std::span<std::byte> bytes);
   void poll(std::vector<TaskId>& finished);
   bool is_moving() const { return arriving_ > 0; }
+  bool is_idle() const { return transfers_.empty() && unpaired_receives_ == 0; }
+  void disconnect();
 
  private:
   struct Route {
