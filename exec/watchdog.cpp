@@ -62,15 +62,23 @@ class Watchdog {
     } else if (idle_since_) {
       std::this_thread::sleep_for(
           std::clamp<Seconds>((Clock::now() - *idle_since_) / 20, shortest_rest, longest_rest_));
-    } else if (stops_heard_ > 0 || executor_.ends_within(longest_rest_)) {
+    } else if (stops_heard_ > 0 || executor_.ends_within(working_rest_)) {
       idle_since_ = Clock::now();
     }
+  }
+
+  // Records wait in memory for the next round, so a rank that makes many gets shorter rests.
+  void pace(const Records& records) {
+    constexpr std::size_t most_events = 8192;
+    working_rest_ *= records.events.size() > most_events ? 0.5 : 2;
+    working_rest_ = std::clamp(working_rest_, shortest_rest, longest_rest_);
   }
 
   void report(Clock::time_point now) {
     const std::lock_guard lock(executor_.baton());
     team_.heed();
     Records records = executor_.take_records();
+    pace(records);
     if (mail_.collect(Topic::stop)) records.are_last = ++stops_heard_ == 1;
     if (records.are_last) executor_.stop();
     if (records.are_last || !records.events.empty() || !records.fetches.empty()) {
@@ -117,6 +125,7 @@ class Watchdog {
   Mail& mail_;
   Executor& executor_;
   Seconds longest_rest_;  // Far below the time-out, or the leader would take a rank's rest for a hang.
+  Seconds working_rest_ = shortest_rest;
   Pulse last_pulse_;
   Clock::time_point pulsed_at_;
   std::optional<Clock::time_point> idle_since_;
