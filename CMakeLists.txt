@@ -14,7 +14,7 @@ include(cmake/folder.cmake)
 # On a cluster, MPI and NCCL are seldom where the loader looks.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
-foreach(folder base graph plan runtime sim exec checker dumps fuzz formats mining report api cli)
+foreach(folder base script graph plan runtime sim exec checker record fuzz formats mining report commands api cli)
   add_subdirectory(${folder})
 endforeach()
 

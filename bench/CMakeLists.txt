@@ -3,7 +3,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 foreach(source ${sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE rehearse_api)
+  target_link_libraries(${name} PRIVATE rehearse_commands)
   target_compile_definitions(${name} PRIVATE REHEARSE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 endforeach()
 

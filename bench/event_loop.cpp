@@ -6,10 +6,10 @@
 #include <chrono>
 #include <span>
 
-#include "api/open.h"
-#include "checker/picks.h"
-#include "checker/timed_run.h"
+#include "checker/search/picks.h"
 #include "cli/huge_pages.h"
+#include "commands/open.h"
+#include "sim/timing/timed_run.h"
 
 namespace rehearse::detail {
 namespace {

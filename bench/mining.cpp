@@ -8,9 +8,9 @@
 #include <memory_resource>
 #include <unordered_map>
 
-#include "api/mine.h"
 #include "base/random.h"
-#include "formats/model/read_model.h"
+#include "commands/mine.h"
+#include "formats/models/read_model.h"
 #include "mining/patterns.h"
 #include "tests/scratch.h"
 

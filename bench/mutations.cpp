@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "base/files.h"
-#include "checker/picks.h"
+#include "checker/search/picks.h"
 #include "formats/scenario/scenario.h"
 #include "fuzz/cases.h"
 #include "fuzz/planting.h"

@@ -6,13 +6,13 @@
 
 #include <algorithm>
 
-#include "api/open.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "checker/horizon.h"
-#include "checker/picks.h"
+#include "checker/order/horizon.h"
+#include "checker/search/picks.h"
+#include "commands/open.h"
 #include "formats/scenario/scenario.h"
-#include "formats/schedule_csv.h"
+#include "formats/schedule/schedule_csv.h"
 #include "fuzz/cases.h"
 #include "fuzz/planting.h"
 #include "fuzz/properties.h"

@@ -8,10 +8,10 @@
 #include "base/text.h"
 #include "checker/findings.h"
 #include "checker/judge.h"
-#include "checker/picks.h"
-#include "checker/sample.h"
+#include "checker/search/picks.h"
 #include "checker/trial.h"
-#include "sim/depth_first_scheduler.h"
+#include "checker/values/sample.h"
+#include "sim/schedulers/depth_first.h"
 
 namespace rehearse::detail {
 namespace {

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "base/limits.h"
-#include "checker/budget.h"
 #include "checker/models.h"
 #include "checker/result.h"
+#include "checker/search/budget.h"
 #include "sim/run.h"
 
 namespace rehearse::detail {

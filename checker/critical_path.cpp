@@ -4,7 +4,7 @@
 
 #include "checker/words.h"
 #include "runtime/call_turn.h"
-#include "sim/causes.h"
+#include "sim/predecessors.h"
 
 namespace rehearse::detail {
 namespace {

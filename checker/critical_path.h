@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "sim/cluster.h"
+#include "sim/prepared_plan.h"
 
 namespace rehearse::detail {
 

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "plan/fault_text.h"
-#include "sim/timed_scheduler.h"
+#include "sim/timing/timed_scheduler.h"
 
 namespace rehearse::detail {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "checker/hang.h"
+#include "checker/properties/hang.h"
 
 namespace rehearse::detail {
 namespace {

@@ -3,16 +3,16 @@
 #include <algorithm>
 
 #include "base/parallel.h"
-#include "checker/hang.h"
-#include "checker/identity.h"
-#include "checker/memory.h"
-#include "checker/mismatch.h"
-#include "checker/ownership.h"
-#include "checker/race.h"
+#include "checker/properties/hang.h"
+#include "checker/properties/memory.h"
+#include "checker/properties/mismatch.h"
+#include "checker/properties/ownership.h"
+#include "checker/properties/race.h"
+#include "checker/properties/stale_value.h"
+#include "checker/properties/tick_order.h"
+#include "checker/properties/wrong_value.h"
 #include "checker/result.h"
-#include "checker/slices.h"
-#include "checker/tick_order.h"
-#include "checker/wrong_value.h"
+#include "checker/values/slices.h"
 
 namespace rehearse::detail {
 

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "base/limits.h"
-#include "checker/history.h"
-#include "checker/spoilage.h"
+#include "checker/order/history.h"
+#include "checker/taint.h"
 #include "plan/job.h"
 
 namespace rehearse::detail {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "checker/tick_order.h"
+#include "checker/properties/tick_order.h"
 
 namespace rehearse::detail {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "checker/budget.h"
+#include "checker/search/budget.h"
 #include "plan/job.h"
 #include "sim/peaks.h"
 

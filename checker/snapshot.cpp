@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <map>
 
-#include "checker/mismatch.h"
+#include "checker/order/waits.h"
+#include "checker/properties/mismatch.h"
 #include "checker/result.h"
-#include "checker/symbolic_run.h"
-#include "checker/term_text.h"
-#include "checker/waits.h"
+#include "checker/values/symbolic_run.h"
+#include "checker/values/term_text.h"
 #include "checker/words.h"
 #include "sim/peaks.h"
 

@@ -5,16 +5,16 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "checker/conduct.h"
-#include "checker/hang_search.h"
-#include "checker/horizon.h"
 #include "checker/judge.h"
-#include "checker/memory.h"
-#include "checker/memory_search.h"
-#include "checker/skew.h"
+#include "checker/order/horizon.h"
+#include "checker/order/skew.h"
+#include "checker/properties/memory.h"
+#include "checker/search/hang_search.h"
+#include "checker/search/memory_search.h"
+#include "checker/symmetry/behaviour.h"
 #include "checker/words.h"
 #include "runtime/access.h"
-#include "sim/depth_first_scheduler.h"
+#include "sim/schedulers/depth_first.h"
 #include "sim/turns.h"
 
 namespace rehearse::detail {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "checker/check.h"
-#include "checker/picks.h"
+#include "checker/search/picks.h"
 
 namespace rehearse::detail {
 

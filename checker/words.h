@@ -3,7 +3,7 @@
 #include <string>
 
 #include "plan/finding.h"
-#include "sim/cluster.h"
+#include "sim/prepared_plan.h"
 
 namespace rehearse::detail {
 

@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(rehearse ${sources})
-target_link_libraries(rehearse PRIVATE rehearse_api CLI11::CLI11)
+target_link_libraries(rehearse PRIVATE rehearse_commands CLI11::CLI11)
 target_compile_options(rehearse PRIVATE ${REHEARSE_RELATIVE_NAMES})
 target_compile_definitions(rehearse PRIVATE REHEARSE_VERSION="${PROJECT_VERSION}")
 set_target_properties(rehearse PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

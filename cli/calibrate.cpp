@@ -1,4 +1,4 @@
-#include "api/calibrate.h"
+#include "commands/calibrate.h"
 
 #include "base/files.h"
 #include "cli/flags.h"

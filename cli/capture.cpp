@@ -1,4 +1,4 @@
-#include "api/capture.h"
+#include "commands/capture.h"
 
 #include "cli/flags.h"
 #include "cli/pictures.h"

@@ -1,4 +1,4 @@
-#include "api/check.h"
+#include "commands/check.h"
 
 #include "base/text.h"
 #include "cli/flags.h"

@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "api/capture_options.h"
-#include "api/fuzz_options.h"
-#include "api/options.h"
-#include "dumps/hints.h"
+#include "commands/capture_options.h"
+#include "commands/fuzz_options.h"
+#include "commands/options.h"
 #include "mining/options.h"
+#include "record/flight_recorder/hints.h"
 
 namespace rehearse::detail {
 

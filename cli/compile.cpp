@@ -1,9 +1,9 @@
-#include "api/compile.h"
+#include "commands/compile.h"
 
-#include "api/traces.h"
 #include "base/files.h"
 #include "cli/flags.h"
 #include "cli/output.h"
+#include "commands/traces.h"
 #include "report/json.h"
 
 namespace rehearse::detail {

@@ -1,4 +1,4 @@
-#include "api/diagnose.h"
+#include "commands/diagnose.h"
 
 #include "cli/flags.h"
 #include "cli/pictures.h"

@@ -7,10 +7,10 @@
 #include <charconv>
 #include <cmath>
 
-#include "api/sweep.h"
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "commands/sweep.h"
 
 namespace rehearse::detail {
 namespace {

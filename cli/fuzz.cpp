@@ -1,10 +1,10 @@
-#include "api/fuzz.h"
+#include "commands/fuzz.h"
 
-#include "api/traces.h"
 #include "cli/flags.h"
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "cli/rank.h"
+#include "commands/traces.h"
 #include "report/json.h"
 
 namespace rehearse::detail {

@@ -1,4 +1,4 @@
-#include "api/mine.h"
+#include "commands/mine.h"
 
 #include <fmt/core.h>
 

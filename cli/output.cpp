@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "exec/launcher.h"
+#include "exec/supervisor/launcher.h"
 #include "report/json.h"
 #include "report/text.h"
 

@@ -6,14 +6,14 @@
 #include <filesystem>
 #include <limits>
 
-#include "api/traces.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/output.h"
+#include "commands/traces.h"
 #include "report/html.h"
 #include "report/perfetto.h"
-#include "report/text_timeline.h"
+#include "report/timeline/text_timeline.h"
 
 namespace rehearse::detail {
 namespace {

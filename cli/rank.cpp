@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "cli/output.h"
 #include "cli/pictures.h"
-#include "exec/launcher.h"
+#include "exec/supervisor/launcher.h"
 
 namespace rehearse::detail {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "checker/result.h"
 #include "cli/command.h"
-#include "exec/team.h"
+#include "exec/supervisor/team.h"
 
 namespace rehearse::detail {
 

@@ -1,14 +1,14 @@
-#include "api/replay.h"
+#include "commands/replay.h"
 
-#include "api/drawing.h"
-#include "api/run.h"
-#include "api/shrink.h"
-#include "api/traces.h"
 #include "cli/flags.h"
 #include "cli/output.h"
 #include "cli/pictures.h"
 #include "cli/rank.h"
 #include "cli/stepper.h"
+#include "commands/drawing.h"
+#include "commands/run.h"
+#include "commands/shrink.h"
+#include "commands/traces.h"
 #include "report/snapshot.h"
 
 namespace rehearse::detail {

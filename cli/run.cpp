@@ -1,4 +1,4 @@
-#include "api/caching.h"
+#include "commands/caching.h"
 
 #include <array>
 
@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "cli/flags.h"
 #include "cli/rank.h"
-#include "exec/launcher.h"
+#include "exec/supervisor/launcher.h"
 
 namespace rehearse::detail {
 namespace {

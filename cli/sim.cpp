@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 
-#include "api/simulate.h"
-#include "api/traces.h"
 #include "base/error.h"
 #include "cli/flags.h"
 #include "cli/huge_pages.h"
 #include "cli/output.h"
 #include "cli/pictures.h"
+#include "commands/simulate.h"
+#include "commands/traces.h"
 #include "report/json.h"
 #include "report/times.h"
 

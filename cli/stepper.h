@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "api/playback.h"
+#include "commands/playback.h"
 
 namespace rehearse::detail {
 

@@ -1,11 +1,11 @@
-#include "api/test.h"
+#include "commands/test.h"
 
 #include <algorithm>
 
-#include "api/traces.h"
 #include "base/files.h"
 #include "cli/flags.h"
 #include "cli/output.h"
+#include "commands/traces.h"
 #include "report/json.h"
 
 namespace rehearse::detail {

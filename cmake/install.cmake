@@ -23,8 +23,8 @@ if(SKBUILD)
 endif()
 
 # One shared library with only the public symbols, so that its users need none of our dependencies' headers.
-add_library(rehearse_shared SHARED $<TARGET_OBJECTS:rehearse_public>)
-target_link_libraries(rehearse_shared PRIVATE rehearse_api)
+add_library(rehearse_shared SHARED $<TARGET_OBJECTS:rehearse_api>)
+target_link_libraries(rehearse_shared PRIVATE rehearse_commands)
 target_link_options(rehearse_shared PRIVATE LINKER:--no-undefined LINKER:--exclude-libs,ALL)
 target_compile_features(rehearse_shared INTERFACE cxx_std_20)
 set_target_properties(rehearse_shared PROPERTIES OUTPUT_NAME rehearse EXPORT_NAME rehearse

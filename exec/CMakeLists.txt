@@ -19,5 +19,5 @@ if(MPI_FOUND)
 else()
   message(WARNING "MPI was not found, so `rehearse run` will not work")
 endif()
-set_property(SOURCE installation.cpp PROPERTY COMPILE_DEFINITIONS
+set_property(SOURCE supervisor/installation.cpp PROPERTY COMPILE_DEFINITIONS
   REHEARSE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" REHEARSE_BUILD_DIR="${PROJECT_BINARY_DIR}" REHEARSE_MPIEXEC="${MPIEXEC_EXECUTABLE}")

@@ -7,10 +7,10 @@
 #include <optional>
 #include <vector>
 
-#include "exec/baton.h"
-#include "exec/black_box.h"
 #include "exec/clock.h"
 #include "exec/records.h"
+#include "exec/supervisor/crash_log.h"
+#include "exec/yielding_lock.h"
 #include "plan/plan.h"
 
 namespace rehearse::detail {

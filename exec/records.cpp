@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "runtime/agreement.h"
+#include "runtime/data/agreement.h"
 
 namespace rehearse::detail {
 namespace {

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/data/memory.h"
 #include "runtime/event.h"
-#include "runtime/memory.h"
 
 namespace rehearse::detail {
 

@@ -6,8 +6,8 @@
 #include <set>
 
 #include "base/text.h"
-#include "formats/tasks/names.h"
-#include "formats/tasks/words.h"
+#include "formats/scenario/tasks/names.h"
+#include "formats/scenario/tasks/words.h"
 #include "runtime/pairing.h"
 
 namespace rehearse::detail {

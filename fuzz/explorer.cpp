@@ -4,7 +4,7 @@
 #include <map>
 #include <unordered_set>
 
-#include "checker/numbers.h"
+#include "checker/values/numbers.h"
 #include "runtime/access.h"
 #include "sim/tensors.h"
 #include "sim/world.h"

@@ -5,15 +5,15 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "checker/hang_search.h"
-#include "checker/horizon.h"
-#include "checker/picks.h"
-#include "checker/timed_run.h"
+#include "checker/order/horizon.h"
+#include "checker/search/hang_search.h"
+#include "checker/search/picks.h"
 #include "fuzz/explorer.h"
 #include "fuzz/planting.h"
 #include "plan/validate.h"
-#include "sim/timed_scheduler.h"
-#include "sim/timetable.h"
+#include "sim/timing/timed_run.h"
+#include "sim/timing/timed_scheduler.h"
+#include "sim/timing/timetable.h"
 
 namespace rehearse::detail {
 namespace {

@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "formats/tasks/literals.h"
+#include "formats/scenario/tasks/literals.h"
 #include "graph/attributes.h"
 
 namespace rehearse::detail::mining {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "mining/excerpt.h"
+#include "mining/cutter.h"
 
 namespace rehearse::detail::mining {
 

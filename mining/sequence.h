@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "formats/model/model.h"
+#include "formats/models/model.h"
 
 namespace rehearse::detail::mining {
 

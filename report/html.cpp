@@ -7,7 +7,7 @@
 #include "report/excerpt.h"
 #include "report/page_text.h"
 #include "report/text.h"
-#include "report/timeline.h"
+#include "report/timeline/timeline.h"
 
 namespace rehearse::detail {
 namespace {

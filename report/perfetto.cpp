@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "report/timeline.h"
+#include "report/timeline/timeline.h"
 
 namespace rehearse::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "sim/replay_scheduler.h"
+#include "sim/schedulers/replay.h"
 #include "sim/world.h"
 
 namespace rehearse::detail {

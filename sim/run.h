@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "runtime/joins.h"
-#include "sim/cluster.h"
-#include "sim/scheduler.h"
+#include "sim/prepared_plan.h"
+#include "sim/schedulers/scheduler.h"
 
 namespace rehearse::detail {
 

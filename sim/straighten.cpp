@@ -4,7 +4,7 @@
 #include <deque>
 #include <set>
 
-#include "sim/replay_scheduler.h"
+#include "sim/schedulers/replay.h"
 #include "sim/world.h"
 
 namespace rehearse::detail {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <unordered_map>
 
-#include "runtime/agreement.h"
-#include "runtime/elements.h"
+#include "runtime/data/agreement.h"
+#include "runtime/data/elements.h"
 
 namespace rehearse::detail {
 namespace {

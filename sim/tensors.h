@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/memory.h"
+#include "runtime/data/memory.h"
 #include "sim/run.h"
 
 namespace rehearse::detail {

@@ -4,7 +4,7 @@
 
 #include "runtime/call_turn.h"
 #include "runtime/rank_state.h"
-#include "sim/cluster.h"
+#include "sim/prepared_plan.h"
 
 namespace rehearse::detail {
 

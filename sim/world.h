@@ -5,7 +5,7 @@
 
 #include "runtime/network.h"
 #include "runtime/rank_state.h"
-#include "sim/cluster.h"
+#include "sim/prepared_plan.h"
 #include "sim/turns.h"
 
 namespace rehearse::detail {

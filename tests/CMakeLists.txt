@@ -3,10 +3,10 @@ find_package(nlohmann_json REQUIRED)
 
 # Each folder of *_test.cpp files is one program. Tests write their inputs as scenarios, so they may use
 # every library.
-foreach(folder base graph plan runtime sim exec checker dumps fuzz formats mining api cli)
+foreach(folder base script graph plan runtime sim exec checker record fuzz formats mining api cli)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_tests ${sources})
-  target_link_libraries(${folder}_tests PRIVATE rehearse_api GTest::gmock GTest::gtest_main nlohmann_json::nlohmann_json)
+  target_link_libraries(${folder}_tests PRIVATE rehearse_commands GTest::gmock GTest::gtest_main nlohmann_json::nlohmann_json)
   target_compile_definitions(${folder}_tests PRIVATE REHEARSE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_compile_definitions(${folder}_tests PRIVATE REHEARSE_PROGRAM="$<TARGET_FILE:rehearse>")
   add_test(NAME ${folder} COMMAND ${folder}_tests)

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "formats/graphnet/graphnet.h"
+#include "formats/models/graphnet/graphnet.h"
 
 namespace rehearse::detail {
 

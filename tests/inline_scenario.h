@@ -5,7 +5,7 @@
 #include <string>
 
 #include "checker/check.h"
-#include "checker/picks.h"
+#include "checker/search/picks.h"
 #include "formats/scenario/scenario.h"
 
 namespace rehearse::detail {

@@ -13,7 +13,7 @@
 #include <thread>
 #include <vector>
 
-#include "exec/installation.h"
+#include "exec/supervisor/installation.h"
 #include "tests/scratch.h"
 
 namespace rehearse::detail {

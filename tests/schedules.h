@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "formats/schedule_csv.h"
+#include "formats/schedule/schedule_csv.h"
 
 namespace rehearse::detail {
 

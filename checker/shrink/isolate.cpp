@@ -7,13 +7,13 @@
 #include <set>
 
 #include "base/text.h"
-#include "checker/outputs.h"
+#include "checker/properties/wrong_value.h"
 #include "checker/shrink/remove.h"
 #include "checker/shrink/simplify.h"
-#include "checker/term_text.h"
-#include "checker/value_blame.h"
-#include "checker/wrong_value.h"
-#include "sim/depth_first_scheduler.h"
+#include "checker/values/outputs.h"
+#include "checker/values/term_text.h"
+#include "checker/values/value_blame.h"
+#include "sim/schedulers/depth_first.h"
 
 namespace rehearse::detail {
 namespace {

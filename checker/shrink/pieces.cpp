@@ -4,7 +4,7 @@
 #include <boost/pending/disjoint_sets.hpp>
 #include <map>
 
-#include "runtime/agreement.h"
+#include "runtime/data/agreement.h"
 #include "runtime/pairing.h"
 
 namespace rehearse::detail {

@@ -4,7 +4,7 @@
 #include <bit>
 #include <set>
 
-#include "checker/hang.h"
+#include "checker/properties/hang.h"
 #include "checker/shrink/isolate.h"
 #include "checker/shrink/mend.h"
 #include "checker/shrink/pieces.h"

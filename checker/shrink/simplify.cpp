@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "checker/symbolic_run.h"
+#include "checker/values/symbolic_run.h"
 #include "runtime/access.h"
 #include "runtime/acts.h"
 #include "runtime/wiring.h"

@@ -1,7 +1,7 @@
 // The kernels of a plan that are no operators.
 #include "exec/cuda/launch.h"
-#include "runtime/elements.h"
-#include "runtime/opaque.h"
+#include "runtime/data/elements.h"
+#include "runtime/data/opaque.h"
 
 namespace rehearse::detail::cuda {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "runtime/agreement.h"
+#include "runtime/data/agreement.h"
 
 namespace rehearse::detail {
 

@@ -5,7 +5,7 @@
 
 #include "exec/device/memory.h"
 #include "exec/device/routes.h"
-#include "exec/team.h"
+#include "exec/supervisor/team.h"
 
 namespace rehearse::detail {
 

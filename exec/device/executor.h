@@ -4,8 +4,8 @@
 
 #include "exec/device/accelerator.h"
 #include "exec/executor.h"
-#include "exec/team.h"
-#include "runtime/kernels.h"
+#include "exec/supervisor/team.h"
+#include "runtime/data/kernels.h"
 
 namespace rehearse::detail {
 

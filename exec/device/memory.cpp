@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/hash.h"
-#include "runtime/agreement.h"
+#include "runtime/data/agreement.h"
 
 namespace rehearse::detail {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "exec/device/accelerator.h"
-#include "runtime/memory.h"
+#include "runtime/data/memory.h"
 
 namespace rehearse::detail {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/agreement.h"
+#include "runtime/data/agreement.h"
 #include "runtime/pairing.h"
 
 namespace rehearse::detail {

@@ -7,7 +7,7 @@
 #include <map>
 
 #include "base/hash.h"
-#include "formats/stored_job.h"
+#include "formats/trace/stored_job.h"
 
 namespace rehearse::detail {
 namespace {

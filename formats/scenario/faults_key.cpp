@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "formats/script/interpreter.h"
+#include "script/interpreter.h"
 
 namespace rehearse::detail {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "formats/faults.h"
+#include "formats/scenario/faults.h"
 #include "formats/scenario/form.h"
 
 namespace rehearse::detail {

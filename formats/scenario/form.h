@@ -6,10 +6,10 @@
 #include <string_view>
 
 #include "formats/read_options.h"
+#include "formats/scenario/setting.h"
 #include "formats/scenario/yaml.h"
-#include "formats/script/parse.h"
-#include "formats/setting.h"
 #include "plan/job.h"
+#include "script/parse.h"
 
 namespace rehearse::detail {
 

@@ -8,8 +8,8 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "formats/cache/plan_cache.h"
-#include "formats/graph/graph_script.h"
-#include "formats/schedule_csv.h"
+#include "formats/scenario/graph/graph_script.h"
+#include "formats/schedule/schedule_csv.h"
 #include "plan/compiler/compile.h"
 
 namespace rehearse::detail {

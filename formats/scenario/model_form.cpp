@@ -3,9 +3,9 @@
 #include <filesystem>
 
 #include "base/text.h"
-#include "formats/model/lower.h"
-#include "formats/model/read_model.h"
-#include "formats/model/sizes.h"
+#include "formats/models/lower.h"
+#include "formats/models/read_model.h"
+#include "formats/models/sizes.h"
 #include "formats/scenario/form.h"
 #include "formats/scenario/graph_form.h"
 

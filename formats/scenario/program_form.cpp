@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "formats/program/program.h"
 #include "formats/scenario/form.h"
+#include "formats/scenario/program/program.h"
 
 namespace rehearse::detail {
 

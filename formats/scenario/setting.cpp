@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/scenario/form.h"
-#include "formats/script/interpreter.h"
+#include "script/interpreter.h"
 
 namespace rehearse::detail {
 namespace {

@@ -2,10 +2,10 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "formats/program/program.h"
 #include "formats/scenario/form.h"
-#include "formats/tasks/tasks.h"
-#include "formats/tasks/words.h"
+#include "formats/scenario/program/program.h"
+#include "formats/scenario/tasks/tasks.h"
+#include "formats/scenario/tasks/words.h"
 #include "plan/validate.h"
 
 namespace rehearse::detail {

@@ -7,8 +7,8 @@
 
 #include "base/limits.h"
 #include "base/source.h"
-#include "formats/script/parse.h"
-#include "formats/script/variable.h"
+#include "script/parse.h"
+#include "script/variable.h"
 
 namespace rehearse::detail::yaml {
 

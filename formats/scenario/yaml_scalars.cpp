@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "formats/scenario/yaml.h"
-#include "formats/script/numbers.h"
+#include "script/numbers.h"
 
 namespace rehearse::detail::yaml {
 namespace {

@@ -1,6 +1,6 @@
 #include <csignal>
 
-#include "exec/launcher.h"
+#include "exec/supervisor/launcher.h"
 #include "tests/api/public_support.h"
 
 namespace rehearse {

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "api/check.h"
-#include "api/simulate.h"
+#include "commands/check.h"
+#include "commands/simulate.h"
 #include "tests/scratch.h"
 
 namespace rehearse::detail {

@@ -10,7 +10,7 @@
 #include <map>
 
 #include "base/random.h"
-#include "checker/slices.h"
+#include "checker/values/slices.h"
 #include "plan/validate.h"
 #include "tests/checker/harm.h"
 #include "tests/inline_scenario.h"

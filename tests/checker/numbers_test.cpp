@@ -1,12 +1,12 @@
-#include "checker/numbers.h"
+#include "checker/values/numbers.h"
 
 #include <gtest/gtest.h>
 
 #include <limits>
 
-#include "checker/picks.h"
-#include "formats/schedule_csv.h"
-#include "sim/random_scheduler.h"
+#include "checker/search/picks.h"
+#include "formats/schedule/schedule_csv.h"
+#include "sim/schedulers/random.h"
 #include "sim/tensors.h"
 #include "tests/scratch.h"
 

@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
 #include "report/json.h"
-#include "sim/pct_scheduler.h"
-#include "sim/random_scheduler.h"
+#include "sim/schedulers/pct.h"
+#include "sim/schedulers/random.h"
 #include "tests/inline_scenario.h"
 
 namespace rehearse::detail {

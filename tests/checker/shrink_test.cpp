@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "formats/tasks/write.h"
+#include "formats/scenario/tasks/write.h"
 #include "fuzz/properties.h"
 #include "tests/inline_scenario.h"
 

@@ -3,9 +3,9 @@
 #include <map>
 
 #include "base/random.h"
-#include "checker/contents.h"
-#include "checker/term_store.h"
-#include "checker/term_text.h"
+#include "checker/values/contents.h"
+#include "checker/values/term_store.h"
+#include "checker/values/term_text.h"
 
 namespace rehearse::detail {
 namespace {

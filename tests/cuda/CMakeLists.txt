@@ -4,7 +4,7 @@ add_subdirectory(stand_in)
 # scripts/gpu-check the real one.
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(cuda_tests ${sources})
-target_link_libraries(cuda_tests PRIVATE rehearse_api GTest::gmock GTest::gtest_main nlohmann_json::nlohmann_json)
+target_link_libraries(cuda_tests PRIVATE rehearse_commands GTest::gmock GTest::gtest_main nlohmann_json::nlohmann_json)
 target_compile_definitions(cuda_tests PRIVATE
   REHEARSE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" REHEARSE_PROGRAM="$<TARGET_FILE:rehearse>")
 add_dependencies(cuda_tests rehearse cuda_stand_in)

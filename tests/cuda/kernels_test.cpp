@@ -1,10 +1,10 @@
 // Holds each of the device's kernels against the CPU's.
 #include <gmock/gmock.h>
 
-#include "exec/installation.h"
+#include "exec/supervisor/installation.h"
 #include "graph/compare.h"
-#include "runtime/elements.h"
-#include "runtime/kernels.h"
+#include "runtime/data/elements.h"
+#include "runtime/data/kernels.h"
 #include "tests/graph/examples.h"
 
 namespace rehearse::detail {

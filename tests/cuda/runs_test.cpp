@@ -1,9 +1,9 @@
 // Runs the built program with `--device cuda`. The tests of `StandIn` mean nothing on a real GPU.
 #include <gmock/gmock.h>
 
-#include "api/open.h"
-#include "api/test.h"
-#include "checker/picks.h"
+#include "checker/search/picks.h"
+#include "commands/open.h"
+#include "commands/test.h"
 #include "tests/launch.h"
 
 namespace rehearse::detail {

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "formats/model/lower.h"
+#include "formats/models/lower.h"
 #include "graph/eager.h"
 #include "tests/graphnet_sample.h"
 #include "tests/scratch.h"

@@ -4,9 +4,9 @@
 #include <numeric>
 
 #include "base/random.h"
-#include "formats/model/balance.h"
-#include "formats/model/lower.h"
-#include "formats/tasks/write.h"
+#include "formats/models/balance.h"
+#include "formats/models/lower.h"
+#include "formats/scenario/tasks/write.h"
 #include "graph/compare.h"
 #include "graph/eager.h"
 #include "tests/inline_scenario.h"

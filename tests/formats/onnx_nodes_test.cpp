@@ -4,8 +4,8 @@
 
 #include <filesystem>
 
-#include "formats/model/lower.h"
-#include "formats/onnx/onnx.h"
+#include "formats/models/lower.h"
+#include "formats/models/onnx/onnx.h"
 #include "graph/eager.h"
 #include "tests/scratch.h"
 

@@ -4,7 +4,7 @@
 #include <google/protobuf/text_format.h>
 #include <onnx/onnx_pb.h>
 
-#include "formats/onnx/onnx.h"
+#include "formats/models/onnx/onnx.h"
 #include "tests/inline_scenario.h"
 #include "tests/scratch.h"
 

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "formats/cache/plan_file.h"
-#include "formats/tasks/write.h"
+#include "formats/scenario/tasks/write.h"
 #include "tests/inline_scenario.h"
 #include "tests/launch.h"
 

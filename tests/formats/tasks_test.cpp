@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "api/open.h"
-#include "api/test.h"
+#include "commands/open.h"
+#include "commands/test.h"
 #include "formats/dot.h"
-#include "formats/tasks/write.h"
+#include "formats/scenario/tasks/write.h"
 #include "tests/inline_scenario.h"
 #include "tests/scratch.h"
 

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "api/fuzz.h"
+#include "commands/fuzz.h"
 #include "fuzz/cases.h"
 #include "fuzz/explorer.h"
 #include "graph/operators.h"

@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "api/mine.h"
 #include "base/random.h"
-#include "formats/model/lower.h"
+#include "commands/mine.h"
+#include "formats/models/lower.h"
 #include "graph/eager.h"
-#include "mining/excerpt.h"
+#include "mining/cutter.h"
 #include "mining/patterns.h"
 #include "tests/graphnet_sample.h"
 #include "tests/inline_scenario.h"

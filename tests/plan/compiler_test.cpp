@@ -5,15 +5,15 @@
 #include <filesystem>
 #include <numeric>
 
-#include "api/check.h"
-#include "api/simulate.h"
 #include "base/random.h"
-#include "checker/outputs.h"
+#include "checker/values/outputs.h"
+#include "commands/check.h"
+#include "commands/simulate.h"
 #include "formats/scenario/scenario.h"
 #include "graph/graph_builder.h"
 #include "plan/compiler/compile.h"
-#include "sim/depth_first_scheduler.h"
 #include "sim/run.h"
+#include "sim/schedulers/depth_first.h"
 #include "tests/sample_size.h"
 #include "tests/scratch.h"
 

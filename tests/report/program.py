@@ -21,7 +21,7 @@ HANG = ROOT / "scenarios/programs/exchange.yaml"
 RACE = ROOT / "scenarios/programs/missing_record_stream.yaml"
 SWAP = ROOT / "scenarios/schedules/faulty/zbv_defer_recv_2_ranks.wrong_value.csv"
 PIPELINE = ROOT / "scenarios/schedules/1f1b_2_ranks.csv"
-DUMPS = ROOT / "tests/dumps/gloo"
+DUMPS = ROOT / "tests/record/gloo"
 
 
 class ProgramTest(unittest.TestCase):

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "api/simulate.h"
+#include "commands/simulate.h"
 #include "tests/inline_scenario.h"
 #include "tests/scratch.h"
 

@@ -2,10 +2,10 @@
 
 #include <sstream>
 
-#include "api/replay.h"
-#include "api/simulate.h"
 #include "base/hash.h"
-#include "sim/random_scheduler.h"
+#include "commands/replay.h"
+#include "commands/simulate.h"
+#include "sim/schedulers/random.h"
 #include "sim/straighten.h"
 #include "tests/inline_scenario.h"
 #include "tests/scratch.h"

@@ -1,10 +1,10 @@
-#include "sim/timetable.h"
+#include "sim/timing/timetable.h"
 
 #include <gmock/gmock.h>
 
-#include "api/simulate.h"
-#include "checker/timed_run.h"
-#include "sim/timed_scheduler.h"
+#include "commands/simulate.h"
+#include "sim/timing/timed_run.h"
+#include "sim/timing/timed_scheduler.h"
 #include "tests/inline_scenario.h"
 
 namespace rehearse::detail {

@@ -2,12 +2,12 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "api/open.h"
-#include "api/simulate.h"
 #include "checker/critical_path.h"
-#include "checker/timed_run.h"
+#include "commands/open.h"
+#include "commands/simulate.h"
 #include "formats/scenario/cluster.h"
-#include "report/timeline.h"
+#include "report/timeline/timeline.h"
+#include "sim/timing/timed_run.h"
 #include "tests/inline_scenario.h"
 #include "tests/scratch.h"
 

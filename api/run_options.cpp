@@ -1,0 +1,75 @@
+#include "api/run_options.h"
+
+#include <fmt/core.h>
+
+#include <set>
+#include <tuple>
+
+#include "base/text.h"
+#include "checker/values/outputs.h"
+#include "commands/traces.h"
+
+namespace rehearse {
+namespace {
+
+void require_fetched(const detail::Plan& plan, const std::vector<std::string>& names) {
+  std::set<std::string_view> fetched;
+  for (const detail::Kernel& kernel : plan.kernels) {
+    if (const auto* fetch = std::get_if<detail::Fetch>(&kernel.function))
+      fetched.insert(plan.names[fetch->name]);
+  }
+  for (const std::string& name : names) {
+    if (std::ranges::count(names, name) > 1)
+      throw detail::InputError(fmt::format("the fetch {} is asked for twice", detail::ticked(name)));
+    if (fetched.contains(name)) continue;
+    const std::vector<std::string_view> known(fetched.begin(), fetched.end());
+    throw detail::InputError(fmt::format("the job has no fetch named {}{}", detail::ticked(name),
+                                         detail::suggestion(name, known)));
+  }
+}
+
+}  // namespace
+
+detail::JobOptions job_options_of(const Scenario& scenario, const RunOptions& options) {
+  if (!(options.timeout_seconds > 0))
+    throw detail::InputError(
+        fmt::format("`timeout_seconds` must be above 0, not {}", options.timeout_seconds));
+  detail::JobOptions job{.run = {.timeout_seconds = options.timeout_seconds}, .seed = options.seed};
+  for (const auto& [name, tensor] : options.feeds) job.run.tensors.emplace(name, Internals::inner(tensor));
+  if (!options.assume.empty()) job.assume = {detail::model_named(options.assume)};
+  if (!options.trace.empty()) job.trace_path = options.trace;
+  detail::require_different_files(Internals::state_of(scenario).path, job.trace_path);
+  return job;
+}
+
+detail::Scenario requiring_fetches(detail::Scenario scenario, std::vector<std::string> names) {
+  scenario.lower = [lower = std::move(scenario.lower),
+                    asked = std::move(names)](const detail::Picker& picker) {
+    detail::Job job = lower(picker);
+    require_fetched(job.plan, asked);
+    return job;
+  };
+  return scenario;
+}
+
+void keep_fetches(detail::JobOptions& options, std::vector<std::string> names, std::vector<Fetch>& kept) {
+  if (names.empty()) return;
+  // Each call brings whole steps, later than those before.
+  options.run.on_fetches = [asked = std::move(names), &kept](const detail::Plan& plan,
+                                                             const detail::Fetches& fetches) {
+    std::multimap<std::tuple<std::uint32_t, detail::Rank, std::size_t, detail::TaskId>, const detail::Tensor*>
+        in_order;
+    for (const detail::Rank rank : fetches.ids()) {
+      for (const auto& [task, step, value] : fetches[rank]) {
+        const auto name = std::ranges::find(asked, detail::name_fetched_by(plan, rank, task));
+        if (name != asked.end()) in_order.emplace(std::tuple(step, rank, name - asked.begin(), task), &value);
+      }
+    }
+    for (const auto& [key, value] : in_order) {
+      const auto& [step, rank, name, task] = key;
+      kept.push_back({asked[name], static_cast<int>(rank), static_cast<int>(step), Internals::outer(*value)});
+    }
+  };
+}
+
+}  // namespace rehearse

@@ -1,0 +1,253 @@
+#include "checker/order/waits.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "checker/words.h"
+#include "sim/turns.h"
+
+namespace rehearse::detail {
+namespace {
+
+using Why = Blocked::Why;
+
+class Waits {
+ public:
+  explicit Waits(const History& history)
+      : history_(history), acts_(history.acts), pairing_(history.pairing), joins_(history.joins) {
+    for (const Rank rank : history.plan.ranks.ids()) acts_.in_lane_order(rank, [&](ActId act) { note(act); });
+    for (const Fault& fault : history.plan.faults) {
+      if (fault.type == Fault::Type::crash) note_death(fault);
+    }
+  }
+
+  // The first unfinished act of each task.
+  const std::vector<ActId>& stuck_acts() const { return stuck_; }
+
+  Blocked reason_for(ActId act) {
+    if (const auto death = deaths_.find(acts_[act].rank); death != deaths_.end())
+      return death->second == act ? Blocked{act, Why::halted} : Blocked{act, Why::dead_rank, death->second};
+    return history_.happened(start_of(act)) ? why_unfinished(act) : why_unstarted(act);
+  }
+
+ private:
+  using RankLane = std::pair<Rank, LaneId>;
+
+  void note(ActId act) {
+    const Act& identity = acts_[act];
+    const bool is_first = identity.number == 0 || history_.happened(finish_of(ActId{index(act) - 1}));
+    if (history_.happened(finish_of(act)) || !is_first) return;
+    stuck_.push_back(act);
+    const Task& task = acts_.task(act);
+    const bool started = history_.happened(start_of(act));
+    if (task.acts * history_.plan.steps > 1) current_[{identity.rank, identity.task}] = act;
+    if (started && runs_alone(history_.plan, identity.rank, task))
+      running_calls_.try_emplace(identity.rank, act);
+    if (history_.ordered_lane_of(act) ? !(started && task.detached) : started) {
+      lane_heads_.try_emplace({identity.rank, task.lane}, act);
+    }
+  }
+
+  // A rank crashes once its act needs no more than a turn. One that was killed is best described by an act
+  // that was running, or else by one that was ready.
+  void note_death(const Fault& crash) {
+    const auto rank_of = [&](ActId act) { return acts_[act].rank; };
+    const auto own = std::ranges::equal_range(stuck_, crash.rank, {}, rank_of);
+    if (crash.task != none<TaskId>) {
+      for (const ActId act : own) {
+        if (acts_[act].task != crash.task || acts_[act].number != crash.act) continue;
+        const Why why = why_unstarted(act).why;
+        if (why == Why::halted || why == Why::lane_taken) deaths_.try_emplace(crash.rank, act);
+      }
+    } else if (!own.empty()) {
+      killed_.insert(crash.rank);
+      deaths_.try_emplace(
+          crash.rank, *std::ranges::min_element(own, {}, [&](ActId act) {
+            return history_.happened(start_of(act)) ? 0 : why_unstarted(act).on == none<ActId> ? 1 : 2;
+          }));
+    }
+  }
+
+  ActId current_act_of(ActId act) const {
+    const auto current = current_.find({acts_[act].rank, acts_[act].task});
+    return current == current_.end() ? act : current->second;
+  }
+
+  Blocked why_unstarted(ActId act) const {
+    const auto head = lane_heads_.find({acts_[act].rank, acts_.task(act).lane});
+    const Moment release = history_.lane_release_before(act);
+    if (release != none<Moment> && !history_.happened(release)) return {act, Why::lane_order, head->second};
+    std::optional<Blocked> unmet;
+    for_each_token(history_.cluster, history_.acts[act], [&](Moment cause, const Dependency& dependency) {
+      if (cause == none<Moment>) unmet = {.act = act, .why = Why::full_queue, .edge = dependency.edge};
+      if (unmet || history_.happened(cause)) return;
+      unmet = {.act = act,
+               .why = dependency.is_back_pressure ? Why::full_edge : Why::token,
+               .on = current_act_of(act_of(cause)),
+               .edge = dependency.edge};
+    });
+    if (unmet) return *unmet;
+    const bool lane_is_taken =
+        acts_.task(act).lane != none<LaneId> && head != lane_heads_.end() && head->second != act;
+    if (lane_is_taken) return {act, Why::lane_taken, head->second};
+    const Act& identity = acts_[act];
+    if (history_.cluster.wirings[identity.rank].halts_at(identity.task, identity.number))
+      return {act, Why::halted};
+    const auto call = running_calls_.find(identity.rank);
+    const bool takes_turns = joins_.model() == Model::one_call_at_a_time && acts_.task(act).is_call();
+    if (takes_turns && call != running_calls_.end()) return {act, Why::lane_taken, call->second};
+    return {act, Why::nothing};
+  }
+
+  // A call's own partners come first, so that the explanation is the same under every model that allows it.
+  Blocked why_unfinished(ActId act) {
+    for (const PartyId party : pairing_.parties_of(act)) {
+      if (!joins_.waits(party)) continue;
+      const MeetingId meeting = pairing_.meeting_of(party);
+      const auto [entry, is_new] = meeting_obstacles_.try_emplace(meeting);
+      if (is_new) entry->second = obstacle_among(pairing_.members_of(meeting));
+      if (entry->second != none<PartyId>) return blocked_by(entry->second, party, Why::partner);
+    }
+    if (joins_.model() != Model::fused_batches || !acts_.task(act).is_call()) return why_not_delivered(act);
+    const PartyId party = *pairing_.parties_of(act).begin();
+    const auto [entry, is_new] = join_obstacles_.try_emplace(joins_.join_of(party));
+    if (is_new) entry->second = obstacle_among(joins_.members_of(entry->first));
+    if (entry->second == none<PartyId>) return why_not_delivered(act);
+    return blocked_by(entry->second, party, Why::linked_call);
+  }
+
+  // The model lets this act finish, but a real transfer needs both of its ends alive.
+  Blocked why_not_delivered(ActId act) const {
+    if (killed_.empty()) return {act, Why::nothing};
+    for (const PartyId party : pairing_.parties_of(act)) {
+      for (const PartyId member : pairing_.members_of(pairing_.meeting_of(party))) {
+        const Rank rank = pairing_.rank_of(member);
+        if (joins_.waits(party) && killed_.contains(rank))
+          return {act, Why::dead_peer, deaths_.at(rank), party, member};
+      }
+    }
+    return {act, Why::nothing};
+  }
+
+  // A started party that lacks a partner for good, else an awaited one that has not started, else none. Of
+  // those that have not started, a dead one comes first.
+  PartyId obstacle_among(std::span<const PartyId> members) const {
+    const auto found = std::ranges::find_if(members, [&](PartyId member) {
+      return history_.started(member) && joins_.waits(member) &&
+             joins_.lacks_a_party(pairing_.meeting_of(member));
+    });
+    if (found != members.end()) return *found;
+    PartyId late = none<PartyId>;
+    for (const PartyId member : members) {
+      if (!joins_.is_awaited(member) || history_.started(member)) continue;
+      if (deaths_.contains(pairing_.rank_of(member))) return member;
+      late = std::min(late, member);
+    }
+    return late;
+  }
+
+  Blocked blocked_by(PartyId obstacle, PartyId party, Why why) const {
+    const ActId act = pairing_.act_of(party);
+    if (obstacle == party) return {.act = act, .why = Why::no_partner, .party = party};
+    return {act, why, current_act_of(pairing_.act_of(obstacle)), party, obstacle};
+  }
+
+  const History& history_;
+  const Acts& acts_;
+  const Pairing& pairing_;
+  const Joins& joins_;
+  std::vector<ActId> stuck_;
+  std::map<std::pair<Rank, TaskId>, ActId> current_;  // For the tasks that act more than once.
+  std::map<RankLane, ActId> lane_heads_;              // What each lane is stuck at.
+  std::unordered_map<Rank, ActId> running_calls_;
+  std::unordered_map<Rank, ActId> deaths_;
+  std::unordered_set<Rank> killed_;
+  std::unordered_map<MeetingId, PartyId> meeting_obstacles_;
+  std::unordered_map<JoinId, PartyId> join_obstacles_;
+};
+
+}  // namespace
+
+std::vector<Blocked> find_waits(const History& history) {
+  Waits waits(history);
+  std::vector<Blocked> found;
+  for (const ActId act : waits.stuck_acts()) found.push_back(waits.reason_for(act));
+  return found;
+}
+
+std::string text_of(const History& history, const Blocked& blocked) {
+  const Words words(history.cluster);
+  const Rank rank = history.acts[blocked.act].rank;
+  switch (blocked.why) {
+    case Why::no_partner:
+      return fmt::format("needs a call that {} will never make",
+                         ranks_text(history.pairing.absent_from(history.pairing.meeting_of(blocked.party))));
+    case Why::partner:
+    case Why::dead_peer:
+      return "needs " + words.mention(blocked.other);
+    case Why::linked_call:
+      return "is tied through batches to " + words.mention(blocked.other);
+    case Why::lane_order:
+      return fmt::format("is queued behind {} {}", words.mention(blocked.on), words.lane(blocked.act));
+    case Why::lane_taken:
+      return "cannot have its turn until the end of " + words.mention(blocked.on);
+    case Why::token:
+      return "waits for " + words.mention(blocked.on);
+    case Why::full_queue:
+      return "pushes to a full queue, from which no more will be popped";
+    case Why::full_edge: {
+      const auto depth = history.plan.ranks[rank].edges[blocked.edge].depth;
+      if (depth == 0)
+        return "has no room, on an edge of depth 0, for its token to " + words.mention(blocked.on);
+      return fmt::format("may run only {} ahead of {}", depth, words.mention(blocked.on));
+    }
+    case Why::halted:
+      return "is where a fault stops its rank";
+    case Why::dead_rank:
+      return "is on a dead rank";
+    case Why::nothing:
+      return "can go on";
+  }
+  UNREACHABLE();
+}
+
+std::vector<Knot> find_knots(const History& history) {
+  constexpr std::uint32_t unvisited = ~0U;
+  constexpr std::uint32_t on_path = unvisited - 1;
+  Waits waits(history);
+  std::vector<Knot> knots;
+  Table<ActId, std::uint32_t> knot_of(history.acts.size(), unvisited);
+  std::vector<Blocked> path;
+  for (const ActId first : waits.stuck_acts()) {
+    ActId act = first;
+    for (path.clear(); act != none<ActId> && knot_of[act] == unvisited; act = path.back().on) {
+      knot_of[act] = on_path;
+      path.push_back(waits.reason_for(act));
+    }
+    const bool is_new = act == none<ActId> || knot_of[act] == on_path;
+    if (is_new) {
+      const auto begin = act == none<ActId> ? path.end() - 1 : std::ranges::find(path, act, &Blocked::act);
+      knots.push_back({.waits = {begin, path.end()}});
+    }
+    const std::uint32_t knot = is_new ? static_cast<std::uint32_t>(knots.size() - 1) : knot_of[act];
+    for (const Blocked& blocked : path) {
+      knot_of[blocked.act] = knot;
+      std::vector<Rank>& stuck = knots[knot].stuck;
+      const Rank rank = history.acts[blocked.act].rank;
+      if (stuck.empty() || stuck.back() != rank) stuck.push_back(rank);
+      if (knots[knot].waits[0].why == Why::halted && blocked.other != none<PartyId>)
+        knots[knot].calls.push_back(blocked);
+    }
+  }
+  std::erase_if(knots, [](const Knot& knot) { return knot.waits[0].why == Why::nothing; });
+  return knots;
+}
+
+}  // namespace rehearse::detail

@@ -1,0 +1,121 @@
+#include "checker/properties/wrong_value.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "checker/values/outputs.h"
+#include "checker/values/value_blame.h"
+#include "checker/words.h"
+
+namespace rehearse::detail {
+namespace {
+
+std::vector<ActId> finished_fetches(const History& history) {
+  std::vector<ActId> fetches;
+  if (!has_fetches(history.plan)) return fetches;
+  for (const ActId act : history.acts.ids()) {
+    if (history.plan.function_if<Fetch>(history.acts.task(act)) && history.happened(finish_of(act)))
+      fetches.push_back(act);
+  }
+  return fetches;
+}
+
+const TensorType& fetched_type(const Plan& plan, Rank rank, TaskId fetch) {
+  const RankPlan& own = plan.ranks[rank];
+  return plan.type_of(rank, own.inputs_of(std::get<Compute>(own.tasks[fetch].work))[0]);
+}
+
+std::vector<Finding> uses_of_unwritten_memory(const History& history, const SymbolicRun& run,
+                                              const TermStore& terms, std::span<const ActId> fetches) {
+  std::map<std::pair<Rank, BufferId>, std::vector<ActId>> victims;
+  for (const ActId fetch : fetches) {
+    const BlotId blot = terms.blot_of(run.read_by(fetch)[0].term);
+    if (blot != none<BlotId> && blot != SymbolicRun::spoilt) victims[run.origin_of(blot)].push_back(fetch);
+  }
+  const Words words(history.cluster);
+  std::vector<Finding> findings;
+  for (const auto& [origin, spoilt] : victims) {
+    const auto [rank, buffer] = origin;
+    Finding finding{
+        .kind = Kind::wrong_value,
+        .message = fmt::format("{} depends on memory that nothing wrote", words.mention(spoilt[0])),
+        .labels = {words.label(history.plan.ranks[rank].buffers[buffer].site,
+                               fmt::format("unwritten on rank {}", index(rank))),
+                   words.label(spoilt[0], "depends on it")},
+        .reasons = {fmt::format("rank {} reads {} before anything has written it", index(rank),
+                                words.buffer(rank, buffer))},
+        .ranks = {rank},
+        .culprits = {rank}};
+    for (const ActId fetch : spoilt) finding.ranks.push_back(history.acts[fetch].rank);
+    findings.push_back(std::move(finding));
+  }
+  return findings;
+}
+
+}  // namespace
+
+bool has_fetches(const Plan& plan) {
+  return std::ranges::any_of(
+      plan.kernels, [](const Kernel& kernel) { return std::holds_alternative<Fetch>(kernel.function); });
+}
+
+std::vector<Moment> one_after_another(const Acts& acts) {
+  std::vector<Moment> order;
+  order.reserve(2 * acts.size());
+  for (const ActId act : acts.ids()) order.insert(order.end(), {start_of(act), finish_of(act)});
+  return order;
+}
+
+std::vector<WrongFetch> differing_fetches(const History& history, const SymbolicRun& run, TermStore& terms,
+                                          const ReferenceProgram& reference) {
+  const Cluster cluster(reference.plan);
+  const std::vector<Moment> order = one_after_another(cluster.acts);
+  const std::vector<OutputPair> pairs = pair_outputs(history.plan, reference);
+  const Spoilage nothing;
+  std::vector<WrongFetch> wrong;
+  for (std::uint32_t step = 0; step < history.plan.steps; ++step) {
+    const SymbolicRun eager(terms, cluster, order, nothing, step);
+    for (const OutputPair& pair : pairs) {
+      if (pair.fetch == none<TaskId> || pair.expected == none<TaskId>) continue;
+      const ActId wanted = cluster.acts.id(Rank{0}, pair.expected, 0);
+      const Place place = reference.plan.place_of(cluster.acts.task(wanted).site);
+      const TermId expected = eager.read_by(wanted)[0].term;
+      if (terms.blot_of(expected) != none<BlotId>) {
+        throw InputError(
+            place, fmt::format("the reference's {} depends on memory that nothing wrote", ticked(pair.name)));
+      }
+      const DType dtype = fetched_type(reference.plan, Rank{0}, pair.expected).dtype;
+      const std::uint32_t acts = history.plan.ranks[pair.rank].tasks[pair.fetch].acts;
+      for (std::uint32_t number = step * acts; number < (step + 1) * acts; ++number) {
+        const ActId act = history.acts.id(pair.rank, pair.fetch, number);
+        if (!history.happened(finish_of(act)) || terms.blot_of(run.read_by(act)[0].term) != none<BlotId>)
+          continue;
+        if (run.read_by(act)[0].term != expected ||
+            fetched_type(history.plan, pair.rank, pair.fetch).dtype != dtype) {
+          wrong.push_back({act, expected, dtype, place});
+        }
+      }
+    }
+  }
+  return wrong;
+}
+
+std::vector<Finding> find_wrong_values(const History& history, const ReferenceProgram* reference,
+                                       const Spoilage& spoilage, const Limits& limits) {
+  const std::vector<ActId> fetches = finished_fetches(history);
+  if (fetches.empty()) return {};
+  TermStore terms(limits.tasks);
+  terms.reserve(history.acts.size());
+  const SymbolicRun run(terms, history.cluster, history.run.order, spoilage);
+  std::vector<Finding> findings = uses_of_unwritten_memory(history, run, terms, fetches);
+  if (!reference) return findings;
+  const std::vector<WrongFetch> wrong = differing_fetches(history, run, terms, *reference);
+  std::ranges::move(blame(history, run, terms, wrong), std::back_inserter(findings));
+  return findings;
+}
+
+}  // namespace rehearse::detail

@@ -1,0 +1,24 @@
+#include "checker/values/sample.h"
+
+#include "checker/values/numbers.h"
+#include "sim/tensors.h"
+
+namespace rehearse::detail {
+
+std::optional<Fetches> sample_numbers(const Job& job, const Cluster& cluster, const Run& run,
+                                      const Inputs& inputs, const Limit& tensor_bytes, Result& result) {
+  if (!tensors_fit(job.plan, tensor_bytes)) {
+    result.notes.push_back("no numbers were computed, because " +
+                           tensor_bytes.refusal("the memory of all ranks"));
+    Coverage& coverage = result.checked.properties[Kind::wrong_value];
+    if (!job.program && coverage != Coverage::violated) coverage = Coverage::skipped;
+    return std::nullopt;
+  }
+  Fetches fetches = compute_fetches(cluster, run, inputs, tensor_bytes);
+  NumberJudge judge(job, inputs, tensor_bytes);
+  judge.add(fetches);
+  judge.report(result);
+  return fetches;
+}
+
+}  // namespace rehearse::detail

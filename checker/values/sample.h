@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+
+#include "checker/result.h"
+#include "runtime/data/memory.h"
+#include "sim/run.h"
+
+namespace rehearse::detail {
+
+// Walks a simulated run with real tensors, judges what it fetches, and returns that. If the tensors of all
+// ranks are past the limit, it leaves a note instead and marks the values as skipped, unless they are known
+// as terms.
+std::optional<Fetches> sample_numbers(const Job& job, const Cluster& cluster, const Run& run,
+                                      const Inputs& inputs, const Limit& tensor_bytes, Result& result);
+
+}  // namespace rehearse::detail

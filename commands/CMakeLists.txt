@@ -1,0 +1,1 @@
+rehearse_folder(USES record exec mining fuzz report)

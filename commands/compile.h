@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "commands/options.h"
+#include "plan/job.h"
+
+namespace rehearse::detail {
+
+enum class PlanFormat : std::uint8_t { tasks, dot };
+
+// The text of the file's plan. The seed decides a program's picks.
+std::string compile_file(const std::string& path, const JobOptions& options, PlanFormat format);
+std::string compile_scenario(const Scenario& scenario, const JobOptions& options, PlanFormat format);
+
+}  // namespace rehearse::detail

@@ -1,0 +1,16 @@
+#include "commands/diagnose.h"
+
+#include "commands/drawing.h"
+#include "record/flight_recorder/diagnose.h"
+
+namespace rehearse::detail {
+
+Result diagnose_folder(const std::string& path, const dumps::Hints& hints, const JobOptions& options) {
+  const Limits& limits = options.read.limits;
+  const dumps::Folder folder = dumps::read_folder(path, limits, options.threads);
+  Result result = dumps::diagnose(folder, hints, limits);
+  draw_logs(folder, hints, options, result);
+  return result;
+}
+
+}  // namespace rehearse::detail

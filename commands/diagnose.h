@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "checker/result.h"
+#include "commands/options.h"
+#include "record/flight_recorder/hints.h"
+
+namespace rehearse::detail {
+
+// Explains a hang from the Flight Recorder dumps in a folder.
+Result diagnose_folder(const std::string& path, const dumps::Hints& hints, const JobOptions& options);
+
+}  // namespace rehearse::detail

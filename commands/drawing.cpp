@@ -1,0 +1,90 @@
+#include "commands/drawing.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "commands/log_timeline.h"
+#include "report/timeline/run_timeline.h"
+
+namespace rehearse::detail {
+namespace {
+
+void attach(Timeline timeline, std::string note, Result& result) {
+  timeline.notes.push_back(std::move(note));
+  result.timeline = std::make_shared<const Timeline>(std::move(timeline));
+}
+
+bool has_same_moments(const Run& a, const Run& b) {
+  std::vector<Moment> first = a.order;
+  std::vector<Moment> second = b.order;
+  std::ranges::sort(first);
+  std::ranges::sort(second);
+  return first == second;
+}
+
+// The checker's order is made to find faults and says little about time, so it is drawn only where the
+// finding needs it.
+TimedRun timed_example(const Example& example, const Cluster& cluster, const Joins& joins,
+                       const Result& result) {
+  const Run found = replay(cluster, joins, example.journals);
+  const auto is_first = [&](Kind kind) {
+    return !result.findings.empty() && result.findings[0].kind == kind;
+  };
+  if (!is_first(Kind::race) && !is_first(Kind::tick_order) && !is_first(Kind::memory)) {
+    TimedRun timed = time_freely(*example.job, cluster, joins, 0);
+    if (has_same_moments(timed.run, found)) return timed;
+  }
+  return time_as_recorded(*example.job, cluster, joins, 0, found);
+}
+
+}  // namespace
+
+bool is_drawn(const Plan& plan, const JobOptions& options) {
+  return options.most_drawn_acts > 0 && acts_per_step(plan) * plan.steps <= options.most_drawn_acts;
+}
+
+void draw_example(const Example& example, const JobOptions& options, Result& result) {
+  const Job& job = *example.job;
+  if (!is_drawn(job.plan, options)) return;
+  const Cluster cluster(job.plan);
+  const Joins joins(cluster.pairing, example.assumption.model);
+  // The other findings may need other picks.
+  std::span<const Finding> findings = result.findings;
+  if (!job.picks.empty() && !findings.empty()) findings = findings.first(1);
+  attach(timeline_of(job, cluster, joins, timed_example(example, cluster, joins, result), findings),
+         fmt::format("One of the orders that `{}` allows, in simulated time.", name_of(joins.model())),
+         result);
+}
+
+void draw_simulation(const Job& job, const Cluster& cluster, const Joins& joins, const JobOptions& options,
+                     Result& result) {
+  if (!is_drawn(job.plan, options)) return;
+  attach(timeline_of(job, cluster, joins, time_freely(job, cluster, joins, options.seed), result.findings),
+         fmt::format("The simulated run, under `{}` with seed {}.", name_of(joins.model()), options.seed),
+         result);
+}
+
+void draw_record(const Trace& trace, const JobOptions& options, Result& result) {
+  const Job& job = *trace.job;
+  if (!is_drawn(job.plan, options)) return;
+  const Cluster cluster(job.plan);
+  const Joins joins(cluster.pairing, trace.model, trace.buffers_at_will);
+  const TimedRun timed =
+      time_as_recorded(job, cluster, joins, options.seed, replay(cluster, joins, trace.journals));
+  attach(timeline_of(job, cluster, joins, timed, result.findings),
+         "Each rank's order of events is as recorded. The times are simulated from costs, not measured.",
+         result);
+}
+
+void draw_logs(const dumps::Folder& folder, const dumps::Hints& hints, const JobOptions& options,
+               Result& result) {
+  if (options.most_drawn_acts == 0 || result.checked.tasks > options.most_drawn_acts) return;
+  attach(
+      timeline_of(dumps::Logs(folder.dumps, hints, options.read.limits.ranks), result.findings),
+      "Each rank's calls stand in the order of its log, not by time. Logs tell nothing of memory, feeds or "
+      "fetches.",
+      result);
+}
+
+}  // namespace rehearse::detail

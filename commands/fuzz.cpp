@@ -1,0 +1,199 @@
+#include "commands/fuzz.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "base/files.h"
+#include "checker/search/hang_search.h"
+#include "checker/search/picks.h"
+#include "commands/open.h"
+#include "commands/replay.h"
+#include "commands/run.h"
+#include "commands/traces.h"
+#include "formats/scenario/scenario.h"
+#include "formats/scenario/tasks/write.h"
+#include "formats/schedule/schedule_csv.h"
+#include "fuzz/cases.h"
+#include "fuzz/properties.h"
+#include "plan/compiler/compile.h"
+
+namespace rehearse::detail {
+namespace {
+
+struct Family {
+  std::string name;
+  std::function<Case(const Recipe&, const CaseOptions&)> make;
+};
+
+// A variant is written as its compiled plan, which carries its graph.
+Family variants_of(const std::string& path, const JobOptions& options) {
+  const auto job = std::make_shared<const Job>(lower_with_seed(open_scenario(path, options.read), 0));
+  if (!is_compiled(*job))
+    throw InputError(fmt::format("{}: `fuzz` varies a logical graph, and this file has none", path));
+  return {"variant", [job, limits = options.read.limits](const Recipe& recipe, const CaseOptions& wanted) {
+            constexpr std::uint32_t fewest_ranks = 4;
+            const std::uint32_t ranks =
+                wanted.ranks.value_or(std::max<std::uint32_t>(job->plan.ranks.size(), fewest_ranks));
+            const auto schedule = id_at<NamedSchedule>(recipe.settings.back() % schedule_names().size());
+            const Job variant = compile(varied(*job->graph, ranks, recipe), {.rank_count = ranks,
+                                                                             .backend = job->plan.backend,
+                                                                             .schedule = schedule,
+                                                                             .client = job->client,
+                                                                             .limits = limits});
+            return Case{as_tasks_scenario(variant, {}), true};
+          }};
+}
+
+std::vector<Family> families_for(const std::optional<std::string>& path, const JobOptions& options,
+                                 bool is_real) {
+  if (path) return {variants_of(*path, options)};
+  std::vector<Family> families{
+      {"graph", graph_case}, {"program", program_case}, {"graph", graph_case}, {"wiring", wiring_case}};
+  if (!is_real) families.insert(families.end(), {{"program", program_case}, {"schedule", schedule_case}});
+  return families;
+}
+
+Scenario read_case(const Case& made, const ReadOptions& options) {
+  const ReadOptions own{.limits = options.limits};
+  return made.is_schedule ? read_schedule(decode_text("case.csv", made.text), own)
+                          : read_scenario(decode_text("case.yaml", made.text).source, own);
+}
+
+std::optional<Breach> first_breach_of_files(const Scenario& scenario, std::uint64_t seed, Tally& tally) {
+  const auto job = std::make_shared<const Job>(lower_with_seed(scenario, seed));
+  const Cluster cluster(job->plan);
+  const Journals journals =
+      journals_of(cluster, random_run(cluster, Joins(cluster.pairing, Model::unbuffered), seed));
+  const char* property = "a stored trace replays to its digest";
+  ++tally[property];
+  if (replay_trace(decode_trace("case.trace", encode_trace({.job = job, .journals = journals})), {}).digest !=
+      digest_of(journals))
+    return Breach{property, "it gives another"};
+  property = "a printed plan reads back to itself";
+  ++tally[property];
+  const std::string text = as_tasks_scenario(*job, {});
+  if (as_tasks_scenario(lower_with_seed(read_case({text}, {}), 0), {}) != text)
+    return Breach{property, "it prints differently the second time"};
+  return std::nullopt;
+}
+
+std::optional<Breach> try_recipe(const Family& family, const Recipe& recipe, const CaseOptions& wanted,
+                                 std::uint64_t seed, const JobOptions& options, Tally& tally,
+                                 Case& made) try {
+  made = family.make(recipe, wanted);
+  const Scenario scenario = read_case(made, options.read);
+  const std::optional<Breach> breach = first_breach(scenario, made.is_right, seed, tally);
+  return breach ? breach : first_breach_of_files(scenario, seed, tally);
+} catch (const InputError& error) {
+  return Breach{"a well-formed case is accepted", error.what()};
+}
+
+FuzzSummary::Failure failure_of(std::uint64_t number, const Breach& breach, const Case& made,
+                                const JobOptions& options) {
+  FuzzSummary::Failure failure{number, breach.property, breach.message, made.text};
+  if (options.shrink_path) write_file(failure.path = *options.shrink_path, made.text);
+  try {
+    if (!options.shrink_path) failure.path = keep_in_cache(made.text, made.is_schedule ? ".csv" : ".yaml");
+  } catch (const InputError&) {
+    failure.path.clear();  // The report has the text, which is enough.
+  }
+  return failure;
+}
+
+// The numbers of the cases that are still to be tried.
+class Countdown {
+ public:
+  Countdown(const SearchBudget& budget, const FuzzOptions& fuzzing) : next_(fuzzing.only_case.value_or(0)) {
+    constexpr std::uint64_t usual_runs = 1000;
+    left_.runs =
+        fuzzing.only_case ? 1 : budget.runs.value_or(budget.seconds ? Allowance::endless : usual_runs);
+    if (budget.seconds)
+      left_.deadline = Allowance::Clock::now() + std::chrono::duration_cast<Allowance::Clock::duration>(
+                                                     std::chrono::duration<double>(*budget.seconds));
+  }
+
+  std::vector<std::uint64_t> take(std::uint64_t most) {
+    std::vector<std::uint64_t> numbers;
+    for (; numbers.size() < most && !left_.is_spent(); --left_.runs) numbers.push_back(next_++);
+    return numbers;
+  }
+
+ private:
+  std::uint64_t next_;
+  Allowance left_;
+};
+
+}  // namespace
+
+FuzzSummary fuzz(const std::optional<std::string>& path, const JobOptions& options,
+                 const FuzzOptions& fuzzing) {
+  constexpr std::uint64_t cases_for_a_thread = 24;
+  const std::vector<Family> families = families_for(path, options, false);
+  const auto try_case = [&](std::uint64_t number, const Recipe& recipe, Tally& tally, Case& made) {
+    return try_recipe(families[number % families.size()], recipe, {fuzzing.ranks}, mix(options.seed, number),
+                      options, tally, made);
+  };
+  FuzzSummary summary{.seed = options.seed};
+  Countdown countdown(options.budget, fuzzing);
+  for (std::vector<std::uint64_t> numbers;
+       !(numbers = countdown.take((path ? 1 : cases_for_a_thread) * options.threads)).empty();) {
+    std::vector<Tally> tallies(numbers.size());
+    std::vector<std::optional<Breach>> breaches(numbers.size());
+    in_parallel(numbers.size(), options.threads, [&](std::size_t i) {
+      Case made;
+      breaches[i] = try_case(numbers[i], recipe_for(mix(options.seed, numbers[i])), tallies[i], made);
+    });
+    for (std::size_t i = 0; i < numbers.size(); ++i) {
+      ++summary.cases[families[numbers[i] % families.size()].name];
+      for (const auto& [property, count] : tallies[i]) summary.properties[property] += count;
+      if (!breaches[i]) continue;
+      Case made;
+      const Recipe simplest = simplest_recipe_for(mix(options.seed, numbers[i]), [&](const Recipe& recipe) {
+        const std::optional<Breach> breach = try_case(numbers[i], recipe, tallies[i], made);
+        return breach && breach->property == breaches[i]->property;
+      });
+      const Breach breach = try_case(numbers[i], simplest, tallies[i], made).value();
+      summary.failure = failure_of(numbers[i], breach, made, options);
+      return summary;
+    }
+    if (fuzzing.progress) fuzzing.progress(summary.runs());
+  }
+  return summary;
+}
+
+FuzzSummary fuzz_on_team(Team& team, const std::optional<std::string>& path, const JobOptions& options,
+                         const FuzzOptions& fuzzing) {
+  const char* property = "a right job equals eager on real ranks, in an order that the simulator accepts";
+  if (team.size() < 2) throw InputError("`fuzz --real` needs 2 ranks or more");
+  const std::vector<Family> families = families_for(path, options, true);
+  FuzzSummary summary{.seed = options.seed};
+  Countdown countdown(options.budget, fuzzing);
+  for (;; team.move_on()) {
+    // The leader alone watches the clock and sees the results.
+    if (team.leads()) {
+      const std::vector<std::uint64_t> next = countdown.take(summary.failure ? 0 : 1);
+      team.post_to_all(Topic::job, next.empty() ? "" : std::to_string(next[0]));
+    }
+    const std::string order = team.await(Topic::job).bytes;
+    if (order.empty()) return summary;
+    const std::uint64_t number = std::stoull(order);
+    const Family& family = families[number % families.size()];
+    JobOptions own = options;
+    own.seed = mix(options.seed, number);
+    own.assume = {own.seed % 2 == 0 || own.run.device == Device::cuda ? Model::unbuffered : Model::buffered};
+    own.saves_trace = false;
+    const Case made = family.make(recipe_for(own.seed), {team.size(), true});
+    const std::optional<Result> result =
+        run_on_team(team, prepare_run(read_case(made, own.read), own), "case " + order, own);
+    if (!result) continue;
+    ++summary.cases[family.name];
+    ++summary.properties[property];
+    if (result->verdict != Verdict::passed)
+      summary.failure = failure_of(
+          number, {property, result->findings.empty() ? result->notes.back() : result->findings[0].message},
+          made, options);
+  }
+}
+
+}  // namespace rehearse::detail

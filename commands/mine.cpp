@@ -1,0 +1,156 @@
+#include "commands/mine.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <filesystem>
+#include <map>
+#include <set>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "commands/host_data.h"
+#include "formats/models/read_model.h"
+#include "formats/models/sizes.h"
+#include "mining/cutter.h"
+#include "mining/patterns.h"
+
+namespace rehearse::detail {
+namespace {
+
+std::vector<std::string> models_under(const std::string& path) try {
+  namespace fs = std::filesystem;
+  if (model::is_model_path(path)) return {path};
+  if (!fs::exists(path)) throw InputError(fmt::format("{}: there is no such file or folder", path));
+  std::vector<std::string> paths;
+  for (auto entry = fs::is_directory(path) ? fs::recursive_directory_iterator(path)
+                                           : fs::recursive_directory_iterator();
+       entry != fs::end(entry); ++entry) {
+    const bool is_hidden = entry->path().filename().string().starts_with('.');
+    const bool is_model = !is_hidden && model::is_model_path(entry->path());
+    if (is_model) paths.push_back(entry->path());
+    if (is_hidden || is_model) entry.disable_recursion_pending();
+  }
+  if (paths.empty())
+    throw InputError(
+        fmt::format("{}: `mine` needs an ONNX model, a GraphNet sample, or a folder that has some", path));
+  std::ranges::sort(paths);
+  return paths;
+} catch (const std::filesystem::filesystem_error& error) {
+  throw InputError(fmt::format("{}: cannot read it: {}", error.path1().string(), error.code().message()));
+}
+
+model::Sizes sizes_in(const ReadOptions& read) {
+  model::Sizes sizes;
+  for (const auto& [name, text] : read.params) {
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), sizes[name]);
+    if (error != std::errc() || end != text.data() + text.size() || sizes[name] < 0)
+      throw InputError(fmt::format("--set {}={}: a size must be a whole number", name, text));
+  }
+  return sizes;
+}
+
+// Of a tree, only one model is in memory at a time. Those that hold an example are read again.
+class Miner {
+ public:
+  Miner(const std::string& out, const ReadOptions& read)
+      : limits_(read.limits), sizes_(sizes_in(read)), summary_{.folder = out} {}
+
+  void read_all(const std::vector<std::string>& paths) {
+    model::Sizes unused = sizes_;
+    for (const std::string& path : paths) {
+      try {
+        latest_ = model::read_model(path, limits_);
+      } catch (const InputError& error) {
+        if (summary_.models.empty() && &path == &paths.back()) throw;
+        summary_.notes.push_back(fmt::format("left out {}", error.what()));
+        continue;
+      }
+      summary_.models.push_back(path);
+      sequence_.add(latest_);
+      if (sequence_.steps.size() > limits_.tasks.most)
+        throw InputError(limits_.tasks.refusal("the number of operators"));
+      for (const std::string_view symbol : model::symbols_of(latest_)) unused.erase(std::string(symbol));
+    }
+    if (!unused.empty())
+      throw InputError(
+          fmt::format("--set names {}, which is no size of a model", ticked(unused.begin()->first)));
+  }
+
+  MiningSummary finish(const MiningOptions& options) && {
+    summary_.operators = sequence_.steps.size();
+    const std::vector<mining::Pattern> patterns = mining::find_patterns(sequence_, options);
+    std::map<std::uint32_t, std::vector<std::size_t>> by_model;
+    for (const mining::Pattern& pattern : patterns) {
+      by_model[sequence_.steps[pattern.starts[0]].model].push_back(summary_.subgraphs.size());
+      summary_.subgraphs.push_back(summary_of(pattern));
+    }
+    make_folder(summary_.folder);
+    for (const auto& [number, positions] : by_model) {
+      const bool is_latest = number + 1 == summary_.models.size();
+      const model::Model network =
+          is_latest ? std::move(latest_) : model::read_model(summary_.models[number], limits_);
+      const mining::Excerpts excerpts(network, sizes_, limits_);
+      for (const std::size_t position : positions)
+        write(network, excerpts, patterns[position], summary_.subgraphs[position]);
+    }
+    return std::move(summary_);
+  }
+
+ private:
+  MinedSubgraph summary_of(const mining::Pattern& pattern) const {
+    const std::vector<mining::Step>& steps = sequence_.steps;
+    MinedSubgraph subgraph{
+        .hash = fmt::format("{:016x}", pattern.hash),
+        .share = static_cast<double>(pattern.covered_steps()) / static_cast<double>(steps.size())};
+    for (const std::uint32_t start : pattern.starts)
+      subgraph.occurrences.push_back(
+          {steps[start].model, steps[start].node, steps[start + pattern.length - 1].node});
+    return subgraph;
+  }
+
+  void write(const model::Model& network, const mining::Excerpts& excerpts, const mining::Pattern& pattern,
+             MinedSubgraph& subgraph) {
+    const std::string& path = summary_.models[subgraph.occurrences[0].model];
+    if (subgraph.occurrences[0].last >= network.nodes.size())
+      throw InputError(fmt::format("{}: it changed while it was mined", path));
+    mining::Nodes nodes;
+    for (const mining::Step& step : std::span(sequence_.steps).subspan(pattern.starts[0], pattern.length)) {
+      nodes.push_back(step.node);
+      subgraph.operators.push_back(network.nodes[step.node].op);
+    }
+    std::string text = fmt::format("# {} that occur {} times. This is the first, nodes {} to {} of {}.\n",
+                                   counted(nodes.size(), "operator"), pattern.starts.size(), nodes.front(),
+                                   nodes.back(), printable(path));
+    if (const std::optional<std::string> obstacle = excerpts.obstacle_to(nodes)) {
+      subgraph.is_opaque = true;
+      text += fmt::format("# Its kernels are opaque, because {}.\n", printable(*obstacle));
+      if (obstructed_.insert(path).second)
+        summary_.notes.push_back(
+            fmt::format("some subgraphs of {} have opaque kernels, because {}", path, *obstacle));
+    }
+    text += excerpts.scenario_for(nodes);
+    const std::filesystem::path folder = std::filesystem::path(summary_.folder) / subgraph.folder();
+    make_folder(folder);
+    write_file(folder / "scenario.yaml", text);
+  }
+
+  Limits limits_;
+  model::Sizes sizes_;
+  MiningSummary summary_;
+  mining::Sequence sequence_;
+  model::Model latest_;
+  std::set<std::string> obstructed_;
+};
+
+}  // namespace
+
+MiningSummary mine(const std::string& path, const std::string& out, const MiningOptions& options,
+                   const ReadOptions& read) {
+  if (options.min_length > options.max_length) throw InputError("--min-length cannot be above --max-length");
+  Miner miner(out, read);
+  miner.read_all(models_under(path));
+  return std::move(miner).finish(options);
+}
+
+}  // namespace rehearse::detail

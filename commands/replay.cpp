@@ -1,0 +1,62 @@
+#include "commands/replay.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "checker/check.h"
+#include "checker/order/history.h"
+#include "checker/order/horizon.h"
+#include "checker/values/sample.h"
+#include "checker/words.h"
+#include "sim/straighten.h"
+
+namespace rehearse::detail {
+namespace {
+
+std::string why_cut_short(const History& history) {
+  for (const ActId act : history.acts.ids()) {
+    const bool is_running = history.happened(start_of(act)) && !history.happened(finish_of(act));
+    if (is_running && std::holds_alternative<Compute>(history.acts.task(act).work)) {
+      return fmt::format("{} was still running when the run was stopped",
+                         Words(history.cluster).mention(act));
+    }
+  }
+  return "the record stops although work could still go on";
+}
+
+}  // namespace
+
+Trace read_trace(const std::string& path, const Limits& limits) {
+  // A trace holds a whole plan and any tensors that were fed, so it can be far larger than a scenario.
+  Trace trace = decode_trace(path, read_file(path, limits.tensor_bytes));
+  require_within(trace.job->plan, limits.tasks);
+  // Only the file of a run on GPUs that was killed can need this.
+  if (trace.buffers_at_will) {
+    const Cluster cluster(trace.job->plan);
+    trace.journals =
+        straightened(cluster, Joins(cluster.pairing, trace.model), trace.journals).value_or(trace.journals);
+  }
+  return trace;
+}
+
+Result replay_trace(const Trace& trace, const Limits& limits, const NumberJudge* real_numbers) {
+  const Cluster cluster(trace.job->plan);
+  const Joins joins(cluster.pairing, trace.model, trace.buffers_at_will);
+  const Run run = replay(cluster, joins, trace.journals);
+  Result result = judge_run(*trace.job, cluster, joins, run, trace.gravity, limits);
+  result.digest = digest_of(journals_of(cluster, run));
+  if (real_numbers) {
+    real_numbers->report(result);
+  } else if (trace.inputs) {
+    const Inputs inputs(*trace.job, trace.inputs->seed, trace.inputs->given);
+    sample_numbers(*trace.job, cluster, run, inputs, limits.tensor_bytes, result);
+  }
+  const bool is_explained = std::ranges::count(result.findings, Kind::hang, &Finding::kind) > 0;
+  if (run.ending == Ending::cut_short && !is_explained)
+    result.notes.push_back(why_cut_short(History(cluster, joins, run)));
+  return result;
+}
+
+}  // namespace rehearse::detail

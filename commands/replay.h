@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "base/limits.h"
+#include "checker/values/numbers.h"
+#include "formats/trace/trace.h"
+
+namespace rehearse::detail {
+
+Trace read_trace(const std::string& path, const Limits& limits);
+
+// Repeats a saved run in the simulator, event for event, and judges it afresh.
+// A real run passes the judge of what its ranks fetched. Otherwise the simulator computes that, if the trace
+// has inputs.
+Result replay_trace(const Trace& trace, const Limits& limits, const NumberJudge* real_numbers = nullptr);
+
+}  // namespace rehearse::detail

@@ -1,0 +1,190 @@
+#include "commands/run.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "checker/check.h"
+#include "checker/order/horizon.h"
+#include "checker/search/picks.h"
+#include "commands/drawing.h"
+#include "commands/host_data.h"
+#include "commands/open.h"
+#include "commands/replay.h"
+#include "commands/traces.h"
+#include "exec/cpu/executor.h"
+#include "exec/device/executor.h"
+#include "exec/supervisor/event_file.h"
+#include "exec/supervisor/installation.h"
+#include "exec/supervisor/watchdog.h"
+#include "formats/models/lower.h"
+#include "plan/fault_text.h"
+#include "sim/straighten.h"
+
+namespace rehearse::detail {
+namespace {
+
+Seconds fault_unit(const RunOptions& options) {
+  constexpr Seconds usual{0.01};
+  return options.time_unit_seconds > 0 ? Seconds(options.time_unit_seconds) : usual;
+}
+
+void note_delays(const Plan& plan, const RunOptions& options, Result& result) {
+  for (const Fault& fault : plan.faults) {
+    if (fault.halts()) continue;
+    result.notes.push_back(fmt::format("{}, with {:g} s as the unit of time", text_of(plan, fault),
+                                       fault_unit(options).count()));
+  }
+}
+
+std::optional<ForcedOrder> forced_order(const Trace& trace, Rank rank) {
+  if (std::ranges::all_of(trace.journals, &std::vector<Event>::empty)) return std::nullopt;
+  // A killed rank must stay dead, and a call that chose not to buffer must stay held.
+  const Cluster cluster(trace.job->plan);
+  const bool was_killed = std::ranges::any_of(trace.job->plan.faults, [&](const Fault& fault) {
+    return fault.type == Fault::Type::crash && fault.rank == rank && fault.task == none<TaskId>;
+  });
+  const bool is_at_will = cluster.buffers_at_will(Joins(cluster.pairing, trace.model, trace.buffers_at_will));
+  return ForcedOrder{trace.journals[rank], !was_killed && !is_at_will};
+}
+
+std::shared_ptr<Executor> executor_for(Team& team, const Trace& trace, const Inputs& inputs,
+                                       std::unique_ptr<Accelerator> device, const JobOptions& options) {
+  const std::shared_ptr<const Plan> plan(trace.job, &trace.job->plan);
+  ExecutorOptions how{trace.model, Seconds(options.run.time_unit_seconds), fault_unit(options.run),
+                      options.seed, forced_order(trace, team.rank())};
+  const Limit& bytes = options.read.limits.tensor_bytes;
+  if (device) return device_executor(plan, std::move(device), inputs, bytes, how, team);
+  return cpu_executor(plan, Memory(*plan, team.rank(), inputs, bytes), std::move(how), team.mail());
+}
+
+// Replaying a run takes memory for each of its events. A long one that finished with the right numbers is
+// spared that: its steps all have the same dependencies, so a short simulated run shows what it would.
+std::optional<Result> pass_long_run(const Trace& trace, const Spool& spool, const NumberJudge& numbers,
+                                    const JobOptions& options) {
+  constexpr std::uint64_t most_replayed_events = 100'000;
+  const Plan& plan = trace.job->plan;
+  const bool is_long_and_whole = spool.event_count() > most_replayed_events &&
+                                 spool.event_count() == 2 * acts_per_step(plan) * plan.steps;
+  if (!plan.repeats || !is_long_and_whole || !numbers.all_agree() || options.trace_path ||
+      is_drawn(plan, options))
+    return std::nullopt;
+  const Scenario again{[&](const Picker&) { return *trace.job; }};
+  const CheckOptions few_steps{
+      .assumptions = {{trace.model, trace.gravity}}, .limits = options.read.limits, .samples_numbers = false};
+  if (check(again, few_steps).result.verdict != Verdict::proved) return std::nullopt;
+  Result result{.verdict = Verdict::passed,
+                .checked = coverage_of(*trace.job, {trace.model}, Coverage::sampled),
+                .digest = spool.digest()};
+  numbers.report(result);
+  return result;
+}
+
+// NCCL buffers what it likes. If this run never needed that, it is judged under the model that was asked for.
+void settle_gpu_run(Trace& trace, Model asked) {
+  const Cluster cluster(trace.job->plan);
+  const Model strict = asked == Model::fused_batches ? Model::unbuffered : asked;
+  for (const Model model : {strict, Model::buffered}) {
+    std::optional<Journals> journals = straightened(cluster, Joins(cluster.pairing, model), trace.journals);
+    if (!journals) continue;
+    trace.journals = std::move(*journals);
+    trace.model = model;
+    trace.buffers_at_will = model == Model::buffered;
+    return;
+  }
+}
+
+}  // namespace
+
+Trace prepare_run(const Scenario& scenario, const JobOptions& options) {
+  const auto [model, gravity] = assumptions_of(scenario, options).front();
+  Trace trace{std::make_shared<const Job>(lower_with_seed(scenario, options.seed)), model, gravity};
+  trace.journals = Journals(trace.job->plan.ranks.size());
+  require_within(trace.job->plan, options.read.limits.tasks);
+  if (const Limit& bytes = options.read.limits.tensor_bytes;
+      trace.job->graph && !model::variables_fit(*trace.job->graph, bytes))
+    throw InputError(bytes.refusal("the sum of the weights"));
+  trace.inputs = read_inputs(options);
+  return trace;
+}
+
+Trace prepare_run(const std::string& path, const JobOptions& options) {
+  require_different_files(path, options.trace_path);
+  return prepare_run(open_scenario(path, with_feeds(options)), options);
+}
+
+Trace prepare_forced_run(const std::string& trace_path, const JobOptions& options) {
+  require_different_files(trace_path, options.trace_path);
+  Trace trace = read_trace(trace_path, options.read.limits);
+  replay_trace(trace, options.read.limits);  // Refuses an order that the rules do not allow.
+  if (!trace.inputs) trace.inputs.emplace();
+  return trace;
+}
+
+std::uint32_t processes_for(const Trace& trace, const std::string& path, const JobOptions& options) {
+  const std::size_t ranks = trace.job->plan.ranks.size();
+  if (ranks > options.run.processes.most) {
+    throw InputError(
+        fmt::format("{}: {}", path, options.run.processes.refusal("a run of " + counted(ranks, "rank"))));
+  }
+  return static_cast<std::uint32_t>(ranks);
+}
+
+std::optional<Result> run_on_team(Team& team, Trace trace, const std::string& path,
+                                  const JobOptions& options) {
+  const Plan& plan = trace.job->plan;
+  if (plan.ranks.size() != team.size()) {
+    throw InputError(fmt::format("{}: it is for {}, but was started as {}", path,
+                                 counted(plan.ranks.size(), "rank"),
+                                 counted(team.size(), "process", "processes")));
+  }
+  if (team.leads() && options.run.out_folder) make_folder(*options.run.out_folder);
+  const Inputs inputs(*trace.job, trace.inputs->seed, trace.inputs->given);
+  std::unique_ptr<Accelerator> gpu = options.run.device == Device::cuda ? open_accelerator() : nullptr;
+  const std::string gpu_name = gpu ? gpu->name() : "";
+  const std::shared_ptr<Executor> executor = executor_for(team, trace, inputs, std::move(gpu), options);
+  const Model asked = trace.model;
+  if (!gpu_name.empty()) std::tie(trace.model, trace.buffers_at_will) = std::pair(Model::buffered, true);
+  trace.journals = Journals(team.size());
+  trace.is_black_box = true;
+  const std::string opening = encode_trace(trace);
+  trace.is_black_box = false;
+  team.meet(hash_bytes(opening));
+
+  std::optional<Spool> spool;
+  if (team.leads()) spool.emplace(plan);
+  const std::string black_box = team.leads() && options.saves_trace ? black_box_path(options.trace_path) : "";
+  double seconds = 0;
+  execute(team, executor, {Seconds(options.run.timeout_seconds), black_box, opening},
+          [&](Rank rank, const Records& records) {
+            spool->add(rank, records);
+            seconds = std::max(seconds, records.seconds);
+          });
+  if (!team.leads()) return std::nullopt;
+
+  NumberJudge numbers(*trace.job, inputs, options.read.limits.tensor_bytes);
+  for (std::uint32_t step = 0; step < plan.steps; ++step) {
+    const Fetches fetches = spool->take_fetches(step);
+    numbers.add(fetches);
+    deliver(plan, fetches, options.run);
+  }
+  std::optional<Result> passed = pass_long_run(trace, *spool, numbers, options);
+  if (!passed) trace.journals = spool->journals();
+  if (!passed && !gpu_name.empty()) settle_gpu_run(trace, asked);
+  Result result = passed ? std::move(*passed) : replay_trace(trace, options.read.limits, &numbers);
+  if (spool->event_count() == 2 * acts_per_step(plan) * plan.steps) result.seconds = seconds;
+  if (!gpu_name.empty()) result.notes.push_back("rank 0 ran on " + gpu_name);
+  if (result.verdict == Verdict::inconclusive) {
+    result.notes.push_back(fmt::format("no task started or finished for {:g} s; allow more with --timeout",
+                                       options.run.timeout_seconds));
+  }
+  note_delays(plan, options.run, result);
+  draw_record(trace, options, result);
+  if (options.saves_trace && needs_trace(result, options.trace_path))
+    save_trace(trace, options.trace_path, result);
+  return result;
+}
+
+}  // namespace rehearse::detail

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "checker/result.h"
+#include "commands/options.h"
+#include "exec/supervisor/team.h"
+#include "formats/trace/trace.h"
+
+namespace rehearse::detail {
+// A real run is prepared as a trace, alike on every rank. It has no events, unless their order is to be
+// forced.
+Trace prepare_run(const std::string& path, const JobOptions& options);
+Trace prepare_run(const Scenario& scenario, const JobOptions& options);
+Trace prepare_forced_run(const std::string& trace_path, const JobOptions& options);
+
+// How many processes to start on this machine. Errors name `path`, as do those of the next.
+std::uint32_t processes_for(const Trace& trace, const std::string& path, const JobOptions& options);
+
+// Executes the job on real ranks, and judges the run as `replay` would. Every rank of the team must call it,
+// and only the leader gets a result.
+std::optional<Result> run_on_team(Team& team, Trace trace, const std::string& path,
+                                  const JobOptions& options);
+}  // namespace rehearse::detail

@@ -1,0 +1,153 @@
+#include "commands/shrink.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "checker/shrink/shrink.h"
+#include "commands/check.h"
+#include "commands/open.h"
+#include "formats/scenario/tasks/names.h"
+#include "formats/scenario/tasks/write.h"
+
+namespace rehearse::detail {
+namespace {
+
+std::set<Location> all_places_of(const Finding& finding) {
+  std::set<Location> places;
+  for (const Label& label : finding.labels) places.insert(label.place.location);
+  return places;
+}
+
+// The smallest params and rank count that keep a file's first finding where it is.
+class Resizer {
+ public:
+  Resizer(const std::string& path, const JobOptions& options) : path_(path), options_(options) {
+    for (const auto& [name, value] : options.read.params) changes_[name] = value;
+    scenario_ = open_scenario(path, options.read);
+    outcome_ = check(scenario_, check_options_of(scenario_, options));
+  }
+
+  void run() {
+    if (has_schedule_ending(path_) || outcome_.result.verdict != Verdict::violated) return;
+    for (const auto& [name, size] : std::vector(scenario_.sizes)) {
+      lower(name, size, [&, name = name](ReadOptions& read, std::int64_t value) {
+        read.params.emplace_back(name, std::to_string(value));
+      });
+    }
+    lower("ranks", outcome_.result.checked.ranks,
+          [](ReadOptions& read, std::int64_t value) { read.rank_count = value; });
+  }
+
+  const Example& example() const { return outcome_.example; }
+  std::vector<std::string> changes() const {
+    std::vector<std::string> texts;
+    texts.reserve(changes_.size());
+    for (const auto& [name, value] : changes_) texts.push_back(fmt::format("{}={}", name, value));
+    return texts;
+  }
+
+ private:
+  // Faults come and go with a size, so the small values are all tried, and then ever larger ones.
+  void lower(const std::string& name, std::int64_t size,
+             const std::function<void(ReadOptions&, std::int64_t)>& set) {
+    constexpr std::int64_t small = 8;
+    for (std::int64_t value = 1; value < size; value = value < small ? value + 1 : 2 * value) {
+      JobOptions options = options_;
+      set(options.read, value);
+      if (!keeps_the_finding(options)) continue;
+      changes_[name] = std::to_string(value);
+      return;
+    }
+  }
+
+  bool keeps_the_finding(const JobOptions& options) try {
+    const Scenario scenario = open_scenario(path_, options.read);
+    CheckOutcome outcome = check(scenario, check_options_of(scenario, options));
+    if (outcome.result.verdict != Verdict::violated) return false;
+    const Finding& before = outcome_.result.findings[0];
+    const Finding& after = outcome.result.findings[0];
+    // A param may choose between variants rather than sizes, and a rank alone has faults of its own.
+    const bool is_smaller = outcome.result.checked.tasks < outcome_.result.checked.tasks;
+    const bool is_alike =
+        after.kind == before.kind && after.under == before.under &&
+        all_places_of(after) == all_places_of(before) &&
+        std::min<std::size_t>(after.culprits.size(), 2) == std::min<std::size_t>(before.culprits.size(), 2);
+    if (!is_smaller || !is_alike) return false;
+    options_ = options;
+    outcome_ = std::move(outcome);
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+
+  const std::string& path_;
+  JobOptions options_;
+  Scenario scenario_;
+  CheckOutcome outcome_;
+  std::map<std::string, std::string> changes_;
+};
+
+// Says where each task came from, since the file has only the plan.
+std::string heading_of(const Shrunk& shrunk, const std::vector<std::string>& changes) {
+  constexpr std::size_t most_lines = 40;
+  const Plan& plan = shrunk.job.plan;
+  std::vector<std::string> lines{
+      fmt::format("Shrunk from {}{}.", plan.sources.empty() ? "a plan" : plan.sources[SourceId{0}]->path(),
+                  changes.empty() ? "" : ", with " + listed(changes))};
+  for (const Rank rank : plan.ranks.ids()) {
+    const Table<TaskId, std::string> names = tasks::task_names(plan, rank);
+    lines.push_back(
+        fmt::format("Rank {} was rank {}.", index(rank), index(shrunk.ranks_before[index(rank)])));
+    for (const TaskId task : names.ids()) {
+      const Location location = plan.sites[plan.ranks[rank].tasks[task].site].location;
+      if (location.line > 0)
+        lines.push_back(fmt::format("  {} is from line {}, column {}", ticked(names[task]), location.line,
+                                    location.column));
+    }
+  }
+  std::string text;
+  for (const std::string& line : std::span(lines).first(std::min(lines.size(), most_lines)))
+    text += "# " + printable(line) + "\n";
+  return text;
+}
+
+void write_shrunk(const Job& job, Model model, const std::vector<std::string>& changes,
+                  const JobOptions& options, Result& result) {
+  const std::optional<Shrunk> shrunk =
+      shrink(job, {{{model}}, options.budget, options.read.limits, true, options.threads});
+  if (!shrunk) {
+    result.notes.emplace_back(
+        "nothing was shrunk, because no check of the plan by itself shows this finding");
+    return;
+  }
+  const Plan& plan = shrunk->job.plan;
+  write_file(*options.shrink_path,
+             fmt::format("{}expect: {}\n{}", heading_of(*shrunk, changes), name_of(shrunk->finding.kind),
+                         as_tasks_scenario(shrunk->job, std::array{model})));
+  result.shrunk = {*options.shrink_path, result.checked.tasks, 0, result.checked.ranks,
+                   static_cast<std::uint32_t>(plan.ranks.size())};
+  for (const RankPlan& rank : plan.ranks) result.shrunk->tasks += rank.tasks.size();
+  if (!shrunk->is_minimal)
+    result.notes.emplace_back("shrinking stopped early; the new file can be shrunk again");
+}
+
+}  // namespace
+
+void shrink_to_file(const Job& job, Model model, const JobOptions& options, Result& result) {
+  if (result.verdict == Verdict::violated) write_shrunk(job, model, {}, options, result);
+}
+
+void shrink_file(const std::string& path, const JobOptions& options, Result& result) {
+  if (result.verdict != Verdict::violated) return;
+  Resizer resizer(path, options);
+  resizer.run();
+  write_shrunk(*resizer.example().job, resizer.example().assumption.model, resizer.changes(), options,
+               result);
+}
+
+}  // namespace rehearse::detail

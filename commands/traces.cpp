@@ -1,0 +1,94 @@
+#include "commands/traces.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/hash.h"
+
+namespace rehearse::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t most_cached_traces = 200;
+constexpr std::uintmax_t most_cached_bytes = 256U << 20U;
+
+fs::path cache_folder() {
+  const char* cache = std::getenv("XDG_CACHE_HOME");
+  if (cache && fs::path(cache).is_absolute()) return fs::path(cache) / "rehearse" / "traces";
+  const char* home = std::getenv("HOME");
+  if (home && fs::path(home).is_absolute()) return fs::path(home) / ".cache" / "rehearse" / "traces";
+  throw InputError("neither XDG_CACHE_HOME nor HOME is set");
+}
+
+// Another process may be pruning too, so a file that has gone is no error.
+void prune(const fs::path& folder, const fs::path& kept) {
+  std::error_code gone;
+  std::vector<std::pair<fs::file_time_type, fs::path>> traces;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, gone)) {
+    const fs::path ending = entry.path().extension();
+    if (ending == ".trace" || ending == ".yaml" || ending == ".csv")
+      traces.emplace_back(entry.last_write_time(gone), entry.path());
+  }
+  std::ranges::sort(traces, std::greater{});
+  std::uintmax_t bytes = 0;
+  for (std::size_t i = 0; i < traces.size(); ++i) {
+    const fs::path& path = traces[i].second;
+    const std::uintmax_t size = fs::file_size(path, gone);
+    bytes += gone ? 0 : size;
+    if (path != kept && (i >= most_cached_traces || bytes > most_cached_bytes)) fs::remove(path, gone);
+  }
+}
+
+}  // namespace
+
+std::string keep_in_cache(const std::string& bytes, std::string_view ending) {
+  const fs::path folder = cache_folder();
+  std::error_code reported_by_the_write;
+  fs::create_directories(folder, reported_by_the_write);
+  const fs::path path = folder / fmt::format("{:012x}{}", hash_bytes(bytes) >> 16U, ending);
+  write_file(path.string(), bytes);
+  prune(folder, path);
+  return path.string();
+}
+
+void save_trace(const Trace& trace, const std::optional<std::string>& path, Result& result) {
+  const std::string bytes = encode_trace(trace);
+  if (path) {
+    write_file(*path, bytes);
+    result.trace_path = path;
+    return;
+  }
+  try {
+    result.trace_path = keep_in_cache(bytes, ".trace");
+  } catch (const InputError& error) {
+    result.notes.push_back(fmt::format("no trace was saved, so name a file with --trace: {}", error.what()));
+  }
+}
+
+std::string black_box_path(const std::optional<std::string>& path) try {
+  if (path) return fs::absolute(*path).string();
+  const fs::path folder = cache_folder();
+  fs::create_directories(folder);
+  const auto now = static_cast<std::uint64_t>(fs::file_time_type::clock::now().time_since_epoch().count());
+  const fs::path own = folder / fmt::format("{:012x}.trace", mix(getpid(), now) >> 16U);
+  prune(folder, own);
+  return own.string();
+} catch (const std::runtime_error&) {
+  return {};
+}
+
+void require_different_files(const std::string& input, const std::optional<std::string>& output) {
+  std::error_code missing;
+  if (output && fs::equivalent(input, *output, missing)) {
+    throw InputError(fmt::format("{}: writing there would destroy the file that is being read", *output));
+  }
+}
+
+}  // namespace rehearse::detail

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "checker/result.h"
+#include "formats/trace/trace.h"
+
+namespace rehearse::detail {
+
+// Whether a run with this result is saved at all.
+inline bool needs_trace(const Result& result, const std::optional<std::string>& path) {
+  return path || result.verdict == Verdict::violated;
+}
+
+// Saves the trace at `path`, or else in the user's cache folder, and notes where in the result. The cache
+// drops its oldest traces to stay small, and trouble with it never hides the result.
+void save_trace(const Trace& trace, const std::optional<std::string>& path, Result& result);
+
+// Returns where the file is. Throws `InputError`.
+std::string keep_in_cache(const std::string& bytes, std::string_view ending);
+
+// Where a real run keeps its black box: at `path`, or else in the cache folder. Empty if there is none.
+std::string black_box_path(const std::optional<std::string>& path);
+
+// Throws `InputError` if a file of output would replace the file that is being read.
+void require_different_files(const std::string& input, const std::optional<std::string>& output);
+
+}  // namespace rehearse::detail

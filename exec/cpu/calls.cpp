@@ -1,0 +1,128 @@
+#include "exec/cpu/calls.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "exec/cpu/slow_links.h"
+#include "runtime/data/agreement.h"
+#include "runtime/data/elements.h"
+
+namespace rehearse::detail {
+namespace {
+
+bool needs_gate(const Plan& plan, Model model) {
+  const auto has_collectives = [](const Channel& channel) { return channel.traffic == Traffic::collectives; };
+  return model == Model::fused_batches ||
+         (model == Model::buffered && std::ranges::any_of(plan.channels, has_collectives));
+}
+
+}  // namespace
+
+Calls::Calls(const Plan& plan, Model model, Memory& memory, Mail& mail)
+    : plan_(plan),
+      own_(plan.ranks[mail.rank()]),
+      model_(model),
+      memory_(memory),
+      mail_(mail),
+      awaited_(own_.tasks.size()) {
+  if (needs_gate(plan, model)) gate_.emplace(plan, model, mail);
+}
+
+void Calls::connect(const Delays& delays, Seconds fault_unit) {
+  transport_ = mail_.connect(plan_);
+  if (delays.has_slow_links()) transport_ = with_slow_links(std::move(transport_), plan_, delays, fault_unit);
+}
+
+bool Calls::start(TaskId task, std::uint32_t act) {
+  const Work& work = own_.tasks[task].work;
+  if (const auto* exchange = std::get_if<Exchange>(&work)) {
+    start_messages(task, act, *exchange);
+    if (model_ == Model::fused_batches && gate_->start(gate_->act(task, act))) awaiting(task);
+  } else if (model_ == Model::buffered) {
+    start_buffered(task, gate_->act(task, act), contribution_of(task, act, std::get<Collective>(work)));
+  } else {
+    transport_->enter(awaiting(task), contribution_of(task, act, std::get<Collective>(work)));
+  }
+  return awaited_[task] == 0;
+}
+
+void Calls::poll(std::vector<TaskId>& finished) {
+  transport_->poll(arrived_);
+  if (gate_) gate_->poll(arrived_);
+  for (const TaskId task : arrived_) {
+    if (--awaited_[task] == 0) finished.push_back(task);
+  }
+  arrived_.clear();
+}
+
+void Calls::finish(TaskId task, std::uint32_t act) {
+  const auto* collective = std::get_if<Collective>(&own_.tasks[task].work);
+  if (collective && collective->output != none<BufferId>) {
+    finish_collective(plan_, *collective, memory_.tensor_of(collective->output, task, act));
+  }
+}
+
+void Calls::start_messages(TaskId task, std::uint32_t act, const Exchange& exchange) {
+  for (const Message& message : own_.messages_of(exchange)) {
+    const std::span<std::byte> bytes = memory_.bytes_of(message.buffer, task, act);
+    if (message.direction == Direction::receive) {
+      transport_->receive(awaiting(task), message.channel, message.peer, bytes);
+    } else {
+      const TaskId waiter = model_ == Model::buffered ? none<TaskId> : awaiting(task);
+      transport_->send(waiter, message.channel, message.peer, bytes);
+    }
+  }
+}
+
+void Calls::start_buffered(TaskId task, ActId act, const Contribution& contribution) {
+  const Pairing& pairing = gate_->pairing();
+  const PartyId own = *pairing.parties_of(act).begin();
+  const MeetingId meeting = pairing.meeting_of(own);
+  const bool waits = gate_->joins().waits(own);
+  if (!members_agree(plan_, pairing, meeting)) {
+    if (gate_->start(act)) awaiting(task);
+  } else if (!flows_from_root(contribution.pattern)) {
+    transport_->enter(waits ? awaiting(task) : none<TaskId>, contribution);
+  } else if (waits) {
+    // A real broadcast or scatter may pass through a member that has not entered yet, so this one goes as
+    // messages.
+    transport_->receive(awaiting(task), contribution.channel, contribution.root, contribution.output);
+  } else {
+    send_from_root(contribution);
+  }
+}
+
+void Calls::send_from_root(const Contribution& contribution) {
+  const bool cuts = contribution.pattern == Pattern::scatter;
+  const std::size_t size = cuts ? contribution.output.size() : contribution.input.size();
+  std::size_t offset = 0;
+  std::span<const std::byte> own_part;
+  for (const Rank member : plan_.group_of(contribution.channel).members) {
+    const std::span<const std::byte> part = contribution.input.subspan(offset, size);
+    if (member == contribution.root) {
+      own_part = part;
+    } else {
+      transport_->send(none<TaskId>, contribution.channel, member, part);
+    }
+    if (cuts) offset += size;
+  }
+  if (cuts && size > 0) std::memmove(contribution.output.data(), own_part.data(), size);
+}
+
+Contribution Calls::contribution_of(TaskId task, std::uint32_t act, const Collective& collective) {
+  return {.pattern = collective.pattern,
+          .channel = collective.channel,
+          .root = collective.root,
+          .dtype = terms_of(plan_, mail_.rank(), collective).dtype,
+          .input = memory_.bytes_of(collective.input, task, act),
+          .output = memory_.bytes_of(collective.output, task, act),
+          .reduction = collective.reduction,
+          .splits = own_.splits_of(collective)};
+}
+
+TaskId Calls::awaiting(TaskId task) {
+  ++awaited_[task];
+  return task;
+}
+
+}  // namespace rehearse::detail

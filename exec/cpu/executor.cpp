@@ -1,0 +1,203 @@
+#include "exec/cpu/executor.h"
+
+#include <algorithm>
+#include <deque>
+#include <queue>
+
+#include "exec/cpu/calls.h"
+#include "exec/late_starts.h"
+#include "runtime/call_turn.h"
+#include "runtime/rank_state.h"
+
+namespace rehearse::detail {
+namespace {
+
+class CpuExecutor : public Executor {
+ public:
+  CpuExecutor(std::shared_ptr<const Plan> whole, Memory memory, ExecutorOptions options, Mail& mail)
+      : Executor(std::move(whole), mail.rank()),
+        options_(std::move(options)),
+        rank_(mail.rank()),
+        wiring_(plan(), rank_),
+        state_(wiring_, woken_),
+        memory_(std::move(memory)),
+        calls_(plan(), options_.model, memory_, mail),
+        delays_(plan(), plan().faults, rank_, options_.seed) {}
+
+  void connect() override { calls_.connect(delays_, options_.fault_unit); }
+
+  Pulse pulse() const override {
+    const bool is_delayed =
+        (late_starts_ && late_starts_->is_holding()) || (delays_.slowdown() > 1 && !timed_kernels_.empty());
+    return {event_count(), state_.has_ended(), running_kernels_ > 0 && !has_crashed_, calls_.is_moving(),
+            is_delayed && !has_crashed_};
+  }
+
+ private:
+  void begin() override {
+    if (!plan().faults.empty()) late_starts_.emplace(delays_, options_.fault_unit);
+  }
+
+  bool move() override {
+    if (options_.forced && forced_ < options_.forced->events.size())
+      return follow(options_.forced->events[forced_]);
+    if (has_crashed_ || (options_.forced && !options_.forced->goes_on)) {
+      // As in the model, the calls that it has started still serve their partners.
+      calls_.poll(done_);
+      return false;
+    }
+    // Calls go first, so that no kernel keeps another rank waiting for one.
+    return start_ready_tasks() || has_crashed_ || (has_just_polled_ && run_a_kernel()) ||
+           finish_what_is_done() || run_a_kernel();
+  }
+
+  bool follow(Event event) {
+    collect_done();
+    if (event.phase == Phase::start) {
+      if (start(event.task)) done_.push_back(event.task);
+    } else {
+      const auto done = std::ranges::find(done_, event.task);
+      if (done == done_.end()) return false;
+      done_.erase(done);
+      finish(event.task);
+    }
+    ++forced_;
+    return true;
+  }
+
+  const Task& task_of(TaskId task) const { return wiring_.plan().tasks[task]; }
+
+  bool may_start(TaskId task) {
+    return state_.can_start(task) && !(late_starts_ && late_starts_->holds(task, state_.acts_finished(task)));
+  }
+
+  bool takes_call_turn(TaskId task) const {
+    return options_.model == Model::one_call_at_a_time && runs_alone(plan(), rank_, task_of(task));
+  }
+
+  bool start_ready_tasks() {
+    if (late_starts_) late_starts_->release(woken_);
+    const std::uint64_t before = event_count();
+    // Only those woken so far, or a plan without kernels would never let go of the baton.
+    const std::size_t count = woken_.size();
+    for (std::size_t i = 0; i < count; ++i) {
+      const TaskId task = woken_[i];
+      if (late_starts_ && state_.is_ready(task) && delays_.crashes_at(task, state_.acts_finished(task))) {
+        has_crashed_ = true;
+      } else if (std::holds_alternative<Compute>(task_of(task).work)) {
+        ready_kernels_.push_back(task);
+      } else if (takes_call_turn(task)) {
+        calls_in_line_.push_back(task);
+      } else {
+        try_to_run(task);
+      }
+    }
+    woken_.erase(woken_.begin(), woken_.begin() + static_cast<std::ptrdiff_t>(count));
+    for (; !has_call_turn_taken_ && !calls_in_line_.empty(); calls_in_line_.pop_front())
+      try_to_run(calls_in_line_.front());
+    return event_count() != before;
+  }
+
+  bool run_a_kernel() {
+    if (ready_kernels_.empty()) return false;
+    const TaskId task = ready_kernels_.front();
+    ready_kernels_.pop_front();
+    try_to_run(task);
+    return true;
+  }
+
+  void try_to_run(TaskId task) {
+    if (may_start(task) && start(task)) finish(task);
+  }
+
+  void collect_done() {
+    // Polling takes long enough to make a kernel that is about to end late.
+    constexpr auto time_for_a_poll = std::chrono::microseconds(2);
+    if (timed_kernels_.empty() || timed_kernels_.top().first > Clock::now() + time_for_a_poll)
+      return poll_calls();
+    while (Clock::now() < timed_kernels_.top().first) continue;
+    done_.push_back(timed_kernels_.top().second);
+    timed_kernels_.pop();
+    --running_kernels_;
+    if (++kernels_since_poll_ > 1) poll_calls();  // Or short kernels could starve the calls.
+  }
+
+  void poll_calls() {
+    kernels_since_poll_ = 0;
+    has_just_polled_ = true;
+    calls_.poll(done_);
+  }
+
+  bool finish_what_is_done() {
+    collect_done();
+    const bool has_moved = !done_.empty();
+    for (const TaskId task : done_) finish(task);
+    done_.clear();
+    return has_moved;
+  }
+
+  // Returns whether the act can finish at once. The start is on record before another rank can see it.
+  bool start(TaskId task) {
+    const std::uint32_t act = state_.acts_finished(task);
+    record({task, Phase::start});
+    state_.start(task, woken_);
+    has_just_polled_ = false;
+    if (const auto* compute = std::get_if<Compute>(&task_of(task).work))
+      return run_kernel(task, act, *compute);
+    if (takes_call_turn(task)) has_call_turn_taken_ = true;
+    if (task_of(task).is_call()) return calls_.start(task, act);
+    memory_.run(task, act, fetches());
+    return true;
+  }
+
+  bool run_kernel(TaskId task, std::uint32_t act, const Compute& compute) {
+    const Seconds duration = plan().kernels[compute.kernel].cost *
+                             (options_.time_unit + (delays_.slowdown() - 1) * options_.fault_unit);
+    const bool is_timed = duration > Seconds(0);
+    if (is_timed) timed_kernels_.emplace(later_by(Clock::now(), duration), task);
+    ++running_kernels_;
+    std::vector<Fetched> fetched;
+    baton().put_down_for([&] { memory_.run(task, act, fetched); });
+    if (is_stopped()) return false;
+    std::ranges::move(fetched, std::back_inserter(fetches()));
+    if (!is_timed) --running_kernels_;
+    return !is_timed;
+  }
+
+  void finish(TaskId task) {
+    if (task_of(task).is_call()) calls_.finish(task, state_.acts_finished(task));
+    if (takes_call_turn(task)) has_call_turn_taken_ = false;
+    record({task, Phase::finish});
+    state_.finish(task, woken_);
+  }
+
+  ExecutorOptions options_;
+  Rank rank_;
+  Wiring wiring_;
+  std::vector<TaskId> woken_;
+  RankState state_;
+  Memory memory_;
+  Calls calls_;
+  Delays delays_;
+  std::optional<LateStarts> late_starts_;  // Only if the plan has faults.
+  bool has_crashed_ = false;
+  std::size_t forced_ = 0;  // Events of a forced order that have happened.
+  std::deque<TaskId> ready_kernels_;
+  std::deque<TaskId> calls_in_line_;  // For their turn, under `one_call_at_a_time`.
+  bool has_call_turn_taken_ = false;
+  using Deadline = std::pair<Clock::time_point, TaskId>;
+  std::priority_queue<Deadline, std::vector<Deadline>, std::greater<>> timed_kernels_;
+  std::uint32_t kernels_since_poll_ = 0;
+  bool has_just_polled_ = false;  // And started nothing since.
+  std::uint32_t running_kernels_ = 0;
+  std::vector<TaskId> done_;  // Their work is over, but their finish is not on record.
+};
+
+}  // namespace
+
+std::shared_ptr<Executor> cpu_executor(std::shared_ptr<const Plan> plan, Memory memory,
+                                       ExecutorOptions options, Mail& mail) {
+  return std::make_shared<CpuExecutor>(std::move(plan), std::move(memory), std::move(options), mail);
+}
+
+}  // namespace rehearse::detail

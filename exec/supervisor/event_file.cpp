@@ -1,0 +1,92 @@
+#include "exec/supervisor/event_file.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+#include "base/error.h"
+
+namespace rehearse::detail {
+namespace {
+
+[[noreturn]] void refuse(std::string_view action) {
+  throw MachineError(fmt::format("cannot {} the run's temporary file: {}; TMPDIR says where it goes", action,
+                                 std::strerror(errno)));
+}
+
+int nameless_file() {
+  const char* folder = std::getenv("TMPDIR");
+  std::string path = fmt::format("{}/rehearse-records-XXXXXX", folder && *folder != '\0' ? folder : "/tmp");
+  const int file = mkstemp(path.data());
+  if (file < 0) refuse("make");
+  unlink(path.c_str());
+  return file;
+}
+
+// `move` is `pread` or `pwrite`, either of which may stop short.
+template <class Move, class Byte>
+bool move_all(const Move& move, int file, std::span<Byte> bytes, std::uint64_t offset) {
+  while (!bytes.empty()) {
+    const ssize_t moved = move(file, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (moved < 0 && errno == EINTR) continue;
+    if (moved <= 0) return false;
+    bytes = bytes.subspan(static_cast<std::size_t>(moved));
+    offset += static_cast<std::uint64_t>(moved);
+  }
+  return true;
+}
+
+}  // namespace
+
+Spool::Spool(const Plan& plan)
+    : plan_(plan), file_(nameless_file()), digest_(plan.ranks.size()), shelves_(plan.ranks.size()) {
+  for (const Rank rank : plan.ranks.ids()) {
+    for (const Task& task : plan.ranks[rank].tasks)
+      shelves_[rank].fetches_per_step += plan.function_if<Fetch>(task) ? task.acts : 0;
+  }
+}
+
+Spool::~Spool() { close(file_); }
+
+void Spool::add(Rank rank, const Records& records) {
+  if (records.events.empty() && records.fetches.empty()) return;
+  digest_.add(rank, records.events);
+  event_count_ += records.events.size();
+  const std::string bytes = encode(records);
+  if (!move_all(pwrite, file_, std::span(bytes), size_)) refuse("write");
+  shelves_[rank].chunks.push_back({std::exchange(size_, size_ + bytes.size()), bytes.size()});
+}
+
+Records Spool::read(Rank rank, Chunk chunk) const {
+  std::string bytes(chunk.size, '\0');
+  if (!move_all(pread, file_, std::span(bytes), chunk.offset)) refuse("read");
+  return decode_records(bytes, plan_, rank);
+}
+
+Journals Spool::journals() const {
+  Journals journals(shelves_.size());
+  for (const Rank rank : shelves_.ids()) {
+    for (const Chunk chunk : shelves_[rank].chunks)
+      std::ranges::copy(read(rank, chunk).events, std::back_inserter(journals[rank]));
+  }
+  return journals;
+}
+
+Fetches Spool::take_fetches(std::uint32_t step) {
+  Fetches fetches(shelves_.size());
+  for (const Rank rank : shelves_.ids()) {
+    Shelf& shelf = shelves_[rank];
+    while (shelf.early[step].size() < shelf.fetches_per_step && shelf.chunks_taken < shelf.chunks.size()) {
+      for (Fetched& fetched : read(rank, shelf.chunks[shelf.chunks_taken++]).fetches)
+        shelf.early[fetched.step].push_back(std::move(fetched));
+    }
+    fetches[rank] = std::move(shelf.early.extract(step).mapped());
+  }
+  return fetches;
+}
+
+}  // namespace rehearse::detail

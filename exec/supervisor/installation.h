@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "exec/control_channel.h"
+#include "exec/device/accelerator.h"
+
+namespace rehearse::detail {
+
+// Where the pieces of a real run lie on this machine. All throw `MachineError` if theirs is missing.
+
+std::string own_program_path();
+std::string mpi_module_path();
+// The one that belongs to the MPI of this build if it is still there, and else a name to look up in PATH.
+std::string mpirun_path();
+// The folder that holds the package `rehearse_torch`. This one may be missing without an error.
+std::string python_folder();
+
+// Loads the MPI module and joins the other ranks.
+std::unique_ptr<Mail> open_mail();
+// Loads the CUDA module, or the one that REHEARSE_CUDA_MODULE names, and takes this rank's GPU.
+std::unique_ptr<Accelerator> open_accelerator();
+
+}  // namespace rehearse::detail

@@ -1,0 +1,171 @@
+#include "exec/supervisor/watchdog.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdio>
+
+#include "exec/supervisor/stall_detector.h"
+
+namespace rehearse::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Pulses go out at least this often, to show that the rank is alive.
+constexpr Seconds longest_pulse_gap = 250ms;
+// No round counts for more than this. A job that was suspended, or starved of the processor, has not hung.
+constexpr Seconds longest_round = 200ms;
+constexpr Seconds shortest_rest = 200us;
+
+using PulseBytes = std::array<char, sizeof(Pulse)>;
+
+// One rank's side of the watch. The leader orders `stop` twice: first to end the work, and again once it has
+// everyone's last records.
+class Watchdog {
+ public:
+  Watchdog(Team& team, const std::shared_ptr<Executor>& executor, Seconds timeout, const RecordSink& sink)
+      : team_(team),
+        mail_(team.mail()),
+        executor_(*executor),
+        longest_rest_(std::clamp<Seconds>(timeout / 10, shortest_rest, 20ms)),
+        sink_(sink),
+        vigil_(team.size(), timeout) {
+    // Nothing can interrupt a kernel, so the thread is never joined and shares the executor instead.
+    std::thread([executor] { executor->run(); }).detach();
+  }
+  Watchdog(const Watchdog&) = delete;
+  Watchdog& operator=(const Watchdog&) = delete;
+  ~Watchdog() {
+    const std::lock_guard lock(executor_.baton());
+    executor_.stop();
+    executor_.abandon_calls();
+    if (last_pulse_.has_ended) team_.note_end_of_run();
+  }
+
+  void watch() {
+    for (Clock::time_point last = Clock::now(); stops_heard_ < 2;) {
+      rest();
+      const Clock::time_point now = Clock::now();
+      report(now);
+      if (team_.leads()) lead(std::min<Seconds>(now - last, longest_round));
+      last = now;
+    }
+  }
+
+ private:
+  // Each round may take the rank's core, so they are rare while it works. After that they begin short, so
+  // that the run is over soon after its last task.
+  void rest() {
+    if (is_handing_over_) {
+      std::this_thread::yield();
+    } else if (idle_since_) {
+      std::this_thread::sleep_for(
+          std::clamp<Seconds>((Clock::now() - *idle_since_) / 20, shortest_rest, longest_rest_));
+    } else if (stops_heard_ > 0 || executor_.ends_within(working_rest_)) {
+      idle_since_ = Clock::now();
+    }
+  }
+
+  // Records wait in memory for the next round, so a rank that makes many gets shorter rests.
+  void pace(const Records& records) {
+    constexpr std::size_t most_events = 8192;
+    working_rest_ *= records.events.size() > most_events ? 0.5 : 2;
+    working_rest_ = std::clamp(working_rest_, shortest_rest, longest_rest_);
+  }
+
+  void report(Clock::time_point now) {
+    const std::lock_guard lock(executor_.baton());
+    team_.heed();
+    Records records = executor_.take_records();
+    pace(records);
+    if (mail_.collect(Topic::stop)) records.are_last = ++stops_heard_ == 1;
+    if (records.are_last) executor_.stop();
+    if (records.are_last || !records.events.empty() || !records.fetches.empty()) {
+      mail_.post(Team::leader, Topic::records, encode(records));
+    }
+    const Pulse pulse = executor_.pulse();
+    if (pulse != last_pulse_ || now - pulsed_at_ > longest_pulse_gap) {
+      const auto bytes = std::bit_cast<PulseBytes>(pulse);
+      mail_.post(Team::leader, Topic::pulse, {bytes.begin(), bytes.end()});
+      last_pulse_ = pulse;
+      pulsed_at_ = now;
+    }
+    is_handing_over_ = stops_heard_ > 0 && mail_.has_letters_in_flight();
+  }
+
+  void lead(Seconds elapsed) {
+    vigil_.pass(elapsed);
+    for (const Letter& letter : collect_all(Topic::pulse)) {
+      PulseBytes bytes{};
+      letter.bytes.copy(bytes.data(), bytes.size());
+      vigil_.hear(letter.sender, std::bit_cast<Pulse>(bytes));
+    }
+    if (const std::optional<Rank> lost = vigil_.lost_rank()) team_.lose(*lost);
+    for (const Letter& letter : collect_all(Topic::records)) {
+      Records records = decode_records(letter.bytes, executor_.plan(), letter.sender);
+      ranks_done_ += records.are_last ? 1 : 0;
+      sink_(letter.sender, std::move(records));
+    }
+    if ((stops_ordered_ == 0 && vigil_.is_over()) || (stops_ordered_ == 1 && ranks_done_ == team_.size())) {
+      const std::lock_guard lock(executor_.baton());
+      team_.post_to_all(Topic::stop, {});
+      ++stops_ordered_;
+    }
+  }
+
+  std::vector<Letter> collect_all(Topic topic) {
+    const std::lock_guard lock(executor_.baton());
+    std::vector<Letter> letters;
+    while (std::optional<Letter> letter = mail_.collect(topic)) letters.push_back(std::move(*letter));
+    return letters;
+  }
+
+  Team& team_;
+  Mail& mail_;
+  Executor& executor_;
+  Seconds longest_rest_;  // Far below the time-out, or the leader would take a rank's rest for a hang.
+  Seconds working_rest_ = shortest_rest;
+  Pulse last_pulse_;
+  Clock::time_point pulsed_at_;
+  std::optional<Clock::time_point> idle_since_;
+  int stops_heard_ = 0;
+  bool is_handing_over_ = false;
+
+  // Only the leader uses these.
+  const RecordSink& sink_;
+  Vigil vigil_;
+  int stops_ordered_ = 0;
+  std::uint32_t ranks_done_ = 0;
+};
+
+}  // namespace
+
+void execute(Team& team, const std::shared_ptr<Executor>& executor, const Watch& watch,
+             const RecordSink& sink) {
+  team.keep(executor);
+  executor->connect();
+  const Plan& plan = executor->plan();
+  const bool is_made =
+      !watch.black_box_path.empty() && BlackBox::make(watch.black_box_path, watch.trace, plan);
+  if (team.leads()) team.post_to_all(Topic::black_box, is_made ? watch.black_box_path : "");
+  const std::string path = team.await(Topic::black_box).bytes;
+  // Only a process that is killed leaves the file behind, or a leader that has lost one.
+  const auto close = [&](Executor* stopped) {
+    const std::lock_guard lock(stopped->baton());
+    stopped->record_in(nullptr);
+    if (is_made && !team.lost_rank()) std::remove(path.c_str());
+  };
+  const std::unique_ptr<Executor, decltype(close)> closer(executor.get(), close);
+  executor->record_in(BlackBox::join(path, watch.trace.size(), plan, team.rank()));
+  team.meet(0);  // The clock starts only once all are connected.
+  try {
+    Watchdog(team, executor, watch.timeout, sink).watch();
+  } catch (const MachineError& error) {
+    if (!is_made || !team.lost_rank()) throw;
+    BlackBox::blame(path, watch.trace.size(), plan, *team.lost_rank());
+    throw MachineError(error.what() + BlackBox::hint_for(path).insert(0, "; "));
+  }
+}
+
+}  // namespace rehearse::detail

@@ -1,0 +1,220 @@
+#include "formats/models/graphnet/graphnet.h"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <set>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "formats/models/graphnet/arguments.h"
+#include "formats/models/graphnet/metadata.h"
+
+namespace rehearse::detail {
+namespace graphnet {
+namespace {
+
+const TorchFunctions& torch_functions() {
+  static const TorchFunctions all = [] {
+    TorchFunctions joined;
+    for (const auto family : {torch_arithmetic, torch_layers, torch_shapes}) joined.merge(family());
+    return joined;
+  }();
+  return all;
+}
+
+// TorchDynamo names an argument after the place where it found it.
+bool is_weight(const ArgumentFacts& facts) {
+  const std::string& name = facts.name;
+  return name.find("_parameters_") != std::string::npos || name.find("_buffers_") != std::string::npos ||
+         name.starts_with("L_self_");
+}
+
+// Such as `s53`.
+bool is_symbolic_size(const ArgumentFacts& facts) {
+  return facts.shape.empty() && facts.name.starts_with('s') && facts.name.size() > 1 &&
+         facts.name.find_first_not_of("0123456789", 1) == std::string::npos;
+}
+
+void add_argument(model::Model& model, const ArgumentFacts& facts) {
+  const auto example = [facts](const TensorType& type) { return draw(facts, type); };
+  if (is_weight(facts) || is_symbolic_size(facts)) {
+    model.weights.push_back(
+        {facts.name, facts.type(), [example, type = facts.type()] { return example(type); }});
+    return;
+  }
+  // Without `data`, the graph draws indices that are in range.
+  const bool has_example = facts.data || is_real(facts.dtype);
+  model.inputs.push_back(
+      {facts.name, facts.dtype, facts.shape, has_example ? model::Example(example) : nullptr});
+}
+
+using SizeCalls = std::unordered_map<std::string, TorchCall>;
+
+// The `data` of a symbolic size is a dummy. TorchDynamo puts such arguments just before the tensor whose
+// sizes they are, and GraphNet may have made that tensor's earlier sizes symbolic too.
+void match_sizes(std::vector<std::string>& waiting, const ArgumentFacts& tensor, SizeCalls& calls) {
+  std::set<std::string_view> symbols{""};
+  for (std::size_t axis = tensor.shape.size(); axis-- > 0 && !waiting.empty();) {
+    if (!symbols.insert(tensor.shape[axis].symbol).second) continue;
+    const std::string& size = waiting.back();
+    calls[size] = {
+        "size", {value_term(tensor.name), integer_term(model::as_attribute(axis))}, {}, size, size};
+    waiting.pop_back();
+  }
+}
+
+template <class Action>
+void for_each_value(Term& term, const Action& action) {
+  if (term.is_value()) action(term.text);
+  for (Term& item : term.items) for_each_value(item, action);
+}
+
+// Calls that only log, or switch a mode that inference does not have.
+bool has_no_effect(const TorchCall& call) {
+  return call.function == "_C._log_api_usage_once" || call.function == "_C._set_grad_enabled";
+}
+
+class NodeMaker {
+ public:
+  NodeMaker(model::Model& model, Forward forward, SizeCalls sizes)
+      : model_(model), forward_(std::move(forward)), sizes_(std::move(sizes)) {}
+
+  void run() {
+    name_outputs();
+    for (TorchCall& call : forward_.calls)
+      if (!has_no_effect(call)) add_node(std::move(call));
+    for (model::Node& copy : copies_) {
+      add_size(copy.inputs[0]);
+      if (parted_.contains(copy.inputs[0])) copy.op = "tuple";
+      model_.nodes.push_back(std::move(copy));
+    }
+  }
+
+ private:
+  // A result takes the name of the variable that returns it. Anything else that is returned is copied.
+  void name_outputs() {
+    std::set<std::string> taken(forward_.arguments.begin(), forward_.arguments.end());
+    std::unordered_set<std::string> plain_results;
+    for (const TorchCall& call : forward_.calls)
+      if (!gives_parts(call.function)) plain_results.insert(call.result);
+    for (Forward::Output& output : forward_.outputs) {
+      for_each_value(output.term, [&](const std::string& value) {
+        std::string name = output.name;
+        while (!taken.insert(name).second) name += fmt::format("_{}", model_.outputs.size());
+        model_.outputs.push_back(name);
+        if (plain_results.contains(value) && new_names_.emplace(value, name).second) return;
+        copies_.push_back(
+            {.op = "Identity", .inputs = {named(value)}, .outputs = {name}, .location = output.location});
+      });
+    }
+  }
+
+  const std::string& named(const std::string& value) const {
+    const auto found = new_names_.find(value);
+    return found == new_names_.end() ? value : found->second;
+  }
+
+  void add_size(const std::string& value) {
+    if (auto size = sizes_.extract(value)) add_node(std::move(size.mapped()));
+  }
+
+  void add_node(TorchCall call) {
+    model::Node node{.op = call.function,
+                     .name = call.variable,
+                     .outputs = {named(call.result)},
+                     .location = call.location};
+    const auto take = [&](std::string& value) {
+      add_size(value);
+      node.inputs.push_back(value = std::string(named(value)));
+    };
+    for (Term& term : call.positional) for_each_value(term, take);
+    for (auto& [keyword, term] : call.keywords) for_each_value(term, take);
+    if (gives_parts(call.function) && !node.inputs.empty()) {
+      node.translate = [](model::Site& site) { return std::get<NodeId>(site.all_inputs()[0]); };
+      parted_.emplace(node.outputs[0], std::move(call));
+    } else {
+      node.translate = translator_for(picked(std::move(call)));
+    }
+    model_.nodes.push_back(std::move(node));
+  }
+
+  // `split(x, n)[i]` becomes `split(x, n, part=i)`.
+  TorchCall picked(TorchCall call) const {
+    const bool picks = call.function == "getitem" && call.positional.size() == 2;
+    const auto whole = picks ? parted_.find(call.positional[0].text) : parted_.end();
+    if (whole == parted_.end()) return call;
+    TorchCall part = whole->second;
+    part.keywords.emplace_back("part", call.positional[1]);
+    return part;
+  }
+
+  static std::function<NodeId(model::Site&)> translator_for(TorchCall call) {
+    const auto found = torch_functions().find(call.function);
+    if (found == torch_functions().end()) return nullptr;
+    return [&function = found->second, own = std::move(call)](model::Site& site) {
+      return function.translate(Arguments(site, own, function.parameters));
+    };
+  }
+
+  model::Model& model_;
+  Forward forward_;
+  SizeCalls sizes_;  // Those that nothing has read yet.
+  std::unordered_map<std::string, std::string> new_names_;
+  std::unordered_map<std::string, TorchCall> parted_;
+  std::vector<model::Node> copies_;
+};
+
+}  // namespace
+}  // namespace graphnet
+
+bool is_graphnet_sample(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(std::filesystem::path(path) / "model.py", ignored);
+}
+
+model::Model read_graphnet(const std::string& folder, const Limits& limits) {
+  const auto source = [&](const char* name, bool is_needed) -> SharedSource {
+    const std::string path = std::filesystem::path(folder) / name;
+    std::error_code ignored;
+    if (!is_needed && !std::filesystem::exists(path, ignored)) return nullptr;
+    return decode_text(path, read_file(path, limits.file_bytes)).source;
+  };
+  return read_graphnet({source("model.py", true), source("weight_meta.py", true),
+                        source("input_meta.py", false), source("input_tensor_constraints.py", false)},
+                       limits);
+}
+
+model::Model read_graphnet(const GraphNetFiles& files, const Limits& limits) {
+  using namespace graphnet;
+  Metadata metadata;
+  read_metadata(files.weight_meta, limits, metadata);
+  if (files.input_meta) read_metadata(files.input_meta, limits, metadata);
+  if (files.constraints) read_constraints(files.constraints, limits, metadata);
+  std::set<std::string> size_names;
+  for (const auto& [name, facts] : metadata)
+    if (is_symbolic_size(facts)) size_names.insert(name);
+  Forward forward = read_forward(files.model, size_names, limits);
+  model::Model model{files.model};
+  std::vector<std::string> waiting;
+  SizeCalls sizes;
+  for (const std::string& name : forward.arguments) {
+    const auto facts = metadata.find(name);
+    if (facts == metadata.end())
+      throw InputError({files.weight_meta},
+                       fmt::format("no class describes the argument {} of `forward`", ticked(name)));
+    if (is_symbolic_size(facts->second)) {
+      waiting.push_back(name);
+      continue;
+    }
+    add_argument(model, facts->second);
+    match_sizes(waiting, facts->second, sizes);
+  }
+  for (const std::string& size : waiting) add_argument(model, metadata.at(size));
+  NodeMaker(model, std::move(forward), std::move(sizes)).run();
+  return model;
+}
+
+}  // namespace rehearse::detail

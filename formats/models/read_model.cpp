@@ -1,0 +1,21 @@
+#include "formats/models/read_model.h"
+
+#include <strings.h>
+
+#include <filesystem>
+
+#include "formats/models/graphnet/graphnet.h"
+#include "formats/models/onnx/onnx.h"
+
+namespace rehearse::detail::model {
+
+bool is_model_path(const std::string& path) {
+  return strcasecmp(std::filesystem::path(path).extension().c_str(), ".onnx") == 0 ||
+         is_graphnet_sample(path);
+}
+
+Model read_model(const std::string& path, const Limits& limits) {
+  return is_graphnet_sample(path) ? read_graphnet(path, limits) : read_onnx(path, limits);
+}
+
+}  // namespace rehearse::detail::model

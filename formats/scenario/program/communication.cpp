@@ -1,0 +1,194 @@
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+#include "base/text.h"
+#include "formats/scenario/program/host.h"
+#include "formats/scenario/splits.h"
+
+namespace rehearse::detail::program {
+
+// Gathers the messages of its `with`, and issues them as one call when that ends.
+class Host::BatchBlock final : public script::Object {
+ public:
+  BatchBlock(Host& host, SiteId site, std::optional<GroupId> group, bool blocking)
+      : host_(host), site_(site), group_(group), blocking_(blocking) {}
+
+  std::string_view type_name() const override { return "batch"; }
+
+  std::optional<Value> enter() override {
+    if (host_.batch_) fail("a batch cannot start inside another");
+    auto* handle = host_.make_handle(none<TaskId>);
+    host_.batch_ = OpenBatch{handle, host_.builder_->current_stream(), group_};
+    return handle;
+  }
+
+  void exit() override {
+    const CallOptions options{.group = host_.batch_->group, .blocking = blocking_, .batched = true};
+    host_.batch_->handle->task = host_.builder_->exchange(host_.batched_messages_, options, site_);
+    host_.batched_messages_.clear();
+    host_.batch_.reset();
+  }
+
+ private:
+  Host& host_;
+  SiteId site_;
+  std::optional<GroupId> group_;
+  bool blocking_;
+};
+
+Value Host::batch(const Call& call) {
+  require_with(call);
+  const auto group = call.has(0) ? std::optional(group_at(call, 0)) : std::nullopt;
+  return call.heap.make<BatchBlock>(*this, site_of(call), group, !call.flag(1));
+}
+
+// The caller must be a member.
+GroupId Host::group_at(const Call& call, std::size_t parameter, GroupId otherwise) {
+  if (!call.has(parameter)) return otherwise;
+  const std::string_view name = call.text(parameter);
+  const auto found = groups_.find(name);
+  if (found == groups_.end()) {
+    std::vector<std::string_view> known;
+    known.reserve(groups_.size());
+    for (const auto& group : groups_) known.push_back(group.first);
+    fail("the scenario's `groups` has no {}{}", ticked(name), suggestion(name, known));
+  }
+  const std::vector<Rank>& members = plan_.plan().groups[found->second].members;
+  if (!std::ranges::binary_search(members, rank_)) {
+    fail("this rank is not in the group {}, which has {}", ticked(name), ranks_text(members));
+  }
+  return found->second;
+}
+
+Rank Host::member_at(const Call& call, std::size_t parameter, GroupId group) const {
+  const Rank rank = rank_at(call, parameter);
+  const Group& entry = plan_.plan().groups[group];
+  if (group == PlanBuilder::world || std::ranges::binary_search(entry.members, rank)) return rank;
+  fail("{} is {}, but it is a global rank and the group {} has {}", call.subject(parameter), index(rank),
+       ticked(plan_.plan().names[entry.name]), ranks_text(entry.members));
+}
+
+// One for each call, however many ranks run it.
+std::vector<Finding> Host::warnings() const {
+  std::vector<Finding> findings;
+  findings.reserve(own_peers_.size());
+  for (const auto& [location, ranks] : own_peers_) {
+    findings.push_back({.kind = Kind::mismatch,
+                        .severity = Severity::warning,
+                        .message = "gloo throws on a message between a rank and itself",
+                        .labels = {{interpreter_.place_of(location), "the peer is the caller's own rank"}},
+                        .help = "use `copy` when the peer is this rank",
+                        .ranks = ranks,
+                        .culprits = ranks});
+  }
+  return findings;
+}
+
+Value Host::message(const Call& call, Direction direction, bool blocking) {
+  const BufferId buffer = call.object<BufferObject>(0).id;
+  const GroupId group =
+      group_at(call, 2, batch_ ? batch_->named_group.value_or(PlanBuilder::world) : PlanBuilder::world);
+  const MessageRequest request{direction, member_at(call, 1, group), buffer,
+                               call.has(3) ? call.integer(3) : 0, site_of(call)};
+  if (request.tag < 0 || request.tag > std::numeric_limits<std::int32_t>::max())
+    call.refuse(3, "from 0 to 2**31 - 1");
+  if (request.peer == rank_ && setting_.backend == Backend::gloo) {
+    std::vector<Rank>& ranks = own_peers_[call.site.location];
+    if (ranks.empty() || ranks.back() != rank_) ranks.push_back(rank_);
+  }
+  if (!batch_) {
+    const auto handle = builder_->exchange({&request, 1}, {group, blocking}, request.site);
+    return blocking ? Value(script::None{}) : make_handle(handle);
+  }
+  const GroupId expected = batched_messages_.empty() ? batch_->named_group.value_or(group) : batch_->group;
+  if (group != expected) {
+    const Plan& plan = plan_.plan();
+    fail("a batch's messages must be in one group, but this is in {} and the batch in {}",
+         ticked(plan.names[plan.groups[group].name]), ticked(plan.names[plan.groups[expected].name]));
+  }
+  if (builder_->current_stream() != batch_->stream) {
+    fail("a batch is one call on one stream; select the stream outside the `with batch()`");
+  }
+  call.heap.budget.spend_keeping(sizeof(MessageRequest));  // No limit on tasks counts these.
+  batch_->group = group;
+  batched_messages_.push_back(request);
+  return blocking ? Value(script::None{}) : batch_->handle;
+}
+
+Value Host::in_place(const Call& call, Pattern pattern, std::size_t group_parameter) {
+  const BufferId buffer = call.object<BufferObject>(0).id;
+  return collective(call, {.pattern = pattern, .input = buffer, .output = buffer}, group_parameter);
+}
+
+Value Host::out_of_place(const Call& call, Pattern pattern) {
+  const BufferId output = call.object<BufferObject>(0).id;
+  return collective(call, {.pattern = pattern, .input = call.object<BufferObject>(1).id, .output = output},
+                    2);
+}
+
+// Only the root has the whole, so the others may pass None for it.
+Value Host::around_root(const Call& call, Pattern pattern) {
+  const bool is_root = rank_at(call, 2) == rank_;
+  const auto buffer = [&](std::size_t parameter, bool is_whole) {
+    return is_whole && !is_root ? none<BufferId> : call.object<BufferObject>(parameter).id;
+  };
+  return collective(call,
+                    {.pattern = pattern,
+                     .input = buffer(1, pattern == Pattern::scatter),
+                     .output = buffer(0, pattern == Pattern::gather)},
+                    3);
+}
+
+// The parameter before the group is the root. After it come `async_op`, and then `op` or the splits.
+Value Host::collective(const Call& call, CollectiveRequest request, std::size_t group_parameter) {
+  if (batch_) fail("a batch holds only sends and receives, not `{}`", call.function_name());
+  const CallOptions options{group_at(call, group_parameter), !call.flag(group_parameter + 1)};
+  const Pattern pattern = request.pattern;
+  const std::vector<Rank>& members = plan_.plan().groups[options.group].members;
+  const std::size_t extra = group_parameter + 2;
+  if (has_root(pattern)) request.root = member_at(call, group_parameter - 1, options.group);
+  if (reduces(pattern) && call.has(extra)) {
+    request.reduction = id_at<Reduction>(position_among(reduction_names(), call.text(extra), "reduce op",
+                                                        interpreter_.place_of(call.site.location)));
+  }
+  const bool is_in_place =
+      pattern == Pattern::all_reduce || pattern == Pattern::broadcast || pattern == Pattern::reduce;
+  if (pattern == Pattern::all_to_all && (call.has(extra) || call.has(extra + 1))) {
+    request.splits = splits_at(call, extra, extra + 1, members.size());
+    check_splits(call, request.splits);
+  } else if (!is_in_place && request.input != none<BufferId> && request.output != none<BufferId>) {
+    check_sizes(call, pattern, std::ssize(members));
+  }
+  if (pattern == Pattern::all_to_all && members.size() > 1 && request.input == request.output)
+    fail("`all_to_all` cannot work in place; give it another buffer as `out`");
+  const auto handle = builder_->collective(request, options, site_of(call));
+  return options.blocking ? Value(script::None{}) : make_handle(handle);
+}
+
+// These are faults of one rank, which PyTorch refuses at the call. Ranks that disagree are a finding.
+void Host::check_sizes(const Call& call, Pattern pattern, std::int64_t members) {
+  const TensorType& input = type_of(call.object<BufferObject>(1));
+  const std::int64_t count = input.count();
+  if (pattern == Pattern::all_gather || pattern == Pattern::gather) {
+    if (count > std::numeric_limits<std::int64_t>::max() / members)
+      fail("the result of `{}` is too large", name_of(pattern));
+    return require_type(call, 0, input.dtype, count * members, "one `x` for each member");
+  }
+  if (count % members != 0) {
+    fail("`{}` cannot split {} evenly among {}", name_of(pattern), counted(count, "element"),
+         counted(members, "member"));
+  }
+  if (pattern != Pattern::all_to_all)
+    return require_type(call, 0, input.dtype, count / members, "one member's part of `x`");
+  require_type(call, 0, input.dtype, count, "like `x`");
+}
+
+void Host::check_splits(const Call& call, std::span<const std::int64_t> splits) {
+  const DType dtype = type_of(call.object<BufferObject>(1)).dtype;
+  const auto middle = splits.begin() + std::ssize(splits) / 2;
+  require_type(call, 1, dtype, std::reduce(splits.begin(), middle), "the sum of `splits`");
+  require_type(call, 0, dtype, std::reduce(middle, splits.end()), "the sum of `out_splits`");
+}
+
+}  // namespace rehearse::detail::program

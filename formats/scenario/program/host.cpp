@@ -1,0 +1,176 @@
+#include "formats/scenario/program/host.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "script/format.h"
+
+namespace rehearse::detail::program {
+namespace {
+
+void clear_but_keep_room(RankPlan& plan) {
+  plan.tasks.items.clear();
+  plan.edges.items.clear();
+  plan.lanes.items.clear();
+  plan.buffers.items.clear();
+  plan.operands.clear();
+  plan.messages.clear();
+  plan.splits.clear();
+}
+
+}  // namespace
+
+Host::Host(const script::Script& script, const Setting& setting, const Picker* picker)
+    : setting_(setting),
+      picker_(picker),
+      heap_(setting.limits),
+      interpreter_(script, heap_),
+      plan_(picker ? setting.backend : Backend::mpi, Arithmetic::modular, picker ? setting.rank_count : 1,
+            setting.limits),
+      source_(plan_.source(script.source)),
+      groups_{{"world", PlanBuilder::world}},
+      memos_(script.site_count()) {
+  if (picker) {
+    for (const auto& [name, members] : setting.groups) groups_[name] = plan_.group(name, members);
+  }
+  define("feed(name, count=, dtype=)", &Host::feed);
+  define("empty(count=, dtype=)", &Host::empty);
+  define("zeros(count=, dtype=)", &Host::zeros);
+  define("compute(name, *inputs, out=, cost=)", &Host::compute);
+  define("add(a|input, b|other, out=)", &Host::add);
+  define("scale(a, k, out=)", &Host::scale);
+  define("copy(a, out=)", &Host::copy);
+  define("concat(*xs, out=)", &Host::concat);
+  define("part(x, i, n, out=)", &Host::part);
+  define("fill(buffer, name)", &Host::fill);
+  define("fetch(name, buffer, ranks=)", &Host::fetch);
+  define("free(x)", &Host::free);
+  define_for_ranks("send(x|tensor, dst, group=, tag=)", &Host::send);
+  define_for_ranks("isend(x|tensor, dst, group=, tag=)", &Host::isend);
+  define_for_ranks("recv(x|tensor, src, group=, tag=)", &Host::recv);
+  define_for_ranks("irecv(x|tensor, src, group=, tag=)", &Host::irecv);
+  define_for_ranks("barrier(group=, async_op=)", &Host::barrier);
+  define_for_ranks("all_reduce(x|tensor, group=, async_op=, *, op=)", &Host::all_reduce);
+  define_for_ranks("broadcast(x|tensor, root|src, group=, async_op=)", &Host::broadcast);
+  define_for_ranks("reduce(x|tensor, root|dst, group=, async_op=, *, op=)", &Host::reduce);
+  define_for_ranks("all_gather(out|output|output_tensor, x|input|input_tensor|tensor, group=, async_op=)",
+                   &Host::all_gather);
+  define_for_ranks("reduce_scatter(out|output, x|input, group=, async_op=, *, op=)", &Host::reduce_scatter);
+  define_for_ranks("all_to_all(out|output, x|input, group=, async_op=, *, splits=, out_splits=)",
+                   &Host::all_to_all);
+  define_for_ranks("gather(out|output, x|input|tensor, root|dst, group=, async_op=)", &Host::gather);
+  define_for_ranks("scatter(out|output|tensor, x|input, root|src, group=, async_op=)", &Host::scatter);
+  define_for_ranks("batch(*, group=, async_op=)", &Host::batch);
+  define_for_ranks("stream(name)", &Host::stream);
+  define_for_ranks("record()", &Host::record);
+  define_for_ranks("record_stream(x, name|stream)", &Host::record_stream);
+  define_for_ranks("wait(h|handle)", &Host::wait);
+  define_for_ranks("synchronize(h|handle=)", &Host::synchronize);
+  define_for_ranks("at(file, line, text=)", &Host::at);
+  define_for_ranks("choose(options)", &Host::choose);
+  define_for_ranks("any_order(items)", &Host::any_order);
+}
+
+void Host::define(std::string_view declaration, Value (Host::*function)(const Call&)) {
+  interpreter_.define(functions_.emplace_back(
+      declaration, [this, function](const Call& call) { return (this->*function)(call); }));
+}
+
+void Host::define_for_ranks(std::string_view declaration, Value (Host::*function)(const Call&)) {
+  if (picker_) return define(declaration, function);
+  const std::string_view name = declaration.substr(0, declaration.find('('));
+  interpreter_.withhold(
+      name, fmt::format("`reference` has no `{}`: it runs once, in order and without ranks", name));
+}
+
+void Host::lower(IdRange<Rank> ranks) {
+  std::vector<script::Variable> variables = setting_.variables;
+  variables.push_back({"rank"});
+  // Each rank grows in the same room and is then copied, so the plan's arrays have no slack.
+  RankPlan room;
+  for (const Rank rank : ranks) {
+    variables.back().value = {std::int64_t{index(rank)}};
+    clear_but_keep_room(room);
+    std::swap(room, plan_[rank]);
+    try {
+      run(rank, variables);
+    } catch (const InputError& error) {
+      throw InputError(error.place(), fmt::format("on rank {}: {}", index(rank), error.cause()));
+    }
+    if (index(rank) + 1 == ranks.last) return;
+    std::swap(room, plan_[rank]);
+    plan_[rank] = room;
+  }
+}
+
+Job Host::job() && {
+  std::vector<Finding> findings = warnings();
+  Plan plan = std::move(plan_).finish();
+  origins_.finish(plan);
+  return {.plan = std::move(plan), .findings = std::move(findings), .picks = std::move(picks_)};
+}
+
+ReferenceProgram Host::lower_reference() && {
+  interpreter_.withhold("rank", "`reference` has no `rank`: it runs once, so loop over `range(world)`");
+  run(Rank{0}, setting_.variables);
+  return {std::move(plan_).finish(), std::move(outputs_)};
+}
+
+void Host::run(Rank rank, std::span<const script::Variable> variables) {
+  rank_ = rank;
+  builder_.emplace(plan_, rank);
+  origins_.leave();
+  interpreter_.run(variables);
+}
+
+SiteId Host::site_of(const Call& call) {
+  SiteId& site = memos_[call.site.index].site;
+  if (site != none<SiteId> && !origins_.is_active()) return site;
+  const NameId variable = call.site.variable.empty() ? none<NameId> : plan_.name(call.site.variable);
+  if (origins_.is_active()) return origins_.site(plan_, variable);
+  return site = plan_.site({.source = source_, .location = call.site.location, .variable = variable});
+}
+
+Value Host::at(const Call& call) {
+  origins_.move_to(call, plan_);
+  return script::None{};
+}
+
+Rank Host::rank_at(const Call& call, std::size_t parameter) const {
+  const std::int64_t rank = call.integer(parameter);
+  if (rank < 0 || rank >= setting_.rank_count)
+    call.refuse(parameter, fmt::format("a rank from 0 to {}", setting_.rank_count - 1));
+  return id_at<Rank>(static_cast<std::size_t>(rank));
+}
+
+Value Host::choose(const Call& call) {
+  const script::Values options = script::collect(call.heap, call[0]);
+  if (options.empty()) fail("`choose` needs at least one option");
+  return options[pick(call, options)];
+}
+
+Value Host::any_order(const Call& call) {
+  script::Values left = script::collect(call.heap, call[0]);
+  script::Values ordered(&call.heap);
+  while (!left.empty()) {
+    call.heap.budget.spend_reading(left.size());
+    const auto picked = left.begin() + static_cast<std::ptrdiff_t>(pick(call, left));
+    ordered.push_back(*picked);
+    left.erase(picked);
+  }
+  return call.heap.list(std::move(ordered));
+}
+
+std::size_t Host::pick(const Call& call, const script::Values& options) {
+  if (options.size() == 1) return 0;
+  const std::uint32_t position = (*picker_)(rank_, static_cast<std::uint32_t>(options.size()));
+  ENSURE(position < options.size());
+  call.heap.budget.spend_keeping(sizeof(Pick));
+  // Buffers and handles all print alike.
+  const std::string text = script::shown(call.heap, options[position]);
+  picks_.push_back(
+      {rank_, call.site.location,
+       text.starts_with('<') ? fmt::format("option {} of {}", position + 1, options.size()) : text});
+  return position;
+}
+
+}  // namespace rehearse::detail::program

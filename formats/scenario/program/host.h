@@ -1,0 +1,170 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "formats/scenario/program/origins.h"
+#include "formats/scenario/setting.h"
+#include "plan/job.h"
+#include "plan/program_builder.h"
+#include "script/interpreter.h"
+
+namespace rehearse::detail::program {
+
+using script::Call;
+using script::fail;
+using script::Value;
+
+// The calls of a rank program. It checks their arguments and hands them to `ProgramBuilder`, which has the
+// rules.
+class Host {
+ public:
+  // Without a picker it runs a reference.
+  Host(const script::Script& script, const Setting& setting, const Picker* picker);
+  Host(const Host&) = delete;
+  Host& operator=(const Host&) = delete;
+
+  // Runs the script as each of these ranks in turn.
+  void lower(IdRange<Rank> ranks);
+  // Takes over these ranks from another host, which has run them. They follow all that this one has run.
+  void absorb(Host&& later, IdRange<Rank> ranks);
+  std::uint64_t task_count() const { return detail::task_count(plan_.plan()); }
+  Job job() &&;
+
+  ReferenceProgram lower_reference() &&;
+
+ private:
+  struct BufferObject final : script::Object {
+    static constexpr std::string_view name = "buffer";
+    BufferObject(BufferId buffer, TypeId buffer_type) : id(buffer), type(buffer_type) {}
+    std::string_view type_name() const override { return name; }
+
+    BufferId id;
+    TypeId type;
+    std::uint64_t times_recorded = 0;  // By `record_stream`.
+  };
+  struct Handle final : script::Object {
+    static constexpr std::string_view name = "handle";
+    Handle(Host& owner, ProgramBuilder::Handle handle) : host(owner), task(handle) {}
+    std::string_view type_name() const override { return name; }
+    std::optional<Value> attribute(std::string_view attribute_name) override;
+
+    Host& host;
+    ProgramBuilder::Handle task;
+  };
+  class StreamBlock;
+  class BatchBlock;
+
+  struct OpenBatch {
+    Handle* handle;
+    LaneId stream;
+    std::optional<GroupId> named_group;  // By `batch` itself.
+    GroupId group = PlanBuilder::world;  // Of its messages.
+  };
+  // What a call site asked for last, which is mostly what it asks for next.
+  struct Memo {
+    SiteId site = none<SiteId>;
+    TypeId type = none<TypeId>;
+    KernelId kernel = none<KernelId>;
+  };
+
+  // host.cpp
+  void define(std::string_view declaration, Value (Host::*function)(const Call&));
+  void define_for_ranks(std::string_view declaration, Value (Host::*function)(const Call&));
+  void run(Rank rank, std::span<const script::Variable> variables);
+  SiteId site_of(const Call& call);
+  Rank rank_at(const Call& call, std::size_t parameter) const;
+  Value at(const Call& call);
+  Value choose(const Call& call);
+  Value any_order(const Call& call);
+  std::size_t pick(const Call& call, const script::Values& options);
+
+  // kernels.cpp
+  const TensorType& type_of(const BufferObject& buffer) const { return plan_.plan().types[buffer.type]; }
+  TypeId type_for(const Call& call, DType dtype, std::int64_t count);
+  TypeId declared_type(const Call& call, std::size_t count_parameter);
+  KernelId kernel_for(const Call& call, const Kernel& kernel);
+  KernelId opaque_kernel_for(const Call& call, std::string_view name, double cost);
+  BufferObject& make_buffer(const Call& call, Buffer buffer);
+  void require_type(const Call& call, std::size_t parameter, DType dtype, std::int64_t count,
+                    std::string_view reason);
+  BufferObject& output_for(const Call& call, std::size_t parameter, TypeId type);
+  Value run_kernel(const Call& call, KernelId kernel, std::span<const BufferId> inputs, BufferObject& output);
+  std::span<const BufferId> rest_buffers(const Call& call, std::size_t first);
+  std::vector<Rank> owners_of(const Call& call, std::size_t parameter) const;
+  Value feed(const Call& call);
+  Value empty(const Call& call);
+  Value zeros(const Call& call);
+  Value compute(const Call& call);
+  Value add(const Call& call);
+  Value scale(const Call& call);
+  Value copy(const Call& call);
+  Value concat(const Call& call);
+  Value part(const Call& call);
+  Value fill(const Call& call);
+  Value fetch(const Call& call);
+  Value free(const Call& call);
+
+  // communication.cpp
+  GroupId group_at(const Call& call, std::size_t parameter, GroupId otherwise = PlanBuilder::world);
+  Rank member_at(const Call& call, std::size_t parameter, GroupId group) const;
+  std::vector<Finding> warnings() const;
+  Value message(const Call& call, Direction direction, bool blocking);
+  Value collective(const Call& call, CollectiveRequest request, std::size_t group_parameter);
+  void check_sizes(const Call& call, Pattern pattern, std::int64_t members);
+  void check_splits(const Call& call, std::span<const std::int64_t> splits);
+  Value send(const Call& call) { return message(call, Direction::send, true); }
+  Value isend(const Call& call) { return message(call, Direction::send, false); }
+  Value recv(const Call& call) { return message(call, Direction::receive, true); }
+  Value irecv(const Call& call) { return message(call, Direction::receive, false); }
+  Value barrier(const Call& call) { return collective(call, {Pattern::barrier}, 0); }
+  Value all_reduce(const Call& call) { return in_place(call, Pattern::all_reduce, 1); }
+  Value broadcast(const Call& call) { return in_place(call, Pattern::broadcast, 2); }
+  Value reduce(const Call& call) { return in_place(call, Pattern::reduce, 2); }
+  Value all_gather(const Call& call) { return out_of_place(call, Pattern::all_gather); }
+  Value reduce_scatter(const Call& call) { return out_of_place(call, Pattern::reduce_scatter); }
+  Value all_to_all(const Call& call) { return out_of_place(call, Pattern::all_to_all); }
+  Value gather(const Call& call) { return around_root(call, Pattern::gather); }
+  Value scatter(const Call& call) { return around_root(call, Pattern::scatter); }
+  Value around_root(const Call& call, Pattern pattern);
+  Value in_place(const Call& call, Pattern pattern, std::size_t group_parameter);
+  Value out_of_place(const Call& call, Pattern pattern);
+  Value batch(const Call& call);
+
+  // streams.cpp
+  static void require_with(const Call& call);
+  Handle* make_handle(ProgramBuilder::Handle task) { return heap_.make<Handle>(*this, task); }
+  LaneId stream_at(const Call& call, std::size_t parameter);
+  ProgramBuilder::Handle handle_at(const Call& call) const;
+  Value stream(const Call& call);
+  Value record(const Call& call);
+  Value record_stream(const Call& call);
+  Value wait(const Call& call);
+  Value synchronize(const Call& call);
+
+  const Setting& setting_;
+  const Picker* picker_;
+  script::Heap heap_;
+  script::Interpreter interpreter_;
+  std::deque<script::Native> functions_;
+  PlanBuilder plan_;
+  SourceId source_;
+  std::map<std::string_view, GroupId> groups_;
+  std::vector<Memo> memos_;
+  Origins origins_;
+  std::map<Location, std::vector<Rank>>
+      own_peers_;  // The ranks that a call makes their own peer, under gloo.
+  std::vector<Pick> picks_;
+  std::vector<ReferenceProgram::Output> outputs_;
+
+  // Of the rank that is running.
+  Rank rank_{};
+  std::optional<ProgramBuilder> builder_;
+  std::optional<OpenBatch> batch_;
+  std::vector<MessageRequest> batched_messages_;
+  std::vector<BufferId> operands_;
+};
+
+}  // namespace rehearse::detail::program

@@ -1,0 +1,92 @@
+#include "base/text.h"
+#include "formats/scenario/program/host.h"
+
+namespace rehearse::detail::program {
+
+class Host::StreamBlock final : public script::Object {
+ public:
+  StreamBlock(ProgramBuilder& builder, LaneId stream, script::Heap& heap)
+      : builder_(builder), stream_(stream), outer_streams_(&heap) {}
+
+  std::string_view type_name() const override { return "stream"; }
+
+  std::optional<Value> enter() override {
+    outer_streams_.push_back(builder_.current_stream());
+    builder_.select_stream(stream_);
+    return script::None{};
+  }
+
+  void exit() override {
+    builder_.select_stream(outer_streams_.back());
+    outer_streams_.pop_back();
+  }
+
+ private:
+  ProgramBuilder& builder_;
+  LaneId stream_;
+  std::pmr::vector<LaneId>
+      outer_streams_;  // A script may keep this in a variable and enter it inside itself.
+};
+
+// `h.wait()`, as PyTorch spells it.
+std::optional<Value> Host::Handle::attribute(std::string_view attribute_name) {
+  static const script::Native method("wait(self)",
+                                     [](const Call& call) { return call.object<Handle>(0).host.wait(call); });
+  if (attribute_name != "wait") return std::nullopt;
+  return host.heap_.make<script::Method>(&method, this);
+}
+
+// Or the lines after it would quietly be checked without it.
+void Host::require_with(const Call& call) {
+  if (call.site.is_discarded)
+    fail("`{0}` does nothing by itself; write `with {0}(...):`", call.function_name());
+}
+
+LaneId Host::stream_at(const Call& call, std::size_t parameter) {
+  const std::string_view name = call.text(parameter);
+  if (!has_streams(setting_.backend) && name != "main") {
+    fail("`{}` has no streams, so there is no stream {}", name_of(setting_.backend), ticked(name));
+  }
+  return builder_->stream_named(name);
+}
+
+ProgramBuilder::Handle Host::handle_at(const Call& call) const {
+  if (script::is<script::None>(call[0])) {
+    fail("`{}` needs a handle, not None; `isend`, `irecv`, `record` and `async_op=True` give one",
+         call.function_name());
+  }
+  const Handle& handle = call.object<Handle>(0);
+  if (batch_ && batch_->handle == &handle)
+    fail("a batch starts when its `with` ends, so wait for it after that");
+  return handle.task;
+}
+
+Value Host::stream(const Call& call) {
+  require_with(call);
+  return call.heap.make<StreamBlock>(*builder_, stream_at(call, 0), call.heap);
+}
+
+Value Host::record(const Call& /*call*/) { return make_handle(builder_->record()); }
+
+Value Host::record_stream(const Call& call) {
+  auto& buffer = call.object<BufferObject>(0);
+  builder_->record_stream(buffer.id, stream_at(call, 1));
+  ++buffer.times_recorded;
+  return script::None{};
+}
+
+Value Host::wait(const Call& call) {
+  builder_->wait(handle_at(call), site_of(call));
+  return script::None{};
+}
+
+Value Host::synchronize(const Call& call) {
+  if (call.is_given(0)) {
+    builder_->synchronize(handle_at(call), site_of(call));
+  } else {
+    builder_->synchronize_all(site_of(call));
+  }
+  return script::None{};
+}
+
+}  // namespace rehearse::detail::program

@@ -1,0 +1,237 @@
+#include "formats/schedule/schedule_csv.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <map>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "formats/schedule/csv.h"
+#include "plan/schedule/lower.h"
+
+namespace rehearse::detail {
+namespace {
+
+// What we read and PyTorch does not.
+enum class Habit : std::uint8_t {
+  byte_order_mark,
+  utf16,
+  separator_line,
+  separator,
+  blank_line,
+  blank_cell,
+  lower_case,
+  space_before_quote
+};
+
+struct HabitText {
+  std::string_view what;
+  std::string_view help;
+};
+
+HabitText habit_text(Habit habit) {
+  switch (habit) {
+    case Habit::byte_order_mark:
+      return {"a byte order mark", "save the file as UTF-8 without the mark"};
+    case Habit::utf16:
+      return {"UTF-16 text", "save the file as UTF-8"};
+    case Habit::separator_line:
+      return {"a `sep=` line", "remove the line"};
+    case Habit::separator:
+      return {"a separator other than the comma", "separate the cells with commas"};
+    case Habit::blank_line:
+      return {"a line without actions", "remove such lines, because PyTorch counts each as a rank"};
+    case Habit::blank_cell:
+      return {"a blank cell in the compute_comms form", "remove blank cells, and commas at the ends of rows"};
+    case Habit::lower_case:
+      return {"an action in lower case", "write actions in capitals"};
+    case Habit::space_before_quote:
+      return {"a space before an opening quote", "remove the spaces or the quotes"};
+  }
+  UNREACHABLE();
+}
+
+constexpr auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
+char to_upper(char c) { return is_lower(c) ? static_cast<char>(c - 'a' + 'A') : c; }
+constexpr auto is_in_word = [](char c) { return c == '_' || is_lower(c) || (c >= 'A' && c <= 'Z'); };
+
+// Removes the longest start of `text` whose characters all pass `test`, and returns it.
+template <class Test>
+std::string_view take_while(std::string_view& text, const Test& test) {
+  const std::string_view taken(text.begin(), std::ranges::find_if_not(text, test));
+  text.remove_prefix(taken.size());
+  return taken;
+}
+
+class Parser {
+ public:
+  Parser(SharedSource source, const Limits& limits) : source_(std::move(source)), limits_(limits) {}
+
+  ParsedSchedule run(Encoding encoding) && {
+    if (encoding != Encoding::utf8) {
+      note(encoding == Encoding::utf16 ? Habit::utf16 : Habit::byte_order_mark, {1, 1});
+    }
+    const CsvDialect dialect = dialect_of(*source_);
+    if (dialect.is_declared) note(Habit::separator_line, Excerpt{source_->line(1), 1}.location());
+    // What follows the last line end is a line only if it holds something.
+    const std::uint32_t lines =
+        source_->line_count() - (source_->line(source_->line_count()).empty() ? 1 : 0);
+    for (std::uint32_t line = dialect.is_declared ? 2 : 1; line <= lines; ++line) {
+      read_row(line, dialect.separator);
+    }
+    if (rows_.empty())
+      refuse({1, 1}, "the file has no actions; a schedule has a row such as `0F0,0B0` for each rank");
+    if (dialect.separator != ',') note(Habit::separator, rows_[Rank{0}].front().location);
+    Schedule schedule = infer_schedule(source_, std::move(rows_));
+    if (schedule.is_compute_only) habits_.erase(Habit::blank_cell);
+    return {std::move(schedule), warnings()};
+  }
+
+ private:
+  [[noreturn]] void refuse(Location location, const std::string& cause) const {
+    throw InputError({source_, location}, cause);
+  }
+  [[noreturn]] void refuse(const Excerpt& cell, std::string_view predicate) const {
+    refuse(cell.location(), fmt::format("{} {}", ticked(cell.text), predicate));
+  }
+  void note(Habit habit, Location location) { habits_.try_emplace(habit, location); }
+
+  std::vector<Finding> warnings() const {
+    std::vector<Finding> findings;
+    for (const auto& [habit, location] : habits_) {
+      const auto [what, help] = habit_text(habit);
+      findings.push_back({.kind = Kind::invalid_schedule,
+                          .severity = Severity::warning,
+                          .message = fmt::format("PyTorch cannot load this file, because it has {}", what),
+                          .labels = {{{source_, location}, "first seen here"}},
+                          .help = std::string(help)});
+    }
+    return findings;
+  }
+
+  void read_row(std::uint32_t line, char separator) {
+    Row row;
+    std::optional<Location> blank;
+    for_each_cell(source_, line, separator, [&](const CsvCell& cell) {
+      if (cell.has_space_before_quote) note(Habit::space_before_quote, cell.content.location());
+      if (cell.content.text.starts_with('(')) {
+        read_overlap(cell.content, row);
+      } else if (!cell.content.text.empty()) {
+        row.push_back(read_action(cell.content));
+      } else if (!blank) {
+        blank = cell.content.location();
+      }
+    });
+    if (row.empty()) return note(Habit::blank_line, {line, 1});
+    if (blank) note(Habit::blank_cell, *blank);
+    if (rows_.size() == limits_.ranks.most) refuse({line, 1}, limits_.ranks.refusal("the schedule"));
+    rows_.add(std::move(row));
+  }
+
+  void read_overlap(const Excerpt& cell, Row& row) {
+    const std::size_t close = cell.text.find(')');
+    const std::size_t first = row.size();
+    if (close != std::string_view::npos && in_capitals(cell.text.substr(close + 1), cell) == "OVERLAP_F_B") {
+      for (Excerpt rest = cell.first(close).after(1); !rest.text.empty();) {
+        const std::size_t end = std::min(rest.text.find(';'), rest.text.size());
+        if (const Excerpt part = rest.first(end).trimmed(); !part.text.empty()) {
+          row.push_back(read_action(part));
+          row.back().overlaps_previous = row.size() > first + 1;
+        }
+        rest = rest.after(std::min(end + 1, rest.text.size()));
+      }
+    }
+    if (row.size() == first) refuse(cell, "is not an overlap, which looks like `(0F3;3B1)OVERLAP_F_B`");
+  }
+
+  Action read_action(const Excerpt& cell) {
+    if (++actions_ > limits_.tasks.most) refuse(cell.location(), limits_.tasks.refusal("the schedule"));
+    std::string_view rest = cell.text;
+    const std::string_view stage = take_while(rest, is_digit);
+    const std::string_view word = take_while(rest, is_in_word);
+    const std::string_view microbatch = take_while(rest, is_digit);
+    if (stage.empty() || word.empty()) {
+      refuse(cell,
+             "is not an action such as `0F1` or `2SEND_B3`; a schedule is one row of actions for each rank, "
+             "with no title, header, row names or comments");
+    }
+    const Verb verb = read_verb(word, cell);
+    if (has_microbatch(verb) && microbatch.empty()) {
+      refuse(cell, fmt::format("needs a micro-batch number right after {}", ticked(word)));
+    }
+    if (!rest.empty()) {
+      refuse(cell,
+             fmt::format("has {} after its action, which PyTorch would silently drop; give each action a "
+                         "cell of its own",
+                         ticked(rest)));
+    }
+    return {Stage{read_number(stage, cell)}, verb, has_microbatch(verb) ? read_number(microbatch, cell) : 0,
+            cell.location()};
+  }
+
+  Verb read_verb(std::string_view word, const Excerpt& cell) {
+    const auto names = verb_names();
+    if (const auto exact = std::ranges::find(names, word); exact != names.end()) {
+      return id_at<Verb>(exact - names.begin());
+    }
+    const std::string name = in_capitals(word, cell);
+    if (name == "BW") {
+      refuse(cell,
+             "has the old spelling, which PyTorch no longer reads; in such a file, change every B to I and "
+             "then every BW to B");
+    }
+    return id_at<Verb>(position_among(names, name, "action", {source_, cell.location()}));
+  }
+
+  std::string in_capitals(std::string_view word, const Excerpt& cell) {
+    std::string capitals(word);
+    std::ranges::transform(capitals, capitals.begin(), to_upper);
+    if (capitals != word) note(Habit::lower_case, cell.location());
+    return capitals;
+  }
+
+  std::uint32_t read_number(std::string_view digits, const Excerpt& cell) const {
+    std::int32_t number = 0;
+    if (std::from_chars(digits.data(), digits.data() + digits.size(), number).ec != std::errc{}) {
+      refuse(cell, "has a number that is too large for a stage or a micro-batch");
+    }
+    return static_cast<std::uint32_t>(number);
+  }
+
+  SharedSource source_;
+  const Limits& limits_;
+  Table<Rank, Row> rows_;
+  std::uint64_t actions_ = 0;
+  std::map<Habit, Location> habits_;
+};
+
+}  // namespace
+
+ParsedSchedule parse_schedule(const DecodedText& text, const Limits& limits) {
+  return Parser(text.source, limits).run(text.encoding);
+}
+
+Scenario read_schedule(const std::string& path, const ReadOptions& options) {
+  return read_schedule(decode_text(path, read_file(path, options.limits.file_bytes)), options);
+}
+
+Scenario read_schedule(const DecodedText& text, const ReadOptions& options) {
+  if (!options.params.empty()) {
+    throw InputError({text.source}, fmt::format("a schedule has no parameters, so {} cannot be set",
+                                                ticked(options.params.front().first)));
+  }
+  const auto parsed = std::make_shared<const ParsedSchedule>(parse_schedule(text, options.limits));
+  // Under gloo's rules a transfer holds up nothing but its consumer.
+  const bool are_free = options.implied_transfers_are_free && parsed->schedule.is_compute_only;
+  const Backend backend = options.backend.value_or(are_free ? Backend::gloo : Backend::nccl);
+  const auto lower = [parsed, backend, limits = options.limits](const Picker&) {
+    Job job = lower_schedule(parsed->schedule, backend, limits);
+    job.findings.insert(job.findings.end(), parsed->warnings.begin(), parsed->warnings.end());
+    return job;
+  };
+  return {.lower = lower, .backend = backend};
+}
+
+}  // namespace rehearse::detail

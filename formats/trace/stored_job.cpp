@@ -1,0 +1,159 @@
+#include "formats/trace/stored_job.h"
+
+#include <algorithm>
+
+#include "graph/graph.h"
+
+// Users keep files in this form, so the fields of a released version never change or move.
+namespace rehearse::detail {
+
+void fields(Archive& archive, Location& location) { archive(location.line, location.column, location.width); }
+void fields(Archive& archive, Box& box) { archive(box.begin, box.shape); }
+void fields(Archive& archive, Operator& op) { archive(op.name, op.attributes); }
+
+void fields(Archive& archive, TensorType& type) {
+  archive.choice(type.dtype, DType::u8);
+  archive(type.shape);
+}
+
+void fields(Archive& archive, Tensor& tensor) {
+  TensorType type = tensor.type();
+  archive(type);
+  const std::string_view bytes =
+      archive.bytes({reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size()});
+  if (!archive.is_reading()) return;
+  check_type(type);
+  const bool is_valid = type.dtype != DType::boolean ||
+                        std::ranges::all_of(bytes, [](char byte) { return byte == 0 || byte == 1; });
+  if (!is_valid || bytes.size() != type.bytes()) Archive::refuse();
+  tensor = Tensor(type);
+  std::ranges::copy(std::as_bytes(std::span(bytes)), tensor.bytes().begin());
+}
+
+// The logical graph.
+
+void fields(Archive& archive, Placement& placement) { archive(placement.mesh, placement.ranks); }
+void fields(Archive& archive, Graph::Output& output) { archive(output.name, output.node, output.location); }
+void fields(Archive& archive, Graph::Update& update) { archive(update.variable, update.value); }
+
+void fields(Archive& archive, AxisLayout& layout) {
+  archive.choice(layout.form, AxisLayout::Form::partial);
+  archive(layout.axis);
+}
+
+void fields(Archive& archive, Graph::Input& input) {
+  archive.choice(input.role, Graph::Role::constant);
+  archive(input.name, input.value);
+}
+
+void fields(Archive& archive, Graph::Node& node) {
+  archive.choice(node.timing, Graph::Timing::after);
+  archive.choice(node.pass, Graph::Pass::update);
+  archive(node.work, node.operands, node.type, node.placement, node.layout, node.origin, node.location);
+}
+
+void fields(Archive& archive, Graph& graph) {
+  archive(graph.steps, graph.microbatches, graph.placements, graph.nodes, graph.fetches, graph.updates);
+}
+
+// One rank's plan.
+
+void fields(Archive& archive, Stretch& stretch) { archive(stretch.first, stretch.count); }
+void fields(Archive& archive, Compute& compute) { archive(compute.kernel, compute.inputs, compute.output); }
+void fields(Archive& archive, Exchange& exchange) { archive(exchange.messages); }
+void fields(Archive& archive, Free& free) { archive(free.buffer); }
+
+void fields(Archive& archive, Task& task) {
+  archive.choice(task.role, Role::compute);
+  archive(task.work, task.site, task.lane, task.acts, task.detached);
+}
+
+void fields(Archive& archive, Edge& edge) {
+  archive.choice(edge.kind, EdgeKind::queue);
+  archive(edge.from, edge.to, edge.depth, edge.site);
+}
+
+void fields(Archive& archive, Message& message) {
+  archive.choice(message.direction, Direction::receive);
+  archive(message.peer, message.channel, message.buffer, message.site);
+}
+
+void fields(Archive& archive, Collective& collective) {
+  archive.choice(collective.pattern, Pattern::scatter);
+  archive.choice(collective.reduction, Reduction::max);
+  archive(collective.channel, collective.root, collective.input, collective.output, collective.splits);
+}
+
+void fields(Archive& archive, Lane& lane) {
+  archive.choice(lane.kind, LaneKind::allocator);
+  archive(lane.name, lane.order);
+}
+
+void fields(Archive& archive, Buffer& buffer) {
+  archive.choice(buffer.initially, Initially::input);
+  archive(buffer.type, buffer.site, buffer.input, buffer.meaning, buffer.microbatch, buffer.is_activation,
+          buffer.rate, buffer.slots);
+}
+
+void fields(Archive& archive, RankPlan& rank) {
+  archive(rank.tasks, rank.edges, rank.lanes, rank.buffers, rank.operands, rank.messages, rank.splits);
+}
+
+// What the ranks share.
+
+void fields(Archive& archive, Opaque& opaque) { archive(opaque.name); }
+void fields(Archive& archive, Scale& scale) { archive(scale.factor.numerator, scale.factor.denominator); }
+void fields(Archive& archive, Part& part) { archive(part.position); }
+void fields(Archive& archive, Feed& feed) { archive(feed.input); }
+void fields(Archive& archive, Fetch& fetch) { archive(fetch.name); }
+void fields(Archive& archive, Rearrange::Piece& piece) { archive(piece.operand, piece.from, piece.to); }
+void fields(Archive& archive, Rearrange& rearrange) { archive(rearrange.pieces, rearrange.divisor); }
+void fields(Archive& archive, Claim& claim) {
+  archive(claim.node, claim.layouts.operands, claim.layouts.result);
+}
+void fields(Archive& archive, Kernel& kernel) {
+  archive(kernel.function, kernel.cost, kernel.accumulates, kernel.claim);
+}
+void fields(Archive& archive, Site& site) { archive(site.source, site.location, site.label, site.variable); }
+void fields(Archive& archive, Input& input) { archive(input.name, input.box, input.rows_per_act); }
+void fields(Archive& archive, Group& group) { archive(group.name, group.members); }
+
+void fields(Archive& archive, Channel& channel) {
+  archive.choice(channel.traffic, Traffic::first_contact);
+  archive(channel.group, channel.tag);
+}
+
+void fields(Archive& archive, Fault& fault) {
+  archive.choice(fault.type, Fault::Type::crash);
+  archive(fault.rank, fault.peer, fault.amount, fault.task, fault.act);
+}
+
+void fields(Archive& archive, Plan& plan) {
+  archive.choice(plan.backend, Backend::mpi);
+  archive.choice(plan.arithmetic, Arithmetic::modular);
+  archive(plan.steps, plan.repeats, plan.sources, plan.names, plan.sites, plan.types, plan.kernels,
+          plan.inputs, plan.groups, plan.channels, plan.ranks, plan.faults);
+}
+
+// The job.
+
+void fields(Archive& archive, ReferenceProgram::Output& output) { archive(output.fetch, output.owners); }
+void fields(Archive& archive, ReferenceProgram& reference) { archive(reference.plan, reference.outputs); }
+void fields(Archive& archive, Pick& pick) { archive(pick.rank, pick.location, pick.text); }
+void fields(Archive& archive, Label& label) { archive(label.place.source, label.place.location, label.text); }
+
+// Kinds are stored by name, because their order is that of a report and may change.
+void fields(Archive& archive, Finding& finding) {
+  const std::string_view kind = archive.bytes(name_of(finding.kind));
+  if (archive.is_reading()) finding.kind = id_at<Kind>(position_among(kind_names(), kind, "kind", {}));
+  archive.choice(finding.severity, Severity::warning);
+  archive(finding.message, finding.labels, finding.reasons, finding.notes, finding.help, finding.ranks,
+          finding.culprits);
+}
+
+void fields(Archive& archive, Job& job) {
+  archive.choice(job.client, Client::single);
+  archive(job.plan, job.program, job.graph, job.findings, job.picks, job.is_schedule, job.memory_limit);
+}
+
+}  // namespace rehearse::detail

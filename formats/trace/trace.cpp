@@ -1,0 +1,101 @@
+#include "formats/trace/trace.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+#include "base/hash.h"
+#include "formats/trace/crash_log.h"
+#include "formats/trace/stored_job.h"
+#include "plan/validate.h"
+
+// A trace is one line of text, `rehearse trace VERSION SIZE CHECKSUM`, and then SIZE bytes of archive.
+namespace rehearse::detail {
+
+void fields(Archive& archive, TraceInputs& inputs) { archive(inputs.seed, inputs.given); }
+
+void fields(Archive& archive, Event& event) {
+  const std::uint64_t stored =
+      archive.number(std::uint64_t{index(event.task)} * 2 + index(event.phase), 0x1FFFFFFFFU);
+  if (archive.is_reading()) event = {id_at<TaskId>(stored / 2), id_at<Phase>(stored % 2)};
+}
+
+namespace {
+
+constexpr std::string_view magic = "rehearse trace ";
+constexpr std::uint32_t current_version = 1;
+
+void transfer(Archive& archive, Trace& trace) {
+  archive.choice(trace.model, Model::one_call_at_a_time);
+  archive.choice(trace.gravity, Severity::warning);
+  archive(trace.job, trace.journals, trace.inputs, trace.buffers_at_will, trace.is_black_box);
+  const std::string digest = digest_of(trace.journals);
+  if (archive.bytes(digest) != digest) Archive::refuse();
+}
+
+// Takes a number and the character after it.
+std::uint64_t take_number(std::string_view& bytes, int base) {
+  std::uint64_t number = 0;
+  const auto [end, error] = std::from_chars(bytes.data(), bytes.data() + bytes.size(), number, base);
+  const auto taken = static_cast<std::size_t>(end - bytes.data()) + 1;
+  if (error != std::errc() || taken > bytes.size())
+    throw InputError("its first line is cut short or damaged");
+  bytes.remove_prefix(taken);
+  return number;
+}
+
+Trace decode(std::string_view file) {
+  std::string_view bytes = file;
+  if (bytes.starts_with("\x1F\x8B")) throw InputError("it is compressed; unpack it with gunzip");
+  if (bytes.starts_with("version https://git-lfs"))
+    throw InputError("it is a Git LFS pointer; run `git lfs pull`");
+  if (bytes.starts_with(magic) && bytes.substr(0, bytes.find('\n')).ends_with('\r'))
+    throw InputError(
+        "its line ends were converted; copy it again as binary, and mark `*.trace binary` in .gitattributes");
+  if (!bytes.starts_with(magic)) throw InputError("it is not a trace, such as `check --trace FILE` saves");
+  bytes.remove_prefix(magic.size());
+  const std::uint64_t version = take_number(bytes, 10);
+  if (version == 0 || version > current_version) {
+    throw InputError(fmt::format("it has version {}, and this rehearse reads up to {}; use a newer one",
+                                 version, current_version));
+  }
+  const std::uint64_t size = take_number(bytes, 10);
+  const std::uint64_t checksum = take_number(bytes, 16);
+  if (bytes.size() < size)
+    throw InputError(fmt::format("it is truncated, with {} of its {} bytes", bytes.size(), size));
+  const std::uint64_t trace_bytes = file.size() - bytes.size() + size;
+  bytes = bytes.substr(0, size);
+  if (hash_bytes(bytes) != checksum) throw InputError("it is corrupt: its checksum does not match");
+
+  Trace trace;
+  Archive archive = Archive::for_reading(static_cast<std::uint32_t>(version), bytes);
+  transfer(archive, trace);
+  if (!archive.is_at_end() || !trace.job || trace.journals.size() != trace.job->plan.ranks.size())
+    Archive::refuse();
+  validate(*trace.job);
+  if (trace.is_black_box) {
+    read_black_box(file, trace_bytes, trace);
+  } else if (file.size() > trace_bytes) {
+    throw InputError("it is corrupt: it goes on after its end");
+  }
+  return trace;
+}
+
+}  // namespace
+
+std::string encode_trace(const Trace& trace) {
+  Archive archive = Archive::for_writing(current_version);
+  transfer(archive, const_cast<Trace&>(trace));
+  const std::string& body = archive.written();
+  return fmt::format("{}{} {} {:016x}\n", magic, current_version, body.size(), hash_bytes(body)) + body;
+}
+
+Trace decode_trace(const std::string& path, std::string_view bytes) {
+  try {
+    return decode(bytes);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: cannot replay this file: {}", path, error.cause()));
+  }
+}
+
+}  // namespace rehearse::detail

@@ -1,0 +1,86 @@
+#include "record/flight_recorder/diagnose.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "record/flight_recorder/hangs.h"
+#include "record/flight_recorder/mismatches.h"
+
+namespace rehearse::detail::dumps {
+namespace {
+
+void sort_uniquely(std::vector<Rank>& ranks) {
+  std::ranges::sort(ranks);
+  ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
+}
+
+// A call that has completed on one rank, and that another's dump does not have yet.
+std::optional<std::string> unevenness_of(const Logs& logs) {
+  for (const Team& team : logs.groups) {
+    for (const auto& [ends, link] : team.links) {
+      const bool are_whole = std::ranges::all_of(std::array{ends.first, ends.second}, [&](Rank rank) {
+        return logs.dumps[rank] && logs.dumps[rank]->is_whole;
+      });
+      if (!are_whole || link.sends.size() == link.receives.size()) continue;
+      return fmt::format("in group {}, rank {} has {} to rank {}, which has {}", team.name, index(ends.first),
+                         counted(link.sends.size(), "send"), index(ends.second),
+                         counted(link.receives.size(), "receive"));
+    }
+    if (team.members.empty()) continue;
+    const Member& furthest = *std::ranges::max_element(team.members, {}, &Member::completed);
+    for (const Member& member : team.members) {
+      if (!member.knows_issued || member.issued >= furthest.completed) continue;
+      return fmt::format("in group {}, rank {} has completed {}, and rank {} has issued only {}", team.name,
+                         index(furthest.rank), counted(furthest.completed, "collective"), index(member.rank),
+                         member.issued);
+    }
+  }
+  return std::nullopt;
+}
+
+// Why logs without a finding still do not show a healthy job.
+std::vector<std::string> gaps_in(const Logs& logs, std::uint64_t calls) {
+  std::vector<std::string> gaps;
+  if (calls == 0) gaps.emplace_back("the dumps hold no calls; set TORCH_FR_BUFFER_SIZE=2000 for the job");
+  if (const auto unevenness = unevenness_of(logs))
+    gaps.push_back(*unevenness + ": the dumps are of different moments, or a buffered call has no partner");
+  return gaps;
+}
+
+}  // namespace
+
+Result diagnose(const Folder& folder, const Hints& hints, const Limits& limits) {
+  const Logs logs(folder.dumps, hints, limits.ranks);
+  const Standstill standstill = find_standstill(logs);
+  Result result{.findings = find_logged_mismatches(logs, standstill)};
+  Hangs hangs = find_logged_hangs(logs, standstill, result.findings);
+  std::ranges::move(hangs.findings, std::back_inserter(result.findings));
+  for (Finding& finding : result.findings) {
+    sort_uniquely(finding.ranks);
+    sort_uniquely(finding.culprits);
+  }
+
+  const bool is_nccl = std::ranges::any_of(logs.groups, &Team::follows_device);
+  result.checked = {.backend = is_nccl ? Backend::nccl : Backend::gloo,
+                    .ranks = static_cast<std::uint32_t>(logs.dumps.size()),
+                    .properties = {{Kind::mismatch, Coverage::sampled}, {Kind::hang, Coverage::sampled}}};
+  for (const Dump& dump : folder.dumps) result.checked.tasks += dump.calls.size();
+  if (result.findings.empty()) {
+    result.notes = std::move(hangs.doubts);
+    std::ranges::move(gaps_in(logs, result.checked.tasks), std::back_inserter(result.notes));
+  }
+  if (const std::vector<Rank> missing = logs.ranks_without_dump(); !missing.empty())
+    result.notes.push_back("there is no dump of " + ranks_text(missing));
+  conclude(result, result.notes.empty() ? Verdict::passed : Verdict::inconclusive);
+  if (!is_nccl && result.findings.empty())
+    result.notes.emplace_back("gloo logs no sends or receives, so a hang among those cannot be seen");
+  if (!folder.ignored.empty()) {
+    result.notes.push_back(fmt::format("ignored {}, such as {}", counted(folder.ignored.size(), "other file"),
+                                       ticked(folder.ignored[0])));
+  }
+  return result;
+}
+
+}  // namespace rehearse::detail::dumps

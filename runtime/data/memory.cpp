@@ -1,0 +1,97 @@
+#include "runtime/data/memory.h"
+
+#include <fmt/core.h>
+
+#include <limits>
+
+#include "base/hash.h"
+#include "runtime/data/agreement.h"
+#include "runtime/data/elements.h"
+
+namespace rehearse::detail {
+
+std::uint64_t memory_needed(const Plan& plan, Rank rank) {
+  std::uint64_t total = 0;
+  for (const Buffer& buffer : plan.ranks[rank].buffers) {
+    const std::uint64_t element_bytes =
+        std::uint64_t{bytes_of(stored_type(plan, buffer.type).dtype)} * buffer.slots;
+    std::uint64_t bytes = 0;
+    if (__builtin_mul_overflow(plan.types[buffer.type].count(), element_bytes, &bytes) ||
+        __builtin_add_overflow(total, bytes, &total)) {
+      return std::numeric_limits<std::uint64_t>::max();
+    }
+  }
+  return total;
+}
+
+Memory::Memory(const Plan& plan, Rank rank, Inputs inputs, const Limit& tensor_bytes,
+               std::uint32_t first_step)
+    : plan_(&plan),
+      own_(&plan.ranks[rank]),
+      rank_(rank),
+      inputs_(std::move(inputs)),
+      first_step_(first_step),
+      slots_(*own_) {
+  if (memory_needed(plan, rank) > tensor_bytes.most) {
+    const Buffer& largest = std::ranges::max(
+        own_->buffers, {}, [&](const Buffer& buffer) { return plan.types[buffer.type].count(); });
+    throw InputError(plan.place_of(largest.site), tensor_bytes.refusal("one rank's memory"));
+  }
+  tensors_.items.reserve(slots_.size());
+  for (const Buffer& buffer : own_->buffers) {
+    for (std::uint32_t left = buffer.slots; left > 0; --left) {
+      const SlotId slot = tensors_.add(Tensor(stored_type(plan, buffer.type)));
+      if (buffer.initially == Initially::unwritten) spoil(slot);
+      if (buffer.initially == Initially::input) inputs_.read(plan, buffer.input, first_step, tensors_[slot]);
+    }
+  }
+}
+
+void Memory::run(TaskId task, std::uint32_t act, std::vector<Fetched>& fetches) {
+  const Task& running = own_->tasks[task];
+  if (const auto* free = std::get_if<Free>(&running.work)) spoil(slots_.used_by(free->buffer, running, act));
+  const auto* work = std::get_if<Compute>(&running.work);
+  if (!work) return;
+  gather_operands(*work, task, act);
+  if (plan_->function_if<Fetch>(running)) {
+    for (const Tensor* value : operands_) fetches.push_back({task, step_of(task, act), *value});
+  } else if (work->output != none<BufferId>) {
+    compute(task, act, *work);
+  }
+}
+
+void Memory::gather_operands(const Compute& work, TaskId task, std::uint32_t act) {
+  operands_.clear();
+  for (const BufferId buffer : own_->inputs_of(work)) {
+    const Stretch values =
+        operands_of(plan_->kernels[work.kernel], own_->buffers[buffer], own_->tasks[task], act);
+    for (std::uint32_t i = 0; i < values.count; ++i) {
+      operands_.push_back(&tensors_[slots_.holding(buffer, values.first + i)]);
+    }
+  }
+}
+
+void Memory::compute(TaskId task, std::uint32_t act, const Compute& work) {
+  const Kernel& kernel = plan_->kernels[work.kernel];
+  Tensor& output = tensor_of(work.output, task, act);
+  const bool adds = adds_to_output(kernel, own_->buffers[work.output], own_->tasks[task], act);
+  const bool is_direct = !adds && std::ranges::find(operands_, &output) == operands_.end();
+  if (!is_direct && scratch_.type() != output.type()) scratch_ = Tensor(output.type());
+  Tensor& result = is_direct ? output : scratch_;
+  if (const auto* feed = std::get_if<Feed>(&kernel.function)) {
+    inputs_.read(*plan_, feed->input, step_of(task, act), result, act % own_->tasks[task].acts);
+  } else {
+    evaluate(*plan_, kernel.function, operands_, result);
+  }
+  if (adds) {
+    add_to(plan_->arithmetic, output, result);
+  } else if (!is_direct) {
+    std::ranges::copy(result.bytes(), output.bytes().begin());
+  }
+}
+
+void Memory::spoil(SlotId slot) {
+  fill_with_garbage(plan_->arithmetic, tensors_[slot], mix(index(rank_), index(slot)));
+}
+
+}  // namespace rehearse::detail

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "base/limits.h"
+#include "runtime/access.h"
+#include "runtime/data/kernels.h"
+
+namespace rehearse::detail {
+
+// A value that a fetch has read.
+struct Fetched {
+  TaskId task;
+  std::uint32_t step;
+  Tensor value;
+
+  bool operator==(const Fetched&) const = default;
+};
+
+// Each rank's, in the order in which it read them.
+using Fetches = Table<Rank, std::vector<Fetched>>;
+
+// The bytes of tensors in one rank's memory, or the largest number if they are more than that.
+std::uint64_t memory_needed(const Plan& plan, Rank rank);
+
+// One rank's real memory: a tensor for each slot, which never moves. The executor and the simulator both
+// compute with it. The plan must outlive it.
+class Memory {
+ public:
+  // Throws past the limit. `first_step` lets a reference of one step stand for a later one.
+  Memory(const Plan& plan, Rank rank, Inputs inputs, const Limit& tensor_bytes, std::uint32_t first_step = 0);
+
+  // Does one act's work, if it is a kernel or a free. A fetch appends to `fetches`.
+  void run(TaskId task, std::uint32_t act, std::vector<Fetched>& fetches);
+
+  const Table<SlotId, Tensor>& slots() const { return tensors_; }
+  // What an act of a call reads or writes.
+  Tensor& tensor_of(BufferId buffer, TaskId task, std::uint32_t act) {
+    return tensors_[slots_.used_by(buffer, own_->tasks[task], act)];
+  }
+  // Empty if `buffer` is none.
+  std::span<std::byte> bytes_of(BufferId buffer, TaskId task, std::uint32_t act) {
+    return buffer == none<BufferId> ? std::span<std::byte>{} : tensor_of(buffer, task, act).bytes();
+  }
+
+ private:
+  void gather_operands(const Compute& work, TaskId task, std::uint32_t act);
+  void compute(TaskId task, std::uint32_t act, const Compute& work);
+  void spoil(SlotId slot);
+  std::uint32_t step_of(TaskId task, std::uint32_t act) const {
+    return first_step_ + act / own_->tasks[task].acts;
+  }
+
+  const Plan* plan_;
+  const RankPlan* own_;
+  Rank rank_;
+  Inputs inputs_;
+  std::uint32_t first_step_;
+  Slots slots_;
+  Table<SlotId, Tensor> tensors_;
+  std::vector<const Tensor*> operands_;
+  Tensor scratch_;
+};
+
+}  // namespace rehearse::detail
