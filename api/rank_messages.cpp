@@ -39,25 +39,25 @@ void fields(Archive& archive, RunRequest& request) {
 namespace rehearse {
 namespace {
 
-template <class Letter>
-std::string written_letter(Letter& letter) {
+template <class ControlMessage>
+std::string encode_message(ControlMessage& message) {
   detail::Archive archive = detail::Archive::for_writing(1);
-  archive(letter);
+  archive(message);
   return archive.written();
 }
 
-template <class Letter>
-Letter read_letter(std::string_view bytes) {
-  Letter letter;
-  detail::Archive::for_reading(1, bytes)(letter);
-  return letter;
+template <class ControlMessage>
+ControlMessage decode_message(std::string_view bytes) {
+  ControlMessage message;
+  detail::Archive::for_reading(1, bytes)(message);
+  return message;
 }
 
 }  // namespace
 
-std::string encode_request(RunRequest request) { return written_letter(request); }
-RunRequest decode_request(std::string_view bytes) { return read_letter<RunRequest>(bytes); }
-std::string encode_result(Result result) { return written_letter(result); }
-Result decode_result(std::string_view bytes) { return read_letter<Result>(bytes); }
+std::string encode_request(RunRequest request) { return encode_message(request); }
+RunRequest decode_request(std::string_view bytes) { return decode_message<RunRequest>(bytes); }
+std::string encode_result(Result result) { return encode_message(result); }
+Result decode_result(std::string_view bytes) { return decode_message<Result>(bytes); }
 
 }  // namespace rehearse

@@ -56,7 +56,7 @@ std::optional<Result> do_share(Team& team, std::string_view bytes) {
 [[noreturn]] void serve_leader(Team& team) {
   try {
     for (;; team.regroup()) {
-      const detail::Letter request = team.await(detail::Topic::job);
+      const detail::ControlMessage request = team.await(detail::Topic::job);
       try {
         do_share(team, request.bytes);
       } catch (const std::exception& error) {
@@ -69,7 +69,7 @@ std::optional<Result> do_share(Team& team, std::string_view bytes) {
 }
 
 Result lead_run(Team& team, const std::string& request) {
-  team.post_to_all(detail::Topic::job, request);
+  team.send_to_all(detail::Topic::job, request);
   std::optional<Result> result;
   try {
     result = do_share(team, team.await(detail::Topic::job).bytes);

@@ -23,11 +23,11 @@ void time_event_loop(const std::string& path, std::span<char*> settings) {
   }
   const Scenario scenario = open_scenario(path, options.read);
   const Job job = lower_with_seed(scenario, options.seed);
-  const Cluster cluster(job.plan);
-  const Joins joins(cluster.pairing, assumptions_of(scenario, options).front().model);
+  const PreparedPlan prepared(job.plan);
+  const Joins joins(prepared.pairing, assumptions_of(scenario, options).front().model);
 
   const auto start = std::chrono::steady_clock::now();
-  const TimedRun timed = time_in_any_order(job, cluster, joins, options.seed);
+  const TimedRun timed = time_in_any_order(job, prepared, joins, options.seed);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   if (timed.run.ending != Ending::finished) throw InputError("the job hangs");
   fmt::print("{{\"makespan\": {}, \"seconds\": {}}}\n", timed.makespan, elapsed.count());

@@ -32,13 +32,13 @@ void sample_arithmetic(CheckOutcome& outcome, const CheckOptions& options, bool 
   const auto job = std::make_shared<Job>(*outcome.example.job);
   job->plan.steps = sampled_steps;
   const Assumption assumption = options.assumptions.front();
-  const Cluster cluster(job->plan);
+  const PreparedPlan prepared(job->plan);
   DepthFirstScheduler scheduler;
-  const Run run = simulate(cluster, Joins(cluster.pairing, assumption.model), scheduler);
+  const Run run = simulate(prepared, Joins(prepared.pairing, assumption.model), scheduler);
   const bool is_sampled =
-      sample_numbers(*job, cluster, run, Inputs(*job, 0), options.limits.tensor_bytes, result).has_value();
+      sample_numbers(*job, prepared, run, Inputs(*job, 0), options.limits.tensor_bytes, result).has_value();
   if (result.verdict == Verdict::violated) {
-    outcome.example = {job, assumption, journals_of(cluster, run), true};
+    outcome.example = {job, assumption, journals_of(prepared, run), true};
   } else if (follows_every_slice) {
     result.notes.insert(result.notes.begin(),
                         "each task is proved to read the right step, micro-batch and slice");
@@ -91,7 +91,7 @@ class Checker {
     std::vector<Model> models(options_.assumptions.size());
     std::ranges::transform(options_.assumptions, models.begin(), &Assumption::model);
     outcome_.result.checked = coverage_of(*trial.job, std::move(models), Coverage::proved);
-    picks_.learn(trial.conducts);
+    picks_.learn(trial.behaviours);
     take_in(std::move(trial));
   }
 
@@ -131,7 +131,7 @@ class Checker {
                           options_, options);
     });
     for (std::size_t i = 0; i < draws.size(); ++i) {
-      if (draws[i].surveyed) picks_.learn(trials[i].conducts);
+      if (draws[i].surveyed) picks_.learn(trials[i].behaviours);
       if (!draws[i].surveyed && !draws[i].combination) {
         ++trials[i].effort.random_runs;
         trials[i].gaps.clear();
@@ -196,10 +196,10 @@ CheckOutcome check(const Scenario& scenario, const CheckOptions& options) {
   return Checker(scenario, options).run();
 }
 
-Result judge_run(const Job& job, const Cluster& cluster, const Joins& joins, const Run& run, Severity gravity,
-                 const Limits& limits) {
+Result judge_run(const Job& job, const PreparedPlan& prepared, const Joins& joins, const Run& run,
+                 Severity gravity, const Limits& limits) {
   Findings findings;
-  for (Evidence& evidence : Judge(job, cluster, limits).examine(joins, run)) {
+  for (Evidence& evidence : Judge(job, prepared, limits).examine(joins, run)) {
     findings.add(std::move(evidence.finding), joins.model(), gravity, job.picks);
   }
   Result result{.findings = findings.sorted(),

@@ -39,7 +39,7 @@ struct CheckOutcome {
 CheckOutcome check(const Scenario& scenario, const CheckOptions& options);
 
 // Judges one run, simulated or real. One that was cut short cannot pass.
-Result judge_run(const Job& job, const Cluster& cluster, const Joins& joins, const Run& run, Severity gravity,
-                 const Limits& limits);
+Result judge_run(const Job& job, const PreparedPlan& prepared, const Joins& joins, const Run& run,
+                 Severity gravity, const Limits& limits);
 
 }  // namespace rehearse::detail

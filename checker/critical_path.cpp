@@ -12,12 +12,12 @@ namespace {
 // Finds, for a moment, the last of the earlier ones that it had to wait for.
 class Causes {
  public:
-  Causes(const Cluster& cluster, const Joins& joins, const Table<Moment, double>& times)
-      : cluster_(cluster),
-        acts_(cluster.acts),
+  Causes(const PreparedPlan& prepared, const Joins& joins, const Table<Moment, double>& times)
+      : prepared_(prepared),
+        acts_(prepared.acts),
         joins_(joins),
         times_(times),
-        ranks_(cluster.plan.ranks.size()) {}
+        ranks_(prepared.plan.ranks.size()) {}
 
   // None for a start that waited for nothing.
   Moment of(Moment moment) {
@@ -39,10 +39,10 @@ class Causes {
   Moment of_finish(ActId act) const {
     if (times_[start_of(act)] == times_[finish_of(act)]) return start_of(act);
     Moment latest = none<Moment>;
-    for (const PartyId party : cluster_.pairing.parties_of(act)) {
+    for (const PartyId party : prepared_.pairing.parties_of(act)) {
       if (!joins_.waits(party)) continue;
       for (const PartyId member : joins_.members_of(joins_.join_of(party))) {
-        if (joins_.is_awaited(member)) keep_later(latest, start_of(cluster_.pairing.act_of(member)));
+        if (joins_.is_awaited(member)) keep_later(latest, start_of(prepared_.pairing.act_of(member)));
       }
     }
     return latest == none<Moment> ? start_of(act) : latest;
@@ -51,7 +51,7 @@ class Causes {
   Moment of_start(ActId id) {
     const auto [rank, task, number] = acts_[id];
     Moment latest = number > 0 ? finish_of(acts_.id(rank, task, number - 1)) : none<Moment>;
-    for_each_token(cluster_, acts_[id], [&](Moment cause, const Dependency&) { keep_later(latest, cause); });
+    for_each_token(prepared_, acts_[id], [&](Moment cause, const Dependency&) { keep_later(latest, cause); });
     const double time = times_[start_of(id)];
     const auto is_explained = [&] { return latest != none<Moment> && times_[latest] == time; };
     if (is_explained()) return latest;
@@ -70,7 +70,7 @@ class Causes {
     Turns& turns = ranks_[rank];
     if (!turns.lane_releases.empty()) return turns;
     turns.lane_releases.resize(acts_.of(rank).size(), none<Moment>);
-    for_each_lane_release(cluster_, rank, [&](ActId act, Moment release) {
+    for_each_lane_release(prepared_, rank, [&](ActId act, Moment release) {
       turns.lane_releases[index(act) - acts_.of(rank).first] = release;
       const bool holds_a_turn = (has_free_lane(act) && !acts_.task(act).detached) || takes_call_turn(act);
       if (holds_a_turn && times_[start_of(act)] < times_[finish_of(act)])
@@ -83,11 +83,11 @@ class Causes {
   // One that runs whichever task is ready.
   bool has_free_lane(ActId act) const {
     const LaneId lane = acts_.task(act).lane;
-    return lane != none<LaneId> && !cluster_.plan.ranks[acts_[act].rank].lanes[lane].is_ordered();
+    return lane != none<LaneId> && !prepared_.plan.ranks[acts_[act].rank].lanes[lane].is_ordered();
   }
   bool takes_call_turn(ActId act) const {
     return joins_.model() == Model::one_call_at_a_time &&
-           runs_alone(cluster_.plan, acts_[act].rank, acts_.task(act));
+           runs_alone(prepared_.plan, acts_[act].rank, acts_.task(act));
   }
 
   struct TimeOf {
@@ -95,7 +95,7 @@ class Causes {
     double operator()(Moment moment) const { return times[moment]; }
   };
 
-  const Cluster& cluster_;
+  const PreparedPlan& prepared_;
   const Acts& acts_;
   const Joins& joins_;
   const Table<Moment, double>& times_;
@@ -113,12 +113,12 @@ struct NamelessLeg {
 };
 
 // From the last to the first.
-std::vector<NamelessLeg> legs_back(const Cluster& cluster, const Joins& joins,
+std::vector<NamelessLeg> legs_back(const PreparedPlan& prepared, const Joins& joins,
                                    const Table<Moment, double>& times) {
   using enum CriticalPath::Kind;
   std::vector<NamelessLeg> legs;
   if (times.empty()) return legs;
-  Causes causes(cluster, joins, times);
+  Causes causes(prepared, joins, times);
   auto moment = id_at<Moment>(std::ranges::max_element(times) - times.begin());
   while (moment != none<Moment> && times[moment] > 0) {
     const Moment cause = causes.of(moment);
@@ -126,9 +126,11 @@ std::vector<NamelessLeg> legs_back(const Cluster& cluster, const Joins& joins,
     if (start < times[moment]) {
       const bool is_late = phase_of(moment) == Phase::start;
       const ActId act = act_of(is_late ? moment : cause);
-      const CriticalPath::Kind kind = is_late ? delay : cluster.acts.task(act).is_call() ? transfer : compute;
+      const CriticalPath::Kind kind = is_late                             ? delay
+                                      : prepared.acts.task(act).is_call() ? transfer
+                                                                          : compute;
       if (legs.empty() || legs.back().kind != kind ||
-          cluster.acts[legs.back().last].rank != cluster.acts[act].rank)
+          prepared.acts[legs.back().last].rank != prepared.acts[act].rank)
         legs.push_back({.kind = kind, .end = times[moment], .last = act});
       legs.back().start = start;
       legs.back().first = act;
@@ -146,18 +148,18 @@ std::string_view name_of(CriticalPath::Kind kind) {
   return names[index(kind)];
 }
 
-CriticalPath critical_path_of(const Cluster& cluster, const Joins& joins,
+CriticalPath critical_path_of(const PreparedPlan& prepared, const Joins& joins,
                               const Table<Moment, double>& times) {
-  std::vector<NamelessLeg> legs = legs_back(cluster, joins, times);
+  std::vector<NamelessLeg> legs = legs_back(prepared, joins, times);
   std::ranges::reverse(legs);
   CriticalPath path{.leg_count = legs.size()};
   const std::array totals{&path.compute, &path.transfer, &path.delay};
   for (const NamelessLeg& leg : legs) *totals[index(leg.kind)] += leg.end - leg.start;
   keep_longest(legs, CriticalPath::most_legs);
-  const Words words(cluster);
+  const Words words(prepared);
   for (const auto& [kind, start, end, tasks, first, last] : legs)
     path.legs.push_back(
-        {kind, cluster.acts[first].rank, start, end, tasks, words.name(first), words.name(last)});
+        {kind, prepared.acts[first].rank, start, end, tasks, words.name(first), words.name(last)});
   return path;
 }
 

@@ -49,6 +49,7 @@ void keep_longest(std::vector<Leg>& legs, std::size_t most) {
 }
 
 // For a run that has finished. It walks back once from the last finish.
-CriticalPath critical_path_of(const Cluster& cluster, const Joins& joins, const Table<Moment, double>& times);
+CriticalPath critical_path_of(const PreparedPlan& prepared, const Joins& joins,
+                              const Table<Moment, double>& times);
 
 }  // namespace rehearse::detail

@@ -6,20 +6,20 @@
 
 namespace rehearse::detail {
 
-void add_fault_costs(const Job& job, const Cluster& cluster, const Joins& joins, std::uint64_t seed,
+void add_fault_costs(const Job& job, const PreparedPlan& prepared, const Joins& joins, std::uint64_t seed,
                      Timing& timing) {
   const auto makespan_with = [&](std::span<const Fault> faults) {
-    TimedScheduler clock(cluster, seed, &joins, faults, job.hardware.get());
-    simulate(cluster, joins, clock);
+    TimedScheduler clock(prepared, seed, &joins, faults, job.hardware.get());
+    simulate(prepared, joins, clock);
     return clock.now();
   };
-  const std::vector<Fault>& faults = cluster.plan.faults;
+  const std::vector<Fault>& faults = prepared.plan.faults;
   timing.makespan_without_faults = faults.empty() ? timing.makespan : makespan_with({});
   for (auto fault = faults.begin(); fault != faults.end(); ++fault) {
     std::vector<Fault> others(faults.begin(), fault);
     others.insert(others.end(), fault + 1, faults.end());
     const double without = others.empty() ? timing.makespan_without_faults : makespan_with(others);
-    timing.faults.push_back({*fault, text_of(cluster.plan, *fault), timing.makespan - without});
+    timing.faults.push_back({*fault, text_of(prepared.plan, *fault), timing.makespan - without});
   }
 }
 

@@ -8,7 +8,7 @@
 namespace rehearse::detail {
 
 // Says whose fault lengthened a timed run that has finished, by running it again without each fault in turn.
-void add_fault_costs(const Job& job, const Cluster& cluster, const Joins& joins, std::uint64_t seed,
+void add_fault_costs(const Job& job, const PreparedPlan& prepared, const Joins& joins, std::uint64_t seed,
                      Timing& timing);
 
 // Tells the user of `check` which faults its proof has no use for.

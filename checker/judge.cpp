@@ -19,50 +19,50 @@ namespace rehearse::detail {
 namespace {
 
 // Where each call may buffer or not by itself, those that are stuck are those that did not.
-std::vector<Evidence> hangs_in(const History& history, const Spoilage& spoilage) {
-  if (!history.cluster.buffers_at_will(history.joins) || history.run.ending != Ending::stuck)
-    return find_hangs(history, spoilage);
+std::vector<Evidence> hangs_in(const History& history, const Taint& taint) {
+  if (!history.prepared.buffers_at_will(history.joins) || history.run.ending != Ending::stuck)
+    return find_hangs(history, taint);
   const Joins unbuffered(history.pairing, Model::unbuffered);
-  return find_hangs(History(history.cluster, unbuffered, history.run), spoilage);
+  return find_hangs(History(history.prepared, unbuffered, history.run), taint);
 }
 
 }  // namespace
 
-Judge::Judge(const Job& job, const Cluster& cluster, const Limits& limits)
+Judge::Judge(const Job& job, const PreparedPlan& prepared, const Limits& limits)
     : job_(job),
-      cluster_(cluster),
+      prepared_(prepared),
       limits_(limits),
       in_every_run_(job.findings),
-      suspect_meetings_(meetings_that_may_mismatch(cluster)) {
+      suspect_meetings_(meetings_that_may_mismatch(prepared)) {
   const std::vector<Finding> wrongly_owned = find_ownership_faults(job);
   in_every_run_.insert(in_every_run_.end(), wrongly_owned.begin(), wrongly_owned.end());
   if (!is_compiled(job)) return;
-  SliceProof proof = prove_slices(job, cluster);
+  SliceProof proof = prove_slices(job, prepared);
   std::ranges::move(proof.findings, std::back_inserter(in_every_run_));
   follows_every_slice_ = proof.is_complete;
 }
 
 std::vector<Evidence> Judge::examine(const Joins& joins, const Run& run) {
-  const History history(cluster_, joins, run);
+  const History history(prepared_, joins, run);
   if (run.ending == Ending::finished && !suspect_ranks_) learn_from_finished_run(history);
   std::vector<Evidence> found;
   const auto add = [&](const auto& findings) {
     for (const auto& finding : findings) found.push_back({finding});
   };
-  Spoilage spoilage;
+  Taint taint;
   add(in_every_run_);
-  add(find_mismatches(history, suspect_meetings_, spoilage));
-  add(hangs_in(history, spoilage));
-  add(find_races(history, suspect_ranks_ ? *suspect_ranks_ : ranks_that_may_race(history), spoilage));
+  add(find_mismatches(history, suspect_meetings_, taint));
+  add(hangs_in(history, taint));
+  add(find_races(history, suspect_ranks_ ? *suspect_ranks_ : ranks_that_may_race(history), taint));
   const TickFaults ticks = find_tick_faults(history);
   add(ticks.found);
-  add(find_misdated_values(history, spoilage));
+  add(find_misdated_values(history, taint));
   if (job_.memory_limit) add(find_memory_excess(history, *job_.memory_limit));
-  if (run.ending != Ending::finished || !spoilage.is_empty()) {
-    add(wrong_values_in(history, spoilage));
+  if (run.ending != Ending::finished || !taint.is_empty()) {
+    add(wrong_values_in(history, taint));
     return found;
   }
-  if (!in_values_of_sound_runs_) in_values_of_sound_runs_ = wrong_values_in(history, spoilage);
+  if (!in_values_of_sound_runs_) in_values_of_sound_runs_ = wrong_values_in(history, taint);
   add(*in_values_of_sound_runs_);
   const bool order_matters = !suspect_meetings_.empty() || !suspect_ranks_->empty() ||
                              ticks.may_depend_on_model || job_.memory_limit || !job_.plan.faults.empty();
@@ -76,13 +76,13 @@ void Judge::learn_from_finished_run(const History& history) {
   if (!suspect_meetings_.empty() || job_.plan.repeats || !has_fetches(job_.plan)) return find_suspects();
   std::vector<Finding> if_sound;
   side_by_side(
-      cluster_.acts.size(), [&] { if_sound = wrong_values_in(history, {}); }, find_suspects);
+      prepared_.acts.size(), [&] { if_sound = wrong_values_in(history, {}); }, find_suspects);
   if (suspect_ranks_->empty()) in_values_of_sound_runs_ = std::move(if_sound);
 }
 
-std::vector<Finding> Judge::wrong_values_in(const History& history, const Spoilage& spoilage) const {
+std::vector<Finding> Judge::wrong_values_in(const History& history, const Taint& taint) const {
   if (is_compiled(job_)) return {};
-  return find_wrong_values(history, job_.program.get(), spoilage, limits_);
+  return find_wrong_values(history, job_.program.get(), taint, limits_);
 }
 
 }  // namespace rehearse::detail

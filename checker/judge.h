@@ -15,8 +15,8 @@ namespace rehearse::detail {
 // the peak of memory.
 class Judge {
  public:
-  // `cluster` is of the job's plan. Both must outlive the judge.
-  Judge(const Job& job, const Cluster& cluster, const Limits& limits);
+  // `prepared` is of the job's plan. Both must outlive the judge.
+  Judge(const Job& job, const PreparedPlan& prepared, const Limits& limits);
 
   std::vector<Evidence> examine(const Joins& joins, const Run& run);
 
@@ -29,10 +29,10 @@ class Judge {
 
  private:
   void learn_from_finished_run(const History& history);
-  std::vector<Finding> wrong_values_in(const History& history, const Spoilage& spoilage) const;
+  std::vector<Finding> wrong_values_in(const History& history, const Taint& taint) const;
 
   const Job& job_;
-  const Cluster& cluster_;
+  const PreparedPlan& prepared_;
   Limits limits_;
   std::vector<Finding> in_every_run_;
   bool follows_every_slice_ = true;

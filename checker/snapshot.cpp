@@ -16,22 +16,22 @@
 namespace rehearse::detail {
 namespace {
 
-Spoilage mismatches_in(const History& history) {
-  Spoilage spoilage;
-  find_mismatches(history, meetings_that_may_mismatch(history.cluster), spoilage);
-  return spoilage;
+Taint mismatches_in(const History& history) {
+  Taint taint;
+  find_mismatches(history, meetings_that_may_mismatch(history.prepared), taint);
+  return taint;
 }
 
-class Photographer {
+class SnapshotBuilder {
  public:
-  Photographer(const Job& job, const History& history, const Limits& limits)
+  SnapshotBuilder(const Job& job, const History& history, const Limits& limits)
       : job_(job),
         history_(history),
-        words_(history.cluster),
-        spoilage_(mismatches_in(history)),
+        words_(history.prepared),
+        taint_(mismatches_in(history)),
         terms_(limits.tasks),
-        values_(terms_, history.cluster, history.run.order, spoilage_),
-        journals_(journals_of(history.cluster, history.run)) {
+        values_(terms_, history.prepared, history.run.order, taint_),
+        journals_(journals_of(history.prepared, history.run)) {
     for (const Blocked& blocked : find_waits(history)) waits_.emplace(blocked.act, blocked);
   }
 
@@ -112,7 +112,7 @@ class Photographer {
     if (held.writer == none<ActId> && buffer.initially == Initially::unwritten) return "nothing yet";
     std::string origin = held.writer == none<ActId> ? "its first value" : "from " + own_mention(held.writer);
     // A compiled plan's terms are mostly slicing, and its tasks' names say more.
-    if (is_compiled(job_) || held.term == none<TermId> || terms_.blot_of(held.term) != none<BlotId>)
+    if (is_compiled(job_) || held.term == none<TermId> || terms_.poison_of(held.term) != none<PoisonId>)
       return origin;
     return fmt::format("`{}`, {}", text_of(terms_, held.term), origin);
   }
@@ -120,7 +120,7 @@ class Photographer {
   const Job& job_;
   const History& history_;
   Words words_;
-  Spoilage spoilage_;
+  Taint taint_;
   TermStore terms_;
   SymbolicRun values_;
   Journals journals_;
@@ -129,19 +129,19 @@ class Photographer {
 
 }  // namespace
 
-std::string event_text(const Cluster& cluster, Moment moment) {
-  return Words(cluster).mention(act_of(moment)) +
+std::string event_text(const PreparedPlan& prepared, Moment moment) {
+  return Words(prepared).mention(act_of(moment)) +
          (phase_of(moment) == Phase::start ? " starts" : " finishes");
 }
 
-Snapshot snapshot_of(const Job& job, const Cluster& cluster, const Joins& joins, const Run& run,
+Snapshot snapshot_of(const Job& job, const PreparedPlan& prepared, const Joins& joins, const Run& run,
                      std::size_t event, std::span<const Rank> ranks, const Limits& limits) {
   const Run beginning{{run.order.begin(), run.order.begin() + static_cast<std::ptrdiff_t>(event)},
                       Ending::cut_short};
-  const History history(cluster, joins, beginning);
-  const Photographer photographer(job, history, limits);
-  Snapshot snapshot{event, run.order.size(), event == 0 ? "" : event_text(cluster, beginning.order.back())};
-  for (const Rank rank : ranks) snapshot.ranks.push_back(photographer.of(rank));
+  const History history(prepared, joins, beginning);
+  const SnapshotBuilder builder(job, history, limits);
+  Snapshot snapshot{event, run.order.size(), event == 0 ? "" : event_text(prepared, beginning.order.back())};
+  for (const Rank rank : ranks) snapshot.ranks.push_back(builder.of(rank));
   return snapshot;
 }
 

@@ -49,10 +49,10 @@ struct Snapshot {
 };
 
 // "rank 0's send to 1 (line 7) starts"
-std::string event_text(const Cluster& cluster, Moment moment);
+std::string event_text(const PreparedPlan& prepared, Moment moment);
 
 // After so many of the run's events. It takes time in proportion to the plan.
-Snapshot snapshot_of(const Job& job, const Cluster& cluster, const Joins& joins, const Run& run,
+Snapshot snapshot_of(const Job& job, const PreparedPlan& prepared, const Joins& joins, const Run& run,
                      std::size_t event, std::span<const Rank> ranks, const Limits& limits);
 
 }  // namespace rehearse::detail

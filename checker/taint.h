@@ -10,7 +10,7 @@ namespace rehearse::detail {
 
 // What earlier findings have left undefined. Later checkers keep quiet about it, so that a report names the
 // first cause rather than its victims.
-struct Spoilage {
+struct Taint {
   std::map<LinkId, MeetingId> links;  // From this meeting on, the link's calls pair wrongly.
   std::set<std::pair<Rank, BufferId>> buffers;
 

@@ -33,14 +33,14 @@ Trial::Precedence precedence_of(const Evidence& evidence, const Assumption& assu
   return {std::max(evidence.finding.severity, assumption.gravity), evidence.finding.kind};
 }
 
-class Trier {
+class TrialRunner {
  public:
-  Trier(std::shared_ptr<const Job> job, const CheckOptions& check, const TrialOptions& options)
+  TrialRunner(std::shared_ptr<const Job> job, const CheckOptions& check, const TrialOptions& options)
       : job_(std::move(job)),
         check_(check),
         options_(options),
-        cluster_(job_->plan),
-        judge_(*job_, cluster_, check.limits),
+        prepared_(job_->plan),
+        judge_(*job_, prepared_, check.limits),
         trial_{.job = job_,
                .follows_every_slice = judge_.follows_every_slice(),
                .effort = {.runs = 1, .work = work_of_a_trial(job_->plan)}} {}
@@ -56,7 +56,7 @@ class Trier {
       if (is_settled_without_a_run(assumption)) continue;
       if (judge_one_run(assumption) != Ending::finished) continue;
       ends_unbuffered_ = ends_unbuffered_ || assumption.model == Model::unbuffered;
-      if (!Contenders(cluster_, assumption.model).empty()) open.push_back(assumption);
+      if (!Contenders(prepared_, assumption.model).empty()) open.push_back(assumption);
       if (job_->memory_limit) search_memory(assumption, *job_->memory_limit);
     }
     for (std::size_t done = 0; done < open.size(); ++done)
@@ -71,7 +71,7 @@ class Trier {
  private:
   // Buffering only lets calls finish sooner. So where none competes, what ends without it ends with it too.
   bool is_settled_without_a_run(const Assumption& assumption) {
-    if (assumption.model != Model::buffered || !ends_unbuffered_ || cluster_.calls_compete) return false;
+    if (assumption.model != Model::buffered || !ends_unbuffered_ || prepared_.calls_compete) return false;
     const std::optional<std::vector<Evidence>>& found = judge_.in_every_finished_run();
     // An example is needed only if this model makes the finding graver.
     if (!found || std::ranges::any_of(*found, [&](const Evidence& evidence) {
@@ -83,16 +83,16 @@ class Trier {
   }
 
   Ending judge_one_run(const Assumption& assumption) {
-    const Joins joins(cluster_.pairing, assumption.model);
+    const Joins joins(prepared_.pairing, assumption.model);
     DepthFirstScheduler scheduler;
-    const Run run = simulate(cluster_, joins, scheduler);
-    record(job_, assumption, cluster_, joins, run, judge_.examine(joins, run));
-    // A rank's peak of memory is no part of its conduct.
+    const Run run = simulate(prepared_, joins, scheduler);
+    record(job_, assumption, prepared_, joins, run, judge_.examine(joins, run));
+    // A rank's peak of memory is no part of its behaviour.
     if (&assumption != check_.assumptions.data() || options_.ranks_to_compare.empty() || job_->memory_limit)
       return run.ending;
-    const History history(cluster_, joins, run);
+    const History history(prepared_, joins, run);
     for (const Rank rank : options_.ranks_to_compare) {
-      if (const auto conduct = conduct_of(history, rank)) trial_.conducts[rank] = *conduct;
+      if (const auto behaviour = behaviour_of(history, rank)) trial_.behaviours[rank] = *behaviour;
     }
     return run.ending;
   }
@@ -100,17 +100,17 @@ class Trier {
   // Turns only take orders away, so a hang is all that the one run can have missed.
   void search(const Assumption& assumption, const Allowance& allowance) {
     const std::shared_ptr<const Job> job = job_->plan.repeats ? with_steps_for_turns(assumption.model) : job_;
-    const Cluster cluster(job->plan);
-    const Joins joins(cluster.pairing, assumption.model);
+    const PreparedPlan prepared(job->plan);
+    const Joins joins(prepared.pairing, assumption.model);
     const HangSearch found =
-        search_for_hang(cluster, joins, allowance, options_.threads, [&](const Effort& effort) {
+        search_for_hang(prepared, joins, allowance, options_.threads, [&](const Effort& effort) {
           if (options_.progress) options_.progress(trial_.effort + effort);
         });
     trial_.effort += found.effort;
     if (found.hang) {
-      std::vector<Evidence> hangs = Judge(*job, cluster, check_.limits).examine(joins, *found.hang);
+      std::vector<Evidence> hangs = Judge(*job, prepared, check_.limits).examine(joins, *found.hang);
       std::erase_if(hangs, [](const Evidence& evidence) { return evidence.finding.kind != Kind::hang; });
-      record(job, assumption, cluster, joins, *found.hang, hangs);
+      record(job, assumption, prepared, joins, *found.hang, hangs);
     } else if (!found.is_complete) {
       trial_.gaps.insert(
           fmt::format("under {}, the budget ran out before every order of the calls was covered; "
@@ -132,21 +132,21 @@ class Trier {
 
     const std::shared_ptr<const Job> job =
         job_->plan.repeats ? with_steps_for_memory(assumption.model, at_risk) : job_;
-    const Cluster cluster(job->plan);
-    const Joins joins(cluster.pairing, assumption.model);
+    const PreparedPlan prepared(job->plan);
+    const Joins joins(prepared.pairing, assumption.model);
     DepthFirstScheduler scheduler;
-    const Run run = simulate(cluster, joins, scheduler);
-    const History history(cluster, joins, run);
+    const Run run = simulate(prepared, joins, scheduler);
+    const History history(prepared, joins, run);
     for (const Rank rank : at_risk) {
       const ExcessSearch found =
           search_for_excess(history, rank, limit, options_.allowance.less(trial_.effort));
       trial_.effort += found.effort;
       if (found.excess) {
         std::vector<Evidence> excesses;
-        for (Finding& finding : find_memory_excess(History(cluster, joins, *found.excess), limit))
+        for (Finding& finding : find_memory_excess(History(prepared, joins, *found.excess), limit))
           excesses.push_back({std::move(finding)});
         ENSURE(!excesses.empty());
-        return record(job, assumption, cluster, joins, *found.excess, excesses);
+        return record(job, assumption, prepared, joins, *found.excess, excesses);
       }
       if (found.is_complete) continue;
       const bool is_spent = options_.allowance.less(trial_.effort).is_spent();
@@ -169,7 +169,7 @@ class Trier {
   }
 
   std::shared_ptr<const Job> with_steps_for_turns(Model model) {
-    const Contenders contenders(cluster_, model);
+    const Contenders contenders(prepared_, model);
     return with_steps_for(model, "take turns",
                           [&](Rank rank, TaskId task) { return contenders.has(rank, task); });
   }
@@ -183,9 +183,9 @@ class Trier {
       job->plan.steps = skew.steps;
       return job;
     }
-    const Words words(cluster_);
+    const Words words(prepared_);
     const auto mention = [&](Skew::Member member) {
-      const ActId act = cluster_.acts.id(member.rank, member.task, 0);
+      const ActId act = prepared_.acts.id(member.rank, member.task, 0);
       return fmt::format("{} on rank {}", words.name(act), index(member.rank));
     };
     trial_.gaps.insert(
@@ -196,8 +196,9 @@ class Trier {
     return job_;
   }
 
-  void record(const std::shared_ptr<const Job>& job, const Assumption& assumption, const Cluster& cluster,
-              const Joins& joins, const Run& run, const std::vector<Evidence>& found) {
+  void record(const std::shared_ptr<const Job>& job, const Assumption& assumption,
+              const PreparedPlan& prepared, const Joins& joins, const Run& run,
+              const std::vector<Evidence>& found) {
     for (const Evidence& evidence : found) trial_.findings.emplace_back(evidence.finding, assumption);
     const auto precedence = [&](const Evidence& evidence) { return precedence_of(evidence, assumption); };
     const auto first = std::ranges::min_element(found, {}, precedence);
@@ -205,17 +206,17 @@ class Trier {
     if (own >= trial_.best && (trial_.example.job || !options_.needs_example)) return;
     trial_.best = own;
     if (first == found.end() || first->put_off == none<Moment>) {
-      trial_.example = {job, assumption, journals_of(cluster, run)};
+      trial_.example = {job, assumption, journals_of(prepared, run)};
       return;
     }
     DepthFirstScheduler scheduler(first->put_off);
-    trial_.example = {job, assumption, journals_of(cluster, simulate(cluster, joins, scheduler))};
+    trial_.example = {job, assumption, journals_of(prepared, simulate(prepared, joins, scheduler))};
   }
 
   std::shared_ptr<const Job> job_;
   const CheckOptions& check_;
   const TrialOptions& options_;
-  Cluster cluster_;
+  PreparedPlan prepared_;
   Judge judge_;
   Trial trial_;
   bool ends_unbuffered_ = false;
@@ -225,7 +226,7 @@ class Trier {
 
 Trial try_job(Job job, const CheckOptions& check, const TrialOptions& options) {
   extend_to_horizon(job, check.limits.tasks);
-  return Trier(std::make_shared<const Job>(std::move(job)), check, options).run();
+  return TrialRunner(std::make_shared<const Job>(std::move(job)), check, options).run();
 }
 
 std::uint64_t work_of_a_trial(const Plan& plan) {

@@ -23,7 +23,7 @@ struct Trial {
   Example example;             // Of that finding.
   std::set<std::string> gaps;  // Why some orders are not covered.
   bool follows_every_slice = true;
-  PickSpace::Conducts conducts;
+  PickSpace::Behaviours behaviours;
   Effort effort;
 };
 

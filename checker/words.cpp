@@ -9,11 +9,11 @@
 namespace rehearse::detail {
 
 std::string Words::name(ActId act) const {
-  const Task& task = cluster_.acts.task(act);
-  const auto parties = cluster_.pairing.parties_of(act);
+  const Task& task = prepared_.acts.task(act);
+  const auto parties = prepared_.pairing.parties_of(act);
   const bool labelled = is_labelled(task.site);
   const std::string label = labelled ? ticked(plan_.names[plan_.sites[task.site].label]) : "";
-  const Message* first = parties.size() > 0 ? cluster_.pairing.message_of(*parties.begin()) : nullptr;
+  const Message* first = parties.size() > 0 ? prepared_.pairing.message_of(*parties.begin()) : nullptr;
   if (first && plan_.channels[first->channel].traffic == Traffic::first_contact)
     return fmt::format("first contact with {}{}", index(first->peer), labelled ? " at " + label : "");
   if (parties.size() == 1) return name(*parties.begin());
@@ -29,14 +29,14 @@ std::string Words::name(ActId act) const {
 }
 
 std::string Words::name(PartyId party) const {
-  const SiteId site = cluster_.pairing.site_of(party);
-  const Message* message = cluster_.pairing.message_of(party);
+  const SiteId site = prepared_.pairing.site_of(party);
+  const Message* message = prepared_.pairing.message_of(party);
   if (message && plan_.channels[message->channel].traffic == Traffic::first_contact) {
-    return name(cluster_.pairing.act_of(party));
+    return name(prepared_.pairing.act_of(party));
   }
   if (is_labelled(site)) return ticked(plan_.names[plan_.sites[site].label]);
-  const std::string group = in_group(cluster_.pairing.channel_of(party));
-  if (!message) return std::string(name_of(cluster_.pairing.collective_of(party)->pattern)) + group;
+  const std::string group = in_group(prepared_.pairing.channel_of(party));
+  if (!message) return std::string(name_of(prepared_.pairing.collective_of(party)->pattern)) + group;
   return fmt::format("{} {}{}", message->direction == Direction::send ? "send to" : "recv from",
                      index(message->peer), group);
 }
@@ -65,15 +65,15 @@ std::string Words::in_group(ChannelId id) const {
              : fmt::format(" in {}{}", ticked(plan_.names[plan_.group_of(id).name]), tag);
 }
 
-std::string Words::mention(ActId act) const { return placed(name(act), act, cluster_.acts.task(act).site); }
+std::string Words::mention(ActId act) const { return placed(name(act), act, prepared_.acts.task(act).site); }
 
 std::string Words::mention(PartyId party) const {
-  return placed(name(party), cluster_.pairing.act_of(party), cluster_.pairing.site_of(party));
+  return placed(name(party), prepared_.pairing.act_of(party), prepared_.pairing.site_of(party));
 }
 
 std::string Words::placed(const std::string& name, ActId id, SiteId site) const {
-  const Act& act = cluster_.acts[id];
-  const std::uint32_t acts = cluster_.acts.task(id).acts;
+  const Act& act = prepared_.acts[id];
+  const std::uint32_t acts = prepared_.acts.task(id).acts;
   std::string where;
   const auto add = [&](std::string_view noun, std::uint32_t number) {
     where += fmt::format("{}{} {}", where.empty() ? " (" : ", ", noun, number);
@@ -85,9 +85,9 @@ std::string Words::placed(const std::string& name, ActId id, SiteId site) const 
 }
 
 std::string Words::lane(ActId act) const {
-  const LaneId id = cluster_.acts.task(act).lane;
+  const LaneId id = prepared_.acts.task(act).lane;
   if (id == none<LaneId>) return "on no lane";
-  const Lane& lane = plan_.ranks[cluster_.acts[act].rank].lanes[id];
+  const Lane& lane = plan_.ranks[prepared_.acts[act].rank].lanes[id];
   const std::string name = lane.name == none<NameId> ? "" : ticked(plan_.names[lane.name]);
   switch (lane.kind) {
     case LaneKind::host:

@@ -10,7 +10,7 @@ namespace rehearse::detail {
 // How findings name the parts of a plan.
 class Words {
  public:
-  explicit Words(const Cluster& cluster) : cluster_(cluster), plan_(cluster.plan) {}
+  explicit Words(const PreparedPlan& prepared) : prepared_(prepared), plan_(prepared.plan) {}
 
   // "send to 1", "kernel `F`", "`0SEND_F3`"
   std::string name(ActId act) const;
@@ -27,14 +27,14 @@ class Words {
 
   Label label(SiteId site, std::string text) const { return {plan_.place_of(site), std::move(text)}; }
   Label label(ActId id, SiteId site, std::string text) const {
-    const Act& act = cluster_.acts[id];
+    const Act& act = prepared_.acts[id];
     return {plan_.place_of(site), std::move(text), {act.rank, index(act.task), act.number}};
   }
   Label label(ActId act, std::string text) const {
-    return label(act, cluster_.acts.task(act).site, std::move(text));
+    return label(act, prepared_.acts.task(act).site, std::move(text));
   }
   Label label(PartyId party, std::string text) const {
-    return label(cluster_.pairing.act_of(party), cluster_.pairing.site_of(party), std::move(text));
+    return label(prepared_.pairing.act_of(party), prepared_.pairing.site_of(party), std::move(text));
   }
   // True where the format names its tasks, as a schedule does. Advice about script calls does not fit there.
   bool is_labelled(SiteId site) const { return plan_.sites[site].label != none<NameId>; }
@@ -44,7 +44,7 @@ class Words {
   std::string in_group(ChannelId channel) const;
   std::string placed(const std::string& name, ActId act, SiteId site) const;
 
-  const Cluster& cluster_;
+  const PreparedPlan& prepared_;
   const Plan& plan_;
 };
 

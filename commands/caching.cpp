@@ -26,7 +26,7 @@ Trace prepare_cached_run(const std::string& path, const JobOptions& options, con
   return trace;
 }
 
-// The leader's plan, behind a letter for whether it was loaded.
+// The leader's plan, behind a message for whether it was loaded.
 constexpr char loaded_mark = 'h';
 constexpr char compiled_mark = 'm';
 
@@ -45,11 +45,11 @@ std::uint32_t processes_for_file(const std::string& path, const JobOptions& opti
 }
 
 std::optional<Result> run_file_on_team(Team& team, const std::string& path, const JobOptions& options) {
-  // The leader always sends one letter, so that ranks with different options meet and say so.
-  std::optional<std::string> letter;
+  // The leader always sends one message, so that ranks with different options meet and say so.
+  std::optional<std::string> message;
   const auto from_leader = [&]() -> const std::string& {
-    if (!letter) letter = team.await(Topic::job).bytes;
-    return *letter;
+    if (!message) message = team.await(Topic::job).bytes;
+    return *message;
   };
   PlanCache cache(
       options.graph_file, team.leads() ? PlanCache::Leader() : [&] { return from_leader().substr(1); });
@@ -57,7 +57,7 @@ std::optional<Result> run_file_on_team(Team& team, const std::string& path, cons
   own.read.model_ranks = team.size();
   Trace trace = prepare_cached_run(path, own, cache);
   if (team.leads())
-    team.post_to_all(Topic::job, (cache.is_hit() ? loaded_mark : compiled_mark) + cache.bytes());
+    team.send_to_all(Topic::job, (cache.is_hit() ? loaded_mark : compiled_mark) + cache.bytes());
 
   const std::optional<Device> target = cache.setting().device;
   const bool is_retargeted = from_leader()[0] == loaded_mark && target;

@@ -68,14 +68,14 @@ Scenario scenario_of(const Probe& probe) {
 // The rate at which `sim` gives the probe the time that it took.
 double rate_that_explains(const Probe& probe, double seconds, Hardware hardware) {
   const Job job = lower_with_seed(scenario_of(probe), 0);
-  const Cluster cluster(job.plan);
-  const Joins joins(cluster.pairing, Model::unbuffered);
+  const PreparedPlan prepared(job.plan);
+  const Joins joins(prepared.pairing, Model::unbuffered);
   double too_slow = 1e3;
   double too_fast = 1e15;
   while (too_fast > too_slow * 1.001) {
     hardware.compute_rate = std::sqrt(too_slow * too_fast);
-    TimedScheduler clock(cluster, 0, &joins, {}, &hardware);
-    simulate(cluster, joins, clock);
+    TimedScheduler clock(prepared, 0, &joins, {}, &hardware);
+    simulate(prepared, joins, clock);
     (clock.now() > seconds ? too_slow : too_fast) = *hardware.compute_rate;
   }
   return too_fast;

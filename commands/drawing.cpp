@@ -25,17 +25,17 @@ bool has_same_moments(const Run& a, const Run& b) {
 
 // The checker's order is made to find faults and says little about time, so it is drawn only where the
 // finding needs it.
-TimedRun timed_example(const Example& example, const Cluster& cluster, const Joins& joins,
+TimedRun timed_example(const Example& example, const PreparedPlan& prepared, const Joins& joins,
                        const Result& result) {
-  const Run found = replay(cluster, joins, example.journals);
+  const Run found = replay(prepared, joins, example.journals);
   const auto is_first = [&](Kind kind) {
     return !result.findings.empty() && result.findings[0].kind == kind;
   };
   if (!is_first(Kind::race) && !is_first(Kind::tick_order) && !is_first(Kind::memory)) {
-    TimedRun timed = time_freely(*example.job, cluster, joins, 0);
+    TimedRun timed = time_freely(*example.job, prepared, joins, 0);
     if (has_same_moments(timed.run, found)) return timed;
   }
-  return time_as_recorded(*example.job, cluster, joins, 0, found);
+  return time_as_recorded(*example.job, prepared, joins, 0, found);
 }
 
 }  // namespace
@@ -47,20 +47,20 @@ bool is_drawn(const Plan& plan, const JobOptions& options) {
 void draw_example(const Example& example, const JobOptions& options, Result& result) {
   const Job& job = *example.job;
   if (!is_drawn(job.plan, options)) return;
-  const Cluster cluster(job.plan);
-  const Joins joins(cluster.pairing, example.assumption.model);
+  const PreparedPlan prepared(job.plan);
+  const Joins joins(prepared.pairing, example.assumption.model);
   // The other findings may need other picks.
   std::span<const Finding> findings = result.findings;
   if (!job.picks.empty() && !findings.empty()) findings = findings.first(1);
-  attach(timeline_of(job, cluster, joins, timed_example(example, cluster, joins, result), findings),
+  attach(timeline_of(job, prepared, joins, timed_example(example, prepared, joins, result), findings),
          fmt::format("One of the orders that `{}` allows, in simulated time.", name_of(joins.model())),
          result);
 }
 
-void draw_simulation(const Job& job, const Cluster& cluster, const Joins& joins, const JobOptions& options,
-                     Result& result) {
+void draw_simulation(const Job& job, const PreparedPlan& prepared, const Joins& joins,
+                     const JobOptions& options, Result& result) {
   if (!is_drawn(job.plan, options)) return;
-  attach(timeline_of(job, cluster, joins, time_freely(job, cluster, joins, options.seed), result.findings),
+  attach(timeline_of(job, prepared, joins, time_freely(job, prepared, joins, options.seed), result.findings),
          fmt::format("The simulated run, under `{}` with seed {}.", name_of(joins.model()), options.seed),
          result);
 }
@@ -68,11 +68,11 @@ void draw_simulation(const Job& job, const Cluster& cluster, const Joins& joins,
 void draw_record(const Trace& trace, const JobOptions& options, Result& result) {
   const Job& job = *trace.job;
   if (!is_drawn(job.plan, options)) return;
-  const Cluster cluster(job.plan);
-  const Joins joins(cluster.pairing, trace.model, trace.buffers_at_will);
+  const PreparedPlan prepared(job.plan);
+  const Joins joins(prepared.pairing, trace.model, trace.buffers_at_will);
   const TimedRun timed =
-      time_as_recorded(job, cluster, joins, options.seed, replay(cluster, joins, trace.journals));
-  attach(timeline_of(job, cluster, joins, timed, result.findings),
+      time_as_recorded(job, prepared, joins, options.seed, replay(prepared, joins, trace.journals));
+  attach(timeline_of(job, prepared, joins, timed, result.findings),
          "Each rank's order of events is as recorded. The times are simulated from costs, not measured.",
          result);
 }

@@ -13,8 +13,8 @@ bool is_drawn(const Plan& plan, const JobOptions& options);
 
 // Each gives the result its timeline, if the options ask for one of that size, and otherwise costs nothing.
 void draw_example(const Example& example, const JobOptions& options, Result& result);
-void draw_simulation(const Job& job, const Cluster& cluster, const Joins& joins, const JobOptions& options,
-                     Result& result);
+void draw_simulation(const Job& job, const PreparedPlan& prepared, const Joins& joins,
+                     const JobOptions& options, Result& result);
 void draw_record(const Trace& trace, const JobOptions& options, Result& result);
 void draw_logs(const dumps::Folder& folder, const dumps::Hints& hints, const JobOptions& options,
                Result& result);

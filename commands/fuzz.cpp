@@ -62,9 +62,9 @@ Scenario read_case(const Case& made, const ReadOptions& options) {
 
 std::optional<Breach> first_breach_of_files(const Scenario& scenario, std::uint64_t seed, Tally& tally) {
   const auto job = std::make_shared<const Job>(lower_with_seed(scenario, seed));
-  const Cluster cluster(job->plan);
+  const PreparedPlan prepared(job->plan);
   const Journals journals =
-      journals_of(cluster, random_run(cluster, Joins(cluster.pairing, Model::unbuffered), seed));
+      journals_of(prepared, random_run(prepared, Joins(prepared.pairing, Model::unbuffered), seed));
   const char* property = "a stored trace replays to its digest";
   ++tally[property];
   if (replay_trace(decode_trace("case.trace", encode_trace({.job = job, .journals = journals})), {}).digest !=
@@ -173,7 +173,7 @@ FuzzSummary fuzz_on_team(Team& team, const std::optional<std::string>& path, con
     // The leader alone watches the clock and sees the results.
     if (team.leads()) {
       const std::vector<std::uint64_t> next = countdown.take(summary.failure ? 0 : 1);
-      team.post_to_all(Topic::job, next.empty() ? "" : std::to_string(next[0]));
+      team.send_to_all(Topic::job, next.empty() ? "" : std::to_string(next[0]));
     }
     const std::string order = team.await(Topic::job).bytes;
     if (order.empty()) return summary;

@@ -96,8 +96,8 @@ class LogPainter {
 
   // Messages pair by position, which is known only from the start of both logs.
   void add_messages() {
-    for (const dumps::Team& team : logs_.groups) {
-      for (const auto& [ends, link] : team.links) {
+    for (const dumps::ProcessGroup& process_group : logs_.groups) {
+      for (const auto& [ends, link] : process_group.links) {
         for (std::size_t i = 0; i < std::min(link.sends.size(), link.receives.size()); ++i) {
           const SpanId receive = span_of(link.receives[i]);
           if (link.sends[i].dump->is_whole && link.receives[i].dump->is_whole &&

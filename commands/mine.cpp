@@ -88,11 +88,11 @@ class Miner {
     make_folder(summary_.folder);
     for (const auto& [number, positions] : by_model) {
       const bool is_latest = number + 1 == summary_.models.size();
-      const model::Model network =
+      const model::ImportedModel network =
           is_latest ? std::move(latest_) : model::read_model(summary_.models[number], limits_);
-      const mining::Excerpts excerpts(network, sizes_, limits_);
+      const mining::SubgraphCutter cutter(network, sizes_, limits_);
       for (const std::size_t position : positions)
-        write(network, excerpts, patterns[position], summary_.subgraphs[position]);
+        write(network, cutter, patterns[position], summary_.subgraphs[position]);
     }
     return std::move(summary_);
   }
@@ -109,8 +109,8 @@ class Miner {
     return subgraph;
   }
 
-  void write(const model::Model& network, const mining::Excerpts& excerpts, const mining::Pattern& pattern,
-             MinedSubgraph& subgraph) {
+  void write(const model::ImportedModel& network, const mining::SubgraphCutter& cutter,
+             const mining::Pattern& pattern, MinedSubgraph& subgraph) {
     const std::string& path = summary_.models[subgraph.occurrences[0].model];
     if (subgraph.occurrences[0].last >= network.nodes.size())
       throw InputError(fmt::format("{}: it changed while it was mined", path));
@@ -122,14 +122,14 @@ class Miner {
     std::string text = fmt::format("# {} that occur {} times. This is the first, nodes {} to {} of {}.\n",
                                    counted(nodes.size(), "operator"), pattern.starts.size(), nodes.front(),
                                    nodes.back(), printable(path));
-    if (const std::optional<std::string> obstacle = excerpts.obstacle_to(nodes)) {
+    if (const std::optional<std::string> obstacle = cutter.obstacle_to(nodes)) {
       subgraph.is_opaque = true;
       text += fmt::format("# Its kernels are opaque, because {}.\n", printable(*obstacle));
       if (obstructed_.insert(path).second)
         summary_.notes.push_back(
             fmt::format("some subgraphs of {} have opaque kernels, because {}", path, *obstacle));
     }
-    text += excerpts.scenario_for(nodes);
+    text += cutter.scenario_for(nodes);
     const std::filesystem::path folder = std::filesystem::path(summary_.folder) / subgraph.folder();
     make_folder(folder);
     write_file(folder / "scenario.yaml", text);
@@ -139,7 +139,7 @@ class Miner {
   model::Sizes sizes_;
   MiningSummary summary_;
   mining::Sequence sequence_;
-  model::Model latest_;
+  model::ImportedModel latest_;
   std::set<std::string> obstructed_;
 };
 

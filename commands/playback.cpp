@@ -11,9 +11,9 @@ namespace rehearse::detail {
 Playback::Playback(Trace trace, const Limits& limits)
     : trace_(std::move(trace)),
       limits_(limits),
-      cluster_(trace_.job->plan),
-      joins_(cluster_.pairing, trace_.model, trace_.buffers_at_will),
-      run_(replay(cluster_, joins_, trace_.journals)) {}
+      prepared_(trace_.job->plan),
+      joins_(prepared_.pairing, trace_.model, trace_.buffers_at_will),
+      run_(replay(prepared_, joins_, trace_.journals)) {}
 
 std::size_t Playback::find(const std::string& wanted, std::size_t after) const {
   if (wanted == "end") return size();
@@ -39,7 +39,7 @@ Snapshot Playback::after(std::size_t event, std::vector<Rank> ranks) const {
   if (ranks.empty()) {
     for (const Rank rank : all.ids()) ranks.push_back(rank);
   }
-  return snapshot_of(*trace_.job, cluster_, joins_, run_, event, ranks, limits_);
+  return snapshot_of(*trace_.job, prepared_, joins_, run_, event, ranks, limits_);
 }
 
 }  // namespace rehearse::detail

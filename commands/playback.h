@@ -14,8 +14,8 @@ class Playback {
   Playback(Trace trace, const Limits& limits);
 
   std::size_t size() const { return run_.order.size(); }
-  std::string text_of(std::size_t event) const { return event_text(cluster_, run_.order[event - 1]); }
-  Rank rank_of(std::size_t event) const { return cluster_.acts[act_of(run_.order[event - 1])].rank; }
+  std::string text_of(std::size_t event) const { return event_text(prepared_, run_.order[event - 1]); }
+  Rank rank_of(std::size_t event) const { return prepared_.acts[act_of(run_.order[event - 1])].rank; }
   // A number, `end`, or words from the text of an event later than `after`. Throws `InputError`.
   std::size_t find(const std::string& wanted, std::size_t after = 0) const;
   // No ranks stands for all. Throws `InputError` for one that the job lacks.
@@ -24,7 +24,7 @@ class Playback {
  private:
   Trace trace_;
   Limits limits_;
-  Cluster cluster_;
+  PreparedPlan prepared_;
   Joins joins_;
   Run run_;
 };

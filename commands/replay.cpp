@@ -20,7 +20,7 @@ std::string why_cut_short(const History& history) {
     const bool is_running = history.happened(start_of(act)) && !history.happened(finish_of(act));
     if (is_running && std::holds_alternative<Compute>(history.acts.task(act).work)) {
       return fmt::format("{} was still running when the run was stopped",
-                         Words(history.cluster).mention(act));
+                         Words(history.prepared).mention(act));
     }
   }
   return "the record stops although work could still go on";
@@ -34,28 +34,28 @@ Trace read_trace(const std::string& path, const Limits& limits) {
   require_within(trace.job->plan, limits.tasks);
   // Only the file of a run on GPUs that was killed can need this.
   if (trace.buffers_at_will) {
-    const Cluster cluster(trace.job->plan);
+    const PreparedPlan prepared(trace.job->plan);
     trace.journals =
-        straightened(cluster, Joins(cluster.pairing, trace.model), trace.journals).value_or(trace.journals);
+        straightened(prepared, Joins(prepared.pairing, trace.model), trace.journals).value_or(trace.journals);
   }
   return trace;
 }
 
 Result replay_trace(const Trace& trace, const Limits& limits, const NumberJudge* real_numbers) {
-  const Cluster cluster(trace.job->plan);
-  const Joins joins(cluster.pairing, trace.model, trace.buffers_at_will);
-  const Run run = replay(cluster, joins, trace.journals);
-  Result result = judge_run(*trace.job, cluster, joins, run, trace.gravity, limits);
-  result.digest = digest_of(journals_of(cluster, run));
+  const PreparedPlan prepared(trace.job->plan);
+  const Joins joins(prepared.pairing, trace.model, trace.buffers_at_will);
+  const Run run = replay(prepared, joins, trace.journals);
+  Result result = judge_run(*trace.job, prepared, joins, run, trace.gravity, limits);
+  result.digest = digest_of(journals_of(prepared, run));
   if (real_numbers) {
     real_numbers->report(result);
   } else if (trace.inputs) {
     const Inputs inputs(*trace.job, trace.inputs->seed, trace.inputs->given);
-    sample_numbers(*trace.job, cluster, run, inputs, limits.tensor_bytes, result);
+    sample_numbers(*trace.job, prepared, run, inputs, limits.tensor_bytes, result);
   }
   const bool is_explained = std::ranges::count(result.findings, Kind::hang, &Finding::kind) > 0;
   if (run.ending == Ending::cut_short && !is_explained)
-    result.notes.push_back(why_cut_short(History(cluster, joins, run)));
+    result.notes.push_back(why_cut_short(History(prepared, joins, run)));
   return result;
 }
 

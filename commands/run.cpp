@@ -42,11 +42,12 @@ void note_delays(const Plan& plan, const RunOptions& options, Result& result) {
 std::optional<ForcedOrder> forced_order(const Trace& trace, Rank rank) {
   if (std::ranges::all_of(trace.journals, &std::vector<Event>::empty)) return std::nullopt;
   // A killed rank must stay dead, and a call that chose not to buffer must stay held.
-  const Cluster cluster(trace.job->plan);
+  const PreparedPlan prepared(trace.job->plan);
   const bool was_killed = std::ranges::any_of(trace.job->plan.faults, [&](const Fault& fault) {
     return fault.type == Fault::Type::crash && fault.rank == rank && fault.task == none<TaskId>;
   });
-  const bool is_at_will = cluster.buffers_at_will(Joins(cluster.pairing, trace.model, trace.buffers_at_will));
+  const bool is_at_will =
+      prepared.buffers_at_will(Joins(prepared.pairing, trace.model, trace.buffers_at_will));
   return ForcedOrder{trace.journals[rank], !was_killed && !is_at_will};
 }
 
@@ -57,17 +58,17 @@ std::shared_ptr<Executor> executor_for(Team& team, const Trace& trace, const Inp
                       options.seed, forced_order(trace, team.rank())};
   const Limit& bytes = options.read.limits.tensor_bytes;
   if (device) return device_executor(plan, std::move(device), inputs, bytes, how, team);
-  return cpu_executor(plan, Memory(*plan, team.rank(), inputs, bytes), std::move(how), team.mail());
+  return cpu_executor(plan, Memory(*plan, team.rank(), inputs, bytes), std::move(how), team.control());
 }
 
 // Replaying a run takes memory for each of its events. A long one that finished with the right numbers is
 // spared that: its steps all have the same dependencies, so a short simulated run shows what it would.
-std::optional<Result> pass_long_run(const Trace& trace, const Spool& spool, const NumberJudge& numbers,
-                                    const JobOptions& options) {
+std::optional<Result> pass_long_run(const Trace& trace, const EventFile& event_file,
+                                    const NumberJudge& numbers, const JobOptions& options) {
   constexpr std::uint64_t most_replayed_events = 100'000;
   const Plan& plan = trace.job->plan;
-  const bool is_long_and_whole = spool.event_count() > most_replayed_events &&
-                                 spool.event_count() == 2 * acts_per_step(plan) * plan.steps;
+  const bool is_long_and_whole = event_file.event_count() > most_replayed_events &&
+                                 event_file.event_count() == 2 * acts_per_step(plan) * plan.steps;
   if (!plan.repeats || !is_long_and_whole || !numbers.all_agree() || options.trace_path ||
       is_drawn(plan, options))
     return std::nullopt;
@@ -77,17 +78,17 @@ std::optional<Result> pass_long_run(const Trace& trace, const Spool& spool, cons
   if (check(again, few_steps).result.verdict != Verdict::proved) return std::nullopt;
   Result result{.verdict = Verdict::passed,
                 .checked = coverage_of(*trace.job, {trace.model}, Coverage::sampled),
-                .digest = spool.digest()};
+                .digest = event_file.digest()};
   numbers.report(result);
   return result;
 }
 
 // NCCL buffers what it likes. If this run never needed that, it is judged under the model that was asked for.
 void settle_gpu_run(Trace& trace, Model asked) {
-  const Cluster cluster(trace.job->plan);
+  const PreparedPlan prepared(trace.job->plan);
   const Model strict = asked == Model::fused_batches ? Model::unbuffered : asked;
   for (const Model model : {strict, Model::buffered}) {
-    std::optional<Journals> journals = straightened(cluster, Joins(cluster.pairing, model), trace.journals);
+    std::optional<Journals> journals = straightened(prepared, Joins(prepared.pairing, model), trace.journals);
     if (!journals) continue;
     trace.journals = std::move(*journals);
     trace.model = model;
@@ -148,33 +149,33 @@ std::optional<Result> run_on_team(Team& team, Trace trace, const std::string& pa
   const Model asked = trace.model;
   if (!gpu_name.empty()) std::tie(trace.model, trace.buffers_at_will) = std::pair(Model::buffered, true);
   trace.journals = Journals(team.size());
-  trace.is_black_box = true;
+  trace.is_crash_log = true;
   const std::string opening = encode_trace(trace);
-  trace.is_black_box = false;
+  trace.is_crash_log = false;
   team.meet(hash_bytes(opening));
 
-  std::optional<Spool> spool;
-  if (team.leads()) spool.emplace(plan);
-  const std::string black_box = team.leads() && options.saves_trace ? black_box_path(options.trace_path) : "";
+  std::optional<EventFile> event_file;
+  if (team.leads()) event_file.emplace(plan);
+  const std::string crash_log = team.leads() && options.saves_trace ? crash_log_path(options.trace_path) : "";
   double seconds = 0;
-  execute(team, executor, {Seconds(options.run.timeout_seconds), black_box, opening},
+  execute(team, executor, {Seconds(options.run.timeout_seconds), crash_log, opening},
           [&](Rank rank, const Records& records) {
-            spool->add(rank, records);
+            event_file->add(rank, records);
             seconds = std::max(seconds, records.seconds);
           });
   if (!team.leads()) return std::nullopt;
 
   NumberJudge numbers(*trace.job, inputs, options.read.limits.tensor_bytes);
   for (std::uint32_t step = 0; step < plan.steps; ++step) {
-    const Fetches fetches = spool->take_fetches(step);
+    const Fetches fetches = event_file->take_fetches(step);
     numbers.add(fetches);
     deliver(plan, fetches, options.run);
   }
-  std::optional<Result> passed = pass_long_run(trace, *spool, numbers, options);
-  if (!passed) trace.journals = spool->journals();
+  std::optional<Result> passed = pass_long_run(trace, *event_file, numbers, options);
+  if (!passed) trace.journals = event_file->journals();
   if (!passed && !gpu_name.empty()) settle_gpu_run(trace, asked);
   Result result = passed ? std::move(*passed) : replay_trace(trace, options.read.limits, &numbers);
-  if (spool->event_count() == 2 * acts_per_step(plan) * plan.steps) result.seconds = seconds;
+  if (event_file->event_count() == 2 * acts_per_step(plan) * plan.steps) result.seconds = seconds;
   if (!gpu_name.empty()) result.notes.push_back("rank 0 ran on " + gpu_name);
   if (result.verdict == Verdict::inconclusive) {
     result.notes.push_back(fmt::format("no task started or finished for {:g} s; allow more with --timeout",

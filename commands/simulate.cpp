@@ -25,31 +25,31 @@ Scenario with_time_unit(Scenario scenario, double seconds) {
   return scenario;
 }
 
-Timing timing_of(const Job& job, const Cluster& cluster, const Joins& joins, std::uint64_t seed,
+Timing timing_of(const Job& job, const PreparedPlan& prepared, const Joins& joins, std::uint64_t seed,
                  const TimedRun& timed) {
   Timing timing{.makespan = timed.makespan,
                 .bubble = timed.bubble,
                 .is_in_seconds = job.hardware && job.hardware->time_unit};
   if (timed.run.ending != Ending::finished) return timing;
-  timing.critical_path = std::make_shared<const CriticalPath>(critical_path_of(cluster, joins, timed.times));
-  add_fault_costs(job, cluster, joins, seed, timing);
+  timing.critical_path = std::make_shared<const CriticalPath>(critical_path_of(prepared, joins, timed.times));
+  add_fault_costs(job, prepared, joins, seed, timing);
   return timing;
 }
 
 // Adds the peaks, and returns the digest. It keeps no journal, since together they are as large as the run.
-std::string follow_journals(const Cluster& cluster, const TimedRun& timed, Timing& timing) {
-  Digest digest(cluster.plan.ranks.size());
-  timing.ranks.resize(cluster.plan.ranks.size());
-  for_each_journal(cluster, timed.run, timed.times, [&](Rank rank, std::span<const Event> journal) {
+std::string follow_journals(const PreparedPlan& prepared, const TimedRun& timed, Timing& timing) {
+  Digest digest(prepared.plan.ranks.size());
+  timing.ranks.resize(prepared.plan.ranks.size());
+  for_each_journal(prepared, timed.run, timed.times, [&](Rank rank, std::span<const Event> journal) {
     digest.add(rank, journal);
-    timing.ranks[index(rank)] = peaks_of(cluster.plan, rank, journal);
+    timing.ranks[index(rank)] = peaks_of(prepared.plan, rank, journal);
   });
   return digest.text();
 }
 
-Journals journals_by_time(const Cluster& cluster, const TimedRun& timed) {
-  Journals journals(cluster.plan.ranks.size());
-  for_each_journal(cluster, timed.run, timed.times, [&](Rank rank, std::span<const Event> journal) {
+Journals journals_by_time(const PreparedPlan& prepared, const TimedRun& timed) {
+  Journals journals(prepared.plan.ranks.size());
+  for_each_journal(prepared, timed.run, timed.times, [&](Rank rank, std::span<const Event> journal) {
     journals[rank].assign(journal.begin(), journal.end());
   });
   return journals;
@@ -73,20 +73,20 @@ Result simulate_scenario(const Scenario& scenario, const JobOptions& options) {
   const Assumption assumption = assumptions_of(scenario, options).front();
   const auto job = std::make_shared<const Job>(lower_with_seed(scenario, options.seed));
   require_within(job->plan, options.read.limits.tasks);
-  const Cluster cluster(job->plan);
-  const Joins joins(cluster.pairing, assumption.model);
-  const TimedRun timed = time_in_any_order(*job, cluster, joins, options.seed);
+  const PreparedPlan prepared(job->plan);
+  const Joins joins(prepared.pairing, assumption.model);
+  const TimedRun timed = time_in_any_order(*job, prepared, joins, options.seed);
   const Run& run = timed.run;
 
   Result result;
   Timing timing;
   std::string digest;
   side_by_side(
-      cluster.acts.size(),
-      [&] { result = judge_run(*job, cluster, joins, run, assumption.gravity, options.read.limits); },
+      prepared.acts.size(),
+      [&] { result = judge_run(*job, prepared, joins, run, assumption.gravity, options.read.limits); },
       [&] {
-        timing = timing_of(*job, cluster, joins, options.seed, timed);
-        digest = follow_journals(cluster, timed, timing);
+        timing = timing_of(*job, prepared, joins, options.seed, timed);
+        digest = follow_journals(prepared, timed, timing);
       });
   result.timing = std::move(timing);
   result.digest = std::move(digest);
@@ -99,15 +99,15 @@ Result simulate_scenario(const Scenario& scenario, const JobOptions& options) {
     if (data.out_folder) make_folder(*data.out_folder);
     const Inputs values(*job, inputs->seed, inputs->given);
     const Limit& bytes = options.read.limits.tensor_bytes;
-    const std::optional<Fetches> fetches = sample_numbers(*job, cluster, run, values, bytes, result);
+    const std::optional<Fetches> fetches = sample_numbers(*job, prepared, run, values, bytes, result);
     if (fetches) deliver(job->plan, *fetches, data);
     if (!fetches && (data.out_folder || data.on_fetches))
       throw InputError(bytes.refusal("the memory of all ranks"));
   }
-  draw_simulation(*job, cluster, joins, options, result);
+  draw_simulation(*job, prepared, joins, options, result);
   if (options.saves_trace && needs_trace(result, options.trace_path)) {
     save_trace(
-        {job, assumption.model, assumption.gravity, journals_by_time(cluster, timed), std::move(inputs)},
+        {job, assumption.model, assumption.gravity, journals_by_time(prepared, timed), std::move(inputs)},
         options.trace_path, result);
   }
   return result;

@@ -72,7 +72,7 @@ void save_trace(const Trace& trace, const std::optional<std::string>& path, Resu
   }
 }
 
-std::string black_box_path(const std::optional<std::string>& path) try {
+std::string crash_log_path(const std::optional<std::string>& path) try {
   if (path) return fs::absolute(*path).string();
   const fs::path folder = cache_folder();
   fs::create_directories(folder);

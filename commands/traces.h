@@ -20,8 +20,8 @@ void save_trace(const Trace& trace, const std::optional<std::string>& path, Resu
 // Returns where the file is. Throws `InputError`.
 std::string keep_in_cache(const std::string& bytes, std::string_view ending);
 
-// Where a real run keeps its black box: at `path`, or else in the cache folder. Empty if there is none.
-std::string black_box_path(const std::optional<std::string>& path);
+// Where a real run keeps its crash log: at `path`, or else in the cache folder. Empty if there is none.
+std::string crash_log_path(const std::optional<std::string>& path);
 
 // Throws `InputError` if a file of output would replace the file that is being read.
 void require_different_files(const std::string& input, const std::optional<std::string>& output);

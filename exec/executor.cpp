@@ -11,18 +11,18 @@ Executor::Executor(std::shared_ptr<const Plan> plan, Rank rank) : plan_(std::mov
 }
 
 void Executor::run() {
-  baton_.take();
+  lock_.lock_as_owner();
   began_ = Clock::now();
   try {
     if (!is_stopped_) begin();
-    for (std::uint32_t idle_rounds = 0; !is_stopped_; baton_.offer()) {
+    for (std::uint32_t idle_rounds = 0; !is_stopped_; lock_.yield_if_wanted()) {
       idle_rounds = move() ? 0 : idle_rounds + 1;
       idle(idle_rounds);
     }
   } catch (const std::exception&) {
     error_ = std::current_exception();
   }
-  baton_.unlock();
+  lock_.unlock();
 }
 
 Records Executor::take_records() {
@@ -32,7 +32,7 @@ Records Executor::take_records() {
 
 void Executor::record(Event event) {
   records_.events.push_back(event);
-  if (black_box_) black_box_->add(event);
+  if (crash_log_) crash_log_->add(event);
   if (++event_count_ != events_in_all_) return;
   records_.seconds = Seconds(Clock::now() - began_).count();
   has_ended_.set_value();
@@ -43,10 +43,10 @@ void Executor::idle(std::uint32_t rounds) {
   constexpr std::uint32_t spinning_rounds = 500;
   constexpr std::uint32_t yielding_rounds = 20'000;
   if (rounds <= spinning_rounds) return;
-  if (rounds <= yielding_rounds || pulse().is_transferring) {
+  if (rounds <= yielding_rounds || heartbeat().is_transferring) {
     std::this_thread::yield();
   } else {
-    baton_.put_down_for([] { std::this_thread::sleep_for(std::chrono::microseconds(100)); });
+    lock_.unlocked_for([] { std::this_thread::sleep_for(std::chrono::microseconds(100)); });
   }
 }
 

@@ -30,20 +30,20 @@ struct ExecutorOptions {
 };
 
 // What the watchdog sees of a rank.
-struct Pulse {
+struct Heartbeat {
   std::uint64_t events = 0;
   bool has_ended = false;
   bool is_computing = false;
   bool is_transferring = false;
   bool is_delayed = false;  // By a fault, and not for ever.
 
-  bool operator==(const Pulse&) const = default;
+  bool operator==(const Heartbeat&) const = default;
 };
 
 // Drives one rank's state from real completions. It has no rules of its own about what may start.
 //
-// `run` has a thread to itself. Any other thread must hold the baton, also to use the mail. The executor puts
-// it down during a kernel, so even an endless kernel cannot keep the watchdog out.
+// `run` has a thread to itself. Any other thread must hold the lock, also to use the control channel. The
+// executor puts it down during a kernel, so even an endless kernel cannot keep the watchdog out.
 class Executor {
  public:
   Executor(std::shared_ptr<const Plan> plan, Rank rank);
@@ -55,11 +55,11 @@ class Executor {
   // Goes on until `stop`, even once this rank has ended: its buffered calls may still be on their way.
   void run();
 
-  // Waits for this rank's last event, but no longer than that. It needs no baton.
+  // Waits for this rank's last event, but no longer than that. It needs no lock.
   bool ends_within(Seconds time) const { return end_.wait_for(time) == std::future_status::ready; }
 
-  Baton& baton() { return baton_; }
-  virtual Pulse pulse() const = 0;
+  YieldingLock& lock() { return lock_; }
+  virtual Heartbeat heartbeat() const = 0;
   // What has happened since the last call. Throws the error that ended `run`, if one did.
   Records take_records();
   // From here on the executor records nothing and leaves MPI alone.
@@ -67,7 +67,7 @@ class Executor {
   // After `stop`, and once no rank records any more: ends the calls that are still under way, if it can.
   virtual void abandon_calls() {}
   // Each event goes there too, until this is called with null.
-  void record_in(std::unique_ptr<BlackBox> black_box) { black_box_ = std::move(black_box); }
+  void record_in(std::unique_ptr<CrashLog> crash_log) { crash_log_ = std::move(crash_log); }
 
  protected:
   virtual void begin() = 0;
@@ -83,9 +83,9 @@ class Executor {
   void idle(std::uint32_t rounds);
 
   std::shared_ptr<const Plan> plan_;
-  Baton baton_;
+  YieldingLock lock_;
   Records records_;
-  std::unique_ptr<BlackBox> black_box_;
+  std::unique_ptr<CrashLog> crash_log_;
   std::uint64_t event_count_ = 0;
   std::uint64_t events_in_all_ = 0;
   Clock::time_point began_;

@@ -14,7 +14,7 @@ struct Records {
   std::vector<Event> events;
   std::vector<Fetched> fetches;
   bool are_last = false;
-  double seconds = 0;  // From the starting gate to the rank's last event, if that is among these.
+  double seconds = 0;  // From the common start to the rank's last event, if that is among these.
 };
 
 // For another process of the same program, which has the same plan.

@@ -6,11 +6,11 @@
 
 namespace rehearse::detail {
 
-// A lock that one thread, the runner, holds nearly all the time and that a visitor needs now and then. A
-// plain mutex would starve the visitor.
-class Baton {
+// A lock that one thread, its owner, holds nearly all the time and that another thread needs now and then. A
+// plain mutex would starve the other thread.
+class YieldingLock {
  public:
-  // The visitor's side, for `std::lock_guard`.
+  // For the other thread, through `std::lock_guard`.
   void lock() {
     is_wanted_ = true;
     mutex_.lock();
@@ -18,22 +18,22 @@ class Baton {
   }
   void unlock() { mutex_.unlock(); }
 
-  // The runner's side.
-  void take() {
+  // For the owner.
+  void lock_as_owner() {
     while (is_wanted_) std::this_thread::yield();
     mutex_.lock();
   }
   template <class Action>
-  void put_down_for(const Action& action) {
-    const struct Retake {
-      Baton& baton;
-      ~Retake() { baton.take(); }
-    } retake{*this};
+  void unlocked_for(const Action& action) {
+    const struct Relock {
+      YieldingLock& lock;
+      ~Relock() { lock.lock_as_owner(); }
+    } relock{*this};
     unlock();
     action();
   }
-  void offer() {
-    if (is_wanted_) put_down_for([] {});
+  void yield_if_wanted() {
+    if (is_wanted_) unlocked_for([] {});
   }
 
  private:

@@ -35,7 +35,7 @@ Case schedule_case(const Recipe& recipe, const CaseOptions& options);
 Graph varied(const Graph& graph, std::uint32_t ranks, const Recipe& recipe);
 
 // Some of the ranks, in a row or as a mesh.
-Placement some_placement(std::uint32_t ranks, Dice& dice);
-Layout some_layout(const Shape& mesh, std::size_t axes, bool may_be_addends, Dice& dice);
+Placement some_placement(std::uint32_t ranks, ChoiceReader& choices);
+Layout some_layout(const Shape& mesh, std::size_t axes, bool may_be_addends, ChoiceReader& choices);
 
 }  // namespace rehearse::detail

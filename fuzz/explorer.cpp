@@ -15,16 +15,16 @@ namespace {
 int level_of(Role role) { return role == Role::fetch ? index(Role::feed) : index(role); }
 
 // For two acts of one rank.
-bool is_due_before(const Cluster& cluster, ActId first, ActId second) {
-  const Task& a = cluster.acts.task(first);
-  const Task& b = cluster.acts.task(second);
-  const Act& earlier = cluster.acts[first];
-  const Act& later = cluster.acts[second];
+bool is_due_before(const PreparedPlan& prepared, ActId first, ActId second) {
+  const Task& a = prepared.acts.task(first);
+  const Task& b = prepared.acts.task(second);
+  const Act& earlier = prepared.acts[first];
+  const Act& later = prepared.acts[second];
   if (b.role != Role::compute && level_of(a.role) < level_of(b.role) &&
       earlier.number / a.acts == later.number / b.acts)
     return true;
   return earlier.number == later.number &&
-         std::ranges::any_of(cluster.plan.ranks[later.rank].edges, [&](const Edge& edge) {
+         std::ranges::any_of(prepared.plan.ranks[later.rank].edges, [&](const Edge& edge) {
            return edge.kind == EdgeKind::queue && edge.from == earlier.task && edge.to == later.task;
          });
 }
@@ -54,10 +54,10 @@ bool owners_fetch(const Job& job) {
   return made == owed || (!job.program && !job.graph);
 }
 
-bool has_right_numbers(const Job& job, const Cluster& cluster, const Run& run, std::uint64_t seed) {
+bool has_right_numbers(const Job& job, const PreparedPlan& prepared, const Run& run, std::uint64_t seed) {
   const Inputs inputs(job, seed);
   NumberJudge judge(job, inputs, Limits{}.tensor_bytes);
-  judge.add(compute_fetches(cluster, run, inputs, Limits{}.tensor_bytes));
+  judge.add(compute_fetches(prepared, run, inputs, Limits{}.tensor_bytes));
   return judge.all_agree();
 }
 
@@ -65,9 +65,9 @@ class Explorer {
  public:
   Explorer(const Job& job, Model model, std::size_t most_states)
       : job_(job),
-        cluster_(job.plan),
-        acts_(cluster_.acts),
-        pairing_(cluster_.pairing),
+        prepared_(job.plan),
+        acts_(prepared_.acts),
+        pairing_(prepared_.pairing),
         joins_(pairing_, model),
         most_states_(most_states),
         happened_(2 * acts_.size()),
@@ -76,17 +76,17 @@ class Explorer {
   }
 
   std::optional<Exploration> run() && {
-    visit(World(cluster_, joins_, ignored_));
+    visit(World(prepared_, joins_, ignored_));
     if (states_.size() > most_states_) return std::nullopt;
     for (const ActId a : acts_.ids()) {
       for (const ActId b : acts_.of(acts_[a].rank)) {
-        if (overtakes_[a][b] && is_due_before(cluster_, b, a)) found_.faults.insert(Kind::tick_order);
+        if (overtakes_[a][b] && is_due_before(prepared_, b, a)) found_.faults.insert(Kind::tick_order);
         if (overtakes_[a][b] && overtakes_[b][a] && clash(a, b)) found_.faults.insert(Kind::race);
       }
     }
     if (!owners_fetch(job_)) found_.faults.insert(Kind::ownership);
     // Without a race, every order computes the same.
-    if (found_.faults.empty() && !has_right_numbers(job_, cluster_, whole_run_, 0))
+    if (found_.faults.empty() && !has_right_numbers(job_, prepared_, whole_run_, 0))
       found_.faults.insert(Kind::wrong_value);
     return found_;
   }
@@ -153,7 +153,7 @@ class Explorer {
       const MeetingId meeting = pairing_.meeting_of(party);
       const auto is_there = [&](PartyId member) { return has(start_of(pairing_.act_of(member))); };
       if (!pairing_.is_complete(meeting) || !std::ranges::all_of(pairing_.members_of(meeting), is_there))
-        return cluster_.buffers_at_will(joins_);
+        return prepared_.buffers_at_will(joins_);
     }
     return false;
   }
@@ -205,7 +205,7 @@ class Explorer {
   }
 
   const Job& job_;
-  Cluster cluster_;
+  PreparedPlan prepared_;
   const Acts& acts_;
   const Pairing& pairing_;
   Joins joins_;
@@ -229,22 +229,23 @@ std::optional<Exploration> explore_every_order(const Job& job, Model model, std:
   return Explorer(job, model, most_states).run();
 }
 
-std::set<Kind> faults_in_run(const Job& job, const Cluster& cluster, const Run& run, std::uint64_t seed) {
+std::set<Kind> faults_in_run(const Job& job, const PreparedPlan& prepared, const Run& run,
+                             std::uint64_t seed) {
   std::set<Kind> faults;
-  Table<ActId, bool> has_finished(cluster.acts.size());
+  Table<ActId, bool> has_finished(prepared.acts.size());
   for (const Moment moment : run.order) {
     const ActId act = act_of(moment);
     if (phase_of(moment) == Phase::finish) has_finished[act] = true;
-    if (phase_of(moment) == Phase::finish || cluster.acts.task(act).role == Role::compute) continue;
-    for (const ActId other : cluster.acts.of(cluster.acts[act].rank)) {
-      if (!has_finished[other] && cluster.acts.task(other).role != Role::compute &&
-          is_due_before(cluster, other, act))
+    if (phase_of(moment) == Phase::finish || prepared.acts.task(act).role == Role::compute) continue;
+    for (const ActId other : prepared.acts.of(prepared.acts[act].rank)) {
+      if (!has_finished[other] && prepared.acts.task(other).role != Role::compute &&
+          is_due_before(prepared, other, act))
         faults.insert(Kind::tick_order);
     }
   }
   if (!owners_fetch(job)) faults.insert(Kind::ownership);
   if (run.ending != Ending::finished) faults.insert(Kind::hang);
-  if (!has_right_numbers(job, cluster, run, seed)) faults.insert(Kind::wrong_value);
+  if (!has_right_numbers(job, prepared, run, seed)) faults.insert(Kind::wrong_value);
   return faults;
 }
 

@@ -21,6 +21,7 @@ std::optional<Exploration> explore_every_order(const Job& job, Model model, std:
 
 // What one run shows of `tick_order`, of `ownership` and, with real kernels on this seed's inputs, of
 // `wrong_value`.
-std::set<Kind> faults_in_run(const Job& job, const Cluster& cluster, const Run& run, std::uint64_t seed);
+std::set<Kind> faults_in_run(const Job& job, const PreparedPlan& prepared, const Run& run,
+                             std::uint64_t seed);
 
 }  // namespace rehearse::detail

@@ -11,7 +11,7 @@ namespace {
 // Every value is a matrix, whose shape is that of one micro-batch.
 class GraphWriter {
  public:
-  GraphWriter(Dice& settings, const CaseOptions& options)
+  GraphWriter(ChoiceReader& settings, const CaseOptions& options)
       : ranks_(options.ranks.value_or(1 + settings.below(4))),
         microbatches_(1 + settings.below(3)),
         dtype_(settings.one_in(4) ? "f32" : "f64") {
@@ -27,31 +27,32 @@ class GraphWriter {
     add_input(settings);
   }
 
-  void add_step(Dice& dice) {
-    const std::uint32_t kind = dice.below(9);
-    const Matrix x = values_[values_.size() - 1 - (dice.one_in(3) ? dice.below(values_.size()) : 0)];
-    if (dice.one_in(3)) place(dice);
+  void add_step(ChoiceReader& choices) {
+    const std::uint32_t kind = choices.below(9);
+    const Matrix x = values_[values_.size() - 1 - (choices.one_in(3) ? choices.below(values_.size()) : 0)];
+    if (choices.one_in(3)) place(choices);
     switch (kind) {
       case 0:
-        return add_function(x, dice);
+        return add_function(x, choices);
       case 1:
       case 2: {
-        const std::int64_t columns = length(dice);
+        const std::int64_t columns = length(choices);
         return add({x.rows, columns, true},
-                   fmt::format("{} @ {}", x.name, variable({x.columns, columns}, dice)));
+                   fmt::format("{} @ {}", x.name, variable({x.columns, columns}, choices)));
       }
       case 3:
-        return add(x, fmt::format("to({}, {})", x.name, layout(2, true, dice)));
+        return add(x, fmt::format("to({}, {})", x.name, layout(2, true, choices)));
       case 4:
-        return add_arithmetic(x, dice);
+        return add_arithmetic(x, choices);
       case 5:
-        return add_rearrangement(x, dice);
+        return add_rearrangement(x, choices);
       case 6:
-        return add_input(dice);
+        return add_input(choices);
       case 7:
         return add({x.rows, 1, x.has_variable}, fmt::format("sum({}, 1, keepdims=True)", x.name));
       default:
-        return line(fmt::format("fetch('y{}', {})", lines_, dice.one_in(2) ? "sum(" + x.name + ")" : x.name));
+        return line(
+            fmt::format("fetch('y{}', {})", lines_, choices.one_in(2) ? "sum(" + x.name + ")" : x.name));
     }
   }
 
@@ -73,7 +74,9 @@ class GraphWriter {
     std::string name;
   };
 
-  static std::int64_t length(Dice& dice) { return dice.among(std::array{1, 2, 3, 4, 5, 2, 3, 7, 6, 0}); }
+  static std::int64_t length(ChoiceReader& choices) {
+    return choices.among(std::array{1, 2, 3, 4, 5, 2, 3, 7, 6, 0});
+  }
 
   void line(const std::string& text) {
     if (std::exchange(is_newly_placed_, false))
@@ -82,21 +85,21 @@ class GraphWriter {
     ++lines_;
   }
 
-  void place(Dice& dice) {
-    placement_ = some_placement(ranks_, dice);
+  void place(ChoiceReader& choices) {
+    placement_ = some_placement(ranks_, choices);
     is_newly_placed_ = true;
   }
 
-  std::string layout(std::size_t axes, bool may_be_addends, Dice& dice) const {
+  std::string layout(std::size_t axes, bool may_be_addends, ChoiceReader& choices) const {
     std::vector<std::string> names;
-    for (const AxisLayout entry : some_layout(placement_.mesh, axes, may_be_addends, dice))
+    for (const AxisLayout entry : some_layout(placement_.mesh, axes, may_be_addends, choices))
       names.push_back("'" + text_of(entry) + "'");
     return fmt::format("[{}]", fmt::join(names, ", "));
   }
 
-  std::string variable(const Shape& shape, Dice& dice) const {
+  std::string variable(const Shape& shape, ChoiceReader& choices) const {
     return fmt::format("variable('w{}', {}, dtype='{}', layout={})", lines_, text_of(shape), dtype_,
-                       layout(shape.size(), false, dice));
+                       layout(shape.size(), false, choices));
   }
 
   void add(Matrix matrix, const std::string& expression) {
@@ -105,15 +108,15 @@ class GraphWriter {
     values_.push_back(std::move(matrix));
   }
 
-  void add_input(Dice& dice) {
-    const std::int64_t rows = length(dice);
-    const std::int64_t columns = length(dice);
-    const char* role = dice.one_in(4) ? "reader" : "feed";
+  void add_input(ChoiceReader& choices) {
+    const std::int64_t rows = length(choices);
+    const std::int64_t columns = length(choices);
+    const char* role = choices.one_in(4) ? "reader" : "feed";
     add({rows, columns}, fmt::format("{}('x{}', [{}, {}], dtype='{}', layout={})", role, lines_,
-                                     rows * microbatches_, columns, dtype_, layout(2, true, dice)));
+                                     rows * microbatches_, columns, dtype_, layout(2, true, choices)));
   }
 
-  void add_function(const Matrix& x, Dice& dice) {
+  void add_function(const Matrix& x, ChoiceReader& choices) {
     constexpr std::array<std::string_view, 7> forms{"tanh({0})",
                                                     "-{0}",
                                                     "2 * {0} + 1",
@@ -121,22 +124,22 @@ class GraphWriter {
                                                     "softmax({0}, 0)",
                                                     "softmax({0}, 1)",
                                                     "layer_norm({0}, [{1}], eps=0.1)"};
-    add(x, fmt::format(fmt::runtime(dice.among(forms)), x.name, x.columns));
+    add(x, fmt::format(fmt::runtime(choices.among(forms)), x.name, x.columns));
   }
 
-  void add_arithmetic(const Matrix& x, Dice& dice) {
-    const char sign = dice.among(std::string_view("+*-"));
-    const Matrix other = dice.among(values_);
+  void add_arithmetic(const Matrix& x, ChoiceReader& choices) {
+    const char sign = choices.among(std::string_view("+*-"));
+    const Matrix other = choices.among(values_);
     if (other.rows == x.rows && (other.columns == x.columns || other.columns == 1)) {
       add({x.rows, x.columns, x.has_variable || other.has_variable},
           fmt::format("{} {} {}", x.name, sign, other.name));
     } else {
-      add({x.rows, x.columns, true}, fmt::format("{} {} {}", x.name, sign, variable({x.columns}, dice)));
+      add({x.rows, x.columns, true}, fmt::format("{} {} {}", x.name, sign, variable({x.columns}, choices)));
     }
   }
 
-  void add_rearrangement(const Matrix& x, Dice& dice) {
-    switch (dice.below(4)) {
+  void add_rearrangement(const Matrix& x, ChoiceReader& choices) {
+    switch (choices.below(4)) {
       case 0:
         return add({x.columns, x.rows, x.has_variable}, fmt::format("transpose({}, 0, 1)", x.name));
       case 1:
@@ -163,10 +166,10 @@ class GraphWriter {
 
 }  // namespace
 
-Placement some_placement(std::uint32_t ranks, Dice& dice) {
-  const std::uint32_t count = 1 + dice.below(ranks);
-  const std::uint32_t first = dice.below(ranks);
-  const std::uint32_t form = dice.below(4);
+Placement some_placement(std::uint32_t ranks, ChoiceReader& choices) {
+  const std::uint32_t count = 1 + choices.below(ranks);
+  const std::uint32_t first = choices.below(ranks);
+  const std::uint32_t form = choices.below(4);
   Placement placement{{count}};
   for (std::uint32_t i = 0; i < count; ++i)
     placement.ranks.push_back(Rank{(first + (form % 2 == 1 ? ranks - i : i)) % ranks});
@@ -174,21 +177,21 @@ Placement some_placement(std::uint32_t ranks, Dice& dice) {
   return placement;
 }
 
-Layout some_layout(const Shape& mesh, std::size_t axes, bool may_be_addends, Dice& dice) {
+Layout some_layout(const Shape& mesh, std::size_t axes, bool may_be_addends, ChoiceReader& choices) {
   Layout layout(mesh.size());
   for (AxisLayout& entry : layout) {
-    const std::uint32_t choice = dice.below(1 + axes + (may_be_addends ? 1 : 0));
+    const std::uint32_t choice = choices.below(1 + axes + (may_be_addends ? 1 : 0));
     if (choice > 0) entry = choice <= axes ? AxisLayout::split(choice - 1) : AxisLayout::partial();
   }
   return layout;
 }
 
 Case graph_case(const Recipe& recipe, const CaseOptions& options) {
-  Dice settings(recipe.settings);
+  ChoiceReader settings(recipe.settings);
   GraphWriter writer(settings, options);
   for (const Recipe::Row& row : recipe.steps) {
-    Dice dice(row);
-    writer.add_step(dice);
+    ChoiceReader choices(row);
+    writer.add_step(choices);
   }
   return {std::move(writer).finish(), true};
 }

@@ -13,35 +13,37 @@ namespace {
 // alone makes a program right.
 class ProgramWriter {
  public:
-  ProgramWriter(Dice& settings, const CaseOptions& options)
+  ProgramWriter(ChoiceReader& settings, const CaseOptions& options)
       : ranks_(options.ranks.value_or(2 + settings.below(2))),
         backend_(id_at<Backend>(settings.below(4))),
         is_careless_(!options.is_careful && settings.one_in(2)),
         scripts_(ranks_) {}
 
-  void add_step(Dice& dice) {
-    const std::uint32_t kind = dice.below(8);
-    const std::uint32_t a = dice.below(ranks_);
-    const std::uint32_t b = (a + 1 + dice.below(ranks_ - 1)) % ranks_;
-    const std::uint32_t i = dice.below(buffers);
-    const std::uint32_t j = dice.below(buffers);
-    const char* group = a + b == 1 && dice.one_in(2) ? "pair" : "world";
+  void add_step(ChoiceReader& choices) {
+    const std::uint32_t kind = choices.below(8);
+    const std::uint32_t a = choices.below(ranks_);
+    const std::uint32_t b = (a + 1 + choices.below(ranks_ - 1)) % ranks_;
+    const std::uint32_t i = choices.below(buffers);
+    const std::uint32_t j = choices.below(buffers);
+    const char* group = a + b == 1 && choices.one_in(2) ? "pair" : "world";
     if (kind <= 1) {
-      add_kernel(a, i, j, dice);
+      add_kernel(a, i, j, choices);
     } else if (kind <= 4) {
-      call(a, {i}, fmt::format("send(x[{}], {}, group='{}'", i, b, group), dice);
-      call(b, {j}, fmt::format("recv(x[{}], {}, group='{}'", j, a, group), dice);
+      call(a, {i}, fmt::format("send(x[{}], {}, group='{}'", i, b, group), choices);
+      call(b, {j}, fmt::format("recv(x[{}], {}, group='{}'", j, a, group), choices);
       reference_ += fmt::format("  x[{}][{}] = x[{}][{}]\n", b, j, a, i);
     } else if (kind == 5) {
-      add_swap(a, b, i, dice);
+      add_swap(a, b, i, choices);
     } else if (kind == 6) {
-      add_collective(a, i, dice);
-    } else if (is_careless_ && dice.one_in(2)) {
-      put(a, dice.among(std::array{"x = any_order(x)", "for y in any_order(x): fetch(f'z{rank}', y)"}), dice);
+      add_collective(a, i, choices);
+    } else if (is_careless_ && choices.one_in(2)) {
+      put(a, choices.among(std::array{"x = any_order(x)", "for y in any_order(x): fetch(f'z{rank}', y)"}),
+          choices);
       if (scripts_[a].lines.back().starts_with("for"))
         reference_ += fmt::format("  for y in x[{0}]: fetch('z{0}', y, ranks=[{0}])\n", a);
     } else {
-      put(a, dice.among(std::array{"synchronize()", "compute(choose(['A', 'B']))", "wait(record())"}), dice);
+      put(a, choices.among(std::array{"synchronize()", "compute(choose(['A', 'B']))", "wait(record())"}),
+          choices);
     }
   }
 
@@ -51,7 +53,7 @@ class ProgramWriter {
                     name_of(backend_));
     text += "  x = [feed(f'a{rank}'), feed(f'b{rank}')]\n";
     for (std::uint32_t rank = 0; rank < ranks_; ++rank) {
-      Dice careful({});
+      ChoiceReader careful({});
       settle(rank, {0, 1}, careful);
       text += fmt::format("  if rank == {}:\n    h = [record()] * {}\n", rank, scripts_[rank].handles);
       for (const std::string& line : scripts_[rank].lines) text += "    " + line + "\n";
@@ -73,16 +75,16 @@ class ProgramWriter {
     std::array<std::optional<std::uint32_t>, buffers> busy_until;
   };
 
-  void put(std::uint32_t rank, const std::string& line, Dice& dice) {
+  void put(std::uint32_t rank, const std::string& line, ChoiceReader& choices) {
     std::vector<std::string>& lines = scripts_[rank].lines;
-    const bool jumps_the_queue = is_careless_ && dice.one_in(5) && !lines.empty();
+    const bool jumps_the_queue = is_careless_ && choices.one_in(5) && !lines.empty();
     lines.insert(jumps_the_queue ? lines.end() - 1 : lines.end(), line);
   }
 
-  void settle(std::uint32_t rank, Buffers touched, Dice& dice) {
+  void settle(std::uint32_t rank, Buffers touched, ChoiceReader& choices) {
     for (const std::uint32_t buffer : touched) {
       const auto handle = std::exchange(scripts_[rank].busy_until[buffer], std::nullopt);
-      if (handle && !(is_careless_ && dice.one_in(3)))
+      if (handle && !(is_careless_ && choices.one_in(3)))
         scripts_[rank].lines.push_back(fmt::format("wait(h[{}])", *handle));
     }
   }
@@ -94,54 +96,54 @@ class ProgramWriter {
   }
 
   // `opening` lacks its closing bracket.
-  void call(std::uint32_t rank, Buffers touched, const std::string& opening, Dice& dice) {
-    settle(rank, touched, dice);
-    if (!dice.one_in(2)) return put(rank, opening + ")", dice);
+  void call(std::uint32_t rank, Buffers touched, const std::string& opening, ChoiceReader& choices) {
+    settle(rank, touched, choices);
+    if (!choices.one_in(2)) return put(rank, opening + ")", choices);
     const bool is_message = opening.starts_with("send") || opening.starts_with("recv");
     put(rank,
         fmt::format("{} = {}", new_handle(rank, touched),
                     is_message ? "i" + opening + ")" : opening + ", async_op=True)"),
-        dice);
+        choices);
   }
 
-  void add_kernel(std::uint32_t rank, std::uint32_t from, std::uint32_t to, Dice& dice) {
-    const bool is_exact = dice.one_in(3);
+  void add_kernel(std::uint32_t rank, std::uint32_t from, std::uint32_t to, ChoiceReader& choices) {
+    const bool is_exact = choices.one_in(3);
     const auto kernel = [&](const std::string& x) {
       return fmt::format("{0}{1}[{2}], {1}[{3}]", is_exact ? "add(" : "compute('K', ", x, from, to);
     };
     const std::string line = fmt::format("{}, out=x[{}])", kernel("x"), to);
-    settle(rank, {from, to}, dice);
-    if (has_streams(backend_) && dice.one_in(3)) {
+    settle(rank, {from, to}, choices);
+    if (has_streams(backend_) && choices.one_in(3)) {
       put(rank,
           fmt::format("ready = record()\n    with stream('side'): wait(ready); {}; {} = record()", line,
                       new_handle(rank, {from, to})),
-          dice);
+          choices);
     } else {
-      put(rank, line, dice);
+      put(rank, line, choices);
     }
     reference_ += fmt::format("  x[{}][{}] = {})\n", rank, to, kernel(fmt::format("x[{}]", rank)));
   }
 
-  void add_swap(std::uint32_t a, std::uint32_t b, std::uint32_t sent, Dice& dice) {
+  void add_swap(std::uint32_t a, std::uint32_t b, std::uint32_t sent, ChoiceReader& choices) {
     for (const auto& [rank, peer] : {std::pair(a, b), std::pair(b, a)}) {
-      settle(rank, {0, 1}, dice);
+      settle(rank, {0, 1}, choices);
       put(rank, fmt::format("with batch(): send(x[{0}], {2}); recv(x[{1}], {2})", sent, 1 - sent, peer),
-          dice);
+          choices);
     }
     reference_ +=
         fmt::format("  x[{0}][{3}], x[{1}][{3}] = x[{1}][{2}], x[{0}][{2}]\n", a, b, sent, 1 - sent);
   }
 
-  void add_collective(std::uint32_t root, std::uint32_t buffer, Dice& dice) {
-    const std::string name = dice.among(std::array{"all_reduce", "broadcast", "reduce"});
-    const bool is_of_pair = root < 2 && dice.one_in(2);
+  void add_collective(std::uint32_t root, std::uint32_t buffer, ChoiceReader& choices) {
+    const std::string name = choices.among(std::array{"all_reduce", "broadcast", "reduce"});
+    const bool is_of_pair = root < 2 && choices.one_in(2);
     const std::uint32_t members = is_of_pair ? 2 : ranks_;
     const std::string opening =
         fmt::format("{}(x[{}]{}, group='{}'", name, buffer,
                     name == "all_reduce" ? "" : fmt::format(", {}", root), is_of_pair ? "pair" : "world");
     std::string result = fmt::format("x[{}][{}]", root, buffer);
     for (std::uint32_t rank = 0; rank < members; ++rank) {
-      call(rank, {buffer}, opening, dice);
+      call(rank, {buffer}, opening, choices);
       if (rank != root && name != "broadcast")
         result = fmt::format("add({}, x[{}][{}])", result, rank, buffer);
     }
@@ -160,11 +162,11 @@ class ProgramWriter {
 }  // namespace
 
 Case program_case(const Recipe& recipe, const CaseOptions& options) {
-  Dice settings(recipe.settings);
+  ChoiceReader settings(recipe.settings);
   ProgramWriter writer(settings, options);
   for (const Recipe::Row& row : recipe.steps) {
-    Dice dice(row);
-    writer.add_step(dice);
+    ChoiceReader choices(row);
+    writer.add_step(choices);
   }
   return std::move(writer).finish();
 }

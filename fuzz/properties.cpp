@@ -64,7 +64,7 @@ class Prober {
         seed_(seed),
         tally_(tally),
         job_(lower_with_seed(scenario, seed)),
-        cluster_(job_.plan) {}
+        prepared_(job_.plan) {}
 
   std::optional<Breach> run(bool is_right) && {
     const Result result = check(scenario_, {{{Model::unbuffered}, {Model::buffered}}}).result;
@@ -74,10 +74,10 @@ class Prober {
              [&] { return result.findings.empty() ? result.notes.back() : result.findings[0].message; });
     }
     for (const Model model : {Model::unbuffered, Model::buffered}) {
-      const Joins joins(cluster_.pairing, model);
+      const Joins joins(prepared_.pairing, model);
       if (is_proved) try_a_random_run(joins);
       try_determinism(joins);
-      if (has_timetable(cluster_, joins)) try_timetable(joins);
+      if (has_timetable(prepared_, joins)) try_timetable(joins);
     }
     try_models_apart(scenario_, result, "as it is");
     for (const Assumption& assumption : assumptions_for(scenario_.backend, {}, true)) {
@@ -94,7 +94,7 @@ class Prober {
   }
 
   void try_a_random_run(const Joins& joins) {
-    const std::set<Kind> faults = faults_in_run(job_, cluster_, random_run(cluster_, joins, seed_), seed_);
+    const std::set<Kind> faults = faults_in_run(job_, prepared_, random_run(prepared_, joins, seed_), seed_);
     expect("a proved job ends, keeps its ticks and owners, and equals eager", faults.empty(), [&] {
       return fmt::format("a run under {} shows {}", ticked(name_of(joins.model())), kinds_text(faults));
     });
@@ -102,21 +102,21 @@ class Prober {
 
   void try_determinism(const Joins& joins) {
     const auto timed_run = [&] {
-      TimedScheduler clock(cluster_, seed_, &joins, job_.plan.faults);
-      return journals_of(cluster_, simulate(cluster_, joins, clock));
+      TimedScheduler clock(prepared_, seed_, &joins, job_.plan.faults);
+      return journals_of(prepared_, simulate(prepared_, joins, clock));
     };
     const Journals first = timed_run();
     const std::string digest = digest_of(first);
     expect("a seed gives one digest, and replays to it",
            digest_of(timed_run()) == digest &&
-               digest_of(journals_of(cluster_, replay(cluster_, joins, first))) == digest,
+               digest_of(journals_of(prepared_, replay(prepared_, joins, first))) == digest,
            [&] { return "under " + ticked(name_of(joins.model())) + ", it does not"; });
   }
 
   void try_timetable(const Joins& joins) {
-    const TimedRun clocked = time_freely(job_, cluster_, joins, seed_);
-    const Timetable table = timetable_of(cluster_, joins);
-    const Run replayed = replay(cluster_, joins, journals_of(cluster_, table.run));
+    const TimedRun clocked = time_freely(job_, prepared_, joins, seed_);
+    const Timetable table = timetable_of(prepared_, joins);
+    const Run replayed = replay(prepared_, joins, journals_of(prepared_, table.run));
     expect("a timetable gives the times of the clock",
            table.times == clocked.times && table.makespan == clocked.makespan &&
                table.run.ending == clocked.run.ending && replayed.ending == clocked.run.ending,
@@ -125,7 +125,7 @@ class Prober {
 
   // Checked together, the two models share what neither can change.
   void try_models_apart(const Scenario& scenario, const Result& together, std::string_view context) {
-    if (!job_.picks.empty() || cluster_.calls_compete) return;
+    if (!job_.picks.empty() || prepared_.calls_compete) return;
     const Result apart = check(scenario, {{{Model::buffered}}}).result;
     Result shared = together;
     std::erase_if(shared.findings, [](const Finding& finding) {
@@ -193,8 +193,8 @@ class Prober {
     // edit. A wiring may rely on an order that goes through another rank, which is lost with its messages.
     const bool moves_calls = id_at<Mutation>(mutation) == Mutation::calls_swapped ||
                              id_at<Mutation>(mutation) == Mutation::wrong_peer;
-    const bool is_wired_across_ranks = cluster_.calls_compete ||
-                                       (job_.plan.repeats && cluster_.pairing.parties().size() > 0) ||
+    const bool is_wired_across_ranks = prepared_.calls_compete ||
+                                       (job_.plan.repeats && prepared_.pairing.parties().size() > 0) ||
                                        !job_.program;
     if (!shrunk || moves_calls || is_wired_across_ranks) return;
     expect("a shrunk case passes once its fault is undone", passes_when_undone(job_, *shrunk, model),
@@ -205,7 +205,7 @@ class Prober {
   std::uint64_t seed_;
   Tally& tally_;
   Job job_;
-  Cluster cluster_;
+  PreparedPlan prepared_;
   std::optional<Breach> breach_;
 };
 

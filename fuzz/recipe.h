@@ -20,9 +20,9 @@ Recipe recipe_for(std::uint64_t seed);
 Recipe simplest_recipe_for(std::uint64_t seed, const std::function<bool(const Recipe&)>& fails);
 
 // Reads a row's choices in turn. Past its end, each is the first and simplest.
-class Dice {
+class ChoiceReader {
  public:
-  explicit Dice(std::span<const std::uint8_t> row) : row_(row) {}
+  explicit ChoiceReader(std::span<const std::uint8_t> row) : row_(row) {}
 
   std::uint32_t below(std::size_t bound) { return used_ < row_.size() ? row_[used_++] % bound : 0; }
   bool one_in(std::size_t odds) { return below(odds) == odds - 1; }

@@ -27,11 +27,11 @@ NodeId rebuilt_input(GraphBuilder& builder, const Graph::Input& input, TensorTyp
 }
 
 // Throws `InputError` if some operator cannot take the new lengths.
-Graph rebuilt(const Graph& graph, std::uint32_t ranks, const Lengths& lengths, Dice dice) {
+Graph rebuilt(const Graph& graph, std::uint32_t ranks, const Lengths& lengths, ChoiceReader choices) {
   GraphBuilder builder(ranks, std::min(graph.steps, 3U), graph.microbatches);
   Table<PlacementId, PlacementId> placements;
   while (placements.size() < graph.placements.size())
-    placements.add(builder.placement(some_placement(ranks, dice)));
+    placements.add(builder.placement(some_placement(ranks, choices)));
   Table<NodeId, NodeId> ids;
   for (const Graph::Node& node : graph.nodes) {
     builder.context = {placements[node.placement], node.location, node.pass,
@@ -40,7 +40,7 @@ Graph rebuilt(const Graph& graph, std::uint32_t ranks, const Lengths& lengths, D
     for (NodeId& operand : operands) operand = ids[operand];
     const auto layout = [&](bool may_be_addends) {
       return some_layout(builder.graph().placements[builder.context.placement].mesh, node.type.shape.size(),
-                         may_be_addends && is_real(node.type.dtype), dice);
+                         may_be_addends && is_real(node.type.dtype), choices);
     };
     ids.add(std::visit(
         Overloaded{[&](const Graph::Input& input) {
@@ -80,16 +80,16 @@ Graph varied(const Graph& graph, std::uint32_t ranks, const Recipe& recipe) {
     if (std::holds_alternative<Graph::Input>(node.work))
       in_inputs.insert(node.type.shape.begin(), node.type.shape.end());
   }
-  Dice settings(recipe.settings);
+  ChoiceReader settings(recipe.settings);
   Lengths lengths;
-  Graph last = rebuilt(graph, ranks, lengths, Dice(choices));
+  Graph last = rebuilt(graph, ranks, lengths, ChoiceReader(choices));
   std::size_t tries = 0;
   for (const std::int64_t length : in_inputs) {
     const std::uint32_t wanted = settings.below(longest + 1);
     if (length <= 1 || wanted == 0 || ++tries > most_tries) continue;
     try {
       lengths[length] = wanted;
-      last = rebuilt(graph, ranks, lengths, Dice(choices));
+      last = rebuilt(graph, ranks, lengths, ChoiceReader(choices));
     } catch (const InputError&) {
       lengths.erase(length);
     }

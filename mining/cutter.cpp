@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::int64_t small_size = 2;
 
-std::string opaque_program(const model::Model& model, const Nodes& nodes, const Boundary& boundary) {
+std::string opaque_program(const model::ImportedModel& model, const Nodes& nodes, const Boundary& boundary) {
   using tasks::CallText;
   using tasks::literal;
   std::string text = "ranks: 1\n";
@@ -43,7 +43,8 @@ std::string opaque_program(const model::Model& model, const Nodes& nodes, const 
 
 }  // namespace
 
-Excerpts::Excerpts(const model::Model& model, const model::Sizes& sizes, const Limits& limits)
+SubgraphCutter::SubgraphCutter(const model::ImportedModel& model, const model::Sizes& sizes,
+                               const Limits& limits)
     : model_(model), prefix_(model) {
   for (std::size_t position = 0; position < model.nodes.size(); ++position)
     for (const std::string& input : model.nodes[position].inputs) last_readers_[input] = position;
@@ -59,12 +60,12 @@ Excerpts::Excerpts(const model::Model& model, const model::Sizes& sizes, const L
   translate_prefix(limits);
 }
 
-void Excerpts::cut_before(std::size_t node, const std::string& cause) {
+void SubgraphCutter::cut_before(std::size_t node, const std::string& cause) {
   prefix_.nodes.resize(node);
   obstacle_ = cause;
 }
 
-void Excerpts::translate_prefix(const Limits& limits) {
+void SubgraphCutter::translate_prefix(const Limits& limits) {
   const std::vector<model::Node>& nodes = prefix_.nodes;
   const auto unknown = std::ranges::find_if_not(nodes, model::is_known_operator);
   if (unknown != nodes.end())
@@ -79,11 +80,11 @@ void Excerpts::translate_prefix(const Limits& limits) {
   }
 }
 
-std::optional<std::string> Excerpts::obstacle_to(const Nodes& nodes) const {
+std::optional<std::string> SubgraphCutter::obstacle_to(const Nodes& nodes) const {
   return nodes.back() < prefix_.nodes.size() ? std::nullopt : std::optional(obstacle_);
 }
 
-Boundary Excerpts::boundary_of(const Nodes& nodes) const {
+Boundary SubgraphCutter::boundary_of(const Nodes& nodes) const {
   Boundary boundary;
   std::set<std::string_view> seen{""};
   for (const std::uint32_t position : nodes) {
@@ -99,7 +100,7 @@ Boundary Excerpts::boundary_of(const Nodes& nodes) const {
   return boundary;
 }
 
-std::string Excerpts::scenario_for(const Nodes& nodes) const {
+std::string SubgraphCutter::scenario_for(const Nodes& nodes) const {
   const Boundary boundary = boundary_of(nodes);
   const bool has_graph = translation_ && !obstacle_to(nodes);
   return "version: 1\nexpect: proved\n" + (has_graph

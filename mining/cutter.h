@@ -20,12 +20,12 @@ struct Boundary {
 };
 
 // Cuts occurrences out of one model, as scenarios.
-class Excerpts {
+class SubgraphCutter {
  public:
   // A symbol that has no size here, and no example, is given a small one.
-  Excerpts(const model::Model& model, const model::Sizes& sizes, const Limits& limits);
-  Excerpts(const Excerpts&) = delete;
-  Excerpts& operator=(const Excerpts&) = delete;
+  SubgraphCutter(const model::ImportedModel& model, const model::Sizes& sizes, const Limits& limits);
+  SubgraphCutter(const SubgraphCutter&) = delete;
+  SubgraphCutter& operator=(const SubgraphCutter&) = delete;
 
   // Shapes are known only up to the model's first node that cannot be translated. Past that, this says why.
   std::optional<std::string> obstacle_to(const Nodes& nodes) const;
@@ -37,9 +37,9 @@ class Excerpts {
   void translate_prefix(const Limits& limits);
   void cut_before(std::size_t node, const std::string& cause);
 
-  const model::Model& model_;
+  const model::ImportedModel& model_;
   std::unordered_map<std::string_view, std::size_t> last_readers_;
-  model::Model prefix_;
+  model::ImportedModel prefix_;
   std::string obstacle_;
   model::Bindings bindings_;
   std::optional<model::Translation> translation_;

@@ -32,7 +32,7 @@ void count_live_tensors(std::vector<Step>& steps, std::uint32_t first, const Act
 
 }  // namespace
 
-void Sequence::add(const model::Model& model) {
+void Sequence::add(const model::ImportedModel& model) {
   const auto first = static_cast<std::uint32_t>(steps.size());
   Activations activations;
   for (const model::Input& input : model.inputs) activations[input.name] = {.live_from = first};

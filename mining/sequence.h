@@ -41,7 +41,7 @@ struct Sequence {
   std::vector<Link> links;
   std::uint32_t model_count = 0;
 
-  void add(const model::Model& model);
+  void add(const model::ImportedModel& model);
   std::span<const Link> links_of(std::uint32_t step) const;
   // Whether the run that starts at step `first` can go on to `step`.
   bool reaches(std::uint32_t first, std::uint32_t step) const {

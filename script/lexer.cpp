@@ -30,7 +30,8 @@ bool is_keyword(std::string_view text) { return std::ranges::binary_search(keywo
 
 class Lexer {
  public:
-  Lexer(const Excerpt& excerpt, Budget& budget) : excerpt_(excerpt), budget_(budget), rest_(excerpt.text) {}
+  Lexer(const ScriptText& script_text, Budget& budget)
+      : script_text_(script_text), budget_(budget), rest_(script_text.text) {}
 
   std::vector<Token> run() && {
     try {
@@ -53,14 +54,15 @@ class Lexer {
   };
 
   [[noreturn]] void refuse(Location location, const std::string& cause) const {
-    throw InputError({excerpt_.source, location}, cause);
+    throw InputError({script_text_.source, location}, cause);
   }
   char peek(std::size_t ahead = 0) const { return ahead < rest_.size() ? rest_[ahead] : '\0'; }
 
   void follow_anchor() {
-    const std::size_t offset = excerpt_.text.size() - rest_.size();
-    while (next_anchor_ < excerpt_.anchors.size() && excerpt_.anchors[next_anchor_].offset <= offset) {
-      here_ = excerpt_.anchors[next_anchor_++].location;
+    const std::size_t offset = script_text_.text.size() - rest_.size();
+    while (next_anchor_ < script_text_.anchors.size() &&
+           script_text_.anchors[next_anchor_].offset <= offset) {
+      here_ = script_text_.anchors[next_anchor_++].location;
     }
   }
 
@@ -275,7 +277,7 @@ class Lexer {
     take(skipped + count);
   }
 
-  const Excerpt& excerpt_;
+  const ScriptText& script_text_;
   Budget& budget_;
   std::string_view rest_;
   Location here_{1, 1};
@@ -288,7 +290,9 @@ class Lexer {
 
 }  // namespace
 
-std::vector<Token> tokenize(const Excerpt& excerpt, Budget& budget) { return Lexer(excerpt, budget).run(); }
+std::vector<Token> tokenize(const ScriptText& script_text, Budget& budget) {
+  return Lexer(script_text, budget).run();
+}
 
 bool is_name(std::string_view text) {
   return !text.empty() && !is_digit(text[0]) && std::ranges::all_of(text, continues_name) &&

@@ -31,6 +31,6 @@ struct Token {
 };
 
 // Ends with a token of type `end`. Throws `InputError`.
-std::vector<Token> tokenize(const Excerpt& excerpt, Budget& budget);
+std::vector<Token> tokenize(const ScriptText& script_text, Budget& budget);
 
 }  // namespace rehearse::detail::script

@@ -12,7 +12,7 @@ namespace rehearse::detail::script {
 struct Script;
 
 // A script's text, and where it lies in its file, which may have indented or escaped it.
-struct Excerpt {
+struct ScriptText {
   // From this byte of `text` on, lines and columns count on from `location`.
   struct Anchor {
     std::size_t offset;
@@ -24,9 +24,9 @@ struct Excerpt {
 };
 
 // Both throw `InputError` for bad syntax, and for Python that is outside the subset.
-std::shared_ptr<const Script> parse_script(const Excerpt& excerpt, const Limits& limits);
+std::shared_ptr<const Script> parse_script(const ScriptText& script_text, const Limits& limits);
 // A script that returns the value of one expression.
-std::shared_ptr<const Script> parse_expression(const Excerpt& excerpt, const Limits& limits);
+std::shared_ptr<const Script> parse_expression(const ScriptText& script_text, const Limits& limits);
 
 // A file of Python that is only read, never run. It may also have imports, which are skipped; classes, which
 // become definitions without parameters; and subscripts such as `x[:, ...]`, whose slices have no sequence.

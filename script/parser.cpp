@@ -46,13 +46,13 @@ std::string description_of(const Token& token) {
 
 }  // namespace
 
-Parser::Parser(const Excerpt& excerpt, const Limits& limits, bool is_module)
+Parser::Parser(const ScriptText& script_text, const Limits& limits, bool is_module)
     : is_module_(is_module),
       budget_(limits),
-      tokens_(tokenize(excerpt, budget_)),
+      tokens_(tokenize(script_text, budget_)),
       script_(std::make_shared<Script>()),
       scope_(&script_->scopes.emplace_back()) {
-  script_->source = excerpt.source;
+  script_->source = script_text.source;
 }
 
 std::shared_ptr<const Script> Parser::parse(bool is_one_expression) && {
@@ -152,12 +152,12 @@ void Parser::resolve_names() {
   }
 }
 
-std::shared_ptr<const Script> parse_script(const Excerpt& excerpt, const Limits& limits) {
-  return Parser(excerpt, limits).parse(false);
+std::shared_ptr<const Script> parse_script(const ScriptText& script_text, const Limits& limits) {
+  return Parser(script_text, limits).parse(false);
 }
 
-std::shared_ptr<const Script> parse_expression(const Excerpt& excerpt, const Limits& limits) {
-  return Parser(excerpt, limits).parse(true);
+std::shared_ptr<const Script> parse_expression(const ScriptText& script_text, const Limits& limits) {
+  return Parser(script_text, limits).parse(true);
 }
 
 }  // namespace rehearse::detail::script

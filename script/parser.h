@@ -8,7 +8,7 @@ namespace rehearse::detail::script {
 // Recursive descent over Python's grammar. Only the parser's own files include this; others use parse.h.
 class Parser {
  public:
-  Parser(const Excerpt& excerpt, const Limits& limits, bool is_module = false);
+  Parser(const ScriptText& script_text, const Limits& limits, bool is_module = false);
   std::shared_ptr<const Script> parse(bool is_one_expression) &&;
 
  private:

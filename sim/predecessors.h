@@ -10,13 +10,13 @@ namespace rehearse::detail {
 // Calls `visit(Moment, const Dependency&)` with the finish that each edge makes this act wait for. That is
 // none for a pop that never comes, which only an act that never starts can need.
 template <class Visit>
-void for_each_token(const Cluster& cluster, const Act& act, const Visit& visit) {
-  const Wiring& wiring = cluster.wirings[act.rank];
+void for_each_token(const PreparedPlan& prepared, const Act& act, const Visit& visit) {
+  const Wiring& wiring = prepared.wirings[act.rank];
   for (const Dependency& dependency : wiring.needs_of(act.task)) {
     const auto needed = static_cast<std::uint32_t>(wiring.acts_needed(dependency, act.number));
     if (needed == 0) continue;
     const bool exists = dependency.giver != none<TaskId> && needed <= wiring.acts_of(dependency.giver);
-    visit(exists ? finish_of(cluster.acts.id(act.rank, dependency.giver, needed - 1)) : none<Moment>,
+    visit(exists ? finish_of(prepared.acts.id(act.rank, dependency.giver, needed - 1)) : none<Moment>,
           dependency);
   }
 }
@@ -24,12 +24,12 @@ void for_each_token(const Cluster& cluster, const Act& act, const Visit& visit) 
 // Calls `visit(ActId, Moment)` for each act of the rank, with the moment at which the act before it on an
 // ordered lane gives the lane up, or none.
 template <class Visit>
-void for_each_lane_release(const Cluster& cluster, Rank rank, const Visit& visit) {
-  const RankPlan& own = cluster.plan.ranks[rank];
+void for_each_lane_release(const PreparedPlan& prepared, Rank rank, const Visit& visit) {
+  const RankPlan& own = prepared.plan.ranks[rank];
   LaneId lane = none<LaneId>;
   Moment release = none<Moment>;
-  cluster.acts.in_lane_order(rank, [&](ActId act) {
-    const Task& task = own.tasks[cluster.acts[act].task];
+  prepared.acts.in_lane_order(rank, [&](ActId act) {
+    const Task& task = own.tasks[prepared.acts[act].task];
     const bool follows_one =
         std::exchange(lane, task.lane) == task.lane && lane != none<LaneId> && own.lanes[lane].is_ordered();
     visit(act, follows_one ? release : none<Moment>);

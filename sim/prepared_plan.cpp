@@ -4,7 +4,7 @@
 
 namespace rehearse::detail {
 
-Cluster::Cluster(const Plan& whole) : plan(whole), acts(whole), pairing(whole, acts) {
+PreparedPlan::PreparedPlan(const Plan& whole) : plan(whole), acts(whole), pairing(whole, acts) {
   wirings.items = collect_in_stretches(plan.ranks.ids(), acts.size(), [&](IdRange<Rank> ranks) {
     std::vector<Wiring> own;
     own.reserve(ranks.size());

@@ -8,10 +8,10 @@
 namespace rehearse::detail {
 
 // A whole plan, prepared once for any number of runs under any model. The plan must outlive it.
-struct Cluster {
-  explicit Cluster(const Plan& whole);
-  Cluster(const Cluster&) = delete;
-  Cluster& operator=(const Cluster&) = delete;
+struct PreparedPlan {
+  explicit PreparedPlan(const Plan& whole);
+  PreparedPlan(const PreparedPlan&) = delete;
+  PreparedPlan& operator=(const PreparedPlan&) = delete;
 
   // Whether each call may buffer or not by itself. Where calls compete, all or nothing would miss some hangs.
   bool buffers_at_will(const Joins& joins) const {

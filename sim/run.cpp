@@ -36,8 +36,8 @@ void follow(Scheduler& scheduler, World& world, std::vector<Moment>& woken, cons
   }
 }
 
-bool must_move(const Cluster& cluster, const World& world) {
-  for (const ActId act : cluster.acts.ids()) {
+bool must_move(const PreparedPlan& prepared, const World& world) {
+  for (const ActId act : prepared.acts.ids()) {
     if (world.is_possible(start_of(act)) || (world.is_possible(finish_of(act)) && !world.may_hold(act)))
       return true;
   }
@@ -45,17 +45,18 @@ bool must_move(const Cluster& cluster, const World& world) {
 }
 
 // A rank that stops at the finish of a running call may only be waiting for the one that is wrong.
-void require_followed(const Cluster& cluster, const World& world, const Journals& journals, const Run& run) {
-  const Journals followed = journals_of(cluster, run);
+void require_followed(const PreparedPlan& prepared, const World& world, const Journals& journals,
+                      const Run& run) {
+  const Journals followed = journals_of(prepared, run);
   for (const bool blames_waiters : {false, true}) {
     for (const Rank rank : journals.ids()) {
       if (followed[rank].size() == journals[rank].size()) continue;
       const Event event = journals[rank][followed[rank].size()];
-      const auto& tasks = cluster.plan.ranks[rank].tasks;
+      const auto& tasks = prepared.plan.ranks[rank].tasks;
       const bool waits = tasks.has(event.task) && event.phase == Phase::finish &&
                          world.state_of(rank).is_running(event.task);
       if (waits && !blames_waiters) continue;
-      throw InputError(tasks.has(event.task) ? cluster.plan.place_of(tasks[event.task].site) : Place{},
+      throw InputError(tasks.has(event.task) ? prepared.plan.place_of(tasks[event.task].site) : Place{},
                        fmt::format("the replay diverges at event {} of rank {}: its task {} cannot {} there",
                                    followed[rank].size(), index(rank), index(event.task),
                                    event.phase == Phase::start ? "start" : "finish"));
@@ -65,35 +66,35 @@ void require_followed(const Cluster& cluster, const World& world, const Journals
 
 }  // namespace
 
-Run simulate(const Cluster& cluster, const Joins& joins, Scheduler& scheduler, const Holds& holds) {
+Run simulate(const PreparedPlan& prepared, const Joins& joins, Scheduler& scheduler, const Holds& holds) {
   Run run;
-  run.order.reserve(2 * cluster.acts.size());
+  run.order.reserve(2 * prepared.acts.size());
   std::vector<Moment> woken;
-  World world(cluster, joins, woken);
+  World world(prepared, joins, woken);
   follow(scheduler, world, woken, holds, run);
   run.ending = world.has_ended() ? Ending::finished : Ending::stuck;
   return run;
 }
 
-Run replay(const Cluster& cluster, const Joins& joins, const Journals& journals) {
-  ENSURE(journals.size() == cluster.plan.ranks.size());
+Run replay(const PreparedPlan& prepared, const Joins& joins, const Journals& journals) {
+  ENSURE(journals.size() == prepared.plan.ranks.size());
   Run run;
   std::vector<Moment> woken;
-  World world(cluster, joins, woken);
-  ReplayScheduler scheduler(cluster, journals);
+  World world(prepared, joins, woken);
+  ReplayScheduler scheduler(prepared, journals);
   follow(scheduler, world, woken, {}, run);
-  require_followed(cluster, world, journals, run);
-  run.ending = world.has_ended()           ? Ending::finished
-               : must_move(cluster, world) ? Ending::cut_short
-                                           : Ending::stuck;
+  require_followed(prepared, world, journals, run);
+  run.ending = world.has_ended()            ? Ending::finished
+               : must_move(prepared, world) ? Ending::cut_short
+                                            : Ending::stuck;
   return run;
 }
 
-Journals journals_of(const Cluster& cluster, const Run& run) {
-  Journals journals(cluster.plan.ranks.size());
-  for (const Rank rank : journals.ids()) journals[rank].reserve(2 * cluster.acts.of(rank).size());
+Journals journals_of(const PreparedPlan& prepared, const Run& run) {
+  Journals journals(prepared.plan.ranks.size());
+  for (const Rank rank : journals.ids()) journals[rank].reserve(2 * prepared.acts.of(rank).size());
   for (const Moment moment : run.order) {
-    const Act& act = cluster.acts[act_of(moment)];
+    const Act& act = prepared.acts[act_of(moment)];
     journals[act.rank].push_back({act.task, phase_of(moment)});
   }
   return journals;

@@ -25,12 +25,12 @@ struct Run {
 // Where each call may buffer or not by itself, this says which do not. Without it, all do.
 using Holds = std::function<bool(ActId)>;
 
-Run simulate(const Cluster& cluster, const Joins& joins, Scheduler& scheduler, const Holds& holds = {});
+Run simulate(const PreparedPlan& prepared, const Joins& joins, Scheduler& scheduler, const Holds& holds = {});
 
 // Interleaves the ranks' journals in an order that the rules allow. It is strict: an event that the rules
 // never allow throws `InputError`, naming the rank and the event.
-Run replay(const Cluster& cluster, const Joins& joins, const Journals& journals);
+Run replay(const PreparedPlan& prepared, const Joins& joins, const Journals& journals);
 
-Journals journals_of(const Cluster& cluster, const Run& run);
+Journals journals_of(const PreparedPlan& prepared, const Run& run);
 
 }  // namespace rehearse::detail

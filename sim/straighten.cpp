@@ -12,10 +12,10 @@ namespace {
 
 class Straightener {
  public:
-  Straightener(const Cluster& cluster, const Joins& joins, const Journals& journals)
-      : cluster_(cluster), world_(cluster, joins, woken_) {
+  Straightener(const PreparedPlan& prepared, const Joins& joins, const Journals& journals)
+      : prepared_(prepared), world_(prepared, joins, woken_) {
     for (const Rank rank : journals.ids()) {
-      const std::vector<Moment> moments = ReplayScheduler::moments_in(cluster, rank, journals[rank]);
+      const std::vector<Moment> moments = ReplayScheduler::moments_in(prepared, rank, journals[rank]);
       left_.add({moments.begin(), moments.end()});
     }
   }
@@ -48,7 +48,7 @@ class Straightener {
       for (const Rank rank : left_.ids()) {
         if (depth >= left_[rank].size()) continue;
         const auto moment = left_[rank].begin() + static_cast<std::ptrdiff_t>(depth);
-        const LaneId lane = cluster_.acts.task(act_of(*moment)).lane;
+        const LaneId lane = prepared_.acts.task(act_of(*moment)).lane;
         const bool jumps_a_turn = phase_of(*moment) == Phase::start && lane != none<LaneId> &&
                                   !passed_lanes[rank].insert(lane).second;
         if (jumps_a_turn || !world_.is_possible(*moment)) continue;
@@ -59,7 +59,7 @@ class Straightener {
     return false;
   }
 
-  const Cluster& cluster_;
+  const PreparedPlan& prepared_;
   std::vector<Moment> woken_;
   World world_;
   Table<Rank, std::deque<Moment>> left_;
@@ -68,8 +68,9 @@ class Straightener {
 
 }  // namespace
 
-std::optional<Journals> straightened(const Cluster& cluster, const Joins& joins, const Journals& journals) {
-  Journals found = journals_of(cluster, Straightener(cluster, joins, journals).run());
+std::optional<Journals> straightened(const PreparedPlan& prepared, const Joins& joins,
+                                     const Journals& journals) {
+  Journals found = journals_of(prepared, Straightener(prepared, joins, journals).run());
   const bool has_all =
       std::ranges::equal(found, journals, [](const auto& a, const auto& b) { return a.size() == b.size(); });
   return has_all ? std::optional(std::move(found)) : std::nullopt;

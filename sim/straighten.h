@@ -10,6 +10,7 @@ namespace rehearse::detail {
 // finish before another stream's start that really led to it. This gives the same events in an order that the
 // rules allow, as near to the journals as it can, or nothing if there is none. Tasks take their turns as
 // recorded.
-std::optional<Journals> straightened(const Cluster& cluster, const Joins& joins, const Journals& journals);
+std::optional<Journals> straightened(const PreparedPlan& prepared, const Joins& joins,
+                                     const Journals& journals);
 
 }  // namespace rehearse::detail

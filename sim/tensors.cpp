@@ -12,8 +12,8 @@ namespace {
 // The data that calls carry between the ranks' memories.
 class Wire {
  public:
-  Wire(const Cluster& cluster, std::vector<Memory>& memories)
-      : plan_(cluster.plan), acts_(cluster.acts), pairing_(cluster.pairing), memories_(memories) {}
+  Wire(const PreparedPlan& prepared, std::vector<Memory>& memories)
+      : plan_(prepared.plan), acts_(prepared.acts), pairing_(prepared.pairing), memories_(memories) {}
 
   void give(PartyId party) {
     const BufferId buffer = pairing_.buffer_given_by(party);
@@ -115,19 +115,19 @@ bool tensors_fit(const Plan& plan, const Limit& tensor_bytes) {
   return true;
 }
 
-Fetches compute_fetches(const Cluster& cluster, const Run& run, const Inputs& inputs,
+Fetches compute_fetches(const PreparedPlan& prepared, const Run& run, const Inputs& inputs,
                         const Limit& tensor_bytes) {
   std::vector<Memory> memories;
-  memories.reserve(cluster.plan.ranks.size());
-  for (const Rank rank : cluster.plan.ranks.ids())
-    memories.emplace_back(cluster.plan, rank, inputs, tensor_bytes);
-  Wire wire(cluster, memories);
+  memories.reserve(prepared.plan.ranks.size());
+  for (const Rank rank : prepared.plan.ranks.ids())
+    memories.emplace_back(prepared.plan, rank, inputs, tensor_bytes);
+  Wire wire(prepared, memories);
   Fetches fetches(memories.size());
   for (const Moment moment : run.order) {
-    const Act& act = cluster.acts[act_of(moment)];
+    const Act& act = prepared.acts[act_of(moment)];
     const bool starts = phase_of(moment) == Phase::start;
     if (starts) memories[index(act.rank)].run(act.task, act.number, fetches[act.rank]);
-    for (const PartyId party : cluster.pairing.parties_of(act_of(moment)))
+    for (const PartyId party : prepared.pairing.parties_of(act_of(moment)))
       starts ? wire.give(party) : wire.take(party);
   }
   return fetches;

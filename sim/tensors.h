@@ -10,7 +10,7 @@ bool tensors_fit(const Plan& plan, const Limit& tensor_bytes);
 
 // Walks a run's events with real kernels, and returns what real ranks would fetch. An act reads at its start;
 // a kernel writes then too, and a call at its finish. Only a race lets a real run differ from that.
-Fetches compute_fetches(const Cluster& cluster, const Run& run, const Inputs& inputs,
+Fetches compute_fetches(const PreparedPlan& prepared, const Run& run, const Inputs& inputs,
                         const Limit& tensor_bytes);
 
 }  // namespace rehearse::detail

@@ -5,17 +5,17 @@
 
 namespace rehearse::detail {
 
-Contenders::Contenders(const Cluster& cluster, Model model) {
-  if (!cluster.calls_compete && model != Model::one_call_at_a_time) return;
-  for (const Rank rank : cluster.plan.ranks.ids()) {
-    const OnRank& own = ranks_[ranks_.add(find(cluster, model, rank))];
+Contenders::Contenders(const PreparedPlan& prepared, Model model) {
+  if (!prepared.calls_compete && model != Model::one_call_at_a_time) return;
+  for (const Rank rank : prepared.plan.ranks.ids()) {
+    const OnRank& own = ranks_[ranks_.add(find(prepared, model, rank))];
     is_empty_ = is_empty_ && own.ordered_lanes.empty() && own.others.empty();
   }
 }
 
-Contenders::OnRank Contenders::find(const Cluster& cluster, Model model, Rank rank) {
-  const RankPlan& plan = cluster.plan.ranks[rank];
-  const Wiring& wiring = cluster.wirings[rank];
+Contenders::OnRank Contenders::find(const PreparedPlan& prepared, Model model, Rank rank) {
+  const RankPlan& plan = prepared.plan.ranks[rank];
+  const Wiring& wiring = prepared.wirings[rank];
   OnRank found{.stakes = Table<TaskId, Stake>(plan.tasks.size())};
   const auto is_on_ordered_lane = [&](TaskId task) {
     return plan.tasks[task].lane != none<LaneId> && plan.lanes[plan.tasks[task].lane].is_ordered();
@@ -24,7 +24,7 @@ Contenders::OnRank Contenders::find(const Cluster& cluster, Model model, Rank ra
   std::vector<TaskId> calls;
   if (model == Model::one_call_at_a_time) {
     for (const TaskId task : plan.tasks.ids()) {
-      if (runs_alone(cluster.plan, rank, plan.tasks[task])) calls.push_back(task);
+      if (runs_alone(prepared.plan, rank, plan.tasks[task])) calls.push_back(task);
     }
   }
   const bool calls_are_in_one_queue = std::ranges::all_of(calls, [&](TaskId call) {

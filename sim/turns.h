@@ -13,7 +13,7 @@ namespace rehearse::detail {
 // a rank's one call.
 class Contenders {
  public:
-  Contenders(const Cluster& cluster, Model model);
+  Contenders(const PreparedPlan& prepared, Model model);
 
   bool empty() const { return is_empty_; }
   bool has(Rank rank, TaskId task) const { return for_lane(rank, task) || for_call_turn(rank, task); }
@@ -41,7 +41,7 @@ class Contenders {
     std::vector<TaskId> others;
   };
 
-  static OnRank find(const Cluster& cluster, Model model, Rank rank);
+  static OnRank find(const PreparedPlan& prepared, Model model, Rank rank);
 
   Table<Rank, OnRank> ranks_;
   bool is_empty_ = true;

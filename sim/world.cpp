@@ -6,22 +6,22 @@
 
 namespace rehearse::detail {
 
-World::World(const Cluster& cluster, const Joins& joins, std::vector<Moment>& woken)
-    : cluster_(&cluster),
-      contenders_(std::make_shared<const Contenders>(cluster, joins.model())),
-      buffers_at_will_(cluster.buffers_at_will(joins)),
-      network_(cluster.pairing, joins, cluster.acts.size()),
-      call_turns_(cluster.plan.ranks.size(), none<TaskId>) {
-  ranks_.items.reserve(cluster.wirings.size());
-  for (const Rank rank : cluster.wirings.ids()) {
-    ranks_.add(RankState(cluster.wirings[rank], ready_tasks_));
+World::World(const PreparedPlan& prepared, const Joins& joins, std::vector<Moment>& woken)
+    : prepared_(&prepared),
+      contenders_(std::make_shared<const Contenders>(prepared, joins.model())),
+      buffers_at_will_(prepared.buffers_at_will(joins)),
+      network_(prepared.pairing, joins, prepared.acts.size()),
+      call_turns_(prepared.plan.ranks.size(), none<TaskId>) {
+  ranks_.items.reserve(prepared.wirings.size());
+  for (const Rank rank : prepared.wirings.ids()) {
+    ranks_.add(RankState(prepared.wirings[rank], ready_tasks_));
     announce_starts(rank, woken);
   }
 }
 
 [[gnu::flatten]] bool World::is_possible(Moment moment) const {
   const ActId id = act_of(moment);
-  const Act& act = cluster_->acts[id];
+  const Act& act = prepared_->acts[id];
   const RankState& state = ranks_[act.rank];
   if (state.acts_finished(act.task) != act.number) return false;
   if (phase_of(moment) == Phase::finish) return state.is_running(act.task) && network_.lets_finish(id);
@@ -31,7 +31,7 @@ World::World(const Cluster& cluster, const Joins& joins, std::vector<Moment>& wo
 
 [[gnu::flatten]] void World::apply(Moment moment, std::vector<Moment>& woken) {
   const ActId id = act_of(moment);
-  const Act& act = cluster_->acts[id];
+  const Act& act = prepared_->acts[id];
   const bool starts = phase_of(moment) == Phase::start;
   if (starts) {
     ranks_[act.rank].start(act.task, ready_tasks_);
@@ -51,7 +51,7 @@ World::World(const Cluster& cluster, const Joins& joins, std::vector<Moment>& wo
 }
 
 void World::revert(Moment moment) {
-  const Act& act = cluster_->acts[act_of(moment)];
+  const Act& act = prepared_->acts[act_of(moment)];
   const bool starts = phase_of(moment) == Phase::start;
   if (starts) {
     ranks_[act.rank].revert_start(act.task);
@@ -64,7 +64,7 @@ void World::revert(Moment moment) {
 }
 
 bool World::has_started(ActId id) const {
-  const Act& act = cluster_->acts[id];
+  const Act& act = prepared_->acts[id];
   const RankState& state = ranks_[act.rank];
   return act.number < state.acts_finished(act.task) + (state.is_running(act.task) ? 1 : 0);
 }
@@ -73,7 +73,7 @@ bool World::has_ended() const { return std::ranges::all_of(ranks_, &RankState::h
 
 bool World::may_hold(ActId act) const {
   if (!buffers_at_will_) return false;
-  const Pairing& pairing = cluster_->pairing;
+  const Pairing& pairing = prepared_->pairing;
   const auto is_there = [&](PartyId member) { return has_started(pairing.act_of(member)); };
   for (const PartyId party : pairing.parties_of(act)) {
     const MeetingId meeting = pairing.meeting_of(party);
@@ -85,7 +85,7 @@ bool World::may_hold(ActId act) const {
 
 void World::announce_starts(Rank rank, std::vector<Moment>& woken) {
   for (const TaskId task : ready_tasks_)
-    woken.push_back(start_of(cluster_->acts.id(rank, task, ranks_[rank].acts_finished(task))));
+    woken.push_back(start_of(prepared_->acts.id(rank, task, ranks_[rank].acts_finished(task))));
   ready_tasks_.clear();
 }
 

@@ -15,7 +15,7 @@ class World {
  public:
   // Both append to `woken` the moments that become possible. A start may become impossible again by losing
   // its turn to a rival, and then comes once more.
-  World(const Cluster& cluster, const Joins& joins, std::vector<Moment>& woken);
+  World(const PreparedPlan& prepared, const Joins& joins, std::vector<Moment>& woken);
   void apply(Moment moment, std::vector<Moment>& woken);
   // Takes back the moment that was applied last, so that a search need not copy the world.
   void revert(Moment moment);
@@ -36,7 +36,7 @@ class World {
   void announce_starts(Rank rank, std::vector<Moment>& woken);
   void pass_call_turn(Rank rank, TaskId holder);
 
-  const Cluster* cluster_;
+  const PreparedPlan* prepared_;
   std::shared_ptr<const Contenders> contenders_;
   bool buffers_at_will_;
   Table<Rank, RankState> ranks_;

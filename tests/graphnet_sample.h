@@ -17,8 +17,9 @@ inline std::string sample_python(const std::string& body, const std::string& arg
   return text + "\n";
 }
 
-inline model::Model sample_model(const std::string& body, const std::string& meta = sample_meta,
-                                 const std::string& arguments = "x", const std::string& constraints = "") {
+inline model::ImportedModel sample_model(const std::string& body, const std::string& meta = sample_meta,
+                                         const std::string& arguments = "x",
+                                         const std::string& constraints = "") {
   const auto source = [](const char* path, const std::string& text) {
     return std::make_shared<const Source>(path, text);
   };

@@ -55,12 +55,12 @@ std::vector<Question> HappensBefore::left_open_by_own_edges(std::span<const Ques
 // Taking turns orders nothing, with one exception: a call that has surely started keeps its turn until it
 // finishes. Past a fixed amount of work, the exception is no longer looked for.
 bool HappensBefore::is_kept_apart_by_turns(const Question& question) {
-  if (!turns_can_block_) turns_can_block_ = !Contenders(history_.cluster, history_.joins.model()).empty();
+  if (!turns_can_block_) turns_can_block_ = !Contenders(history_.prepared, history_.joins.model()).empty();
   if (!*turns_can_block_ || work_left_for_turns_ == 0) return false;
   // A kernel that was started would only hold its lane, and help nothing else to start.
   const Task& earlier = history_.acts.task(question.earlier);
   const Phase withheld = earlier.is_call() || earlier.detached ? Phase::finish : Phase::start;
-  TurnSearch search(history_.cluster, history_.joins, start_of(question.later),
+  TurnSearch search(history_.prepared, history_.joins, start_of(question.later),
                     moment_of(question.earlier, withheld));
   const TurnSearch::Status status = search.advance(Allowance::endless, work_left_for_turns_);
   work_left_for_turns_ -= std::min(work_left_for_turns_, search.effort().work);

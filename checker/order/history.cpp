@@ -4,8 +4,8 @@
 
 namespace rehearse::detail {
 
-History::History(const Cluster& whole, const Joins& rules, const Run& events)
-    : cluster(whole), plan(whole.plan), acts(whole.acts), pairing(whole.pairing), joins(rules), run(events) {
+History::History(const PreparedPlan& whole, const Joins& rules, const Run& events)
+    : prepared(whole), plan(whole.plan), acts(whole.acts), pairing(whole.pairing), joins(rules), run(events) {
   side_by_side(
       acts.size(), [&] { index_run(); }, [&] { find_lane_releases(); });
 }
@@ -27,7 +27,7 @@ void History::index_run() {
 void History::find_lane_releases() {
   lane_releases_.items.resize(acts.size(), none<Moment>);
   for (const Rank rank : plan.ranks.ids())
-    for_each_lane_release(cluster, rank, [&](ActId act, Moment release) { lane_releases_[act] = release; });
+    for_each_lane_release(prepared, rank, [&](ActId act, Moment release) { lane_releases_[act] = release; });
 }
 
 const Lane* History::ordered_lane_of(ActId act) const {

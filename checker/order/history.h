@@ -21,7 +21,7 @@ class History {
  public:
   static constexpr std::uint32_t never = std::numeric_limits<std::uint32_t>::max();
 
-  History(const Cluster& whole, const Joins& rules, const Run& events);
+  History(const PreparedPlan& whole, const Joins& rules, const Run& events);
 
   std::uint32_t position(Moment moment) const { return positions_[moment]; }
   bool happened(Moment moment) const { return positions_[moment] != never; }
@@ -48,10 +48,10 @@ class History {
     }
     if (acts[act].number > 0) visit(finish_of(ActId{index(act) - 1}));
     if (lane_releases_[act] != none<Moment>) visit(lane_releases_[act]);
-    for_each_token(cluster, acts[act], [&](Moment cause, const Dependency&) { visit(cause); });
+    for_each_token(prepared, acts[act], [&](Moment cause, const Dependency&) { visit(cause); });
   }
 
-  const Cluster& cluster;
+  const PreparedPlan& prepared;
   const Plan& plan;
   const Acts& acts;
   const Pairing& pairing;

@@ -66,13 +66,13 @@ Skew skew_among(const Plan& plan, Model model, const std::function<bool(Rank, Ta
   const std::uint64_t work_in_a_step = acts_per_step(plan) * (1 + members.size() / members_in_a_set / 8);
   Plan longer = plan;
   for (longer.steps = 2;; longer.steps *= 2) {
-    const Cluster cluster(longer);
-    const Joins joins(cluster.pairing, model);
+    const PreparedPlan prepared(longer);
+    const Joins joins(prepared.pairing, model);
     DepthFirstScheduler scheduler;
-    const Run run = simulate(cluster, joins, scheduler);
+    const Run run = simulate(prepared, joins, scheduler);
     // Nobody gets further than a hang, and that many steps show it.
     if (run.ending != Ending::finished) return {longer.steps};
-    const Skew skew = skew_in(History(cluster, joins, run), members);
+    const Skew skew = skew_in(History(prepared, joins, run), members);
     if (skew.is_bounded || longer.steps == most_steps || 2 * longer.steps * work_in_a_step > most_work)
       return skew;
   }

@@ -85,7 +85,7 @@ class Waits {
     const Moment release = history_.lane_release_before(act);
     if (release != none<Moment> && !history_.happened(release)) return {act, Why::lane_order, head->second};
     std::optional<Blocked> unmet;
-    for_each_token(history_.cluster, history_.acts[act], [&](Moment cause, const Dependency& dependency) {
+    for_each_token(history_.prepared, history_.acts[act], [&](Moment cause, const Dependency& dependency) {
       if (cause == none<Moment>) unmet = {.act = act, .why = Why::full_queue, .edge = dependency.edge};
       if (unmet || history_.happened(cause)) return;
       unmet = {.act = act,
@@ -98,7 +98,7 @@ class Waits {
         acts_.task(act).lane != none<LaneId> && head != lane_heads_.end() && head->second != act;
     if (lane_is_taken) return {act, Why::lane_taken, head->second};
     const Act& identity = acts_[act];
-    if (history_.cluster.wirings[identity.rank].halts_at(identity.task, identity.number))
+    if (history_.prepared.wirings[identity.rank].halts_at(identity.task, identity.number))
       return {act, Why::halted};
     const auto call = running_calls_.find(identity.rank);
     const bool takes_turns = joins_.model() == Model::one_call_at_a_time && acts_.task(act).is_call();
@@ -183,7 +183,7 @@ std::vector<Blocked> find_waits(const History& history) {
 }
 
 std::string text_of(const History& history, const Blocked& blocked) {
-  const Words words(history.cluster);
+  const Words words(history.prepared);
   const Rank rank = history.acts[blocked.act].rank;
   switch (blocked.why) {
     case Why::no_partner:

@@ -22,7 +22,7 @@ constexpr std::string_view closing_words = ", which closes the cycle";
 class HangExplainer {
  public:
   explicit HangExplainer(const History& history)
-      : history_(history), pairing_(history.pairing), words_(history.cluster) {}
+      : history_(history), pairing_(history.pairing), words_(history.prepared) {}
 
   Finding explain(Knot knot) const {
     if (knot.waits[0].why == Why::halted) return halt(std::move(knot));
@@ -259,7 +259,7 @@ bool is_cycle(const Finding& hang) {
   return !hang.reasons.empty() && hang.reasons.back().ends_with(closing_words);
 }
 
-std::vector<Evidence> find_hangs(const History& history, const Spoilage& spoilage) {
+std::vector<Evidence> find_hangs(const History& history, const Taint& taint) {
   // A dead rank's record stops although, by the rules, it could go on.
   const bool may_have_died = std::ranges::count(history.plan.faults, Fault::Type::crash, &Fault::type) > 0;
   if (history.run.ending != Ending::stuck && !may_have_died) return {};
@@ -268,7 +268,7 @@ std::vector<Evidence> find_hangs(const History& history, const Spoilage& spoilag
   for (Knot& knot : find_knots(history)) {
     const bool follows_a_mismatch = std::ranges::any_of(knot.waits, [&](const Blocked& blocked) {
       return blocked.party != none<PartyId> &&
-             spoilage.covers(history.pairing, history.pairing.meeting_of(blocked.party));
+             taint.covers(history.pairing, history.pairing.meeting_of(blocked.party));
     });
     if (follows_a_mismatch) continue;
     found.push_back({explainer.explain(std::move(knot))});

@@ -9,7 +9,7 @@ namespace rehearse::detail {
 
 // Explains a run that is stuck or has lost a rank, with one finding for each first cause that no mismatch
 // accounts for.
-std::vector<Evidence> find_hangs(const History& history, const Spoilage& spoilage);
+std::vector<Evidence> find_hangs(const History& history, const Taint& taint);
 
 // Whether such a finding is of acts that wait for each other, and not for something that never comes.
 bool is_cycle(const Finding& hang);

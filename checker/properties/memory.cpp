@@ -38,7 +38,7 @@ std::vector<Pile> largest_piles(const Plan& plan, Rank rank, const Holdings& hol
 }
 
 Finding excess(const History& history, ActId act, const Holdings& holdings, std::uint64_t limit) {
-  const Words words(history.cluster);
+  const Words words(history.prepared);
   const Rank rank = history.acts[act].rank;
   Finding finding{.kind = Kind::memory,
                   .message = fmt::format("rank {} can hold {}, which is past its limit of {}", index(rank),
@@ -59,7 +59,7 @@ Finding excess(const History& history, ActId act, const Holdings& holdings, std:
 }  // namespace
 
 std::vector<Finding> find_memory_excess(const History& history, std::uint64_t limit) {
-  const Journals journals = journals_of(history.cluster, history.run);
+  const Journals journals = journals_of(history.prepared, history.run);
   std::vector<Finding> findings;
   for (const Rank rank : journals.ids()) {
     const std::uint64_t peak = peaks_of(history.plan, rank, journals[rank]).bytes;

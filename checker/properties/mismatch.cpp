@@ -24,15 +24,16 @@ struct Signature {
   auto operator<=>(const Signature&) const = default;
 };
 
-Signature signature_of(const Cluster& cluster, PartyId party, bool compares_counts) {
+Signature signature_of(const PreparedPlan& prepared, PartyId party, bool compares_counts) {
   Signature signature;
-  const Collective* collective = cluster.pairing.collective_of(party);
+  const Collective* collective = prepared.pairing.collective_of(party);
   if (collective)
     signature = {
         .pattern = collective->pattern, .root = collective->root, .reduction = collective->reduction};
-  const BufferId buffer = collective ? common_buffer(*collective) : cluster.pairing.message_of(party)->buffer;
+  const BufferId buffer =
+      collective ? common_buffer(*collective) : prepared.pairing.message_of(party)->buffer;
   if (buffer != none<BufferId>) {
-    const TensorType& type = cluster.plan.type_of(cluster.pairing.rank_of(party), buffer);
+    const TensorType& type = prepared.plan.type_of(prepared.pairing.rank_of(party), buffer);
     signature.count = compares_counts ? type.count() : -1;
     signature.dtype = type.dtype;
   }
@@ -68,7 +69,7 @@ bool started_parties_agree(const History& history, MeetingId meeting) {
   const bool compares_counts = !is_uneven(history, meeting);
   return std::ranges::all_of(history.pairing.members_of(meeting), [&](PartyId party) {
     if (!history.started(party)) return true;
-    const Signature signature = signature_of(history.cluster, party, compares_counts);
+    const Signature signature = signature_of(history.prepared, party, compares_counts);
     if (!first) first = signature;
     return signature == *first;
   });
@@ -89,7 +90,7 @@ std::vector<Camp> camps_of(const History& history, MeetingId meeting) {
   for (const PartyId party : history.pairing.members_of(meeting)) {
     if (!history.started(party)) continue;
     const auto [entry, is_new] =
-        positions.try_emplace(signature_of(history.cluster, party, compares_counts), camps.size());
+        positions.try_emplace(signature_of(history.prepared, party, compares_counts), camps.size());
     if (is_new) camps.push_back({entry->first, party, {}});
     camps[entry->second].ranks.push_back(history.pairing.rank_of(party));
   }
@@ -98,7 +99,7 @@ std::vector<Camp> camps_of(const History& history, MeetingId meeting) {
 }
 
 Finding disagreement(const History& history, MeetingId meeting) {
-  const Words words(history.cluster);
+  const Words words(history.prepared);
   const std::vector<Camp> camps = camps_of(history, meeting);
   const bool is_collective = camps[0].signature.pattern.has_value();
   Finding finding{.kind = Kind::mismatch};
@@ -127,7 +128,7 @@ std::optional<Finding> unequal_splits(const History& history, MeetingId meeting)
                        [&](PartyId party) { return history.started(party); });
   const std::optional<Shortfall> shortfall = find_shortfall(history.plan, history.pairing, started);
   if (!shortfall) return std::nullopt;
-  const Words words(history.cluster);
+  const Words words(history.prepared);
   const Rank giver = history.pairing.rank_of(shortfall->giver);
   const Rank taker = history.pairing.rank_of(shortfall->taker);
   return Finding{.kind = Kind::mismatch,
@@ -147,7 +148,7 @@ std::optional<Finding> unequal_splits(const History& history, MeetingId meeting)
 }
 
 Finding never_received(const History& history, PartyId party) {
-  const Words words(history.cluster);
+  const Words words(history.prepared);
   const std::vector<Rank> absent = history.pairing.absent_from(history.pairing.meeting_of(party));
   Finding finding{.kind = Kind::mismatch,
                   .message = fmt::format("{} is never received", words.mention(party)),
@@ -170,48 +171,48 @@ std::optional<PartyId> lone_leaver(const History& history, MeetingId meeting) {
 }
 
 // Of the message's buffer, or none for a signal.
-TypeId type_carried_by(const Cluster& cluster, PartyId party) {
-  const BufferId buffer = cluster.pairing.message_of(party)->buffer;
+TypeId type_carried_by(const PreparedPlan& prepared, PartyId party) {
+  const BufferId buffer = prepared.pairing.message_of(party)->buffer;
   return buffer == none<BufferId> ? none<TypeId>
-                                  : cluster.plan.ranks[cluster.pairing.rank_of(party)].buffers[buffer].type;
+                                  : prepared.plan.ranks[prepared.pairing.rank_of(party)].buffers[buffer].type;
 }
 
-bool has_like_parties(const Cluster& cluster, MeetingId meeting) {
-  const auto members = cluster.pairing.members_of(meeting);
-  if (!cluster.pairing.collective_of(members[0]))
-    return type_carried_by(cluster, members[0]) == type_carried_by(cluster, members[1]);
-  const Signature first = signature_of(cluster, members[0], true);
+bool has_like_parties(const PreparedPlan& prepared, MeetingId meeting) {
+  const auto members = prepared.pairing.members_of(meeting);
+  if (!prepared.pairing.collective_of(members[0]))
+    return type_carried_by(prepared, members[0]) == type_carried_by(prepared, members[1]);
+  const Signature first = signature_of(prepared, members[0], true);
   return std::ranges::all_of(members, [&](PartyId party) {
-    return cluster.pairing.collective_of(party)->splits.count == 0 &&
-           signature_of(cluster, party, true) == first;
+    return prepared.pairing.collective_of(party)->splits.count == 0 &&
+           signature_of(prepared, party, true) == first;
   });
 }
 
 }  // namespace
 
-std::vector<MeetingId> meetings_that_may_mismatch(const Cluster& cluster) {
-  const Pairing& pairing = cluster.pairing;
+std::vector<MeetingId> meetings_that_may_mismatch(const PreparedPlan& prepared) {
+  const Pairing& pairing = prepared.pairing;
   return collect_in_stretches(pairing.meetings(), pairing.parties().size(), [&](IdRange<MeetingId> meetings) {
     std::vector<MeetingId> suspects;
     for (const MeetingId meeting : meetings) {
-      if (!pairing.is_complete(meeting) || !has_like_parties(cluster, meeting)) suspects.push_back(meeting);
+      if (!pairing.is_complete(meeting) || !has_like_parties(prepared, meeting)) suspects.push_back(meeting);
     }
     return suspects;
   });
 }
 
 std::vector<Evidence> find_mismatches(const History& history, std::span<const MeetingId> suspects,
-                                      Spoilage& spoilage) {
+                                      Taint& taint) {
   std::vector<Evidence> found;
   std::set<LinkId> with_leftovers;
   for (const MeetingId meeting : suspects) {
-    if (spoilage.covers(history.pairing, meeting)) continue;
+    if (taint.covers(history.pairing, meeting)) continue;
     const LinkId link = history.pairing.link_of(meeting);
     if (!started_parties_agree(history, meeting)) {
-      spoilage.links[link] = meeting;
+      taint.links[link] = meeting;
       found.push_back({disagreement(history, meeting)});
     } else if (std::optional<Finding> finding = unequal_splits(history, meeting)) {
-      spoilage.links[link] = meeting;
+      taint.links[link] = meeting;
       found.push_back({*std::move(finding)});
     } else if (const auto party = lone_leaver(history, meeting);
                party && with_leftovers.insert(link).second) {

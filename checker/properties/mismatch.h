@@ -11,9 +11,9 @@ namespace rehearse::detail {
 // Finds started calls that pair but disagree, and buffered data that nobody receives: the first on each link.
 // Only the `suspects` are looked at.
 std::vector<Evidence> find_mismatches(const History& history, std::span<const MeetingId> suspects,
-                                      Spoilage& spoilage);
+                                      Taint& taint);
 
 // The meetings that can be at fault in some run: those that lack a party, or whose parties are not all alike.
-std::vector<MeetingId> meetings_that_may_mismatch(const Cluster& cluster);
+std::vector<MeetingId> meetings_that_may_mismatch(const PreparedPlan& prepared);
 
 }  // namespace rehearse::detail

@@ -84,7 +84,7 @@ std::string help_for(const History& history, const Conflict& conflict) {
   const Task& earlier = history.acts.task(conflict.earlier.act);
   const Task& later = history.acts.task(conflict.later.act);
   const RankPlan& plan = history.plan.ranks[history.acts[conflict.later.act].rank];
-  if (Words(history.cluster).is_labelled(later.site) || later.lane == none<LaneId> ||
+  if (Words(history.prepared).is_labelled(later.site) || later.lane == none<LaneId> ||
       earlier.lane == none<LaneId>)
     return {};
   if (conflict.earlier.act == conflict.later.act) return "give each its own buffer";
@@ -103,7 +103,7 @@ std::string help_for(const History& history, const Conflict& conflict) {
 }
 
 Evidence explain(const History& history, const Conflict& conflict) {
-  const Words words(history.cluster);
+  const Words words(history.prepared);
   const auto& [earlier, later] = conflict;
   const Rank rank = history.acts[later.act].rank;
   const std::string buffer = words.buffer(rank, later.access.buffer);
@@ -165,8 +165,7 @@ struct Doubts {
 
 class RaceFinder {
  public:
-  RaceFinder(const History& history, Spoilage& spoilage)
-      : history_(history), spoilage_(spoilage), order_(history) {}
+  RaceFinder(const History& history, Taint& taint) : history_(history), taint_(taint), order_(history) {}
 
   void search(Rank rank) {
     reported_.clear();
@@ -187,25 +186,25 @@ class RaceFinder {
     return std::minmax(conflict.earlier.access.site, conflict.later.access.site);
   }
 
-  void spoil(const Conflict& conflict) {
-    spoilage_.buffers.insert({history_.acts[conflict.later.act].rank, conflict.later.access.buffer});
+  void mark_tainted(const Conflict& conflict) {
+    taint_.buffers.insert({history_.acts[conflict.later.act].rank, conflict.later.access.buffer});
   }
 
-  // Two lines that race once are not searched again: their other buffers are taken to be spoilt too.
+  // Two lines that race once are not searched again: their other buffers are taken to be tainted too.
   bool matters(const Conflict& conflict) {
     if (!reported_.contains(sites_of(conflict))) return true;
-    spoil(conflict);
+    mark_tainted(conflict);
     return false;
   }
 
   void report(const Conflict& conflict) {
-    spoil(conflict);
+    mark_tainted(conflict);
     reported_.insert(sites_of(conflict));
     found_.push_back(explain(history_, conflict));
   }
 
   const History& history_;
-  Spoilage& spoilage_;
+  Taint& taint_;
   HappensBefore order_;
   std::set<std::pair<SiteId, SiteId>> reported_;
   std::vector<Evidence> found_;
@@ -213,8 +212,8 @@ class RaceFinder {
 
 }  // namespace
 
-std::vector<Evidence> find_races(const History& history, std::span<const Rank> suspects, Spoilage& spoilage) {
-  RaceFinder finder(history, spoilage);
+std::vector<Evidence> find_races(const History& history, std::span<const Rank> suspects, Taint& taint) {
+  RaceFinder finder(history, taint);
   for (const Rank rank : suspects) finder.search(rank);
   return std::move(finder).found();
 }

@@ -22,8 +22,8 @@ std::string date_of(const Buffer& buffer, std::uint32_t value) {
 
 class IdentityChecker {
  public:
-  IdentityChecker(const History& history, Spoilage& spoilage)
-      : history_(history), spoilage_(spoilage), words_(history.cluster) {}
+  IdentityChecker(const History& history, Taint& taint)
+      : history_(history), taint_(taint), words_(history.prepared) {}
 
   void check_reads(Rank rank, std::span<const ActId> started) {
     const RankPlan& plan = history_.plan.ranks[rank];
@@ -58,11 +58,11 @@ class IdentityChecker {
   void check_meeting(MeetingId meeting) {
     const Pairing& pairing = history_.pairing;
     const auto members = pairing.members_of(meeting);
-    if (spoilage_.covers(pairing, meeting)) return;
+    if (taint_.covers(pairing, meeting)) return;
     for (const PartyId party : members) {
       if (!history_.started(members[0]) || !history_.started(party) || are_contemporary(members[0], party))
         continue;
-      spoilage_.links[pairing.link_of(meeting)] = meeting;
+      taint_.links[pairing.link_of(meeting)] = meeting;
       const std::vector<Rank> ranks{pairing.rank_of(members[0]), pairing.rank_of(party)};
       found_.push_back(
           {.kind = Kind::wrong_value,
@@ -87,7 +87,7 @@ class IdentityChecker {
     const bool is_fresh = stamp.writer == none<ActId>;
     const bool is_right =
         is_state && value == 0 ? is_fresh : stamp.is_complete && stamp.value + (is_state ? 1 : 0) == value;
-    if (is_right || !spoilage_.buffers.insert({rank, access.buffer}).second) return;
+    if (is_right || !taint_.buffers.insert({rank, access.buffer}).second) return;
 
     const std::string name = words_.buffer(rank, access.buffer);
     const std::string got =
@@ -132,16 +132,16 @@ class IdentityChecker {
   }
 
   const History& history_;
-  Spoilage& spoilage_;
+  Taint& taint_;
   Words words_;
   std::vector<Finding> found_;
 };
 
 }  // namespace
 
-std::vector<Finding> find_misdated_values(const History& history, Spoilage& spoilage) {
+std::vector<Finding> find_misdated_values(const History& history, Taint& taint) {
   if (!history.plan.repeats) return {};
-  IdentityChecker checker(history, spoilage);
+  IdentityChecker checker(history, taint);
   for (const MeetingId meeting : history.pairing.meetings()) checker.check_meeting(meeting);
   for (const Rank rank : history.plan.ranks.ids()) checker.check_reads(rank, history.started_on(rank));
   return std::move(checker).found();

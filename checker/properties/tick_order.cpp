@@ -56,7 +56,7 @@ std::string_view harm_of(Role earlier, Role later) {
 class TickChecker {
  public:
   explicit TickChecker(const History& history)
-      : history_(history), words_(history.cluster), order_(history) {}
+      : history_(history), words_(history.prepared), order_(history) {}
 
   void check(Rank rank, std::vector<Evidence>& found) {
     const std::vector<OrderDuty> duties = duties_of(history_.plan, history_.plan.ranks[rank]);

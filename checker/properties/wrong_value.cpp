@@ -33,24 +33,25 @@ std::vector<Finding> uses_of_unwritten_memory(const History& history, const Symb
                                               const TermStore& terms, std::span<const ActId> fetches) {
   std::map<std::pair<Rank, BufferId>, std::vector<ActId>> victims;
   for (const ActId fetch : fetches) {
-    const BlotId blot = terms.blot_of(run.read_by(fetch)[0].term);
-    if (blot != none<BlotId> && blot != SymbolicRun::spoilt) victims[run.origin_of(blot)].push_back(fetch);
+    const PoisonId poison = terms.poison_of(run.read_by(fetch)[0].term);
+    if (poison != none<PoisonId> && poison != SymbolicRun::tainted)
+      victims[run.origin_of(poison)].push_back(fetch);
   }
-  const Words words(history.cluster);
+  const Words words(history.prepared);
   std::vector<Finding> findings;
-  for (const auto& [origin, spoilt] : victims) {
+  for (const auto& [origin, tainted] : victims) {
     const auto [rank, buffer] = origin;
     Finding finding{
         .kind = Kind::wrong_value,
-        .message = fmt::format("{} depends on memory that nothing wrote", words.mention(spoilt[0])),
+        .message = fmt::format("{} depends on memory that nothing wrote", words.mention(tainted[0])),
         .labels = {words.label(history.plan.ranks[rank].buffers[buffer].site,
                                fmt::format("unwritten on rank {}", index(rank))),
-                   words.label(spoilt[0], "depends on it")},
+                   words.label(tainted[0], "depends on it")},
         .reasons = {fmt::format("rank {} reads {} before anything has written it", index(rank),
                                 words.buffer(rank, buffer))},
         .ranks = {rank},
         .culprits = {rank}};
-    for (const ActId fetch : spoilt) finding.ranks.push_back(history.acts[fetch].rank);
+    for (const ActId fetch : tainted) finding.ranks.push_back(history.acts[fetch].rank);
     findings.push_back(std::move(finding));
   }
   return findings;
@@ -72,19 +73,19 @@ std::vector<Moment> one_after_another(const Acts& acts) {
 
 std::vector<WrongFetch> differing_fetches(const History& history, const SymbolicRun& run, TermStore& terms,
                                           const ReferenceProgram& reference) {
-  const Cluster cluster(reference.plan);
-  const std::vector<Moment> order = one_after_another(cluster.acts);
+  const PreparedPlan prepared(reference.plan);
+  const std::vector<Moment> order = one_after_another(prepared.acts);
   const std::vector<OutputPair> pairs = pair_outputs(history.plan, reference);
-  const Spoilage nothing;
+  const Taint nothing;
   std::vector<WrongFetch> wrong;
   for (std::uint32_t step = 0; step < history.plan.steps; ++step) {
-    const SymbolicRun eager(terms, cluster, order, nothing, step);
+    const SymbolicRun eager(terms, prepared, order, nothing, step);
     for (const OutputPair& pair : pairs) {
       if (pair.fetch == none<TaskId> || pair.expected == none<TaskId>) continue;
-      const ActId wanted = cluster.acts.id(Rank{0}, pair.expected, 0);
-      const Place place = reference.plan.place_of(cluster.acts.task(wanted).site);
+      const ActId wanted = prepared.acts.id(Rank{0}, pair.expected, 0);
+      const Place place = reference.plan.place_of(prepared.acts.task(wanted).site);
       const TermId expected = eager.read_by(wanted)[0].term;
-      if (terms.blot_of(expected) != none<BlotId>) {
+      if (terms.poison_of(expected) != none<PoisonId>) {
         throw InputError(
             place, fmt::format("the reference's {} depends on memory that nothing wrote", ticked(pair.name)));
       }
@@ -92,7 +93,7 @@ std::vector<WrongFetch> differing_fetches(const History& history, const Symbolic
       const std::uint32_t acts = history.plan.ranks[pair.rank].tasks[pair.fetch].acts;
       for (std::uint32_t number = step * acts; number < (step + 1) * acts; ++number) {
         const ActId act = history.acts.id(pair.rank, pair.fetch, number);
-        if (!history.happened(finish_of(act)) || terms.blot_of(run.read_by(act)[0].term) != none<BlotId>)
+        if (!history.happened(finish_of(act)) || terms.poison_of(run.read_by(act)[0].term) != none<PoisonId>)
           continue;
         if (run.read_by(act)[0].term != expected ||
             fetched_type(history.plan, pair.rank, pair.fetch).dtype != dtype) {
@@ -105,12 +106,12 @@ std::vector<WrongFetch> differing_fetches(const History& history, const Symbolic
 }
 
 std::vector<Finding> find_wrong_values(const History& history, const ReferenceProgram* reference,
-                                       const Spoilage& spoilage, const Limits& limits) {
+                                       const Taint& taint, const Limits& limits) {
   const std::vector<ActId> fetches = finished_fetches(history);
   if (fetches.empty()) return {};
   TermStore terms(limits.tasks);
   terms.reserve(history.acts.size());
-  const SymbolicRun run(terms, history.cluster, history.run.order, spoilage);
+  const SymbolicRun run(terms, history.prepared, history.run.order, taint);
   std::vector<Finding> findings = uses_of_unwritten_memory(history, run, terms, fetches);
   if (!reference) return findings;
   const std::vector<WrongFetch> wrong = differing_fetches(history, run, terms, *reference);

@@ -14,7 +14,7 @@ bool has_fetches(const Plan& plan);
 
 // Finds fetches that depend on unwritten memory or, as terms, differ from the reference, if there is one.
 std::vector<Finding> find_wrong_values(const History& history, const ReferenceProgram* reference,
-                                       const Spoilage& spoilage, const Limits& limits);
+                                       const Taint& taint, const Limits& limits);
 
 // The order in which a reference runs.
 std::vector<Moment> one_after_another(const Acts& acts);

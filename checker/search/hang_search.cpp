@@ -10,24 +10,24 @@
 
 namespace rehearse::detail {
 
-Run random_run(const Cluster& cluster, const Joins& joins, std::uint64_t seed) {
+Run random_run(const PreparedPlan& prepared, const Joins& joins, std::uint64_t seed) {
   constexpr std::uint32_t deepest = 3;
   const Holds holds = [&](ActId act) { return mix(seed, index(act)) % 2 == 0; };
   if (seed % 2 == 0) {
     RandomScheduler scheduler(seed);
-    return simulate(cluster, joins, scheduler, holds);
+    return simulate(prepared, joins, scheduler, holds);
   }
-  PctScheduler scheduler(cluster, seed, 1 + seed / 2 % deepest);
-  return simulate(cluster, joins, scheduler, holds);
+  PctScheduler scheduler(prepared, seed, 1 + seed / 2 % deepest);
+  return simulate(prepared, joins, scheduler, holds);
 }
 
 // It goes in rounds of a fixed amount of work, and what a round finds is looked at in a fixed order.
-HangSearch search_for_hang(const Cluster& cluster, const Joins& joins, const Allowance& allowance,
+HangSearch search_for_hang(const PreparedPlan& prepared, const Joins& joins, const Allowance& allowance,
                            std::uint32_t threads, const Progress& progress) {
   using Status = TurnSearch::Status;
-  const std::uint64_t run_work = 4 * cluster.acts.size() + 64;
+  const std::uint64_t run_work = 4 * prepared.acts.size() + 64;
   const std::uint64_t longest_round = std::max<std::uint64_t>(2'000'000, 4 * run_work);
-  TurnSearch search(cluster, joins);
+  TurnSearch search(prepared, joins);
   Status status =
       search.advance(allowance.runs - allowance.runs / 4, std::min(allowance.work, 16 * run_work));
   Effort random;
@@ -47,7 +47,7 @@ HangSearch search_for_hang(const Cluster& cluster, const Joins& joins, const All
         status = search.advance(left.runs - draws, work);
         return;
       }
-      Run run = random_run(cluster, joins, random.runs + job - 1);
+      Run run = random_run(prepared, joins, random.runs + job - 1);
       const std::scoped_lock lock(mutex);
       if (run.ending != Ending::stuck || job - 1 > first_hang) return;
       first_hang = job - 1;

@@ -16,10 +16,10 @@ struct HangSearch {
 // Looks for an order of turns that hangs. Only the systematic search can prove that there is none, but it can
 // be lost in a corner for ever, so seeded random and PCT runs go beside it. Unless the allowance has a
 // deadline, the outcome does not depend on `threads`.
-HangSearch search_for_hang(const Cluster& cluster, const Joins& joins, const Allowance& allowance,
+HangSearch search_for_hang(const PreparedPlan& prepared, const Joins& joins, const Allowance& allowance,
                            std::uint32_t threads, const Progress& progress);
 
 // The run that the search draws for this seed.
-Run random_run(const Cluster& cluster, const Joins& joins, std::uint64_t seed);
+Run random_run(const PreparedPlan& prepared, const Joins& joins, std::uint64_t seed);
 
 }  // namespace rehearse::detail

@@ -17,9 +17,9 @@ class Outlook {
  public:
   Outlook(const History& history, Rank rank, bool with_other_ranks) : acts_(history.acts), rank_(rank) {
     if (with_other_ranks) {
-      world_.emplace(history.cluster, history.joins, woken_);
+      world_.emplace(history.prepared, history.joins, woken_);
     } else {
-      alone_.emplace(history.cluster.wirings[rank], woken_tasks_);
+      alone_.emplace(history.prepared.wirings[rank], woken_tasks_);
     }
   }
 
@@ -242,7 +242,7 @@ class PeakSearch {
 
 // The outlook lets other ranks take their turns in only one way.
 bool others_contend(const History& history, Rank rank) {
-  const Contenders contenders(history.cluster, history.joins.model());
+  const Contenders contenders(history.prepared, history.joins.model());
   for (const ActId id : history.acts.ids()) {
     const Act& act = history.acts[id];
     if (act.rank != rank && contenders.has(act.rank, act.task)) return true;
@@ -274,7 +274,7 @@ ExcessSearch search_for_excess(const History& history, Rank rank, std::uint64_t 
   if (passes != true) return {.is_complete = passes && !others_contend(history, rank), .effort = effort};
   const std::vector<Moment> order = among_others.order();
   GuidedScheduler scheduler(order);
-  return {.excess = simulate(history.cluster, history.joins, scheduler), .effort = effort};
+  return {.excess = simulate(history.prepared, history.joins, scheduler), .effort = effort};
 }
 
 }  // namespace rehearse::detail

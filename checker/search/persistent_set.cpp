@@ -2,14 +2,14 @@
 
 namespace rehearse::detail {
 
-PersistentSets::PersistentSets(const Cluster& cluster, const Joins& joins, const World& world,
+PersistentSets::PersistentSets(const PreparedPlan& prepared, const Joins& joins, const World& world,
                                Moment withheld)
-    : cluster_(cluster),
+    : prepared_(prepared),
       joins_(joins),
       world_(world),
       contenders_(world.contenders()),
       withheld_(withheld),
-      marks_(cluster.acts.size()) {}
+      marks_(prepared.acts.size()) {}
 
 std::vector<Moment> PersistentSets::find() {
   // Any set is sound, so on many ranks it does not pay to look for the very smallest.
@@ -35,8 +35,8 @@ std::vector<Moment> PersistentSets::find() {
 // None if the task has ended.
 ActId PersistentSets::next_act(Place place) const {
   const std::uint32_t number = world_.state_of(place.rank).acts_finished(place.task);
-  if (number == cluster_.wirings[place.rank].acts_of(place.task)) return none<ActId>;
-  return cluster_.acts.id(place.rank, place.task, number);
+  if (number == prepared_.wirings[place.rank].acts_of(place.task)) return none<ActId>;
+  return prepared_.acts.id(place.rank, place.task, number);
 }
 
 bool PersistentSets::is_option(Place place) const {
@@ -67,14 +67,14 @@ std::vector<Moment> PersistentSets::grown_from(Place seed, std::size_t most) {
 
 void PersistentSets::add_rivals(Place place) {
   const auto [rank, task] = place;
-  const RankPlan& plan = cluster_.plan.ranks[rank];
+  const RankPlan& plan = prepared_.plan.ranks[rank];
   if (contenders_.for_call_turn(rank, task)) {
     contenders_.for_each_foremost(rank, world_.state_of(rank), [&](TaskId rival) {
       open_.push_back({place.rank, rival});
     });
   }
   if (!contenders_.for_lane(rank, task)) return;
-  for (const TaskId rival : cluster_.wirings[rank].rivals_on(plan.tasks[task].lane)) {
+  for (const TaskId rival : prepared_.wirings[rank].rivals_on(plan.tasks[task].lane)) {
     // Two kernels commute, since each gives the lane back whatever else happens.
     if (plan.tasks[task].is_call() || plan.tasks[rival].is_call()) open_.push_back({rank, rival});
   }
@@ -82,8 +82,8 @@ void PersistentSets::add_rivals(Place place) {
 
 PersistentSets::Place PersistentSets::obstacle_to_start(Place place) const {
   const auto [rank, task] = place;
-  const RankPlan& plan = cluster_.plan.ranks[rank];
-  const Wiring& wiring = cluster_.wirings[rank];
+  const RankPlan& plan = prepared_.plan.ranks[rank];
+  const Wiring& wiring = prepared_.wirings[rank];
   const RankState& state = world_.state_of(rank);
   const LaneId lane = plan.tasks[task].lane;
   if (lane != none<LaneId> && plan.lanes[lane].is_ordered() && state.head_of(lane) != task)
@@ -100,12 +100,12 @@ PersistentSets::Place PersistentSets::obstacle_to_start(Place place) const {
 }
 
 PersistentSets::Place PersistentSets::obstacle_to_finish(ActId act) const {
-  for (const PartyId party : cluster_.pairing.parties_of(act)) {
+  for (const PartyId party : prepared_.pairing.parties_of(act)) {
     if (!joins_.waits(party)) continue;
     for (const PartyId member : joins_.members_of(joins_.join_of(party))) {
-      const ActId other = cluster_.pairing.act_of(member);
+      const ActId other = prepared_.pairing.act_of(member);
       if (joins_.is_awaited(member) && !world_.has_started(other))
-        return {cluster_.acts[other].rank, cluster_.acts[other].task};
+        return {prepared_.acts[other].rank, prepared_.acts[other].task};
     }
   }
   return {};

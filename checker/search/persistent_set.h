@@ -15,7 +15,7 @@ namespace rehearse::detail {
 class PersistentSets {
  public:
   // `withheld` never happens.
-  PersistentSets(const Cluster& cluster, const Joins& joins, const World& world, Moment withheld);
+  PersistentSets(const PreparedPlan& prepared, const Joins& joins, const World& world, Moment withheld);
 
   // Must be told of each rank on which a contender may have become able to start.
   void note(Rank rank) { candidates_.insert(rank); }
@@ -36,7 +36,7 @@ class PersistentSets {
   Place obstacle_to_start(Place place) const;
   Place obstacle_to_finish(ActId act) const;
 
-  const Cluster& cluster_;
+  const PreparedPlan& prepared_;
   const Joins& joins_;
   const World& world_;
   const Contenders& contenders_;

@@ -38,7 +38,7 @@ std::vector<Rank> PickSpace::ranks_to_compare() const {
   return ranks;
 }
 
-void PickSpace::learn(const Conducts& conducts) {
+void PickSpace::learn(const Behaviours& behaviours) {
   Surveyed surveyed = std::move(unlearnt_.front());
   unlearnt_.erase(unlearnt_.begin());
   if (surveyed.combination.size() < 2) {
@@ -53,10 +53,10 @@ void PickSpace::learn(const Conducts& conducts) {
     }
     Classes& classes = classes_[rank];
     const auto fresh = static_cast<std::uint32_t>(classes.examples.size());
-    const auto conduct = conducts.find(rank);
-    covered.push_back(conduct == conducts.end()
+    const auto behaviour = behaviours.find(rank);
+    covered.push_back(behaviour == behaviours.end()
                           ? fresh
-                          : classes.by_conduct.try_emplace(conduct->second, fresh).first->second);
+                          : classes.by_behaviour.try_emplace(behaviour->second, fresh).first->second);
     if (covered.back() == fresh) classes.examples.push_back(std::move(variant));
     has_merged_variants_ = has_merged_variants_ || covered.back() != fresh;
   }

@@ -17,9 +17,9 @@ inline Job lower_with_seed(const Scenario& scenario, std::uint64_t seed) {
 }
 
 // Which combinations of a scenario's picks have to be checked. A rank's picks change only its own script, so
-// first all ranks go through their own variants side by side. Variants of one conduct are then one class, and
-// what is left is each combination of classes. So picks that no other rank can tell apart add up, and do not
-// multiply.
+// first all ranks go through their own variants side by side. Variants of one behaviour are then one class,
+// and what is left is each combination of classes. So picks that no other rank can tell apart add up, and do
+// not multiply.
 class PickSpace {
  public:
   // One rank's picks, like an odometer whose later wheels depend on the earlier ones.
@@ -29,8 +29,8 @@ class PickSpace {
   };
   using Variant = std::vector<Wheel>;
   using Combination = std::map<Rank, Variant>;
-  // A variant that has no conduct is in a class by itself.
-  using Conducts = std::map<Rank, std::uint64_t>;
+  // A variant that has no behaviour is in a class by itself.
+  using Behaviours = std::map<Rank, std::uint64_t>;
 
   // Adds a wheel, at its first position, for each pick that the combination does not have.
   static Job lower(const Scenario& scenario, Combination& combination);
@@ -38,10 +38,10 @@ class PickSpace {
   // The first part: each call gives the job of the next variants, until `is_surveyed`.
   Job survey(const Scenario& scenario);
   bool is_surveyed() const { return is_surveyed_; }
-  // Those whose conduct matters. With a single one, every variant is checked anyway.
+  // Those whose behaviour matters. With a single one, every variant is checked anyway.
   std::vector<Rank> ranks_to_compare() const;
   // Once for each job of the survey, in their order.
-  void learn(const Conducts& conducts);
+  void learn(const Behaviours& behaviours);
 
   // The second part, once all is learnt: each combination that the survey did not cover.
   std::optional<Combination> next();
@@ -51,7 +51,7 @@ class PickSpace {
  private:
   struct Classes {
     std::vector<Variant> examples;
-    std::map<std::uint64_t, std::uint32_t> by_conduct;
+    std::map<std::uint64_t, std::uint32_t> by_behaviour;
   };
   struct Surveyed {
     Combination combination;

@@ -6,13 +6,13 @@
 
 namespace rehearse::detail {
 
-TurnSearch::TurnSearch(const Cluster& cluster, const Joins& joins, Moment wanted, Moment withheld)
-    : cluster_(cluster),
+TurnSearch::TurnSearch(const PreparedPlan& prepared, const Joins& joins, Moment wanted, Moment withheld)
+    : prepared_(prepared),
       wanted_(wanted),
       withheld_(withheld),
-      world_(cluster, joins, woken_),
-      persistent_sets_(cluster, joins, world_, withheld),
-      effort_{.work = cluster.acts.size()} {}
+      world_(prepared, joins, woken_),
+      persistent_sets_(prepared, joins, world_, withheld),
+      effort_{.work = prepared.acts.size()} {}
 
 TurnSearch::Status TurnSearch::advance(std::uint64_t runs, std::uint64_t work) {
   const Effort before = effort();
@@ -22,7 +22,7 @@ TurnSearch::Status TurnSearch::advance(std::uint64_t runs, std::uint64_t work) {
     // A call that was held until its partners came has merely been slow, which another branch covers.
     if (std::ranges::all_of(held_, [&](ActId act) { return world_.may_hold(act); })) {
       std::vector<Move> moves = options();
-      const bool has_ended = path_.size() - held_.size() == 2 * cluster_.acts.size();
+      const bool has_ended = path_.size() - held_.size() == 2 * prepared_.acts.size();
       if (moves.empty() && !has_ended && wanted_ == none<Moment>) return Status::found;
       if (enter(std::move(moves))) continue;
     }
@@ -66,7 +66,7 @@ void TurnSearch::settle() {
     while (!woken_.empty()) {
       const Moment moment = woken_.back();
       woken_.pop_back();
-      const Act& act = cluster_.acts[act_of(moment)];
+      const Act& act = prepared_.acts[act_of(moment)];
       if (moment == withheld_ || !world_.is_possible(moment)) continue;
       if (phase_of(moment) == Phase::start && world_.contenders().has(act.rank, act.task)) {
         persistent_sets_.note(act.rank);
@@ -117,7 +117,7 @@ bool TurnSearch::backtrack() {
       continue;
     }
     world_.revert(move.moment);
-    const Act& act = cluster_.acts[act_of(move.moment)];
+    const Act& act = prepared_.acts[act_of(move.moment)];
     if (world_.contenders().has(act.rank, act.task)) persistent_sets_.note(act.rank);
   }
   undecided_ = branch.undecided;

@@ -17,7 +17,7 @@ namespace rehearse::detail {
 class TurnSearch {
  public:
   // Looks for a run in which `wanted` happens although `withheld` never does or, with neither, for a hang.
-  TurnSearch(const Cluster& cluster, const Joins& joins, Moment wanted = none<Moment>,
+  TurnSearch(const PreparedPlan& prepared, const Joins& joins, Moment wanted = none<Moment>,
              Moment withheld = none<Moment>);
   TurnSearch(const TurnSearch&) = delete;
   TurnSearch& operator=(const TurnSearch&) = delete;
@@ -48,7 +48,7 @@ class TurnSearch {
   bool enter(std::vector<Move> moves);
   bool backtrack();
 
-  const Cluster& cluster_;
+  const PreparedPlan& prepared_;
   Moment wanted_;
   Moment withheld_;
   std::vector<Moment> woken_;

@@ -21,20 +21,20 @@ namespace {
 // One run of a plan, with its terms.
 struct Rehearsal {
   Rehearsal(const Plan& plan, Model model, const Limits& limits)
-      : cluster(plan),
-        joins(cluster.pairing, model),
-        run(simulate(cluster, joins, scheduler)),
-        history(cluster, joins, run),
+      : prepared(plan),
+        joins(prepared.pairing, model),
+        run(simulate(prepared, joins, scheduler)),
+        history(prepared, joins, run),
         terms(limits.tasks),
-        values(terms, cluster, run.order, nothing) {}
+        values(terms, prepared, run.order, nothing) {}
 
-  Cluster cluster;
+  PreparedPlan prepared;
   Joins joins;
   DepthFirstScheduler scheduler;
   Run run;
   History history;
   TermStore terms;
-  Spoilage nothing;
+  Taint nothing;
   SymbolicRun values;
 };
 
@@ -43,13 +43,13 @@ class ResultNames {
  public:
   explicit ResultNames(const TermStore& terms) : terms_(terms) {}
 
-  std::map<ActId, std::string> in(const Cluster& cluster, const SymbolicRun& values) {
+  std::map<ActId, std::string> in(const PreparedPlan& prepared, const SymbolicRun& values) {
     std::map<ActId, std::string> names;
-    for (const ActId act : cluster.acts.ids()) {
-      const Task& task = cluster.acts.task(act);
-      const bool is_opaque = cluster.plan.function_if<Opaque>(task) ||
-                             cluster.plan.function_if<Operator>(task) ||
-                             cluster.plan.function_if<Rearrange>(task);
+    for (const ActId act : prepared.acts.ids()) {
+      const Task& task = prepared.acts.task(act);
+      const bool is_opaque = prepared.plan.function_if<Opaque>(task) ||
+                             prepared.plan.function_if<Operator>(task) ||
+                             prepared.plan.function_if<Rearrange>(task);
       if (is_opaque && values.result_of(act) != none<TermId>) names[act] = of(values.result_of(act));
     }
     return names;
@@ -152,7 +152,7 @@ void keep_the_right_way(const Rehearsal& real, const Misreading& misreading, con
     return term != none<TermId> && std::ranges::any_of(atoms_beyond(real.terms, term, none<TermId>),
                                                        [&](AtomId atom) { return lacking.contains(atom); });
   };
-  const Acts& acts = real.cluster.acts;
+  const Acts& acts = real.prepared.acts;
   int later_ones_left = 4;
   for (const Moment moment : real.run.order) {
     const ActId act = act_of(moment);
@@ -162,7 +162,7 @@ void keep_the_right_way(const Rehearsal& real, const Misreading& misreading, con
       continue;
     bool has_it = act == real.values.read_by(misreading.reader)[misreading.operand].writer ||
                   has_some(real.values.result_of(act));
-    for (const PartyId party : real.cluster.pairing.parties_of(act))
+    for (const PartyId party : real.prepared.pairing.parties_of(act))
       has_it = has_it || has_some(real.values.given_by(party).term);
     if (!has_it) continue;
     later_ones_left -= is_later ? 1 : 0;
@@ -171,13 +171,13 @@ void keep_the_right_way(const Rehearsal& real, const Misreading& misreading, con
   }
 }
 
-std::optional<Misreading> first_read(const Cluster& cluster, const SymbolicRun& values,
+std::optional<Misreading> first_read(const PreparedPlan& prepared, const SymbolicRun& values,
                                      std::span<const Moment> order,
                                      const std::function<bool(ActId, TermId)>& is_wanted) {
   for (const Moment moment : order) {
     const std::span<const Held> reads = values.read_by(act_of(moment));
     for (std::size_t i = 0; i < reads.size(); ++i) {
-      if (cluster.acts.task(act_of(moment)).is_call() || !is_wanted(act_of(moment), reads[i].term)) continue;
+      if (prepared.acts.task(act_of(moment)).is_call() || !is_wanted(act_of(moment), reads[i].term)) continue;
       return Misreading{act_of(moment), i, reads[i].term};
     }
   }
@@ -241,14 +241,14 @@ std::optional<Isolation> isolate_wrong_value(const Job& job, const Finding& find
   if (is_compiled(job)) return std::nullopt;
   Rehearsal real(job.plan, model, limits);
   ResultNames names(real.terms);
-  const std::map<ActId, std::string> results = names.in(real.cluster, real.values);
+  const std::map<ActId, std::string> results = names.in(real.prepared, real.values);
   Isolation isolation;
   std::shared_ptr<const ReferenceProgram> reference;
   std::optional<Misreading> misreading =
-      first_read(real.cluster, real.values, real.run.order, [&](ActId act, TermId term) {
+      first_read(real.prepared, real.values, real.run.order, [&](ActId act, TermId term) {
         const bool is_exact =
-            !results.contains(act) && !job.plan.function_if<Fetch>(real.cluster.acts.task(act));
-        return !is_exact && real.terms.blot_of(term) != none<BlotId>;
+            !results.contains(act) && !job.plan.function_if<Fetch>(real.prepared.acts.task(act));
+        return !is_exact && real.terms.poison_of(term) != none<PoisonId>;
       });
   if (finding.message.find("nothing wrote") == std::string::npos) {
     if (!job.program) return std::nullopt;
@@ -256,16 +256,16 @@ std::optional<Isolation> isolate_wrong_value(const Job& job, const Finding& find
         differing_fetches(real.history, real.values, real.terms, *job.program);
     if (wrong.empty()) return std::nullopt;
     misreading = first_misreading(real.history, real.values, real.terms, wrong[0]);
-    const Cluster cluster(job.program->plan);
-    const std::vector<Moment> order = one_after_another(cluster.acts);
+    const PreparedPlan prepared(job.program->plan);
+    const std::vector<Moment> order = one_after_another(prepared.acts);
     const std::uint32_t step =
-        real.cluster.acts[wrong[0].act].number / real.cluster.acts.task(wrong[0].act).acts;
-    const SymbolicRun eager(real.terms, cluster, order, real.nothing, step);
+        real.prepared.acts[wrong[0].act].number / real.prepared.acts.task(wrong[0].act).acts;
+    const SymbolicRun eager(real.terms, prepared, order, real.nothing, step);
     const auto read =
-        first_read(cluster, eager, order, [&](ActId, TermId term) { return term == misreading->expected; });
+        first_read(prepared, eager, order, [&](ActId, TermId term) { return term == misreading->expected; });
     if (!read) return std::nullopt;
     reference = std::make_shared<const ReferenceProgram>(reference_for(
-        cluster.plan, step, names.in(cluster, eager), *read, real.cluster.acts[misreading->reader].rank));
+        prepared.plan, step, names.in(prepared, eager), *read, real.prepared.acts[misreading->reader].rank));
     keep_the_right_way(real, *misreading, finding, isolation);
   }
   if (!misreading) return std::nullopt;
@@ -304,8 +304,8 @@ std::optional<Isolation> isolate_ownership(const Job& job, const Finding& findin
 
 std::string fetched_formula(const Plan& plan, Model model, const Limits& limits) {
   const Rehearsal real(plan, model, limits);
-  const auto read = first_read(real.cluster, real.values, real.run.order, [&](ActId act, TermId) {
-    return plan.function_if<Fetch>(real.cluster.acts.task(act)) != nullptr;
+  const auto read = first_read(real.prepared, real.values, real.run.order, [&](ActId act, TermId) {
+    return plan.function_if<Fetch>(real.prepared.acts.task(act)) != nullptr;
   });
   return read ? text_of(real.terms, read->expected) : "";
 }

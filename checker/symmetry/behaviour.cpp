@@ -27,9 +27,9 @@ Hash sum_of(Hash a, Hash b) {
 }
 
 // Ids differ between two lowerings of a script, so everything is hashed by what it stands for.
-class ConductHasher {
+class BehaviourHasher {
  public:
-  ConductHasher(const History& history, Rank rank)
+  BehaviourHasher(const History& history, Rank rank)
       : history_(history),
         plan_(history.plan),
         rank_(rank),
@@ -57,11 +57,11 @@ class ConductHasher {
           task.is_call() ? hash_of("start", ordinal) : before;
       calls_before_[index(finish_of(act)) - first_moment_] =
           task.is_call() ? hash_of("finish", ordinal) : before;
-      if (task.is_call()) conduct_ += hash_of("call", ordinal, before, task.detached, call(task, ordinal));
+      if (task.is_call()) behaviour_ += hash_of("call", ordinal, before, task.detached, call(task, ordinal));
       const auto* compute = std::get_if<Compute>(&task.work);
       if (compute && !run_kernel(*compute, ordinal)) return std::nullopt;
     }
-    return conduct_;
+    return behaviour_;
   }
 
  private:
@@ -114,7 +114,7 @@ class ConductHasher {
     if (std::holds_alternative<Add>(function)) value = sum_of(values_[inputs[0]], values_[inputs[1]]);
     if (std::holds_alternative<Copy>(function)) value = values_[inputs[0]];
     if (compute.output == none<BufferId>) {
-      conduct_ += mix(value, ordinal);
+      behaviour_ += mix(value, ordinal);
     } else {
       values_[compute.output] = value;
     }
@@ -150,17 +150,17 @@ class ConductHasher {
   std::vector<Hash> calls_before_;
   Table<TaskId, std::uint32_t> ordinals_;  // Among the calls, or among the fetches of one name.
   Table<BufferId, Hash> values_;
-  Hash conduct_ = 0;
+  Hash behaviour_ = 0;
 };
 
 }  // namespace
 
-std::optional<std::uint64_t> conduct_of(const History& history, Rank rank) {
+std::optional<std::uint64_t> behaviour_of(const History& history, Rank rank) {
   const bool is_plain =
-      !history.plan.repeats && history.plan.faults.empty() && !history.cluster.calls_compete;
+      !history.plan.repeats && history.plan.faults.empty() && !history.prepared.calls_compete;
   if (!is_plain || history.run.ending != Ending::finished || !orders_its_own_accesses(history, rank))
     return std::nullopt;
-  return ConductHasher(history, rank).run();
+  return BehaviourHasher(history, rank).run();
 }
 
 }  // namespace rehearse::detail

@@ -33,8 +33,8 @@ std::int64_t addend_count(const Layout& layout, const Shape& mesh) {
   return addend_at(layout, mesh, static_cast<std::size_t>(element_count(mesh) - 1)) + 1;
 }
 
-Provenance::Provenance(const Cluster& cluster, const Graph& graph)
-    : cluster_(cluster), plan_(cluster.plan), graph_(graph), claims_(graph.nodes.size(), nullptr) {
+Provenance::Provenance(const PreparedPlan& prepared, const Graph& graph)
+    : prepared_(prepared), plan_(prepared.plan), graph_(graph), claims_(graph.nodes.size(), nullptr) {
   for (const NodeId id : graph.nodes.ids()) {
     const Graph::Node& node = graph.nodes[id];
     const auto* input = std::get_if<Graph::Input>(&node.work);
@@ -120,8 +120,8 @@ std::optional<Contents> Provenance::derive(Rank rank, BufferId id) {
 std::optional<Contents> Provenance::written_by(Rank rank, TaskId id, BufferId buffer) {
   const RankPlan& own = plan_.ranks[rank];
   const Task& task = own.tasks[id];
-  for (const PartyId party : cluster_.pairing.parties_of(cluster_.acts.id(rank, id, 0))) {
-    if (cluster_.pairing.buffer_taken_by(party) == buffer) return received(party);
+  for (const PartyId party : prepared_.pairing.parties_of(prepared_.acts.id(rank, id, 0))) {
+    if (prepared_.pairing.buffer_taken_by(party) == buffer) return received(party);
   }
   const auto* compute = std::get_if<Compute>(&task.work);
   if (!compute) return std::nullopt;
@@ -142,11 +142,11 @@ std::optional<Contents> Provenance::written_by(Rank rank, TaskId id, BufferId bu
 }
 
 const Shape* Provenance::other_shape_in(Rank rank, BufferId buffer) {
-  const Pairing& pairing = cluster_.pairing;
+  const Pairing& pairing = prepared_.pairing;
   const TaskId writer = writer_of(rank, buffer);
   if (writer == none<TaskId>) return nullptr;
   const Shape& own = plan_.type_of(rank, buffer).shape;
-  for (const PartyId party : pairing.parties_of(cluster_.acts.id(rank, writer, 0))) {
+  for (const PartyId party : pairing.parties_of(prepared_.acts.id(rank, writer, 0))) {
     if (pairing.buffer_taken_by(party) != buffer || !is_steady(party)) continue;
     if (!pairing.message_of(party) && pairing.collective_of(party)->pattern != Pattern::all_reduce) continue;
     const PartyId giver = pairing.message_of(party) ? pairing.partner_of(party)
@@ -224,20 +224,20 @@ std::optional<Contents> Provenance::rearranged(Rank rank, const Task& task, cons
 
 // Null unless the party gives a buffer of this shape, since only then do positions carry over.
 const Contents* Provenance::given_by(PartyId party, const Shape& shape) {
-  const BufferId buffer = party == none<PartyId> ? none<BufferId> : cluster_.pairing.buffer_given_by(party);
-  if (buffer == none<BufferId> || plan_.type_of(cluster_.pairing.rank_of(party), buffer).shape != shape)
+  const BufferId buffer = party == none<PartyId> ? none<BufferId> : prepared_.pairing.buffer_given_by(party);
+  if (buffer == none<BufferId> || plan_.type_of(prepared_.pairing.rank_of(party), buffer).shape != shape)
     return nullptr;
-  const Contents* contents = contents_of(cluster_.pairing.rank_of(party), buffer);
+  const Contents* contents = contents_of(prepared_.pairing.rank_of(party), buffer);
   return contents && (contents->empty() || contents->front().shift.size() == shape.size()) ? contents
                                                                                            : nullptr;
 }
 
 // What a task's first act gets stands for its other acts only if they all meet the same tasks.
 bool Provenance::is_steady(PartyId party) {
-  const Pairing& pairing = cluster_.pairing;
+  const Pairing& pairing = prepared_.pairing;
   const MeetingId first = pairing.meeting_of(party);
   const auto [steady, is_new] = steady_.try_emplace(first, pairing.is_complete(first));
-  const auto task_of = [&](PartyId member) { return &cluster_.acts.task(pairing.act_of(member)); };
+  const auto task_of = [&](PartyId member) { return &prepared_.acts.task(pairing.act_of(member)); };
   const std::size_t parties_per_act = pairing.parties_of(pairing.act_of(party)).size();
   for (std::uint32_t act = 1; is_new && steady->second && act < task_of(party)->acts; ++act) {
     const MeetingId later = pairing.meeting_of(id_at<PartyId>(index(party) + act * parties_per_act));
@@ -248,7 +248,7 @@ bool Provenance::is_steady(PartyId party) {
 }
 
 std::optional<Contents> Provenance::received(PartyId party) {
-  const Pairing& pairing = cluster_.pairing;
+  const Pairing& pairing = prepared_.pairing;
   if (!is_steady(party)) return std::nullopt;
   if (!pairing.message_of(party)) return collected(party);
   const Contents* sent = given_by(
@@ -257,7 +257,7 @@ std::optional<Contents> Provenance::received(PartyId party) {
 }
 
 std::optional<Contents> Provenance::collected(PartyId party) {
-  const Pairing& pairing = cluster_.pairing;
+  const Pairing& pairing = prepared_.pairing;
   const Collective& collective = *pairing.collective_of(party);
   const Pattern pattern = collective.pattern;
   // No compiled graph has these, so nothing is claimed of what they bring.

@@ -14,7 +14,7 @@ namespace rehearse::detail {
 // and collectives to an input or to a kernel that claims a node.
 class Provenance {
  public:
-  Provenance(const Cluster& cluster, const Graph& graph);
+  Provenance(const PreparedPlan& prepared, const Graph& graph);
 
   // Null where the plan does something that cannot be followed, such as a kernel with no claim.
   const Contents* contents_of(Rank rank, BufferId buffer);
@@ -52,7 +52,7 @@ class Provenance {
   std::optional<Contents> collected(PartyId party);
   const Contents* given_by(PartyId party, const Shape& shape);
 
-  const Cluster& cluster_;
+  const PreparedPlan& prepared_;
   const Plan& plan_;
   const Graph& graph_;
   Table<NodeId, NodeId> sources_;

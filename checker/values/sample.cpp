@@ -5,7 +5,7 @@
 
 namespace rehearse::detail {
 
-std::optional<Fetches> sample_numbers(const Job& job, const Cluster& cluster, const Run& run,
+std::optional<Fetches> sample_numbers(const Job& job, const PreparedPlan& prepared, const Run& run,
                                       const Inputs& inputs, const Limit& tensor_bytes, Result& result) {
   if (!tensors_fit(job.plan, tensor_bytes)) {
     result.notes.push_back("no numbers were computed, because " +
@@ -14,7 +14,7 @@ std::optional<Fetches> sample_numbers(const Job& job, const Cluster& cluster, co
     if (!job.program && coverage != Coverage::violated) coverage = Coverage::skipped;
     return std::nullopt;
   }
-  Fetches fetches = compute_fetches(cluster, run, inputs, tensor_bytes);
+  Fetches fetches = compute_fetches(prepared, run, inputs, tensor_bytes);
   NumberJudge judge(job, inputs, tensor_bytes);
   judge.add(fetches);
   judge.report(result);

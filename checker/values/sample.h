@@ -11,7 +11,7 @@ namespace rehearse::detail {
 // Walks a simulated run with real tensors, judges what it fetches, and returns that. If the tensors of all
 // ranks are past the limit, it leaves a note instead and marks the values as skipped, unless they are known
 // as terms.
-std::optional<Fetches> sample_numbers(const Job& job, const Cluster& cluster, const Run& run,
+std::optional<Fetches> sample_numbers(const Job& job, const PreparedPlan& prepared, const Run& run,
                                       const Inputs& inputs, const Limit& tensor_bytes, Result& result);
 
 }  // namespace rehearse::detail

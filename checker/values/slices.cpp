@@ -30,13 +30,13 @@ struct Addends {
 
 class SliceProver {
  public:
-  SliceProver(const Job& job, const Cluster& cluster)
+  SliceProver(const Job& job, const PreparedPlan& prepared)
       : job_(job),
         plan_(job.plan),
         graph_(*job.graph),
-        cluster_(cluster),
-        words_(cluster),
-        provenance_(cluster, graph_) {
+        prepared_(prepared),
+        words_(prepared),
+        provenance_(prepared, graph_) {
     for (const Graph::Update& update : graph_.updates) updates_[update.variable] = update.value;
   }
 
@@ -233,7 +233,7 @@ class SliceProver {
 
   void expect(const Reading& reading, const Contents& held, const Contents& needed) {
     if (hold_the_same(held, needed)) return;
-    const ActId act = cluster_.acts.id(reading.rank, reading.task, 0);
+    const ActId act = prepared_.acts.id(reading.rank, reading.task, 0);
     Finding finding{
         .message = fmt::format("rank {}'s {} gets the wrong slice", index(reading.rank), words_.name(act)),
         .labels = {words_.label(act, "")},
@@ -241,14 +241,14 @@ class SliceProver {
     const TaskId writer =
         reading.buffer == none<BufferId> ? none<TaskId> : provenance_.writer_of(reading.rank, reading.buffer);
     if (writer != none<TaskId>) {
-      const ActId writing = cluster_.acts.id(reading.rank, writer, 0);
+      const ActId writing = prepared_.acts.id(reading.rank, writer, 0);
       finding.labels.push_back(words_.label(writing, "from " + words_.name(writing)));
     }
     add(std::move(finding), reading.rank);
   }
 
   void refute(Rank rank, TaskId task, std::string_view flaw) {
-    const ActId act = cluster_.acts.id(rank, task, 0);
+    const ActId act = prepared_.acts.id(rank, task, 0);
     add({.message = fmt::format("rank {}'s {} {}", index(rank), words_.name(act), flaw),
          .labels = {words_.label(act, "")}},
         rank);
@@ -296,7 +296,7 @@ class SliceProver {
   const Job& job_;
   const Plan& plan_;
   const Graph& graph_;
-  const Cluster& cluster_;
+  const PreparedPlan& prepared_;
   Words words_;
   Provenance provenance_;
   std::map<NodeId, NodeId> updates_;
@@ -308,6 +308,8 @@ class SliceProver {
 
 }  // namespace
 
-SliceProof prove_slices(const Job& job, const Cluster& cluster) { return SliceProver(job, cluster).run(); }
+SliceProof prove_slices(const Job& job, const PreparedPlan& prepared) {
+  return SliceProver(job, prepared).run();
+}
 
 }  // namespace rehearse::detail

@@ -66,7 +66,7 @@ PartyId find_send(const History& history, PartyId receive, const std::function<b
 
 Finding explain(const History& history, const Swap& swap) {
   const Pairing& pairing = history.pairing;
-  const Words words(history.cluster);
+  const Words words(history.prepared);
   const PartyId sent = pairing.partner_of(swap.receive);
   const Rank from = pairing.rank_of(sent);
   const Rank to = pairing.rank_of(swap.receive);

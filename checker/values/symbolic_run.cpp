@@ -46,27 +46,27 @@ std::string input_text(const Plan& plan, InputId id, std::uint32_t step) {
   return step == 0 ? text : fmt::format("{}@step{}", text, step);
 }
 
-SymbolicRun::SymbolicRun(TermStore& terms, const Cluster& cluster, std::span<const Moment> order,
-                         const Spoilage& spoilage, std::uint32_t first_step)
+SymbolicRun::SymbolicRun(TermStore& terms, const PreparedPlan& prepared, std::span<const Moment> order,
+                         const Taint& taint, std::uint32_t first_step)
     : terms_(terms),
-      cluster_(cluster),
-      plan_(cluster.plan),
-      spoilage_(spoilage),
+      prepared_(prepared),
+      plan_(prepared.plan),
+      taint_(taint),
       first_step_(first_step),
       symbols_(plan_.kernels.size(), none<SymbolId>),
-      unwritten_(index(spoilt) + 1),
-      reads_of_(cluster.acts.size()),
-      results_(cluster.acts.size(), none<TermId>),
-      given_(cluster.pairing.parties().size()) {
-  reads_.reserve(2 * cluster.acts.size());
+      unwritten_(index(tainted) + 1),
+      reads_of_(prepared.acts.size()),
+      results_(prepared.acts.size(), none<TermId>),
+      given_(prepared.pairing.parties().size()) {
+  reads_.reserve(2 * prepared.acts.size());
   for (const RankPlan& rank : plan_.ranks) memory_.add(Table<SlotId, Held>(slots_.emplace_back(rank).size()));
   // Without a race it makes no difference when, between its start and its finish, an act reads and writes.
   for (const Moment moment : order) {
     const ActId act = act_of(moment);
     const bool starts = phase_of(moment) == Phase::start;
-    const auto* compute = std::get_if<Compute>(&cluster.acts.task(act).work);
+    const auto* compute = std::get_if<Compute>(&prepared.acts.task(act).work);
     if (compute && starts) run_kernel(act, *compute);
-    for (const PartyId party : cluster.pairing.parties_of(act)) starts ? give(party) : take(party);
+    for (const PartyId party : prepared.pairing.parties_of(act)) starts ? give(party) : take(party);
   }
 }
 
@@ -75,26 +75,26 @@ Held& SymbolicRun::slot(Rank rank, BufferId buffer, std::uint32_t value) {
 }
 
 Held& SymbolicRun::slot_used_by(ActId id, BufferId buffer) {
-  const Act& act = cluster_.acts[id];
-  return memory_[act.rank][slots_[index(act.rank)].used_by(buffer, cluster_.acts.task(id), act.number)];
+  const Act& act = prepared_.acts[id];
+  return memory_[act.rank][slots_[index(act.rank)].used_by(buffer, prepared_.acts.task(id), act.number)];
 }
 
 Held SymbolicRun::read(Rank rank, BufferId id, std::uint32_t value) {
-  if (spoilage_.buffers.contains({rank, id})) return {terms_.blot(spoilt, count_of(rank, id))};
+  if (taint_.buffers.contains({rank, id})) return {terms_.poison(tainted, count_of(rank, id))};
   Held& held = slot(rank, id, value);
   if (held.term != none<TermId>) return held;
   const Buffer& buffer = plan_.ranks[rank].buffers[id];
   const std::int64_t count = count_of(rank, id);
   held.term = buffer.initially == Initially::zero    ? terms_.zeros(count)
               : buffer.initially == Initially::input ? input_term(buffer.input, 0, count)
-                                                     : terms_.blot(unwritten_.add({rank, id}), count);
+                                                     : terms_.poison(unwritten_.add({rank, id}), count);
   return held;
 }
 
 Held SymbolicRun::read_one(ActId id, BufferId buffer) {
-  const Act& act = cluster_.acts[id];
+  const Act& act = prepared_.acts[id];
   return read(act.rank, buffer,
-              values_of(plan_.ranks[act.rank].buffers[buffer], cluster_.acts.task(id), act.number).first);
+              values_of(plan_.ranks[act.rank].buffers[buffer], prepared_.acts.task(id), act.number).first);
 }
 
 TermId SymbolicRun::input_term(InputId id, std::uint32_t step, std::int64_t count) {
@@ -116,8 +116,8 @@ SymbolId SymbolicRun::symbol_of(KernelId kernel) {
 }
 
 void SymbolicRun::run_kernel(ActId id, const Compute& compute) {
-  const Act& act = cluster_.acts[id];
-  const Task& task = cluster_.acts.task(id);
+  const Act& act = prepared_.acts[id];
+  const Task& task = prepared_.acts.task(id);
   const RankPlan& rank = plan_.ranks[act.rank];
   operands_.clear();
   for (const BufferId input : rank.inputs_of(compute)) {
@@ -146,7 +146,7 @@ TermId SymbolicRun::evaluate(ActId act, const Compute& compute, std::int64_t cou
     }
     return term;
   };
-  const std::uint32_t step = cluster_.acts[act].number / cluster_.acts.task(act).acts;
+  const std::uint32_t step = prepared_.acts[act].number / prepared_.acts.task(act).acts;
   return std::visit(
       Overloaded{[&](const Opaque&) { return opaque(); }, [&](const Operator&) { return opaque(); },
                  [&](const Rearrange&) { return opaque(); },
@@ -161,23 +161,23 @@ TermId SymbolicRun::evaluate(ActId act, const Compute& compute, std::int64_t cou
 }
 
 void SymbolicRun::give(PartyId party) {
-  const BufferId buffer = cluster_.pairing.buffer_given_by(party);
-  if (buffer != none<BufferId>) given_[party] = read_one(cluster_.pairing.act_of(party), buffer);
+  const BufferId buffer = prepared_.pairing.buffer_given_by(party);
+  if (buffer != none<BufferId>) given_[party] = read_one(prepared_.pairing.act_of(party), buffer);
 }
 
 void SymbolicRun::take(PartyId party) {
-  const Pairing& pairing = cluster_.pairing;
+  const Pairing& pairing = prepared_.pairing;
   const BufferId buffer = pairing.buffer_taken_by(party);
   if (buffer == none<BufferId>) return;
   const std::int64_t count = count_of(pairing.rank_of(party), buffer);
-  const TermId term = spoilage_.covers(pairing, pairing.meeting_of(party)) ? terms_.blot(spoilt, count)
+  const TermId term = taint_.covers(pairing, pairing.meeting_of(party)) ? terms_.poison(tainted, count)
                       : pairing.message_of(party) ? given_[pairing.partner_of(party)].term
                                                   : collective_result(party, count);
   slot_used_by(pairing.act_of(party), buffer) = {term, pairing.act_of(party), party};
 }
 
 TermId SymbolicRun::collective_result(PartyId party, std::int64_t count) {
-  const Pairing& pairing = cluster_.pairing;
+  const Pairing& pairing = prepared_.pairing;
   const Collective& collective = *pairing.collective_of(party);
   const auto members = pairing.members_of(pairing.meeting_of(party));
   const std::vector<Rank>& group = plan_.group_of(collective.channel).members;

@@ -25,12 +25,12 @@ std::string input_text(const Plan& plan, InputId input, std::uint32_t step);
 // Walks a run's events and works out, as terms, what every kernel read and what every call carried.
 class SymbolicRun {
  public:
-  // The lowest blot, which hides all others: what an earlier finding has made undefined.
-  static constexpr BlotId spoilt{0};
+  // The lowest poison, which hides all others: what an earlier finding has made undefined.
+  static constexpr PoisonId tainted{0};
 
   // `first_step` lets a reference of one step stand for a later one.
-  SymbolicRun(TermStore& terms, const Cluster& cluster, std::span<const Moment> order,
-              const Spoilage& spoilage, std::uint32_t first_step = 0);
+  SymbolicRun(TermStore& terms, const PreparedPlan& prepared, std::span<const Moment> order,
+              const Taint& taint, std::uint32_t first_step = 0);
 
   // Empty for an act that is not a kernel or never started.
   std::span<const Held> read_by(ActId act) const {
@@ -47,8 +47,8 @@ class SymbolicRun {
   }
   // The first kernel that computed this atom, or none.
   ActId producer_of(AtomId atom) const { return producers_.has(atom) ? producers_[atom] : none<ActId>; }
-  // The buffer that nothing had written, for any blot but `spoilt`.
-  std::pair<Rank, BufferId> origin_of(BlotId blot) const { return unwritten_[blot]; }
+  // The buffer that nothing had written, for any poison but `tainted`.
+  std::pair<Rank, BufferId> origin_of(PoisonId poison) const { return unwritten_[poison]; }
 
  private:
   Held& slot(Rank rank, BufferId buffer, std::uint32_t value);
@@ -66,14 +66,14 @@ class SymbolicRun {
   TermId collective_result(PartyId party, std::int64_t count);
 
   TermStore& terms_;
-  const Cluster& cluster_;
+  const PreparedPlan& prepared_;
   const Plan& plan_;
-  const Spoilage& spoilage_;
+  const Taint& taint_;
   std::uint32_t first_step_;
   std::vector<Slots> slots_;
   Table<Rank, Table<SlotId, Held>> memory_;
   Table<KernelId, SymbolId> symbols_;
-  Table<BlotId, std::pair<Rank, BufferId>> unwritten_;
+  Table<PoisonId, std::pair<Rank, BufferId>> unwritten_;
   std::vector<Held> reads_;
   Table<ActId, Stretch> reads_of_;
   Table<ActId, TermId> results_;

@@ -22,9 +22,9 @@ SymbolId TermStore::symbol(const std::string& key, const std::string& text) {
 }
 
 TermId TermStore::apply(SymbolId symbol, std::span<const TermId> arguments, std::int64_t count) {
-  BlotId lowest = none<BlotId>;
-  for (const TermId argument : arguments) lowest = std::min(lowest, blot_of(argument));
-  if (lowest != none<BlotId>) return blot(lowest, count);
+  PoisonId lowest = none<PoisonId>;
+  for (const TermId argument : arguments) lowest = std::min(lowest, poison_of(argument));
+  if (lowest != none<PoisonId>) return poison(lowest, count);
   Atom& atom = atom_for(symbol, count, arguments);
   if (atom.whole == none<TermId>) atom.whole = uniform({count, atom.view});
   return atom.whole;
@@ -36,7 +36,7 @@ TermId TermStore::add(TermId a, TermId b) {
     const Segment left = segment_at(a, position);
     const Segment right = segment_at(b, position);
     append(std::min(left.end, right.end) - position, sums_.add(left.view, right.view),
-           std::min(left.blot, right.blot));
+           std::min(left.poison, right.poison));
   }
   return intern_draft();
 }
@@ -45,7 +45,7 @@ TermId TermStore::scale(TermId a, Fraction factor) {
   std::int64_t position = 0;
   for (const Segment& segment : segments_of(a)) {
     append(segment.end - std::exchange(position, segment.end), sums_.scale(segment.view, factor),
-           segment.blot);
+           segment.poison);
   }
   return intern_draft();
 }
@@ -69,7 +69,7 @@ TermStore::Segment TermStore::segment_at(TermId term, std::int64_t position) con
   const auto segments = segments_of(term);
   const auto found = std::ranges::upper_bound(segments, position, {}, &Segment::end);
   const std::int64_t begin = found == segments.begin() ? 0 : std::prev(found)->end;
-  return {found->end, found->view.advanced(position - begin), found->blot};
+  return {found->end, found->view.advanced(position - begin), found->poison};
 }
 
 // For an atom that is new, this is the next id.
@@ -101,16 +101,16 @@ TermStore::Atom& TermStore::atom_for(SymbolId symbol, std::int64_t count, std::s
 }
 
 TermId TermStore::uniform(const Segment& segment) {
-  append(segment.end, segment.view, segment.blot);
+  append(segment.end, segment.view, segment.poison);
   return intern_draft();
 }
 
 // Joins a segment to the one before wherever it just continues it, so equal terms have equal segments.
-void TermStore::append(std::int64_t count, SumView view, BlotId blot) {
+void TermStore::append(std::int64_t count, SumView view, PoisonId poison) {
   if (count == 0) return;
-  if (blot != none<BlotId>) view = Sums::zero;
+  if (poison != none<PoisonId>) view = Sums::zero;
   const std::int64_t begin = draft_.empty() ? 0 : draft_.back().end;
-  if (!draft_.empty() && draft_.back().blot == blot) {
+  if (!draft_.empty() && draft_.back().poison == poison) {
     const std::int64_t length = begin - (draft_.size() == 1 ? 0 : draft_[draft_.size() - 2].end);
     if (sums_.equal(draft_.back().view.advanced(length), view)) {
       draft_.back().end += count;
@@ -120,27 +120,27 @@ void TermStore::append(std::int64_t count, SumView view, BlotId blot) {
   if (segments_.size() + draft_.size() >= limit_.most) {
     throw InputError(limit_.refusal("the number of different pieces that buffers hold"));
   }
-  draft_.push_back({begin + count, view, blot});
+  draft_.push_back({begin + count, view, poison});
 }
 
 void TermStore::append_slice(TermId whole, std::int64_t begin, std::int64_t count) {
   for (const std::int64_t end = begin + count; begin < end;) {
     const Segment segment = segment_at(whole, begin);
-    append(std::min(segment.end, end) - begin, segment.view, segment.blot);
+    append(std::min(segment.end, end) - begin, segment.view, segment.poison);
     begin = segment.end;
   }
 }
 
 TermId TermStore::intern_draft() {
   std::uint64_t hash = 0;
-  BlotId lowest = none<BlotId>;
+  PoisonId lowest = none<PoisonId>;
   for (const Segment& segment : draft_) {
     hash = mix(mix(hash, static_cast<std::uint64_t>(segment.end)),
-               sums_.fingerprint(segment.view) + index(segment.blot));
-    lowest = std::min(lowest, segment.blot);
+               sums_.fingerprint(segment.view) + index(segment.poison));
+    lowest = std::min(lowest, segment.poison);
   }
   const auto same = [&](const Segment& a, const Segment& b) {
-    return a.end == b.end && a.blot == b.blot && sums_.equal(a.view, b.view);
+    return a.end == b.end && a.poison == b.poison && sums_.equal(a.view, b.view);
   };
   const TermId term = terms_by_hash_.find_or_add(hash, id_at<TermId>(terms_.size()), [&](TermId other) {
     return std::ranges::equal(segments_of(other), draft_, same);

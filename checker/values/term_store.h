@@ -18,7 +18,7 @@ namespace rehearse::detail {
 enum class SymbolId : std::uint32_t {};
 enum class TermId : std::uint32_t {};
 // Marks elements that have no defined value. The caller numbers them.
-enum class BlotId : std::uint32_t {};
+enum class PoisonId : std::uint32_t {};
 
 // What buffers hold, without their numbers. Two terms have the same id exactly when they are equal for all
 // inputs and all opaque functions, so a reordered sum is the same term. No cost depends on a buffer's size.
@@ -28,7 +28,7 @@ class TermStore {
   struct Segment {
     std::int64_t end;
     SumView view = Sums::zero;
-    BlotId blot = none<BlotId>;
+    PoisonId poison = none<PoisonId>;
   };
   struct Atom {
     SymbolId symbol;
@@ -47,11 +47,11 @@ class TermStore {
   SymbolId symbol(const std::string& key, const std::string& text);
 
   TermId zeros(std::int64_t count) { return uniform({count}); }
-  TermId blot(BlotId blot, std::int64_t count) { return uniform({count, Sums::zero, blot}); }
+  TermId poison(PoisonId poison, std::int64_t count) { return uniform({count, Sums::zero, poison}); }
   TermId input(SymbolId symbol, std::int64_t count) {
     return uniform({count, atom_for(symbol, -1, {}).view});
   }
-  // Whatever is computed from a blot is that blot, even where the arithmetic would cancel it: it may be a
+  // Whatever is computed from a poison is that poison, even where the arithmetic would cancel it: it may be a
   // NaN.
   TermId apply(SymbolId symbol, std::span<const TermId> arguments, std::int64_t count);
   TermId add(TermId a, TermId b);
@@ -63,8 +63,8 @@ class TermStore {
   std::int64_t count_of(TermId term) const {
     return terms_[term].size == 0 ? 0 : segments_of(term).back().end;
   }
-  // The lowest of its blots, or none.
-  BlotId blot_of(TermId term) const { return terms_[term].blot; }
+  // The lowest of its poisons, or none.
+  PoisonId poison_of(TermId term) const { return terms_[term].poison; }
   // The rule of one element, as a segment that begins there.
   Segment segment_at(TermId term, std::int64_t position) const;
   const Atom& operator[](AtomId atom) const { return atoms_[atom]; }
@@ -75,7 +75,7 @@ class TermStore {
   struct Term {
     std::uint32_t first;
     std::uint32_t size;
-    BlotId blot;
+    PoisonId poison;
     // The first atoms of which it is the newest argument. Most terms have no more, and looking here reads
     // memory that is still in the cache, where the index would not.
     std::array<AtomId, 2> uses{none<AtomId>, none<AtomId>};
@@ -84,7 +84,7 @@ class TermStore {
   AtomId find_or_reserve(SymbolId symbol, std::int64_t count, std::span<const TermId> arguments);
   Atom& atom_for(SymbolId symbol, std::int64_t count, std::span<const TermId> arguments);
   TermId uniform(const Segment& segment);
-  void append(std::int64_t count, SumView view, BlotId blot);
+  void append(std::int64_t count, SumView view, PoisonId poison);
   void append_slice(TermId whole, std::int64_t begin, std::int64_t count);
   TermId intern_draft();
 

@@ -49,8 +49,8 @@ struct Writer {
     std::int64_t begin = 0;
     const std::string parts = list(segments, [&](const TermStore::Segment& segment) {
       const std::int64_t count = segment.end - std::exchange(begin, segment.end);
-      return segment.blot != none<BlotId> ? "?"
-                                          : sum(terms.sums().difference(segment.view, Sums::zero), count);
+      return segment.poison != none<PoisonId> ? "?"
+                                              : sum(terms.sums().difference(segment.view, Sums::zero), count);
     });
     return segments.size() == 1 ? parts : "concat(" + parts + ")";
   }

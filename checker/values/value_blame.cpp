@@ -17,7 +17,7 @@ namespace {
 class Blamer {
  public:
   Blamer(const History& history, const SymbolicRun& run, const TermStore& terms)
-      : history_(history), run_(run), terms_(terms), words_(history.cluster) {}
+      : history_(history), run_(run), terms_(terms), words_(history.prepared) {}
 
   Misreading first_misreading(const WrongFetch& fetch) const {
     Misreading misreading{fetch.act, 0, fetch.expected};

@@ -10,7 +10,7 @@
 namespace rehearse::detail {
 namespace {
 
-bool needs_gate(const Plan& plan, Model model) {
+bool needs_join_tracker(const Plan& plan, Model model) {
   const auto has_collectives = [](const Channel& channel) { return channel.traffic == Traffic::collectives; };
   return model == Model::fused_batches ||
          (model == Model::buffered && std::ranges::any_of(plan.channels, has_collectives));
@@ -18,18 +18,18 @@ bool needs_gate(const Plan& plan, Model model) {
 
 }  // namespace
 
-Calls::Calls(const Plan& plan, Model model, Memory& memory, Mail& mail)
+Calls::Calls(const Plan& plan, Model model, Memory& memory, ControlChannel& control)
     : plan_(plan),
-      own_(plan.ranks[mail.rank()]),
+      own_(plan.ranks[control.rank()]),
       model_(model),
       memory_(memory),
-      mail_(mail),
+      control_(control),
       awaited_(own_.tasks.size()) {
-  if (needs_gate(plan, model)) gate_.emplace(plan, model, mail);
+  if (needs_join_tracker(plan, model)) join_tracker_.emplace(plan, model, control);
 }
 
 void Calls::connect(const Delays& delays, Seconds fault_unit) {
-  transport_ = mail_.connect(plan_);
+  transport_ = control_.connect(plan_);
   if (delays.has_slow_links()) transport_ = with_slow_links(std::move(transport_), plan_, delays, fault_unit);
 }
 
@@ -37,9 +37,10 @@ bool Calls::start(TaskId task, std::uint32_t act) {
   const Work& work = own_.tasks[task].work;
   if (const auto* exchange = std::get_if<Exchange>(&work)) {
     start_messages(task, act, *exchange);
-    if (model_ == Model::fused_batches && gate_->start(gate_->act(task, act))) awaiting(task);
+    if (model_ == Model::fused_batches && join_tracker_->start(join_tracker_->act(task, act))) awaiting(task);
   } else if (model_ == Model::buffered) {
-    start_buffered(task, gate_->act(task, act), contribution_of(task, act, std::get<Collective>(work)));
+    start_buffered(task, join_tracker_->act(task, act),
+                   contribution_of(task, act, std::get<Collective>(work)));
   } else {
     transport_->enter(awaiting(task), contribution_of(task, act, std::get<Collective>(work)));
   }
@@ -48,7 +49,7 @@ bool Calls::start(TaskId task, std::uint32_t act) {
 
 void Calls::poll(std::vector<TaskId>& finished) {
   transport_->poll(arrived_);
-  if (gate_) gate_->poll(arrived_);
+  if (join_tracker_) join_tracker_->poll(arrived_);
   for (const TaskId task : arrived_) {
     if (--awaited_[task] == 0) finished.push_back(task);
   }
@@ -75,12 +76,12 @@ void Calls::start_messages(TaskId task, std::uint32_t act, const Exchange& excha
 }
 
 void Calls::start_buffered(TaskId task, ActId act, const Contribution& contribution) {
-  const Pairing& pairing = gate_->pairing();
+  const Pairing& pairing = join_tracker_->pairing();
   const PartyId own = *pairing.parties_of(act).begin();
   const MeetingId meeting = pairing.meeting_of(own);
-  const bool waits = gate_->joins().waits(own);
+  const bool waits = join_tracker_->joins().waits(own);
   if (!members_agree(plan_, pairing, meeting)) {
-    if (gate_->start(act)) awaiting(task);
+    if (join_tracker_->start(act)) awaiting(task);
   } else if (!flows_from_root(contribution.pattern)) {
     transport_->enter(waits ? awaiting(task) : none<TaskId>, contribution);
   } else if (waits) {
@@ -113,7 +114,7 @@ Contribution Calls::contribution_of(TaskId task, std::uint32_t act, const Collec
   return {.pattern = collective.pattern,
           .channel = collective.channel,
           .root = collective.root,
-          .dtype = terms_of(plan_, mail_.rank(), collective).dtype,
+          .dtype = terms_of(plan_, control_.rank(), collective).dtype,
           .input = memory_.bytes_of(collective.input, task, act),
           .output = memory_.bytes_of(collective.output, task, act),
           .reduction = collective.reduction,

@@ -14,7 +14,7 @@ namespace rehearse::detail {
 // Puts one rank's calls on the transport in such a way that they finish when the model says, and no sooner.
 class Calls {
  public:
-  Calls(const Plan& plan, Model model, Memory& memory, Mail& mail);
+  Calls(const Plan& plan, Model model, Memory& memory, ControlChannel& control);
 
   // Blocks until every rank has called it.
   void connect(const Delays& delays, Seconds fault_unit);
@@ -37,9 +37,9 @@ class Calls {
   const RankPlan& own_;
   Model model_;
   Memory& memory_;
-  Mail& mail_;
+  ControlChannel& control_;
   std::shared_ptr<Transport> transport_;
-  std::optional<Gate> gate_;  // Only where the transport's own blocking is not the model's.
+  std::optional<JoinTracker> join_tracker_;  // Only where the transport's own blocking is not the model's.
   Table<TaskId, std::uint32_t> awaited_;
   std::vector<TaskId> arrived_;
 };

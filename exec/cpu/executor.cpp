@@ -14,19 +14,20 @@ namespace {
 
 class CpuExecutor : public Executor {
  public:
-  CpuExecutor(std::shared_ptr<const Plan> whole, Memory memory, ExecutorOptions options, Mail& mail)
-      : Executor(std::move(whole), mail.rank()),
+  CpuExecutor(std::shared_ptr<const Plan> whole, Memory memory, ExecutorOptions options,
+              ControlChannel& control)
+      : Executor(std::move(whole), control.rank()),
         options_(std::move(options)),
-        rank_(mail.rank()),
+        rank_(control.rank()),
         wiring_(plan(), rank_),
         state_(wiring_, woken_),
         memory_(std::move(memory)),
-        calls_(plan(), options_.model, memory_, mail),
+        calls_(plan(), options_.model, memory_, control),
         delays_(plan(), plan().faults, rank_, options_.seed) {}
 
   void connect() override { calls_.connect(delays_, options_.fault_unit); }
 
-  Pulse pulse() const override {
+  Heartbeat heartbeat() const override {
     const bool is_delayed =
         (late_starts_ && late_starts_->is_holding()) || (delays_.slowdown() > 1 && !timed_kernels_.empty());
     return {event_count(), state_.has_ended(), running_kernels_ > 0 && !has_crashed_, calls_.is_moving(),
@@ -78,7 +79,7 @@ class CpuExecutor : public Executor {
   bool start_ready_tasks() {
     if (late_starts_) late_starts_->release(woken_);
     const std::uint64_t before = event_count();
-    // Only those woken so far, or a plan without kernels would never let go of the baton.
+    // Only those woken so far, or a plan without kernels would never let go of the lock.
     const std::size_t count = woken_.size();
     for (std::size_t i = 0; i < count; ++i) {
       const TaskId task = woken_[i];
@@ -157,7 +158,7 @@ class CpuExecutor : public Executor {
     if (is_timed) timed_kernels_.emplace(later_by(Clock::now(), duration), task);
     ++running_kernels_;
     std::vector<Fetched> fetched;
-    baton().put_down_for([&] { memory_.run(task, act, fetched); });
+    lock().unlocked_for([&] { memory_.run(task, act, fetched); });
     if (is_stopped()) return false;
     std::ranges::move(fetched, std::back_inserter(fetches()));
     if (!is_timed) --running_kernels_;
@@ -196,8 +197,8 @@ class CpuExecutor : public Executor {
 }  // namespace
 
 std::shared_ptr<Executor> cpu_executor(std::shared_ptr<const Plan> plan, Memory memory,
-                                       ExecutorOptions options, Mail& mail) {
-  return std::make_shared<CpuExecutor>(std::move(plan), std::move(memory), std::move(options), mail);
+                                       ExecutorOptions options, ControlChannel& control) {
+  return std::make_shared<CpuExecutor>(std::move(plan), std::move(memory), std::move(options), control);
 }
 
 }  // namespace rehearse::detail

@@ -8,8 +8,8 @@
 
 namespace rehearse::detail {
 
-// Runs kernels on the executor's own thread, and calls over the mail's transport.
+// Runs kernels on the executor's own thread, and calls over the control channel's transport.
 std::shared_ptr<Executor> cpu_executor(std::shared_ptr<const Plan> plan, Memory memory,
-                                       ExecutorOptions options, Mail& mail);
+                                       ExecutorOptions options, ControlChannel& control);
 
 }  // namespace rehearse::detail

@@ -11,11 +11,11 @@ namespace rehearse::detail {
 // Holds one rank's calls until a model lets them finish, where no real call would: a fused batch waits for
 // ranks that it never talks to. The ranks tell each other of their starts, and each feeds them to the
 // simulator's own rule.
-class Gate {
+class JoinTracker {
  public:
-  Gate(const Plan& plan, Model model, Mail& mail);
-  Gate(const Gate&) = delete;
-  Gate& operator=(const Gate&) = delete;
+  JoinTracker(const Plan& plan, Model model, ControlChannel& control);
+  JoinTracker(const JoinTracker&) = delete;
+  JoinTracker& operator=(const JoinTracker&) = delete;
 
   const Pairing& pairing() const { return pairing_; }
   const Joins& joins() const { return joins_; }
@@ -28,7 +28,7 @@ class Gate {
  private:
   const std::vector<Rank>& waiters_at(JoinId join);
 
-  Mail& mail_;
+  ControlChannel& control_;
   Rank rank_;
   Acts acts_;
   Pairing pairing_;

@@ -31,15 +31,15 @@ void DeviceCalls::connect(Team& team) {
   for (const Routes::Communicator& communicator : routes_.all()) {
     if (!team.leads()) break;
     const std::string ticket = device_.new_ticket();
-    for (const Rank member : communicator.members) team.mail().post(member, Topic::tickets, ticket);
+    for (const Rank member : communicator.members) team.control().send(member, Topic::tickets, ticket);
   }
   std::vector<std::string> tickets(joined_.size());
   for (std::string& ticket : tickets) ticket = team.await(Topic::tickets).bytes;
-  team.meet(0);  // Letters travel only while both ends wait for them.
+  team.meet(0);  // Messages travel only while both ends wait for them.
 
   Clock::time_point deadline;
   const Accelerator::Patience patience = [&] {
-    team.heed();
+    team.check_for_failure();
     if (Clock::now() > deadline)
       throw MachineError("NCCL has not connected the ranks in five minutes; NCCL_DEBUG=INFO may say why");
     std::this_thread::sleep_for(std::chrono::microseconds(100));

@@ -44,7 +44,7 @@ class DeviceExecutor : public Executor {
 
   void connect() override { calls_.connect(team_); }
 
-  Pulse pulse() const override {
+  Heartbeat heartbeat() const override {
     const bool is_computing =
         std::ranges::any_of(running_, [&](TaskId task) { return !own_.tasks[task].is_call(); });
     const bool is_delayed = (late_starts_ && late_starts_->is_holding()) || Clock::now() < delayed_until_;
@@ -201,12 +201,12 @@ class DeviceExecutor : public Executor {
   }
 
   // The watchdog may abort the communicators only while no other thread is inside them, so this keeps the
-  // baton but for the pauses of a wait.
+  // lock but for the pauses of a wait.
   std::vector<StreamId> issue_call(TaskId task, std::uint32_t act) {
     const auto delay_to = [&](Rank peer) { return delayed_by(delays_.link_to(peer) * options_.fault_unit); };
     return calls_.start(streams_[task], task, act, delay_to, [&] {
       std::this_thread::yield();  // NCCL's own thread may have no other core.
-      baton().offer();
+      lock().yield_if_wanted();
       return !is_stopped();
     });
   }
@@ -220,7 +220,7 @@ class DeviceExecutor : public Executor {
       if (duration > Seconds(0)) device_->pause(streams_[task], duration);
     }
     if (!std::holds_alternative<Wait>(work))
-      baton().put_down_for([&] { memory_.run(streams_[task], task, act); });
+      lock().unlocked_for([&] { memory_.run(streams_[task], task, act); });
     return {streams_[task]};
   }
 

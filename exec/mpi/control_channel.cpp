@@ -24,9 +24,9 @@ void end_job_on_error(MPI_Comm* /*communicator*/, int* code, ...) {
   MPI_Abort(MPI_COMM_WORLD, 4);
 }
 
-class MpiMail final : public Mail {
+class MpiControlChannel final : public ControlChannel {
  public:
-  MpiMail() {
+  MpiControlChannel() {
     int has_begun = 0;
     int threading = 0;
     MPI_Initialized(&has_begun);
@@ -46,7 +46,7 @@ class MpiMail final : public Mail {
   Rank rank() const override { return id_at<Rank>(rank_); }
   std::uint32_t size() const override { return size_; }
 
-  void post(Rank receiver, Topic topic, std::string bytes) override {
+  void send(Rank receiver, Topic topic, std::string bytes) override {
     ++posted_[index(receiver)];
     // On the heap, because a short string's characters move with it.
     auto kept = std::make_unique<std::string>(std::move(bytes));
@@ -56,23 +56,23 @@ class MpiMail final : public Mail {
               communicator_, outgoing_.add(std::move(kept)));
   }
 
-  std::optional<Letter> collect(Topic topic) override {
+  std::optional<ControlMessage> receive(Topic topic) override {
     outgoing_.reap([](const auto&) {});
     std::deque<Incoming>& queue = incoming_[topic];
     while (std::optional<Arrival> arrival = next_arrival(communicator_, index(topic))) {
       ++taken_;
       queue.push_back({{id_at<Rank>(arrival->sender), std::string(arrival->size, '\0')}});
-      arrival->receive(queue.back().letter.bytes.data(), &queue.back().request);
+      arrival->receive(queue.back().message.bytes.data(), &queue.back().request);
     }
     int is_whole = 0;
     if (!queue.empty()) MPI_Test(&queue.front().request, &is_whole, MPI_STATUS_IGNORE);
     if (is_whole == 0) return std::nullopt;
-    Letter letter = std::move(queue.front().letter);
+    ControlMessage message = std::move(queue.front().message);
     queue.pop_front();
-    return letter;
+    return message;
   }
 
-  bool has_letters_in_flight() const override {
+  bool has_messages_in_flight() const override {
     return !outgoing_.empty() ||
            std::ranges::any_of(incoming_, [](const auto& entry) { return !entry.second.empty(); });
   }
@@ -98,16 +98,16 @@ class MpiMail final : public Mail {
 
  private:
   struct Incoming {
-    Letter letter;
+    ControlMessage message;
     MPI_Request request = MPI_REQUEST_NULL;
   };
 
-  // Takes in every letter that any rank has posted, and throws it away.
+  // Takes in every message that any rank has posted, and throws it away.
   void drain() {
     std::uint64_t due = 0;
     MPI_Reduce_scatter_block(posted_.data(), &due, 1, MPI_UINT64_T, MPI_SUM, communicator_);
-    while (taken_ < due || has_letters_in_flight()) {
-      for (int topic = 0; topic <= index(Topic::last); ++topic) collect(id_at<Topic>(topic));
+    while (taken_ < due || has_messages_in_flight()) {
+      for (int topic = 0; topic <= index(Topic::last); ++topic) receive(id_at<Topic>(topic));
       std::this_thread::yield();
     }
   }
@@ -117,13 +117,13 @@ class MpiMail final : public Mail {
   int size_ = 0;
   Requests<std::unique_ptr<std::string>> outgoing_;
   std::map<Topic, std::deque<Incoming>> incoming_;
-  std::vector<std::uint64_t> posted_;  // How many letters, by receiver.
+  std::vector<std::uint64_t> posted_;  // How many messages, by receiver.
   std::uint64_t taken_ = 0;
   std::vector<std::shared_ptr<MpiTransport>> transports_;
 };
 
 }  // namespace
 
-Mail* rehearse_open_mail() { return new MpiMail; }
+ControlChannel* rehearse_open_control_channel() { return new MpiControlChannel; }
 
 }  // namespace rehearse::detail

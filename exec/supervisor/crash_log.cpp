@@ -20,7 +20,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 // A signal handler can reach only globals.
-std::atomic<BlackBox*> open_black_box = nullptr;
+std::atomic<CrashLog*> open_crash_log = nullptr;
 
 std::int64_t milliseconds_now() {
   timespec now{};
@@ -33,18 +33,18 @@ std::span<std::byte> mapped(int file, std::uint64_t offset, std::uint64_t size) 
   return memory == MAP_FAILED ? std::span<std::byte>{} : std::span(static_cast<std::byte*>(memory), size);
 }
 
-BlackBoxHead& head_of(std::span<std::byte> region) { return *reinterpret_cast<BlackBoxHead*>(region.data()); }
+CrashLogHead& head_of(std::span<std::byte> region) { return *reinterpret_cast<CrashLogHead*>(region.data()); }
 
 }  // namespace
 
-bool BlackBox::make(const std::string& path, std::string_view trace, const Plan& plan) try {
+bool CrashLog::make(const std::string& path, std::string_view trace, const Plan& plan) try {
   struct stat status {};
   if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) return false;
   write_file(path, trace);
   // A full disk must fail here, and not as a fault in the middle of the run.
   const int file = open(path.c_str(), O_RDWR | O_CLOEXEC);
   const bool has_room =
-      posix_fallocate(file, 0, static_cast<off_t>(black_box_offsets(plan, trace.size()).back())) == 0;
+      posix_fallocate(file, 0, static_cast<off_t>(crash_log_offsets(plan, trace.size()).back())) == 0;
   close(file);
   if (!has_room) unlink(path.c_str());
   return has_room;
@@ -52,58 +52,58 @@ bool BlackBox::make(const std::string& path, std::string_view trace, const Plan&
   return false;
 }
 
-std::unique_ptr<BlackBox> BlackBox::join(const std::string& path, std::uint64_t trace_bytes, const Plan& plan,
+std::unique_ptr<CrashLog> CrashLog::join(const std::string& path, std::uint64_t trace_bytes, const Plan& plan,
                                          Rank rank) {
-  const std::vector<std::uint64_t> offsets = black_box_offsets(plan, trace_bytes);
+  const std::vector<std::uint64_t> offsets = crash_log_offsets(plan, trace_bytes);
   const int file = open(path.c_str(), O_RDWR | O_CLOEXEC);
   if (file < 0) return nullptr;
   std::span<std::byte> region;
   std::span<std::byte> first_head;
   if (lseek(file, 0, SEEK_END) == static_cast<off_t>(offsets.back())) {
     region = mapped(file, offsets[index(rank)], offsets[index(rank) + 1] - offsets[index(rank)]);
-    first_head = mapped(file, offsets[0], sizeof(BlackBoxHead));
+    first_head = mapped(file, offsets[0], sizeof(CrashLogHead));
   }
   close(file);
   if (!region.empty() && !first_head.empty())
-    return std::unique_ptr<BlackBox>(new BlackBox(region, first_head, path));
+    return std::unique_ptr<CrashLog>(new CrashLog(region, first_head, path));
   munmap(region.data(), region.size());
   munmap(first_head.data(), first_head.size());
   return nullptr;
 }
 
-void BlackBox::blame(const std::string& path, std::uint64_t trace_bytes, const Plan& plan, Rank rank) {
+void CrashLog::blame(const std::string& path, std::uint64_t trace_bytes, const Plan& plan, Rank rank) {
   const std::uint64_t offset =
-      black_box_offsets(plan, trace_bytes)[index(rank)] + offsetof(BlackBoxHead, is_lost);
+      crash_log_offsets(plan, trace_bytes)[index(rank)] + offsetof(CrashLogHead, is_lost);
   std::fstream(path, std::ios::in | std::ios::out | std::ios::binary)
       .seekp(static_cast<std::streamoff>(offset))
       .put(1);
 }
 
-std::string BlackBox::hint_for(const std::string& path) {
+std::string CrashLog::hint_for(const std::string& path) {
   return "see how far it got with: rehearse replay " + shell_word(path);
 }
 
-BlackBox::BlackBox(std::span<std::byte> region, std::span<std::byte> first_head, const std::string& path)
+CrashLog::CrashLog(std::span<std::byte> region, std::span<std::byte> first_head, const std::string& path)
     : region_(region),
       first_head_(first_head),
       hint_("the run was ended early; " + printable(hint_for(path)) + "\n"),
       began_ms_(milliseconds_now()) {
   head_of(region_).has_joined = 1;
-  open_black_box = this;
+  open_crash_log = this;
   struct sigaction action {};
   action.sa_handler = on_dismissal;
   sigaction(SIGTERM, &action, &earlier_);
 }
 
-BlackBox::~BlackBox() {
+CrashLog::~CrashLog() {
   sigaction(SIGTERM, &earlier_, nullptr);
-  open_black_box = nullptr;
+  open_crash_log = nullptr;
   munmap(region_.data(), region_.size());
   munmap(first_head_.data(), first_head_.size());
 }
 
-void BlackBox::add(Event event) {
-  const std::uint32_t word = black_box_word(event);
+void CrashLog::add(Event event) {
+  const std::uint32_t word = crash_log_word(event);
   std::memcpy(&region_[used_], &word, sizeof word);
   used_ += sizeof word;
   // The file keeps what is written, so a long run need not keep it resident.
@@ -111,8 +111,8 @@ void BlackBox::add(Event event) {
   if (used_ % window == 0) madvise(&region_[used_ - window], window, MADV_DONTNEED);
 }
 
-void BlackBox::on_dismissal(int signal) {
-  BlackBox* box = open_black_box;
+void CrashLog::on_dismissal(int signal) {
+  CrashLog* box = open_crash_log;
   if (!box) return;
   head_of(box->region_).dismissed_after_ms =
       static_cast<std::uint32_t>(milliseconds_now() - box->began_ms_ + 1);

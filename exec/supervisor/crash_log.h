@@ -10,35 +10,35 @@
 
 namespace rehearse::detail {
 
-// One rank's region of a black box, as `runtime/crash_log.h` lays it out. A process has one at a time.
+// One rank's region of a crash log, as `runtime/crash_log.h` lays it out. A process has one at a time.
 //
 // When a rank dies, the launcher tells the others to end. Each notes that here, so the one without such a
 // note is the one that died. The first to be told also prints how to replay the file.
-class BlackBox {
+class CrashLog {
  public:
   // Makes the file, with room for every event, and returns whether that worked. A run can do without.
   static bool make(const std::string& path, std::string_view trace, const Plan& plan);
   // Null if this rank cannot reach the file.
-  static std::unique_ptr<BlackBox> join(const std::string& path, std::uint64_t trace_bytes, const Plan& plan,
+  static std::unique_ptr<CrashLog> join(const std::string& path, std::uint64_t trace_bytes, const Plan& plan,
                                         Rank rank);
 
   // For a rank that has stopped answering, and may yet live to be told to end.
   static void blame(const std::string& path, std::uint64_t trace_bytes, const Plan& plan, Rank rank);
   static std::string hint_for(const std::string& path);
 
-  BlackBox(const BlackBox&) = delete;
-  BlackBox& operator=(const BlackBox&) = delete;
-  ~BlackBox();
+  CrashLog(const CrashLog&) = delete;
+  CrashLog& operator=(const CrashLog&) = delete;
+  ~CrashLog();
 
   void add(Event event);
 
  private:
-  BlackBox(std::span<std::byte> region, std::span<std::byte> first_head, const std::string& path);
+  CrashLog(std::span<std::byte> region, std::span<std::byte> first_head, const std::string& path);
   static void on_dismissal(int signal);
 
   std::span<std::byte> region_;
   std::span<std::byte> first_head_;
-  std::size_t used_ = sizeof(BlackBoxHead);
+  std::size_t used_ = sizeof(CrashLogHead);
   std::string hint_;
   std::int64_t began_ms_;
   struct sigaction earlier_ {};

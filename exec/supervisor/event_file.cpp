@@ -42,44 +42,44 @@ bool move_all(const Move& move, int file, std::span<Byte> bytes, std::uint64_t o
 
 }  // namespace
 
-Spool::Spool(const Plan& plan)
-    : plan_(plan), file_(nameless_file()), digest_(plan.ranks.size()), shelves_(plan.ranks.size()) {
+EventFile::EventFile(const Plan& plan)
+    : plan_(plan), file_(nameless_file()), digest_(plan.ranks.size()), chunks_by_rank_(plan.ranks.size()) {
   for (const Rank rank : plan.ranks.ids()) {
     for (const Task& task : plan.ranks[rank].tasks)
-      shelves_[rank].fetches_per_step += plan.function_if<Fetch>(task) ? task.acts : 0;
+      chunks_by_rank_[rank].fetches_per_step += plan.function_if<Fetch>(task) ? task.acts : 0;
   }
 }
 
-Spool::~Spool() { close(file_); }
+EventFile::~EventFile() { close(file_); }
 
-void Spool::add(Rank rank, const Records& records) {
+void EventFile::add(Rank rank, const Records& records) {
   if (records.events.empty() && records.fetches.empty()) return;
   digest_.add(rank, records.events);
   event_count_ += records.events.size();
   const std::string bytes = encode(records);
   if (!move_all(pwrite, file_, std::span(bytes), size_)) refuse("write");
-  shelves_[rank].chunks.push_back({std::exchange(size_, size_ + bytes.size()), bytes.size()});
+  chunks_by_rank_[rank].chunks.push_back({std::exchange(size_, size_ + bytes.size()), bytes.size()});
 }
 
-Records Spool::read(Rank rank, Chunk chunk) const {
+Records EventFile::read(Rank rank, Chunk chunk) const {
   std::string bytes(chunk.size, '\0');
   if (!move_all(pread, file_, std::span(bytes), chunk.offset)) refuse("read");
   return decode_records(bytes, plan_, rank);
 }
 
-Journals Spool::journals() const {
-  Journals journals(shelves_.size());
-  for (const Rank rank : shelves_.ids()) {
-    for (const Chunk chunk : shelves_[rank].chunks)
+Journals EventFile::journals() const {
+  Journals journals(chunks_by_rank_.size());
+  for (const Rank rank : chunks_by_rank_.ids()) {
+    for (const Chunk chunk : chunks_by_rank_[rank].chunks)
       std::ranges::copy(read(rank, chunk).events, std::back_inserter(journals[rank]));
   }
   return journals;
 }
 
-Fetches Spool::take_fetches(std::uint32_t step) {
-  Fetches fetches(shelves_.size());
-  for (const Rank rank : shelves_.ids()) {
-    Shelf& shelf = shelves_[rank];
+Fetches EventFile::take_fetches(std::uint32_t step) {
+  Fetches fetches(chunks_by_rank_.size());
+  for (const Rank rank : chunks_by_rank_.ids()) {
+    RankChunks& shelf = chunks_by_rank_[rank];
     while (shelf.early[step].size() < shelf.fetches_per_step && shelf.chunks_taken < shelf.chunks.size()) {
       for (Fetched& fetched : read(rank, shelf.chunks[shelf.chunks_taken++]).fetches)
         shelf.early[fetched.step].push_back(std::move(fetched));

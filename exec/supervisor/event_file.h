@@ -11,12 +11,12 @@ namespace rehearse::detail {
 
 // Keeps the records of a real run in a nameless temporary file, so that memory does not grow with its length.
 // Throws `MachineError` if that file cannot be made, written or read. The plan must outlive it.
-class Spool {
+class EventFile {
  public:
-  explicit Spool(const Plan& plan);
-  Spool(const Spool&) = delete;
-  Spool& operator=(const Spool&) = delete;
-  ~Spool();
+  explicit EventFile(const Plan& plan);
+  EventFile(const EventFile&) = delete;
+  EventFile& operator=(const EventFile&) = delete;
+  ~EventFile();
 
   void add(Rank rank, const Records& records);
 
@@ -31,7 +31,7 @@ class Spool {
     std::uint64_t offset;
     std::uint64_t size;
   };
-  struct Shelf {
+  struct RankChunks {
     std::vector<Chunk> chunks;
     std::size_t fetches_per_step = 0;
     std::size_t chunks_taken = 0;
@@ -46,7 +46,7 @@ class Spool {
   std::uint64_t size_ = 0;
   std::uint64_t event_count_ = 0;
   Digest digest_;
-  Table<Rank, Shelf> shelves_;
+  Table<Rank, RankChunks> chunks_by_rank_;
 };
 
 }  // namespace rehearse::detail

@@ -60,12 +60,12 @@ std::string python_folder() { return installed_or(REHEARSE_SOURCE_DIR) / "python
 
 std::string mpirun_path() { return access(REHEARSE_MPIEXEC, X_OK) == 0 ? REHEARSE_MPIEXEC : "mpirun"; }
 
-std::unique_ptr<Mail> open_mail() {
+std::unique_ptr<ControlChannel> open_control_channel() {
   // Global, because Open MPI's plugins look for its symbols there. It is never unloaded.
   void* module = dlopen(mpi_module_path().c_str(), RTLD_NOW | RTLD_GLOBAL);
-  void* entry = module ? dlsym(module, "rehearse_open_mail") : nullptr;
+  void* entry = module ? dlsym(module, "rehearse_open_control_channel") : nullptr;
   if (!entry) throw MachineError(fmt::format("cannot load MPI: {}", dlerror()));
-  return std::unique_ptr<Mail>(reinterpret_cast<decltype(&rehearse_open_mail)>(entry)());
+  return std::unique_ptr<ControlChannel>(reinterpret_cast<decltype(&rehearse_open_control_channel)>(entry)());
 }
 
 std::unique_ptr<Accelerator> open_accelerator() {

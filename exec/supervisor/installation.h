@@ -18,7 +18,7 @@ std::string mpirun_path();
 std::string python_folder();
 
 // Loads the MPI module and joins the other ranks.
-std::unique_ptr<Mail> open_mail();
+std::unique_ptr<ControlChannel> open_control_channel();
 // Loads the CUDA module, or the one that REHEARSE_CUDA_MODULE names, and takes this rank's GPU.
 std::unique_ptr<Accelerator> open_accelerator();
 

@@ -7,30 +7,30 @@
 
 namespace rehearse::detail {
 
-// Decides from the ranks' pulses when a real run is over. It has no clock of its own.
-class Vigil {
+// Decides from the ranks' heartbeats when a real run is over. It has no clock of its own.
+class StallDetector {
  public:
-  // A rank that has sent no pulse for this much longer than the time-out is lost.
+  // A rank that has sent no heartbeat for this much longer than the time-out is lost.
   static constexpr Seconds patience{15};
 
-  Vigil(std::uint32_t rank_count, Seconds timeout) : timeout_(timeout), ranks_(rank_count) {}
+  StallDetector(std::uint32_t rank_count, Seconds timeout) : timeout_(timeout), ranks_(rank_count) {}
 
-  void hear(Rank rank, const Pulse& pulse) {
-    if (pulse.events != ranks_[rank].pulse.events) moved_at_ = now_;
-    ranks_[rank] = {pulse, now_};
+  void hear(Rank rank, const Heartbeat& heartbeat) {
+    if (heartbeat.events != ranks_[rank].heartbeat.events) moved_at_ = now_;
+    ranks_[rank] = {heartbeat, now_};
   }
 
   void pass(Seconds time) {
     now_ += time;
     // A transfer ends by itself, unless a kernel keeps one of its ranks from driving it.
-    if (any(&Pulse::is_transferring) && !any(&Pulse::is_computing)) moved_at_ = now_;
-    if (any(&Pulse::is_delayed)) moved_at_ = now_;
+    if (any(&Heartbeat::is_transferring) && !any(&Heartbeat::is_computing)) moved_at_ = now_;
+    if (any(&Heartbeat::is_delayed)) moved_at_ = now_;
   }
 
   // Every rank has ended, or nothing has moved on any of them for the whole time-out.
   bool is_over() const {
     return now_ - moved_at_ >= timeout_ ||
-           std::ranges::all_of(ranks_, [](const Heard& heard) { return heard.pulse.has_ended; });
+           std::ranges::all_of(ranks_, [](const Heard& heard) { return heard.heartbeat.has_ended; });
   }
 
   std::optional<Rank> lost_rank() const {
@@ -42,12 +42,12 @@ class Vigil {
 
  private:
   struct Heard {
-    Pulse pulse;
+    Heartbeat heartbeat;
     Seconds at{0};
   };
 
-  bool any(bool Pulse::*flag) const {
-    return std::ranges::any_of(ranks_, [&](const Heard& heard) { return heard.pulse.*flag; });
+  bool any(bool Heartbeat::*flag) const {
+    return std::ranges::any_of(ranks_, [&](const Heard& heard) { return heard.heartbeat.*flag; });
   }
 
   Seconds timeout_;

@@ -31,41 +31,41 @@ void wait_until(const Condition& condition) {
 
 }  // namespace
 
-Team::Team() try : mail_(open_mail()) {
+Team::Team() try : control_(open_control_channel()) {
 } catch (const MachineError&) {
   // Without MPI the ranks cannot confer. If the leader fails too, `mpirun` ends this one before it speaks.
   if (launched_rank() != index(leader)) std::this_thread::sleep_for(5s);
 }
 
-void Team::post_to_all(Topic topic, const std::string& bytes) {
-  for (const Rank receiver : IdRange<Rank>{0, size()}) mail_->post(receiver, topic, bytes);
+void Team::send_to_all(Topic topic, const std::string& bytes) {
+  for (const Rank receiver : IdRange<Rank>{0, size()}) control_->send(receiver, topic, bytes);
 }
 
 void Team::meet(std::uint64_t fingerprint) {
   const std::string mine = std::to_string(fingerprint);
   if (!leads()) {
-    mail_->post(leader, Topic::ready, mine);
+    control_->send(leader, Topic::ready, mine);
   } else {
     for (std::uint32_t present = 1; present < size(); ++present) {
-      const Letter letter = await(Topic::ready);
-      if (letter.bytes == mine) continue;
+      const ControlMessage message = await(Topic::ready);
+      if (message.bytes == mine) continue;
       throw InputError(
-          fmt::format("ranks 0 and {} were given different files or options", index(letter.sender)));
+          fmt::format("ranks 0 and {} were given different files or options", index(message.sender)));
     }
-    post_to_all(Topic::ready, {});
+    send_to_all(Topic::ready, {});
   }
   await(Topic::ready);
 }
 
-void Team::heed() {
-  const std::optional<Letter> letter = mail_->collect(leads() ? Topic::failure : Topic::exit);
-  if (!letter) return;
+void Team::check_for_failure() {
+  const std::optional<ControlMessage> message = control_->receive(leads() ? Topic::failure : Topic::exit);
+  if (!message) return;
   if (!leads()) {
-    ordered_status_ = std::stoi(letter->bytes);
+    ordered_status_ = std::stoi(message->bytes);
     throw Dismissed{};
   }
-  const std::string cause = fmt::format("on rank {}: {}", index(letter->sender), letter->bytes.substr(1));
-  if (letter->bytes[0] == input_failure) throw InputError(cause);
+  const std::string cause = fmt::format("on rank {}: {}", index(message->sender), message->bytes.substr(1));
+  if (message->bytes[0] == input_failure) throw InputError(cause);
   throw MachineError(cause);
 }
 
@@ -73,7 +73,7 @@ void Team::tell_leader(const std::exception& error) {
   if (ordered_status_) return;
   const char kind = dynamic_cast<const InputError*>(&error) ? input_failure : machine_failure;
   const bool lacks_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
-  mail_->post(leader, Topic::failure, kind + std::string(lacks_memory ? "out of memory" : error.what()));
+  control_->send(leader, Topic::failure, kind + std::string(lacks_memory ? "out of memory" : error.what()));
 }
 
 void Team::lose(Rank rank) {
@@ -83,40 +83,40 @@ void Team::lose(Rank rank) {
 
 int Team::agree_on(int status) {
   if (leads()) {
-    post_to_all(Topic::exit, std::to_string(status));
+    send_to_all(Topic::exit, std::to_string(status));
     ordered_status_ = status;
   }
   wait_until([&] {
-    if (const std::optional<Letter> order = mail_->collect(Topic::exit))
+    if (const std::optional<ControlMessage> order = control_->receive(Topic::exit))
       ordered_status_ = std::stoi(order->bytes);
     return ordered_status_.has_value();
   });
   return *std::exchange(ordered_status_, std::nullopt);
 }
 
-// A late pulse of the last run would pass for one of the next.
-void Team::change_mail() {
-  const bool have_all_calls_finished = mail_->retire();
+// A late heartbeat of the last run would pass for one of the next.
+void Team::reopen_channel() {
+  const bool have_all_calls_finished = control_->retire();
   if (std::exchange(has_ended_run_, false) && have_all_calls_finished) kept_.pop_back();
-  mail_ = open_mail();
+  control_ = open_control_channel();
 }
 
 void Team::regroup() {
   agree_on(0);
-  change_mail();
+  reopen_channel();
 }
 
 void Team::move_on() {
   meet(0);
-  change_mail();
+  reopen_channel();
 }
 
 void Team::leave(int status) {
   std::fflush(nullptr);
   const int agreed = agree_on(status);
   const int own_status = hand_over(agreed);
-  if (lost_rank_) mail_->abort(agreed);
-  mail_->close();
+  if (lost_rank_) control_->abort(agreed);
+  control_->close();
   // A kernel that has outlasted the time-out still shares its memory, and could be using what `exit`
   // destroys.
   if (std::ranges::any_of(kept_, [](const auto& memory) { return memory.use_count() > 1; }))
@@ -124,14 +124,14 @@ void Team::leave(int status) {
   std::exit(own_status);
 }
 
-Letter Team::await(Topic topic) {
-  std::optional<Letter> letter;
+ControlMessage Team::await(Topic topic) {
+  std::optional<ControlMessage> message;
   wait_until([&] {
-    heed();
-    letter = mail_->collect(topic);
-    return letter.has_value();
+    check_for_failure();
+    message = control_->receive(topic);
+    return message.has_value();
   });
-  return std::move(*letter);
+  return std::move(*message);
 }
 
 }  // namespace rehearse::detail

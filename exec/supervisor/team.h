@@ -23,19 +23,19 @@ class Team {
   // Joins the ranks that were launched together. Throws `MachineError` if there is no MPI.
   Team();
 
-  Mail& mail() { return *mail_; }
-  Rank rank() const { return mail_->rank(); }
-  std::uint32_t size() const { return mail_->size(); }
+  ControlChannel& control() { return *control_; }
+  Rank rank() const { return control_->rank(); }
+  std::uint32_t size() const { return control_->size(); }
   bool leads() const { return rank() == leader; }
-  void post_to_all(Topic topic, const std::string& bytes);
+  void send_to_all(Topic topic, const std::string& bytes);
 
   // Returns once all ranks have called it, however long that takes. The leader throws `InputError` if their
   // fingerprints of the job differ.
   void meet(std::uint64_t fingerprint);
   // Throws another rank's failure on the leader, and `Dismissed` on the others, if it has come to that.
-  void heed();
-  // Heeds until a letter comes.
-  Letter await(Topic topic);
+  void check_for_failure();
+  // Checks for failures until a message comes.
+  ControlMessage await(Topic topic);
   // For any rank but the leader, which will throw the same kind of error.
   void tell_leader(const std::exception& error);
   // For the leader, when a rank no longer answers. Throws `MachineError`, and `leave` will kill the ranks.
@@ -56,9 +56,9 @@ class Team {
  private:
   // Returns the leader's `status` on every rank.
   int agree_on(int status);
-  void change_mail();
+  void reopen_channel();
 
-  std::unique_ptr<Mail> mail_;
+  std::unique_ptr<ControlChannel> control_;
   std::vector<std::shared_ptr<void>> kept_;
   bool has_ended_run_ = false;
   std::optional<int> ordered_status_;

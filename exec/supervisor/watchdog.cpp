@@ -18,7 +18,7 @@ constexpr Seconds longest_pulse_gap = 250ms;
 constexpr Seconds longest_round = 200ms;
 constexpr Seconds shortest_rest = 200us;
 
-using PulseBytes = std::array<char, sizeof(Pulse)>;
+using PulseBytes = std::array<char, sizeof(Heartbeat)>;
 
 // One rank's side of the watch. The leader orders `stop` twice: first to end the work, and again once it has
 // everyone's last records.
@@ -26,18 +26,18 @@ class Watchdog {
  public:
   Watchdog(Team& team, const std::shared_ptr<Executor>& executor, Seconds timeout, const RecordSink& sink)
       : team_(team),
-        mail_(team.mail()),
+        control_(team.control()),
         executor_(*executor),
         longest_rest_(std::clamp<Seconds>(timeout / 10, shortest_rest, 20ms)),
         sink_(sink),
-        vigil_(team.size(), timeout) {
+        stall_detector_(team.size(), timeout) {
     // Nothing can interrupt a kernel, so the thread is never joined and shares the executor instead.
     std::thread([executor] { executor->run(); }).detach();
   }
   Watchdog(const Watchdog&) = delete;
   Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog() {
-    const std::lock_guard lock(executor_.baton());
+    const std::lock_guard lock(executor_.lock());
     executor_.stop();
     executor_.abandon_calls();
     if (last_pulse_.has_ended) team_.note_end_of_run();
@@ -75,58 +75,60 @@ class Watchdog {
   }
 
   void report(Clock::time_point now) {
-    const std::lock_guard lock(executor_.baton());
-    team_.heed();
+    const std::lock_guard lock(executor_.lock());
+    team_.check_for_failure();
     Records records = executor_.take_records();
     pace(records);
-    if (mail_.collect(Topic::stop)) records.are_last = ++stops_heard_ == 1;
+    if (control_.receive(Topic::stop)) records.are_last = ++stops_heard_ == 1;
     if (records.are_last) executor_.stop();
     if (records.are_last || !records.events.empty() || !records.fetches.empty()) {
-      mail_.post(Team::leader, Topic::records, encode(records));
+      control_.send(Team::leader, Topic::records, encode(records));
     }
-    const Pulse pulse = executor_.pulse();
-    if (pulse != last_pulse_ || now - pulsed_at_ > longest_pulse_gap) {
-      const auto bytes = std::bit_cast<PulseBytes>(pulse);
-      mail_.post(Team::leader, Topic::pulse, {bytes.begin(), bytes.end()});
-      last_pulse_ = pulse;
+    const Heartbeat heartbeat = executor_.heartbeat();
+    if (heartbeat != last_pulse_ || now - pulsed_at_ > longest_pulse_gap) {
+      const auto bytes = std::bit_cast<PulseBytes>(heartbeat);
+      control_.send(Team::leader, Topic::heartbeat, {bytes.begin(), bytes.end()});
+      last_pulse_ = heartbeat;
       pulsed_at_ = now;
     }
-    is_handing_over_ = stops_heard_ > 0 && mail_.has_letters_in_flight();
+    is_handing_over_ = stops_heard_ > 0 && control_.has_messages_in_flight();
   }
 
   void lead(Seconds elapsed) {
-    vigil_.pass(elapsed);
-    for (const Letter& letter : collect_all(Topic::pulse)) {
+    stall_detector_.pass(elapsed);
+    for (const ControlMessage& message : receive_all(Topic::heartbeat)) {
       PulseBytes bytes{};
-      letter.bytes.copy(bytes.data(), bytes.size());
-      vigil_.hear(letter.sender, std::bit_cast<Pulse>(bytes));
+      message.bytes.copy(bytes.data(), bytes.size());
+      stall_detector_.hear(message.sender, std::bit_cast<Heartbeat>(bytes));
     }
-    if (const std::optional<Rank> lost = vigil_.lost_rank()) team_.lose(*lost);
-    for (const Letter& letter : collect_all(Topic::records)) {
-      Records records = decode_records(letter.bytes, executor_.plan(), letter.sender);
+    if (const std::optional<Rank> lost = stall_detector_.lost_rank()) team_.lose(*lost);
+    for (const ControlMessage& message : receive_all(Topic::records)) {
+      Records records = decode_records(message.bytes, executor_.plan(), message.sender);
       ranks_done_ += records.are_last ? 1 : 0;
-      sink_(letter.sender, std::move(records));
+      sink_(message.sender, std::move(records));
     }
-    if ((stops_ordered_ == 0 && vigil_.is_over()) || (stops_ordered_ == 1 && ranks_done_ == team_.size())) {
-      const std::lock_guard lock(executor_.baton());
-      team_.post_to_all(Topic::stop, {});
+    if ((stops_ordered_ == 0 && stall_detector_.is_over()) ||
+        (stops_ordered_ == 1 && ranks_done_ == team_.size())) {
+      const std::lock_guard lock(executor_.lock());
+      team_.send_to_all(Topic::stop, {});
       ++stops_ordered_;
     }
   }
 
-  std::vector<Letter> collect_all(Topic topic) {
-    const std::lock_guard lock(executor_.baton());
-    std::vector<Letter> letters;
-    while (std::optional<Letter> letter = mail_.collect(topic)) letters.push_back(std::move(*letter));
-    return letters;
+  std::vector<ControlMessage> receive_all(Topic topic) {
+    const std::lock_guard lock(executor_.lock());
+    std::vector<ControlMessage> messages;
+    while (std::optional<ControlMessage> message = control_.receive(topic))
+      messages.push_back(std::move(*message));
+    return messages;
   }
 
   Team& team_;
-  Mail& mail_;
+  ControlChannel& control_;
   Executor& executor_;
   Seconds longest_rest_;  // Far below the time-out, or the leader would take a rank's rest for a hang.
   Seconds working_rest_ = shortest_rest;
-  Pulse last_pulse_;
+  Heartbeat last_pulse_;
   Clock::time_point pulsed_at_;
   std::optional<Clock::time_point> idle_since_;
   int stops_heard_ = 0;
@@ -134,7 +136,7 @@ class Watchdog {
 
   // Only the leader uses these.
   const RecordSink& sink_;
-  Vigil vigil_;
+  StallDetector stall_detector_;
   int stops_ordered_ = 0;
   std::uint32_t ranks_done_ = 0;
 };
@@ -147,24 +149,24 @@ void execute(Team& team, const std::shared_ptr<Executor>& executor, const Watch&
   executor->connect();
   const Plan& plan = executor->plan();
   const bool is_made =
-      !watch.black_box_path.empty() && BlackBox::make(watch.black_box_path, watch.trace, plan);
-  if (team.leads()) team.post_to_all(Topic::black_box, is_made ? watch.black_box_path : "");
-  const std::string path = team.await(Topic::black_box).bytes;
+      !watch.crash_log_path.empty() && CrashLog::make(watch.crash_log_path, watch.trace, plan);
+  if (team.leads()) team.send_to_all(Topic::crash_log, is_made ? watch.crash_log_path : "");
+  const std::string path = team.await(Topic::crash_log).bytes;
   // Only a process that is killed leaves the file behind, or a leader that has lost one.
   const auto close = [&](Executor* stopped) {
-    const std::lock_guard lock(stopped->baton());
+    const std::lock_guard lock(stopped->lock());
     stopped->record_in(nullptr);
     if (is_made && !team.lost_rank()) std::remove(path.c_str());
   };
   const std::unique_ptr<Executor, decltype(close)> closer(executor.get(), close);
-  executor->record_in(BlackBox::join(path, watch.trace.size(), plan, team.rank()));
+  executor->record_in(CrashLog::join(path, watch.trace.size(), plan, team.rank()));
   team.meet(0);  // The clock starts only once all are connected.
   try {
     Watchdog(team, executor, watch.timeout, sink).watch();
   } catch (const MachineError& error) {
     if (!is_made || !team.lost_rank()) throw;
-    BlackBox::blame(path, watch.trace.size(), plan, *team.lost_rank());
-    throw MachineError(error.what() + BlackBox::hint_for(path).insert(0, "; "));
+    CrashLog::blame(path, watch.trace.size(), plan, *team.lost_rank());
+    throw MachineError(error.what() + CrashLog::hint_for(path).insert(0, "; "));
   }
 }
 

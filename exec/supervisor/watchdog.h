@@ -13,8 +13,8 @@ using RecordSink = std::function<void(Rank, Records)>;
 
 struct Watch {
   Seconds timeout;
-  // The leader's says where the ranks keep a black box while they run, if anywhere. It begins with `trace`.
-  std::string black_box_path;
+  // The leader's says where the ranks keep a crash log while they run, if anywhere. It begins with `trace`.
+  std::string crash_log_path;
   std::string_view trace;
 };
 

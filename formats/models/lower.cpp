@@ -157,7 +157,7 @@ std::int64_t size_in(const std::string& text) {
   return size;
 }
 
-Sizes sizes_from_flags(const Model& model, const ReadOptions& options) {
+Sizes sizes_from_flags(const ImportedModel& model, const ReadOptions& options) {
   std::vector<std::string_view> names = symbols_of(model);
   names.emplace_back("ranks");
   Sizes sizes;
@@ -188,7 +188,7 @@ bool variables_fit(const Graph& graph, const Limit& tensor_bytes) {
   return true;
 }
 
-Graph lower(const Model& model, const Bindings& bindings, const Arrangement& arrangement,
+Graph lower(const ImportedModel& model, const Bindings& bindings, const Arrangement& arrangement,
             const Limits& limits) {
   Translation translation(model, bindings, limits);
   Graph graph = Spreader(translation, arrangement).run();
@@ -196,7 +196,7 @@ Graph lower(const Model& model, const Bindings& bindings, const Arrangement& arr
   return graph;
 }
 
-Scenario bare_scenario(const Model& model, const ReadOptions& options) {
+Scenario bare_scenario(const ImportedModel& model, const ReadOptions& options) {
   const Bindings bindings{sizes_from_flags(model, options), options.feeds ? options.feeds() : GivenTensors{}};
   const auto set = bindings.sizes.find("ranks");
   const std::uint64_t asked = options.rank_count.value_or(options.model_ranks);

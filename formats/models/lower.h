@@ -12,10 +12,10 @@ bool variables_fit(const Graph& graph, const Limit& tensor_bytes);
 
 // The model as a logical graph whose outputs are whole on each rank of the last stage. Weights that together
 // are past `limits.tensor_bytes` are not read, since nothing could compute with them. Throws `InputError`.
-Graph lower(const Model& model, const Bindings& bindings, const Arrangement& arrangement,
+Graph lower(const ImportedModel& model, const Bindings& bindings, const Arrangement& arrangement,
             const Limits& limits);
 
 // A model that is given without a scenario: one stage for each rank. The params are its symbols and `ranks`.
-Scenario bare_scenario(const Model& model, const ReadOptions& options);
+Scenario bare_scenario(const ImportedModel& model, const ReadOptions& options);
 
 }  // namespace rehearse::detail::model

@@ -19,7 +19,7 @@ using Loader = std::function<Tensor()>;
 // The same for an input, whose sizes the user may have chosen.
 using Example = std::function<Tensor(const TensorType&)>;
 
-class Site;
+class NodeContext;
 
 struct Dimension {
   std::optional<std::int64_t> length;  // With a symbol, it is the length unless the user says otherwise.
@@ -49,11 +49,11 @@ struct Node {
   std::map<std::string, Attribute, std::less<>> attributes;
   std::vector<std::string> inputs;  // An empty name is an optional input or output that is left out.
   std::vector<std::string> outputs;
-  Location location;                       // In `Model::source`.
-  std::function<NodeId(Site&)> translate;  // For an operator that is not ONNX's.
+  Location location;                              // In `Model::source`.
+  std::function<NodeId(NodeContext&)> translate;  // For an operator that is not ONNX's.
 };
 
-struct Model {
+struct ImportedModel {
   SharedSource source;  // What findings quote. For a binary file it is a listing, with a line for each node.
   std::int64_t opset = 18;  // The version of ONNX's operators that the nodes follow.
   std::vector<Input> inputs;

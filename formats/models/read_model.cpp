@@ -14,7 +14,7 @@ bool is_model_path(const std::string& path) {
          is_graphnet_sample(path);
 }
 
-Model read_model(const std::string& path, const Limits& limits) {
+ImportedModel read_model(const std::string& path, const Limits& limits) {
   return is_graphnet_sample(path) ? read_graphnet(path, limits) : read_onnx(path, limits);
 }
 

@@ -11,6 +11,6 @@ namespace rehearse::detail::model {
 bool is_model_path(const std::string& path);
 
 // Throws `InputError`.
-Model read_model(const std::string& path, const Limits& limits);
+ImportedModel read_model(const std::string& path, const Limits& limits);
 
 }  // namespace rehearse::detail::model

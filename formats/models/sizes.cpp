@@ -9,7 +9,7 @@
 namespace rehearse::detail::model {
 namespace {
 
-Sizes with_fed_sizes(const Model& model, const Bindings& bindings) {
+Sizes with_fed_sizes(const ImportedModel& model, const Bindings& bindings) {
   Sizes sizes = bindings.sizes;
   for (const Input& input : model.inputs) {
     const auto fed = bindings.feeds.find(input.name);
@@ -29,7 +29,7 @@ Sizes with_fed_sizes(const Model& model, const Bindings& bindings) {
   return sizes;
 }
 
-void require_every_size(const Model& model, const Sizes& sizes) {
+void require_every_size(const ImportedModel& model, const Sizes& sizes) {
   std::set<std::string> open;
   for (const Input& input : model.inputs) {
     for (const Dimension& axis : input.shape.value_or(std::vector<Dimension>{}))
@@ -65,7 +65,7 @@ TensorType type_of_input(const Input& input, const Sizes& sizes, const Tensor* f
 
 }  // namespace
 
-std::vector<std::string_view> symbols_of(const Model& model) {
+std::vector<std::string_view> symbols_of(const ImportedModel& model) {
   std::set<std::string_view> symbols;
   for (const Input& input : model.inputs) {
     if (!input.shape) continue;
@@ -81,7 +81,7 @@ void require_type(std::string_view name, const TensorType& declared, const Tenso
                                  text_of(declared), text_of(given)));
 }
 
-std::vector<TensorType> input_types(const Model& model, const Bindings& bindings) {
+std::vector<TensorType> input_types(const ImportedModel& model, const Bindings& bindings) {
   std::vector<std::string_view> names;
   names.reserve(model.inputs.size() + model.weights.size());
   for (const Input& input : model.inputs) names.push_back(input.name);

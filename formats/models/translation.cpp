@@ -19,7 +19,7 @@ std::vector<std::string_view> supported_operators() {
   return names;
 }
 
-void require_known_operators(const Model& model) {
+void require_known_operators(const ImportedModel& model) {
   std::set<std::string> missing;
   Location first;
   for (const Node& node : model.nodes) {
@@ -34,7 +34,7 @@ void require_known_operators(const Model& model) {
                                listed(std::vector(missing.begin(), missing.end()))));
 }
 
-Translation::Translation(const Model& model, const Bindings& bindings, const Limits& limits)
+Translation::Translation(const ImportedModel& model, const Bindings& bindings, const Limits& limits)
     : model_(model), bindings_(bindings), room_(limits.file_bytes) {
   require_known_operators(model);
   builder_.context.placement = builder_.placement(placement_of({Rank{0}}));
@@ -102,9 +102,9 @@ void Translation::define(const std::string& name, NodeId node) {
 }
 
 void Translation::translate_node(const Node& node) {
-  Site site(*this, node);
+  NodeContext context(*this, node);
   const std::vector<NodeId> results =
-      site.finish(node.translate ? node.translate(site) : translators().at(node.op)(site));
+      context.finish(node.translate ? node.translate(context) : translators().at(node.op)(context));
   for (std::size_t position = 0; position < node.outputs.size(); ++position)
     if (!node.outputs[position].empty()) define(node.outputs[position], results[position]);
 }

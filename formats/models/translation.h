@@ -24,9 +24,9 @@ struct Bindings {
 class Translation {
  public:
   // Both must outlive it. Throws `InputError`, at the node that is at fault.
-  Translation(const Model& model, const Bindings& bindings, const Limits& limits);
+  Translation(const ImportedModel& model, const Bindings& bindings, const Limits& limits);
 
-  const Model& model() const { return model_; }
+  const ImportedModel& model() const { return model_; }
   const Graph& graph() const { return builder_.graph(); }
   GraphBuilder& builder() { return builder_; }
 
@@ -57,7 +57,7 @@ class Translation {
   void define(const std::string& name, NodeId node);
   Tensor compute(NodeId node);
 
-  const Model& model_;
+  const ImportedModel& model_;
   const Bindings& bindings_;
   Limit room_;
   std::uint64_t charged_ = 0;
@@ -74,6 +74,6 @@ bool is_known_operator(const Node& node);
 std::vector<std::string_view> supported_operators();
 
 // Throws one error that lists all the model's operators that cannot be translated.
-void require_known_operators(const Model& model);
+void require_known_operators(const ImportedModel& model);
 
 }  // namespace rehearse::detail::model

@@ -25,7 +25,7 @@ class ModelKey {
     }
   }
 
-  model::Model read_model() const {
+  model::ImportedModel read_model() const {
     const yaml::Node* const node = root_.is_scalar() ? &root_ : find("path");
     if (!node || !node->is_scalar())
       file_.refuse(node ? *node : root_, "`model` must be the path of a model, or a map with a `path`");
@@ -124,7 +124,7 @@ class ModelKey {
 };
 
 model::Sizes sizes_among_params(const ScenarioFile& file, const Setting& setting,
-                                const model::Model& network) {
+                                const model::ImportedModel& network) {
   model::Sizes sizes;
   for (const std::string_view symbol : model::symbols_of(network)) {
     const auto param = std::ranges::find(setting.variables, symbol, &script::Variable::name);
@@ -144,7 +144,7 @@ Lowering read_model_form(const ScenarioFile& file, const Setting& setting) {
   const ModelKey key(file, setting);
   const model::Arrangement arrangement = key.arrangement();
   return compiling(file, setting, "model", [&] {
-    const model::Model network = key.read_model();
+    const model::ImportedModel network = key.read_model();
     const model::Bindings bindings{sizes_among_params(file, setting, network),
                                    setting.feeds ? setting.feeds() : GivenTensors{}};
     return SourcedGraph{model::lower(network, bindings, arrangement, setting.limits), network.source};

@@ -45,7 +45,7 @@ class Document {
   // With YAML's types. What YAML's versions read differently, such as `no` and `010`, is refused.
   script::Constant constant_of(const Node& node) const;
   // A scalar as a script, with the true place of each character.
-  script::Excerpt excerpt_of(const Node& node) const;
+  script::ScriptText excerpt_of(const Node& node) const;
 
  private:
   SharedSource source_;

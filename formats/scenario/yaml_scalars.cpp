@@ -104,8 +104,8 @@ script::Constant Document::constant_of(const Node& node) const {
   }
 }
 
-script::Excerpt Document::excerpt_of(const Node& node) const {
-  script::Excerpt excerpt{source_, node.text, {{0, source_->location_of(node.offset)}}};
+script::ScriptText Document::excerpt_of(const Node& node) const {
+  script::ScriptText excerpt{source_, node.text, {{0, source_->location_of(node.offset)}}};
   Aligner aligner(*source_, node.offset);
   Location expected;
   bool may_be_comment = false;

@@ -23,19 +23,19 @@ std::size_t end_of_field(std::string_view text, char separator) {
 
 }  // namespace
 
-Location Excerpt::location() const {
+Location TextSpan::location() const {
   return {line, column, static_cast<std::uint32_t>(std::max<std::size_t>(character_count(text), 1))};
 }
 
-Excerpt Excerpt::after(std::size_t bytes) const {
+TextSpan TextSpan::after(std::size_t bytes) const {
   return {text.substr(bytes), line,
           column + static_cast<std::uint32_t>(character_count(text.substr(0, bytes)))};
 }
 
-Excerpt Excerpt::trimmed() const {
+TextSpan TextSpan::trimmed() const {
   const auto is_visible = [](char c) { return c > ' ' && c <= '~'; };
   if (text.empty() || (is_visible(text.front()) && is_visible(text.back()))) return *this;
-  Excerpt rest = *this;
+  TextSpan rest = *this;
   for (std::size_t size = 0; size != rest.text.size();) {
     size = rest.text.size();
     for (const std::string_view space : spaces) {
@@ -63,7 +63,7 @@ CsvDialect dialect_of(const Source& source) {
 
 void for_each_cell(const SharedSource& source, std::uint32_t line, char separator,
                    const std::function<void(const CsvCell&)>& visit) {
-  for (Excerpt rest{source->line(line), line};;) {
+  for (TextSpan rest{source->line(line), line};;) {
     std::size_t end = end_of_field(rest.text, separator);
     CsvCell cell{rest.first(end).trimmed()};
     if (cell.content.text.starts_with('"')) {
@@ -75,7 +75,7 @@ void for_each_cell(const SharedSource& source, std::uint32_t line, char separato
       cell = {rest.first(close).after(open + 1).trimmed(), open > 0};
       rest = rest.after(close + 1);
       end = end_of_field(rest.text, separator);
-      if (const Excerpt extra = rest.first(end).trimmed(); !extra.text.empty()) {
+      if (const TextSpan extra = rest.first(end).trimmed(); !extra.text.empty()) {
         throw InputError({source, extra.location()},
                          ticked(extra.text) + " follows the cell's closing quote");
       }

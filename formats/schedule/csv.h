@@ -8,20 +8,20 @@
 namespace rehearse::detail {
 
 // A stretch of one line of a file.
-struct Excerpt {
+struct TextSpan {
   std::string_view text;
   std::uint32_t line = 0;
   std::uint32_t column = 1;
 
   Location location() const;
-  Excerpt first(std::size_t bytes) const { return {text.substr(0, bytes), line, column}; }
-  Excerpt after(std::size_t bytes) const;
+  TextSpan first(std::size_t bytes) const { return {text.substr(0, bytes), line, column}; }
+  TextSpan after(std::size_t bytes) const;
   // Without the white space at its ends, including the no-break spaces that come with pasted text.
-  Excerpt trimmed() const;
+  TextSpan trimmed() const;
 };
 
 struct CsvCell {
-  Excerpt content;  // Without its quotes and the white space around it.
+  TextSpan content;  // Without its quotes and the white space around it.
   bool has_space_before_quote = false;
 };
 

@@ -74,7 +74,7 @@ class Parser {
       note(encoding == Encoding::utf16 ? Habit::utf16 : Habit::byte_order_mark, {1, 1});
     }
     const CsvDialect dialect = dialect_of(*source_);
-    if (dialect.is_declared) note(Habit::separator_line, Excerpt{source_->line(1), 1}.location());
+    if (dialect.is_declared) note(Habit::separator_line, TextSpan{source_->line(1), 1}.location());
     // What follows the last line end is a line only if it holds something.
     const std::uint32_t lines =
         source_->line_count() - (source_->line(source_->line_count()).empty() ? 1 : 0);
@@ -93,7 +93,7 @@ class Parser {
   [[noreturn]] void refuse(Location location, const std::string& cause) const {
     throw InputError({source_, location}, cause);
   }
-  [[noreturn]] void refuse(const Excerpt& cell, std::string_view predicate) const {
+  [[noreturn]] void refuse(const TextSpan& cell, std::string_view predicate) const {
     refuse(cell.location(), fmt::format("{} {}", ticked(cell.text), predicate));
   }
   void note(Habit habit, Location location) { habits_.try_emplace(habit, location); }
@@ -130,13 +130,13 @@ class Parser {
     rows_.add(std::move(row));
   }
 
-  void read_overlap(const Excerpt& cell, Row& row) {
+  void read_overlap(const TextSpan& cell, Row& row) {
     const std::size_t close = cell.text.find(')');
     const std::size_t first = row.size();
     if (close != std::string_view::npos && in_capitals(cell.text.substr(close + 1), cell) == "OVERLAP_F_B") {
-      for (Excerpt rest = cell.first(close).after(1); !rest.text.empty();) {
+      for (TextSpan rest = cell.first(close).after(1); !rest.text.empty();) {
         const std::size_t end = std::min(rest.text.find(';'), rest.text.size());
-        if (const Excerpt part = rest.first(end).trimmed(); !part.text.empty()) {
+        if (const TextSpan part = rest.first(end).trimmed(); !part.text.empty()) {
           row.push_back(read_action(part));
           row.back().overlaps_previous = row.size() > first + 1;
         }
@@ -146,7 +146,7 @@ class Parser {
     if (row.size() == first) refuse(cell, "is not an overlap, which looks like `(0F3;3B1)OVERLAP_F_B`");
   }
 
-  Action read_action(const Excerpt& cell) {
+  Action read_action(const TextSpan& cell) {
     if (++actions_ > limits_.tasks.most) refuse(cell.location(), limits_.tasks.refusal("the schedule"));
     std::string_view rest = cell.text;
     const std::string_view stage = take_while(rest, is_digit);
@@ -171,7 +171,7 @@ class Parser {
             cell.location()};
   }
 
-  Verb read_verb(std::string_view word, const Excerpt& cell) {
+  Verb read_verb(std::string_view word, const TextSpan& cell) {
     const auto names = verb_names();
     if (const auto exact = std::ranges::find(names, word); exact != names.end()) {
       return id_at<Verb>(exact - names.begin());
@@ -185,14 +185,14 @@ class Parser {
     return id_at<Verb>(position_among(names, name, "action", {source_, cell.location()}));
   }
 
-  std::string in_capitals(std::string_view word, const Excerpt& cell) {
+  std::string in_capitals(std::string_view word, const TextSpan& cell) {
     std::string capitals(word);
     std::ranges::transform(capitals, capitals.begin(), to_upper);
     if (capitals != word) note(Habit::lower_case, cell.location());
     return capitals;
   }
 
-  std::uint32_t read_number(std::string_view digits, const Excerpt& cell) const {
+  std::uint32_t read_number(std::string_view digits, const TextSpan& cell) const {
     std::int32_t number = 0;
     if (std::from_chars(digits.data(), digits.data() + digits.size(), number).ec != std::errc{}) {
       refuse(cell, "has a number that is too large for a stage or a micro-batch");

@@ -19,11 +19,11 @@ T take_from(std::string_view& bytes) {
 }
 
 // A launcher tells all survivors to end at once, a second after a death. If nobody was told, all were killed.
-std::vector<Rank> dead_among(const Table<Rank, BlackBoxHead>& heads) {
+std::vector<Rank> dead_among(const Table<Rank, CrashLogHead>& heads) {
   constexpr std::uint64_t at_once_ms = 700;
   const std::uint32_t last =
-      std::ranges::max(heads.items, {}, &BlackBoxHead::dismissed_after_ms).dismissed_after_ms;
-  const auto lost = std::ranges::find(heads, 1U, &BlackBoxHead::is_lost);
+      std::ranges::max(heads.items, {}, &CrashLogHead::dismissed_after_ms).dismissed_after_ms;
+  const auto lost = std::ranges::find(heads, 1U, &CrashLogHead::is_lost);
   if (lost != heads.end()) return {id_at<Rank>(lost - heads.begin())};
   std::vector<Rank> dead;
   for (const Rank rank : heads.ids()) {
@@ -35,24 +35,24 @@ std::vector<Rank> dead_among(const Table<Rank, BlackBoxHead>& heads) {
 
 }  // namespace
 
-void read_black_box(std::string_view file, std::uint64_t trace_bytes, Trace& trace) {
-  const std::vector<std::uint64_t> offsets = black_box_offsets(trace.job->plan, trace_bytes);
+void read_crash_log(std::string_view file, std::uint64_t trace_bytes, Trace& trace) {
+  const std::vector<std::uint64_t> offsets = crash_log_offsets(trace.job->plan, trace_bytes);
   if (file.size() != offsets.back())
     throw InputError(fmt::format("it has {} bytes, and should have {}", file.size(), offsets.back()));
-  Table<Rank, BlackBoxHead> heads;
+  Table<Rank, CrashLogHead> heads;
   for (const Rank rank : trace.journals.ids()) {
     std::string_view region =
         file.substr(offsets[index(rank)], offsets[index(rank) + 1] - offsets[index(rank)]);
-    heads.add(take_from<BlackBoxHead>(region));
+    heads.add(take_from<CrashLogHead>(region));
     while (!region.empty()) {
       const auto word = take_from<std::uint32_t>(region);
       if (word == 0) break;
-      trace.journals[rank].push_back(black_box_event(word));
+      trace.journals[rank].push_back(crash_log_event(word));
     }
     if (region.find_first_not_of('\0') != std::string_view::npos)
       throw InputError(fmt::format("it is corrupt: rank {}'s record has a gap", index(rank)));
   }
-  const auto absent = std::ranges::find(heads, 0U, &BlackBoxHead::has_joined);
+  const auto absent = std::ranges::find(heads, 0U, &CrashLogHead::has_joined);
   const bool has_begun = !std::ranges::all_of(trace.journals, &std::vector<Event>::empty);
   if (has_begun && absent != heads.end()) {
     throw InputError(
@@ -62,7 +62,7 @@ void read_black_box(std::string_view file, std::uint64_t trace_bytes, Trace& tra
   const auto job = std::make_shared<Job>(*trace.job);
   for (const Rank rank : dead_among(heads)) job->plan.faults.push_back({Fault::Type::crash, rank});
   trace.job = job;
-  trace.is_black_box = false;
+  trace.is_crash_log = false;
 }
 
 }  // namespace rehearse::detail

@@ -9,6 +9,6 @@ namespace rehearse::detail {
 
 // Fills in the journals of a run that never finished, and gives each rank that died a `crash`. `file` begins
 // with the trace. Throws `InputError` if its regions are cut short or damaged.
-void read_black_box(std::string_view file, std::uint64_t trace_bytes, Trace& trace);
+void read_crash_log(std::string_view file, std::uint64_t trace_bytes, Trace& trace);
 
 }  // namespace rehearse::detail

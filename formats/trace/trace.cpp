@@ -28,7 +28,7 @@ constexpr std::uint32_t current_version = 1;
 void transfer(Archive& archive, Trace& trace) {
   archive.choice(trace.model, Model::one_call_at_a_time);
   archive.choice(trace.gravity, Severity::warning);
-  archive(trace.job, trace.journals, trace.inputs, trace.buffers_at_will, trace.is_black_box);
+  archive(trace.job, trace.journals, trace.inputs, trace.buffers_at_will, trace.is_crash_log);
   const std::string digest = digest_of(trace.journals);
   if (archive.bytes(digest) != digest) Archive::refuse();
 }
@@ -73,8 +73,8 @@ Trace decode(std::string_view file) {
   if (!archive.is_at_end() || !trace.job || trace.journals.size() != trace.job->plan.ranks.size())
     Archive::refuse();
   validate(*trace.job);
-  if (trace.is_black_box) {
-    read_black_box(file, trace_bytes, trace);
+  if (trace.is_crash_log) {
+    read_crash_log(file, trace_bytes, trace);
   } else if (file.size() > trace_bytes) {
     throw InputError("it is corrupt: it goes on after its end");
   }

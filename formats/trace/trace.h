@@ -26,7 +26,7 @@ struct Trace {
   Journals journals;
   std::optional<TraceInputs> inputs;  // Only if the run computed on tensors.
   bool buffers_at_will = false;       // The run was on a transport that cannot be held to a model.
-  bool is_black_box = false;          // The journals follow the trace in its file. Decoding reads them in.
+  bool is_crash_log = false;          // The journals follow the trace in its file. Decoding reads them in.
 };
 
 std::string encode_trace(const Trace& trace);

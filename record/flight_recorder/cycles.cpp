@@ -152,11 +152,11 @@ std::vector<Rank> culprits_of(const Logs& logs, const Standstill& standstill, co
 Finding explain_cycle(const Logs& logs, const Standstill& standstill, const Cycle& cycle) {
   constexpr std::size_t most_stacks = 3;
   const Plan plan = plan_of(logs, standstill, cycle);
-  const Cluster cluster(plan);
-  const Joins joins(cluster.pairing, Model::unbuffered);
+  const PreparedPlan prepared(plan);
+  const Joins joins(prepared.pairing, Model::unbuffered);
   RandomScheduler scheduler(0);
-  const Run run = simulate(cluster, joins, scheduler);
-  std::vector<Evidence> hangs = find_hangs(History(cluster, joins, run), {});
+  const Run run = simulate(prepared, joins, scheduler);
+  std::vector<Evidence> hangs = find_hangs(History(prepared, joins, run), {});
   ENSURE(hangs.size() == 1);
   Finding finding = std::move(hangs[0].finding);
   finding.labels.clear();

@@ -18,23 +18,23 @@ void sort_uniquely(std::vector<Rank>& ranks) {
 
 // A call that has completed on one rank, and that another's dump does not have yet.
 std::optional<std::string> unevenness_of(const Logs& logs) {
-  for (const Team& team : logs.groups) {
-    for (const auto& [ends, link] : team.links) {
+  for (const ProcessGroup& process_group : logs.groups) {
+    for (const auto& [ends, link] : process_group.links) {
       const bool are_whole = std::ranges::all_of(std::array{ends.first, ends.second}, [&](Rank rank) {
         return logs.dumps[rank] && logs.dumps[rank]->is_whole;
       });
       if (!are_whole || link.sends.size() == link.receives.size()) continue;
-      return fmt::format("in group {}, rank {} has {} to rank {}, which has {}", team.name, index(ends.first),
-                         counted(link.sends.size(), "send"), index(ends.second),
+      return fmt::format("in group {}, rank {} has {} to rank {}, which has {}", process_group.name,
+                         index(ends.first), counted(link.sends.size(), "send"), index(ends.second),
                          counted(link.receives.size(), "receive"));
     }
-    if (team.members.empty()) continue;
-    const Member& furthest = *std::ranges::max_element(team.members, {}, &Member::completed);
-    for (const Member& member : team.members) {
+    if (process_group.members.empty()) continue;
+    const Member& furthest = *std::ranges::max_element(process_group.members, {}, &Member::completed);
+    for (const Member& member : process_group.members) {
       if (!member.knows_issued || member.issued >= furthest.completed) continue;
-      return fmt::format("in group {}, rank {} has completed {}, and rank {} has issued only {}", team.name,
-                         index(furthest.rank), counted(furthest.completed, "collective"), index(member.rank),
-                         member.issued);
+      return fmt::format("in group {}, rank {} has completed {}, and rank {} has issued only {}",
+                         process_group.name, index(furthest.rank), counted(furthest.completed, "collective"),
+                         index(member.rank), member.issued);
     }
   }
   return std::nullopt;
@@ -62,7 +62,7 @@ Result diagnose(const Folder& folder, const Hints& hints, const Limits& limits) 
     sort_uniquely(finding.culprits);
   }
 
-  const bool is_nccl = std::ranges::any_of(logs.groups, &Team::follows_device);
+  const bool is_nccl = std::ranges::any_of(logs.groups, &ProcessGroup::follows_device);
   result.checked = {.backend = is_nccl ? Backend::nccl : Backend::gloo,
                     .ranks = static_cast<std::uint32_t>(logs.dumps.size()),
                     .properties = {{Kind::mismatch, Coverage::sampled}, {Kind::hang, Coverage::sampled}}};

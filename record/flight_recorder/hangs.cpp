@@ -290,9 +290,9 @@ class HangFinder {
       const std::vector<Rank>& ranks = members;
       const Sighting call = first_call_of(ranks[0]);
       const bool is_needed = std::ranges::any_of(ranks, [&](Rank rank) { return !needed_by_[rank].empty(); });
-      const Team& team = logs_.groups[logs_.group_of(call)];
+      const ProcessGroup& process_group = logs_.groups[logs_.group_of(call)];
       // Where members are only guessed, the rank at fault is more likely one that never came.
-      const bool is_guessed = team.is_guessed && team.members.size() < logs_.dumps.size();
+      const bool is_guessed = process_group.is_guessed && process_group.members.size() < logs_.dumps.size();
       if (!is_needed && !is_guessed && call.call->state != CallState::retired) {
         doubtful.insert(doubtful.end(), ranks.begin(), ranks.end());
         continue;

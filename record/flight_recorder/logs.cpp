@@ -75,10 +75,10 @@ void Logs::find_groups(const std::vector<Dump>& all, const Hints& hints, const L
                                     .members = members_in(text, is_hinted ? "--group" : dump.path),
                                     .is_guessed = text.empty()});
       }
-      Team& team = groups[entry->second];
-      if (team.is_guessed) team.members.push_back({dump.rank});
-      team.follows_device = team.follows_device || group.follows_device;
-      team.has_messages = team.has_messages || group.has_messages;
+      ProcessGroup& process_group = groups[entry->second];
+      if (process_group.is_guessed) process_group.members.push_back({dump.rank});
+      process_group.follows_device = process_group.follows_device || group.follows_device;
+      process_group.has_messages = process_group.has_messages || group.has_messages;
       seats_[dump.rank].add({entry->second});
     }
   }
@@ -91,14 +91,14 @@ void Logs::find_groups(const std::vector<Dump>& all, const Hints& hints, const L
 void Logs::seat_members() {
   std::map<std::pair<GroupId, Rank>, std::uint32_t> positions;
   for (const GroupId id : groups.ids()) {
-    Team& team = groups[id];
-    if (team.is_guessed && team.description == "default_pg") {
-      team.is_guessed = false;
-      team.members.clear();
-      for (const Rank rank : dumps.ids()) team.members.push_back({rank});
+    ProcessGroup& process_group = groups[id];
+    if (process_group.is_guessed && process_group.description == "default_pg") {
+      process_group.is_guessed = false;
+      process_group.members.clear();
+      for (const Rank rank : dumps.ids()) process_group.members.push_back({rank});
     }
-    for (std::uint32_t position = 0; position < team.members.size(); ++position) {
-      Member& member = team.members[position];
+    for (std::uint32_t position = 0; position < process_group.members.size(); ++position) {
+      Member& member = process_group.members[position];
       member.dump = dumps[member.rank];
       member.knows_issued = member.dump && member.dump->is_whole;
       if (member.dump) positions[{id, member.rank}] = position;
@@ -119,8 +119,8 @@ void Logs::seat_members() {
 void Logs::add_calls(const Dump& dump) {
   for (const LoggedCall& call : dump.calls) {
     const Seat seat = seats_[dump.rank][call.group];
-    Team& team = groups[seat.group];
-    Member& member = team.members[seat.position];
+    ProcessGroup& process_group = groups[seat.group];
+    Member& member = process_group.members[seat.position];
     member.knows_issued = true;
     if (call.form == Form::collective) {
       // Counting starts again when a job makes its groups anew, and only the last life can be stuck.
@@ -129,7 +129,8 @@ void Logs::add_calls(const Dump& dump) {
       member.collectives.push_back(&call);
       if (call.state == CallState::completed) member.completed = call.sequence;
     } else if (const Rank peer = peer_of({&dump, &call}); peer != none<Rank>) {
-      (call.form == Form::send ? team.links[{dump.rank, peer}].sends : team.links[{peer, dump.rank}].receives)
+      (call.form == Form::send ? process_group.links[{dump.rank, peer}].sends
+                               : process_group.links[{peer, dump.rank}].receives)
           .push_back({&dump, &call});
     }
     member.issued = std::max(member.issued, call.sequence);
@@ -141,9 +142,10 @@ void Logs::add_counts(const Dump& dump) {
   for (const LocalGroupId id : dump.groups.ids()) {
     const Seat seat = seats_[dump.rank][id];
     const LoggedGroup& group = dump.groups[id];
-    Team& team = groups[seat.group];
-    if (!team.follows_device || team.has_messages || !group.enqueued || !group.completed) continue;
-    Member& member = team.members[seat.position];
+    ProcessGroup& process_group = groups[seat.group];
+    if (!process_group.follows_device || process_group.has_messages || !group.enqueued || !group.completed)
+      continue;
+    Member& member = process_group.members[seat.position];
     member.issued = std::max(member.issued, *group.enqueued);
     member.completed = std::max(member.completed, *group.completed);
     member.knows_issued = true;
@@ -156,8 +158,9 @@ const Member& Logs::member_of(Sighting sighting) const {
 }
 
 Rank Logs::peer_of(Sighting sighting) const {
-  const Team& team = groups[group_of(sighting)];
-  return sighting.call->peer < team.members.size() ? team.members[sighting.call->peer].rank : none<Rank>;
+  const ProcessGroup& process_group = groups[group_of(sighting)];
+  return sighting.call->peer < process_group.members.size() ? process_group.members[sighting.call->peer].rank
+                                                            : none<Rank>;
 }
 
 std::vector<Rank> Logs::ranks_without_dump() const {

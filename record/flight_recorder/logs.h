@@ -38,7 +38,7 @@ struct Link {
   std::vector<Sighting> receives;
 };
 
-struct Team {
+struct ProcessGroup {
   std::string name;
   std::string description;
   std::vector<Member> members;  // In the order of their positions.
@@ -65,7 +65,7 @@ class Logs {
   std::string mention(Sighting sighting) const;
 
   Table<Rank, const Dump*> dumps;  // Null for a rank that left none.
-  Table<GroupId, Team> groups;
+  Table<GroupId, ProcessGroup> groups;
 
  private:
   struct Seat {

@@ -47,8 +47,9 @@ bool disagree(const Calls& calls) {
 }
 
 // Splits are not logged, but what all members give must be what they all take.
-bool is_unbalanced(const Team& team, const Calls& calls) {
-  if (team.is_guessed || calls.size() != team.members.size() || calls[0].origin().operation != "all_to_all")
+bool is_unbalanced(const ProcessGroup& process_group, const Calls& calls) {
+  if (process_group.is_guessed || calls.size() != process_group.members.size() ||
+      calls[0].origin().operation != "all_to_all")
     return false;
   std::uint64_t balance = 0;
   for (const Sighting call : calls)
@@ -57,9 +58,9 @@ bool is_unbalanced(const Team& team, const Calls& calls) {
 }
 
 // Merges the members' logs by sequence, so that a member whose ring has dropped a call is just left out.
-std::optional<Calls> first_disagreement(const Team& team) {
+std::optional<Calls> first_disagreement(const ProcessGroup& process_group) {
   std::map<std::int64_t, Calls> by_sequence;
-  for (const Member& member : team.members) {
+  for (const Member& member : process_group.members) {
     auto next = by_sequence.begin();
     for (const LoggedCall* call : member.collectives) {
       next = by_sequence.try_emplace(next, call->sequence);
@@ -67,15 +68,15 @@ std::optional<Calls> first_disagreement(const Team& team) {
     }
   }
   for (auto& [sequence, calls] : by_sequence) {
-    if (disagree(calls) || is_unbalanced(team, calls)) return std::move(calls);
+    if (disagree(calls) || is_unbalanced(process_group, calls)) return std::move(calls);
   }
   return std::nullopt;
 }
 
 // Without the start of both logs, two calls are known to pair only if each is its rank's oldest open one.
 void add_message_disagreements(const Logs& logs, const Standstill& standstill, std::vector<Calls>& found) {
-  for (const Team& team : logs.groups) {
-    for (const auto& [ends, link] : team.links) {
+  for (const ProcessGroup& process_group : logs.groups) {
+    for (const auto& [ends, link] : process_group.links) {
       for (std::size_t i = 0; i < std::min(link.sends.size(), link.receives.size()); ++i) {
         if (!link.sends[i].dump->is_whole || !link.receives[i].dump->is_whole) break;
         if (agreement_of(link.sends[i]) == agreement_of(link.receives[i])) continue;
@@ -111,9 +112,10 @@ std::vector<Calls> camps_among(const Calls& calls) {
 
 // A majority must hold whichever side the members without a dump were on.
 std::vector<Rank> minority_of(const Logs& logs, const std::vector<Calls>& camps) {
-  const Team& team = logs.groups[logs.group_of(camps[0][0])];
-  const std::size_t unknown = team.is_guessed ? logs.ranks_without_dump().size()
-                                              : std::ranges::count(team.members, nullptr, &Member::dump);
+  const ProcessGroup& process_group = logs.groups[logs.group_of(camps[0][0])];
+  const std::size_t unknown = process_group.is_guessed
+                                  ? logs.ranks_without_dump().size()
+                                  : std::ranges::count(process_group.members, nullptr, &Member::dump);
   const bool has_majority =
       camps.size() > 1 && camps.back().size() > camps[camps.size() - 2].size() + unknown;
   std::vector<Rank> ranks;
@@ -165,8 +167,8 @@ Finding explain_disagreement(const Logs& logs, const std::vector<Calls>& camps) 
 
 std::vector<Finding> find_logged_mismatches(const Logs& logs, const Standstill& standstill) {
   std::vector<Calls> found;
-  for (const Team& team : logs.groups) {
-    if (std::optional<Calls> calls = first_disagreement(team)) found.push_back(*std::move(calls));
+  for (const ProcessGroup& process_group : logs.groups) {
+    if (std::optional<Calls> calls = first_disagreement(process_group)) found.push_back(*std::move(calls));
   }
   add_message_disagreements(logs, standstill, found);
   std::ranges::stable_sort(found, {}, [](const Calls& calls) { return calls[0].call->created_ns; });

@@ -11,9 +11,9 @@ class StandstillFinder {
   explicit StandstillFinder(const Logs& logs)
       : logs_(logs), without_dump_(logs.ranks_without_dump()), first_batches_(logs.dumps.size(), ~0U) {
     found_.stands.items.resize(logs.dumps.size());
-    for (const Team& team : logs.groups) {
+    for (const ProcessGroup& process_group : logs.groups) {
       std::int64_t least = std::numeric_limits<std::int64_t>::max();
-      for (const Member& member : team.members) {
+      for (const Member& member : process_group.members) {
         if (member.knows_issued) least = std::min(least, member.issued);
       }
       issued_by_all_.add(least);
@@ -28,10 +28,10 @@ class StandstillFinder {
       });
       if (first != dump->calls.end()) first_batches_[dump->rank] = first->batch;
     }
-    for (const Team& team : logs_.groups) {
-      add_collectives(team);
-      if (team.follows_device) find_stalls(team);
-      for (const auto& [ends, link] : team.links) add_messages(ends.first, ends.second, link);
+    for (const ProcessGroup& process_group : logs_.groups) {
+      add_collectives(process_group);
+      if (process_group.follows_device) find_stalls(process_group);
+      for (const auto& [ends, link] : process_group.links) add_messages(ends.first, ends.second, link);
     }
     return std::move(found_);
   }
@@ -60,25 +60,26 @@ class StandstillFinder {
     (is_first(sighting) ? stand.first : stand.later).push_back({holdup, sighting});
   }
 
-  void add_collectives(const Team& team) {
+  void add_collectives(const ProcessGroup& process_group) {
     std::map<std::int64_t, HoldupId> by_sequence;
-    for (const Member& member : team.members) {
+    for (const Member& member : process_group.members) {
       const auto first = std::ranges::find_if(member.collectives, [&](const LoggedCall* call) {
         return is_open({member.dump, call});
       });
       if (first == member.collectives.end()) continue;
       const Sighting sighting{member.dump, *first};
       const auto [entry, is_new] = by_sequence.try_emplace((*first)->sequence);
-      if (is_new) entry->second = found_.holdups.add(holdup_of(team, sighting));
+      if (is_new) entry->second = found_.holdups.add(holdup_of(process_group, sighting));
       add_stay(entry->second, sighting);
     }
   }
 
-  Holdup holdup_of(const Team& team, Sighting sighting) const {
+  Holdup holdup_of(const ProcessGroup& process_group, Sighting sighting) const {
     const std::int64_t sequence = sighting.call->sequence;
-    const bool is_retired_by_gloo = !team.follows_device && sighting.call->state == CallState::retired;
+    const bool is_retired_by_gloo =
+        !process_group.follows_device && sighting.call->state == CallState::retired;
     Holdup holdup;
-    for (const Member& member : team.members) {
+    for (const Member& member : process_group.members) {
       const Sighting own{member.dump, member.find(sequence)};
       if (member.completed >= sequence) holdup.finished_elsewhere = true;
       if (member.issued < sequence && (member.knows_issued || !is_retired_by_gloo))
@@ -87,36 +88,39 @@ class StandstillFinder {
     }
     if (holdup.finished_elsewhere && needs_every_member(sighting.origin()))
       return {.finished_elsewhere = true};
-    if (team.is_guessed && !holdup.awaits_a_rank()) holdup.absent = unknown_members_of(team);
+    if (process_group.is_guessed && !holdup.awaits_a_rank())
+      holdup.absent = unknown_members_of(process_group);
     return holdup;
   }
 
   // All known members have entered a call that does not finish, so the group has some that never logged one.
-  std::vector<Rank> unknown_members_of(const Team& team) const {
-    if (team.members.size() + 1 != logs_.dumps.size()) return without_dump_;
+  std::vector<Rank> unknown_members_of(const ProcessGroup& process_group) const {
+    if (process_group.members.size() + 1 != logs_.dumps.size()) return without_dump_;
     std::size_t outsider = 0;
-    while (outsider < team.members.size() && index(team.members[outsider].rank) == outsider) ++outsider;
+    while (outsider < process_group.members.size() && index(process_group.members[outsider].rank) == outsider)
+      ++outsider;
     return {id_at<Rank>(outsider)};
   }
 
   // A rank is no victim if every other member has completed a call that it shows as open, or if some member
   // has completed two: the second could not have started here before the first had finished.
-  void find_stalls(const Team& team) {
-    if (team.members.size() < 2) return;
+  void find_stalls(const ProcessGroup& process_group) {
+    if (process_group.members.size() < 2) return;
     std::vector<std::int64_t> completed;
-    for (const Member& member : team.members) {
+    for (const Member& member : process_group.members) {
       if (member.dump) completed.push_back(member.completed);
     }
     if (completed.size() < 2) return;
     std::ranges::sort(completed);
-    for (const Member& member : team.members) {
+    for (const Member& member : process_group.members) {
       const std::int64_t by_all_others = completed[member.completed == completed[0] ? 1 : 0];
       Sighting earlier;
       for (const LoggedCall* call : member.collectives) {
         const Sighting own{member.dump, call};
         if (call->sequence <= member.completed || call->sequence > completed.back()) continue;
         if (!needs_every_member(own.origin())) continue;
-        const bool is_alone = completed.size() == team.members.size() && call->sequence <= by_all_others;
+        const bool is_alone =
+            completed.size() == process_group.members.size() && call->sequence <= by_all_others;
         if (is_alone || earlier.call) {
           note_stall(earlier.call ? earlier : own);
           break;

@@ -2,7 +2,7 @@
 
 const byId = id => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
-const model = new Model(data.timeline);
+const model = new TimelineIndex(data.timeline);
 const FewRanks = 8;
 
 function element(tag, className, ...children) {

@@ -19,7 +19,7 @@ function bytesText(bytes) {
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
-class Model {
+class TimelineIndex {
   constructor(timeline) {
     Object.assign(this, timeline);
     this.messages = this.sends.map((send, i) => ({send, receive: this.receives[i]}));

@@ -121,8 +121,8 @@ ActMarking mark_labels(const History& history, const Finding& finding) {
 std::vector<ActMarking> markings_in(const History& history, std::span<const Finding> findings) {
   // Where each call may buffer or not by itself, those that are stuck are those that did not.
   std::vector<Knot> knots;
-  if (history.run.ending == Ending::stuck && history.cluster.buffers_at_will(history.joins)) {
-    knots = find_knots(History(history.cluster, Joins(history.pairing, Model::unbuffered), history.run));
+  if (history.run.ending == Ending::stuck && history.prepared.buffers_at_will(history.joins)) {
+    knots = find_knots(History(history.prepared, Joins(history.pairing, Model::unbuffered), history.run));
   } else if (history.run.ending != Ending::finished) {
     knots = find_knots(history);
   }

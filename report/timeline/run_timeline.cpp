@@ -168,7 +168,7 @@ class RunPainter {
     const Task& task = acts_.task(act);
     const auto* opaque = plan_.function_if<Opaque>(task);
     if (opaque && plan_.sites[task.site].label == none<NameId>) return plan_.names[opaque->name];
-    std::string name = Words(history_.cluster).name(act);
+    std::string name = Words(history_.prepared).name(act);
     std::erase(name, '`');
     return name;
   }
@@ -260,9 +260,9 @@ class RunPainter {
 
 }  // namespace
 
-Timeline timeline_of(const Job& job, const Cluster& cluster, const Joins& joins, const TimedRun& timed,
+Timeline timeline_of(const Job& job, const PreparedPlan& prepared, const Joins& joins, const TimedRun& timed,
                      std::span<const Finding> findings) {
-  const History history(cluster, joins, timed.run);
+  const History history(prepared, joins, timed.run);
   Timeline timeline =
       RunPainter(history, timed, findings.first(std::min(findings.size(), most_markings))).paint();
   timeline.ranks = static_cast<std::uint32_t>(job.plan.ranks.size());

@@ -8,7 +8,7 @@
 namespace rehearse::detail {
 
 // The findings must be of this job, with these picks.
-Timeline timeline_of(const Job& job, const Cluster& cluster, const Joins& joins, const TimedRun& timed,
+Timeline timeline_of(const Job& job, const PreparedPlan& prepared, const Joins& joins, const TimedRun& timed,
                      std::span<const Finding> findings);
 
 }  // namespace rehearse::detail

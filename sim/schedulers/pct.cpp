@@ -11,10 +11,10 @@ constexpr std::uint64_t lowest_first_priority = std::uint64_t{1} << 63U;
 
 }  // namespace
 
-PctScheduler::PctScheduler(const Cluster& cluster, std::uint64_t seed, std::uint32_t depth)
-    : cluster_(cluster), seed_(seed) {
+PctScheduler::PctScheduler(const PreparedPlan& prepared, std::uint64_t seed, std::uint32_t depth)
+    : prepared_(prepared), seed_(seed) {
   Random random(seed);
-  const auto moments = static_cast<std::uint32_t>(2 * cluster.acts.size() + 1);
+  const auto moments = static_cast<std::uint32_t>(2 * prepared.acts.size() + 1);
   for (std::uint32_t point = 1; point < depth; ++point) drop_points_.push_back(random.below(moments));
   std::ranges::sort(drop_points_, std::greater());
 }
@@ -41,8 +41,8 @@ std::optional<Moment> PctScheduler::next() {
 }
 
 std::uint64_t PctScheduler::thread_of(Moment moment) const {
-  const Act& act = cluster_.acts[act_of(moment)];
-  const RankPlan& plan = cluster_.plan.ranks[act.rank];
+  const Act& act = prepared_.acts[act_of(moment)];
+  const RankPlan& plan = prepared_.plan.ranks[act.rank];
   const LaneId lane = plan.tasks[act.task].lane;
   const TaskId first =
       lane != none<LaneId> && plan.lanes[lane].is_ordered() ? plan.lanes[lane].order[0] : act.task;

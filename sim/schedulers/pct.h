@@ -16,7 +16,7 @@ namespace rehearse::detail {
 // uniform choice almost never lets happen.
 class PctScheduler : public Scheduler {
  public:
-  PctScheduler(const Cluster& cluster, std::uint64_t seed, std::uint32_t depth);
+  PctScheduler(const PreparedPlan& prepared, std::uint64_t seed, std::uint32_t depth);
 
   void offer(std::span<const Moment> moments) override;
   std::optional<Moment> next() override;
@@ -25,7 +25,7 @@ class PctScheduler : public Scheduler {
   std::uint64_t thread_of(Moment moment) const;
   std::uint64_t priority_of(Moment moment) const;
 
-  const Cluster& cluster_;
+  const PreparedPlan& prepared_;
   std::uint64_t seed_;
   std::vector<std::uint32_t> drop_points_;  // Counted in moments, the soonest last.
   std::vector<std::uint64_t> dropped_;      // Threads, the lowest last.

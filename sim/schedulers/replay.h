@@ -11,9 +11,9 @@ namespace rehearse::detail {
 // Follows each rank's journal as far as the rules allow, and returns to a rank when another has moved it.
 class ReplayScheduler : public Scheduler {
  public:
-  ReplayScheduler(const Cluster& cluster, const Journals& journals)
-      : acts_(cluster.acts), is_offered_(2 * acts_.size()), followed_(journals.size()) {
-    for (const Rank rank : journals.ids()) moments_.add(moments_in(cluster, rank, journals[rank]));
+  ReplayScheduler(const PreparedPlan& prepared, const Journals& journals)
+      : acts_(prepared.acts), is_offered_(2 * acts_.size()), followed_(journals.size()) {
+    for (const Rank rank : journals.ids()) moments_.add(moments_in(prepared, rank, journals[rank]));
   }
 
   void offer(std::span<const Moment> moments) override {
@@ -33,13 +33,14 @@ class ReplayScheduler : public Scheduler {
   }
 
   // Up to the first event of a task or an act that the plan does not have.
-  static std::vector<Moment> moments_in(const Cluster& cluster, Rank rank, std::span<const Event> journal) {
+  static std::vector<Moment> moments_in(const PreparedPlan& prepared, Rank rank,
+                                        std::span<const Event> journal) {
     std::vector<Moment> moments;
-    Table<TaskId, std::uint32_t> finished(cluster.plan.ranks[rank].tasks.size());
+    Table<TaskId, std::uint32_t> finished(prepared.plan.ranks[rank].tasks.size());
     for (const Event event : journal) {
-      if (!finished.has(event.task) || finished[event.task] == cluster.wirings[rank].acts_of(event.task))
+      if (!finished.has(event.task) || finished[event.task] == prepared.wirings[rank].acts_of(event.task))
         break;
-      moments.push_back(moment_of(cluster.acts.id(rank, event.task, finished[event.task]), event.phase));
+      moments.push_back(moment_of(prepared.acts.id(rank, event.task, finished[event.task]), event.phase));
       finished[event.task] += event.phase == Phase::finish ? 1 : 0;
     }
     return moments;

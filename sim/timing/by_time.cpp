@@ -9,11 +9,11 @@ namespace rehearse::detail {
 namespace {
 
 // Kernels that overlap on several streams keep their rank busy only once.
-double time_in_kernels(const Cluster& cluster, Rank rank, const Table<Moment, double>& times) {
+double time_in_kernels(const PreparedPlan& prepared, Rank rank, const Table<Moment, double>& times) {
   std::vector<std::pair<double, double>> kernels;
-  for (const ActId act : cluster.acts.of(rank)) {
+  for (const ActId act : prepared.acts.of(rank)) {
     if (times[finish_of(act)] > times[start_of(act)] &&
-        std::holds_alternative<Compute>(cluster.acts.task(act).work))
+        std::holds_alternative<Compute>(prepared.acts.task(act).work))
       kernels.emplace_back(times[start_of(act)], times[finish_of(act)]);
   }
   if (!std::ranges::is_sorted(kernels)) std::ranges::sort(kernels);
@@ -28,32 +28,32 @@ double time_in_kernels(const Cluster& cluster, Rank rank, const Table<Moment, do
 
 }  // namespace
 
-double bubble_in(const Cluster& cluster, const Table<Moment, double>& times, double makespan) {
+double bubble_in(const PreparedPlan& prepared, const Table<Moment, double>& times, double makespan) {
   if (makespan == 0) return 0;
-  Table<Rank, double> busy(cluster.plan.ranks.size());
-  in_stretches(busy.ids(), cluster.acts.size(), [&](IdRange<Rank> ranks) {
-    for (const Rank rank : ranks) busy[rank] = time_in_kernels(cluster, rank, times);
+  Table<Rank, double> busy(prepared.plan.ranks.size());
+  in_stretches(busy.ids(), prepared.acts.size(), [&](IdRange<Rank> ranks) {
+    for (const Rank rank : ranks) busy[rank] = time_in_kernels(prepared, rank, times);
   });
   const double whole = makespan * static_cast<double>(busy.size());
   return std::max(0.0, 1 - std::accumulate(busy.begin(), busy.end(), 0.0) / whole);
 }
 
-void for_each_journal(const Cluster& cluster, const Run& run, const Table<Moment, double>& times,
+void for_each_journal(const PreparedPlan& prepared, const Run& run, const Table<Moment, double>& times,
                       const std::function<void(Rank, std::span<const Event>)>& visit) {
   // Each rank has room for all of its moments, where their own ids would be.
   std::vector<Moment> moments(times.size());
   Table<Rank, std::size_t> ends;
-  for (const Rank rank : cluster.plan.ranks.ids()) ends.add(2 * cluster.acts.of(rank).first);
-  for (const Moment moment : run.order) moments[ends[cluster.acts[act_of(moment)].rank]++] = moment;
+  for (const Rank rank : prepared.plan.ranks.ids()) ends.add(2 * prepared.acts.of(rank).first);
+  for (const Moment moment : run.order) moments[ends[prepared.acts[act_of(moment)].rank]++] = moment;
 
-  in_stretches(ends.ids(), cluster.acts.size(), [&](IdRange<Rank> ranks) {
+  in_stretches(ends.ids(), prepared.acts.size(), [&](IdRange<Rank> ranks) {
     std::vector<Event> journal;
     for (const Rank rank : ranks) {
-      const std::span own(moments.data() + 2 * cluster.acts.of(rank).first, moments.data() + ends[rank]);
+      const std::span own(moments.data() + 2 * prepared.acts.of(rank).first, moments.data() + ends[rank]);
       sort_by_time(own, times);
       journal.clear();
       for (const Moment moment : own)
-        journal.push_back({cluster.acts[act_of(moment)].task, phase_of(moment)});
+        journal.push_back({prepared.acts[act_of(moment)].task, phase_of(moment)});
       visit(rank, journal);
     }
   });

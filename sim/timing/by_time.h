@@ -9,11 +9,11 @@
 namespace rehearse::detail {
 
 // The share of all ranks' time in which they run no kernel.
-double bubble_in(const Cluster& cluster, const Table<Moment, double>& times, double makespan);
+double bubble_in(const PreparedPlan& prepared, const Table<Moment, double>& times, double makespan);
 
 // Calls `visit`, on several threads, with each rank's events by time, and within an instant as the run has
 // them.
-void for_each_journal(const Cluster& cluster, const Run& run, const Table<Moment, double>& times,
+void for_each_journal(const PreparedPlan& prepared, const Run& run, const Table<Moment, double>& times,
                       const std::function<void(Rank, std::span<const Event>)>& visit);
 
 // It is stable.

@@ -32,12 +32,12 @@ class Stopwatch : public Scheduler {
 // Lets a moment happen once the clock says that it is due, and all that its rank recorded before it has.
 class RecordKeeper : public Scheduler {
  public:
-  RecordKeeper(const Cluster& cluster, TimedScheduler& clock, const Run& recorded)
-      : acts_(cluster.acts),
+  RecordKeeper(const PreparedPlan& prepared, TimedScheduler& clock, const Run& recorded)
+      : acts_(prepared.acts),
         clock_(clock),
         recorded_(recorded.order),
         stages_(2 * acts_.size()),
-        left_(cluster.plan.ranks.size()) {
+        left_(prepared.plan.ranks.size()) {
     for (const Moment moment : std::views::reverse(recorded_)) left_of(moment).push_back(moment);
   }
 
@@ -99,11 +99,11 @@ class RecordKeeper : public Scheduler {
   std::vector<Moment> for_clock_;  // It gets them with the next offer, as it would from the simulator.
 };
 
-TimedRun time_with(Scheduler& scheduler, const TimedScheduler& clock, const Cluster& cluster,
+TimedRun time_with(Scheduler& scheduler, const TimedScheduler& clock, const PreparedPlan& prepared,
                    const Joins& joins) {
-  TimedRun timed{.times = Table<Moment, double>(2 * cluster.acts.size())};
+  TimedRun timed{.times = Table<Moment, double>(2 * prepared.acts.size())};
   Stopwatch stopwatch(scheduler, clock, timed.times);
-  timed.run = simulate(cluster, joins, stopwatch);
+  timed.run = simulate(prepared, joins, stopwatch);
   timed.makespan = clock.now();
   timed.bubble = clock.bubble();
   return timed;
@@ -111,8 +111,8 @@ TimedRun time_with(Scheduler& scheduler, const TimedScheduler& clock, const Clus
 
 }  // namespace
 
-TimedRun time_freely(const Job& job, const Cluster& cluster, const Joins& joins, std::uint64_t seed) {
-  TimedRun timed = time_in_any_order(job, cluster, joins, seed);
+TimedRun time_freely(const Job& job, const PreparedPlan& prepared, const Joins& joins, std::uint64_t seed) {
+  TimedRun timed = time_in_any_order(job, prepared, joins, seed);
   sort_by_time(timed.run.order, timed.times);
   return timed;
 }
@@ -120,23 +120,24 @@ TimedRun time_freely(const Job& job, const Cluster& cluster, const Joins& joins,
 // A clock visits every rank at each instant, so a large run spends its time waiting for memory. A timetable
 // can follow the cheapest order. But then the seed does not order an instant, which a memory limit depends
 // on.
-TimedRun time_in_any_order(const Job& job, const Cluster& cluster, const Joins& joins, std::uint64_t seed) {
+TimedRun time_in_any_order(const Job& job, const PreparedPlan& prepared, const Joins& joins,
+                           std::uint64_t seed) {
   constexpr std::size_t fewest_acts_for_a_timetable = 50'000;
-  if (cluster.acts.size() >= fewest_acts_for_a_timetable && !job.hardware && !job.memory_limit &&
-      has_timetable(cluster, joins)) {
-    auto [run, times, makespan] = timetable_of(cluster, joins);
-    const double bubble = bubble_in(cluster, times, makespan);
+  if (prepared.acts.size() >= fewest_acts_for_a_timetable && !job.hardware && !job.memory_limit &&
+      has_timetable(prepared, joins)) {
+    auto [run, times, makespan] = timetable_of(prepared, joins);
+    const double bubble = bubble_in(prepared, times, makespan);
     return {std::move(run), std::move(times), makespan, bubble};
   }
-  TimedScheduler clock(job, cluster, joins, seed);
-  return time_with(clock, clock, cluster, joins);
+  TimedScheduler clock(job, prepared, joins, seed);
+  return time_with(clock, clock, prepared, joins);
 }
 
-TimedRun time_as_recorded(const Job& job, const Cluster& cluster, const Joins& joins, std::uint64_t seed,
-                          const Run& recorded) {
-  TimedScheduler clock(job, cluster, joins, seed);
-  RecordKeeper keeper(cluster, clock, recorded);
-  TimedRun timed = time_with(keeper, clock, cluster, joins);
+TimedRun time_as_recorded(const Job& job, const PreparedPlan& prepared, const Joins& joins,
+                          std::uint64_t seed, const Run& recorded) {
+  TimedScheduler clock(job, prepared, joins, seed);
+  RecordKeeper keeper(prepared, clock, recorded);
+  TimedRun timed = time_with(keeper, clock, prepared, joins);
   timed.run.ending = recorded.ending;
   timed.follows_a_record = true;
   return timed;

@@ -20,20 +20,20 @@ std::vector<Fault> in_time_of(const Hardware* hardware, std::span<const Fault> f
 
 }  // namespace
 
-TimedScheduler::TimedScheduler(const Cluster& cluster, std::uint64_t seed, const Joins* joins,
+TimedScheduler::TimedScheduler(const PreparedPlan& prepared, std::uint64_t seed, const Joins* joins,
                                std::span<const Fault> faults, const Hardware* hardware)
-    : cluster_(cluster),
+    : prepared_(prepared),
       joins_(joins),
       hardware_(hardware),
       present_(seed, widest_choice),
-      busy_until_(cluster.plan.ranks.size()) {
-  if (hardware) transfers_.emplace(*hardware, cluster, *joins);
+      busy_until_(prepared.plan.ranks.size()) {
+  if (hardware) transfers_.emplace(*hardware, prepared, *joins);
   if (hardware || !faults.empty()) opening_times_.items.resize(joins->ids().size());
   if (faults.empty()) return;
   const std::vector<Fault> timed = in_time_of(hardware, faults);
-  for (const Rank rank : cluster.plan.ranks.ids()) delays_.add(Delays(cluster.plan, timed, rank, seed));
+  for (const Rank rank : prepared.plan.ranks.ids()) delays_.add(Delays(prepared.plan, timed, rank, seed));
   has_crashed_.items.resize(delays_.size());
-  start_times_.items.resize(cluster.acts.size(), not_yet_timed);
+  start_times_.items.resize(prepared.acts.size(), not_yet_timed);
 }
 
 void TimedScheduler::offer(std::span<const Moment> moments) {
@@ -56,7 +56,7 @@ std::optional<Moment> TimedScheduler::next() {
     auto instant = future_.extract(future_.begin());
     if (has_faults())
       std::erase_if(instant.mapped(),
-                    [&](Moment due) { return has_crashed_[cluster_.acts[act_of(due)].rank]; });
+                    [&](Moment due) { return has_crashed_[prepared_.acts[act_of(due)].rank]; });
     present_.offer(instant.mapped());
     moment = present_.next();
     if (moment) now_ = instant.key();
@@ -72,7 +72,7 @@ double TimedScheduler::bubble() const {
 
 double TimedScheduler::start_time(ActId id) {
   if (!has_faults()) return now_;
-  const Act& act = cluster_.acts[id];
+  const Act& act = prepared_.acts[id];
   const Delays& delays = delays_[act.rank];
   if (delays.crashes_at(act.task, act.number)) {
     note_crash(act.rank);
@@ -84,20 +84,20 @@ double TimedScheduler::start_time(ActId id) {
 }
 
 double TimedScheduler::finish_time(ActId id) {
-  const Rank rank = cluster_.acts[id].rank;
+  const Rank rank = prepared_.acts[id].rank;
   // A crash has set `busy_until_` to its own time.
   if (has_faults() && has_crashed_[rank] && now_ > busy_until_[rank]) return Fault::forever;
   double due = now_;
-  if (const auto* compute = std::get_if<Compute>(&cluster_.acts.task(id).work)) {
-    const double time = hardware_ ? kernel_time(*hardware_, cluster_.plan, rank, *compute)
-                                  : cluster_.plan.kernels[compute->kernel].cost;
+  if (const auto* compute = std::get_if<Compute>(&prepared_.acts.task(id).work)) {
+    const double time = hardware_ ? kernel_time(*hardware_, prepared_.plan, rank, *compute)
+                                  : prepared_.plan.kernels[compute->kernel].cost;
     due += time * (has_faults() ? delays_[rank].slowdown() : 1);
     if (has_faults() && has_crashed_[rank]) return due;
     // Kernels that overlap on several streams keep their rank busy only once.
     busy_ += std::max(0.0, due - std::max(now_, busy_until_[rank]));
     busy_until_[rank] = std::max(busy_until_[rank], due);
   } else if (!opening_times_.empty()) {
-    for (const PartyId party : cluster_.pairing.parties_of(id))
+    for (const PartyId party : prepared_.pairing.parties_of(id))
       due = std::max(due, joins_->waits(party) ? opening_times_[joins_->join_of(party)] : 0);
   }
   return due;
@@ -105,13 +105,13 @@ double TimedScheduler::finish_time(ActId id) {
 
 // A start that is passed over comes again later, so the last time noted is the true one.
 void TimedScheduler::note_start(ActId act) {
-  const Delays& delays = delays_[cluster_.acts[act].rank];
-  const Pairing& pairing = cluster_.pairing;
+  const Delays& delays = delays_[prepared_.acts[act].rank];
+  const Pairing& pairing = prepared_.pairing;
   for (const PartyId party : pairing.parties_of(act)) {
     const Message* message = pairing.message_of(party);
     if (!joins_->is_awaited(party) || (message && message->direction == Direction::receive)) continue;
     const double delay = message ? delays.link_to(message->peer)
-                                 : delays.link_to(cluster_.plan.group_of(pairing.channel_of(party)));
+                                 : delays.link_to(prepared_.plan.group_of(pairing.channel_of(party)));
     double& opening = opening_times_[joins_->join_of(party)];
     opening = std::max(opening, now_ + delay);
   }

@@ -18,12 +18,13 @@ namespace rehearse::detail {
 // jitter.
 class TimedScheduler : public Scheduler {
  public:
-  TimedScheduler(const Cluster& cluster, std::uint64_t seed) : TimedScheduler(cluster, seed, nullptr, {}) {}
+  TimedScheduler(const PreparedPlan& prepared, std::uint64_t seed)
+      : TimedScheduler(prepared, seed, nullptr, {}) {}
   // With the job's faults and hardware, as `sim` times it.
-  TimedScheduler(const Job& job, const Cluster& cluster, const Joins& joins, std::uint64_t seed)
-      : TimedScheduler(cluster, seed, &joins, job.plan.faults, job.hardware.get()) {}
+  TimedScheduler(const Job& job, const PreparedPlan& prepared, const Joins& joins, std::uint64_t seed)
+      : TimedScheduler(prepared, seed, &joins, job.plan.faults, job.hardware.get()) {}
   // `joins` is that of the run, and may be null only if there are no faults and no hardware.
-  TimedScheduler(const Cluster& cluster, std::uint64_t seed, const Joins* joins,
+  TimedScheduler(const PreparedPlan& prepared, std::uint64_t seed, const Joins* joins,
                  std::span<const Fault> faults, const Hardware* hardware = nullptr);
 
   void offer(std::span<const Moment> moments) override;
@@ -40,7 +41,7 @@ class TimedScheduler : public Scheduler {
   void note_crash(Rank rank);
   bool has_faults() const { return !delays_.empty(); }
 
-  const Cluster& cluster_;
+  const PreparedPlan& prepared_;
   const Joins* joins_;
   const Hardware* hardware_;
   RandomScheduler present_;

@@ -12,27 +12,27 @@ namespace {
 // Drives the ranks and the network as `World` does. With no choice to make, it needs no scheduler.
 class TimetableMaker {
  public:
-  TimetableMaker(const Cluster& cluster, const Joins& joins)
-      : cluster_(cluster),
+  TimetableMaker(const PreparedPlan& prepared, const Joins& joins)
+      : prepared_(prepared),
         joins_(joins),
-        network_(cluster.pairing, joins, cluster.acts.size()),
+        network_(prepared.pairing, joins, prepared.acts.size()),
         openings_(joins.ids().size()),
-        made_{.times = Table<Moment, double>(2 * cluster.acts.size())} {
+        made_{.times = Table<Moment, double>(2 * prepared.acts.size())} {
     made_.run.order.reserve(made_.times.size());
-    ranks_.items.reserve(cluster.plan.ranks.size());
+    ranks_.items.reserve(prepared.plan.ranks.size());
   }
 
   Timetable run() && {
-    for (const Rank rank : cluster_.plan.ranks.ids()) {
-      const Wiring& wiring = cluster_.wirings[rank];
+    for (const Rank rank : prepared_.plan.ranks.ids()) {
+      const Wiring& wiring = prepared_.wirings[rank];
       ranks_.add(
           {rank, &wiring, RankState(wiring, ready_), Table<LaneId, double>(wiring.plan().lanes.size())});
       start_all_ready(ranks_[rank]);
       while (!released_.empty()) {
         const ActId id = released_.back();
         released_.pop_back();
-        OnRank& own = ranks_[cluster_.acts[id].rank];
-        finish(own, cluster_.acts[id].task, id, end_of_call(id));
+        OnRank& own = ranks_[prepared_.acts[id].rank];
+        finish(own, prepared_.acts[id].task, id, end_of_call(id));
         start_all_ready(own);
       }
     }
@@ -61,16 +61,16 @@ class TimetableMaker {
   void start(OnRank& own, TaskId task_id) {
     const Task& task = own.wiring->plan().tasks[task_id];
     const std::uint32_t number = own.state.acts_finished(task_id);
-    const ActId id = cluster_.acts.id(own.rank, task_id, number);
+    const ActId id = prepared_.acts.id(own.rank, task_id, number);
     double time = task.lane == none<LaneId> ? 0 : own.free_times[task.lane];
     if (number > 0) time = std::max(time, made_.times[finish_of(ActId{index(id) - 1})]);
-    for_each_token(cluster_, {own.rank, task_id, number},
+    for_each_token(prepared_, {own.rank, task_id, number},
                    [&](Moment cause, const Dependency&) { time = std::max(time, made_.times[cause]); });
     own.state.start(task_id, ready_);
     note(start_of(id), time);
     if (task.lane != none<LaneId>) own.free_times[task.lane] = time;
     if (const auto* compute = std::get_if<Compute>(&task.work)) {
-      finish(own, task_id, id, time + cluster_.plan.kernels[compute->kernel].cost);
+      finish(own, task_id, id, time + prepared_.plan.kernels[compute->kernel].cost);
     } else if (enter_network(id, time)) {
       finish(own, task_id, id, end_of_call(id));
     }
@@ -78,14 +78,14 @@ class TimetableMaker {
 
   // Returns whether the act can finish at once.
   bool enter_network(ActId id, double time) {
-    for (const PartyId party : cluster_.pairing.parties_of(id)) {
+    for (const PartyId party : prepared_.pairing.parties_of(id)) {
       double& opening = openings_[joins_.join_of(party)];
       if (joins_.is_awaited(party)) opening = std::max(opening, time);
     }
     opened_.clear();
     network_.start(id, opened_);
     for (const ActId other : opened_) {
-      if (other != id && is_running(cluster_.acts[other])) released_.push_back(other);
+      if (other != id && is_running(prepared_.acts[other])) released_.push_back(other);
     }
     return network_.lets_finish(id);
   }
@@ -97,7 +97,7 @@ class TimetableMaker {
 
   double end_of_call(ActId id) const {
     double time = made_.times[start_of(id)];
-    for (const PartyId party : cluster_.pairing.parties_of(id)) {
+    for (const PartyId party : prepared_.pairing.parties_of(id)) {
       if (joins_.waits(party)) time = std::max(time, openings_[joins_.join_of(party)]);
     }
     return time;
@@ -116,7 +116,7 @@ class TimetableMaker {
     made_.times[moment] = time;
   }
 
-  const Cluster& cluster_;
+  const PreparedPlan& prepared_;
   const Joins& joins_;
   Network network_;
   Table<Rank, OnRank> ranks_;  // Those that have begun.
@@ -129,20 +129,20 @@ class TimetableMaker {
 
 }  // namespace
 
-bool has_timetable(const Cluster& cluster, const Joins& joins) {
+bool has_timetable(const PreparedPlan& prepared, const Joins& joins) {
   const auto has_order = [&](Rank rank, LaneId lane) {
-    return cluster.wirings[rank].rivals_on(lane).size() < 2;
+    return prepared.wirings[rank].rivals_on(lane).size() < 2;
   };
-  for (const Rank rank : cluster.plan.ranks.ids()) {
-    for (const LaneId lane : cluster.plan.ranks[rank].lanes.ids()) {
+  for (const Rank rank : prepared.plan.ranks.ids()) {
+    for (const LaneId lane : prepared.plan.ranks[rank].lanes.ids()) {
       if (!has_order(rank, lane)) return false;
     }
   }
-  return cluster.plan.faults.empty() && joins.model() != Model::one_call_at_a_time;
+  return prepared.plan.faults.empty() && joins.model() != Model::one_call_at_a_time;
 }
 
-[[gnu::flatten]] Timetable timetable_of(const Cluster& cluster, const Joins& joins) {
-  return TimetableMaker(cluster, joins).run();
+[[gnu::flatten]] Timetable timetable_of(const PreparedPlan& prepared, const Joins& joins) {
+  return TimetableMaker(prepared, joins).run();
 }
 
 }  // namespace rehearse::detail

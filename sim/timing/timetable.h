@@ -7,7 +7,7 @@ namespace rehearse::detail {
 
 // Whether no act ever competes for a turn or meets a fault. Each moment's time then follows from those of its
 // causes, so any order of events gives the same times as the clock does.
-bool has_timetable(const Cluster& cluster, const Joins& joins);
+bool has_timetable(const PreparedPlan& prepared, const Joins& joins);
 
 // A run, and when each of its moments happens if a kernel takes its cost and all else no time.
 struct Timetable {
@@ -16,6 +16,6 @@ struct Timetable {
   double makespan = 0;
 };
 
-Timetable timetable_of(const Cluster& cluster, const Joins& joins);
+Timetable timetable_of(const PreparedPlan& prepared, const Joins& joins);
 
 }  // namespace rehearse::detail

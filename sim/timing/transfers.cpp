@@ -51,19 +51,19 @@ double serve(double& backlog, double bytes, const Hardware::Link& link, double n
 
 }  // namespace
 
-Transfers::Transfers(const Hardware& hardware, const Cluster& cluster, const Joins& joins)
+Transfers::Transfers(const Hardware& hardware, const PreparedPlan& prepared, const Joins& joins)
     : hardware_(hardware),
-      cluster_(cluster),
+      prepared_(prepared),
       joins_(joins),
       awaited_(joins.ids().size()),
-      devices_(cluster.plan.ranks.size()),
+      devices_(prepared.plan.ranks.size()),
       nodes_(devices_.size() / hardware.devices_per_node + 1) {
-  for (const PartyId party : cluster.pairing.parties())
+  for (const PartyId party : prepared.pairing.parties())
     awaited_[joins.join_of(party)] += joins.is_awaited(party) ? 1 : 0;
 }
 
 void Transfers::start(ActId act, double now, Table<JoinId, double>& arrivals) {
-  const Pairing& pairing = cluster_.pairing;
+  const Pairing& pairing = prepared_.pairing;
   for (const PartyId party : pairing.parties_of(act)) {
     const JoinId join = joins_.join_of(party);
     if (!joins_.is_awaited(party) || --awaited_[join] > 0 || !joins_.can_open(join)) continue;
@@ -77,13 +77,13 @@ void Transfers::start(ActId act, double now, Table<JoinId, double>& arrivals) {
 }
 
 double Transfers::carry(MeetingId meeting, double now) {
-  const PartyId first = cluster_.pairing.members_of(meeting)[0];
-  return cluster_.pairing.message_of(first) ? carry_message(first, now) : carry_collective(meeting, now);
+  const PartyId first = prepared_.pairing.members_of(meeting)[0];
+  return prepared_.pairing.message_of(first) ? carry_message(first, now) : carry_collective(meeting, now);
 }
 
 double Transfers::carry_message(PartyId party, double now) {
-  const Message& message = *cluster_.pairing.message_of(party);
-  Rank from = cluster_.pairing.rank_of(party);
+  const Message& message = *prepared_.pairing.message_of(party);
+  Rank from = prepared_.pairing.rank_of(party);
   Rank to = message.peer;
   if (message.direction == Direction::receive) std::swap(from, to);
   const bool is_inside = hardware_.node_of(from) == hardware_.node_of(to);
@@ -98,9 +98,9 @@ double Transfers::carry_message(PartyId party, double now) {
 }
 
 double Transfers::carry_collective(MeetingId meeting, double now) {
-  const std::span<const PartyId> parties = cluster_.pairing.members_of(meeting);
-  const Collective& collective = *cluster_.pairing.collective_of(parties[0]);
-  const std::vector<Rank>& members = cluster_.plan.group_of(collective.channel).members;
+  const std::span<const PartyId> parties = prepared_.pairing.members_of(meeting);
+  const Collective& collective = *prepared_.pairing.collective_of(parties[0]);
+  const std::vector<Rank>& members = prepared_.plan.group_of(collective.channel).members;
   const auto count = static_cast<double>(members.size());
   double bytes = 0;
   for (const PartyId party : parties) bytes = std::max(bytes, bytes_of(party));
@@ -132,11 +132,11 @@ double Transfers::carry_collective(MeetingId meeting, double now) {
 }
 
 double Transfers::bytes_of(PartyId party) const {
-  const Pairing& pairing = cluster_.pairing;
+  const Pairing& pairing = prepared_.pairing;
   std::uint64_t bytes = 0;
   for (const BufferId buffer : {pairing.buffer_given_by(party), pairing.buffer_taken_by(party)}) {
     if (buffer != none<BufferId>)
-      bytes = std::max(bytes, cluster_.plan.type_of(pairing.rank_of(party), buffer).bytes());
+      bytes = std::max(bytes, prepared_.plan.type_of(pairing.rank_of(party), buffer).bytes());
   }
   return static_cast<double>(bytes);
 }

@@ -12,7 +12,7 @@ namespace rehearse::detail {
 // Each link serves bytes in the order in which they come, so transfers that share one wait for each other.
 class Transfers {
  public:
-  Transfers(const Hardware& hardware, const Cluster& cluster, const Joins& joins);
+  Transfers(const Hardware& hardware, const PreparedPlan& prepared, const Joins& joins);
 
   // Notes that an act has started, which acts must do in the order of time. For each join that this opens, it
   // moves `arrivals` on by the time that the data takes, from `now` at the earliest.
@@ -33,7 +33,7 @@ class Transfers {
   double bytes_of(PartyId party) const;
 
   const Hardware& hardware_;
-  const Cluster& cluster_;
+  const PreparedPlan& prepared_;
   const Joins& joins_;
   Table<JoinId, std::uint32_t> awaited_;
   Table<Rank, Backlog> devices_;

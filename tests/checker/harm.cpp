@@ -39,23 +39,24 @@ class StarvingScheduler : public Scheduler {
   std::deque<Moment> offers_;
 };
 
-Run starved_run(const Cluster& cluster, const Joins& joins, Rank rank = {}, TaskId task = none<TaskId>) {
-  StarvingScheduler scheduler(cluster.acts, rank, task);
-  return simulate(cluster, joins, scheduler);
+Run starved_run(const PreparedPlan& prepared, const Joins& joins, Rank rank = {},
+                TaskId task = none<TaskId>) {
+  StarvingScheduler scheduler(prepared.acts, rank, task);
+  return simulate(prepared, joins, scheduler);
 }
 
 // A hash of how far the writes to each slot had got whenever an act began or ceased to use it. It is the same
 // in every order unless there is a race.
-std::uint64_t memory_history(const Cluster& cluster, const Run& run, Rank rank) {
-  const RankPlan& own = cluster.plan.ranks[rank];
+std::uint64_t memory_history(const PreparedPlan& prepared, const Run& run, Rank rank) {
+  const RankPlan& own = prepared.plan.ranks[rank];
   const Slots slots(own);
   Table<SlotId, std::uint64_t> writes(slots.size());
   std::uint64_t history = 0;
   for (const Moment moment : run.order) {
-    const Act& act = cluster.acts[act_of(moment)];
+    const Act& act = prepared.acts[act_of(moment)];
     if (act.rank != rank) continue;
     for_each_access(own, own.tasks[act.task], [&](const Access& access) {
-      if (cluster.plan.type_of(rank, access.buffer).count() == 0) return;
+      if (prepared.plan.type_of(rank, access.buffer).count() == 0) return;
       const Stretch values = values_of(own.buffers[access.buffer], own.tasks[act.task], act.number);
       for (std::uint32_t i = 0; i < values.count; ++i) {
         const SlotId slot = slots.holding(access.buffer, values.first + i);
@@ -67,12 +68,12 @@ std::uint64_t memory_history(const Cluster& cluster, const Run& run, Rank rank) 
   return history;
 }
 
-bool keeps_ticks(const Cluster& cluster, const Run& run, Rank rank) {
-  const RankPlan& own = cluster.plan.ranks[rank];
+bool keeps_ticks(const PreparedPlan& prepared, const Run& run, Rank rank) {
+  const RankPlan& own = prepared.plan.ranks[rank];
   Table<TaskId, std::uint32_t> finished(own.tasks.size());
   for (const Moment moment : run.order) {
-    const Act& act = cluster.acts[act_of(moment)];
-    const Task& task = cluster.acts.task(act_of(moment));
+    const Act& act = prepared.acts[act_of(moment)];
+    const Task& task = prepared.acts.task(act_of(moment));
     if (act.rank != rank || task.role == Role::compute) continue;
     if (phase_of(moment) == Phase::finish) ++finished[act.task];
     for (const TaskId other : own.tasks.ids()) {
@@ -84,16 +85,16 @@ bool keeps_ticks(const Cluster& cluster, const Run& run, Rank rank) {
   return true;
 }
 
-bool pops_only_what_was_pushed(const Cluster& cluster, const Run& run, Rank rank) {
-  Table<Moment, std::size_t> times(2 * cluster.acts.size());
+bool pops_only_what_was_pushed(const PreparedPlan& prepared, const Run& run, Rank rank) {
+  Table<Moment, std::size_t> times(2 * prepared.acts.size());
   for (std::size_t time = 0; time < run.order.size(); ++time) times[run.order[time]] = time;
-  const RankPlan& own = cluster.plan.ranks[rank];
+  const RankPlan& own = prepared.plan.ranks[rank];
   for (const Edge& edge : own.edges) {
     const std::uint32_t items =
-        edge.kind == EdgeKind::queue ? own.tasks[edge.to].acts * cluster.plan.steps : 0;
+        edge.kind == EdgeKind::queue ? own.tasks[edge.to].acts * prepared.plan.steps : 0;
     for (std::uint32_t item = 0; item < items; ++item) {
-      if (times[start_of(cluster.acts.id(rank, edge.to, item))] <
-          times[finish_of(cluster.acts.id(rank, edge.from, item))])
+      if (times[start_of(prepared.acts.id(rank, edge.to, item))] <
+          times[finish_of(prepared.acts.id(rank, edge.from, item))])
         return false;
     }
   }
@@ -114,9 +115,9 @@ std::multiset<std::pair<Rank, NameId>> host_traffic(const Plan& plan) {
 }
 
 Fetches fetches_of(const Job& job) {
-  const Cluster cluster(job.plan);
-  const Run run = starved_run(cluster, Joins(cluster.pairing, Model::buffered));
-  return compute_fetches(cluster, run, Inputs(job, 1), Limits{}.tensor_bytes);
+  const PreparedPlan prepared(job.plan);
+  const Run run = starved_run(prepared, Joins(prepared.pairing, Model::buffered));
+  return compute_fetches(prepared, run, Inputs(job, 1), Limits{}.tensor_bytes);
 }
 
 bool are_close(const std::vector<Fetched>& actual, const std::vector<Fetched>& expected) {
@@ -129,16 +130,16 @@ bool are_close(const std::vector<Fetched>& actual, const std::vector<Fetched>& e
 
 std::string harm_of_edit(const Job& original, const Job& edited, Rank rank) {
   if (host_traffic(edited.plan) != host_traffic(original.plan)) return "other ranks feed or fetch";
-  const Cluster cluster(edited.plan);
-  const Run plain = starved_run(cluster, Joins(cluster.pairing, Model::unbuffered));
+  const PreparedPlan prepared(edited.plan);
+  const Run plain = starved_run(prepared, Joins(prepared.pairing, Model::unbuffered));
   if (plain.ending != Ending::finished) return "it hangs";
-  const std::uint64_t history = memory_history(cluster, plain, rank);
-  const Joins buffered(cluster.pairing, Model::buffered);
+  const std::uint64_t history = memory_history(prepared, plain, rank);
+  const Joins buffered(prepared.pairing, Model::buffered);
   for (const TaskId task : edited.plan.ranks[rank].tasks.ids()) {
-    const Run run = starved_run(cluster, buffered, rank, task);
-    if (!keeps_ticks(cluster, run, rank)) return "the ticks can get out of order";
-    if (!pops_only_what_was_pushed(cluster, run, rank)) return "an empty queue can be popped";
-    if (memory_history(cluster, run, rank) != history) return "what a task reads depends on the order";
+    const Run run = starved_run(prepared, buffered, rank, task);
+    if (!keeps_ticks(prepared, run, rank)) return "the ticks can get out of order";
+    if (!pops_only_what_was_pushed(prepared, run, rank)) return "an empty queue can be popped";
+    if (memory_history(prepared, run, rank) != history) return "what a task reads depends on the order";
   }
   return std::ranges::equal(fetches_of(edited), fetches_of(original), are_close) ? "" : "a fetch differs";
 }

@@ -124,7 +124,7 @@ TEST(EditedPlan, AFeedThatIsReadOnlyOnceIsNotCalledProved) {
   buffer.initially = Initially::input;
   buffer.input = job.plan.function_if<Feed>(reader)->input;
   reader.work = Wait{};
-  EXPECT_FALSE(prove_slices(job, Cluster(job.plan)).is_complete);
+  EXPECT_FALSE(prove_slices(job, PreparedPlan(job.plan)).is_complete);
   EXPECT_EQ(error_kinds(checked(job)), std::set{Kind::wrong_value});
 }
 

@@ -18,11 +18,11 @@ Result judged(const std::function<void(Tensor&)>& tamper, Result result = {.verd
   const Scratch scratch;
   const Job job =
       lower_with_seed(read_schedule(scratch.write("s.csv", "0F0,0F1,0B0,0B1\n1F0,1B0,1F1,1B1\n"), {}), 0);
-  const Cluster cluster(job.plan);
+  const PreparedPlan prepared(job.plan);
   RandomScheduler scheduler(1);
-  const Run run = simulate(cluster, Joins(cluster.pairing, Model::buffered), scheduler);
+  const Run run = simulate(prepared, Joins(prepared.pairing, Model::buffered), scheduler);
   const Inputs inputs(job, 7);
-  Fetches fetches = compute_fetches(cluster, run, inputs, Limits{}.tensor_bytes);
+  Fetches fetches = compute_fetches(prepared, run, inputs, Limits{}.tensor_bytes);
   tamper(fetches[Rank{0}].at(0).value);
   NumberJudge judge(job, inputs, Limits{}.tensor_bytes);
   judge.add(fetches);

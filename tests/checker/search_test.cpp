@@ -20,9 +20,9 @@ TEST(Search, ProvesTheDynamicPipelineAtFourStagesAndFindsItsHangAtSix) {
   EXPECT_GT(four.checked.search.states, 0);
   const CheckOutcome six = outcome_of(whichever_is_ready(6));
   EXPECT_EQ(error_kinds(six.result), std::set{Kind::hang});
-  const Cluster cluster(six.example.job->plan);
+  const PreparedPlan prepared(six.example.job->plan);
   EXPECT_EQ(
-      replay(cluster, Joins(cluster.pairing, six.example.assumption.model), six.example.journals).ending,
+      replay(prepared, Joins(prepared.pairing, six.example.assumption.model), six.example.journals).ending,
       Ending::stuck);
 }
 
@@ -78,15 +78,15 @@ TEST(Search, EitherOfTwoReadyCallsMayBeFirst) {
 TEST(Search, PctStarvesAStreamWhereUniformChoiceDoesNot) {
   const Job job = job_of(
       "ranks: 1\nprogram: |\n  for i in range(30): compute('F')\n  with stream('side'): compute('G')\n");
-  const Cluster cluster(job.plan);
-  const Joins joins(cluster.pairing, Model::unbuffered);
+  const PreparedPlan prepared(job.plan);
+  const Joins joins(prepared.pairing, Model::unbuffered);
   const auto starves = [&](auto scheduler) {
-    return simulate(cluster, joins, scheduler).order.end()[-2] == start_of(ActId{30}) ? 1 : 0;
+    return simulate(prepared, joins, scheduler).order.end()[-2] == start_of(ActId{30}) ? 1 : 0;
   };
   int by_pct = 0;
   int by_chance = 0;
   for (std::uint64_t seed = 0; seed < 100; ++seed) {
-    by_pct += starves(PctScheduler(cluster, seed, 1));
+    by_pct += starves(PctScheduler(prepared, seed, 1));
     by_chance += starves(RandomScheduler(seed));
   }
   EXPECT_GT(by_pct, 30);

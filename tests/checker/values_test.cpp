@@ -82,10 +82,10 @@ TEST(Terms, EqualFingerprintsProveNothing) {
 TEST(Terms, UnwrittenMemorySpoilsOnlyWhatDependsOnIt) {
   TermStore terms(Limits{}.tasks);
   const TermId x = terms.input(terms.symbol("x", "x"), 2);
-  const TermId half = terms.concat(std::vector{x, terms.blot(BlotId{1}, 2)});
+  const TermId half = terms.concat(std::vector{x, terms.poison(PoisonId{1}, 2)});
   EXPECT_EQ(terms.slice(half, 0, 2), x);
-  EXPECT_EQ(terms.blot_of(terms.scale(half, {0, 1})), BlotId{1});
-  EXPECT_EQ(terms.blot_of(terms.apply(terms.symbol("F", "F"), std::vector{half}, 1)), BlotId{1});
+  EXPECT_EQ(terms.poison_of(terms.scale(half, {0, 1})), PoisonId{1});
+  EXPECT_EQ(terms.poison_of(terms.apply(terms.symbol("F", "F"), std::vector{half}, 1)), PoisonId{1});
 }
 
 TEST(Fractions, AreTheSimplestNearby) {

@@ -59,7 +59,7 @@ TEST(RealFaults, ACrashIsBlamedOnItsRank) {
   EXPECT_EQ(result["findings"][0]["culprits"], Json::array({2})) << result;
 }
 
-TEST(BlackBoxOfARun, ShowsWhoWasKilledAndWhoWaited) {
+TEST(CrashLogOfARun, ShowsWhoWasKilledAndWhoWaited) {
   const Scratch scratch;
   const std::string file = scratch.write(
       "slow.yaml",

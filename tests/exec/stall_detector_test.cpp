@@ -7,45 +7,46 @@ namespace {
 
 constexpr Seconds timeout{10};
 
-// Whether a run of two ranks is over after a minute in which `pulse_of_second(second)` is all that changes.
+// Whether a run of two ranks is over after a minute in which `heartbeat_of_second(second)` is all that
+// changes.
 template <class PulseAt>
-bool is_over_after_a_minute(const Pulse& first, const PulseAt& pulse_of_second) {
-  Vigil vigil(2, timeout);
-  for (std::uint64_t second = 0; second < 60 && !vigil.is_over(); ++second) {
-    vigil.hear(Rank{0}, first);
-    vigil.hear(Rank{1}, pulse_of_second(second));
-    vigil.pass(Seconds{1});
-    EXPECT_FALSE(vigil.lost_rank());
+bool is_over_after_a_minute(const Heartbeat& first, const PulseAt& heartbeat_of_second) {
+  StallDetector detector(2, timeout);
+  for (std::uint64_t second = 0; second < 60 && !detector.is_over(); ++second) {
+    detector.hear(Rank{0}, first);
+    detector.hear(Rank{1}, heartbeat_of_second(second));
+    detector.pass(Seconds{1});
+    EXPECT_FALSE(detector.lost_rank());
   }
-  return vigil.is_over();
+  return detector.is_over();
 }
 
-TEST(Vigil, WaitsWhileAnyRankMoves) {
-  EXPECT_FALSE(is_over_after_a_minute({}, [](std::uint64_t second) { return Pulse{second / 8}; }));
-  EXPECT_TRUE(is_over_after_a_minute({}, [](std::uint64_t second) { return Pulse{second / 12}; }));
+TEST(StallDetector, WaitsWhileAnyRankMoves) {
+  EXPECT_FALSE(is_over_after_a_minute({}, [](std::uint64_t second) { return Heartbeat{second / 8}; }));
+  EXPECT_TRUE(is_over_after_a_minute({}, [](std::uint64_t second) { return Heartbeat{second / 12}; }));
 }
 
-TEST(Vigil, WaitsForATransferUnlessAKernelMayBeHoldingItUp) {
-  const auto transferring = [](std::uint64_t) { return Pulse{.is_transferring = true}; };
+TEST(StallDetector, WaitsForATransferUnlessAKernelMayBeHoldingItUp) {
+  const auto transferring = [](std::uint64_t) { return Heartbeat{.is_transferring = true}; };
   EXPECT_FALSE(is_over_after_a_minute({}, transferring));
   EXPECT_TRUE(is_over_after_a_minute({.is_computing = true}, transferring));
 }
 
-TEST(Vigil, IsOverAsSoonAsEveryRankHasEnded) {
-  Vigil vigil(2, timeout);
-  vigil.hear(Rank{1}, {.has_ended = true});
-  EXPECT_FALSE(vigil.is_over());
-  vigil.hear(Rank{0}, {.has_ended = true});
-  EXPECT_TRUE(vigil.is_over());
+TEST(StallDetector, IsOverAsSoonAsEveryRankHasEnded) {
+  StallDetector detector(2, timeout);
+  detector.hear(Rank{1}, {.has_ended = true});
+  EXPECT_FALSE(detector.is_over());
+  detector.hear(Rank{0}, {.has_ended = true});
+  EXPECT_TRUE(detector.is_over());
 }
 
-TEST(Vigil, LosesARankThatFallsSilent) {
-  Vigil vigil(2, timeout);
-  vigil.pass(timeout + Vigil::patience);
-  vigil.hear(Rank{0}, {});
-  EXPECT_FALSE(vigil.lost_rank());
-  vigil.pass(Seconds{1});
-  EXPECT_EQ(vigil.lost_rank(), Rank{1});
+TEST(StallDetector, LosesARankThatFallsSilent) {
+  StallDetector detector(2, timeout);
+  detector.pass(timeout + StallDetector::patience);
+  detector.hear(Rank{0}, {});
+  EXPECT_FALSE(detector.lost_rank());
+  detector.pass(Seconds{1});
+  EXPECT_EQ(detector.lost_rank(), Rank{1});
 }
 
 }  // namespace

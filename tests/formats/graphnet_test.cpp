@@ -11,7 +11,7 @@ namespace {
 using testing::HasSubstr;
 using Elements = std::vector<double>;
 
-Tensor first_output(const model::Model& network, const model::Sizes& sizes = {}) {
+Tensor first_output(const model::ImportedModel& network, const model::Sizes& sizes = {}) {
   const Graph graph = model::lower(network, {sizes}, {}, {});
   const GraphInputs inputs(graph, 0);
   return Eager(graph, inputs, Limits{}.tensor_bytes).step().at(0);
@@ -150,7 +150,7 @@ TEST(GraphNet, ArgumentsAreDrawnFromTheMetadata) {
 }
 
 TEST(GraphNet, ASymbolicSizeIsThatOfTheNextTensorAndNotItsDummyData) {
-  const model::Model network = sample_model(
+  const model::ImportedModel network = sample_model(
       "return (x.view(s7, -1),)",
       sample_meta + "class S:\n name = 's7'\n shape = []\n dtype = 'torch.int64'\n data = [4]\n", "s7, x",
       "dynamic_dim_constraint_symbol2example_value = {S0: 2, S1: 5}\ndynamic_dim_constraint_input_shapes = "

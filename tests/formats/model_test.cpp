@@ -56,7 +56,8 @@ struct Sketch {
     return refusal_of([&] { graph(arrangement); });
   }
 
-  Model network{.source = std::make_shared<const Source>("m.onnx", ""), .inputs = {{"x"}}, .outputs = {"y"}};
+  ImportedModel network{
+      .source = std::make_shared<const Source>("m.onnx", ""), .inputs = {{"x"}}, .outputs = {"y"}};
 };
 
 // Two heads of attention, in which the batch's size is written into shapes and a mask, and joins the heads'

@@ -26,7 +26,7 @@ bool is_near_enough(const Tensor& actual, const Tensor& expected) {
 
 // Throws if the model is refused.
 bool gives_expected_outputs(const std::string& folder) {
-  const model::Model network = read_onnx(folder + "/model.onnx", {});
+  const model::ImportedModel network = read_onnx(folder + "/model.onnx", {});
   const auto tensor = [&](const char* kind, std::size_t number) {
     return read_onnx_tensor(fmt::format("{}/test_data_set_0/{}_{}.pb", folder, kind, number),
                             Limits{}.tensor_bytes);

@@ -18,8 +18,8 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 // A letter is an operator on the last value. A digit n adds the value from n operators earlier.
-model::Model chain(const std::string& letters) {
-  model::Model network{.inputs = {{"0"}}};
+model::ImportedModel chain(const std::string& letters) {
+  model::ImportedModel network{.inputs = {{"0"}}};
   for (std::size_t i = 0; i < letters.size(); ++i) {
     const bool adds = std::isdigit(letters[i]) != 0;
     model::Node node{.op = adds ? "+" : std::string(1, letters[i]),
@@ -92,7 +92,7 @@ TEST(Mining, TheHashIsPinnedAndIgnoresWhereARunStands) {
 }
 
 // Numbers a run's values in the order in which they first appear.
-std::string plain_form(const model::Model& network, std::size_t first, std::size_t length) {
+std::string plain_form(const model::ImportedModel& network, std::size_t first, std::size_t length) {
   std::map<std::string, std::size_t> numbers;
   std::string form;
   for (const model::Node& node : std::span(network.nodes).subspan(first, length)) {
@@ -110,7 +110,7 @@ TEST(Mining, OccurrencesAreThoseThatAPlainSearchFinds) {
     Random random(seed);
     std::string letters;
     for (int i = 0; i < 80; ++i) letters += "aab0123"[random.below(2 + seed % 6)];
-    const model::Model network = chain(letters);
+    const model::ImportedModel network = chain(letters);
     for (const mining::Pattern& pattern :
          mining::find_patterns(sequence_for({letters}), {.window = 2 + random.below(8)})) {
       const std::string form = plain_form(network, pattern.starts[0], pattern.length);
@@ -128,8 +128,8 @@ TEST(Mining, OccurrencesAreThoseThatAPlainSearchFinds) {
   EXPECT_GT(compared, 500);
 }
 
-TEST(Excerpt, ComputesWhatItsOperatorsComputeInTheModel) {
-  const model::Model network = sample_model(
+TEST(ScriptText, ComputesWhatItsOperatorsComputeInTheModel) {
+  const model::ImportedModel network = sample_model(
       "a = torch.nn.functional.layer_norm(1 - x, (3,)).transpose(0, 1)\n"
       "b = torch.cat([a, a * 2.5], 1)[None, None].masked_fill(torch.arange(4) > 2, -inf)\n"
       "c = torch.nn.functional.max_pool2d(b, 2, 1, 1).softmax(-1).permute(3, 2, 1, 0)\n"
@@ -137,7 +137,7 @@ TEST(Excerpt, ComputesWhatItsOperatorsComputeInTheModel) {
       "return (y, c)");
   mining::Nodes nodes(network.nodes.size());
   std::iota(nodes.begin(), nodes.end(), 0);
-  const std::string text = mining::Excerpts(network, {}, {}).scenario_for(nodes);
+  const std::string text = mining::SubgraphCutter(network, {}, {}).scenario_for(nodes);
   const Job job = job_of(text.substr(text.find('\n')));
   const Graph whole = model::lower(network, {}, {}, {});
   const auto fetches_of = [](const Graph& graph) {

@@ -54,9 +54,9 @@ void fuzz_trace(std::string_view body) {
   const Trace trace = decode_trace(
       "fuzz.trace", fmt::format("rehearse trace 1 {} {:016x}\n{}", body.size(), hash_bytes(body), body));
   require_within(trace.job->plan, modest_options().limits.tasks);
-  const Cluster cluster(trace.job->plan);
-  const Joins joins(cluster.pairing, trace.model, trace.buffers_at_will);
-  judge_run(*trace.job, cluster, joins, replay(cluster, joins, trace.journals), trace.gravity,
+  const PreparedPlan prepared(trace.job->plan);
+  const Joins joins(prepared.pairing, trace.model, trace.buffers_at_will);
+  judge_run(*trace.job, prepared, joins, replay(prepared, joins, trace.journals), trace.gravity,
             modest_options().limits);
 }
 
@@ -97,7 +97,7 @@ void fuzz_graphnet(std::string_view text) {
 void fuzz_onnx(std::string_view bytes) {
   ReadOptions options = modest_options();
   options.limits.file_bytes.most = 1U << 16U;
-  const model::Model network = decode_onnx("no-such-folder/fuzz.onnx", bytes, options.limits);
+  const model::ImportedModel network = decode_onnx("no-such-folder/fuzz.onnx", bytes, options.limits);
   for (const std::string_view symbol : model::symbols_of(network)) options.params.emplace_back(symbol, "2");
   check_briefly(model::bare_scenario(network, options));
 }

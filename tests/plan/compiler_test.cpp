@@ -276,18 +276,18 @@ TEST(Compiler, OneStageHasNoPipelineMachinery) {
 
 TEST(Compiler, AHostLaunchesFourStepsAheadAndNoMore) {
   const Job job = job_of("steps: 9\n" + pipeline_keys("1f1b", 2, 2, 2), pipeline);
-  const Cluster cluster(job.plan);
+  const PreparedPlan prepared(job.plan);
   for (const Rank rank : job.plan.ranks.ids()) {
     const auto& tasks = job.plan.ranks[rank].tasks;
     const auto finish = id_at<TaskId>(std::ranges::find(tasks, Role::finish, &Task::role) - tasks.begin());
-    const Moment first_finish = start_of(cluster.acts.id(rank, finish, 0));
+    const Moment first_finish = start_of(prepared.acts.id(rank, finish, 0));
     DepthFirstScheduler scheduler(first_finish);
     const std::vector<Moment> order =
-        simulate(cluster, Joins(cluster.pairing, Model::unbuffered), scheduler).order;
+        simulate(prepared, Joins(prepared.pairing, Model::unbuffered), scheduler).order;
     const auto is_launch = [&](Moment moment) {
       const ActId act = act_of(moment);
-      return moment == start_of(act) && cluster.acts[act].rank == rank &&
-             cluster.acts.task(act).role == Role::launch;
+      return moment == start_of(act) && prepared.acts[act].rank == rank &&
+             prepared.acts.task(act).role == Role::launch;
     };
     EXPECT_EQ(std::count_if(order.begin(), std::ranges::find(order, first_finish), is_launch), 4);
   }

@@ -28,9 +28,9 @@ program: |
 
 Trace trace_of(std::uint64_t seed) {
   Trace trace{std::make_shared<const Job>(job_of(overlapped))};
-  const Cluster cluster(trace.job->plan);
+  const PreparedPlan prepared(trace.job->plan);
   RandomScheduler scheduler(seed);
-  trace.journals = journals_of(cluster, simulate(cluster, Joins(cluster.pairing, trace.model), scheduler));
+  trace.journals = journals_of(prepared, simulate(prepared, Joins(prepared.pairing, trace.model), scheduler));
   return trace;
 }
 
@@ -72,15 +72,15 @@ TEST(Replay, SaysWhereItDiverges) {
 TEST(Replay, AFinishThatWasSeenTooEarlyIsPutInItsPlace) {
   const Job job =
       job_of("ranks: 2\nbackend: mpi\nprogram: |\n  irecv(empty(), 1 - rank)\n  isend(zeros(), 1 - rank)\n");
-  const Cluster cluster(job.plan);
-  const Joins joins(cluster.pairing, Model::unbuffered);
+  const PreparedPlan prepared(job.plan);
+  const Joins joins(prepared.pairing, Model::unbuffered);
   const auto [receive, send] = std::pair(TaskId{0}, TaskId{1});
   const Journals seen(
       2, {{receive, Phase::start}, {receive, Phase::finish}, {send, Phase::start}, {send, Phase::finish}});
-  EXPECT_THAT(refusal_of([&] { replay(cluster, joins, seen); }), HasSubstr("diverges"));
-  EXPECT_EQ(replay(cluster, joins, straightened(cluster, joins, seen).value()).ending, Ending::finished);
+  EXPECT_THAT(refusal_of([&] { replay(prepared, joins, seen); }), HasSubstr("diverges"));
+  EXPECT_EQ(replay(prepared, joins, straightened(prepared, joins, seen).value()).ending, Ending::finished);
   EXPECT_FALSE(
-      straightened(cluster, joins, Journals(2, {{receive, Phase::start}, {receive, Phase::finish}})));
+      straightened(prepared, joins, Journals(2, {{receive, Phase::start}, {receive, Phase::finish}})));
 }
 
 TEST(Replay, ARecordThatStopsEarlyIsInconclusive) {

@@ -27,23 +27,23 @@ program: |
 
 TEST(Timetable, GivesALargeRunTheFiguresOfTheClock) {
   const Job job = job_of(long_pipeline);
-  const Cluster cluster(job.plan);
-  const Joins joins(cluster.pairing, Model::unbuffered);
-  ASSERT_EQ(time_in_any_order(job, cluster, joins, 0).run.order, timetable_of(cluster, joins).run.order);
-  TimedScheduler clock(job, cluster, joins, 0);
-  simulate(cluster, joins, clock);
+  const PreparedPlan prepared(job.plan);
+  const Joins joins(prepared.pairing, Model::unbuffered);
+  ASSERT_EQ(time_in_any_order(job, prepared, joins, 0).run.order, timetable_of(prepared, joins).run.order);
+  TimedScheduler clock(job, prepared, joins, 0);
+  simulate(prepared, joins, clock);
 
   const Result result = simulate_scenario(scenario_of(long_pipeline), {});
   EXPECT_EQ(result.verdict, Verdict::passed);
   EXPECT_EQ(result.timing->makespan, clock.now());
   EXPECT_NEAR(result.timing->bubble, clock.bubble(), 1e-12);
   // What is drawn is the same run, and the rules allow it.
-  const TimedRun drawn = time_freely(job, cluster, joins, 0);
+  const TimedRun drawn = time_freely(job, prepared, joins, 0);
   EXPECT_TRUE(
       std::ranges::is_sorted(drawn.run.order, {}, [&](Moment moment) { return drawn.times[moment]; }));
-  const Journals journals = journals_of(cluster, drawn.run);
+  const Journals journals = journals_of(prepared, drawn.run);
   EXPECT_EQ(result.digest, digest_of(journals));
-  EXPECT_EQ(replay(cluster, joins, journals).ending, Ending::finished);
+  EXPECT_EQ(replay(prepared, joins, journals).ending, Ending::finished);
   EXPECT_EQ(result.timing->ranks[3].bytes, peaks_of(job.plan, Rank{3}, journals[Rank{3}]).bytes);
   EXPECT_EQ(simulate_scenario(scenario_of(long_pipeline), {.threads = 1}).digest, result.digest);
 }
@@ -52,8 +52,8 @@ TEST(Timetable, IsNotForTasksThatTakeTurns) {
   const auto has_one = [](const std::string& lane, Model model) {
     const Job job =
         job_of("ranks: 1\ntasks: |\n  task('a', 0, lane='x')\n  task('b', 0, lane='" + lane + "')\n");
-    const Cluster cluster(job.plan);
-    return has_timetable(cluster, Joins(cluster.pairing, model));
+    const PreparedPlan prepared(job.plan);
+    return has_timetable(prepared, Joins(prepared.pairing, model));
   };
   EXPECT_TRUE(has_one("y", Model::unbuffered));
   EXPECT_FALSE(has_one("x", Model::unbuffered));

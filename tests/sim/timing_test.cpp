@@ -213,7 +213,7 @@ TEST(CriticalPath, ExplainsEveryWaitInTheGalleryUnderEveryModel) {
     if (!has_scenario_ending(file.path())) continue;
     const Scenario scenario = open_scenario(file.path(), {.faults = {"none"}, .cluster_path = cluster});
     const Job job = lower_with_seed(scenario, 0);
-    const Cluster prepared(job.plan);
+    const PreparedPlan prepared(job.plan);
     for (const Assumption& assumption : assumptions_for(scenario.backend, {}, true)) {
       const Joins joins(prepared.pairing, assumption.model);
       const TimedRun timed = time_freely(job, prepared, joins, 0);

@@ -22,8 +22,9 @@ std::vector<std::string_view> split_at(std::string_view text, char separator) {
 
 }  // namespace
 
-Arguments::Arguments(model::Site& at, const TorchCall& call, std::string_view parameters) : site(at) {
-  if (site.input_count() > 0) site.all_inputs();
+Arguments::Arguments(model::NodeContext& at, const TorchCall& call, std::string_view parameters)
+    : context(at) {
+  if (context.input_count() > 0) context.all_inputs();
   std::map<std::string_view, std::string_view> spellings;
   auto next = call.positional.begin();
   const auto end = call.positional.end();
@@ -62,10 +63,10 @@ void Arguments::require(bool is_usual, std::string_view name) {
 }
 
 NodeId Arguments::tensor_in(const Term& term) const {
-  if (term.is_value()) return site.translation().value_named(term.text);
-  if (term.kind == Term::Kind::integer) return site.constant(tensor_of({}, Shape{term.integer}));
+  if (term.is_value()) return context.translation().value_named(term.text);
+  if (term.kind == Term::Kind::integer) return context.constant(tensor_of({}, Shape{term.integer}));
   if (!term.is_number()) throw InputError("an argument is not a tensor, where one is needed");
-  return site.scalar(term.real, term.is_whole() ? DType::boolean : DType::f32);
+  return context.scalar(term.real, term.is_whole() ? DType::boolean : DType::f32);
 }
 
 NodeId Arguments::tensor(std::string_view name) const { return tensor_in(given(name)); }
@@ -83,7 +84,7 @@ NodeOrNumber Arguments::operand(std::string_view name) const {
 
 std::int64_t Arguments::integer_in(const Term& term) const {
   if (term.is_whole()) return term.integer;
-  const Tensor* const value = term.is_value() ? &site.translation().known(tensor_in(term)) : nullptr;
+  const Tensor* const value = term.is_value() ? &context.translation().known(tensor_in(term)) : nullptr;
   if (!value || value->count() != 1 || value->dtype() != DType::i64)
     throw InputError("an argument is not a whole number, where one is needed");
   return value->values<std::int64_t>()[0];
@@ -96,7 +97,7 @@ std::int64_t Arguments::integer(std::string_view name, std::optional<std::int64_
 double Arguments::real(std::string_view name, std::optional<double> fallback) const {
   if (fallback && !has(name)) return *fallback;
   if (given(name).is_number()) return given(name).real;
-  const Tensor& value = site.translation().known(tensor(name));
+  const Tensor& value = context.translation().known(tensor(name));
   if (value.count() != 1) refuse_argument(name, "a number");
   return value.number_at(0);
 }
@@ -114,7 +115,7 @@ std::size_t Arguments::axis(std::string_view name, std::optional<std::int64_t> f
 Shape Arguments::integers(std::string_view name) const {
   const Term& term = given(name);
   if (term.is_value()) {
-    const Tensor& sizes = site.translation().known(tensor(name));
+    const Tensor& sizes = context.translation().known(tensor(name));
     if (sizes.dtype() != DType::i64) refuse_argument(name, "whole numbers");
     return {sizes.values<std::int64_t>().begin(), sizes.values<std::int64_t>().end()};
   }
@@ -139,7 +140,7 @@ NodeId Arguments::onnx(const std::string& op, const std::vector<std::string_view
     if (has(name) && !given(name).is_value()) refuse_argument(name, "a tensor");
     node.inputs.push_back((*this)[name].text);
   }
-  model::Site inner(site.translation(), node);
+  model::NodeContext inner(context.translation(), node);
   return model::translators().at(op)(inner);
 }
 

@@ -16,16 +16,16 @@ class Arguments {
  public:
   // `parameters` is as "input dim|axis". A last one such as "*shape" takes a list, or the remaining
   // arguments.
-  Arguments(model::Site& at, const TorchCall& call, std::string_view parameters);
+  Arguments(model::NodeContext& at, const TorchCall& call, std::string_view parameters);
 
-  model::Site& site;
+  model::NodeContext& context;
 
   // `None` counts as left out.
   const Term& operator[](std::string_view name) const;
   bool has(std::string_view name) const { return !(*this)[name].is_none(); }
 
   NodeId input() const { return tensor("input"); }
-  Shape shape() const { return site.shape(input()); }
+  Shape shape() const { return context.shape(input()); }
   NodeId tensor(std::string_view name) const;
   std::optional<NodeId> optional(std::string_view name) const;
   NodeOrNumber operand(std::string_view name) const;

@@ -38,7 +38,7 @@ bool is_symbolic_size(const ArgumentFacts& facts) {
          facts.name.find_first_not_of("0123456789", 1) == std::string::npos;
 }
 
-void add_argument(model::Model& model, const ArgumentFacts& facts) {
+void add_argument(model::ImportedModel& model, const ArgumentFacts& facts) {
   const auto example = [facts](const TensorType& type) { return draw(facts, type); };
   if (is_weight(facts) || is_symbolic_size(facts)) {
     model.weights.push_back(
@@ -79,7 +79,7 @@ bool has_no_effect(const TorchCall& call) {
 
 class NodeMaker {
  public:
-  NodeMaker(model::Model& model, Forward forward, SizeCalls sizes)
+  NodeMaker(model::ImportedModel& model, Forward forward, SizeCalls sizes)
       : model_(model), forward_(std::move(forward)), sizes_(std::move(sizes)) {}
 
   void run() {
@@ -133,7 +133,7 @@ class NodeMaker {
     for (Term& term : call.positional) for_each_value(term, take);
     for (auto& [keyword, term] : call.keywords) for_each_value(term, take);
     if (gives_parts(call.function) && !node.inputs.empty()) {
-      node.translate = [](model::Site& site) { return std::get<NodeId>(site.all_inputs()[0]); };
+      node.translate = [](model::NodeContext& context) { return std::get<NodeId>(context.all_inputs()[0]); };
       parted_.emplace(node.outputs[0], std::move(call));
     } else {
       node.translate = translator_for(picked(std::move(call)));
@@ -151,15 +151,15 @@ class NodeMaker {
     return part;
   }
 
-  static std::function<NodeId(model::Site&)> translator_for(TorchCall call) {
+  static std::function<NodeId(model::NodeContext&)> translator_for(TorchCall call) {
     const auto found = torch_functions().find(call.function);
     if (found == torch_functions().end()) return nullptr;
-    return [&function = found->second, own = std::move(call)](model::Site& site) {
-      return function.translate(Arguments(site, own, function.parameters));
+    return [&function = found->second, own = std::move(call)](model::NodeContext& context) {
+      return function.translate(Arguments(context, own, function.parameters));
     };
   }
 
-  model::Model& model_;
+  model::ImportedModel& model_;
   Forward forward_;
   SizeCalls sizes_;  // Those that nothing has read yet.
   std::unordered_map<std::string, std::string> new_names_;
@@ -175,7 +175,7 @@ bool is_graphnet_sample(const std::string& path) {
   return std::filesystem::exists(std::filesystem::path(path) / "model.py", ignored);
 }
 
-model::Model read_graphnet(const std::string& folder, const Limits& limits) {
+model::ImportedModel read_graphnet(const std::string& folder, const Limits& limits) {
   const auto source = [&](const char* name, bool is_needed) -> SharedSource {
     const std::string path = std::filesystem::path(folder) / name;
     std::error_code ignored;
@@ -187,7 +187,7 @@ model::Model read_graphnet(const std::string& folder, const Limits& limits) {
                        limits);
 }
 
-model::Model read_graphnet(const GraphNetFiles& files, const Limits& limits) {
+model::ImportedModel read_graphnet(const GraphNetFiles& files, const Limits& limits) {
   using namespace graphnet;
   Metadata metadata;
   read_metadata(files.weight_meta, limits, metadata);
@@ -197,7 +197,7 @@ model::Model read_graphnet(const GraphNetFiles& files, const Limits& limits) {
   for (const auto& [name, facts] : metadata)
     if (is_symbolic_size(facts)) size_names.insert(name);
   Forward forward = read_forward(files.model, size_names, limits);
-  model::Model model{files.model};
+  model::ImportedModel model{files.model};
   std::vector<std::string> waiting;
   SizeCalls sizes;
   for (const std::string& name : forward.arguments) {

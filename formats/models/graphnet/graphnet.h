@@ -12,7 +12,7 @@ bool is_graphnet_sample(const std::string& path);
 
 // A node for each of the sample's calls, under PyTorch's name for it. Nothing is executed. Both throw
 // `InputError`.
-model::Model read_graphnet(const std::string& folder, const Limits& limits);
+model::ImportedModel read_graphnet(const std::string& folder, const Limits& limits);
 
 // Only the first two are needed.
 struct GraphNetFiles {
@@ -21,6 +21,6 @@ struct GraphNetFiles {
   SharedSource input_meta;
   SharedSource constraints;
 };
-model::Model read_graphnet(const GraphNetFiles& files, const Limits& limits);
+model::ImportedModel read_graphnet(const GraphNetFiles& files, const Limits& limits);
 
 }  // namespace rehearse::detail

@@ -138,7 +138,7 @@ class OnnxReader {
     if (!proto_->has_graph()) throw InputError("it is not an ONNX model: it has no graph");
   }
 
-  model::Model run() && {
+  model::ImportedModel run() && {
     const onnx::GraphProto& graph = proto_->graph();
     read_opset();
     if (graph.sparse_initializer_size() > 0) throw InputError("sparse weights are not supported");
@@ -221,16 +221,16 @@ class OnnxReader {
   const Limits& limits_;
   std::shared_ptr<onnx::ModelProto> proto_ = std::make_shared<onnx::ModelProto>();
   Listing listing_;
-  model::Model model_;
+  model::ImportedModel model_;
 };
 
 }  // namespace
 
-model::Model read_onnx(const std::string& path, const Limits& limits) {
+model::ImportedModel read_onnx(const std::string& path, const Limits& limits) {
   return decode_onnx(path, read_file(path, larger_limit(limits)), limits);
 }
 
-model::Model decode_onnx(const std::string& path, std::string_view bytes, const Limits& limits) {
+model::ImportedModel decode_onnx(const std::string& path, std::string_view bytes, const Limits& limits) {
   return concerning(path, [&] { return OnnxReader(path, bytes, limits).run(); });
 }
 

@@ -11,8 +11,8 @@ namespace rehearse::detail {
 
 // Constants become weights. Side files are opened only when a weight is loaded, and only in the model's
 // folder.
-model::Model read_onnx(const std::string& path, const Limits& limits);
-model::Model decode_onnx(const std::string& path, std::string_view bytes, const Limits& limits);
+model::ImportedModel read_onnx(const std::string& path, const Limits& limits);
+model::ImportedModel decode_onnx(const std::string& path, std::string_view bytes, const Limits& limits);
 
 // A `.pb` file of one tensor.
 Tensor read_onnx_tensor(const std::string& path, const Limit& tensor_bytes);

@@ -30,23 +30,23 @@ Shape first_axes(std::size_t count) {
   return axes;
 }
 
-NodeId Site::operator[](std::size_t input) {
+NodeId NodeContext::operator[](std::size_t input) {
   if (!has(input)) throw InputError(fmt::format("its input {} is missing", input + 1));
   asked_inputs_.insert(input);
   return translation_.value_named(node_.inputs[input]);
 }
 
-std::optional<NodeId> Site::optional(std::size_t input) {
+std::optional<NodeId> NodeContext::optional(std::size_t input) {
   return has(input) ? std::optional((*this)[input]) : std::nullopt;
 }
 
-std::vector<NodeOrNumber> Site::all_inputs() {
+std::vector<NodeOrNumber> NodeContext::all_inputs() {
   std::vector<NodeOrNumber> inputs{(*this)[0]};
   for (std::size_t input = 1; input < input_count(); ++input) inputs.emplace_back((*this)[input]);
   return inputs;
 }
 
-Shape Site::integers_in(std::size_t input) {
+Shape NodeContext::integers_in(std::size_t input) {
   const Tensor& value = translation_.known((*this)[input]);
   if (value.dtype() != DType::i64)
     throw InputError(
@@ -55,7 +55,7 @@ Shape Site::integers_in(std::size_t input) {
   return {values.begin(), values.end()};
 }
 
-double Site::number_in(std::size_t input) {
+double NodeContext::number_in(std::size_t input) {
   const Tensor& value = translation_.known((*this)[input]);
   if (value.count() != 1)
     throw InputError(
@@ -63,7 +63,7 @@ double Site::number_in(std::size_t input) {
   return value.number_at(0);
 }
 
-const Attribute* Site::attribute(std::string_view name) {
+const Attribute* NodeContext::attribute(std::string_view name) {
   const auto found = node_.attributes.find(name);
   if (found == node_.attributes.end()) return nullptr;
   asked_attributes_.insert(found->first);
@@ -71,45 +71,45 @@ const Attribute* Site::attribute(std::string_view name) {
 }
 
 template <class T>
-const T* Site::attribute_as(std::string_view name, std::string_view kind) {
+const T* NodeContext::attribute_as(std::string_view name, std::string_view kind) {
   const Attribute* const found = attribute(name);
   if (found && !std::holds_alternative<T>(*found))
     throw InputError(fmt::format("`{}` must be {}", name, kind));
   return std::get_if<T>(found);
 }
 
-std::int64_t Site::integer(std::string_view name, std::optional<std::int64_t> fallback) {
+std::int64_t NodeContext::integer(std::string_view name, std::optional<std::int64_t> fallback) {
   if (const auto* const found = attribute_as<std::int64_t>(name, "an integer")) return *found;
   if (!fallback) throw InputError(fmt::format("`{}` is missing", name));
   return *fallback;
 }
 
-double Site::real(std::string_view name, double fallback) {
+double NodeContext::real(std::string_view name, double fallback) {
   if (const auto* const whole = std::get_if<std::int64_t>(attribute(name)))
     return static_cast<double>(*whole);
   const auto* const found = attribute_as<double>(name, "a number");
   return found ? *found : fallback;
 }
 
-std::string Site::text(std::string_view name, std::string_view fallback) {
+std::string NodeContext::text(std::string_view name, std::string_view fallback) {
   const auto* const found = attribute_as<std::string>(name, "a string");
   return found ? *found : std::string(fallback);
 }
 
-std::optional<Shape> Site::list(std::string_view name) {
+std::optional<Shape> NodeContext::list(std::string_view name) {
   const auto* const found = attribute_as<Shape>(name, "a list of integers");
   return found ? std::optional(*found) : std::nullopt;
 }
 
-std::optional<Shape> Site::list(std::string_view name, std::size_t input) {
+std::optional<Shape> NodeContext::list(std::string_view name, std::size_t input) {
   return has(input) ? integers_in(input) : list(name);
 }
 
-std::size_t Site::axis(NodeId x, std::optional<std::int64_t> fallback) {
+std::size_t NodeContext::axis(NodeId x, std::optional<std::int64_t> fallback) {
   return axis_within(shape(x), integer("axis", fallback));
 }
 
-std::vector<NodeId> Site::finish(NodeId first_output) {
+std::vector<NodeId> NodeContext::finish(NodeId first_output) {
   for (const auto& [name, value] : node_.attributes)
     if (!asked_attributes_.contains(name))
       throw InputError(fmt::format("its attribute {} is not supported", ticked(name)));
@@ -127,35 +127,37 @@ std::vector<NodeId> Site::finish(NodeId first_output) {
   return results;
 }
 
-bool Site::depends_on_inputs(NodeId node) const {
+bool NodeContext::depends_on_inputs(NodeId node) const {
   return translation_.graph().nodes[node].timing == Graph::Timing::each_microbatch;
 }
 
-NodeId Site::apply(std::string name, const std::vector<NodeOrNumber>& operands, Attributes attributes) {
+NodeId NodeContext::apply(std::string name, const std::vector<NodeOrNumber>& operands,
+                          Attributes attributes) {
   return call(builder(), {std::move(name), std::move(attributes)}, operands);
 }
 
-NodeId Site::reshape(NodeId x, const Shape& to) {
+NodeId NodeContext::reshape(NodeId x, const Shape& to) {
   return to == shape(x) ? x : builder().apply({"reshape", {{"shape", to}}}, {x});
 }
 
-NodeId Site::permute(NodeId x, const Shape& order) {
+NodeId NodeContext::permute(NodeId x, const Shape& order) {
   return order == first_axes(shape(x).size()) ? x : apply("permute", {x}, {{"axes", order}});
 }
 
-NodeId Site::slice(NodeId x, std::size_t on, std::int64_t start, std::int64_t stop, std::int64_t step) {
+NodeId NodeContext::slice(NodeId x, std::size_t on, std::int64_t start, std::int64_t stop,
+                          std::int64_t step) {
   const NodeId part =
       apply("slice", {x}, {{"axis", as_attribute(on)}, {"start", start}, {"stop", stop}, {"step", step}});
   return step > 0 && shape(part) == shape(x) ? x : part;
 }
 
-NodeId Site::concat(const std::vector<NodeOrNumber>& parts, std::size_t on) {
+NodeId NodeContext::concat(const std::vector<NodeOrNumber>& parts, std::size_t on) {
   return parts.size() == 1 ? std::get<NodeId>(parts[0])
                            : apply("concat", parts, {{"axis", as_attribute(on)}});
 }
 
 // A product with ones along each axis that grows needs no constant as large as the result.
-NodeId Site::expand(NodeId x, const Shape& to) {
+NodeId NodeContext::expand(NodeId x, const Shape& to) {
   check_type({dtype(x), to});
   Shape from = shape(x);
   if (from.size() < to.size()) from.insert(from.begin(), to.size() - from.size(), 1);
@@ -173,7 +175,7 @@ NodeId Site::expand(NodeId x, const Shape& to) {
   return x;
 }
 
-NodeId Site::gather(NodeId x, std::size_t on, NodeId indices) {
+NodeId NodeContext::gather(NodeId x, std::size_t on, NodeId indices) {
   Shape rest = shape(x);
   const std::int64_t length = rest[on];
   const auto axis_offset = static_cast<std::ptrdiff_t>(on);
@@ -190,13 +192,13 @@ NodeId Site::gather(NodeId x, std::size_t on, NodeId indices) {
   return permute(reshape(rows, gathered), order);
 }
 
-NodeId Site::scalar(double value, DType as) {
+NodeId NodeContext::scalar(double value, DType as) {
   Tensor tensor(TensorType{as, {}});
   fill(tensor, value);
   return constant(std::move(tensor));
 }
 
-NodeId Site::integers(std::int64_t count, const std::function<std::int64_t(std::int64_t)>& value_at) {
+NodeId NodeContext::integers(std::int64_t count, const std::function<std::int64_t(std::int64_t)>& value_at) {
   const TensorType type{DType::i64, {count}};
   translation_.charge(type);
   Tensor tensor(type);
@@ -205,7 +207,7 @@ NodeId Site::integers(std::int64_t count, const std::function<std::int64_t(std::
   return constant(std::move(tensor));
 }
 
-NodeId Site::positions(std::int64_t length, std::size_t axes_after) {
+NodeId NodeContext::positions(std::int64_t length, std::size_t axes_after) {
   Shape column(axes_after + 1, 1);
   column[0] = length;
   return reshape(integers(length, std::identity{}), column);

@@ -12,9 +12,9 @@ namespace rehearse::detail::model {
 
 // One of a model's nodes while it is translated: what it was given, and ways to add to the graph. An input or
 // an attribute that the translator never asks for is refused, so that none is silently ignored.
-class Site {
+class NodeContext {
  public:
-  Site(Translation& translation, const Node& node) : translation_(translation), node_(node) {}
+  NodeContext(Translation& translation, const Node& node) : translation_(translation), node_(node) {}
 
   Translation& translation() { return translation_; }
   GraphBuilder& builder() { return translation_.builder(); }
@@ -89,7 +89,7 @@ Shape first_axes(std::size_t count);
 
 inline std::int64_t as_attribute(std::size_t axis) { return static_cast<std::int64_t>(axis); }
 
-using Translators = std::map<std::string, std::function<NodeId(Site&)>, std::less<>>;
+using Translators = std::map<std::string, std::function<NodeId(NodeContext&)>, std::less<>>;
 
 // One family a file.
 Translators arithmetic_translators();

@@ -21,9 +21,9 @@ enum class Alignment : std::uint8_t {
 enum class Rounding : std::uint8_t { prefer_floor, prefer_ceil, floor, ceil };
 
 template <class Choice>
-Choice choice_of(Site& site, const char* name, std::initializer_list<std::string_view> names) {
+Choice choice_of(NodeContext& context, const char* name, std::initializer_list<std::string_view> names) {
   return id_at<Choice>(
-      position_among(names, site.text(name, *names.begin()), fmt::format("value of `{}`", name), {}));
+      position_among(names, context.text(name, *names.begin()), fmt::format("value of `{}`", name), {}));
 }
 
 struct Resampling {
@@ -82,19 +82,20 @@ double weight_at(const Resampling& how, double distance) {
 }
 
 // A vector along `axis` of `x`, shaped to broadcast against it.
-NodeId along_axis(Site& site, NodeId x, std::size_t axis, const std::vector<double>& values, DType dtype) {
-  Shape shape(site.shape(x).size() - axis, 1);
+NodeId along_axis(NodeContext& context, NodeId x, std::size_t axis, const std::vector<double>& values,
+                  DType dtype) {
+  Shape shape(context.shape(x).size() - axis, 1);
   shape[0] = std::ssize(values);
-  site.translation().charge({DType::f64, shape});
-  return site.cast(site.constant(tensor_of(shape, values)), dtype);
+  context.translation().charge({DType::f64, shape});
+  return context.cast(context.constant(tensor_of(shape, values)), dtype);
 }
 
 // Each element of the result is a weighted sum of one, two or four neighbours.
-NodeId interpolated(Site& site, NodeId x, std::size_t axis, const std::vector<double>& positions,
+NodeId interpolated(NodeContext& context, NodeId x, std::size_t axis, const std::vector<double>& positions,
                     const Resampling& how) {
-  const auto last = static_cast<double>(site.shape(x)[axis] - 1);
+  const auto last = static_cast<double>(context.shape(x)[axis] - 1);
   const auto picked = [&](const auto& element_for) {
-    return site.gather(x, axis, site.integers(std::ssize(positions), [&](std::int64_t i) {
+    return context.gather(x, axis, context.integers(std::ssize(positions), [&](std::int64_t i) {
       return static_cast<std::int64_t>(std::fmin(std::fmax(element_for(positions[i]), 0), last));
     }));
   };
@@ -110,86 +111,89 @@ NodeId interpolated(Site& site, NodeId x, std::size_t axis, const std::vector<do
       const bool is_left_out = how.excludes_outside && (element < 0 || element > last);
       totals[i] += weights.emplace_back(is_left_out ? 0 : weight_at(how, std::abs(element - positions[i])));
     }
-    const NodeId term = site.apply("mul", {picked([&](double at) { return std::floor(at) + tap; }),
-                                           along_axis(site, x, axis, weights, site.dtype(x))});
-    sum = sum ? site.apply("add", {*sum, term}) : term;
+    const NodeId term = context.apply("mul", {picked([&](double at) { return std::floor(at) + tap; }),
+                                              along_axis(context, x, axis, weights, context.dtype(x))});
+    sum = sum ? context.apply("add", {*sum, term}) : term;
   }
   return how.excludes_outside
-             ? site.apply("div", {sum.value(), along_axis(site, x, axis, totals, site.dtype(x))})
+             ? context.apply("div", {sum.value(), along_axis(context, x, axis, totals, context.dtype(x))})
              : sum.value();
 }
 
-NodeId resize_axis(Site& site, NodeId x, std::size_t axis, const AxisChange& change, const Resampling& how) {
+NodeId resize_axis(NodeContext& context, NodeId x, std::size_t axis, const AxisChange& change,
+                   const Resampling& how) {
   if (change.from == change.to && change.scale == 1 && change.crop_start == 0 && change.crop_end == 1)
     return x;
   if (change.from == 0) throw InputError("an empty axis cannot be resized");
-  site.translation().charge({DType::f64, {change.to}});
+  context.translation().charge({DType::f64, {change.to}});
   std::vector<double> positions;
   std::vector<double> is_inside;
   for (std::int64_t element = 0; element < change.to; ++element) {
     const double position = positions.emplace_back(source_position(how.alignment, change, element));
     is_inside.push_back(position >= 0 && position <= static_cast<double>(change.from - 1) ? 1 : 0);
   }
-  const NodeId result = interpolated(site, x, axis, positions, how);
+  const NodeId result = interpolated(context, x, axis, positions, how);
   if (how.alignment != Alignment::crop) return result;
-  return site.apply("where", {along_axis(site, x, axis, is_inside, DType::boolean), result,
-                              site.scalar(how.outside_value, site.dtype(x))});
+  return context.apply("where", {along_axis(context, x, axis, is_inside, DType::boolean), result,
+                                 context.scalar(how.outside_value, context.dtype(x))});
 }
 
-std::vector<double> numbers_in(Site& site, std::size_t input) {
-  if (!site.has(input)) return {};
-  const Tensor& tensor = site.translation().known(site[input]);
+std::vector<double> numbers_in(NodeContext& context, std::size_t input) {
+  if (!context.has(input)) return {};
+  const Tensor& tensor = context.translation().known(context[input]);
   std::vector<double> numbers(tensor.count());
   for (std::int64_t i = 0; i < tensor.count(); ++i) numbers[i] = tensor.number_at(i);
   return numbers;
 }
 
-Resampling resampling_of(Site& site) {
-  if (site.opset() < 11) throw InputError("it is supported from opset 11");
-  if (site.integer("antialias", 0) != 0 || site.text("keep_aspect_ratio_policy", "stretch") != "stretch")
+Resampling resampling_of(NodeContext& context) {
+  if (context.opset() < 11) throw InputError("it is supported from opset 11");
+  if (context.integer("antialias", 0) != 0 ||
+      context.text("keep_aspect_ratio_policy", "stretch") != "stretch")
     throw InputError("`antialias` and `keep_aspect_ratio_policy` are not supported");
-  const Resampling how{
-      choice_of<Interpolation>(site, "mode", {"nearest", "linear", "cubic"}),
-      choice_of<Alignment>(site, "coordinate_transformation_mode",
-                           {"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric",
-                            "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
-      choice_of<Rounding>(site, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
-      site.real("cubic_coeff_a", -0.75),
-      site.integer("exclude_outside", 0) != 0,
-      site.real("extrapolation_value", 0)};
-  if (how.interpolation != Interpolation::nearest && !is_real(site.dtype(site[0])))
+  const Resampling how{choice_of<Interpolation>(context, "mode", {"nearest", "linear", "cubic"}),
+                       choice_of<Alignment>(context, "coordinate_transformation_mode",
+                                            {"half_pixel", "pytorch_half_pixel", "align_corners",
+                                             "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
+                       choice_of<Rounding>(context, "nearest_mode",
+                                           {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
+                       context.real("cubic_coeff_a", -0.75),
+                       context.integer("exclude_outside", 0) != 0,
+                       context.real("extrapolation_value", 0)};
+  if (how.interpolation != Interpolation::nearest && !is_real(context.dtype(context[0])))
     throw InputError("only reals can be interpolated");
   return how;
 }
 
-NodeId translate_resize(Site& site) {
-  NodeId x = site[0];
-  const Resampling how = resampling_of(site);
-  const Shape axes = site.list("axes").value_or(first_axes(site.shape(x).size()));
+NodeId translate_resize(NodeContext& context) {
+  NodeId x = context[0];
+  const Resampling how = resampling_of(context);
+  const Shape axes = context.list("axes").value_or(first_axes(context.shape(x).size()));
   const bool crops = how.alignment == Alignment::crop;
-  const std::vector<double> region = site.optional(1) && crops ? numbers_in(site, 1) : std::vector<double>{};
-  const std::vector<double> scales = numbers_in(site, 2);
-  const std::vector<double> sizes = numbers_in(site, 3);
+  const std::vector<double> region =
+      context.optional(1) && crops ? numbers_in(context, 1) : std::vector<double>{};
+  const std::vector<double> scales = numbers_in(context, 2);
+  const std::vector<double> sizes = numbers_in(context, 3);
   if (scales.empty() == sizes.empty() || scales.size() + sizes.size() != axes.size() ||
-      axes.size() > site.shape(x).size() || (crops && region.size() != 2 * axes.size()))
+      axes.size() > context.shape(x).size() || (crops && region.size() != 2 * axes.size()))
     throw InputError("it needs either a scale or a size for each axis, and to crop, a start and an end");
   for (std::size_t i = 0; i < axes.size(); ++i) {
-    const std::size_t axis = axis_within(site.shape(x), axes[i]);
-    const auto from = static_cast<double>(site.shape(x)[axis]);
+    const std::size_t axis = axis_within(context.shape(x), axes[i]);
+    const auto from = static_cast<double>(context.shape(x)[axis]);
     const double to = sizes.empty() ? as_single(from * scales[i]) : sizes[i];
-    AxisChange change{.from = site.shape(x)[axis],
+    AxisChange change{.from = context.shape(x)[axis],
                       .to = element::convert<std::int64_t>(to),
                       .scale = sizes.empty() ? scales[i] : to / from};
     if (crops) std::tie(change.crop_start, change.crop_end) = std::pair(region[i], region[axes.size() + i]);
-    x = resize_axis(site, x, axis, change, how);
+    x = resize_axis(context, x, axis, change, how);
   }
   return x;
 }
 
 // The attribute, or `usual` for each of `count` entries. The bound keeps the sums of lengths from
 // overflowing.
-Shape entries_of(Site& site, const char* name, std::size_t count, std::int64_t usual) {
-  Shape list = site.list(name).value_or(Shape(count, usual));
+Shape entries_of(NodeContext& context, const char* name, std::size_t count, std::int64_t usual) {
+  Shape list = context.list(name).value_or(Shape(count, usual));
   if (list.size() != count ||
       std::ranges::any_of(list, [&](auto one) { return one < usual || one > 1 << 14; }))
     throw InputError(fmt::format("`{}` cannot be {}", name, text_of(list)));
@@ -197,64 +201,66 @@ Shape entries_of(Site& site, const char* name, std::size_t count, std::int64_t u
 }
 
 // Spreads the elements of an axis `stride` apart, with zeros between.
-NodeId dilated(Site& site, NodeId x, std::size_t axis, std::int64_t stride) {
+NodeId dilated(NodeContext& context, NodeId x, std::size_t axis, std::int64_t stride) {
   if (stride == 1) return x;
-  Shape shape = site.shape(x);
+  Shape shape = context.shape(x);
   Shape columns = shape;
   columns.insert(columns.begin() + as_attribute(axis) + 1, 1);
-  const NodeId is_first = site.apply("eq", {site.positions(stride, shape.size() - 1 - axis), 0});
+  const NodeId is_first = context.apply("eq", {context.positions(stride, shape.size() - 1 - axis), 0});
   shape[axis] *= stride;
   const NodeId spaced =
-      site.apply("where", {is_first, site.reshape(x, columns), site.scalar(0, site.dtype(x))});
-  return site.slice(site.reshape(spaced, shape), axis, 0, shape[axis] - stride + 1);
+      context.apply("where", {is_first, context.reshape(x, columns), context.scalar(0, context.dtype(x))});
+  return context.slice(context.reshape(spaced, shape), axis, 0, shape[axis] - stride + 1);
 }
 
 // Swaps the weight's two kinds of channel within each group, and mirrors its window.
-NodeId transposed_filters(Site& site, NodeId weight, std::int64_t groups) {
-  Shape shape = site.shape(weight);
+NodeId transposed_filters(NodeContext& context, NodeId weight, std::int64_t groups) {
+  Shape shape = context.shape(weight);
   const NodeId grouped =
-      site.reshape(weight, {groups, shape[0] / groups, shape[1], count_between(shape, 2, shape.size())});
-  const NodeId mirrored = site.slice(site.permute(grouped, {0, 2, 1, 3}), 3, -1, INT64_MIN, -1);
+      context.reshape(weight, {groups, shape[0] / groups, shape[1], count_between(shape, 2, shape.size())});
+  const NodeId mirrored = context.slice(context.permute(grouped, {0, 2, 1, 3}), 3, -1, INT64_MIN, -1);
   shape[0] = std::exchange(shape[1], shape[0] / groups) * groups;
-  return site.reshape(mirrored, shape);
+  return context.reshape(mirrored, shape);
 }
 
 // A convolution of the spread-out images, padded so that every tap meets every element, and then cropped.
-NodeId translate_conv_transpose(Site& site) {
+NodeId translate_conv_transpose(NodeContext& context) {
   enum class AutoPad : std::uint8_t { given, valid, same_upper, same_lower };
-  NodeId x = site[0];
-  const Shape images = site.shape(x);
-  const Shape filters = site.shape(site[1]);
-  const std::int64_t groups = site.integer("group", 1);
+  NodeId x = context[0];
+  const Shape images = context.shape(x);
+  const Shape filters = context.shape(context[1]);
+  const std::int64_t groups = context.integer("group", 1);
   if (images.size() < 3 || filters.size() != images.size() || groups < 1 || groups > filters[0] ||
       filters[0] % groups != 0)
     throw InputError(fmt::format("the shape {} does not fit the weight {} in {} groups", text_of(images),
                                  text_of(filters), groups));
   const std::size_t count = images.size() - 2;
-  const auto padding = choice_of<AutoPad>(site, "auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
-  const Shape strides = entries_of(site, "strides", count, 1);
-  const Shape extra = entries_of(site, "output_padding", count, 0);
-  Shape crops = entries_of(site, "pads", 2 * count, 0);
-  const bool has_lengths = site.attribute("output_shape") != nullptr;
-  const Shape lengths = entries_of(site, "output_shape", count, 0);
-  site.attribute("kernel_shape");  // The weight says the same.
-  Window window{.dilations = entries_of(site, "dilations", count, 1), .pads = Shape(2 * count)};
+  const auto padding =
+      choice_of<AutoPad>(context, "auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  const Shape strides = entries_of(context, "strides", count, 1);
+  const Shape extra = entries_of(context, "output_padding", count, 0);
+  Shape crops = entries_of(context, "pads", 2 * count, 0);
+  const bool has_lengths = context.attribute("output_shape") != nullptr;
+  const Shape lengths = entries_of(context, "output_shape", count, 0);
+  context.attribute("kernel_shape");  // The weight says the same.
+  Window window{.dilations = entries_of(context, "dilations", count, 1), .pads = Shape(2 * count)};
   for (std::size_t i = 0; i < count; ++i) {
-    x = dilated(site, x, 2 + i, strides[i]);
+    x = dilated(context, x, 2 + i, strides[i]);
     const std::int64_t reach = (filters[2 + i] - 1) * window.dilations[i];
     if (has_lengths || padding >= AutoPad::same_upper) {
-      const std::int64_t total =
-          site.shape(x)[2 + i] + reach + extra[i] - (has_lengths ? lengths[i] : images[2 + i] * strides[i]);
+      const std::int64_t total = context.shape(x)[2 + i] + reach + extra[i] -
+                                 (has_lengths ? lengths[i] : images[2 + i] * strides[i]);
       crops[i] = std::max<std::int64_t>(padding == AutoPad::same_upper ? total / 2 : total - total / 2, 0);
       crops[count + i] = total - crops[i];
     }
     window.pads[i] = reach;
     window.pads[count + i] = reach + extra[i] - std::min<std::int64_t>(crops[count + i], 0);
   }
-  NodeId y = convolution(site.builder(), x, transposed_filters(site, site[1], groups), site.optional(2),
-                         window, groups);
+  NodeId y = convolution(context.builder(), x, transposed_filters(context, context[1], groups),
+                         context.optional(2), window, groups);
   for (std::size_t i = 0; i < count; ++i)
-    y = site.slice(y, 2 + i, crops[i], std::max<std::int64_t>(site.shape(y)[2 + i] - crops[count + i], 0));
+    y = context.slice(y, 2 + i, crops[i],
+                      std::max<std::int64_t>(context.shape(y)[2 + i] - crops[count + i], 0));
   return y;
 }
 

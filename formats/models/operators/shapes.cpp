@@ -9,23 +9,23 @@
 namespace rehearse::detail::model {
 namespace {
 
-Shape required_list(Site& site, std::string_view name, std::size_t input) {
-  std::optional<Shape> list = site.list(name, input);
+Shape required_list(NodeContext& context, std::string_view name, std::size_t input) {
+  std::optional<Shape> list = context.list(name, input);
   if (!list) throw InputError(fmt::format("`{}` is missing", name));
   return std::move(*list);
 }
 
-NodeId translate_constant(Site& site) {
+NodeId translate_constant(NodeContext& context) {
   for (const char* name : {"value", "value_float", "value_floats", "value_int", "value_ints"}) {
-    const Attribute* const value = site.attribute(name);
+    const Attribute* const value = context.attribute(name);
     if (!value) continue;
     return std::visit(
-        Overloaded{[&](const Tensor& tensor) { return site.constant(tensor); },
-                   [&](double real) { return site.scalar(real, DType::f32); },
-                   [&](std::int64_t whole) { return site.constant(tensor_of({}, Shape{whole})); },
-                   [&](const Shape& list) { return site.constant(tensor_of({std::ssize(list)}, list)); },
+        Overloaded{[&](const Tensor& tensor) { return context.constant(tensor); },
+                   [&](double real) { return context.scalar(real, DType::f32); },
+                   [&](std::int64_t whole) { return context.constant(tensor_of({}, Shape{whole})); },
+                   [&](const Shape& list) { return context.constant(tensor_of({std::ssize(list)}, list)); },
                    [&](const std::vector<double>& list) {
-                     return site.cast(site.constant(tensor_of({std::ssize(list)}, list)), DType::f32);
+                     return context.cast(context.constant(tensor_of({std::ssize(list)}, list)), DType::f32);
                    },
                    [](const std::string&) -> NodeId { throw InputError("strings are not supported"); }},
         *value);
@@ -33,60 +33,62 @@ NodeId translate_constant(Site& site) {
   throw InputError("only dense constants of numbers are supported");
 }
 
-NodeId translate_constant_of_shape(Site& site) {
-  const Attribute* const value = site.attribute("value");
+NodeId translate_constant_of_shape(NodeContext& context) {
+  const Attribute* const value = context.attribute("value");
   if (value && !std::holds_alternative<Tensor>(*value)) throw InputError("`value` must be a tensor");
-  const NodeId element = value ? site.constant(std::get<Tensor>(*value)) : site.scalar(0, DType::f32);
-  return site.expand(site.reshape(element, {}), site.integers_in(0));
+  const NodeId element = value ? context.constant(std::get<Tensor>(*value)) : context.scalar(0, DType::f32);
+  return context.expand(context.reshape(element, {}), context.integers_in(0));
 }
 
-NodeId translate_shape(Site& site) {
-  const Shape shape = site.shape(site[0]);
-  const NodeId all = site.constant(tensor_of({std::ssize(shape)}, shape));
-  return site.slice(all, 0, site.integer("start", 0), site.integer("end", INT64_MAX));
+NodeId translate_shape(NodeContext& context) {
+  const Shape shape = context.shape(context[0]);
+  const NodeId all = context.constant(tensor_of({std::ssize(shape)}, shape));
+  return context.slice(all, 0, context.integer("start", 0), context.integer("end", INT64_MAX));
 }
 
-NodeId translate_range(Site& site) {
-  const double count = std::ceil((site.number_in(1) - site.number_in(0)) / site.number_in(2));
+NodeId translate_range(NodeContext& context) {
+  const double count = std::ceil((context.number_in(1) - context.number_in(0)) / context.number_in(2));
   if (!(std::abs(count) < 0x1p62)) throw InputError("the range has no end");
-  const NodeId steps = site.positions(std::max<std::int64_t>(static_cast<std::int64_t>(count), 0));
-  return site.apply("add",
-                    {site.apply("mul", {steps, site.reshape(site[2], {})}), site.reshape(site[0], {})});
+  const NodeId steps = context.positions(std::max<std::int64_t>(static_cast<std::int64_t>(count), 0));
+  return context.apply("add", {context.apply("mul", {steps, context.reshape(context[2], {})}),
+                               context.reshape(context[0], {})});
 }
 
-NodeId translate_reshape(Site& site) {
-  const Shape from = site.shape(site[0]);
-  Shape to = required_list(site, "shape", 1);
-  if (site.integer("allowzero", 0) == 0) {
+NodeId translate_reshape(NodeContext& context) {
+  const Shape from = context.shape(context[0]);
+  Shape to = required_list(context, "shape", 1);
+  if (context.integer("allowzero", 0) == 0) {
     for (std::size_t axis = 0; axis < std::min(to.size(), from.size()); ++axis)
       if (to[axis] == 0) to[axis] = from[axis];
   }
-  return site.reshape(site[0], to);
+  return context.reshape(context[0], to);
 }
 
-NodeId translate_flatten(Site& site) {
-  const Shape shape = site.shape(site[0]);
+NodeId translate_flatten(NodeContext& context) {
+  const Shape shape = context.shape(context[0]);
   const std::size_t axis =
-      site.integer("axis", 1) == std::ssize(shape) ? shape.size() : site.axis(site[0], 1);
-  return site.reshape(site[0], {count_between(shape, 0, axis), count_between(shape, axis, shape.size())});
+      context.integer("axis", 1) == std::ssize(shape) ? shape.size() : context.axis(context[0], 1);
+  return context.reshape(context[0],
+                         {count_between(shape, 0, axis), count_between(shape, axis, shape.size())});
 }
 
-NodeId translate_squeeze(Site& site) {
-  Shape shape = site.shape(site[0]);
-  const std::optional<Shape> axes = site.list("axes", 1);
+NodeId translate_squeeze(NodeContext& context) {
+  Shape shape = context.shape(context[0]);
+  const std::optional<Shape> axes = context.list("axes", 1);
   for (const std::int64_t named : axes.value_or(Shape{})) {
     std::int64_t& length = shape[axis_within(shape, named)];
     if (length != 1)
-      throw InputError(fmt::format("axis {} of {} cannot be dropped", named, text_of(site.shape(site[0]))));
+      throw InputError(
+          fmt::format("axis {} of {} cannot be dropped", named, text_of(context.shape(context[0]))));
     length = -1;
   }
   std::erase(shape, axes ? -1 : 1);
-  return site.reshape(site[0], shape);
+  return context.reshape(context[0], shape);
 }
 
-NodeId translate_unsqueeze(Site& site) {
-  const Shape from = site.shape(site[0]);
-  const Shape axes = required_list(site, "axes", 1);
+NodeId translate_unsqueeze(NodeContext& context) {
+  const Shape from = context.shape(context[0]);
+  const Shape axes = required_list(context, "axes", 1);
   Shape to(from.size() + axes.size(), -1);
   check_type({DType::f32, Shape(to.size(), 1)});
   for (const std::int64_t named : axes) {
@@ -96,17 +98,17 @@ NodeId translate_unsqueeze(Site& site) {
   auto next = from.begin();
   for (std::int64_t& length : to)
     if (length == -1) length = *next++;
-  return site.reshape(site[0], to);
+  return context.reshape(context[0], to);
 }
 
-NodeId translate_transpose(Site& site) {
-  const std::optional<Shape> order = site.list("perm");
-  return order ? site.permute(site[0], *order) : site.apply("transpose", {site[0]});
+NodeId translate_transpose(NodeContext& context) {
+  const std::optional<Shape> order = context.list("perm");
+  return order ? context.permute(context[0], *order) : context.apply("transpose", {context[0]});
 }
 
-NodeId translate_tile(Site& site) {
-  const Shape shape = site.shape(site[0]);
-  const Shape repeats = site.integers_in(1);
+NodeId translate_tile(NodeContext& context) {
+  const Shape shape = context.shape(context[0]);
+  const Shape repeats = context.integers_in(1);
   if (repeats.size() != shape.size()) throw InputError("it needs one number of repeats for each axis");
   Shape spaced;
   Shape copies;
@@ -116,41 +118,44 @@ NodeId translate_tile(Site& site) {
     copies.insert(copies.end(), {repeats[axis], shape[axis]});
     tiled.push_back(element::Mul{}(repeats[axis], shape[axis]));
   }
-  return site.reshape(site.expand(site.reshape(site[0], spaced), copies), tiled);
+  return context.reshape(context.expand(context.reshape(context[0], spaced), copies), tiled);
 }
 
-NodeId translate_depth_to_space(Site& site) {
+NodeId translate_depth_to_space(NodeContext& context) {
   constexpr std::array<std::string_view, 2> modes{"DCR", "CRD"};
-  const Shape x = site.shape(site[0]);
-  const std::int64_t block = site.integer("blocksize");
+  const Shape x = context.shape(context[0]);
+  const std::int64_t block = context.integer("blocksize");
   if (x.size() != 4 || block < 1 || block > x[1])
     throw InputError(fmt::format("the shape {} has no blocks of size {}", text_of(x), block));
   const std::int64_t depth = x[1] / block / block;
   const NodeId blocks =
-      position_among(modes, site.text("mode", "DCR"), "mode", {}) == 0
-          ? site.permute(site.reshape(site[0], {x[0], block, block, depth, x[2], x[3]}), {0, 3, 4, 1, 5, 2})
-          : site.permute(site.reshape(site[0], {x[0], depth, block, block, x[2], x[3]}), {0, 1, 4, 2, 5, 3});
-  return site.reshape(blocks, {x[0], depth, x[2] * block, x[3] * block});
+      position_among(modes, context.text("mode", "DCR"), "mode", {}) == 0
+          ? context.permute(context.reshape(context[0], {x[0], block, block, depth, x[2], x[3]}),
+                            {0, 3, 4, 1, 5, 2})
+          : context.permute(context.reshape(context[0], {x[0], depth, block, block, x[2], x[3]}),
+                            {0, 1, 4, 2, 5, 3});
+  return context.reshape(blocks, {x[0], depth, x[2] * block, x[3] * block});
 }
 
 }  // namespace
 
 Translators shape_translators() {
-  return {
-      {"Constant", translate_constant},
-      {"ConstantOfShape", translate_constant_of_shape},
-      {"Shape", translate_shape},
-      {"Size",
-       [](Site& site) { return site.constant(tensor_of({}, Shape{element_count(site.shape(site[0]))})); }},
-      {"Range", translate_range},
-      {"Reshape", translate_reshape},
-      {"Flatten", translate_flatten},
-      {"Squeeze", translate_squeeze},
-      {"Unsqueeze", translate_unsqueeze},
-      {"Transpose", translate_transpose},
-      {"Expand", [](Site& site) { return site.expand(site[0], site.integers_in(1)); }},
-      {"Tile", translate_tile},
-      {"DepthToSpace", translate_depth_to_space}};
+  return {{"Constant", translate_constant},
+          {"ConstantOfShape", translate_constant_of_shape},
+          {"Shape", translate_shape},
+          {"Size",
+           [](NodeContext& context) {
+             return context.constant(tensor_of({}, Shape{element_count(context.shape(context[0]))}));
+           }},
+          {"Range", translate_range},
+          {"Reshape", translate_reshape},
+          {"Flatten", translate_flatten},
+          {"Squeeze", translate_squeeze},
+          {"Unsqueeze", translate_unsqueeze},
+          {"Transpose", translate_transpose},
+          {"Expand", [](NodeContext& context) { return context.expand(context[0], context.integers_in(1)); }},
+          {"Tile", translate_tile},
+          {"DepthToSpace", translate_depth_to_space}};
 }
 
 }  // namespace rehearse::detail::model

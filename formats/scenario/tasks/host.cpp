@@ -153,8 +153,8 @@ void Host::set_first_content(const Call& call, std::size_t parameter, Buffer& bu
     buffer.initially = Initially::zero;
     return;
   }
-  const auto* deed = script::as_object<Handle<DeedId>>(call[parameter]);
-  const auto* kernel = deed ? std::get_if<KernelCall>(&deeds_[deed->value].work) : nullptr;
+  const auto* spec = script::as_object<Handle<WorkSpecId>>(call[parameter]);
+  const auto* kernel = spec ? std::get_if<KernelCall>(&work_specs_[spec->value].work) : nullptr;
   const Feed* feed = kernel ? std::get_if<Feed>(&kernel->kernel.function) : nullptr;
   if (!feed || kernel->output != none<BufferId>) call.refuse(parameter, "0, or a `feed` without `out`");
   buffer.initially = Initially::input;

@@ -16,7 +16,7 @@ struct OnRank {
   Rank rank;
   Id id;
 };
-enum class DeedId : std::uint32_t {};
+enum class WorkSpecId : std::uint32_t {};
 enum class ClaimId : std::uint32_t {};
 
 template <>
@@ -26,7 +26,7 @@ inline constexpr std::string_view noun_for<OnRank<LaneId>> = "lane";
 template <>
 inline constexpr std::string_view noun_for<OnRank<BufferId>> = "buffer";
 template <>
-inline constexpr std::string_view noun_for<DeedId> = "piece of work";
+inline constexpr std::string_view noun_for<WorkSpecId> = "piece of work";
 template <>
 inline constexpr std::string_view noun_for<ClaimId> = "claim";
 
@@ -50,7 +50,7 @@ class Host {
     BufferId output = none<BufferId>;
   };
   // What a task can be given as `does`.
-  struct Deed {
+  struct WorkSpec {
     std::variant<KernelCall, Message, Collective, Wait, Free> work;
     Rank rank = none<Rank>;  // Of its buffers.
   };
@@ -72,13 +72,13 @@ class Host {
   Value claim(const Call& call);
   Value finding(const Call& call);
 
-  // deeds.cpp
+  // work_specs.cpp
   void define_kernels();
   void define_calls();
   Work work_of(const Call& call, std::size_t parameter, const ActorBuilder::TaskRequest& task,
                const std::optional<Claim>& claim);
   Work store(Rank rank, const KernelCall& call);
-  Value offer(const Call& call, Deed deed);
+  Value offer(const Call& call, WorkSpec spec);
   static BufferId buffer_at(const Call& call, std::size_t parameter, Rank& rank);
   Value kernel(const Call& call, Function function, std::size_t out_parameter);
   Value scale(const Call& call);
@@ -100,7 +100,7 @@ class Host {
   SourceId source_;
   ActorBuilder actors_;
   std::map<std::string_view, GroupId> groups_;
-  Table<DeedId, Deed> deeds_;
+  Table<WorkSpecId, WorkSpec> work_specs_;
   Table<ClaimId, Claim> claims_;
   std::set<std::pair<Rank, LaneId>> lanes_in_script_order_;
   std::vector<Finding> findings_;

@@ -72,16 +72,18 @@ void Host::define_calls() {
 Work Host::work_of(const Call& call, std::size_t parameter, const ActorBuilder::TaskRequest& task,
                    const std::optional<Claim>& claim) {
   const bool is_batch = script::items_of(call[parameter]) != nullptr;
-  const std::vector<DeedId> ids = is_batch ? all_held_at<DeedId>(call, parameter, "a list of messages")
-                                           : std::vector{held_at<DeedId>(call, parameter)};
+  const std::vector<WorkSpecId> ids = is_batch
+                                          ? all_held_at<WorkSpecId>(call, parameter, "a list of messages")
+                                          : std::vector{held_at<WorkSpecId>(call, parameter)};
   if (ids.empty()) fail("a batch needs at least one message");
-  for (const DeedId id : ids) {
-    if (is_batch && !std::holds_alternative<Message>(deeds_[id].work))
+  for (const WorkSpecId id : ids) {
+    if (is_batch && !std::holds_alternative<Message>(work_specs_[id].work))
       fail("a batch holds only sends and receives");
-    if (deeds_[id].rank != none<Rank> && deeds_[id].rank != task.rank)
-      fail("the task is on rank {}, but its buffers on rank {}", index(task.rank), index(deeds_[id].rank));
+    if (work_specs_[id].rank != none<Rank> && work_specs_[id].rank != task.rank)
+      fail("the task is on rank {}, but its buffers on rank {}", index(task.rank),
+           index(work_specs_[id].rank));
   }
-  const auto& first = deeds_[ids[0]].work;
+  const auto& first = work_specs_[ids[0]].work;
   if (!std::holds_alternative<KernelCall>(first) && (claim || task.cost.value_or(0) != 0))
     fail("only a kernel can have a cost or a claim");
   return std::visit(Overloaded{[&](const KernelCall& written) {
@@ -99,8 +101,8 @@ Work Host::work_of(const Call& call, std::size_t parameter, const ActorBuilder::
                                [&](const Message&) -> Work {
                                  std::vector<Message>& messages = plan_[task.rank].messages;
                                  const auto begin = static_cast<std::uint32_t>(messages.size());
-                                 for (const DeedId id : ids)
-                                   messages.push_back(std::get<Message>(deeds_[id].work));
+                                 for (const WorkSpecId id : ids)
+                                   messages.push_back(std::get<Message>(work_specs_[id].work));
                                  return Exchange{{begin, static_cast<std::uint32_t>(ids.size())}};
                                },
                                [](const auto& work) -> Work { return work; }},
@@ -118,19 +120,19 @@ Work Host::store(Rank rank, const KernelCall& call) {
 }
 
 // In a reference the work happens here and now, unless it is a feed that only says what a buffer starts with.
-Value Host::offer(const Call& call, Deed deed) {
-  const auto* kernel = std::get_if<KernelCall>(&deed.work);
+Value Host::offer(const Call& call, WorkSpec spec) {
+  const auto* kernel = std::get_if<KernelCall>(&spec.work);
   const bool is_first_content = kernel && std::holds_alternative<Feed>(kernel->kernel.function) &&
                                 kernel->output == none<BufferId> && !call.site.is_discarded;
   if (is_reference_ && !is_first_content) {
-    const Work work = kernel ? store(Rank{0}, *kernel) : std::get<Free>(deed.work);
+    const Work work = kernel ? store(Rank{0}, *kernel) : std::get<Free>(spec.work);
     plan_.add(Rank{0}, Task{work, site_of(call)});
     return script::None{};
   }
   if (call.site.is_discarded)
     fail("`{}` does nothing by itself here; give it to a task as `does`", call.function_name());
-  call.heap.budget.spend_keeping(sizeof(Deed) + (kernel ? kernel->inputs.size() * sizeof(BufferId) : 0));
-  return handle(call, deeds_.add(std::move(deed)));
+  call.heap.budget.spend_keeping(sizeof(WorkSpec) + (kernel ? kernel->inputs.size() * sizeof(BufferId) : 0));
+  return handle(call, work_specs_.add(std::move(spec)));
 }
 
 // `rank` is that of the call's other buffers, or none so far.

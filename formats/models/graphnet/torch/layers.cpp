@@ -27,10 +27,10 @@ NodeId images_of(const Arguments& call) {
 
 template <std::size_t axes>
 NodeId torch_conv(const Arguments& call) {
-  const Shape filters = call.site.shape(call.tensor("weight"));
+  const Shape filters = call.context.shape(call.tensor("weight"));
   if (filters.size() != axes + 2) throw InputError(fmt::format("its weight must have {} axes", axes + 2));
-  return convolution(call.site.builder(), images_of<axes>(call), call.tensor("weight"), call.optional("bias"),
-                     torch_window(call, {filters.begin() + 2, filters.end()}, {1}),
+  return convolution(call.context.builder(), images_of<axes>(call), call.tensor("weight"),
+                     call.optional("bias"), torch_window(call, {filters.begin() + 2, filters.end()}, {1}),
                      call.integer("groups", 1));
 }
 
@@ -40,15 +40,15 @@ NodeId torch_pool(const Arguments& call) {
   Arguments::require(!call.has("divisor_override"), "divisor_override");
   const Shape size = call.per_axis("kernel_size", axes, {});
   const Window window = torch_window(call, size, size);
-  return takes_maxima ? max_pool(call.site.builder(), images_of<axes>(call), window)
-                      : average_pool(call.site.builder(), images_of<axes>(call), window,
+  return takes_maxima ? max_pool(call.context.builder(), images_of<axes>(call), window)
+                      : average_pool(call.context.builder(), images_of<axes>(call), window,
                                      call.flag("count_include_pad", true));
 }
 
 // Each result is the mean of its own stretch of the axis. Stretches may overlap, and differ in length.
-NodeId adaptive_means(model::Site& site, NodeId x, std::size_t axis, std::int64_t count) {
+NodeId adaptive_means(model::NodeContext& context, NodeId x, std::size_t axis, std::int64_t count) {
   constexpr std::int64_t most_stretches = 4096;
-  Shape shape = site.shape(x);
+  Shape shape = context.shape(x);
   const std::int64_t length = shape[axis];
   if (count == length) return x;
   Arguments::require(count > 0 && count <= most_stretches && length < std::int64_t{1} << 48, "output_size");
@@ -56,14 +56,14 @@ NodeId adaptive_means(model::Site& site, NodeId x, std::size_t axis, std::int64_
   if (length % count == 0) {
     shape[axis] = length / count;
     shape.insert(shape.begin() + along[0], count);
-    return site.apply("mean", {site.reshape(x, shape)}, {{"axes", Shape{along[0] + 1}}});
+    return context.apply("mean", {context.reshape(x, shape)}, {{"axes", Shape{along[0] + 1}}});
   }
   std::vector<NodeOrNumber> means;
   for (std::int64_t i = 0; i < count; ++i) {
-    const NodeId stretch = site.slice(x, axis, i * length / count, ((i + 1) * length + count - 1) / count);
-    means.emplace_back(site.apply("mean", {stretch}, {{"axes", along}, {"keepdims", 1}}));
+    const NodeId stretch = context.slice(x, axis, i * length / count, ((i + 1) * length + count - 1) / count);
+    means.emplace_back(context.apply("mean", {stretch}, {{"axes", along}, {"keepdims", 1}}));
   }
-  return site.concat(means, axis);
+  return context.concat(means, axis);
 }
 
 template <std::size_t axes>
@@ -71,39 +71,41 @@ NodeId torch_adaptive_pool(const Arguments& call) {
   const Shape counts = call.per_axis("output_size", axes, {});
   NodeId x = call.input();
   for (std::int64_t back = 1; back <= std::ssize(counts); ++back)
-    x = adaptive_means(call.site, x, axis_within(call.shape(), -back), counts[axes - back]);
+    x = adaptive_means(call.context, x, axis_within(call.shape(), -back), counts[axes - back]);
   return x;
 }
 
 NodeId torch_linear(const Arguments& call) {
   const NodeId product =
-      call.site.apply("matmul", {call.input(), call.tensor("weight")}, {{"transpose_b", 1}});
-  return call.has("bias") ? call.site.apply("add", {product, call.tensor("bias")}) : product;
+      call.context.apply("matmul", {call.input(), call.tensor("weight")}, {{"transpose_b", 1}});
+  return call.has("bias") ? call.context.apply("add", {product, call.tensor("bias")}) : product;
 }
 
 NodeId torch_batch_norm(const Arguments& call) {
   Arguments::require(!call.flag("training"), "training");
-  return batch_norm(call.site.builder(), call.input(),
+  return batch_norm(call.context.builder(), call.input(),
                     {call.tensor("running_mean"), call.tensor("running_var"), call.optional("weight"),
                      call.optional("bias")},
                     call.real("eps", 1e-5));
 }
 
 NodeId torch_layer_norm(const Arguments& call) {
-  return layer_norm(call.site.builder(), call.input(),
+  return layer_norm(call.context.builder(), call.input(),
                     {call.integers("normalized_shape"), call.optional("weight"), call.optional("bias"),
                      call.real("eps", 1e-5)});
 }
 
 NodeId torch_group_norm(const Arguments& call) {
-  model::Site& site = call.site;
+  model::NodeContext& context = call.context;
   const Shape shape = call.shape();
   const std::int64_t groups = call.integer("num_groups");
   Arguments::require(groups > 0 && shape[axis_within(shape, 1)] % groups == 0, "num_groups");
-  const NodeId rows = site.reshape(call.input(), {shape[0], groups, -1});
-  NodeId x = site.reshape(site.apply("layer_norm", {rows}, {{"eps", call.real("eps", 1e-5)}}), shape);
-  if (call.has("weight")) x = site.apply("mul", {x, by_channel(site.builder(), call.tensor("weight"), x)});
-  return call.has("bias") ? site.apply("add", {x, by_channel(site.builder(), call.tensor("bias"), x)}) : x;
+  const NodeId rows = context.reshape(call.input(), {shape[0], groups, -1});
+  NodeId x = context.reshape(context.apply("layer_norm", {rows}, {{"eps", call.real("eps", 1e-5)}}), shape);
+  if (call.has("weight"))
+    x = context.apply("mul", {x, by_channel(context.builder(), call.tensor("weight"), x)});
+  return call.has("bias") ? context.apply("add", {x, by_channel(context.builder(), call.tensor("bias"), x)})
+                          : x;
 }
 
 NodeId torch_dropout(const Arguments& call) {
@@ -114,29 +116,29 @@ NodeId torch_dropout(const Arguments& call) {
 
 NodeId torch_embedding(const Arguments& call) {
   Arguments::require(!call.has("max_norm"), "max_norm");
-  return call.site.apply("embedding", {call.input(), call.tensor("weight")});
+  return call.context.apply("embedding", {call.input(), call.tensor("weight")});
 }
 
 NodeId torch_attention(const Arguments& call) {
-  model::Site& site = call.site;
+  model::NodeContext& context = call.context;
   Arguments::require(call.real("dropout_p", 0) == 0, "dropout_p");
-  const NodeId products = site.apply("matmul", {call.input(), call.tensor("key")}, {{"transpose_b", 1}});
-  const Shape shape = site.shape(products);
-  NodeId scores = site.apply("mul", {products, call.real("scale", 1 / std::sqrt(call.shape().back()))});
+  const NodeId products = context.apply("matmul", {call.input(), call.tensor("key")}, {{"transpose_b", 1}});
+  const Shape shape = context.shape(products);
+  NodeId scores = context.apply("mul", {products, call.real("scale", 1 / std::sqrt(call.shape().back()))});
   const auto keep_only = [&](NodeId kept) {
-    scores = site.apply("where", {kept, scores, -double{INFINITY}});
+    scores = context.apply("where", {kept, scores, -double{INFINITY}});
   };
   if (call.flag("is_causal")) {
-    const NodeId rows = site.positions(shape[axis_within(shape, -2)], 1);
-    keep_only(site.apply("le", {site.positions(shape.back()), rows}));
+    const NodeId rows = context.positions(shape[axis_within(shape, -2)], 1);
+    keep_only(context.apply("le", {context.positions(shape.back()), rows}));
   }
   const std::optional<NodeId> mask = call.optional("attn_mask");
-  if (mask && site.dtype(*mask) == DType::boolean) {
+  if (mask && context.dtype(*mask) == DType::boolean) {
     keep_only(*mask);
   } else if (mask) {
-    scores = site.apply("add", {scores, *mask});
+    scores = context.apply("add", {scores, *mask});
   }
-  return site.apply("matmul", {site.apply("softmax", {scores}), call.tensor("value")});
+  return context.apply("matmul", {context.apply("softmax", {scores}), call.tensor("value")});
 }
 
 }  // namespace

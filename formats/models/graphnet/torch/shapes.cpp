@@ -16,21 +16,21 @@ std::int64_t position_within(std::int64_t length, std::int64_t position) {
   return position < 0 ? position + length : position;
 }
 
-NodeId element_along(model::Site& site, NodeId x, std::size_t axis, std::int64_t position) {
-  Shape shape = site.shape(x);
+NodeId element_along(model::NodeContext& context, NodeId x, std::size_t axis, std::int64_t position) {
+  Shape shape = context.shape(x);
   position = position_within(shape[axis], position);
   shape.erase(shape.begin() + as_attribute(axis));
-  return site.reshape(site.slice(x, axis, position, position + 1), shape);
+  return context.reshape(context.slice(x, axis, position, position + 1), shape);
 }
 
-NodeId with_new_axis(model::Site& site, NodeId x, std::size_t axis) {
-  Shape shape = site.shape(x);
+NodeId with_new_axis(model::NodeContext& context, NodeId x, std::size_t axis) {
+  Shape shape = context.shape(x);
   shape.insert(shape.begin() + as_attribute(axis), 1);
-  return site.reshape(x, shape);
+  return context.reshape(x, shape);
 }
 
-NodeId unsqueezed(model::Site& site, NodeId x, std::int64_t axis) {
-  return with_new_axis(site, x, axis_within(Shape(site.shape(x).size() + 1), axis));
+NodeId unsqueezed(model::NodeContext& context, NodeId x, std::int64_t axis) {
+  return with_new_axis(context, x, axis_within(Shape(context.shape(x).size() + 1), axis));
 }
 
 bool is_ellipsis(const Term& term) { return term.kind == Term::Kind::word && term.text == "Ellipsis"; }
@@ -40,12 +40,12 @@ NodeId sliced_along(const Arguments& call, NodeId x, std::size_t axis, const std
     return bounds[which].is_none() ? usual : call.integer_in(bounds[which]);
   };
   Arguments::require(bound(2, 1) > 0, "step");
-  return call.site.slice(x, axis, bound(0, 0), bound(1, call.site.shape(x)[axis]), bound(2, 1));
+  return call.context.slice(x, axis, bound(0, 0), bound(1, call.context.shape(x)[axis]), bound(2, 1));
 }
 
 NodeId listed_rows(const Arguments& call, const std::vector<Term>& rows) {
   const std::int64_t length = call.shape()[axis_within(call.shape(), 0)];
-  return call.site.gather(call.input(), 0, call.site.integers(std::ssize(rows), [&](std::int64_t i) {
+  return call.context.gather(call.input(), 0, call.context.integers(std::ssize(rows), [&](std::int64_t i) {
     Arguments::require(rows[i].kind == Term::Kind::integer, "index");
     return position_within(length, rows[i].integer);
   }));
@@ -53,7 +53,7 @@ NodeId listed_rows(const Arguments& call, const std::vector<Term>& rows) {
 
 // Numbers, slices, `None` and `...`, or else one tensor or list of indices.
 NodeId torch_getitem(const Arguments& call) {
-  model::Site& site = call.site;
+  model::NodeContext& context = call.context;
   const Term& index = call["index"];
   if (index.is_value()) return call.onnx("Gather", {"input", "index"});
   if (index.has_brackets) return listed_rows(call, index.items);
@@ -67,16 +67,16 @@ NodeId torch_getitem(const Arguments& call) {
   std::size_t axis = 0;
   for (const Term& part : parts) {
     if (part.is_none()) {
-      x = with_new_axis(site, x, axis++);
+      x = with_new_axis(context, x, axis++);
     } else if (is_ellipsis(part)) {
       axis += skipped;
     } else if (part.kind == Term::Kind::slice) {
       x = sliced_along(call, x, axis++, part.items);
     } else {
-      Arguments::require(
-          part.kind == Term::Kind::integer || (part.is_value() && site.shape(call.tensor_in(part)).empty()),
-          "index");
-      x = element_along(site, x, axis, call.integer_in(part));
+      Arguments::require(part.kind == Term::Kind::integer ||
+                             (part.is_value() && context.shape(call.tensor_in(part)).empty()),
+                         "index");
+      x = element_along(context, x, axis, call.integer_in(part));
     }
   }
   return x;
@@ -84,25 +84,25 @@ NodeId torch_getitem(const Arguments& call) {
 
 NodeId torch_flatten(const Arguments& call) {
   Shape shape = call.shape();
-  if (shape.empty()) return call.site.reshape(call.input(), {1});
+  if (shape.empty()) return call.context.reshape(call.input(), {1});
   const std::size_t first = call.axis("start_dim", 0);
   const std::size_t last = call.axis("end_dim", -1);
   Arguments::require(first <= last, "end_dim");
   shape[first] = model::count_between(shape, first, last + 1);
   shape.erase(shape.begin() + as_attribute(first) + 1, shape.begin() + as_attribute(last) + 1);
-  return call.site.reshape(call.input(), shape);
+  return call.context.reshape(call.input(), shape);
 }
 
 NodeId torch_squeeze(const Arguments& call) {
   if (!call.has("dim")) return call.onnx("Squeeze", {"input"});
   const std::size_t axis = call.axis("dim");
-  return call.shape()[axis] == 1 ? element_along(call.site, call.input(), axis, 0) : call.input();
+  return call.shape()[axis] == 1 ? element_along(call.context, call.input(), axis, 0) : call.input();
 }
 
 NodeId torch_expand(const Arguments& call) {
   Shape to = call.integers("size");
   std::ranges::replace(to, -1, 1);
-  return call.site.expand(call.input(), to);
+  return call.context.expand(call.input(), to);
 }
 
 NodeId torch_join(const Arguments& call, bool stacks) {
@@ -111,9 +111,9 @@ NodeId torch_join(const Arguments& call, bool stacks) {
   std::vector<NodeOrNumber> parts;
   for (const Term& item : call["tensors"].items) {
     const NodeId part = call.tensor_in(item);
-    parts.emplace_back(stacks ? unsqueezed(call.site, part, axis) : part);
+    parts.emplace_back(stacks ? unsqueezed(call.context, part, axis) : part);
   }
-  return call.site.apply("concat", parts, {{"axis", axis}});
+  return call.context.apply("concat", parts, {{"axis", axis}});
 }
 
 // With `sizes`, or else in parts of one size, of which the last may be shorter.
@@ -129,7 +129,7 @@ NodeId part_along(const Arguments& call, const Shape& sizes, std::int64_t size) 
   if (named < -count || named >= count) throw InputError(fmt::format("there is no part {}", named));
   const std::int64_t part = named < 0 ? named + count : named;
   const std::int64_t start = sizes.empty() ? part * size : std::reduce(sizes.begin(), sizes.begin() + part);
-  return call.site.slice(call.input(), axis, start, start + (sizes.empty() ? size : sizes[part]));
+  return call.context.slice(call.input(), axis, start, start + (sizes.empty() ? size : sizes[part]));
 }
 
 NodeId torch_split(const Arguments& call) {
@@ -144,8 +144,8 @@ NodeId torch_chunk(const Arguments& call) {
 
 NodeId torch_size(const Arguments& call) {
   const Shape shape = call.shape();
-  return call.site.constant(call.has("dim") ? tensor_of({}, Shape{shape[call.axis("dim")]})
-                                            : tensor_of({std::ssize(shape)}, shape));
+  return call.context.constant(call.has("dim") ? tensor_of({}, Shape{shape[call.axis("dim")]})
+                                               : tensor_of({std::ssize(shape)}, shape));
 }
 
 // PyTorch lists both ends of the last axis first.
@@ -171,58 +171,61 @@ NodeId torch_arange(const Arguments& call) {
   const std::int64_t step = call.integer("step", 1);
   constexpr std::int64_t most = std::int64_t{1} << 48;
   Arguments::require(step > 0 && step < most && -most < start && start <= end && end < most, "step");
-  const NodeId range =
-      call.site.integers((end - start + step - 1) / step, [&](std::int64_t i) { return start + i * step; });
-  return call.site.cast(range, call.dtype().value_or(DType::i64));
+  const NodeId range = call.context.integers((end - start + step - 1) / step,
+                                             [&](std::int64_t i) { return start + i * step; });
+  return call.context.cast(range, call.dtype().value_or(DType::i64));
 }
 
 NodeId filled_with(const Arguments& call, double value) {
-  return call.site.expand(call.site.scalar(value, call.dtype().value_or(DType::f32)), call.integers("size"));
+  return call.context.expand(call.context.scalar(value, call.dtype().value_or(DType::f32)),
+                             call.integers("size"));
 }
 
 }  // namespace
 
 TorchFunctions torch_shapes() {
   using Call = const Arguments&;
-  const TorchFunction reshape{
-      "input *shape|size", [](Call call) { return call.site.reshape(call.input(), call.integers("shape")); }};
-  return {{"view", reshape},
-          {"reshape", reshape},
-          {"flatten", {"input start_dim end_dim", torch_flatten}},
-          {"squeeze", {"input dim", torch_squeeze}},
-          {"unsqueeze",
-           {"input dim", [](Call call) { return unsqueezed(call.site, call.input(), call.integer("dim")); }}},
-          {"permute",
-           {"input *dims", [](Call call) { return call.site.permute(call.input(), call.integers("dims")); }}},
-          {"transpose",
-           {"input dim0 dim1",
-            [](Call call) {
-              return call.site.apply("transpose", {call.input()},
-                                     {{"axes", Shape{call.integer("dim0"), call.integer("dim1")}}});
-            }}},
-          {"t", {"input", [](Call call) { return call.site.apply("transpose", {call.input()}); }}},
-          {"expand", {"input *size", torch_expand}},
-          {"getitem", {"input index", torch_getitem}},
-          {"cat", {"tensors dim|axis", [](Call call) { return torch_join(call, false); }}},
-          {"concat", {"tensors dim|axis", [](Call call) { return torch_join(call, false); }}},
-          {"stack", {"tensors dim", [](Call call) { return torch_join(call, true); }}},
-          {"split", {"input size|split_size|split_size_or_sections dim part", torch_split}},
-          {"chunk", {"input chunks dim part", torch_chunk}},
-          {"unbind",
-           {"input dim part",
-            [](Call call) {
-              return element_along(call.site, call.input(), call.axis("dim", 0), call.integer("part"));
-            }}},
-          {"pad", {"input pad mode value", torch_pad}},
-          {"size", {"input dim", torch_size}},
-          {"shape", {"input", torch_size}},
-          {"arange", {"start end step dtype", torch_arange}},
-          {"zeros", {"*size dtype", [](Call call) { return filled_with(call, 0); }}},
-          {"ones", {"*size dtype", [](Call call) { return filled_with(call, 1); }}},
-          {"tensor", {"input dtype", [](Call call) {
-                        return call.site.cast(call.input(),
-                                              call.dtype().value_or(call.site.dtype(call.input())));
-                      }}}};
+  const TorchFunction reshape{"input *shape|size", [](Call call) {
+                                return call.context.reshape(call.input(), call.integers("shape"));
+                              }};
+  return {
+      {"view", reshape},
+      {"reshape", reshape},
+      {"flatten", {"input start_dim end_dim", torch_flatten}},
+      {"squeeze", {"input dim", torch_squeeze}},
+      {"unsqueeze",
+       {"input dim", [](Call call) { return unsqueezed(call.context, call.input(), call.integer("dim")); }}},
+      {"permute",
+       {"input *dims", [](Call call) { return call.context.permute(call.input(), call.integers("dims")); }}},
+      {"transpose",
+       {"input dim0 dim1",
+        [](Call call) {
+          return call.context.apply("transpose", {call.input()},
+                                    {{"axes", Shape{call.integer("dim0"), call.integer("dim1")}}});
+        }}},
+      {"t", {"input", [](Call call) { return call.context.apply("transpose", {call.input()}); }}},
+      {"expand", {"input *size", torch_expand}},
+      {"getitem", {"input index", torch_getitem}},
+      {"cat", {"tensors dim|axis", [](Call call) { return torch_join(call, false); }}},
+      {"concat", {"tensors dim|axis", [](Call call) { return torch_join(call, false); }}},
+      {"stack", {"tensors dim", [](Call call) { return torch_join(call, true); }}},
+      {"split", {"input size|split_size|split_size_or_sections dim part", torch_split}},
+      {"chunk", {"input chunks dim part", torch_chunk}},
+      {"unbind",
+       {"input dim part",
+        [](Call call) {
+          return element_along(call.context, call.input(), call.axis("dim", 0), call.integer("part"));
+        }}},
+      {"pad", {"input pad mode value", torch_pad}},
+      {"size", {"input dim", torch_size}},
+      {"shape", {"input", torch_size}},
+      {"arange", {"start end step dtype", torch_arange}},
+      {"zeros", {"*size dtype", [](Call call) { return filled_with(call, 0); }}},
+      {"ones", {"*size dtype", [](Call call) { return filled_with(call, 1); }}},
+      {"tensor", {"input dtype", [](Call call) {
+                    return call.context.cast(call.input(),
+                                             call.dtype().value_or(call.context.dtype(call.input())));
+                  }}}};
 }
 
 }  // namespace rehearse::detail::graphnet
