@@ -37,6 +37,10 @@ std::string read_letter_file(const std::string& path) {
   return detail::read_file(path, detail::Limits{}.tensor_bytes);
 }
 
+void write_letter_file(const std::string& path, std::string_view bytes) {
+  detail::write_file(path, bytes, detail::FileKind::internal);
+}
+
 // Only the leader gets a result.
 std::optional<Result> do_share(Team& team, std::string_view bytes) {
   team.meet(0);  // Until all have the request, a dismissal would mean the end of the program.
@@ -86,11 +90,10 @@ Result lead_run(Team& team, const std::string& request) {
 }
 
 int answer_request(Team& team, const std::string& folder) try {
-  detail::write_file(folder + "/answer",
-                     encode_result(lead_run(team, read_letter_file(folder + "/request"))));
+  write_letter_file(folder + "/answer", encode_result(lead_run(team, read_letter_file(folder + "/request"))));
   return 0;
 } catch (const std::exception& error) {
-  detail::write_file(folder + "/answer", error.what());
+  write_letter_file(folder + "/answer", error.what());
   return dynamic_cast<const detail::InputError*>(&error) ? bad_input_status : machine_status;
 }
 
@@ -98,8 +101,8 @@ Result run_on_new_ranks(std::uint32_t ranks, const std::string& request) {
   if (const std::uint64_t most = detail::RunOptions{}.processes.most; ranks > most)
     throw InputError(fmt::format("`run` starts at most {} ranks by itself, not {}; use mpirun", most, ranks));
   const detail::TemporaryFolder folder;
-  detail::write_file(folder.path() + "/request", request);
-  detail::write_file(folder.path() + "/answer", "the ranks ended without an answer");
+  write_letter_file(folder.path() + "/request", request);
+  write_letter_file(folder.path() + "/answer", "the ranks ended without an answer");
   const int status = detail::launch_ranks(ranks, {}, {{folder_variable, folder.path()}});
   const std::string answer = read_letter_file(folder.path() + "/answer");
   if (status == bad_input_status) throw InputError(answer);

@@ -4,17 +4,20 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <utf8.h>
 
+#include <algorithm>
 #include <array>
-#include <atomic>
 #include <cerrno>
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <memory>
+#include <random>
+#include <tuple>
 
 #include "base/error.h"
-#include "base/text.h"
+#include "base/file_ledger.h"
 
 namespace rehearse::detail {
 namespace {
@@ -28,35 +31,52 @@ using File = std::unique_ptr<std::FILE, Closer>;
   throw InputError(fmt::format("{}: cannot {} it: {}", path, action, std::strerror(error)));
 }
 
-bool write_all(const std::string& path, std::string_view bytes) {
-  File file(std::fopen(path.c_str(), "wb"));
+bool write_and_close(File file, std::string_view bytes) {
   return file && std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size() &&
          std::fclose(file.release()) == 0;
 }
 
-// Renaming over a symbolic link would replace the link and leave its file as it was.
-std::string behind_links(const std::string& path) {
-  const std::unique_ptr<char, void (*)(void*)> resolved(realpath(path.c_str(), nullptr), std::free);
-  return resolved ? resolved.get() : path;
+// The mode comes before the bytes, so that a private file is at no moment open to others.
+bool write_new_file(const std::string& path, std::string_view bytes, const struct stat* like) {
+  File file(std::fopen(path.c_str(), "wbx"));
+  if (file && like) {
+    // Only a member of the group may keep it, and some file systems have neither groups nor modes.
+    std::ignore = fchown(fileno(file.get()), static_cast<uid_t>(-1), like->st_gid);
+    fchmod(fileno(file.get()), like->st_mode & ALLPERMS);
+  }
+  return write_and_close(std::move(file), bytes);
 }
 
+// As `/dev/stdout` is, once the shell has sent the output to a file.
+bool is_standard_output(const std::string& path) {
+  struct stat status {};
+  return fstat(STDOUT_FILENO, &status) == 0 && file_id_of(path) == FileId{status.st_dev, status.st_ino};
+}
+
+std::string head_of(const std::string& path) {
+  const File file(std::fopen(path.c_str(), "rb"));
+  if (!file) refuse(path, "replace", errno);
+  std::string head(std::size_t{1} << 16U, '\0');
+  head.resize(std::fread(head.data(), 1, head.size(), file.get()));
+  if (std::ferror(file.get()) != 0) refuse(path, "replace", errno);
+  return head;
+}
+
+// What is not valid ends the text with a byte that is then refused at its place.
 std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](std::size_t at) -> char32_t {
-    const auto first = static_cast<unsigned char>(bytes[at]);
-    const auto second = static_cast<unsigned char>(bytes[at + 1]);
-    return big_endian ? first * 256U + second : second * 256U + first;
-  };
-  std::string text;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t character = unit(at);
-    if (character >> 10U == 0x36 && at + 3 < bytes.size() && unit(at + 2) >> 10U == 0x37) {
-      at += 2;
-      character = 0x10000 + ((character & 0x3FFU) << 10U | (unit(at) & 0x3FFU));
-    }
-    append_character(text, character);
+  std::u16string units(bytes.size() / 2, 0);
+  for (std::size_t i = 0; i < units.size(); ++i) {
+    const auto first = static_cast<unsigned char>(bytes[2 * i]);
+    const auto second = static_cast<unsigned char>(bytes[2 * i + 1]);
+    units[i] = static_cast<char16_t>(big_endian ? first * 256U + second : second * 256U + first);
   }
-  if (bytes.size() % 2 != 0) text += '\xFF';  // Half a character, which is then refused at its place.
-  return text;
+  std::string text;
+  try {
+    utf8::utf16to8(units.begin(), units.end(), std::back_inserter(text));
+  } catch (const utf8::exception&) {
+    return text + '\xFF';
+  }
+  return bytes.size() % 2 == 0 ? text : text + '\xFF';
 }
 
 std::string with_unix_line_ends(std::string_view text) {
@@ -71,20 +91,26 @@ std::string with_unix_line_ends(std::string_view text) {
 
 void require_utf8(const SharedSource& source) {
   const std::string_view text = source->text();
-  for (std::size_t at = 0; at < text.size();) {
-    const auto byte = static_cast<unsigned char>(text[at]);
-    const std::size_t length = byte == 0 ? 0 : byte < 0x80 ? 1 : character_length(text.substr(at));
-    if (length == 0) {
-      throw InputError({source, source->location_of(at)},
-                       fmt::format("the byte 0x{:02x} is not UTF-8 text; save the file as UTF-8", byte));
-    }
-    at += length;
-  }
+  const auto invalid = static_cast<std::size_t>(utf8::find_invalid(text.begin(), text.end()) - text.begin());
+  const std::size_t at = std::min(invalid, text.find('\0'));
+  if (at == text.size()) return;
+  throw InputError({source, source->location_of(at)},
+                   fmt::format("the byte 0x{:02x} is not UTF-8 text; save the file as UTF-8",
+                               static_cast<unsigned char>(text[at])));
 }
 
 }  // namespace
 
+void note_input(const std::string& path) {
+  if (FileLedger* ledger = FileLedger::current()) ledger->note_read(path);
+}
+
 std::string read_file(const std::string& path, const Limit& limit) {
+  note_input(path);
+  return read_cached_file(path, limit);
+}
+
+std::string read_cached_file(const std::string& path, const Limit& limit) {
   const File file(std::fopen(path.c_str(), "rb"));
   struct stat status {};
   if (!file || fstat(fileno(file.get()), &status) != 0) refuse(path, "read", errno);
@@ -103,21 +129,42 @@ std::string read_file(const std::string& path, const Limit& limit) {
   return bytes;
 }
 
-void write_file(const std::string& path, std::string_view bytes) {
+void require_replaceable(const std::string& path, FileKind kind) {
+  if (const FileLedger* ledger = FileLedger::current()) ledger->require_free(path, kind);
+  std::error_code missing;
+  if (std::filesystem::is_directory(path, missing)) refuse(path, "write", EISDIR);
+  if (is_standard_output(path)) {
+    if (std::filesystem::is_symlink(path, missing)) return;
+    throw InputError(fmt::format("{}: standard output goes to the same file", path));
+  }
+  if (kind != FileKind::internal && file_id_of(path) && !opens_as(kind, head_of(path))) {
+    throw InputError(fmt::format(
+        "{}: writing there would destroy a file that is not {}; choose another name, or delete it first",
+        path, noun_of(kind)));
+  }
+}
+
+void write_file(const std::string& path, std::string_view bytes, FileKind kind) {
+  require_replaceable(path, kind);
   struct stat status {};
-  if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
-    // A device or a pipe must be written to, never replaced.
-    if (!write_all(path, bytes)) refuse(path, "write", errno);
+  const bool exists = stat(path.c_str(), &status) == 0;
+  if (!exists && errno == ELOOP) refuse(path, "write", ELOOP);
+  if (exists && (!S_ISREG(status.st_mode) || is_standard_output(path))) {
+    // A device, a pipe or the command's own output must be written to, never replaced.
+    File stream(is_standard_output(path) ? fdopen(dup(STDOUT_FILENO), "wb") : std::fopen(path.c_str(), "wb"));
+    if (!write_and_close(std::move(stream), bytes)) refuse(path, "write", errno);
     return;
   }
-  static std::atomic<unsigned> written = 0;
+  // Renaming over a symbolic link would replace the link and leave its file as it was.
   const std::string target = behind_links(path);
-  const std::string partial = fmt::format("{}.{}-{}.partial", target, getpid(), written++);
-  if (!write_all(partial, bytes) || std::rename(partial.c_str(), target.c_str()) != 0) {
+  const std::string partial = fmt::format("{}.{}-{:x}.partial", target, getpid(), std::random_device()());
+  if (!write_new_file(partial, bytes, exists ? &status : nullptr) ||
+      std::rename(partial.c_str(), target.c_str()) != 0) {
     const int error = errno;
     std::remove(partial.c_str());
     refuse(path, "write", error);
   }
+  if (FileLedger* ledger = FileLedger::current()) ledger->note_written(path);
 }
 
 DecodedText decode_text(const std::string& path, std::string_view bytes) {

@@ -1,36 +1,78 @@
 #include "base/parallel.h"
 
-#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <atomic>
 #include <exception>
 #include <thread>
+#include <utility>
 #include <vector>
+
+#include "base/error.h"
+#include "base/time_limit.h"
+#include "base/workers.h"
 
 namespace rehearse::detail {
 namespace {
 
 thread_local std::uint32_t most_threads = 0;  // 0 for every core.
 
-// Scripts count on the usual stack of a main thread. Under `ulimit -s unlimited`, others would get a quarter
-// of that.
-bool start_thread(std::function<void()>& work, std::vector<pthread_t>& threads) {
-  constexpr std::size_t stack_bytes = 8U << 20U;
-  const auto run = [](void* function) -> void* {
-    (*static_cast<std::function<void()>*>(function))();
-    return nullptr;
-  };
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, stack_bytes);
-  pthread_t thread{};
-  const bool has_started = pthread_create(&thread, &attributes, run, &work) == 0;
-  pthread_attr_destroy(&attributes);
-  if (has_started) threads.push_back(thread);
-  return has_started;
-}
+// One call of `in_parallel`. Each worker takes the next i until none is left.
+class ParallelLoop {
+ public:
+  ParallelLoop(std::size_t count, std::uint32_t threads, const std::function<void(std::size_t)>& work)
+      : work_(work),
+        workers_(std::clamp<std::size_t>(threads, 1, count)),
+        share_(std::max(static_cast<std::uint32_t>(threads / workers_), 1U)),
+        errors_(count) {
+    if (most_threads != 0) share_ = std::min(share_, most_threads);
+  }
+
+  void run() {
+    has_forked_.store(true, std::memory_order_release);
+    if (workers_ == 1) {
+      take_work();
+    } else {
+      call_on_workers(
+          workers_, [](void* loop) { static_cast<ParallelLoop*>(loop)->take_work(); }, this);
+    }
+    ENSURE(workers_done_.load(std::memory_order_acquire) == workers_);
+    for (const std::exception_ptr& error : errors_) {
+      if (error) std::rethrow_exception(error);
+    }
+  }
+
+ private:
+  void take_work() {
+    ENSURE(has_forked_.load(std::memory_order_acquire));
+    const TimeLimit time_limit(deadline_);
+    const std::uint32_t outer = std::exchange(most_threads, share_);
+    for (std::size_t i = take_next(); i < errors_.size(); i = take_next()) {
+      try {
+        work_(i);
+      } catch (...) {
+        errors_[i] = std::current_exception();
+        next_.store(errors_.size(), std::memory_order_relaxed);  // Every lower i has been taken already.
+      }
+    }
+    most_threads = outer;
+    workers_done_.fetch_add(1, std::memory_order_release);
+  }
+
+  // Relaxed, so that it hides no race between two calls of `work` from ThreadSanitizer.
+  std::size_t take_next() { return next_.fetch_add(1, std::memory_order_relaxed); }
+
+  const std::function<void(std::size_t)>& work_;
+  std::size_t workers_;
+  std::uint32_t share_;
+  TimeLimit::Deadline deadline_ = TimeLimit::deadline();
+  std::vector<std::exception_ptr> errors_;
+  std::atomic<std::size_t> next_ = 0;
+  // oneTBB orders the fork and the join already, but out of ThreadSanitizer's sight. These repeat that order.
+  std::atomic<bool> has_forked_ = false;
+  std::atomic<std::size_t> workers_done_ = 0;
+};
 
 }  // namespace
 
@@ -42,29 +84,7 @@ std::uint32_t core_count() {
 
 void in_parallel(std::size_t count, std::uint32_t threads, const std::function<void(std::size_t)>& work) {
   if (count == 1) return work(0);
-  std::vector<std::exception_ptr> errors(count);
-  std::atomic<std::size_t> next = 0;
-  const std::size_t workers = std::min<std::size_t>(threads, count);
-  std::function<void()> take_work = [&] {
-    const ThreadLimit share(static_cast<std::uint32_t>(threads / std::max<std::size_t>(workers, 1)));
-    for (std::size_t i = next++; i < count; i = next++) {
-      try {
-        work(i);
-      } catch (...) {
-        errors[i] = std::current_exception();
-        next = count;
-      }
-    }
-  };
-  std::vector<pthread_t> others;
-  others.reserve(workers);
-  // If one cannot start, the rest share the work.
-  while (others.size() + 1 < workers && start_thread(take_work, others)) continue;
-  take_work();
-  for (const pthread_t other : others) pthread_join(other, nullptr);
-  for (const std::exception_ptr& error : errors) {
-    if (error) std::rethrow_exception(error);
-  }
+  if (count > 1) ParallelLoop(count, threads, work).run();
 }
 
 ThreadLimit::ThreadLimit(std::uint32_t threads) : outer_(most_threads) {
@@ -74,7 +94,7 @@ ThreadLimit::ThreadLimit(std::uint32_t threads) : outer_(most_threads) {
 ThreadLimit::~ThreadLimit() { most_threads = outer_; }
 
 std::uint32_t threads_for(std::uint64_t acts) {
-  // A pass over fewer takes about as long as starting a thread.
+  // A pass over fewer takes about as long as waking a thread.
   constexpr std::uint64_t acts_for_a_thread = 8192;
   if (acts < 2 * acts_for_a_thread) return 1;
   const std::uint32_t most = most_threads == 0 ? core_count() : most_threads;

@@ -10,7 +10,7 @@ namespace rehearse::detail {
 namespace {
 
 struct QuantityUnit {
-  std::string_view name;
+  std::string name;
   double size;
 };
 
@@ -19,19 +19,28 @@ struct QuantityUnits {
   std::vector<QuantityUnit> only_read;
 };
 
+QuantityUnits units_of_bytes(const std::string& suffix) {
+  QuantityUnits units{{{"B", 1}, {"kB", 1e3}, {"MB", 1e6}, {"GB", 1e9}, {"TB", 1e12}},
+                      {{"KB", 1e3}, {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}}};
+  for (QuantityUnit& unit : units.written) unit.name += suffix;
+  for (QuantityUnit& unit : units.only_read) unit.name += suffix;
+  return units;
+}
+
+QuantityUnits reading_also(QuantityUnits units, std::initializer_list<QuantityUnit> more) {
+  units.only_read.insert(units.only_read.end(), more);
+  return units;
+}
+
 QuantityUnits units_of(Quantity quantity) {
   if (quantity == Quantity::time)
     return {{{"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}}, {{"\u00b5s", 1e-6}, {"\u03bcs", 1e-6}}};
+  if (quantity == Quantity::wait)
+    return reading_also(units_of(Quantity::time), {{"m", 60}, {"min", 60}, {"h", 3600}});
+  if (quantity == Quantity::size) return reading_also(units_of_bytes(""), {{"", 1}});
   if (quantity == Quantity::bandwidth) {
-    return {{{"B/s", 1}, {"kB/s", 1e3}, {"MB/s", 1e6}, {"GB/s", 1e9}, {"TB/s", 1e12}},
-            {{"KiB/s", 0x1p10},
-             {"MiB/s", 0x1p20},
-             {"GiB/s", 0x1p30},
-             {"TiB/s", 0x1p40},
-             {"Mbit/s", 1e6 / 8},
-             {"Gbit/s", 1e9 / 8},
-             {"Gb/s", 1e9 / 8},
-             {"Tbit/s", 1e12 / 8}}};
+    return reading_also(units_of_bytes("/s"),
+                        {{"Mbit/s", 1e6 / 8}, {"Gbit/s", 1e9 / 8}, {"Gb/s", 1e9 / 8}, {"Tbit/s", 1e12 / 8}});
   }
   return {{{"FLOP/s", 1},
            {"kFLOP/s", 1e3},
@@ -58,6 +67,12 @@ std::optional<double> quantity_in(std::string_view text, Quantity quantity) {
     }
   }
   return std::nullopt;
+}
+
+std::optional<std::uint64_t> bytes_in(std::string_view text) {
+  const std::optional<double> bytes = quantity_in(text, Quantity::size);
+  if (!bytes || *bytes > 0x1p53) return std::nullopt;
+  return static_cast<std::uint64_t>(*bytes);
 }
 
 std::string quantity_text(double value, Quantity quantity, int digits) {

@@ -1,24 +1,16 @@
 #include "base/text.h"
 
 #include <fmt/core.h>
+#include <utf8.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
-#include <charconv>
+#include <iterator>
 
 namespace rehearse::detail {
 namespace {
 
 bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U; }
-
-char32_t decode(std::string_view character) {
-  const auto first = static_cast<unsigned char>(character[0]);
-  char32_t value = character.size() == 1 ? first : first & (0x7FU >> character.size());
-  for (const char byte : character.substr(1))
-    value = value << 6U | (static_cast<unsigned char>(byte) & 0x3FU);
-  return value;
-}
 
 // Includes the marks that reverse the direction of text, which can make a line read as another, and the two
 // characters that XML forbids.
@@ -51,25 +43,22 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 std::size_t character_length(std::string_view text) {
   if (text.empty()) return 0;
-  const auto first = static_cast<unsigned char>(text[0]);
-  if (first < 0x80) return 1;
-  if (first < 0xC2 || first > 0xF4) return 0;
-  const std::size_t length = first < 0xE0 ? 2 : first < 0xF0 ? 3 : 4;
-  if (text.size() < length || !std::ranges::all_of(text.substr(1, length - 1), continues_character)) return 0;
-  const char32_t value = decode(text.substr(0, length));
-  const bool overlong = (length == 3 && value < 0x800) || (length == 4 && value < 0x10000);
-  return overlong || value > 0x10FFFF || (value >= 0xD800 && value < 0xE000) ? 0 : length;
+  if (static_cast<unsigned char>(text[0]) < 0x80) return 1;
+  constexpr std::size_t longest = 4;
+  const std::string_view head = text.substr(0, longest);
+  if (utf8::find_invalid(head.begin(), head.end()) == head.begin()) return 0;
+  auto end = head.begin();
+  utf8::unchecked::next(end);
+  return static_cast<std::size_t>(end - head.begin());
 }
 
+// Not `utf8::distance`, which throws on the bytes that a file's name or a model's names may have.
 std::size_t character_count(std::string_view text) {
   return text.size() - static_cast<std::size_t>(std::ranges::count_if(text, continues_character));
 }
 
 void append_character(std::string& text, char32_t character) {
-  const unsigned following = character < 0x80 ? 0 : character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
-  const unsigned lead = following == 0 ? 0 : 0xFF80U >> following;
-  text += static_cast<char>(lead | character >> (6 * following));
-  for (unsigned i = following; i-- > 0;) text += static_cast<char>(0x80U | (character >> (6 * i) & 0x3FU));
+  utf8::append(character, std::back_inserter(text));
 }
 
 std::string printable(std::string_view text) {
@@ -77,7 +66,8 @@ std::string printable(std::string_view text) {
   while (!text.empty()) {
     const std::size_t length = character_length(text);
     const std::string_view character = text.substr(0, std::max<std::size_t>(length, 1));
-    const auto value = static_cast<std::uint32_t>(decode(character));
+    const std::uint32_t value = length == 0 ? static_cast<unsigned char>(character[0])
+                                            : utf8::unchecked::peek_next(character.begin());
     if (length != 0 && !is_control(value)) {
       result += character;
     } else {
@@ -104,29 +94,6 @@ std::string shell_word(std::string_view text) {
   std::string word = "'";
   for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
   return word + "'";
-}
-
-std::optional<std::uint64_t> bytes_in(std::string_view text) {
-  constexpr std::array<std::pair<std::string_view, double>, 11> units{{{"", 1},
-                                                                       {"B", 1},
-                                                                       {"kB", 1e3},
-                                                                       {"KB", 1e3},
-                                                                       {"MB", 1e6},
-                                                                       {"GB", 1e9},
-                                                                       {"TB", 1e12},
-                                                                       {"KiB", 0x1p10},
-                                                                       {"MiB", 0x1p20},
-                                                                       {"GiB", 0x1p30},
-                                                                       {"TiB", 0x1p40}}};
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  text.remove_prefix(static_cast<std::size_t>(end - text.data()));
-  if (text.starts_with(' ')) text.remove_prefix(1);
-  for (const auto& [unit, bytes] : units) {
-    if (error == std::errc() && text == unit && number >= 0 && number * bytes <= 0x1p53)
-      return static_cast<std::uint64_t>(number * bytes);
-  }
-  return std::nullopt;
 }
 
 std::string with_commas(std::uint64_t number) {

@@ -23,9 +23,6 @@ std::string ticked(std::string_view name);
 // One word for a POSIX shell.
 std::string shell_word(std::string_view text);
 
-// "4096", "1.5 MB" or "80GiB" as a number of bytes.
-std::optional<std::uint64_t> bytes_in(std::string_view text);
-
 std::string with_commas(std::uint64_t number);
 // "1 rank", "2 ranks". `plural` is for the nouns that do not just take an s.
 std::string counted(std::uint64_t number, std::string_view noun, std::string_view plural = {});

@@ -17,7 +17,7 @@ int calibrate_and_print(const Arguments& arguments) {
         const std::optional<Hardware> hardware = calibrate_on_team(team);
         if (!hardware) return exit_success;
         const std::string text = cluster_file_text(*hardware);
-        if (arguments.out_path) write_file(*arguments.out_path, text);
+        if (arguments.out_path) write_file(*arguments.out_path, text, FileKind::cluster);
         print(arguments.json ? plan_as_json("cluster", text) : text);
         return exit_success;
       });

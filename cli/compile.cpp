@@ -14,7 +14,7 @@ int compile(const Arguments& arguments) {
   require_different_files(path, arguments.out_path);
   const std::string text =
       compile_file(path, arguments.options, arguments.dot ? PlanFormat::dot : PlanFormat::tasks);
-  if (arguments.out_path) write_file(*arguments.out_path, text);
+  if (arguments.out_path) write_file(*arguments.out_path, text, FileKind::printed_plan);
   if (arguments.json) {
     print(plan_as_json(arguments.dot ? "dot" : "tasks", text));
   } else if (!arguments.out_path) {

@@ -3,9 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
+#include <cctype>
 #include <charconv>
-#include <cmath>
 
 #include "base/error.h"
 #include "base/quantity.h"
@@ -16,17 +15,11 @@ namespace rehearse::detail {
 namespace {
 
 SearchBudget budget_in(const std::string& value) {
-  constexpr std::array<std::pair<std::string_view, double>, 4> units{
-      {{"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}}};
   constexpr double most_seconds = 1e9;
   if (!value.empty() && value.find_first_not_of("0123456789") == std::string::npos)
     return {.runs = whole_number("--budget", value, 1)};
-  double number = 0;
-  const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
-  for (const auto& [unit, seconds] : units) {
-    if (error == std::errc() && unit == end && number > 0)
-      return {.seconds = std::min(number * seconds, most_seconds)};
-  }
+  if (const auto seconds = quantity_in(value, Quantity::wait); seconds && *seconds > 0)
+    return {.seconds = std::min(*seconds, most_seconds)};
   throw InputError(
       fmt::format("--budget needs a number of runs, or a time such as 30s, 5m or 2h, not {}", ticked(value)));
 }
@@ -213,15 +206,13 @@ std::uint64_t whole_number(std::string_view flag, const std::string& value, std:
 }
 
 double seconds_in(std::string_view flag, const std::string& value, bool may_be_zero) {
-  if (const auto seconds = quantity_in(value, Quantity::time); seconds && *seconds > 0) return *seconds;
-  double number = 0;
-  const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
-  const bool is_in_range = std::isfinite(number) && (number > 0 || (number == 0 && may_be_zero));
-  if (error != std::errc() || end != value.data() + value.size() || !is_in_range) {
+  const bool has_unit = !value.empty() && std::isalpha(static_cast<unsigned char>(value.back())) != 0;
+  const std::optional<double> seconds = quantity_in(has_unit ? value : value + "s", Quantity::wait);
+  if (!seconds || (*seconds == 0 && !may_be_zero)) {
     throw InputError(fmt::format("{} needs a number of seconds, {}, not {}", flag,
                                  may_be_zero ? "0 or more" : "above 0", ticked(value)));
   }
-  return number;
+  return *seconds;
 }
 
 std::pair<std::string, std::string> name_and_value(std::string_view flag, const std::string& value) {

@@ -90,8 +90,8 @@ int present(const Result& result, const Arguments& arguments) {
     if (!text.empty()) print(text + "\n");
     if (text.empty() && timeline) print("note: the timeline does not fit here; --report draws it\n\n");
   }
-  if (report) write_file(*report, as_html(result, command_line(arguments)));
-  if (perfetto) write_file(*perfetto, as_perfetto(result));
+  if (report) write_file(*report, as_html(result, command_line(arguments)), FileKind::page);
+  if (perfetto) write_file(*perfetto, as_perfetto(result), FileKind::perfetto);
   return print_result(result, arguments.json);
 }
 

@@ -18,7 +18,7 @@ int run_tests(const Arguments& arguments) {
     tests.push_back(test_file(path, arguments.options));
     if (!arguments.json) print(as_text(tests.back(), paint_for(stdout)));
   }
-  if (arguments.junit_path) write_file(*arguments.junit_path, as_junit(tests));
+  if (arguments.junit_path) write_file(*arguments.junit_path, as_junit(tests), FileKind::junit);
   print(arguments.json ? as_json(tests) : summary_of(tests));
   if (!std::ranges::all_of(tests, [](const TestResult& test) { return test.result.has_value(); }))
     return exit_bad_input;

@@ -73,7 +73,7 @@ Result capture_script(std::span<const std::string> command, const CaptureOptions
   require_different_files(command[0], capture.recording_path);
   require_different_files(command[0], options.trace_path);
   const Recording recording = record_script(command, capture, options.read.limits.file_bytes);
-  if (capture.recording_path) write_file(*capture.recording_path, recording.scenario);
+  if (capture.recording_path) write_file(*capture.recording_path, recording.scenario, FileKind::recording);
 
   const auto source =
       std::make_shared<const Source>(capture.recording_path.value_or("recording.yaml"), recording.scenario);

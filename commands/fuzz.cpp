@@ -92,7 +92,12 @@ std::optional<Breach> try_recipe(const Family& family, const Recipe& recipe, con
 FuzzSummary::Failure failure_of(std::uint64_t number, const Breach& breach, const Case& made,
                                 const JobOptions& options) {
   FuzzSummary::Failure failure{number, breach.property, breach.message, made.text};
-  if (options.shrink_path) write_file(failure.path = *options.shrink_path, made.text);
+  if (options.shrink_path) {
+    // The heading lets a later run know the file as its own. A schedule has no place for one.
+    const std::string heading =
+        made.is_schedule ? "" : fmt::format("# Shrunk from case {} of `rehearse fuzz`.\n", number);
+    write_file(failure.path = *options.shrink_path, heading + made.text, FileKind::shrunk_scenario);
+  }
   try {
     if (!options.shrink_path) failure.path = keep_in_cache(made.text, made.is_schedule ? ".csv" : ".yaml");
   } catch (const InputError&) {

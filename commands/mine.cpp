@@ -132,7 +132,7 @@ class Miner {
     text += cutter.scenario_for(nodes);
     const std::filesystem::path folder = std::filesystem::path(summary_.folder) / subgraph.folder();
     make_folder(folder);
-    write_file(folder / "scenario.yaml", text);
+    write_file(folder / "scenario.yaml", text, FileKind::mined_scenario);
   }
 
   Limits limits_;

@@ -128,7 +128,8 @@ void write_shrunk(const Job& job, Model model, const std::vector<std::string>& c
   const Plan& plan = shrunk->job.plan;
   write_file(*options.shrink_path,
              fmt::format("{}expect: {}\n{}", heading_of(*shrunk, changes), name_of(shrunk->finding.kind),
-                         as_tasks_scenario(shrunk->job, std::array{model})));
+                         as_tasks_scenario(shrunk->job, std::array{model})),
+             FileKind::shrunk_scenario);
   result.shrunk = {*options.shrink_path, result.checked.tasks, 0, result.checked.ranks,
                    static_cast<std::uint32_t>(plan.ranks.size())};
   for (const RankPlan& rank : plan.ranks) result.shrunk->tasks += rank.tasks.size();

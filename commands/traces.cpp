@@ -53,7 +53,7 @@ std::string keep_in_cache(const std::string& bytes, std::string_view ending) {
   std::error_code reported_by_the_write;
   fs::create_directories(folder, reported_by_the_write);
   const fs::path path = folder / fmt::format("{:012x}{}", hash_bytes(bytes) >> 16U, ending);
-  write_file(path.string(), bytes);
+  write_file(path.string(), bytes, FileKind::internal);
   prune(folder, path);
   return path.string();
 }
@@ -61,7 +61,7 @@ std::string keep_in_cache(const std::string& bytes, std::string_view ending) {
 void save_trace(const Trace& trace, const std::optional<std::string>& path, Result& result) {
   const std::string bytes = encode_trace(trace);
   if (path) {
-    write_file(*path, bytes);
+    write_file(*path, bytes, FileKind::trace);
     result.trace_path = path;
     return;
   }

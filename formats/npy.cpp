@@ -239,7 +239,7 @@ void write_npy(const std::string& path, const Tensor& tensor) {
   bytes += {'\1', '\0', static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)};
   bytes += header;
   bytes.append(reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size());
-  write_file(path, bytes);
+  write_file(path, bytes, FileKind::tensor);
 }
 
 }  // namespace rehearse::detail

@@ -47,15 +47,15 @@ class Budget {
   explicit Budget(const Limits& limits);
 
   void spend(std::uint64_t steps) {
-    require(steps, "the script");
-    steps_left_ -= steps;
+    if (steps > steps_to_next_look_) look_at_limits(steps);
+    steps_to_next_look_ -= steps;
   }
   void spend_keeping(std::size_t bytes) { spend(bytes / bytes_per_step); }
   // For work, such as a search, that reads much and makes little.
   void spend_reading(std::size_t bytes) { spend(bytes / 16); }
   // Refuses now what is sure to run out later.
   void require(std::uint64_t steps, std::string_view subject) const {
-    if (steps > steps_left_) run_out(subject);
+    if (steps > steps_to_next_look_ + steps_after_it_) run_out(subject);
   }
   // The limit on nesting can be raised, but the stack cannot.
   void check_stack() const {
@@ -66,11 +66,16 @@ class Budget {
   static std::uintptr_t stack_position() {
     return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
   }
+  // Refuses a script that is out of steps or of time, and else makes room for these steps and some more.
+  void look_at_limits(std::uint64_t steps);
+  void set_next_look(std::uint64_t steps);
   [[noreturn]] void run_out(std::string_view subject) const;
 
   Limit steps_;
   Limit nesting_;
-  std::uint64_t steps_left_;
+  // What is left is in two parts, so that a step costs one comparison and the clock is seldom read.
+  std::uint64_t steps_to_next_look_ = 0;
+  std::uint64_t steps_after_it_;
   std::uint64_t depth_ = 0;
   std::uintptr_t stack_floor_;
 };

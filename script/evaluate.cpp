@@ -25,6 +25,12 @@ Value Interpreter::evaluate_node(const Expression& expression, Frame& frame) {
   }
 }
 
+bool Interpreter::is_met(const Expression& condition, Frame& frame) try {
+  return is_true(evaluate(condition, frame));
+} catch (const Fault& fault) {
+  refuse(condition.site.location, fault);
+}
+
 Value Interpreter::evaluate(const Literal& node, const CallSite& /*site*/, Frame& /*frame*/) {
   return node.value;
 }
@@ -128,9 +134,7 @@ Value Interpreter::evaluate(const Comprehension& node, const CallSite& /*site*/,
 // Binds the next combination of items that passes the conditions, if there is one.
 bool Interpreter::advance(Loops& loops) {
   const std::vector<Comprehension::Loop>& clauses = loops.comprehension->loops;
-  const auto passes = [&](const Expression* condition) {
-    return is_true(evaluate(*condition, *loops.frame));
-  };
+  const auto passes = [&](const Expression* condition) { return is_met(*condition, *loops.frame); };
   while (!loops.cursors.empty()) {
     const std::size_t depth = loops.cursors.size();
     Value item;
@@ -151,7 +155,7 @@ Value Interpreter::evaluate(const Unary& node, const CallSite& site, Frame& fram
 }
 
 Value Interpreter::evaluate(const Not& node, const CallSite& /*site*/, Frame& frame) {
-  return !is_true(evaluate(*node.operand, frame));
+  return !is_met(*node.operand, frame);
 }
 
 Value Interpreter::evaluate(const Binary& node, const CallSite& site, Frame& frame) {
@@ -181,7 +185,7 @@ Value Interpreter::evaluate(const Comparison& node, const CallSite& /*site*/, Fr
 }
 
 Value Interpreter::evaluate(const Conditional& node, const CallSite& /*site*/, Frame& frame) {
-  return evaluate(is_true(evaluate(*node.condition, frame)) ? *node.if_true : *node.if_false, frame);
+  return evaluate(is_met(*node.condition, frame) ? *node.if_true : *node.if_false, frame);
 }
 
 Value Interpreter::evaluate(const Index& node, const CallSite& /*site*/, Frame& frame) {
@@ -189,9 +193,9 @@ Value Interpreter::evaluate(const Index& node, const CallSite& /*site*/, Frame& 
   return item_at(heap_, container, evaluate(*node.index, frame));
 }
 
-Value Interpreter::evaluate(const Slice& node, const CallSite& /*site*/, Frame& frame) {
+Value Interpreter::evaluate(const Slice& node, const CallSite& site, Frame& frame) {
   const Value sequence = evaluate(*node.sequence, frame);
-  return slice_of(heap_, sequence, bounds_of(node, frame));
+  return slice_of(heap_, sequence, bounds_of(node, frame), site);
 }
 
 Bounds Interpreter::bounds_of(const Slice& node, Frame& frame) {

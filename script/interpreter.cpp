@@ -106,7 +106,7 @@ Flow Interpreter::execute(const Update& node, Frame& frame) {
   } else if (const auto* slice = std::get_if<Slice>(&binary.left->node)) {
     const Value sequence = evaluate(*slice->sequence, frame);
     const Bounds bounds = bounds_of(*slice, frame);
-    set_slice(heap_, sequence, bounds, updated(slice_of(heap_, sequence, bounds)));
+    set_slice(heap_, sequence, bounds, updated(slice_of(heap_, sequence, bounds, binary.left->site)));
   } else {
     assign(*binary.left, updated(evaluate(*binary.left, frame)), frame);
   }
@@ -115,7 +115,7 @@ Flow Interpreter::execute(const Update& node, Frame& frame) {
 
 Flow Interpreter::execute(const If& node, Frame& frame) {
   for (const auto& [condition, body] : node.branches) {
-    if (is_true(evaluate(*condition, frame))) return execute(body, frame);
+    if (is_met(*condition, frame)) return execute(body, frame);
   }
   return execute(node.otherwise, frame);
 }
@@ -148,7 +148,7 @@ Flow Interpreter::execute(const With& node, Frame& frame) {
 }
 
 Flow Interpreter::execute(const Assert& node, Frame& frame) {
-  if (is_true(evaluate(*node.condition, frame))) return Flow::onward;
+  if (is_met(*node.condition, frame)) return Flow::onward;
   if (!node.message) fail("the assertion failed");
   const Value message = evaluate(*node.message, frame);
   const auto* string = as<const String>(message);

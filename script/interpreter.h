@@ -87,6 +87,7 @@ class Interpreter {
     return evaluate_node(expression, frame);
   }
   Value evaluate_node(const Expression& expression, Frame& frame);
+  bool is_met(const Expression& condition, Frame& frame);
   static Value evaluate(const Literal& node, const CallSite& site, Frame& frame);
   Value evaluate(const Name& node, const CallSite& site, Frame& frame);
   Value evaluate(const Template& node, const CallSite& site, Frame& frame);

@@ -83,6 +83,8 @@ std::optional<Value> any_operation(Heap& heap, BinaryOperator operation, Value l
   return both;
 }
 
+bool is_handle(Value value) { return is<Object*>(value) && as<Object>(value)->is_handle(); }
+
 std::partial_ordering order_of(Budget& budget, Value left, Value right) {
   const auto first = left.get_if<std::int64_t>();
   const auto second = right.get_if<std::int64_t>();
@@ -132,8 +134,8 @@ bool holds(Heap& heap, Relation relation, Value left, Value right) {
   switch (relation) {
     case Relation::equal:
     case Relation::not_equal:
-      // What a buffer or a tensor holds is not known while the script runs.
-      if (is<Object*>(left) != is<Object*>(right) && (as_number(left) || as_number(right))) {
+      // A handle is never equal to a number, so the script meant something else.
+      if ((is_handle(left) && as_number(right)) || (as_number(left) && is_handle(right))) {
         fail("a script cannot compare {} with {}", a_type(left), a_type(right));
       }
       return equal(heap.budget, left, right) == (relation == Relation::equal);

@@ -192,7 +192,10 @@ void set_item(Value container, Value index, Value item) {
   list->items[position_in(container, index)] = item;
 }
 
-Value slice_of(Heap& heap, Value sequence, const Bounds& bounds) {
+Value slice_of(Heap& heap, Value sequence, const Bounds& bounds, const CallSite& site) {
+  if (auto* object = as<Object>(sequence)) {
+    if (const auto part = object->slice(bounds, site)) return *part;
+  }
   const Range positions = positions_of(heap, sequence, bounds);
   if (const List* list = as<List>(sequence)) return heap.list(take(heap, list->items, positions));
   if (const auto* tuple = as<const Tuple>(sequence)) return heap.tuple(take(heap, tuple->items, positions));

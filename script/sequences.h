@@ -71,13 +71,7 @@ std::size_t position_in(Value sequence, Value index);
 Value item_at(Heap& heap, Value container, Value index);
 void set_item(Value container, Value index, Value item);
 
-// Each is an int or None.
-struct Bounds {
-  Value start;
-  Value stop;
-  Value step;
-};
-Value slice_of(Heap& heap, Value sequence, const Bounds& bounds);
+Value slice_of(Heap& heap, Value sequence, const Bounds& bounds, const CallSite& site);
 void set_slice(Heap& heap, Value sequence, const Bounds& bounds, Value items);
 
 }  // namespace rehearse::detail::script

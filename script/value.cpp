@@ -19,6 +19,20 @@ std::optional<long double> as_exact_number(Value value) {
   return as_number(value);
 }
 
+bool is_tensor_like(Value value) { return is<Object*>(value) && !as<Object>(value)->is_handle(); }
+
+// PyTorch compares a tensor's elements with anything but None or a str.
+void require_comparable(Value left, Value right) {
+  const auto is_apart = [](Value value) { return is<None>(value) || is<const String*>(value); };
+  if (is_apart(left) || is_apart(right)) return;
+  if (is_tensor_like(left) || is_tensor_like(right)) {
+    fail(
+        "a script cannot compare {} with {}, since it does not see what {} holds; `is` tells whether two "
+        "are the same one, as in `any(x is y for y in ys)`",
+        a_type(left), a_type(right), a_type(is_tensor_like(left) ? left : right));
+  }
+}
+
 bool equal_dicts(Budget& budget, const Dict& left, const Dict& right) {
   if (left.size() != right.size()) return false;
   std::size_t position = 0;
@@ -63,6 +77,12 @@ bool is_true(Value value) {
   if (const auto flag = value.get_if<bool>()) return *flag;
   if (const auto number = as_number(value)) return *number != 0;
   if (const auto length = length_of(value)) return *length != 0;
+  if (is_tensor_like(value)) {
+    fail(
+        "{0} is neither true nor false, since a script does not see what it holds; write `x is not None` to "
+        "ask whether there is {0}",
+        a_type(value));
+  }
   return !is<None>(value);
 }
 
@@ -79,6 +99,7 @@ const Values* items_of(Value value) {
 
 bool equal(Budget& budget, Value left, Value right) {
   budget.spend(1);
+  if (is<Object*>(left) || is<Object*>(right)) require_comparable(left, right);
   if (const auto number = as_exact_number(left)) return number == as_exact_number(right);
   if (is<const View*>(left) || is<const View*>(right)) fail("compare a dict's view as a list: `list(...)`");
   if (left.index() != right.index()) return false;
@@ -141,6 +162,8 @@ std::uint64_t hash_of(Budget& budget, Value value) {
     return hash;
   }
   if (length_of(value)) fail("{} cannot be a key of a dict; a tuple can", a_type(value));
+  if (is_tensor_like(value))
+    fail("{} cannot be a key of a dict; use its name or its position", a_type(value));
   return std::hash<Object*>()(as<Object>(value));
 }
 

@@ -133,6 +133,13 @@ struct CallSite {
   std::string_view variable;  // The name that its result is directly assigned to, if any.
 };
 
+// Of `x[start:stop:step]`. Each is None where it is left out.
+struct Bounds {
+  Value start;
+  Value stop;
+  Value step;
+};
+
 // A host's own kind of value, made in the `Heap`. Each default says that it has no such ability.
 class Object {
  public:
@@ -149,6 +156,14 @@ class Object {
     return std::nullopt;
   }
   virtual std::optional<Value> attribute(std::string_view /*name*/) { return std::nullopt; }
+  // The bounds are as the script gave them, so they may be of any type.
+  virtual std::optional<Value> slice(const Bounds& /*bounds*/, const CallSite& /*site*/) {
+    return std::nullopt;
+  }
+  // An object stands for a tensor unless it says otherwise. What a tensor holds is not known while the script
+  // runs, so it is neither true nor false, and neither equal nor unequal to another. A mere handle is true,
+  // and equal only to itself.
+  virtual bool is_handle() const { return false; }
 
  protected:
   ~Object() = default;

@@ -25,7 +25,7 @@ class Scratch {
   const std::string& folder() const { return folder_; }
   std::string path(const std::string& name) const { return folder_ + "/" + name; }
   std::string write(const std::string& name, std::string_view bytes) const {
-    write_file(path(name), bytes);
+    write_file(path(name), bytes, FileKind::internal);
     return path(name);
   }
 

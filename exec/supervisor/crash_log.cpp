@@ -40,7 +40,7 @@ CrashLogHead& head_of(std::span<std::byte> region) { return *reinterpret_cast<Cr
 bool CrashLog::make(const std::string& path, std::string_view trace, const Plan& plan) try {
   struct stat status {};
   if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) return false;
-  write_file(path, trace);
+  write_file(path, trace, FileKind::trace);
   // A full disk must fail here, and not as a fault in the middle of the run.
   const int file = open(path.c_str(), O_RDWR | O_CLOEXEC);
   const bool has_room =

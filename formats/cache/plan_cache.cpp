@@ -24,7 +24,7 @@ void save_plan_file(const std::string& path, const std::string& bytes) {
   std::error_code ignored;  // Writing gives the better message.
   if (!is_plain_file_there(path))
     std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);
-  write_file(path, bytes);
+  write_file(path, bytes, FileKind::cached_plan);
 }
 
 }  // namespace
@@ -44,7 +44,7 @@ Job PlanCache::job_for(const Graph& graph, const CompileOptions& options) {
   std::string saved = leader_ ? leader_() : "";
   try {
     if (leader_ || is_plain_file_there(path_)) {
-      if (!leader_) saved = read_file(path_, options.limits.file_bytes);
+      if (!leader_) saved = read_cached_file(path_, options.limits.file_bytes);
       Job job = job_of_plan(decode_plan_file(key, saved), graph, options);
       bytes_ = std::move(saved);
       is_hit_ = true;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/quantity.h"
 #include "base/text.h"
 #include "formats/scenario/form.h"
 #include "script/interpreter.h"

@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "base/quantity.h"
 #include "base/text.h"
 #include "plan/hardware.h"
 

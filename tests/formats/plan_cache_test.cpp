@@ -145,7 +145,7 @@ TEST_F(PlanCacheTest, D8ABadFileIsReportedAndRebuilt) {
            {contents_of(REHEARSE_SOURCE_DIR "/tests/stored/plan_v1.graph"), "another version"},
            {encode_plan_file(PlanKey(*job.graph, {.rank_count = 3}), job.plan), "another graph"},
            {encode_plan_file(key, invalid), "edge"}}) {
-    write_file(path, bytes);
+    write_file(path, bytes, FileKind::internal);
     const Use rebuilt = use();
     EXPECT_FALSE(rebuilt.is_hit) << cause;
     EXPECT_THAT(rebuilt.notes, Contains(testing::AllOf(HasSubstr("was not used"), HasSubstr(cause))));

@@ -1,5 +1,6 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
+#include "base/time_limit.h"
 #include "script/format.h"
 #include "script/interpreter.h"
 #include "script/parse.h"
@@ -8,6 +9,7 @@
 namespace rehearse::detail::script {
 namespace {
 
+using testing::HasSubstr;
 using Cases = std::vector<std::pair<std::string, std::string>>;
 
 void run(const std::string& text, const std::vector<Native>& functions, const Limits& limits = {}) {
@@ -252,6 +254,72 @@ class Probe final : public Object {
   }
   std::string& log_;
 };
+
+// Its slice is the three bounds.
+class Opaque final : public Object {
+ public:
+  Opaque(Heap& heap, bool is_a_handle) : heap_(heap), is_handle_(is_a_handle) {}
+
+  std::string_view type_name() const override { return is_handle_ ? "handle" : "buffer"; }
+  bool is_handle() const override { return is_handle_; }
+  std::optional<Value> slice(const Bounds& bounds, const CallSite& /*site*/) override {
+    if (is_handle_) return std::nullopt;
+    return heap_.tuple(Values({bounds.start, bounds.stop, bounds.step}, &heap_));
+  }
+
+ private:
+  Heap& heap_;
+  bool is_handle_;
+};
+
+// `text` begins on line 2, and sees two buffers `x` and `y` and two handles `g` and `h`.
+std::string refusal_with_objects(const std::string& text) {
+  const auto make = [](const Call& call) { return call.heap.make<Opaque>(call.heap, call.flag(0)); };
+  return refusal_of([&] {
+    run("x, y, g, h = make(0), make(0), make(1), make(1)\n" + text, {{"make(handle)", make}});
+  });
+}
+
+TEST(Script, ABufferIsNeitherTrueNorFalse) {
+  for (const char* text :
+       {"if x: pass", "not x", "x and y", "x or y", "1 if x else 2", "assert x", "bool(x)", "any([0, x])",
+        "all([x])", "[1 for b in [x] if b]", "list(filter(None, [x]))", "list(filter(lambda b: b, [x]))"}) {
+    EXPECT_THAT(refusal_with_objects(text), HasSubstr("neither true nor false")) << text;
+  }
+  EXPECT_THAT(refusal_with_objects("if False: pass\nelif x: pass"), testing::StartsWith("s:3:6: "));
+}
+
+TEST(Script, BuffersAreNeitherEqualNorUnequal) {
+  for (const char* text :
+       {"x == y", "x != x", "x == 0", "0.5 != x", "x == [1]", "x in [y]", "x not in (x,)", "0 in [x]",
+        "x in range(3)", "[x] == [y]", "{1: x} == {1: y}", "(1, x) < (1, y)", "[y].index(x)", "[y].count(x)",
+        "[x].remove(x)", "x in {1: y}.values()", "h == 0"}) {
+    EXPECT_THAT(refusal_with_objects(text), HasSubstr("cannot compare")) << text;
+  }
+  for (const char* text : {"x < y", "min(x, y)", "max([x, 0])", "sorted([x, y])"})
+    EXPECT_THAT(refusal_with_objects(text), HasSubstr("have no order")) << text;
+  for (const char* text : {"{x: 1}", "{(1, x): 1}", "x in {1: 2}", "dict([(x, 1)])"})
+    EXPECT_THAT(refusal_with_objects(text), HasSubstr("cannot be a key")) << text;
+}
+
+TEST(Script, BuffersHaveAnIdentityAndHandlesAreOrdinary) {
+  for (const char* claim : {"x is not None", "x is x and x is not y", "x != None", "None not in [x]", "[x]",
+                            "(None or x) is x", "any(x is b for b in [y, x])", "{'x': x}['x'] is x", "h",
+                            "h == h and h != g", "[g, h].index(h) == 1", "{g: 1, h: 2}[h] == 2"}) {
+    EXPECT_EQ(refusal_with_objects(fmt::format("assert {}", claim)), "no error") << claim;
+  }
+}
+
+TEST(Script, AHostSlicesItsOwnObjects) {
+  EXPECT_EQ(refusal_with_objects("assert x[1:-2:3] == (1, -2, 3) and x[:4] == (None, 4, None)"), "no error");
+  EXPECT_EQ(refusal_with_objects("h[1:]"), "s:2:1: a handle cannot be sliced");
+}
+
+TEST(Script, OnlyALongScriptRunsOutOfTime) {
+  const TimeLimit over(std::optional(0.0));
+  EXPECT_NO_THROW(run("for i in range(100): pass", {}));
+  EXPECT_THROW(run("for i in range(1000000): pass", {}), OutOfTime);
+}
 
 TEST(Script, TellsAHostAboutItsCallsAndObjects) {
   std::string log;

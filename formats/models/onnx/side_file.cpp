@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/text.h"
 
 namespace rehearse::detail {
@@ -41,6 +42,7 @@ std::string read_side_file(const std::string& model_path, const SideFile& file, 
     throw InputError(fmt::format("it needs {} from offset {} of its side file {}, which has {}",
                                  counted(length, "byte"), with_commas(file.offset), ticked(file.location),
                                  with_commas(size)));
+  note_input(path);
   std::string bytes(length, '\0');
   std::ifstream stream(path, std::ios::binary);
   if (!stream.seekg(static_cast<std::streamoff>(file.offset)).read(bytes.data(), std::ssize(bytes)))

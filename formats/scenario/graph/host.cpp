@@ -66,6 +66,7 @@ class Host::PlacementBlock final : public script::Object {
       : current_(builder.context.placement), placement_(placement), outer_(&heap) {}
 
   std::string_view type_name() const override { return "placement"; }
+  bool is_handle() const override { return true; }
 
   std::optional<Value> enter() override {
     outer_.push_back(std::exchange(current_, placement_));

@@ -15,6 +15,7 @@ class Host::BatchBlock final : public script::Object {
       : host_(host), site_(site), group_(group), blocking_(blocking) {}
 
   std::string_view type_name() const override { return "batch"; }
+  bool is_handle() const override { return true; }
 
   std::optional<Value> enter() override {
     if (host_.batch_) fail("a batch cannot start inside another");

@@ -50,6 +50,7 @@ class Host {
     Handle(Host& owner, ProgramBuilder::Handle handle) : host(owner), task(handle) {}
     std::string_view type_name() const override { return name; }
     std::optional<Value> attribute(std::string_view attribute_name) override;
+    bool is_handle() const override { return true; }
 
     Host& host;
     ProgramBuilder::Handle task;

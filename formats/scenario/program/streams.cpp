@@ -9,6 +9,7 @@ class Host::StreamBlock final : public script::Object {
       : builder_(builder), stream_(stream), outer_streams_(&heap) {}
 
   std::string_view type_name() const override { return "stream"; }
+  bool is_handle() const override { return true; }
 
   std::optional<Value> enter() override {
     outer_streams_.push_back(builder_.current_stream());

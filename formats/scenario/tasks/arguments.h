@@ -45,6 +45,7 @@ struct Handle final : script::Object {
   static constexpr std::string_view name = noun_for<T>;
   explicit Handle(T held) : value(held) {}
   std::string_view type_name() const override { return name; }
+  bool is_handle() const override { return name != "buffer" && name != "node"; }
 
   T value;
 };
