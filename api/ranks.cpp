@@ -111,8 +111,8 @@ Result run_on_new_ranks(std::uint32_t ranks, const std::string& request) {
 }
 
 void require_known_to_ranks(const detail::Job& job, const Crew& crew) {
-  if (!job.graph) return;
-  for (const detail::Graph::Node& node : job.graph->nodes) {
+  if (!job.reference.graph()) return;
+  for (const detail::Graph::Node& node : job.reference.graph()->nodes) {
     const auto* op = std::get_if<detail::Operator>(&node.work);
     if (op && std::ranges::count(crew.operators, op->name) == 0)
       throw InputError(fmt::format("the ranks do not know the operator {}; define it before `with_ranks`",

@@ -107,7 +107,8 @@ detail::Scenario Internals::lowered(const TaskGraph& tasks) {
     detail::ActorBuilder actors(plan, plan.source(state.lines.first_file()), setting.limits);
     for (const auto& make : state.calls) make(actors);
     std::move(actors).finish();
-    const auto job = std::make_shared<detail::Job>(detail::Job{std::move(plan).finish(), state.reference});
+    const auto job = std::make_shared<detail::Job>(
+        detail::Job{std::move(plan).finish(), detail::Reference(state.reference)});
     job->plan.steps = state.steps;
     job->plan.repeats = true;
     state.lines.restore(job->plan);

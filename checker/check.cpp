@@ -170,7 +170,8 @@ class Checker {
           "the other combinations differ only in picks that no other rank can tell apart");
     if (result.verdict == Verdict::proved && outcome_.example.job->memory_limit)
       result.notes.emplace_back("a value counts towards the memory limit from its first use to its last");
-    if (!has_error() && is_compiled(*outcome_.example.job) && options_.samples_numbers)
+    if (!has_error() && outcome_.example.job->reference.proof() == ValueProof::slices &&
+        options_.samples_numbers)
       sample_arithmetic(outcome_, options_, follows_every_slice_);
     return std::move(outcome_);
   }

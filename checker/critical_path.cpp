@@ -86,8 +86,7 @@ class Causes {
     return lane != none<LaneId> && !prepared_.plan.ranks[acts_[act].rank].lanes[lane].is_ordered();
   }
   bool takes_call_turn(ActId act) const {
-    return joins_.model() == Model::one_call_at_a_time &&
-           runs_alone(prepared_.plan, acts_[act].rank, acts_.task(act));
+    return detail::takes_call_turn(prepared_.plan, joins_.model(), acts_[act].rank, acts_.task(act));
   }
 
   struct TimeOf {

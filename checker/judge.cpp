@@ -36,7 +36,7 @@ Judge::Judge(const Job& job, const PreparedPlan& prepared, const Limits& limits)
       suspect_meetings_(meetings_that_may_mismatch(prepared)) {
   const std::vector<Finding> wrongly_owned = find_ownership_faults(job);
   in_every_run_.insert(in_every_run_.end(), wrongly_owned.begin(), wrongly_owned.end());
-  if (!is_compiled(job)) return;
+  if (job.reference.proof() != ValueProof::slices) return;
   SliceProof proof = prove_slices(job, prepared);
   std::ranges::move(proof.findings, std::back_inserter(in_every_run_));
   follows_every_slice_ = proof.is_complete;
@@ -81,8 +81,8 @@ void Judge::learn_from_finished_run(const History& history) {
 }
 
 std::vector<Finding> Judge::wrong_values_in(const History& history, const Taint& taint) const {
-  if (is_compiled(job_)) return {};
-  return find_wrong_values(history, job_.program.get(), taint, limits_);
+  if (job_.reference.proof() == ValueProof::slices) return {};
+  return find_wrong_values(history, job_.reference.program().get(), taint, limits_);
 }
 
 }  // namespace rehearse::detail

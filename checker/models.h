@@ -14,6 +14,7 @@ struct Assumption {
 
 // The models named in `assume`, as errors. Else all that apply as errors if `strict`, or the usual ones.
 // Throws `InputError` for a named model that the backend does not have.
-std::vector<Assumption> assumptions_for(Backend backend, std::vector<Model> assume, bool strict);
+std::vector<Assumption> assumptions_for(Backend backend, std::vector<Model> assume, bool strict,
+                                        bool is_connected = true);
 
 }  // namespace rehearse::detail

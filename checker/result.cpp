@@ -30,20 +30,21 @@ bool has_error(const std::vector<Finding>& findings) {
 
 Checked coverage_of(const Job& job, std::vector<Model> models, Coverage best) {
   const auto where = [&](bool applies) { return applies ? best : Coverage::skipped; };
+  const ValueProof proof = job.reference.proof();
   Checked checked{
-      .backend = job.plan.backend,
+      .backend = job.plan.world().backend,
       .models = std::move(models),
       .ranks = static_cast<std::uint32_t>(job.plan.ranks.size()),
       .steps = job.plan.steps,
       .tasks = work_per_step(job.plan) * job.plan.steps,
-      .properties = {{Kind::invalid_schedule, where(job.is_schedule)},
+      .properties = {{Kind::invalid_schedule, where(job.checked_by_reader.contains(Kind::invalid_schedule))},
                      {Kind::mismatch, best},
                      {Kind::hang, best},
                      {Kind::race, best},
                      {Kind::tick_order, where(has_ticks(job.plan))},
-                     {Kind::ownership, where(job.program || job.graph)},
+                     {Kind::ownership, where(proof != ValueProof::none)},
                      {Kind::wrong_value,
-                      !job.program && job.graph ? Coverage::sampled : where(job.program != nullptr)}}};
+                      proof == ValueProof::slices ? Coverage::sampled : where(proof == ValueProof::terms)}}};
   if (job.memory_limit) checked.properties[Kind::memory] = best;
   return checked;
 }

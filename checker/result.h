@@ -110,9 +110,6 @@ struct Result {
   std::vector<std::string> events;  // Of a replay that was asked for them.
 };
 
-// Whether the job has no reference but a logical graph, so that its values are judged by slices and samples.
-inline bool is_compiled(const Job& job) { return job.plan.repeats && job.graph && !job.program; }
-
 bool has_error(const std::vector<Finding>& findings);
 
 // What a job offers to be checked: `best` for each property that applies to it, `skipped` for the others.

@@ -112,7 +112,8 @@ class SnapshotBuilder {
     if (held.writer == none<ActId> && buffer.initially == Initially::unwritten) return "nothing yet";
     std::string origin = held.writer == none<ActId> ? "its first value" : "from " + own_mention(held.writer);
     // A compiled plan's terms are mostly slicing, and its tasks' names say more.
-    if (is_compiled(job_) || held.term == none<TermId> || terms_.poison_of(held.term) != none<PoisonId>)
+    if (job_.reference.proof() == ValueProof::slices || held.term == none<TermId> ||
+        terms_.poison_of(held.term) != none<PoisonId>)
       return origin;
     return fmt::format("`{}`, {}", text_of(terms_, held.term), origin);
   }

@@ -29,18 +29,19 @@ struct Family {
 // A variant is written as its compiled plan, which carries its graph.
 Family variants_of(const std::string& path, const JobOptions& options) {
   const auto job = std::make_shared<const Job>(lower_with_seed(open_scenario(path, options.read), 0));
-  if (!is_compiled(*job))
+  if (job->reference.proof() != ValueProof::slices)
     throw InputError(fmt::format("{}: `fuzz` varies a logical graph, and this file has none", path));
   return {"variant", [job, limits = options.read.limits](const Recipe& recipe, const CaseOptions& wanted) {
             constexpr std::uint32_t fewest_ranks = 4;
             const std::uint32_t ranks =
                 wanted.ranks.value_or(std::max<std::uint32_t>(job->plan.ranks.size(), fewest_ranks));
             const auto schedule = id_at<NamedSchedule>(recipe.settings.back() % schedule_names().size());
-            const Job variant = compile(varied(*job->graph, ranks, recipe), {.rank_count = ranks,
-                                                                             .backend = job->plan.backend,
-                                                                             .schedule = schedule,
-                                                                             .client = job->client,
-                                                                             .limits = limits});
+            const Job variant =
+                compile(varied(*job->reference.graph(), ranks, recipe), {.rank_count = ranks,
+                                                                         .backend = job->plan.world().backend,
+                                                                         .schedule = schedule,
+                                                                         .client = job->client,
+                                                                         .limits = limits});
             return Case{as_tasks_scenario(variant, {}), true};
           }};
 }

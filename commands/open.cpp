@@ -78,7 +78,8 @@ bool has_schedule_ending(const std::string& path) {
 
 std::vector<Assumption> assumptions_of(const Scenario& scenario, const JobOptions& options) {
   const bool overridden = options.strict || !options.assume.empty();
-  return assumptions_for(scenario.backend, overridden ? options.assume : scenario.assume, options.strict);
+  return assumptions_for(scenario.backend, overridden ? options.assume : scenario.assume, options.strict,
+                         scenario.is_connected);
 }
 
 }  // namespace rehearse::detail

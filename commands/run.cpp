@@ -105,7 +105,7 @@ Trace prepare_run(const Scenario& scenario, const JobOptions& options) {
   trace.journals = Journals(trace.job->plan.ranks.size());
   require_within(trace.job->plan, options.read.limits.tasks);
   if (const Limit& bytes = options.read.limits.tensor_bytes;
-      trace.job->graph && !model::variables_fit(*trace.job->graph, bytes))
+      trace.job->reference.graph() && !model::variables_fit(*trace.job->reference.graph(), bytes))
     throw InputError(bytes.refusal("the sum of the weights"));
   trace.inputs = read_inputs(options);
   return trace;

@@ -93,8 +93,8 @@ Result simulate_scenario(const Scenario& scenario, const JobOptions& options) {
   if (run.ending == Ending::stuck) result.notes.emplace_back("the figures stop where the run got stuck");
   const RunOptions& data = options.run;
   std::optional<TraceInputs> inputs;
-  if (is_compiled(*job) || !data.feeds.empty() || !data.tensors.empty() || data.out_folder ||
-      data.on_fetches) {
+  if (job->reference.proof() == ValueProof::slices || !data.feeds.empty() || !data.tensors.empty() ||
+      data.out_folder || data.on_fetches) {
     inputs = read_inputs(options);
     if (data.out_folder) make_folder(*data.out_folder);
     const Inputs values(*job, inputs->seed, inputs->given);

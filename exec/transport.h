@@ -27,7 +27,7 @@ struct Contribution {
 // waiter is none, the input is copied at once and the call goes on unseen.
 //
 // Calls that pair but disagree in size, type, pattern, reduction or root finish like any others, and move no
-// data.
+// data. A message that is shorter than its receive fills the beginning of it.
 class Transport {
  public:
   virtual ~Transport() = default;

@@ -38,20 +38,21 @@ bool owners_fetch(const Job& job) {
         made.emplace(job.plan.names[fetch->name], rank);
     }
   }
-  if (job.program) {
-    const Plan& plan = job.program->plan;
-    for (const auto& [fetch, owners] : job.program->outputs) {
+  if (job.reference.program()) {
+    const Plan& plan = job.reference.program()->plan;
+    for (const auto& [fetch, owners] : job.reference.program()->outputs) {
       for (const Rank rank : owners)
         owed.emplace(plan.names[plan.function_if<Fetch>(plan.ranks[Rank{0}].tasks[fetch])->name], rank);
     }
-  } else if (job.graph) {
-    for (const Graph::Output& fetch : job.graph->fetches) {
-      for (const Rank rank : job.graph->placements[job.graph->nodes[fetch.node].placement].ranks)
+  } else if (job.reference.graph()) {
+    for (const Graph::Output& fetch : job.reference.graph()->fetches) {
+      for (const Rank rank :
+           job.reference.graph()->placements[job.reference.graph()->nodes[fetch.node].placement].ranks)
         if (job.client == Client::multi) owed.emplace(fetch.name, rank);
       if (job.client == Client::single) owed.emplace(fetch.name, Rank{0});
     }
   }
-  return made == owed || (!job.program && !job.graph);
+  return made == owed || (!job.reference.program() && !job.reference.graph());
 }
 
 bool has_right_numbers(const Job& job, const PreparedPlan& prepared, const Run& run, std::uint64_t seed) {

@@ -45,9 +45,9 @@ bool change_peer(RankPlan& own, Rank rank, Rank peer, Random& random) {
 
 // Either the plan leaves a fetch out, or the reference gives an output to another rank.
 bool change_owner(Job& job, RankPlan& own, Rank other, Random& random) {
-  if (job.program && !job.program->outputs.empty() && random.below(2) == 0) {
-    const auto reference = std::make_shared<ReferenceProgram>(*job.program);
-    job.program = reference;
+  if (job.reference.program() && !job.reference.program()->outputs.empty() && random.below(2) == 0) {
+    const auto reference = std::make_shared<ReferenceProgram>(*job.reference.program());
+    job.reference = Reference(reference, job.reference.graph());
     return std::exchange(any_of(reference->outputs, random)->owners, {other}) != std::vector{other};
   }
   const auto fetch = std::ranges::find_if(

@@ -21,7 +21,7 @@ namespace {
 constexpr std::size_t states_in_a_property = 2000;
 
 Scenario scenario_with(const Job& job) {
-  return {[job](const Picker&) { return job; }, job.plan.backend};
+  return {[job](const Picker&) { return job; }, job.plan.world().backend};
 }
 
 std::set<Kind> kinds_of_errors(const Result& result) {
@@ -151,7 +151,9 @@ class Prober {
     if (!comparison) return false;
     expect_agreement("`check` agrees with the explorer", *comparison, "under " + ticked(name_of(model)));
     // The explorer knows nothing of state that lasts between steps.
-    if (!comparison->explored.empty() || comparison->peak_bytes == 0 || is_compiled(job_)) return true;
+    if (!comparison->explored.empty() || comparison->peak_bytes == 0 ||
+        job_.reference.proof() == ValueProof::slices)
+      return true;
     const auto verdict_within = [&](std::uint64_t bytes) {
       const auto lower = [&](const Picker& picker) {
         Job job = scenario_.lower(picker);
@@ -178,7 +180,7 @@ class Prober {
     const std::string context =
         fmt::format("after the edit `{}`, under {}", mutation_names[mutation], ticked(name_of(model)));
     // The numbers of a compiled plan can be right by chance, or never be fetched.
-    const auto comparison = is_compiled(job_)
+    const auto comparison = job_.reference.proof() == ValueProof::slices
                                 ? std::nullopt
                                 : compare_with_explorer(scenario_with(*mutant), model, states_in_a_property);
     if (!comparison) return;
@@ -195,7 +197,7 @@ class Prober {
                              id_at<Mutation>(mutation) == Mutation::wrong_peer;
     const bool is_wired_across_ranks = prepared_.calls_compete ||
                                        (job_.plan.repeats && prepared_.pairing.parties().size() > 0) ||
-                                       !job_.program;
+                                       !job_.reference.program();
     if (!shrunk || moves_calls || is_wired_across_ranks) return;
     expect("a shrunk case passes once its fault is undone", passes_when_undone(job_, *shrunk, model),
            [&] { return context + ", it shrinks to another fault: " + shrunk->finding.message; });

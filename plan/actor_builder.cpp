@@ -85,7 +85,7 @@ Work ActorBuilder::implied_work(const TaskRequest& request, SiteId site, Actor& 
   if (makes_a_value) actor.output = output;
   const Function function =
       request.role == Role::feed ? Function(Feed{plan_.input({actor.name})}) : Opaque{actor.name};
-  return Compute{plan_.kernel({function, cost}), {}, output};
+  return store_kernel(plan_[actor.rank], plan_.kernel({function, cost}), {}, output);
 }
 
 void ActorBuilder::check(const EdgeRequest& request) const {
@@ -212,7 +212,7 @@ ActorBuilder::Ends ActorBuilder::link(Rank sender, Rank receiver, std::uint32_t 
   const auto add_end = [&](Rank rank, Direction direction, Rank peer, const char* verb) {
     const SiteId site = labelled_site(location, verb + subject);
     const Exchange exchange{{next_message(rank), 1}};
-    plan_[rank].messages.push_back({direction, peer, none<ChannelId>, none<BufferId>, site});
+    plan_[rank].messages.push_back({direction, {}, peer, none<ChannelId>, none<BufferId>, site});
     return plan_.add(rank, Task{.work = exchange, .site = site, .acts = acts, .detached = true});
   };
   links_.push_back({sender, receiver, next_message(sender), next_message(receiver)});

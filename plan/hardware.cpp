@@ -9,11 +9,12 @@ namespace {
 
 double bytes_touched(const Plan& plan, Rank rank, const Compute& compute) {
   const auto bytes_in = [&](BufferId buffer) {
-    return buffer == none<BufferId> ? 0 : static_cast<double>(plan.type_of(rank, buffer).bytes());
+    return static_cast<double>(plan.type_of(rank, buffer).bytes());
   };
   const Kernel& kernel = plan.kernels[compute.kernel];
   const auto* op = std::get_if<Operator>(&kernel.function);
-  const double written = bytes_in(compute.output);
+  double written = 0;
+  for (const BufferId output : plan.ranks[rank].outputs_of(compute)) written += bytes_in(output);
   if (std::holds_alternative<Part>(kernel.function) || (op && reads_only_its_result(*op))) return 2 * written;
   double bytes = kernel.accumulates ? 2 * written : written;
   for (const BufferId input : plan.ranks[rank].inputs_of(compute)) bytes += bytes_in(input);
@@ -40,8 +41,8 @@ double kernel_time(const Hardware& hardware, const Plan& plan, Rank rank, const 
   const double moving = bytes_touched(plan, rank, compute) / hardware.memory_bandwidth;
   const std::span<const BufferId> inputs = plan.ranks[rank].inputs_of(compute);
   if (!op || inputs.empty()) return moving;
-  const double operations =
-      operation_count(*op, plan.type_of(rank, inputs[0]), plan.type_of(rank, compute.output));
+  const double operations = operation_count(*op, plan.type_of(rank, inputs[0]),
+                                            plan.type_of(rank, plan.ranks[rank].output_of(compute)));
   return std::max(moving, operations / *hardware.compute_rate);
 }
 

@@ -21,5 +21,6 @@ enum class TaskId : std::uint32_t {};
 enum class EdgeId : std::uint32_t {};
 enum class LaneId : std::uint32_t {};
 enum class BufferId : std::uint32_t {};
+enum class RangeId : std::uint32_t {};
 
 }  // namespace rehearse::detail

@@ -6,10 +6,13 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "base/source.h"
 #include "graph/tensor_type.h"
+#include "plan/byte_range.h"
 #include "plan/fault.h"
 #include "plan/kernel.h"
+#include "plan/members.h"
 #include "plan/rules.h"
 #include "plan/task.h"
 
@@ -57,6 +60,7 @@ struct Lane {
 // What a buffer holds before anything writes it.
 enum class Initially : std::uint8_t { unwritten, zero, input };
 
+// An allocation, or a view of bytes that lie in allocations. Tasks name either kind alike.
 struct Buffer {
   TypeId type;
   SiteId site;
@@ -71,9 +75,21 @@ struct Buffer {
   // v mod `slots`. Only edges keep a slot from being reused too early.
   std::uint32_t rate = 1;
   std::uint32_t slots = 1;
+  // In `RankPlan::ranges`: where the elements of a view lie, in order. Empty for an allocation. A view has
+  // its allocations' dtype unless they are raw bytes, and neither has more than one slot.
+  Stretch ranges;
+
+  bool is_view() const { return ranges.count > 0; }
 
   static constexpr std::uint32_t no_microbatch = std::numeric_limits<std::uint32_t>::max();
   bool operator==(const Buffer&) const = default;
+};
+
+// How much of what a rank would do its plan has.
+enum class Extent : std::uint8_t {
+  whole,
+  died,     // It ends where the rank raised an error or was killed, so no later call ever comes.
+  cut_off,  // It ends where a recording stops, so later calls may be missing.
 };
 
 // One rank's task graph.
@@ -85,9 +101,22 @@ struct RankPlan {
   std::vector<BufferId> operands;
   std::vector<Message> messages;
   std::vector<std::int64_t> splits;
+  Table<RangeId, ByteRange> ranges;
+  Extent extent = Extent::whole;
 
   std::span<const BufferId> inputs_of(const Compute& compute) const {
     return std::span(operands).subspan(compute.inputs.first, compute.inputs.count);
+  }
+  std::span<const BufferId> outputs_of(const Compute& compute) const {
+    return std::span(operands).subspan(compute.outputs.first, compute.outputs.count);
+  }
+  // Of a kernel that cannot have several. None for a fetch.
+  BufferId output_of(const Compute& compute) const {
+    ENSURE(compute.outputs.count <= 1);
+    return compute.outputs.count == 0 ? none<BufferId> : operands[compute.outputs.first];
+  }
+  std::span<const ByteRange> ranges_of(BufferId buffer) const {
+    return std::span(ranges.items).subspan(buffers[buffer].ranges.first, buffers[buffer].ranges.count);
   }
   std::span<const Message> messages_of(const Exchange& exchange) const {
     return std::span(messages).subspan(exchange.messages.first, exchange.messages.count);
@@ -120,7 +149,8 @@ struct Input {
 
 struct Group {
   NameId name;
-  std::vector<Rank> members;  // Ascending.
+  Members members;
+  Backend backend = Backend::nccl;
 
   bool operator==(const Group&) const = default;
 };
@@ -130,7 +160,14 @@ enum class Traffic : std::uint8_t {
   messages,
   unbatched_messages,  // Under `nccl-lazy` these have communicators of their own.
   first_contact,       // The signals with which two hosts set such a communicator up.
+  group_setup,         // The same for the communicator of a whole group, and for making a group.
+  // The signals with which hosts connect at a first use. They wait for each other only under that model, and
+  // a real run, which connects beforehand, never sends them.
+  first_use,
 };
+
+// Whether it is the program's own, and not a library's signals between hosts.
+constexpr bool is_payload(Traffic traffic) { return traffic < Traffic::first_contact; }
 
 // Calls pair by position within a channel and never across two: the k-th send from a to b with b's k-th
 // receive from a, and the members' k-th collectives.
@@ -150,7 +187,6 @@ enum class Arithmetic : std::uint8_t {
 
 // What every input format becomes, and all that the runtime, the simulator and the checkers see.
 struct Plan {
-  Backend backend = Backend::nccl;
   Arithmetic arithmetic = Arithmetic::modular;
   std::uint32_t steps = 1;
   // A plan of actors, which must be right for any number of steps. Each buffer then has one writer, whose
@@ -174,6 +210,18 @@ struct Plan {
     return types[ranks[rank].buffers[buffer].type];
   }
   const Group& group_of(ChannelId channel) const { return groups[channels[channel].group]; }
+  Backend backend_of(ChannelId channel) const { return group_of(channel).backend; }
+  // The group of all ranks, whose backend is the one that reports name.
+  const Group& world() const { return groups[GroupId{0}]; }
+  // That of a call, or of the first message of a batch.
+  ChannelId channel_of(Rank rank, const Task& call) const {
+    const auto* exchange = std::get_if<Exchange>(&call.work);
+    return exchange ? ranks[rank].messages_of(*exchange)[0].channel : std::get<Collective>(call.work).channel;
+  }
+  // Whether the task only stands for the connecting at a first use.
+  bool connects(Rank rank, const Task& task) const {
+    return task.is_call() && channels[channel_of(rank, task)].traffic == Traffic::first_use;
+  }
   // The function of a kernel task, if it is of this kind.
   template <class Kind>
   const Kind* function_if(const Task& task) const {
@@ -182,11 +230,24 @@ struct Plan {
   }
 };
 
+// Each puts its lists in the rank's flat arrays. An `output` may be none.
+Compute store_kernel(RankPlan& rank, KernelId kernel, std::span<const BufferId> inputs,
+                     std::span<const BufferId> outputs);
+Compute store_kernel(RankPlan& rank, KernelId kernel, std::span<const BufferId> inputs, BufferId output);
+Stretch store_ranges(RankPlan& rank, std::span<const ByteRange> ranges);
 Stretch store_splits(RankPlan& rank, std::span<const std::int64_t> splits);
 
+// Where the buffer's elements lie: a view's ranges, or all of an allocation.
+std::vector<ByteRange> ranges_in(const Plan& plan, Rank rank, BufferId buffer);
+// Whether the buffer is a view of raw bytes as another dtype. Its accesses are exact, but its values are not
+// followed.
+bool reinterprets(const Plan& plan, Rank rank, BufferId buffer);
+
+bool has_traffic(const Plan& plan, Traffic traffic);
 std::uint64_t task_count(const Plan& plan);
 std::uint64_t acts_per_step(const Plan& plan);
-// Kernels and calls in one step, which is what reports count as tasks. Waits and frees are left out.
+// Kernels and calls in one step, which is what reports count as tasks. Waits, frees and connecting are left
+// out.
 std::uint64_t work_per_step(const Plan& plan);
 
 }  // namespace rehearse::detail

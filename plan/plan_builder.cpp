@@ -1,19 +1,16 @@
 #include "plan/plan_builder.h"
 
-#include <algorithm>
-
 #include "base/error.h"
 
 namespace rehearse::detail {
 
 PlanBuilder::PlanBuilder(Backend backend, Arithmetic arithmetic, std::uint32_t rank_count,
                          const Limits& limits)
-    : plan_{.backend = backend, .arithmetic = arithmetic, .ranks = Table<Rank, RankPlan>(rank_count)},
-      limit_(limits.tasks) {
+    : plan_{.arithmetic = arithmetic, .ranks = Table<Rank, RankPlan>(rank_count)}, limit_(limits.tasks) {
   std::vector<Rank> everyone;
   everyone.reserve(rank_count);
   for (const Rank rank : plan_.ranks.ids()) everyone.push_back(rank);
-  group("world", std::move(everyone));
+  group("world", std::move(everyone), backend);
 }
 
 NameId PlanBuilder::name(std::string_view text) {
@@ -21,9 +18,10 @@ NameId PlanBuilder::name(std::string_view text) {
   return name_ids_[std::string(text)] = plan_.names.add(std::string(text));
 }
 
-GroupId PlanBuilder::group(std::string_view group_name, std::vector<Rank> members) {
-  std::ranges::sort(members);
-  return plan_.groups.add({name(group_name), std::move(members)});
+GroupId PlanBuilder::group(std::string_view group_name, std::vector<Rank> members,
+                           std::optional<Backend> backend) {
+  return plan_.groups.add(
+      {name(group_name), Members(std::move(members)), backend ? *backend : plan_.world().backend});
 }
 
 TaskId PlanBuilder::add(Rank rank, const Task& task) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -15,6 +16,7 @@ class PlanBuilder {
  public:
   static constexpr GroupId world{0};
 
+  // `backend` is that of the world.
   PlanBuilder(Backend backend, Arithmetic arithmetic, std::uint32_t rank_count, const Limits& limits);
 
   SourceId source(SharedSource source) { return plan_.sources.add(std::move(source)); }
@@ -31,7 +33,8 @@ class PlanBuilder {
   KernelId kernel(const Kernel& kernel) { return intern(kernel_ids_, plan_.kernels, kernel); }
   InputId input(const Input& input) { return intern(input_ids_, plan_.inputs, input); }
   ChannelId channel(const Channel& channel) { return intern(channel_ids_, plan_.channels, channel); }
-  GroupId group(std::string_view group_name, std::vector<Rank> members);
+  // The members keep their order. Without a backend, it has the world's.
+  GroupId group(std::string_view group_name, std::vector<Rank> members, std::optional<Backend> backend = {});
 
   // Both throw `InputError` at the site that passes the limit. A task joins the order of an ordered lane
   // only through `Lane::order`.

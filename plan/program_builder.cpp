@@ -4,15 +4,15 @@
 
 namespace rehearse::detail {
 
-ProgramBuilder::ProgramBuilder(PlanBuilder& plan, Rank rank)
+ProgramBuilder::ProgramBuilder(PlanBuilder& plan, Rank rank, ProgramOptions options)
     : plan_(plan),
       rank_(rank),
-      backend_(plan.plan().backend),
+      options_(options),
       host_(add_lane(LaneKind::host, none<NameId>)),
       current_(stream_named("main")) {}
 
 LaneId ProgramBuilder::stream_named(std::string_view name) {
-  if (!has_streams(backend_)) return host_;
+  if (!has_streams()) return host_;
   const auto [stream, is_new] = streams_.try_emplace(plan_.name(name));
   if (is_new) stream->second = add_lane(LaneKind::stream, stream->first);
   return stream->second;
@@ -23,68 +23,126 @@ BufferId ProgramBuilder::buffer(const Buffer& buffer) {
   return plan_.add(rank_, buffer);
 }
 
-TaskId ProgramBuilder::kernel(KernelId kernel, std::span<const BufferId> inputs, BufferId output,
-                              SiteId site) {
-  std::vector<BufferId>& operands = plan_[rank_].operands;
-  const Stretch stored{static_cast<std::uint32_t>(operands.size()),
-                       static_cast<std::uint32_t>(inputs.size())};
-  operands.insert(operands.end(), inputs.begin(), inputs.end());
-  return append(current_, Compute{kernel, stored, output}, site);
+BufferId ProgramBuilder::view(Buffer buffer, std::span<const ByteRange> ranges) {
+  buffer.ranges = store_ranges(plan_[rank_], ranges);
+  return this->buffer(buffer);
+}
+
+TaskId ProgramBuilder::kernel(KernelId kernel, std::span<const BufferId> inputs,
+                              std::span<const BufferId> outputs, SiteId site) {
+  return append(current_, store_kernel(plan_[rank_], kernel, inputs, outputs), site);
 }
 
 void ProgramBuilder::host_kernel(KernelId kernel, BufferId output, SiteId site) {
-  append(host_, Compute{kernel, {}, output}, site);
+  append(host_, store_kernel(plan_[rank_], kernel, {}, output), site);
 }
 
 ProgramBuilder::Handle ProgramBuilder::exchange(std::span<const MessageRequest> messages, CallOptions options,
                                                 SiteId site) {
   if (messages.empty()) return none<TaskId>;
-  if (backend_ != Backend::nccl_lazy || options.batched) {
-    const Exchange stored = store(messages, options.group, Traffic::messages);
-    return call(stored, queue_for(options.group, none<Rank>), options.blocking, site);
-  }
-  meet_once(messages[0], options.group);
-  const Exchange stored = store(messages, options.group, Traffic::unbatched_messages);
-  return call(stored, queue_for(options.group, messages[0].peer), options.blocking, site);
+  const Backend backend = backend_of(options.group);
+  const bool is_of_a_pair = backend == Backend::nccl_lazy && !options.batched;
+  const Traffic traffic = is_of_a_pair ? Traffic::unbatched_messages : Traffic::messages;
+  is_of_a_pair ? set_up_pair(messages[0], options.group) : set_up_group(options.group, site);
+  connect(messages, options.group, traffic, site);
+  const Exchange stored = store(messages, options.group, traffic, 0);
+  const Handle handle = call(stored, is_of_a_pair ? messages[0].peer : none<Rank>, options, site);
+  // PyTorch gives each message of a batch a handle of its own.
+  if (backend == Backend::gloo && !options.blocking) waits_left_[handle] = stored.messages.count;
+  return handle;
 }
 
 ProgramBuilder::Handle ProgramBuilder::collective(const CollectiveRequest& request, CallOptions options,
                                                   SiteId site) {
+  const Backend backend = backend_of(options.group);
   const bool is_barrier = request.pattern == Pattern::barrier;
+  set_up_group(options.group, site);
   // NCCL drops an empty collective before it reaches the other members. An uneven all-to-all is made of
   // messages, which count even when empty.
   const BufferId sized = request.pattern == Pattern::scatter ? request.output : request.input;
-  if (has_streams(backend_) && !is_barrier && request.splits.empty() &&
-      plan_.plan().type_of(rank_, sized).count() == 0) {
+  if (detail::has_streams(backend) && !is_barrier && request.splits.empty() &&
+      plan_.plan().type_of(rank_, sized).count() == 0)
     return none<TaskId>;
-  }
+  connect({}, options.group, Traffic::collectives, site);
   const bool is_root = request.root == rank_;
   const bool gives = !flows_from_root(request.pattern) || is_root;
-  const bool gets =
-      request.pattern == Pattern::broadcast ? !is_root : !flows_to_root(request.pattern) || is_root;
+  const bool is_overwritten = request.pattern == Pattern::reduce && backend == Backend::gloo;
+  const bool gets = request.pattern == Pattern::broadcast
+                        ? !is_root
+                        : !flows_to_root(request.pattern) || is_root || is_overwritten;
   const Collective work{.pattern = request.pattern,
                         .reduction = request.reduction,
+                        .is_nonblocking = backend == Backend::mpi && !options.blocking,
                         .channel = plan_.channel({options.group, Traffic::collectives}),
                         .root = request.root,
                         .input = gives ? request.input : none<BufferId>,
                         .output = gets ? request.output : none<BufferId>,
                         .splits = store_splits(plan_[rank_], request.splits)};
-  const Handle handle = call(work, queue_for(options.group, none<Rank>), options.blocking, site);
-  if (is_barrier && options.blocking && has_streams(backend_)) synchronize(handle, site);
+  options.is_on_device = options.is_on_device && !is_barrier;
+  const Handle handle = call(work, none<Rank>, options, site);
+  if (is_barrier && options.blocking && detail::has_streams(backend)) synchronize(handle, site);
   return handle;
 }
 
+// For MPI it is one of the parent's collectives. PyTorch's groups meet apart from their calls.
+void ProgramBuilder::make_group(GroupId parent, SiteId site) {
+  if (backend_of(parent) != Backend::mpi) return meet(parent, Pattern::new_group, Traffic::group_setup, site);
+  call(Collective{.pattern = Pattern::new_group, .channel = plan_.channel({parent, Traffic::collectives})},
+       none<Rank>, {parent}, site);
+}
+
 void ProgramBuilder::wait(Handle handle, SiteId site) {
-  if (handle != none<TaskId>) follow(append(current_, Wait{}, site), handle);
+  if (handle == none<TaskId>) return;
+  count_wait(handle, site);
+  follow(append(holds_the_host(handle) ? host_ : current_, Wait{}, site), handle);
 }
 
 void ProgramBuilder::synchronize(Handle handle, SiteId site) {
-  if (handle != none<TaskId>) follow(append(host_, Wait{}, site), handle);
+  if (handle == none<TaskId>) return;
+  count_wait(handle, site);
+  follow(append(host_, Wait{}, site), handle);
+}
+
+// Only NCCL's own transfers can be left to a stream, and PyTorch makes the host wait for its barrier too.
+bool ProgramBuilder::holds_the_host(Handle handle) const {
+  const Task& task = plan_[rank_].tasks[handle];
+  const auto* collective = std::get_if<Collective>(&task.work);
+  return task.detached || (collective && collective->pattern == Pattern::barrier);
+}
+
+void ProgramBuilder::count_wait(Handle handle, SiteId site) {
+  const Task& task = plan_[rank_].tasks[handle];
+  if (!task.detached || !std::holds_alternative<Exchange>(task.work) ||
+      plan_.plan().backend_of(plan_.plan().channel_of(rank_, task)) != Backend::gloo)
+    return;
+  const auto left = waits_left_.find(handle);
+  if (left == waits_left_.end()) {
+    waited_twice_.push_back({handle, site});
+  } else if (--left->second == 0) {
+    waits_left_.erase(left);
+  }
+}
+
+std::vector<MisusedHandle> ProgramBuilder::misused_handles() const {
+  std::vector<MisusedHandle> misused = waited_twice_;
+  const RankPlan& own = plan_[rank_];
+  for (const auto& [task, left] : waits_left_) {
+    const bool has_had_no_wait = left == std::get<Exchange>(own.tasks[task].work).messages.count;
+    if (has_had_no_wait && task >= first_after_synchronize_all_ && own.extent == Extent::whole)
+      misused.push_back({task});
+  }
+  return misused;
+}
+
+void ProgramBuilder::record_stream(BufferId buffer, LaneId stream) {
+  for (const ByteRange& range : plan_[rank_].ranges_of(buffer))
+    recorded_streams_[range.allocation].insert(stream);
+  recorded_streams_[buffer].insert(stream);
 }
 
 void ProgramBuilder::synchronize_all(SiteId site) {
   const std::vector<TaskId> queued = std::exchange(unsynchronized_, {});
-  const TaskId waiting = append(host_, Wait{}, site);
+  const TaskId waiting = first_after_synchronize_all_ = append(host_, Wait{}, site);
   for (const TaskId task : queued) {
     // The last task of a lane stands for those before it, unless they let go of the lane.
     const Task& earlier = plan_[rank_].tasks[task];
@@ -93,7 +151,8 @@ void ProgramBuilder::synchronize_all(SiteId site) {
 }
 
 void ProgramBuilder::free(BufferId buffer, SiteId site) {
-  if (!has_streams(backend_)) {
+  ENSURE(!plan_[rank_].buffers[buffer].is_view());
+  if (!has_streams()) {
     append(host_, Free{buffer}, site);
     return;
   }
@@ -114,7 +173,6 @@ LaneId ProgramBuilder::add_lane(LaneKind kind, NameId name) {
 
 // `peer` is none for the queue of the whole group.
 LaneId ProgramBuilder::queue_for(GroupId group, Rank peer) {
-  if (!has_streams(backend_)) return host_;
   const auto [queue, is_new] = queues_.try_emplace({group, peer});
   if (is_new) queue->second = add_lane(LaneKind::queue, plan_.plan().groups[group].name);
   return queue->second;
@@ -141,33 +199,80 @@ void ProgramBuilder::follow(TaskId task, TaskId earlier) {
   if (!lane_orders_them) rank.edges.add({earlier, task});
 }
 
-ProgramBuilder::Handle ProgramBuilder::call(const Work& work, LaneId queue, bool blocking, SiteId site) {
-  if (!has_streams(backend_)) return append(host_, work, site, !blocking);
-  const TaskId task = append(queue, work, site);
-  follow(task, lanes_[current_].tail);
+ProgramBuilder::Handle ProgramBuilder::call(const Work& work, Rank queue_peer, CallOptions options,
+                                            SiteId site) {
+  const Backend backend = backend_of(options.group);
+  ENSURE(has_streams() || !detail::has_streams(backend));
+  if (!has_streams() || backend == Backend::mpi) return append(host_, work, site, !options.blocking);
+  // Beside streams, gloo has a thread that waits for the current one, and whose calls progress independently.
+  const bool is_gloo = backend == Backend::gloo;
+  const TaskId task = append(queue_for(options.group, queue_peer), work, site, is_gloo);
+  if (!is_gloo || options.is_on_device) follow(task, lanes_[current_].tail);
+  if (options.blocking && is_gloo) follow(append(host_, Wait{}, site), task);
   // The call follows all that the stream holds, so waiting for it needs no task of its own.
-  if (blocking) lanes_[current_].tail = task;
+  if (options.blocking && !is_gloo) lanes_[current_].tail = task;
   return task;
 }
 
-Exchange ProgramBuilder::store(std::span<const MessageRequest> messages, GroupId group, Traffic traffic) {
+// `tag` is for signals. Of a program's own messages, only those of gloo and MPI pair by their tags.
+Exchange ProgramBuilder::store(std::span<const MessageRequest> messages, GroupId group, Traffic traffic,
+                               std::int64_t tag) {
+  const Backend backend = backend_of(group);
   std::vector<Message>& stored = plan_[rank_].messages;
   const Exchange exchange{
       {static_cast<std::uint32_t>(stored.size()), static_cast<std::uint32_t>(messages.size())}};
   for (const MessageRequest& message : messages) {
-    const ChannelId channel = plan_.channel({group, traffic, has_streams(backend_) ? 0 : message.tag});
-    stored.push_back({message.direction, message.peer, channel, message.buffer, message.site});
+    const bool is_mpi = backend == Backend::mpi;
+    const MessageRules rules{is_mpi ? message.mode : SendMode::standard,
+                             is_mpi && message.direction == Direction::receive, message.is_wildcard};
+    const ChannelId channel =
+        plan_.channel({group, traffic, detail::has_streams(backend) ? tag : message.tag});
+    stored.push_back({message.direction, rules, message.peer, channel, message.buffer, message.site});
   }
   return exchange;
 }
 
+// Holds the host until the hosts of all members have come to the same.
+void ProgramBuilder::meet(GroupId group, Pattern pattern, Traffic traffic, SiteId site) {
+  // Making groups pairs apart from setting a communicator up.
+  const std::int64_t tag = pattern == Pattern::new_group ? 1 : 0;
+  append(host_, Collective{.pattern = pattern, .channel = plan_.channel({group, traffic, tag})}, site);
+}
+
 // A pair's first call makes their communicator, which holds each host until the other has got that far.
-void ProgramBuilder::meet_once(const MessageRequest& message, GroupId group) {
+void ProgramBuilder::set_up_pair(const MessageRequest& message, GroupId group) {
   if (queues_.contains({group, message.peer})) return;
   const std::array<MessageRequest, 2> signals{
       {{Direction::send, message.peer, none<BufferId>, 0, message.site},
        {Direction::receive, message.peer, none<BufferId>, 0, message.site}}};
-  append(host_, store(signals, group, Traffic::first_contact), message.site);
+  append(host_, store(signals, group, Traffic::first_contact, 0), message.site);
+}
+
+// Likewise the first collective or batch of a lazy group makes the communicator of all its members.
+void ProgramBuilder::set_up_group(GroupId group, SiteId site) {
+  if (backend_of(group) != Backend::nccl_lazy || !options_.sets_groups_up) return;
+  if (connections_.insert({group, Traffic::group_setup, none<Rank>, Direction::send}).second)
+    meet(group, Pattern::barrier, Traffic::group_setup, site);
+}
+
+// NCCL connects each direction between two ranks, and a group's collectives, when they are first used. It
+// does so on the host, before the call is queued. `messages` is empty for a collective.
+void ProgramBuilder::connect(std::span<const MessageRequest> messages, GroupId group, Traffic traffic,
+                             SiteId site) {
+  if (options_.is_connected || !detail::has_streams(backend_of(group))) return;
+  const auto is_first = [&](Rank peer, Direction direction) {
+    return connections_.insert({group, traffic, peer, direction}).second;
+  };
+  if (messages.empty() && is_first(none<Rank>, Direction::send))
+    meet(group, Pattern::barrier, Traffic::first_use, site);
+  std::vector<MessageRequest> signals;
+  for (const MessageRequest& message : messages) {
+    if (message.peer != rank_ && is_first(message.peer, message.direction))
+      signals.push_back({message.direction, message.peer, none<BufferId>, 0, message.site});
+  }
+  // A pair's own communicator connects apart from the group's.
+  const std::int64_t tag = traffic == Traffic::unbatched_messages ? 1 : 0;
+  if (!signals.empty()) append(host_, store(signals, group, Traffic::first_use, tag), site);
 }
 
 }  // namespace rehearse::detail

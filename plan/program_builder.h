@@ -4,6 +4,7 @@
 #include <set>
 #include <span>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "plan/plan_builder.h"
@@ -17,6 +18,8 @@ struct MessageRequest {
   BufferId buffer;
   std::int64_t tag = 0;
   SiteId site;
+  SendMode mode = SendMode::standard;
+  bool is_wildcard = false;  // As in `MessageRules`.
 };
 
 // A collective as a program asks for it. In place, `input` and `output` are the same buffer on every member.
@@ -33,6 +36,20 @@ struct CallOptions {
   GroupId group = PlanBuilder::world;
   bool blocking = true;
   bool batched = false;
+  bool is_on_device =
+      true;  // Its buffers are. Only gloo beside streams cares: it then waits for the current one.
+};
+
+struct ProgramOptions {
+  bool has_streams = false;     // It must, if any of its groups is NCCL's.
+  bool sets_groups_up = false;  // It begins before the first call of a lazy group, as a schedule does not.
+  bool is_connected = true;     // Connections are made beforehand, so no first use holds the host.
+};
+
+// A message under gloo, which moves only while it is waited for, and only once.
+struct MisusedHandle {
+  TaskId message;
+  SiteId second_wait = none<SiteId>;  // None if it is never waited for.
 };
 
 // Turns what one rank's host does, in order, into tasks, lanes and edges. The rules of the backends live
@@ -43,27 +60,46 @@ class ProgramBuilder {
  public:
   using Handle = TaskId;
 
-  ProgramBuilder(PlanBuilder& plan, Rank rank);
+  ProgramBuilder(PlanBuilder& plan, Rank rank, ProgramOptions options);
+  // Connected, and with streams if the world's backend has them.
+  ProgramBuilder(PlanBuilder& plan, Rank rank)
+      : ProgramBuilder(plan, rank, {detail::has_streams(plan.plan().world().backend)}) {}
 
   // Without streams there is only the host, which is then the one "stream".
   LaneId stream_named(std::string_view name);
+  bool has_streams() const { return options_.has_streams; }
   LaneId current_stream() const { return current_; }
   void select_stream(LaneId stream) { current_ = stream; }
 
   BufferId buffer(const Buffer& buffer);
-  TaskId kernel(KernelId kernel, std::span<const BufferId> inputs, BufferId output, SiteId site);
+  // `ranges` are in allocations, and have as many bytes as the type of `buffer`. `append_range` makes such a
+  // list.
+  BufferId view(Buffer buffer, std::span<const ByteRange> ranges);
+  TaskId kernel(KernelId kernel, std::span<const BufferId> inputs, std::span<const BufferId> outputs,
+                SiteId site);
+  TaskId kernel(KernelId kernel, std::span<const BufferId> inputs, BufferId output, SiteId site) {
+    return this->kernel(kernel, inputs, {&output, output == none<BufferId> ? 0U : 1U}, site);
+  }
   // The host itself writes the buffer, without waiting for any stream.
   void host_kernel(KernelId kernel, BufferId output, SiteId site);
   Handle exchange(std::span<const MessageRequest> messages, CallOptions options, SiteId site);
   Handle collective(const CollectiveRequest& request, CallOptions options, SiteId site);
+
+  // This rank's part in making a group out of `parent`, which holds its host until all of the parent's
+  // members have come. Where only the new group's members meet, that group is its own parent.
+  void make_group(GroupId parent, SiteId site);
 
   Handle record() const { return lanes_[current_].tail; }
   void wait(Handle handle, SiteId site);
   void synchronize(Handle handle, SiteId site);
   void synchronize_all(SiteId site);
 
-  void record_stream(BufferId buffer, LaneId stream) { recorded_streams_[buffer].insert(stream); }
+  void record_stream(BufferId buffer, LaneId stream);
+  // Of an allocation.
   void free(BufferId buffer, SiteId site);
+
+  // Once the program has ended. Each is a hang that no order avoids.
+  std::vector<MisusedHandle> misused_handles() const;
 
  private:
   struct LaneState {
@@ -75,13 +111,19 @@ class ProgramBuilder {
   LaneId queue_for(GroupId group, Rank peer);
   TaskId append(LaneId lane, const Work& work, SiteId site, bool detached = false);
   void follow(TaskId task, TaskId earlier);
-  Handle call(const Work& work, LaneId queue, bool blocking, SiteId site);
-  Exchange store(std::span<const MessageRequest> messages, GroupId group, Traffic traffic);
-  void meet_once(const MessageRequest& message, GroupId group);
+  Backend backend_of(GroupId group) const { return plan_.plan().groups[group].backend; }
+  Handle call(const Work& work, Rank queue_peer, CallOptions options, SiteId site);
+  bool holds_the_host(Handle handle) const;
+  void count_wait(Handle handle, SiteId site);
+  Exchange store(std::span<const MessageRequest> messages, GroupId group, Traffic traffic, std::int64_t tag);
+  void meet(GroupId group, Pattern pattern, Traffic traffic, SiteId site);
+  void set_up_pair(const MessageRequest& message, GroupId group);
+  void set_up_group(GroupId group, SiteId site);
+  void connect(std::span<const MessageRequest> messages, GroupId group, Traffic traffic, SiteId site);
 
   PlanBuilder& plan_;
   Rank rank_;
-  Backend backend_;
+  ProgramOptions options_;
   Table<LaneId, LaneState> lanes_;
   LaneId host_;
   std::map<NameId, LaneId> streams_;  // Before `current_`, whose initialiser uses it.
@@ -90,6 +132,13 @@ class ProgramBuilder {
   std::map<std::set<LaneId>, LaneId> allocators_;
   Table<BufferId, LaneId> creating_stream_;
   std::map<BufferId, std::set<LaneId>> recorded_streams_;
+  // What has had its first use: a direction on a communicator, or with no peer a group's collectives.
+  std::set<std::tuple<GroupId, Traffic, Rank, Direction>> connections_;
+  std::map<TaskId, std::uint32_t>
+      waits_left_;  // For gloo's messages that are in flight or have waits to spare.
+  std::vector<MisusedHandle> waited_twice_;
+  TaskId first_after_synchronize_all_{
+      0};                               // That waits for every message before it, without using up a handle.
   std::vector<TaskId> unsynchronized_;  // Queued since the last `synchronize_all`.
 };
 

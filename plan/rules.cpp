@@ -9,8 +9,8 @@ namespace rehearse::detail {
 namespace {
 
 constexpr std::array<std::string_view, 4> backend_names{"nccl", "nccl-lazy", "gloo", "mpi"};
-constexpr std::array<std::string_view, 4> model_names{"unbuffered", "buffered", "fused_batches",
-                                                      "one_call_at_a_time"};
+constexpr std::array<std::string_view, 5> model_names{"unbuffered", "buffered", "fused_batches",
+                                                      "one_call_at_a_time", "first_use"};
 
 }  // namespace
 

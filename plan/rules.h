@@ -9,12 +9,13 @@
 
 namespace rehearse::detail {
 
-// Whose rules turn a rank's calls into tasks. It leaves no mark on the runtime, only on the plan.
+// The library behind a group. Its rules turn the group's calls into tasks, and say which models apply to
+// them.
 enum class Backend : std::uint8_t { nccl, nccl_lazy, gloo, mpi };
 
 // When a transport lets a started call finish. No library promises one of these, so a plan is checked
 // under several.
-enum class Model : std::uint8_t { unbuffered, buffered, fused_batches, one_call_at_a_time };
+enum class Model : std::uint8_t { unbuffered, buffered, fused_batches, one_call_at_a_time, first_use };
 
 std::string_view name_of(Backend backend);
 std::string_view name_of(Model model);

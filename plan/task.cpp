@@ -4,10 +4,15 @@
 
 namespace rehearse::detail {
 
+std::span<const std::string_view> send_mode_names() {
+  static constexpr std::array<std::string_view, 3> names{"standard", "synchronous", "buffered"};
+  return names;
+}
+
 std::string_view name_of(Pattern pattern) {
-  constexpr std::array<std::string_view, 9> names{"barrier",    "all_reduce", "broadcast",
-                                                  "reduce",     "all_gather", "reduce_scatter",
-                                                  "all_to_all", "gather",     "scatter"};
+  constexpr std::array<std::string_view, 10> names{"barrier",    "all_reduce",     "broadcast",  "reduce",
+                                                   "all_gather", "reduce_scatter", "all_to_all", "gather",
+                                                   "scatter",    "new_group"};
   return names[index(pattern)];
 }
 

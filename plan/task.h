@@ -21,16 +21,34 @@ struct Stretch {
 
 struct Compute {
   KernelId kernel;
-  Stretch inputs;  // In `RankPlan::operands`.
-  BufferId output = none<BufferId>;
+  // Both are in `RankPlan::operands`. A fetch has no output, and only an opaque kernel may have several.
+  Stretch inputs;
+  Stretch outputs;
 
   bool operator==(const Compute&) const = default;
 };
 
 enum class Direction : std::uint8_t { send, receive };
 
+// When a send may finish. For a standard one the model decides; MPI's `Ssend` and `Bsend` leave it no choice.
+enum class SendMode : std::uint8_t { standard, synchronous, buffered };
+
+std::span<const std::string_view> send_mode_names();
+
+// What a library allows or promises for one message, beyond the rules of its channel.
+struct MessageRules {
+  SendMode mode = SendMode::standard;
+  bool accepts_less = false;  // A receive whose message may be shorter than its buffer, as under MPI.
+  // A receive from any source or with any tag. Its peer and its channel are those of the send that it was
+  // seen to match.
+  bool is_wildcard = false;
+
+  bool operator==(const MessageRules&) const = default;
+};
+
 struct Message {
   Direction direction;
+  MessageRules rules = {};
   Rank peer;
   ChannelId channel;
   BufferId buffer = none<BufferId>;  // None for a signal, which carries nothing.
@@ -55,10 +73,14 @@ enum class Pattern : std::uint8_t {
   reduce_scatter,
   all_to_all,
   gather,
-  scatter
+  scatter,
+  new_group,  // Moves no data, like a barrier, but pairs only with its own kind.
 };
 
 std::string_view name_of(Pattern pattern);
+constexpr bool moves_data(Pattern pattern) {
+  return pattern != Pattern::barrier && pattern != Pattern::new_group;
+}
 constexpr bool flows_from_root(Pattern pattern) {
   return pattern == Pattern::broadcast || pattern == Pattern::scatter;
 }
@@ -78,10 +100,13 @@ std::string_view name_of(Reduction reduction);
 
 // `input` is the buffer that this member contributes and `output` the one that it gets. They are the same
 // in place, and none where the member has no such part: a broadcast's root has no output, its other members
-// no input, only the root of a reduce or a gather has an output, and only that of a scatter an input.
+// no input, only the root of a reduce or a gather has an output, and only that of a scatter an input. The
+// exception is a library that works in the other members' buffers during a reduce, as gloo does: those are
+// outputs too, and are left undefined.
 struct Collective {
   Pattern pattern;
   Reduction reduction = Reduction::sum;
+  bool is_nonblocking = false;  // Only where that is another operation, as `MPI_Iallreduce` is.
   ChannelId channel;
   Rank root = none<Rank>;
   BufferId input = none<BufferId>;
@@ -89,6 +114,8 @@ struct Collective {
   // In `RankPlan::splits`, for an uneven all-to-all: how many elements go to each member, and then how many
   // come from each. Empty where the buffers split evenly.
   Stretch splits;
+
+  bool leaves_output_undefined_on(Rank rank) const { return pattern == Pattern::reduce && rank != root; }
 
   bool operator==(const Collective&) const = default;
 };

@@ -71,6 +71,22 @@ void validate_reference(const ReferenceProgram& reference, const Plan& plan) {
 
 }  // namespace
 
+void require_values_can_be_followed(const Plan& plan) {
+  if (std::ranges::none_of(
+          plan.kernels, [](const Kernel& kernel) { return std::holds_alternative<Fetch>(kernel.function); }))
+    return;
+  for (const Rank rank : plan.ranks.ids()) {
+    const RankPlan& own = plan.ranks[rank];
+    if (own.ranges.empty()) continue;
+    for (const BufferId buffer : own.buffers.ids()) {
+      if (!reinterprets(plan, rank, buffer)) continue;
+      throw InputError(
+          plan.place_of(own.buffers[buffer].site),
+          "values cannot be followed through a view of another dtype, so a job that has one cannot `fetch`");
+    }
+  }
+}
+
 void validate(const Plan& plan) {
   require(!plan.ranks.empty() && plan.steps > 0, "size");
   for (const SharedSource& source : plan.sources) require(source != nullptr, "source");
@@ -87,20 +103,23 @@ void validate(const Plan& plan) {
             "input");
   }
   for (const Group& group : plan.groups)
-    require(plan.names.has(group.name) && is_set_of_ranks(group.members, plan), "group");
+    require(plan.names.has(group.name) && is_set_of_ranks(group.members.ascending(), plan), "group");
   for (const Channel& channel : plan.channels) require(plan.groups.has(channel.group), "channel");
   for (const Rank rank : plan.ranks.ids()) validate_rank(plan, rank);
+  require_values_can_be_followed(plan);
   for (const Fault& fault : plan.faults) require(is_well_formed(fault, plan), "fault");
 }
 
 void validate(const Job& job) {
   validate(job.plan);
-  if (job.program) validate_reference(*job.program, job.plan);
-  require((job.graph != nullptr) == (job.plan.arithmetic == Arithmetic::floating), "arithmetic");
-  if (!job.graph) return;
-  check_graph(*job.graph, static_cast<std::uint32_t>(job.plan.ranks.size()));
-  validate_graph_use(job.plan, *job.graph);
-  if (job.program) validate_graph_use(job.program->plan, *job.graph);
+  require(!job.plan.groups.empty() && job.plan.world().members.size() == job.plan.ranks.size(), "world");
+  require(job.reference.proof() != ValueProof::slices || job.plan.repeats, "reference");
+  if (job.reference.program()) validate_reference(*job.reference.program(), job.plan);
+  require((job.reference.graph() != nullptr) == (job.plan.arithmetic == Arithmetic::floating), "arithmetic");
+  if (!job.reference.graph()) return;
+  check_graph(*job.reference.graph(), static_cast<std::uint32_t>(job.plan.ranks.size()));
+  validate_graph_use(job.plan, *job.reference.graph());
+  if (job.reference.program()) validate_graph_use(job.reference.program()->plan, *job.reference.graph());
 }
 
 }  // namespace rehearse::detail

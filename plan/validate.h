@@ -9,4 +9,7 @@ namespace rehearse::detail {
 void validate(const Plan& plan);
 void validate(const Job& job);
 
+// The one rule that a reader cannot see call by call. Throws `InputError` at the view that breaks it.
+void require_values_can_be_followed(const Plan& plan);
+
 }  // namespace rehearse::detail

@@ -63,7 +63,8 @@ void validate_graph_use(const Plan& plan, const Graph& graph) {
         const Kernel& kernel = plan.kernels[compute->kernel];
         if (kernel.claim) check_claim(graph, *kernel.claim);
         if (const auto* feed = std::get_if<Feed>(&kernel.function))
-          check_input(plan, inputs, feed->input, plan.type_of(rank, compute->output), task.acts);
+          check_input(plan, inputs, feed->input, plan.type_of(rank, plan.ranks[rank].output_of(*compute)),
+                      task.acts);
       }
     }
   } catch (const InputError& error) {

@@ -25,12 +25,17 @@ bool add_up_to(std::span<const std::int64_t> sizes, std::int64_t total) {
   return total == 0;
 }
 
+bool has_one_value(const Buffer& buffer) { return buffer.rate == 1 && buffer.slots == 1; }
+
 class RankValidator {
  public:
   RankValidator(const Plan& plan, Rank rank) : plan_(plan), rank_(rank), own_(plan.ranks[rank]) {}
 
   void run() {
     for (const Buffer& buffer : own_.buffers) check(buffer);
+    for (const Buffer& buffer : own_.buffers) {
+      if (buffer.is_view()) check_view(buffer);
+    }
     for (const TaskId task : own_.tasks.ids()) check(task);
     for (const Edge& edge : own_.edges) check(edge);
     check_lanes();
@@ -61,6 +66,41 @@ class RankValidator {
     require(buffer.rate > 0 && buffer.slots > 0, "a buffer needs a rate and at least one slot");
   }
 
+  void check_view(const Buffer& view) {
+    at(view.site);
+    require(!plan_.repeats && plan_.arithmetic == Arithmetic::modular,
+            "a view needs `repeats: false`, and cannot go with a reference `graph`");
+    require(fits(view.ranges, own_.ranges.size()) && has_one_value(view) &&
+                view.initially == Initially::unwritten,
+            "a view has no slots and no first value of its own");
+    const TensorType& type = plan_.types[view.type];
+    std::uint64_t left = type.bytes();
+    for (const ByteRange& range :
+         std::span(own_.ranges.items).subspan(view.ranges.first, view.ranges.count)) {
+      check(range, type.dtype);
+      require(range.count <= left / range.length, "a view's ranges have more bytes than its elements");
+      left -= range.bytes();
+    }
+    require(left == 0, "a view's ranges have fewer bytes than its elements");
+  }
+
+  void check(const ByteRange& range, DType dtype) const {
+    require(own_.buffers.has(range.allocation) && !own_.buffers[range.allocation].is_view() &&
+                has_one_value(own_.buffers[range.allocation]),
+            "a view must be of a buffer that has one slot and is no view");
+    const TensorType& whole = plan_.type_of(rank_, range.allocation);
+    require(whole.dtype == dtype || whole.dtype == DType::u8, "only `u8` can be viewed as another dtype");
+    require((range.offset | range.length | range.stride) % bytes_of(whole.dtype) == 0,
+            "a view must have whole elements");
+    require(range.count <= most_blocks, "a view has more than 2**26 blocks in one range");
+    const bool first_fits =
+        range.length > 0 && range.length <= whole.bytes() && range.offset <= whole.bytes() - range.length;
+    require(first_fits && range.count > 0 &&
+                (range.count == 1 ||
+                 range.stride <= (whole.bytes() - range.length - range.offset) / (range.count - 1)),
+            "a view must lie within its buffer");
+  }
+
   void check(const Edge& edge) {
     const bool is_queue = edge.kind == EdgeKind::queue;
     require(own_.tasks.has(edge.from) && (own_.tasks.has(edge.to) || (is_queue && edge.to == none<TaskId>)),
@@ -79,7 +119,11 @@ class RankValidator {
     std::visit(Overloaded{[&](const Compute& compute) { check(task, compute); },
                           [&](const Exchange& exchange) { check(id, exchange); },
                           [&](const Collective& collective) { check(id, collective); },
-                          [&](const Free& free) { type_of(task, free.buffer); }, [](const Wait&) {}},
+                          [&](const Free& free) {
+                            type_of(task, free.buffer);
+                            require(!own_.buffers[free.buffer].is_view(), "a view cannot be freed");
+                          },
+                          [](const Wait&) {}},
                task.work);
   }
 
@@ -93,7 +137,8 @@ class RankValidator {
   }
 
   void check(const Task& task, const Compute& compute) const {
-    require(plan_.kernels.has(compute.kernel) && fits(compute.inputs, own_.operands.size()),
+    require(plan_.kernels.has(compute.kernel) && fits(compute.inputs, own_.operands.size()) &&
+                fits(compute.outputs, own_.operands.size()),
             "a kernel is unknown");
     std::vector<TensorType> inputs;
     for (const BufferId input : own_.inputs_of(compute)) {
@@ -102,12 +147,18 @@ class RankValidator {
     }
     const Function& function = plan_.kernels[compute.kernel].function;
     if (std::holds_alternative<Fetch>(function)) {
-      require(compute.inputs.count == 1 && compute.output == none<BufferId>,
+      require(compute.inputs.count == 1 && compute.outputs.count == 0,
               "a fetch reads one value and writes none");
-    } else {
-      require(suits(function, inputs, type_of(task, compute.output)),
-              "a kernel's buffers do not have the sizes that it needs");
+      return;
     }
+    const Kernel& kernel = plan_.kernels[compute.kernel];
+    const bool may_have_several =
+        std::holds_alternative<Opaque>(function) && !kernel.accumulates && !kernel.claim;
+    require(compute.outputs.count == 1 || (compute.outputs.count > 1 && may_have_several),
+            "a kernel writes one buffer, unless it is a plain `compute`");
+    for (const BufferId output : own_.outputs_of(compute))
+      require(suits(function, inputs, type_of(task, output)),
+              "a kernel's buffers do not have the sizes that it needs");
   }
 
   bool suits(const Function& function, const std::vector<TensorType>& inputs,
@@ -167,6 +218,16 @@ class RankValidator {
               "both ends of a message must be in its group");
       require(plan_.channels[message.channel].traffic != Traffic::collectives,
               "a message is on a channel for collectives");
+      require((plan_.channels[message.channel].traffic == Traffic::first_use) ==
+                  plan_.connects(rank_, own_.tasks[id]),
+              "connecting and messages cannot be in one batch");
+      require(is_payload(plan_.channels[message.channel].traffic) || message.buffer == none<BufferId>,
+              "a signal between hosts carries no data");
+      require(message.direction == Direction::send ? !message.rules.accepts_less && !message.rules.is_wildcard
+                                                   : message.rules.mode == SendMode::standard,
+              "only a send has a mode, and only a receive can be a wildcard or accept less");
+      require(message.rules.mode == SendMode::standard || plan_.backend_of(message.channel) == Backend::mpi,
+              "only `mpi` has modes of sending");
       if (message.buffer != none<BufferId>) type_of(own_.tasks[id], message.buffer);
       claim_link(id, message.channel, message.peer, message.direction);
     }
@@ -176,7 +237,8 @@ class RankValidator {
     const Pattern pattern = collective.pattern;
     const bool is_root = collective.root == rank_;
     require(is_member(collective.channel, rank_), "the caller of a collective must be in its group");
-    require(plan_.channels[collective.channel].traffic == Traffic::collectives,
+    const Traffic traffic = plan_.channels[collective.channel].traffic;
+    require(traffic == Traffic::collectives || (traffic >= Traffic::group_setup && !moves_data(pattern)),
             "a collective is on a channel for messages");
     require(
         has_root(pattern) ? is_member(collective.channel, collective.root) : collective.root == none<Rank>,
@@ -185,10 +247,12 @@ class RankValidator {
     require(pattern == Pattern::all_to_all ? fits(collective.splits, own_.splits.size())
                                            : collective.splits == Stretch{},
             "only an all-to-all has splits");
-    const bool gives = pattern != Pattern::barrier && (!flows_from_root(pattern) || is_root);
+    const bool gives = moves_data(pattern) && (!flows_from_root(pattern) || is_root);
+    const bool is_overwritten =
+        collective.leaves_output_undefined_on(rank_) && collective.output == collective.input;
     const bool takes = pattern == Pattern::broadcast
                            ? !is_root
-                           : pattern != Pattern::barrier && (!flows_to_root(pattern) || is_root);
+                           : moves_data(pattern) && (!flows_to_root(pattern) || is_root || is_overwritten);
     require(gives == (collective.input != none<BufferId>)&&takes == (collective.output != none<BufferId>),
             "a collective has the wrong buffers for this member");
     const TensorType* input = gives ? &type_of(own_.tasks[id], collective.input) : nullptr;
@@ -216,7 +280,7 @@ class RankValidator {
   }
 
   bool is_member(ChannelId channel, Rank rank) const {
-    return plan_.channels.has(channel) && std::ranges::binary_search(plan_.group_of(channel).members, rank);
+    return plan_.channels.has(channel) && plan_.group_of(channel).members.contains(rank);
   }
 
   // Pairing by position needs the calls at one end of a link to have a fixed order.

@@ -62,19 +62,21 @@ struct Access {
   BufferId buffer;
   Use use;
   SiteId site;
+  RangeId range = none<RangeId>;  // None for all of the buffer.
 };
 
-// Calls `visit(Access)` for each buffer that the task touches. A buffer that is both read and written
-// comes twice.
+// Calls `visit(Access)` for each buffer that the task names, which may be a view. A buffer that is both read
+// and written comes twice.
 template <class Visit>
-void for_each_access(const RankPlan& plan, const Task& task, const Visit& visit) {
+void for_each_operand(const RankPlan& plan, const Task& task, const Visit& visit) {
   const auto touch = [&](BufferId buffer, Use use, SiteId site) {
     if (buffer != none<BufferId>) visit(Access{buffer, use, site});
   };
   std::visit(
       Overloaded{[&](const Compute& compute) {
                    for (const BufferId input : plan.inputs_of(compute)) touch(input, Use::read, task.site);
-                   touch(compute.output, Use::write, task.site);
+                   for (const BufferId output : plan.outputs_of(compute))
+                     touch(output, Use::write, task.site);
                  },
                  [&](const Exchange& exchange) {
                    for (const Message& message : plan.messages_of(exchange)) {
@@ -88,6 +90,18 @@ void for_each_access(const RankPlan& plan, const Task& task, const Visit& visit)
                  },
                  [](const Wait&) {}, [&](const Free& free) { touch(free.buffer, Use::free, task.site); }},
       task.work);
+}
+
+// The same for the memory behind those buffers: a view gives an access to an allocation for each of its
+// ranges.
+template <class Visit>
+void for_each_access(const RankPlan& plan, const Task& task, const Visit& visit) {
+  for_each_operand(plan, task, [&](const Access& operand) {
+    const Stretch ranges = plan.ranges.empty() ? Stretch{} : plan.buffers[operand.buffer].ranges;
+    if (ranges.count == 0) visit(operand);
+    for (const RangeId range : IdRange<RangeId>{ranges.first, std::size_t{ranges.first} + ranges.count})
+      visit(Access{plan.ranges[range].allocation, operand.use, operand.site, range});
+  });
 }
 
 }  // namespace rehearse::detail

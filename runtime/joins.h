@@ -29,6 +29,10 @@ class Joins {
   // False if a call that it awaits is not in the plan at all.
   bool can_open(JoinId join) const { return can_open_[join]; }
   bool lacks_a_party(MeetingId meeting) const;
+  // Whether some join is of several meetings, which batches tie together.
+  bool has_fused_joins() const { return !fused_.empty(); }
+  // Whether the party finishes as the model says, and not by a rule of its own as a `Bsend` does.
+  bool follows_the_model(PartyId party) const;
 
  private:
   struct Stance {
@@ -39,14 +43,17 @@ class Joins {
   JoinId join_at(MeetingId meeting) const {
     return fused_.empty() ? JoinId{index(meeting)} : fused_[meeting];
   }
+  bool do_stances_differ() const;
+  Stance stance_of(PartyId party) const;
   Stance buffered_stance(PartyId party) const;
+  bool is_fused(ChannelId channel) const;
   void fuse_batches();
 
   const Pairing* pairing_;
   Model model_;
   bool is_at_will_;
-  Table<PartyId, Stance> stances_;  // Only under `buffered`.
-  Table<MeetingId, JoinId> fused_;  // Only under `fused_batches`. Otherwise each meeting is a join.
+  Table<PartyId, Stance> stances_;  // Empty if every party waits and is awaited.
+  Table<MeetingId, JoinId> fused_;  // Empty if each meeting is a join.
   Lists<JoinId, PartyId> fused_members_;
   Table<JoinId, bool> can_open_;
 };

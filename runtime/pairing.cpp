@@ -9,14 +9,6 @@
 namespace rehearse::detail {
 namespace {
 
-struct LinkKey {
-  ChannelId channel;
-  Rank from = none<Rank>;  // Both are none for collectives.
-  Rank to = none<Rank>;
-
-  bool operator==(const LinkKey&) const = default;
-};
-
 // Numbers links in the order in which they first come.
 struct LinkTable {
   Table<LinkId, LinkKey> keys;
@@ -45,6 +37,13 @@ struct LinkCounts {
   }
 };
 
+LinkKey link_of_receive(const Message& message, Rank rank, PartyId party, std::span<const Match> matches) {
+  const auto match = std::ranges::lower_bound(matches, party, {}, &Match::receive);
+  if (match == matches.end() || match->receive != party) return {message.channel, message.peer, rank};
+  ENSURE(message.rules.is_wildcard);
+  return {match->channel, match->source, rank};
+}
+
 std::uint32_t party_count(const Task& task) {
   if (const auto* exchange = std::get_if<Exchange>(&task.work)) return exchange->messages.count;
   return task.is_call() ? 1 : 0;
@@ -60,7 +59,9 @@ struct Pairing::Calls {
   std::vector<LinkId> link_of_party;
 };
 
-Pairing::Pairing(const Plan& plan, const Acts& acts) : plan_(&plan), acts_(&acts) {
+Pairing::Pairing(const Plan& plan, const Acts& acts, std::span<const Match> matches)
+    : plan_(&plan), acts_(&acts) {
+  ENSURE(std::ranges::is_sorted(matches, {}, &Match::receive));
   first_party_.reserve(acts.size() + 1);
   std::uint32_t count = 0;
   for (const RankPlan& rank : plan.ranks) {
@@ -73,7 +74,7 @@ Pairing::Pairing(const Plan& plan, const Acts& acts) : plan_(&plan), acts_(&acts
   parties_.items.resize(count);
   std::vector<Calls> stretches = collect_in_stretches(plan.ranks.ids(), count, [&](IdRange<Rank> ranks) {
     std::vector<Calls> calls;
-    calls.push_back(calls_of(ranks));
+    calls.push_back(calls_of(ranks, matches));
     return calls;
   });
   pair_by_position(stretches);
@@ -83,7 +84,7 @@ Pairing::Pairing(const Plan& plan, const Acts& acts) : plan_(&plan), acts_(&acts
 }
 
 // Leaves each party's position on its link in place of its meeting.
-[[gnu::flatten]] Pairing::Calls Pairing::calls_of(IdRange<Rank> ranks) {
+[[gnu::flatten]] Pairing::Calls Pairing::calls_of(IdRange<Rank> ranks, std::span<const Match> matches) {
   Calls calls;
   if (ranks.size() == 0) return calls;
   calls.first_party = first_party_[acts_->of(id_at<Rank>(ranks.first)).first];
@@ -104,8 +105,9 @@ Pairing::Pairing(const Plan& plan, const Acts& acts) : plan_(&plan), acts_(&acts
       if (!exchange) return;
       for (const Message& message : own.messages_of(*exchange)) {
         const bool sends = message.direction == Direction::send;
-        place(party++, act, {message.channel, sends ? rank : message.peer, sends ? message.peer : rank},
-              !sends);
+        const LinkKey key = sends ? LinkKey{message.channel, rank, message.peer}
+                                  : link_of_receive(message, rank, id_at<PartyId>(party), matches);
+        place(party++, act, key, !sends);
       }
     });
   }
@@ -139,6 +141,7 @@ void Pairing::pair_by_position(std::span<Calls> stretches) {
       meeting = id_at<MeetingId>(first_meetings[common_ids[i][own]] + index(meeting));
     }
   }
+  link_ends_ = std::move(links.keys);
 }
 
 SiteId Pairing::site_of(PartyId party) const {
@@ -146,9 +149,10 @@ SiteId Pairing::site_of(PartyId party) const {
   return message ? message->site : acts_->task(act_of(party)).site;
 }
 
-ChannelId Pairing::channel_of(PartyId party) const {
-  const Message* message = message_of(party);
-  return message ? message->channel : collective_of(party)->channel;
+Rank Pairing::peer_of(PartyId party) const {
+  const LinkKey& link = link_ends_[link_of(meeting_of(party))];
+  ENSURE(link.from != none<Rank>);
+  return link.from == rank_of(party) ? link.to : link.from;
 }
 
 BufferId Pairing::buffer_given_by(PartyId party) const {
@@ -166,9 +170,9 @@ BufferId Pairing::buffer_taken_by(PartyId party) const {
 std::vector<Rank> Pairing::absent_from(MeetingId meeting) const {
   if (is_complete(meeting)) return {};
   auto present = members_of(meeting);
-  if (const Message* message = message_of(present[0])) return {message->peer};
+  if (message_of(present[0])) return {peer_of(present[0])};
   std::vector<Rank> absent;
-  for (const Rank rank : plan_->group_of(channel_of(present[0])).members) {
+  for (const Rank rank : plan_->group_of(channel_of(present[0])).members.ascending()) {
     if (!present.empty() && rank_of(present[0]) == rank) {
       present = present.subspan(1);
     } else {
@@ -176,6 +180,14 @@ std::vector<Rank> Pairing::absent_from(MeetingId meeting) const {
     }
   }
   return absent;
+}
+
+SendMode Pairing::send_mode_of(PartyId party) const {
+  if (plan_->backend_of(channel_of(party)) != Backend::mpi) return SendMode::standard;
+  const Message* message = message_of(party);
+  if (message && message->direction == Direction::receive)
+    message = partner_of(party) == none<PartyId> ? nullptr : message_of(partner_of(party));
+  return message ? message->rules.mode : SendMode::standard;
 }
 
 PartyId Pairing::partner_of(PartyId party) const {

@@ -14,11 +14,30 @@ enum class MeetingId : std::uint32_t {};
 // A queue of meetings: a channel's collectives, or its messages from one rank to another.
 enum class LinkId : std::uint32_t {};
 
-// Who pairs with whom. Calls pair by position, and each rank makes its calls on a link in a fixed order, so
-// no timing can change this.
+struct LinkKey {
+  ChannelId channel;
+  Rank from = none<Rank>;  // Both are none for collectives.
+  Rank to = none<Rank>;
+
+  bool operator==(const LinkKey&) const = default;
+};
+
+// Makes a wildcard receive take its message from another rank, or with another tag, than it was seen to.
+struct Match {
+  PartyId receive;
+  Rank source;
+  ChannelId channel;
+};
+
+// Who pairs with whom. Calls pair by position, and each rank makes its calls on a link in a fixed order. So
+// once each wildcard receive has a source and a tag, no timing can change this.
 class Pairing {
  public:
-  Pairing(const Plan& plan, const Acts& acts);
+  // `matches` ascend by receive. The parties' ids do not depend on them, so a search can take them from one
+  // pairing and make the next.
+  Pairing(const Plan& plan, const Acts& acts, std::span<const Match> matches = {});
+
+  const Plan& plan() const { return *plan_; }
 
   IdRange<PartyId> parties() const { return parties_.ids(); }
   IdRange<PartyId> parties_of(ActId act) const {
@@ -37,7 +56,9 @@ class Pairing {
     return std::get_if<Collective>(&acts_->task(act_of(party)).work);
   }
   SiteId site_of(PartyId party) const;
-  ChannelId channel_of(PartyId party) const;
+  ChannelId channel_of(PartyId party) const { return link_ends_[link_of(meeting_of(party))].channel; }
+  // The rank at the other end of a message.
+  Rank peer_of(PartyId party) const;
   // What the party reads for its meeting, and what it writes from it. Either may be none.
   BufferId buffer_given_by(PartyId party) const;
   BufferId buffer_taken_by(PartyId party) const;
@@ -46,7 +67,7 @@ class Pairing {
   IdRange<MeetingId> meetings() const { return links_.ids(); }
   MeetingId meeting_of(PartyId party) const { return parties_[party].meeting; }
   LinkId link_of(MeetingId meeting) const { return links_[meeting]; }
-  // In the order of their ranks.
+  // In the order of their ranks, whatever that of their group.
   std::span<const PartyId> members_of(MeetingId meeting) const { return members_[meeting]; }
   // False if some rank never makes its call.
   bool is_complete(MeetingId meeting) const {
@@ -55,6 +76,9 @@ class Pairing {
   std::vector<Rank> absent_from(MeetingId meeting) const;
   // The other end of a message, or none.
   PartyId partner_of(PartyId party) const;
+  // That of the send, for both ends of a message. Standard for a collective, and for a receive without a
+  // send.
+  SendMode send_mode_of(PartyId party) const;
 
  private:
   struct Party {
@@ -64,7 +88,7 @@ class Pairing {
 
   struct Calls;
 
-  Calls calls_of(IdRange<Rank> ranks);
+  Calls calls_of(IdRange<Rank> ranks, std::span<const Match> matches);
   void pair_by_position(std::span<Calls> stretches);
 
   const Plan* plan_;
@@ -72,6 +96,7 @@ class Pairing {
   Table<PartyId, Party> parties_;
   std::vector<std::uint32_t> first_party_;
   Table<MeetingId, LinkId> links_;
+  Table<LinkId, LinkKey> link_ends_;
   Table<LinkId, std::uint32_t> quorums_;  // How many parties each of its meetings should have.
   Lists<MeetingId, PartyId> members_;
 };

@@ -2,13 +2,18 @@
 
 namespace rehearse::detail {
 
-RankState::RankState(const Wiring& wiring, std::vector<TaskId>& woken)
+RankState::RankState(const Wiring& wiring, Model model, std::vector<TaskId>& woken)
     : wiring_(&wiring), tasks_(wiring.plan().tasks.size()), tasks_left_(tasks_.size()) {
+  if (CallTurn turn = wiring.call_turn_under(model); turn.is_contested())
+    call_turn_ = std::make_shared<const CallTurn>(std::move(turn));
   for (const Lane& lane : wiring.plan().lanes)
     lanes_.add({.head = lane.is_ordered() ? lane.order[0] : none<TaskId>});
   for (const TaskId id : tasks_.ids()) {
     const Task& task = wiring.plan().tasks[id];
-    tasks_[id] = {.acts = wiring.acts_of(id), .lane = task.lane, .detached = task.detached};
+    tasks_[id] = {.acts = wiring.acts_of(id),
+                  .lane = task.lane,
+                  .detached = task.detached,
+                  .takes_call_turn = call_turn_ && call_turn_->is_taken_by(id)};
     count_unmet(id);
     wake(id, woken);
   }
@@ -16,7 +21,9 @@ RankState::RankState(const Wiring& wiring, std::vector<TaskId>& woken)
 
 void RankState::revert_start(TaskId task) {
   TaskState& state = tasks_[task];
+  ENSURE(state.running);
   state.running = 0;
+  if (state.takes_call_turn) call_turn_holder_ = none<TaskId>;
   if (state.lane == none<LaneId>) return;
   if (state.detached) reclaim_lane(state.lane);
   lanes_[state.lane].busy = false;
@@ -33,7 +40,16 @@ void RankState::revert_finish(TaskId task) {
   --state.finished;
   state.unmet = 0;
   state.running = 1;
+  if (state.takes_call_turn) call_turn_holder_ = task;
   if (state.lane != none<LaneId> && !state.detached) reclaim_lane(state.lane);
+}
+
+void RankState::release_call_turn(std::vector<TaskId>& woken) {
+  call_turn_holder_ = none<TaskId>;
+  for (const LaneId lane : call_turn_->ordered_lanes()) {
+    if (takes_call_turn(head_of(lane))) wake(head_of(lane), woken);
+  }
+  for (const TaskId task : call_turn_->unordered_takers()) wake(task, woken);
 }
 
 void RankState::reclaim_lane(LaneId lane) {

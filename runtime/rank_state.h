@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "base/error.h"
@@ -13,12 +14,13 @@ namespace rehearse::detail {
 // It has no clock, thread, socket or random number. The simulator drives every rank's from one loop and the
 // executor drives one from real completions, and neither has rules of its own about readiness.
 //
-// The driver decides when a started task finishes, and which ready task gets a whichever-is-ready lane.
+// The driver decides when a started task finishes, and which ready task gets a turn: a whichever-is-ready
+// lane, or the rank's one call under `one_call_at_a_time`.
 class RankState {
  public:
-  // Each of these three appends to `woken` the tasks that it lets start. A task that then loses its lane to a
-  // rival can no longer start, and is appended again when the lane comes free.
-  RankState(const Wiring& wiring, std::vector<TaskId>& woken);
+  // Each of these three appends to `woken` the tasks that it lets start. A task that then loses its turn to a
+  // rival can no longer start, and is appended again when the turn comes free.
+  RankState(const Wiring& wiring, Model model, std::vector<TaskId>& woken);
   void start(TaskId task, std::vector<TaskId>& woken);
   void finish(TaskId task, std::vector<TaskId>& woken);
   // Each takes back the last change, which must have been this one.
@@ -34,8 +36,11 @@ class RankState {
     return !lane.busy && (lane.head == task || lane.head == none<TaskId>);
   }
   bool can_start(TaskId task) const {
-    return is_ready(task) && !wiring_->halts_at(task, tasks_[task].finished);
+    return is_ready(task) && (call_turn_holder_ == none<TaskId> || !takes_call_turn(task)) &&
+           !wiring_->halts_at(task, tasks_[task].finished);
   }
+  bool takes_call_turn(TaskId task) const { return tasks_[task].takes_call_turn; }
+  TaskId call_turn_holder() const { return call_turn_holder_; }
   bool is_running(TaskId task) const { return tasks_[task].running; }
   // Also the number of the task's running or next act.
   std::uint32_t acts_finished(TaskId task) const { return tasks_[task].finished; }
@@ -51,8 +56,9 @@ class RankState {
     std::uint32_t finished = 0;
     std::uint32_t acts = 0;  // Over all steps.
     LaneId lane = none<LaneId>;
-    std::uint32_t unmet : 30 = 0;  // Dependencies that hold up its next act.
+    std::uint32_t unmet : 29 = 0;  // Dependencies that hold up its next act.
     std::uint32_t detached : 1 = 0;
+    std::uint32_t takes_call_turn : 1 = 0;
     std::uint32_t running : 1 = 0;
   };
   struct LaneState {
@@ -64,6 +70,7 @@ class RankState {
   void count_unmet(TaskId task);
   void release_lane(LaneId lane, std::vector<TaskId>& woken);
   void reclaim_lane(LaneId lane);
+  void release_call_turn(std::vector<TaskId>& woken);
   void wake(TaskId task, std::vector<TaskId>& woken) const {
     if (is_ready(task)) woken.push_back(task);
   }
@@ -72,6 +79,8 @@ class RankState {
   Table<TaskId, TaskState> tasks_;
   Table<LaneId, LaneState> lanes_;
   std::size_t tasks_left_;
+  std::shared_ptr<const CallTurn> call_turn_;  // Null unless it is contested.
+  TaskId call_turn_holder_ = none<TaskId>;
 };
 
 // Every event takes these, so its driver must be able to inline them.
@@ -80,6 +89,7 @@ inline void RankState::start(TaskId task, std::vector<TaskId>& woken) {
   ENSURE(can_start(task));
   TaskState& state = tasks_[task];
   state.running = 1;
+  if (state.takes_call_turn) call_turn_holder_ = task;
   if (state.lane == none<LaneId>) return;
   lanes_[state.lane].busy = true;
   if (state.detached) release_lane(state.lane, woken);
@@ -89,7 +99,8 @@ inline void RankState::finish(TaskId task, std::vector<TaskId>& woken) {
   ENSURE(is_running(task));
   TaskState& state = tasks_[task];
   const std::uint32_t finished = ++state.finished;
-  // The lane goes first, while no task that this finish satisfies can start, so that none is woken twice.
+  // The turns go first, while no task that this finish satisfies can start, so that none is woken twice.
+  if (state.takes_call_turn) release_call_turn(woken);
   if (state.lane != none<LaneId> && !state.detached) release_lane(state.lane, woken);
   for (const Dependency& dependency : wiring_->needs_on(task)) {
     TaskState& waiter = tasks_[dependency.waiter];

@@ -33,7 +33,9 @@ Lists<LaneId, TaskId> rivals_by_lane(const RankPlan& plan) {
 }  // namespace
 
 Wiring::Wiring(const Plan& plan, Rank rank)
-    : plan_(&plan.ranks[rank]),
+    : whole_(&plan),
+      rank_(rank),
+      plan_(&plan.ranks[rank]),
       steps_(plan.steps),
       needs_(dependencies_by(*plan_, &Dependency::waiter)),
       dependants_(dependencies_by(*plan_, &Dependency::giver)),

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "plan/plan.h"
+#include "runtime/call_turn.h"
 
 namespace rehearse::detail {
 
@@ -26,6 +27,7 @@ class Wiring {
   Wiring(const Plan& plan, Rank rank);
 
   const RankPlan& plan() const { return *plan_; }
+  CallTurn call_turn_under(Model model) const { return {*whole_, rank_, model}; }
   std::span<const Dependency> needs_of(TaskId task) const { return needs_[task]; }
   std::span<const Dependency> needs_on(TaskId task) const { return dependants_[task]; }
   // The tasks of a lane that runs whichever is ready.
@@ -51,6 +53,8 @@ class Wiring {
  private:
   std::uint64_t acts_needed_across_rates(const Dependency& dependency, std::uint32_t number) const;
 
+  const Plan* whole_;
+  Rank rank_;
   const RankPlan* plan_;
   std::uint32_t steps_;
   Lists<TaskId, Dependency> needs_;

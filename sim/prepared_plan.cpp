@@ -4,7 +4,8 @@
 
 namespace rehearse::detail {
 
-PreparedPlan::PreparedPlan(const Plan& whole) : plan(whole), acts(whole), pairing(whole, acts) {
+PreparedPlan::PreparedPlan(const Plan& whole, std::span<const Match> matches)
+    : plan(whole), acts(whole), pairing(whole, acts, matches) {
   wirings.items = collect_in_stretches(plan.ranks.ids(), acts.size(), [&](IdRange<Rank> ranks) {
     std::vector<Wiring> own;
     own.reserve(ranks.size());

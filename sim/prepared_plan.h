@@ -9,7 +9,7 @@ namespace rehearse::detail {
 
 // A whole plan, prepared once for any number of runs under any model. The plan must outlive it.
 struct PreparedPlan {
-  explicit PreparedPlan(const Plan& whole);
+  explicit PreparedPlan(const Plan& whole, std::span<const Match> matches = {});
   PreparedPlan(const PreparedPlan&) = delete;
   PreparedPlan& operator=(const PreparedPlan&) = delete;
 

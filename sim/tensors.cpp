@@ -1,51 +1,84 @@
 #include "sim/tensors.h"
 
+#include <memory>
 #include <optional>
 #include <unordered_map>
 
 #include "runtime/data/agreement.h"
+#include "runtime/data/collective_result.h"
 #include "runtime/data/elements.h"
 
 namespace rehearse::detail {
 namespace {
 
+// Real tensors, for `CollectiveResults`. They are shared, since all members may take the same one.
+struct Tensors {
+  using Value = std::shared_ptr<const Tensor>;
+
+  Value given_by(PartyId party) const { return given.at(party); }
+
+  static Value cut(const Value& whole, const Cut& cut) {
+    Tensor part({whole->dtype(), {cut.elements.count}});
+    const std::size_t begin = static_cast<std::size_t>(cut.elements.begin) * bytes_of(whole->dtype());
+    std::ranges::copy(whole->bytes().subspan(begin, part.bytes().size()), part.bytes().begin());
+    return std::make_shared<const Tensor>(std::move(part));
+  }
+
+  static Value stack(std::span<const Value> parts) {
+    std::vector<const Tensor*> operands;
+    std::int64_t count = 0;
+    for (const Value& part : parts) count += operands.emplace_back(part.get())->type().count();
+    Tensor whole({parts[0]->dtype(), {count}});
+    concatenate(operands, whole);
+    return std::make_shared<const Tensor>(std::move(whole));
+  }
+
+  // As on a transport, each member finishes the result by itself.
+  static Value reduce(Reduction reduction, std::span<const Value> parts) {
+    Tensor result = *parts[0];
+    Tensor other(result.type());  // Members may differ in shape.
+    for (const Value& part : parts.subspan(1)) {
+      copy_part(*part, 0, other);
+      combine_into(reduction, result, other);
+    }
+    return std::make_shared<const Tensor>(std::move(result));
+  }
+
+  std::unordered_map<PartyId, Value> given;
+};
+
 // The data that calls carry between the ranks' memories.
 class Wire {
  public:
   Wire(const PreparedPlan& prepared, std::vector<Memory>& memories)
-      : plan_(prepared.plan), acts_(prepared.acts), pairing_(prepared.pairing), memories_(memories) {}
+      : plan_(prepared.plan),
+        acts_(prepared.acts),
+        pairing_(prepared.pairing),
+        memories_(memories),
+        results_(pairing_) {}
 
   void give(PartyId party) {
     const BufferId buffer = pairing_.buffer_given_by(party);
     if (buffer != none<BufferId>)
-      parcels_[pairing_.meeting_of(party)].given.push_back({party, tensor_of(party, buffer)});
+      tensors_.given[party] = std::make_shared<const Tensor>(tensor_of(party, buffer));
   }
 
   void take(PartyId party) {
     const MeetingId meeting = pairing_.meeting_of(party);
-    Parcel& parcel = parcels_[meeting];
+    Progress& progress = progress_[meeting];
     if (const BufferId buffer = pairing_.buffer_taken_by(party); buffer != none<BufferId>) {
       Tensor& output = tensor_of(party, buffer);
-      if (pairing_.message_of(party)) {
-        const bool agrees =
-            !parcel.given.empty() && parcel.given[0].value.bytes().size() == output.bytes().size();
-        if (agrees) copy_part(parcel.given[0].value, 0, output);
-      } else {
-        take_collective(party, parcel, output);
-      }
+      pairing_.message_of(party) ? take_message(party, output) : take_collective(party, progress, output);
     }
-    if (++parcel.finished == pairing_.members_of(meeting).size()) parcels_.erase(meeting);
+    if (++progress.finished < pairing_.members_of(meeting).size()) return;
+    for (const PartyId member : pairing_.members_of(meeting)) tensors_.given.erase(member);
+    results_.forget(meeting);
+    progress_.erase(meeting);
   }
 
  private:
-  struct Given {
-    PartyId party;
-    Tensor value;
-  };
-  struct Parcel {
-    std::vector<Given> given;
-    std::optional<bool> agrees;  // Known once a member has taken its result, as is `sum`.
-    Tensor sum;
+  struct Progress {
+    std::optional<bool> agrees;  // Known once a member has taken its result.
     std::size_t finished = 0;
   };
 
@@ -54,53 +87,30 @@ class Wire {
     return memories_[index(act.rank)].tensor_of(buffer, act.task, act.number);
   }
 
-  void take_collective(PartyId party, Parcel& parcel, Tensor& output) {
-    const Collective& collective = *pairing_.collective_of(party);
-    if (!parcel.agrees) prepare(pairing_.meeting_of(party), collective, parcel);
-    if (!*parcel.agrees || output.empty()) return;
-    const std::vector<Rank>& members = plan_.group_of(collective.channel).members;
-    const std::int64_t own_place =
-        std::ranges::lower_bound(members, pairing_.rank_of(party)) - members.begin();
-    if (!joins_parts(collective.pattern)) {
-      const bool cuts =
-          collective.pattern == Pattern::reduce_scatter || collective.pattern == Pattern::scatter;
-      copy_part(parcel.sum, cuts ? own_place : 0, output);
-      return finish_collective(plan_, collective, output);
-    }
-    auto next = output.bytes().begin();
-    for (const Given& given : parcel.given) {
-      std::span<const std::byte> bytes = given.value.bytes();
-      if (collective.pattern == Pattern::all_to_all) {
-        const Portion share = share_given(plan_, pairing_, given.party, static_cast<std::size_t>(own_place));
-        const std::size_t size = bytes_of(output.dtype());
-        bytes = bytes.subspan(static_cast<std::size_t>(share.begin) * size,
-                              static_cast<std::size_t>(share.count) * size);
-      }
-      next = std::ranges::copy(bytes, next).out;
-    }
+  void take_message(PartyId party, Tensor& output) const {
+    const auto sent = tensors_.given.find(pairing_.partner_of(party));
+    if (sent != tensors_.given.end() && sent->second->bytes().size() <= output.bytes().size())
+      std::ranges::copy(sent->second->bytes(), output.bytes().begin());
   }
 
-  static bool joins_parts(Pattern pattern) { return !reduces(pattern) && !flows_from_root(pattern); }
-
-  // A broadcast or a scatter is the sum of its one contribution.
-  void prepare(MeetingId meeting, const Collective& collective, Parcel& parcel) const {
-    parcel.agrees = members_agree(plan_, pairing_, meeting);
-    if (!*parcel.agrees) return;
-    std::ranges::sort(parcel.given, {}, &Given::party);
-    if (joins_parts(collective.pattern)) return;
-    parcel.sum = parcel.given[0].value;
-    Tensor addend(parcel.sum.type());  // Members may differ in shape.
-    for (const Given& given : std::span(parcel.given).subspan(1)) {
-      copy_part(given.value, 0, addend);
-      combine_into(collective.reduction, parcel.sum, addend);
+  void take_collective(PartyId party, Progress& progress, Tensor& output) {
+    const Collective& collective = *pairing_.collective_of(party);
+    const Rank rank = pairing_.rank_of(party);
+    if (!collective.leaves_output_undefined_on(rank)) {
+      if (!progress.agrees) progress.agrees = members_agree(plan_, pairing_, pairing_.meeting_of(party));
+      if (!*progress.agrees || output.empty()) return;
+      copy_part(*results_.taken_by(party, tensors_), 0, output);
     }
+    finish_collective(plan_, rank, collective, output);
   }
 
   const Plan& plan_;
   const Acts& acts_;
   const Pairing& pairing_;
   std::vector<Memory>& memories_;
-  std::unordered_map<MeetingId, Parcel> parcels_;
+  Tensors tensors_;
+  CollectiveResults<Tensors> results_;
+  std::unordered_map<MeetingId, Progress> progress_;
 };
 
 }  // namespace
@@ -126,9 +136,15 @@ Fetches compute_fetches(const PreparedPlan& prepared, const Run& run, const Inpu
   for (const Moment moment : run.order) {
     const Act& act = prepared.acts[act_of(moment)];
     const bool starts = phase_of(moment) == Phase::start;
-    if (starts) memories[index(act.rank)].run(act.task, act.number, fetches[act.rank]);
+    Memory& memory = memories[index(act.rank)];
+    if (!prepared.acts.task(act_of(moment)).is_call()) {
+      if (starts) memory.run(act.task, act.number, fetches[act.rank]);
+      continue;
+    }
+    if (starts) memory.load_views(act.task);
     for (const PartyId party : prepared.pairing.parties_of(act_of(moment)))
       starts ? wire.give(party) : wire.take(party);
+    if (!starts) memory.store_views(act.task);
   }
   return fetches;
 }

@@ -21,17 +21,8 @@ Contenders::OnRank Contenders::find(const PreparedPlan& prepared, Model model, R
     return plan.tasks[task].lane != none<LaneId> && plan.lanes[plan.tasks[task].lane].is_ordered();
   };
 
-  std::vector<TaskId> calls;
-  if (model == Model::one_call_at_a_time) {
-    for (const TaskId task : plan.tasks.ids()) {
-      if (runs_alone(prepared.plan, rank, plan.tasks[task])) calls.push_back(task);
-    }
-  }
-  const bool calls_are_in_one_queue = std::ranges::all_of(calls, [&](TaskId call) {
-    return call == calls[0] ||
-           (is_on_ordered_lane(call) && plan.tasks[call].lane == plan.tasks[calls[0]].lane);
-  });
-  for (const TaskId call : calls) found.stakes[call].call_turn = !calls_are_in_one_queue;
+  const CallTurn call_turn = wiring.call_turn_under(model);
+  for (const TaskId task : plan.tasks.ids()) found.stakes[task].call_turn = call_turn.is_taken_by(task);
   for (const LaneId lane : plan.lanes.ids()) {
     if (!wiring.is_contested(lane)) continue;
     for (const TaskId rival : wiring.rivals_on(lane)) found.stakes[rival].lane = true;

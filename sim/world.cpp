@@ -8,13 +8,13 @@ namespace rehearse::detail {
 
 World::World(const PreparedPlan& prepared, const Joins& joins, std::vector<Moment>& woken)
     : prepared_(&prepared),
+      joins_(&joins),
       contenders_(std::make_shared<const Contenders>(prepared, joins.model())),
       buffers_at_will_(prepared.buffers_at_will(joins)),
-      network_(prepared.pairing, joins, prepared.acts.size()),
-      call_turns_(prepared.plan.ranks.size(), none<TaskId>) {
+      network_(prepared.pairing, joins, prepared.acts.size()) {
   ranks_.items.reserve(prepared.wirings.size());
   for (const Rank rank : prepared.wirings.ids()) {
-    ranks_.add(RankState(prepared.wirings[rank], ready_tasks_));
+    ranks_.add(RankState(prepared.wirings[rank], joins.model(), ready_tasks_));
     announce_starts(rank, woken);
   }
 }
@@ -25,8 +25,7 @@ World::World(const PreparedPlan& prepared, const Joins& joins, std::vector<Momen
   const RankState& state = ranks_[act.rank];
   if (state.acts_finished(act.task) != act.number) return false;
   if (phase_of(moment) == Phase::finish) return state.is_running(act.task) && network_.lets_finish(id);
-  return state.can_start(act.task) &&
-         (!contenders_->for_call_turn(act.rank, act.task) || call_turns_[act.rank] == none<TaskId>);
+  return state.can_start(act.task);
 }
 
 [[gnu::flatten]] void World::apply(Moment moment, std::vector<Moment>& woken) {
@@ -45,8 +44,7 @@ World::World(const PreparedPlan& prepared, const Joins& joins, std::vector<Momen
     ENSURE(network_.lets_finish(id));
     ranks_[act.rank].finish(act.task, ready_tasks_);
   }
-  if (contenders_->for_call_turn(act.rank, act.task))
-    pass_call_turn(act.rank, starts ? act.task : none<TaskId>);
+
   announce_starts(act.rank, woken);
 }
 
@@ -59,8 +57,6 @@ void World::revert(Moment moment) {
   } else {
     ranks_[act.rank].revert_finish(act.task);
   }
-  if (contenders_->for_call_turn(act.rank, act.task))
-    call_turns_[act.rank] = starts ? none<TaskId> : act.task;
 }
 
 bool World::has_started(ActId id) const {
@@ -76,6 +72,7 @@ bool World::may_hold(ActId act) const {
   const Pairing& pairing = prepared_->pairing;
   const auto is_there = [&](PartyId member) { return has_started(pairing.act_of(member)); };
   for (const PartyId party : pairing.parties_of(act)) {
+    if (!joins_->follows_the_model(party)) continue;
     const MeetingId meeting = pairing.meeting_of(party);
     if (!pairing.is_complete(meeting) || !std::ranges::all_of(pairing.members_of(meeting), is_there))
       return true;
@@ -87,16 +84,6 @@ void World::announce_starts(Rank rank, std::vector<Moment>& woken) {
   for (const TaskId task : ready_tasks_)
     woken.push_back(start_of(prepared_->acts.id(rank, task, ranks_[rank].acts_finished(task))));
   ready_tasks_.clear();
-}
-
-[[gnu::noinline]] void World::pass_call_turn(Rank rank, TaskId holder) {
-  call_turns_[rank] = holder;
-  if (holder != none<TaskId>) return;
-  contenders_->for_each_foremost(rank, ranks_[rank], [&](TaskId task) {
-    const bool is_announced = std::ranges::find(ready_tasks_, task) != ready_tasks_.end();
-    if (!is_announced && contenders_->for_call_turn(rank, task) && ranks_[rank].is_ready(task))
-      ready_tasks_.push_back(task);
-  });
 }
 
 }  // namespace rehearse::detail

@@ -29,19 +29,17 @@ class World {
 
   const RankState& state_of(Rank rank) const { return ranks_[rank]; }
   const Contenders& contenders() const { return *contenders_; }
-  // The one call that the rank is running under `one_call_at_a_time`, or none.
-  TaskId call_turn_of(Rank rank) const { return call_turns_[rank]; }
 
  private:
   void announce_starts(Rank rank, std::vector<Moment>& woken);
-  void pass_call_turn(Rank rank, TaskId holder);
 
   const PreparedPlan* prepared_;
+  const Joins* joins_;
   std::shared_ptr<const Contenders> contenders_;
   bool buffers_at_will_;
   Table<Rank, RankState> ranks_;
   Network network_;
-  Table<Rank, TaskId> call_turns_;
+
   std::vector<TaskId> ready_tasks_;  // These two only lend their memory to `apply`.
   std::vector<ActId> released_;
 };

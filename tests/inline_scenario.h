@@ -18,13 +18,13 @@ inline Scenario scenario_of(const std::string& text, const ReadOptions& options 
 inline Job job_of(const std::string& text) { return lower_with_seed(scenario_of(text), 0); }
 
 inline CheckOutcome outcome_of(const Scenario& scenario) {
-  return check(scenario, {assumptions_for(scenario.backend, scenario.assume, false)});
+  return check(scenario, {assumptions_for(scenario.backend, scenario.assume, false, scenario.is_connected)});
 }
 
 inline Result checked(const std::string& text) { return outcome_of(scenario_of(text)).result; }
 
 inline Result checked(const Job& job) {
-  return outcome_of({[&](const Picker&) { return job; }, job.plan.backend}).result;
+  return outcome_of({[&](const Picker&) { return job; }, job.plan.world().backend}).result;
 }
 
 inline std::set<Kind> error_kinds(const Result& result) {

@@ -48,7 +48,7 @@ class Waits {
     const Task& task = acts_.task(act);
     const bool started = history_.happened(start_of(act));
     if (task.acts * history_.plan.steps > 1) current_[{identity.rank, identity.task}] = act;
-    if (started && runs_alone(history_.plan, identity.rank, task))
+    if (started && takes_call_turn(history_.plan, joins_.model(), identity.rank, task))
       running_calls_.try_emplace(identity.rank, act);
     if (history_.ordered_lane_of(act) ? !(started && task.detached) : started) {
       lane_heads_.try_emplace({identity.rank, task.lane}, act);
@@ -101,7 +101,7 @@ class Waits {
     if (history_.prepared.wirings[identity.rank].halts_at(identity.task, identity.number))
       return {act, Why::halted};
     const auto call = running_calls_.find(identity.rank);
-    const bool takes_turns = joins_.model() == Model::one_call_at_a_time && acts_.task(act).is_call();
+    const bool takes_turns = takes_call_turn(history_.plan, joins_.model(), identity.rank, acts_.task(act));
     if (takes_turns && call != running_calls_.end()) return {act, Why::lane_taken, call->second};
     return {act, Why::nothing};
   }
@@ -115,7 +115,7 @@ class Waits {
       if (is_new) entry->second = obstacle_among(pairing_.members_of(meeting));
       if (entry->second != none<PartyId>) return blocked_by(entry->second, party, Why::partner);
     }
-    if (joins_.model() != Model::fused_batches || !acts_.task(act).is_call()) return why_not_delivered(act);
+    if (!joins_.has_fused_joins() || !acts_.task(act).is_call()) return why_not_delivered(act);
     const PartyId party = *pairing_.parties_of(act).begin();
     const auto [entry, is_new] = join_obstacles_.try_emplace(joins_.join_of(party));
     if (is_new) entry->second = obstacle_among(joins_.members_of(entry->first));

@@ -206,7 +206,8 @@ class HangExplainer {
   }
 
   std::string missing_partner_help(PartyId party) const {
-    if (history_.plan.backend == Backend::nccl_lazy && pairing_.message_of(party)) {
+    if (history_.plan.backend_of(pairing_.channel_of(party)) == Backend::nccl_lazy &&
+        pairing_.message_of(party)) {
       return "under `nccl-lazy` a batched call never pairs with an unbatched one, so both ranks must do "
              "alike";
     }

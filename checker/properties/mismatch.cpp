@@ -20,21 +20,33 @@ struct Signature {
   std::int64_t count = 0;
   std::optional<DType> dtype;
   Reduction reduction = Reduction::sum;
+  bool is_nonblocking = false;
 
   auto operator<=>(const Signature&) const = default;
 };
+
+// A receive that accepts less carries only what its send has.
+std::int64_t count_carried_by(const PreparedPlan& prepared, PartyId party, std::int64_t room) {
+  const Pairing& pairing = prepared.pairing;
+  const Message* message = pairing.message_of(party);
+  const PartyId send = message && message->rules.accepts_less ? pairing.partner_of(party) : none<PartyId>;
+  if (send == none<PartyId> || pairing.buffer_given_by(send) == none<BufferId>) return room;
+  return std::min(room, prepared.plan.type_of(pairing.rank_of(send), pairing.buffer_given_by(send)).count());
+}
 
 Signature signature_of(const PreparedPlan& prepared, PartyId party, bool compares_counts) {
   Signature signature;
   const Collective* collective = prepared.pairing.collective_of(party);
   if (collective)
-    signature = {
-        .pattern = collective->pattern, .root = collective->root, .reduction = collective->reduction};
+    signature = {.pattern = collective->pattern,
+                 .root = collective->root,
+                 .reduction = collective->reduction,
+                 .is_nonblocking = collective->is_nonblocking};
   const BufferId buffer =
       collective ? common_buffer(*collective) : prepared.pairing.message_of(party)->buffer;
   if (buffer != none<BufferId>) {
     const TensorType& type = prepared.plan.type_of(prepared.pairing.rank_of(party), buffer);
-    signature.count = compares_counts ? type.count() : -1;
+    signature.count = compares_counts ? count_carried_by(prepared, party, type.count()) : -1;
     signature.dtype = type.dtype;
   }
   return signature;
@@ -44,16 +56,19 @@ std::string signature_text(const Signature& signature) {
   std::string text = signature.dtype ? std::string(name_of(*signature.dtype)) : "no data";
   if (signature.dtype && signature.count >= 0) text = fmt::format("{} x {}", signature.count, text);
   if (signature.reduction != Reduction::sum) text += fmt::format(" with op {}", name_of(signature.reduction));
-  if (signature.pattern) text = fmt::format("{} of {}", name_of(*signature.pattern), text);
+  if (signature.pattern)
+    text = fmt::format("{}{} of {}", signature.is_nonblocking ? "non-blocking " : "",
+                       name_of(*signature.pattern), text);
   return signature.root == none<Rank> ? text : fmt::format("{} with root {}", text, index(signature.root));
 }
 
 std::string_view difference(const Signature& a, const Signature& b) {
-  return a.pattern != b.pattern ? "operation"
-         : a.count != b.count   ? "count"
-         : a.dtype != b.dtype   ? "dtype"
-         : a.root != b.root     ? "root"
-                                : "reduce op";
+  return a.pattern != b.pattern                 ? "operation"
+         : a.count != b.count                   ? "count"
+         : a.dtype != b.dtype                   ? "dtype"
+         : a.root != b.root                     ? "root"
+         : a.is_nonblocking != b.is_nonblocking ? "whether they block"
+                                                : "reduce op";
 }
 
 // Where some member splits an all-to-all unevenly, counts must agree only pair by pair.
@@ -195,7 +210,10 @@ std::vector<MeetingId> meetings_that_may_mismatch(const PreparedPlan& prepared) 
   return collect_in_stretches(pairing.meetings(), pairing.parties().size(), [&](IdRange<MeetingId> meetings) {
     std::vector<MeetingId> suspects;
     for (const MeetingId meeting : meetings) {
-      if (!pairing.is_complete(meeting) || !has_like_parties(prepared, meeting)) suspects.push_back(meeting);
+      if (pairing.is_complete(meeting) && has_like_parties(prepared, meeting)) continue;
+      // Connecting carries nothing that could be left over. The call that follows it shows the fault.
+      const ChannelId channel = pairing.channel_of(pairing.members_of(meeting)[0]);
+      if (prepared.plan.channels[channel].traffic != Traffic::first_use) suspects.push_back(meeting);
     }
     return suspects;
   });

@@ -44,7 +44,7 @@ struct Debts {
 };
 
 Debts debts_of(const Job& job) {
-  const Graph& graph = *job.graph;
+  const Graph& graph = *job.reference.graph();
   const SharedSource source = job.plan.sources.empty() ? nullptr : job.plan.sources[SourceId{0}];
   const std::vector<Rank> client{Rank{0}};
   Debts debts;
@@ -134,9 +134,9 @@ std::optional<Finding> judge_duties(Role role, std::string_view name, std::span<
 }  // namespace
 
 std::vector<Finding> find_ownership_faults(const Job& job) {
-  const Duties duties = job.program ? duties_by_program(job.plan, *job.program)
-                        : job.graph ? duties_by_graph(job)
-                                    : Duties{};
+  const Duties duties = job.reference.program() ? duties_by_program(job.plan, *job.reference.program())
+                        : job.reference.graph() ? duties_by_graph(job)
+                                                : Duties{};
   std::vector<Finding> findings;
   for (const auto& [key, of_name] : duties) {
     if (auto finding = judge_duties(key.first, key.second, of_name)) findings.push_back(std::move(*finding));

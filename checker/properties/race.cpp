@@ -6,69 +6,12 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "checker/order/conflicts.h"
 #include "checker/order/happens_before.h"
 #include "checker/words.h"
-#include "runtime/access.h"
 
 namespace rehearse::detail {
 namespace {
-
-struct Touch {
-  ActId act = none<ActId>;
-  Access access;
-};
-
-// Two touches of one slot, at least one of them not a read, in the order in which they started.
-struct Conflict {
-  Touch earlier;
-  Touch later;
-};
-
-constexpr std::uint32_t no_read = ~0U;
-
-// The reads of a slot since its last write are a linked list.
-struct Read {
-  Touch touch;
-  std::uint32_t before;
-};
-
-struct SlotState {
-  Touch write;
-  std::uint32_t last_read = no_read;
-};
-
-// Calls `visit(Conflict)` for each write and the reads and the write next to it. If all of those are ordered,
-// so are all other conflicts.
-template <class Visit>
-void for_each_conflict(const History& history, Rank rank, const Visit& visit) {
-  const std::span<const ActId> started = history.started_on(rank);
-  const RankPlan& plan = history.plan.ranks[rank];
-  const Slots slots(plan);
-  Table<SlotId, SlotState> states(slots.size());
-  std::vector<Read> reads;
-  reads.reserve(started.size());
-  const auto touch_slot = [&](SlotState& state, const Touch& touch) {
-    if (state.write.act != none<ActId>) visit(Conflict{state.write, touch});
-    if (touch.access.use == Use::read) {
-      reads.push_back({touch, std::exchange(state.last_read, static_cast<std::uint32_t>(reads.size()))});
-      return;
-    }
-    for (std::uint32_t read = state.last_read; read != no_read; read = reads[read].before) {
-      visit(Conflict{reads[read].touch, touch});
-    }
-    state = {touch};
-  };
-  for (const ActId act : started) {
-    const Task& task = plan.tasks[history.acts[act].task];
-    for_each_access(plan, task, [&](const Access& access) {
-      const Buffer& buffer = plan.buffers[access.buffer];
-      const Stretch values = values_of(buffer, task, history.acts[act].number);
-      for (std::uint32_t value = values.first; value < values.first + values.count; ++value) {
-        touch_slot(states[slots.holding(access.buffer, value)], {act, access});
-      }
-    });
-  }
-}
 
 // Kernels and most collectives may work in place. A batch's messages, and an all-to-all's, move at once.
 bool may_work_in_place(const History& history, const Task& task) {
@@ -95,7 +38,7 @@ std::string help_for(const History& history, const Conflict& conflict) {
   }
   const bool host_is_involved =
       plan.lanes[earlier.lane].kind == LaneKind::host || plan.lanes[later.lane].kind == LaneKind::host;
-  if (host_is_involved && has_streams(history.plan.backend)) {
+  if (host_is_involved && std::ranges::any_of(history.plan.groups, has_streams, &Group::backend)) {
     return "hold the host with `synchronize`, since `wait` holds only a stream";
   }
   if (earlier.is_call() || later.is_call()) return "`wait` for the call before the buffer is used again";

@@ -19,7 +19,7 @@ class Outlook {
     if (with_other_ranks) {
       world_.emplace(history.prepared, history.joins, woken_);
     } else {
-      alone_.emplace(history.prepared.wirings[rank], woken_tasks_);
+      alone_.emplace(history.prepared.wirings[rank], Model::unbuffered, woken_tasks_);
     }
   }
 
@@ -188,8 +188,7 @@ class PeakSearch {
   void for_each_turn(ActId act, const Visit& visit) const {
     const Task& task = history_.acts.task(act);
     if (task.lane != none<LaneId> && !own_.lanes[task.lane].is_ordered()) visit(index(task.lane));
-    if (history_.joins.model() == Model::one_call_at_a_time && runs_alone(history_.plan, rank_, task))
-      visit(own_.lanes.size());
+    if (takes_call_turn(history_.plan, history_.joins.model(), rank_, task)) visit(own_.lanes.size());
   }
 
   template <class Visit>

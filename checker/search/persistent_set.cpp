@@ -96,7 +96,7 @@ PersistentSets::Place PersistentSets::obstacle_to_start(Place place) const {
       if (state.is_running(rival) && !plan.tasks[rival].detached) return {rank, rival};
     }
   }
-  return {rank, contenders_.for_call_turn(rank, task) ? world_.call_turn_of(rank) : none<TaskId>};
+  return {rank, state.takes_call_turn(task) ? state.call_turn_holder() : none<TaskId>};
 }
 
 PersistentSets::Place PersistentSets::obstacle_to_finish(ActId act) const {

@@ -85,7 +85,7 @@ void cut_at_kernels(Plan& plan, const std::map<ActId, std::string>& names, ActId
       } else if (names.contains(act)) {
         const Feed feed{add_named_input(plan, names.at(act))};
         *compute = {
-            plan.kernels.add({feed, 0, plan.kernels[compute->kernel].accumulates}), {}, compute->output};
+            plan.kernels.add({feed, 0, plan.kernels[compute->kernel].accumulates}), {}, compute->outputs};
       }
     }
   }
@@ -107,12 +107,12 @@ ReferenceProgram reference_for(const Plan& whole, std::uint32_t step,
   for (std::size_t i = only.tasks.size(); i-- > 0;) {
     const Task& task = only.tasks[id_at<TaskId>(i)];
     const auto* compute = std::get_if<Compute>(&task.work);
-    if (i != index(read.reader) && (!compute || needed.erase(compute->output) == 0)) {
+    if (i != index(read.reader) && (!compute || needed.erase(only.output_of(*compute)) == 0)) {
       unneeded.push_back(task.site);
       continue;
     }
     for (const BufferId input : only.inputs_of(*compute)) needed.insert(input);
-    if (plan.kernels[compute->kernel].accumulates) needed.insert(compute->output);
+    if (plan.kernels[compute->kernel].accumulates) needed.insert(only.output_of(*compute));
   }
   const Table<BufferId, Buffer> buffers = only.buffers;
   remove_sites(job, unneeded);
@@ -186,15 +186,16 @@ std::optional<Misreading> first_read(const PreparedPlan& prepared, const Symboli
 
 std::vector<Rank> owners_of(const Job& job, const std::string& name) {
   std::vector<Rank> owners;
-  if (job.program) {
-    for (const OutputPair& pair : pair_outputs(job.plan, *job.program)) {
+  if (job.reference.program()) {
+    for (const OutputPair& pair : pair_outputs(job.plan, *job.reference.program())) {
       if (pair.name == name && pair.expected != none<TaskId>) owners.push_back(pair.rank);
     }
-  } else if (const auto fetch = std::ranges::find(job.graph->fetches, name, &Graph::Output::name);
-             fetch != job.graph->fetches.end()) {
-    owners = job.client == Client::single
-                 ? std::vector{Rank{0}}
-                 : job.graph->placements[job.graph->nodes[fetch->node].placement].ranks;
+  } else if (const auto fetch = std::ranges::find(job.reference.graph()->fetches, name, &Graph::Output::name);
+             fetch != job.reference.graph()->fetches.end()) {
+    owners =
+        job.client == Client::single
+            ? std::vector{Rank{0}}
+            : job.reference.graph()->placements[job.reference.graph()->nodes[fetch->node].placement].ranks;
   }
   std::ranges::sort(owners);
   owners.erase(std::unique(owners.begin(), owners.end()), owners.end());
@@ -205,13 +206,23 @@ std::optional<std::string> output_named_in(const Job& job, const std::string& me
   const auto is_named = [&](const std::string& name) {
     return message.find("fetch") != std::string::npos && message.find(ticked(name)) != std::string::npos;
   };
-  for (const Plan* plan : {&job.plan, job.program ? &job.program->plan : &job.plan}) {
+  for (const Plan* plan : {&job.plan, job.reference.program() ? &job.reference.program()->plan : &job.plan}) {
     for (const Kernel& kernel : plan->kernels) {
       const auto* fetch = std::get_if<Fetch>(&kernel.function);
       if (fetch && is_named(plan->names[fetch->name])) return plan->names[fetch->name];
     }
   }
   return std::nullopt;
+}
+
+// Only then can one feed stand in for a kernel.
+bool writes_whole_values(const Plan& plan) {
+  return std::ranges::all_of(plan.ranks, [](const RankPlan& own) {
+    return own.ranges.empty() && std::ranges::none_of(own.tasks, [](const Task& task) {
+             const auto* compute = std::get_if<Compute>(&task.work);
+             return compute && compute->outputs.count > 1;
+           });
+  });
 }
 
 // Each of them then reads a zero.
@@ -238,7 +249,9 @@ void keep_only_fetches_of(Plan& plan, const std::string& name) {
 
 std::optional<Isolation> isolate_wrong_value(const Job& job, const Finding& finding, Model model,
                                              const Limits& limits) {
-  if (is_compiled(job)) return std::nullopt;
+  if (job.reference.proof() == ValueProof::slices || !writes_whole_values(job.plan) ||
+      (job.reference.program() && !writes_whole_values(job.reference.program()->plan)))
+    return std::nullopt;
   Rehearsal real(job.plan, model, limits);
   ResultNames names(real.terms);
   const std::map<ActId, std::string> results = names.in(real.prepared, real.values);
@@ -251,12 +264,12 @@ std::optional<Isolation> isolate_wrong_value(const Job& job, const Finding& find
         return !is_exact && real.terms.poison_of(term) != none<PoisonId>;
       });
   if (finding.message.find("nothing wrote") == std::string::npos) {
-    if (!job.program) return std::nullopt;
+    if (!job.reference.program()) return std::nullopt;
     const std::vector<WrongFetch> wrong =
-        differing_fetches(real.history, real.values, real.terms, *job.program);
+        differing_fetches(real.history, real.values, real.terms, *job.reference.program());
     if (wrong.empty()) return std::nullopt;
     misreading = first_misreading(real.history, real.values, real.terms, wrong[0]);
-    const PreparedPlan prepared(job.program->plan);
+    const PreparedPlan prepared(job.reference.program()->plan);
     const std::vector<Moment> order = one_after_another(prepared.acts);
     const std::uint32_t step =
         real.prepared.acts[wrong[0].act].number / real.prepared.acts.task(wrong[0].act).acts;
@@ -273,7 +286,7 @@ std::optional<Isolation> isolate_wrong_value(const Job& job, const Finding& find
     forget_numbers(edited);
     unroll(edited.plan, false);
     cut_at_kernels(edited.plan, results, misreading->reader, misreading->operand);
-    edited.program = reference;
+    edited.reference = Reference(reference);
   };
   return isolation;
 }
@@ -297,7 +310,7 @@ std::optional<Isolation> isolate_ownership(const Job& job, const Finding& findin
         {Compute{reference.plan.kernels.add({Fetch{reference.plan.names.add(name)}})}, site});
     keep_only_fetches_of(reference.plan, name);
     reference.outputs = {{TaskId{0}, its_owners}};
-    edited.program = std::make_shared<const ReferenceProgram>(std::move(reference));
+    edited.reference = Reference(std::make_shared<const ReferenceProgram>(std::move(reference)));
   };
   return isolation;
 }

@@ -113,8 +113,9 @@ void stand_in_for_writers(const Plan& plan, RankPlan& own, const Table<TaskId, b
     for_each_access(own, own.tasks[id], [&](const Access& access) {
       if (access.use != Use::write) return;
       if (is_gone[id] || sites[access.site]) {
-        orphans[access.buffer] = plan.function_if<Feed>(own.tasks[id]);
-      } else {
+        orphans[access.buffer] =
+            access.range == none<RangeId> ? plan.function_if<Feed>(own.tasks[id]) : nullptr;
+      } else if (access.range == none<RangeId>) {
         is_still_written[access.buffer] = true;
       }
     });
@@ -129,16 +130,17 @@ void stand_in_for_writers(const Plan& plan, RankPlan& own, const Table<TaskId, b
 // Returns the new id of each task.
 Table<TaskId, TaskId> remove_tasks(RankPlan& own, const Table<TaskId, bool>& is_gone,
                                    const Table<SiteId, bool>& sites) {
-  RankPlan left{
-      .lanes = std::move(own.lanes), .buffers = std::move(own.buffers), .splits = std::move(own.splits)};
+  RankPlan left{.lanes = std::move(own.lanes),
+                .buffers = std::move(own.buffers),
+                .splits = std::move(own.splits),
+                .ranges = std::move(own.ranges),
+                .extent = own.extent};
   Table<TaskId, TaskId> new_ids(own.tasks.size(), none<TaskId>);
   for (const TaskId id : own.tasks.ids()) {
     if (is_gone[id]) continue;
     Task task = own.tasks[id];
     if (auto* compute = std::get_if<Compute>(&task.work)) {
-      const auto first = static_cast<std::uint32_t>(left.operands.size());
-      std::ranges::copy(own.inputs_of(*compute), std::back_inserter(left.operands));
-      compute->inputs.first = first;
+      *compute = store_kernel(left, compute->kernel, own.inputs_of(*compute), own.outputs_of(*compute));
     } else if (auto* exchange = std::get_if<Exchange>(&task.work)) {
       const auto first = static_cast<std::uint32_t>(left.messages.size());
       std::ranges::copy_if(own.messages_of(*exchange), std::back_inserter(left.messages),
@@ -209,10 +211,10 @@ void keep_used(Table<Id, T>& table, std::size_t fixed, const ForEachUse& for_eac
 
 template <class Visit>
 void for_each_buffer_id(RankPlan& own, const Visit& visit) {
+  for (ByteRange& range : own.ranges) visit(range.allocation);
   for (BufferId& operand : own.operands) visit(operand);
   for (Message& message : own.messages) visit(message.buffer);
   for (Task& task : own.tasks) {
-    if (auto* compute = std::get_if<Compute>(&task.work)) visit(compute->output);
     if (auto* free = std::get_if<Free>(&task.work)) visit(free->buffer);
     if (auto* collective = std::get_if<Collective>(&task.work)) {
       visit(collective->input);
@@ -221,12 +223,24 @@ void for_each_buffer_id(RankPlan& own, const Visit& visit) {
   }
 }
 
+// Their ranges would keep their allocations in use.
+void remove_unused_views(RankPlan& own) {
+  if (own.ranges.empty()) return;
+  Table<BufferId, bool> is_used(own.buffers.size());
+  for (const Task& task : own.tasks)
+    for_each_operand(own, task, [&](const Access& operand) { is_used[operand.buffer] = true; });
+  RankPlan left;
+  for (const BufferId buffer : own.buffers.ids())
+    own.buffers[buffer].ranges = is_used[buffer] ? store_ranges(left, own.ranges_of(buffer)) : Stretch{};
+  own.ranges = std::move(left.ranges);
+}
+
 }  // namespace
 
 void remove_sites(Job& job, std::span<const SiteId> gone) {
   Plan& plan = job.plan;
   const std::set<std::string> fetched_before =
-      is_compiled(job) ? fetched_names(plan) : std::set<std::string>{};
+      job.reference.proof() == ValueProof::slices ? fetched_names(plan) : std::set<std::string>{};
   Table<SiteId, bool> sites(plan.sites.size());
   for (const SiteId site : gone) sites[site] = true;
   for (const Rank rank : plan.ranks.ids()) {
@@ -240,7 +254,7 @@ void remove_sites(Job& job, std::span<const SiteId> gone) {
                    : static_cast<bool>(sites[task.site]));
     }
     bridge_over(own, is_gone);
-    if (!job.graph) stand_in_for_writers(plan, own, is_gone, sites);
+    if (!job.reference.graph()) stand_in_for_writers(plan, own, is_gone, sites);
     const Table<TaskId, TaskId> new_ids = remove_tasks(own, is_gone, sites);
     for (Fault& fault : plan.faults) {
       if (fault.rank == rank) fault.task = new_ids[fault.task];
@@ -249,11 +263,11 @@ void remove_sites(Job& job, std::span<const SiteId> gone) {
   std::erase_if(plan.faults, [](const Fault& fault) { return fault.task == none<TaskId>; });
   if (fetched_before.empty()) return;
   const std::set<std::string> fetched = fetched_names(plan);
-  const auto graph = std::make_shared<Graph>(*job.graph);
+  const auto graph = std::make_shared<Graph>(*job.reference.graph());
   std::erase_if(graph->fetches, [&](const Graph::Output& fetch) {
     return fetched_before.contains(fetch.name) && !fetched.contains(fetch.name);
   });
-  job.graph = graph;
+  job.reference = Reference(nullptr, graph);
 }
 
 void remove_ranks(Job& job, std::span<const Rank> ranks) {
@@ -287,17 +301,21 @@ void remove_ranks(Job& job, std::span<const Rank> ranks) {
       if (collective && collective->root != none<Rank>) collective->root = new_ids[collective->root];
     }
   }
-  for (Group& group : plan.groups) renumber(group.members);
+  for (Group& group : plan.groups) {
+    std::vector<Rank> members = group.members.ranks();
+    renumber(members);
+    group.members = Members(std::move(members));
+  }
   for (Fault& fault : plan.faults) fault.rank = new_ids[fault.rank];
   std::erase_if(plan.faults, [](const Fault& fault) { return fault.rank == none<Rank>; });
   for (Finding& finding : job.findings) {
     renumber(finding.ranks);
     renumber(finding.culprits);
   }
-  if (!job.program) return;
-  const auto reference = std::make_shared<ReferenceProgram>(*job.program);
+  if (!job.reference.program()) return;
+  const auto reference = std::make_shared<ReferenceProgram>(*job.reference.program());
   for (ReferenceProgram::Output& output : reference->outputs) renumber(output.owners);
-  job.program = reference;
+  job.reference = Reference(reference, job.reference.graph());
 }
 
 void remove_operand(Plan& plan, SiteId site, std::size_t operand) {
@@ -317,6 +335,7 @@ void remove_clutter(Plan& plan) {
   constexpr std::size_t most_edges = 2000;
   for (RankPlan& own : plan.ranks) {
     if (own.edges.size() <= most_edges) remove_implied_edges(own);
+    remove_unused_views(own);
     keep_used(own.buffers, 0, [&](const auto& use) { for_each_buffer_id(own, use); });
     keep_used(own.lanes, 0, [&](const auto& use) {
       for (Task& task : own.tasks) use(task.lane);

@@ -120,10 +120,10 @@ class Shrinker {
       forget_data(edited.plan);
     };
     const auto without_updates = [](Job& edited) {
-      if (!edited.graph) return;
-      const auto graph = std::make_shared<Graph>(*edited.graph);
+      if (!edited.reference.graph()) return;
+      const auto graph = std::make_shared<Graph>(*edited.reference.graph());
       graph->updates.clear();
-      edited.graph = graph;
+      edited.reference = Reference(edited.reference.program(), graph);
     };
     if (original_.kind == Kind::wrong_value &&
         isolate(isolate_wrong_value(job, original_, model(), options_.limits))) {
@@ -169,7 +169,7 @@ class Shrinker {
   bool remove_pieces() {
     const Job& job = mended_ ? *mended_ : shrunk_.job;
     return remove_in_halves(
-        pieces_of(job.plan, kept_, job.graph != nullptr), [&](std::span<const Piece> pieces) {
+        pieces_of(job.plan, kept_, job.reference.graph() != nullptr), [&](std::span<const Piece> pieces) {
           std::vector<SiteId> sites;
           for (const Piece& piece : pieces) sites.insert(sites.end(), piece.begin(), piece.end());
           return attempt_while_work_is_left([sites](Job& edited) { remove_sites(edited, sites); });
@@ -177,7 +177,7 @@ class Shrinker {
   }
 
   bool remove_some_ranks() {
-    if (shrunk_.job.graph) return false;  // Its placements name them.
+    if (shrunk_.job.reference.graph()) return false;  // Its placements name them.
     const Plan& plan = shrunk_.job.plan;
     std::vector<Rank>& before = shrunk_.ranks_before;
     std::set<Rank> needed(isolation_.ranks_to_keep.begin(), isolation_.ranks_to_keep.end());

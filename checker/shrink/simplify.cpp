@@ -32,6 +32,10 @@ class Unroller {
       if (keeps_ticks_ && edge.kind == EdgeKind::queue && edge.to != none<TaskId>) add_queues(edge);
     }
     new_.splits = old_.splits;
+    new_.extent = old_.extent;
+    new_.ranges = old_.ranges;
+    for (ByteRange& range : new_.ranges)
+      range.allocation = BufferId{index(slots_.holding(range.allocation, 0))};
     return std::move(new_);
   }
 
@@ -93,24 +97,26 @@ class Unroller {
     const Task& task = acts_.task(act);
     const std::uint32_t number = acts_[act].number;
     Kernel kernel = plan_.kernels[compute.kernel];
-    const auto first = static_cast<std::uint32_t>(new_.operands.size());
+    std::vector<BufferId> inputs;
     std::vector<BufferId> held;
     for (const BufferId input : old_.inputs_of(compute)) {
       const Stretch values = values_of(old_.buffers[input], task, number);
       const Stretch operands = operands_of(kernel, old_.buffers[input], task, number);
       for (std::uint32_t value = values.first; value < values.first + values.count; ++value)
-        (value < operands.first ? held : new_.operands)
-            .push_back(BufferId{index(slots_.holding(input, value))});
+        (value < operands.first ? held : inputs).push_back(BufferId{index(slots_.holding(input, value))});
     }
     if (std::holds_alternative<Opaque>(kernel.function))
-      new_.operands.insert(new_.operands.end(), held.begin(), held.end());
-    if (compute.output != none<BufferId>)
-      kernel.accumulates = adds_to_output(kernel, old_.buffers[compute.output], task, number);
+      inputs.insert(inputs.end(), held.begin(), held.end());
+    std::vector<BufferId> outputs;
+    for (const BufferId output : old_.outputs_of(compute)) {
+      kernel.accumulates = adds_to_output(kernel, old_.buffers[output], task, number);
+      outputs.push_back(slot_used_by(act, output));
+    }
     if (auto* feed = std::get_if<Feed>(&kernel.function))
       feed->input = add_named_input(plan_, input_text(plan_, feed->input, number / task.acts));
-    return {kernel == plan_.kernels[compute.kernel] ? compute.kernel : plan_.kernels.add(kernel),
-            {first, static_cast<std::uint32_t>(new_.operands.size()) - first},
-            slot_used_by(act, compute.output)};
+    return store_kernel(new_,
+                        kernel == plan_.kernels[compute.kernel] ? compute.kernel : plan_.kernels.add(kernel),
+                        inputs, outputs);
   }
 
   // Calls pair by position, so the acts of one that had no lane need a lane to give them one.
@@ -209,8 +215,7 @@ void unroll(Plan& plan, bool keeps_ticks) {
 
 void forget_numbers(Job& job) {
   Plan& plan = job.plan;
-  job.program = nullptr;
-  job.graph = nullptr;
+  job.reference = {};
   job.client = Client::multi;
   plan.arithmetic = Arithmetic::modular;
   for (Kernel& kernel : plan.kernels) {
@@ -227,7 +232,7 @@ void forget_numbers(Job& job) {
 void zero_unwritten_buffers(Plan& plan) {
   for (RankPlan& rank : plan.ranks) {
     for (Buffer& buffer : rank.buffers) {
-      if (buffer.initially == Initially::unwritten) buffer.initially = Initially::zero;
+      if (buffer.initially == Initially::unwritten && !buffer.is_view()) buffer.initially = Initially::zero;
     }
   }
 }
@@ -236,12 +241,15 @@ void forget_data(Plan& plan) {
   for (RankPlan& rank : plan.ranks) {
     for (Task& task : rank.tasks) {
       if (auto* collective = std::get_if<Collective>(&task.work))
-        *collective = {.pattern = Pattern::barrier, .channel = collective->channel};
+        *collective = {.pattern = Pattern::barrier,
+                       .is_nonblocking = collective->is_nonblocking,
+                       .channel = collective->channel};
       if (!task.is_call()) task.work = Wait{};
     }
     for (Message& message : rank.messages) message.buffer = none<BufferId>;
     for (Edge& edge : rank.edges) edge.kind = edge.kind == EdgeKind::data ? EdgeKind::control : edge.kind;
     rank.buffers = {};
+    rank.ranges = {};
     rank.operands.clear();
     rank.splits.clear();
   }

@@ -86,7 +86,8 @@ class BehaviourHasher {
       if (taken != none<BufferId>) values_[taken] = hash_of("received", ordinal, hash);
     };
     if (const auto* collective = std::get_if<Collective>(&task.work)) {
-      hash = hash_of("collective", collective->pattern, channel(collective->channel), collective->root);
+      hash = hash_of("collective", collective->pattern, channel(collective->channel), collective->root,
+                     collective->is_nonblocking);
       if (collective->reduction != Reduction::sum) hash = hash_of("op", hash, collective->reduction);
       for (const std::int64_t split : own_.splits_of(*collective))
         hash = mix(hash, static_cast<std::uint64_t>(split));
@@ -94,9 +95,14 @@ class BehaviourHasher {
       return hash;
     }
     for (const Message& message : own_.messages_of(std::get<Exchange>(task.work))) {
-      hash = hash_of("message", hash, message.direction, channel(message.channel), message.peer);
+      hash = hash_of("message", hash, message.direction, channel(message.channel), message.peer,
+                     message.rules.mode, message.rules.is_wildcard);
       const bool sends = message.direction == Direction::send;
+      // What a short message leaves of the buffer is part of what the rank goes on with.
+      const Hash before =
+          message.rules.accepts_less && message.buffer != none<BufferId> ? operand(message.buffer) : 0;
       move(sends ? message.buffer : none<BufferId>, sends ? none<BufferId> : message.buffer);
+      if (before != 0) values_[message.buffer] = mix(values_[message.buffer], before);
     }
     return hash;
   }
@@ -109,14 +115,15 @@ class BehaviourHasher {
         std::holds_alternative<Rearrange>(function))
       return false;
     const auto inputs = own_.inputs_of(compute);
-    Hash value = hash_of("kernel", function.index(), argument(function), type_of(compute.output));
+    Hash value = hash_of("kernel", function.index(), argument(function));
     for (const BufferId buffer : inputs) value = mix(value, operand(buffer));
-    if (std::holds_alternative<Add>(function)) value = sum_of(values_[inputs[0]], values_[inputs[1]]);
-    if (std::holds_alternative<Copy>(function)) value = values_[inputs[0]];
-    if (compute.output == none<BufferId>) {
-      behaviour_ += mix(value, ordinal);
-    } else {
-      values_[compute.output] = value;
+    if (compute.outputs.count == 0) behaviour_ += mix(value, ordinal);
+    const bool is_linear = std::holds_alternative<Add>(function) || std::holds_alternative<Copy>(function);
+    if (is_linear)
+      value = inputs.size() == 1 ? values_[inputs[0]] : sum_of(values_[inputs[0]], values_[inputs[1]]);
+    for (const BufferId output : own_.outputs_of(compute)) {
+      if (!is_linear) value = hash_of("output", value, type_of(output));
+      values_[output] = value;
     }
     return true;
   }
@@ -137,9 +144,18 @@ class BehaviourHasher {
     return buffer == none<BufferId> ? 0 : type(own_.buffers[buffer].type);
   }
   Hash operand(BufferId buffer) const { return hash_of("operand", values_[buffer], type_of(buffer)); }
-  Hash channel(ChannelId id) const {
-    return hash_of("channel", name(plan_.group_of(id).name), plan_.channels[id].traffic,
-                   plan_.channels[id].tag);
+  Hash channel(ChannelId id) {
+    const Channel& channel = plan_.channels[id];
+    const auto [hash, is_new] = groups_.try_emplace(channel.group);
+    if (is_new) {
+      // A call can make a group, so its name does not tell its members.
+      const Group& group = plan_.groups[channel.group];
+      hash->second = hash_of("group", name(group.name), group.backend);
+      if (index(channel.group) > 0) {
+        for (const Rank member : group.members) hash->second = mix(hash->second, index(member));
+      }
+    }
+    return hash_of("channel", hash->second, channel.traffic, channel.tag);
   }
 
   const History& history_;
@@ -150,14 +166,16 @@ class BehaviourHasher {
   std::vector<Hash> calls_before_;
   Table<TaskId, std::uint32_t> ordinals_;  // Among the calls, or among the fetches of one name.
   Table<BufferId, Hash> values_;
+  std::map<GroupId, Hash> groups_;
   Hash behaviour_ = 0;
 };
 
 }  // namespace
 
 std::optional<std::uint64_t> behaviour_of(const History& history, Rank rank) {
-  const bool is_plain =
-      !history.plan.repeats && history.plan.faults.empty() && !history.prepared.calls_compete;
+  const bool is_plain = !history.plan.repeats && history.plan.faults.empty() &&
+                        !history.prepared.calls_compete && history.plan.ranks[rank].ranges.empty() &&
+                        history.plan.ranks[rank].extent == Extent::whole;
   if (!is_plain || history.run.ending != Ending::finished || !orders_its_own_accesses(history, rank))
     return std::nullopt;
   return BehaviourHasher(history, rank).run();

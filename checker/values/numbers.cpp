@@ -43,10 +43,10 @@ class NumberJudge::Reference {
  public:
   Reference(const Job& job, const Inputs& inputs, const Limit& tensor_bytes)
       : job_(job), inputs_(inputs), tensor_bytes_(tensor_bytes) {
-    if (job.graph) {
-      eager_.emplace(*job.graph, *inputs.of_graph(), tensor_bytes);
-    } else if (job.program) {
-      for (const OutputPair& pair : pair_outputs(job.plan, *job.program))
+    if (job.reference.graph()) {
+      eager_.emplace(*job.reference.graph(), *inputs.of_graph(), tensor_bytes);
+    } else if (job.reference.program()) {
+      for (const OutputPair& pair : pair_outputs(job.plan, *job.reference.program()))
         by_task_[{pair.rank, pair.fetch}] = pair.expected;
     }
   }
@@ -55,9 +55,9 @@ class NumberJudge::Reference {
   void go_to(std::uint32_t step) {
     if (eager_) eager_->advance_to(step);
     if (by_task_.empty()) return;
-    Memory memory(job_.program->plan, Rank{0}, inputs_, tensor_bytes_, step);
+    Memory memory(job_.reference.program()->plan, Rank{0}, inputs_, tensor_bytes_, step);
     program_outputs_.clear();
-    for (const TaskId task : job_.program->plan.ranks[Rank{0}].tasks.ids())
+    for (const TaskId task : job_.reference.program()->plan.ranks[Rank{0}].tasks.ids())
       memory.run(task, 0, program_outputs_);
   }
 

@@ -38,7 +38,7 @@ std::vector<OutputPair> pair_outputs(const Plan& plan, const ReferenceProgram& r
 }
 
 std::optional<FetchedPart> part_fetched_by(const Job& job, Rank rank, TaskId fetch) {
-  const Graph& graph = *job.graph;
+  const Graph& graph = *job.reference.graph();
   const auto output =
       std::ranges::find(graph.fetches, name_fetched_by(job.plan, rank, fetch), &Graph::Output::name);
   if (output == graph.fetches.end()) return std::nullopt;

@@ -34,7 +34,11 @@ std::int64_t addend_count(const Layout& layout, const Shape& mesh) {
 }
 
 Provenance::Provenance(const PreparedPlan& prepared, const Graph& graph)
-    : prepared_(prepared), plan_(prepared.plan), graph_(graph), claims_(graph.nodes.size(), nullptr) {
+    : prepared_(prepared),
+      plan_(prepared.plan),
+      graph_(graph),
+      claims_(graph.nodes.size(), nullptr),
+      results_(prepared.pairing) {
   for (const NodeId id : graph.nodes.ids()) {
     const Graph::Node& node = graph.nodes[id];
     const auto* input = std::get_if<Graph::Input>(&node.work);
@@ -53,7 +57,7 @@ Provenance::Provenance(const PreparedPlan& prepared, const Graph& graph)
         writer = writer.is_shared || writer.task != none<TaskId> ? Writer{.is_shared = true} : Writer{task};
       });
       const auto* compute = std::get_if<Compute>(&own.tasks[task].work);
-      if (!compute || compute->output == none<BufferId>) continue;
+      if (!compute || compute->outputs.count == 0) continue;
       const std::optional<Claim>& claim = plan_.kernels[compute->kernel].claim;
       if (claim && is_well_formed(*claim, rank) && !claims_[claim->node]) claims_[claim->node] = &*claim;
     }
@@ -259,46 +263,59 @@ std::optional<Contents> Provenance::received(PartyId party) {
 std::optional<Contents> Provenance::collected(PartyId party) {
   const Pairing& pairing = prepared_.pairing;
   const Collective& collective = *pairing.collective_of(party);
-  const Pattern pattern = collective.pattern;
-  // No compiled graph has these, so nothing is claimed of what they bring.
-  if (pattern == Pattern::gather || pattern == Pattern::scatter || collective.reduction != Reduction::sum ||
-      collective.splits.count > 0)
+  const Rank rank = pairing.rank_of(party);
+  if (collective.leaves_output_undefined_on(rank) || !is_agreed(pairing.meeting_of(party)))
     return std::nullopt;
-  const auto members = pairing.members_of(pairing.meeting_of(party));
-  const std::int64_t count = std::ssize(members);
-  const std::int64_t own_place = std::ranges::lower_bound(members, party) - members.begin();
-  const Shape& output = plan_.type_of(pairing.rank_of(party), collective.output).shape;
-  const Shape& input = collective.input == none<BufferId>
-                           ? output
-                           : plan_.type_of(pairing.rank_of(party), collective.input).shape;
-  const bool stacks = pattern == Pattern::all_gather || pattern == Pattern::all_to_all;
-  const bool cuts = pattern == Pattern::reduce_scatter || pattern == Pattern::all_to_all;
-  if ((stacks && !splits_into(output, count)) || (cuts && !splits_into(input, count))) return std::nullopt;
-  const Box own_block = cuts ? block_of(input, own_place, count) : whole_box(input);
-  if (own_block.shape != (stacks ? block_of(output, 0, count).shape : output)) return std::nullopt;
+  Boxes boxes{*this};
+  Boxes::Value taken = results_.taken_by(party, boxes);
+  if (!taken || taken->shape != plan_.type_of(rank, collective.output).shape) return std::nullopt;
+  return std::move(taken->contents);
+}
 
-  const auto combine = [&](const Box& from) -> std::optional<Contents> {
-    Contents all;
-    for (std::int64_t place = 0; place < count; ++place) {
-      const PartyId member = members[static_cast<std::size_t>(place)];
-      if (pattern == Pattern::broadcast && pairing.rank_of(member) != collective.root) continue;
-      if (pairing.collective_of(member)->splits.count > 0) return std::nullopt;
-      const Contents* given = given_by(member, input);
-      if (!given) return std::nullopt;
-      add_moved(all, *given, from, stacks ? block_of(output, place, count).begin : Shape(output.size()));
-    }
-    return all;
-  };
-  if (pattern == Pattern::all_to_all) return combine(own_block);
-  const MeetingId meeting = pairing.meeting_of(party);
-  if (!combined_.contains(meeting)) {
-    std::optional<Contents> all = combine(whole_box(input));
-    combined_[meeting] = std::move(all);
-  }
-  if (!cuts || !combined_[meeting]) return combined_[meeting];
-  Contents share;
-  add_moved(share, *combined_[meeting], own_block, Shape(output.size()));
-  return share;
+bool Provenance::is_agreed(MeetingId meeting) {
+  const auto [agreed, is_new] = agreed_.try_emplace(meeting);
+  if (is_new) agreed->second = members_agree(plan_, prepared_.pairing, meeting);
+  return agreed->second;
+}
+
+Provenance::Boxes::Value Provenance::Boxes::given_by(PartyId party) const {
+  const Pairing& pairing = provenance.prepared_.pairing;
+  if (pairing.collective_of(party)->splits.count > 0) return std::nullopt;
+  const Shape& shape = provenance.plan_.type_of(pairing.rank_of(party), pairing.buffer_given_by(party)).shape;
+  const Contents* given = provenance.given_by(party, shape);
+  return given ? Value({shape, *given}) : std::nullopt;
+}
+
+Provenance::Boxes::Value Provenance::Boxes::cut(const Value& whole, const Cut& cut) {
+  if (!whole || !splits_into(whole->shape, cut.parts)) return std::nullopt;
+  const Box block = block_of(whole->shape, cut.position, cut.parts);
+  Filled part{block.shape};
+  add_moved(part.contents, whole->contents, block, Shape(block.shape.size()));
+  return part;
+}
+
+Provenance::Boxes::Value Provenance::Boxes::stack(std::span<const Value> parts) {
+  if (!have_one_shape(parts) || parts[0]->shape.empty()) return std::nullopt;
+  Filled whole{parts[0]->shape};
+  whole.shape[0] *= std::ssize(parts);
+  std::int64_t place = 0;
+  for (const Value& part : parts)
+    add_moved(whole.contents, part->contents, whole_box(part->shape),
+              block_of(whole.shape, place++, std::ssize(parts)).begin);
+  return whole;
+}
+
+Provenance::Boxes::Value Provenance::Boxes::reduce(Reduction reduction, std::span<const Value> parts) {
+  if (reduction != Reduction::sum || !have_one_shape(parts)) return std::nullopt;
+  Filled sum{parts[0]->shape};
+  for (const Value& part : parts)
+    add_moved(sum.contents, part->contents, whole_box(sum.shape), Shape(sum.shape.size()));
+  return sum;
+}
+
+bool Provenance::Boxes::have_one_shape(std::span<const Value> parts) {
+  return std::ranges::all_of(parts,
+                             [&](const Value& part) { return part && part->shape == parts[0]->shape; });
 }
 
 }  // namespace rehearse::detail

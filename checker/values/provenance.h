@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "checker/values/contents.h"
+#include "runtime/data/collective_result.h"
 #include "sim/prepared_plan.h"
 
 namespace rehearse::detail {
@@ -26,8 +27,6 @@ class Provenance {
   // None unless exactly one task writes the buffer.
   TaskId writer_of(Rank rank, BufferId buffer) const { return writers_[rank][buffer].task; }
 
-  // The node whose value this one has: a move is its operand, and inputs of one name are one.
-  NodeId source_of(NodeId node) const { return sources_[node]; }
   NodeId input_named(std::string_view name) const;
   // `held` of the node, with all of its addends.
   Patch whole_value(NodeId node, const Box& held) const;
@@ -43,11 +42,30 @@ class Provenance {
     bool is_shared = false;
   };
 
+  // For `CollectiveResults`. Parts lie along axis 0, and nothing is known of a value that does not split so.
+  struct Boxes {
+    struct Filled {
+      Shape shape;
+      Contents contents;
+    };
+    using Value = std::optional<Filled>;
+
+    Value given_by(PartyId party) const;
+    static Value cut(const Value& whole, const Cut& cut);
+    static Value stack(std::span<const Value> parts);
+    static Value reduce(Reduction reduction, std::span<const Value> parts);
+
+    static bool have_one_shape(std::span<const Value> parts);
+
+    Provenance& provenance;
+  };
+
   std::optional<Contents> derive(Rank rank, BufferId buffer);
   std::optional<Contents> input_contents(InputId input, const Buffer& buffer) const;
   std::optional<Contents> claimed_contents(const Claim& claim, Rank rank) const;
   std::optional<Contents> rearranged(Rank rank, const Task& task, const Rearrange& how);
   bool is_steady(PartyId party);
+  bool is_agreed(MeetingId meeting);
   std::optional<Contents> received(PartyId party);
   std::optional<Contents> collected(PartyId party);
   const Contents* given_by(PartyId party, const Shape& shape);
@@ -55,13 +73,15 @@ class Provenance {
   const PreparedPlan& prepared_;
   const Plan& plan_;
   const Graph& graph_;
-  Table<NodeId, NodeId> sources_;
+  Table<NodeId, NodeId>
+      sources_;  // The node whose value each has: a move is its operand, and inputs of one name are one.
   Table<NodeId, const Claim*> claims_;
   std::map<std::string_view, NodeId> inputs_;
   Table<Rank, Table<BufferId, Writer>> writers_;
   std::map<std::pair<Rank, BufferId>, std::optional<Contents>> known_;
-  std::unordered_map<MeetingId, std::optional<Contents>> combined_;  // Made once for all members.
+  CollectiveResults<Boxes> results_;
   std::unordered_map<MeetingId, bool> steady_;
+  std::unordered_map<MeetingId, bool> agreed_;
   std::uint32_t depth_ = 0;
 };
 

@@ -11,7 +11,7 @@ std::optional<Fetches> sample_numbers(const Job& job, const PreparedPlan& prepar
     result.notes.push_back("no numbers were computed, because " +
                            tensor_bytes.refusal("the memory of all ranks"));
     Coverage& coverage = result.checked.properties[Kind::wrong_value];
-    if (!job.program && coverage != Coverage::violated) coverage = Coverage::skipped;
+    if (!job.reference.program() && coverage != Coverage::violated) coverage = Coverage::skipped;
     return std::nullopt;
   }
   Fetches fetches = compute_fetches(prepared, run, inputs, tensor_bytes);

@@ -33,7 +33,7 @@ class SliceProver {
   SliceProver(const Job& job, const PreparedPlan& prepared)
       : job_(job),
         plan_(job.plan),
-        graph_(*job.graph),
+        graph_(*job.reference.graph()),
         prepared_(prepared),
         words_(prepared),
         provenance_(prepared, graph_) {
@@ -77,7 +77,7 @@ class SliceProver {
     const bool sums = std::holds_alternative<Graph::Accumulate>(node.work);
     const bool is_repeated = sums || node.timing == Graph::Timing::each_microbatch;
     if ((is_repeated && task.acts != graph_.microbatches) ||
-        (sums && plan_.ranks[rank].buffers[compute.output].rate != 1) ||
+        (sums && plan_.ranks[rank].buffers[plan_.ranks[rank].output_of(compute)].rate != 1) ||
         (kernel.accumulates != sums && (kernel.accumulates || graph_.microbatches > 1))) {
       return "does not act, or add up, as often as its node needs";
     }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.h"
 #include "runtime/data/agreement.h"
@@ -21,19 +22,16 @@ std::string key_of(const Operator& op) {
   return key;
 }
 
-// Sums are exact. Any other result is known only as a function of its operands, in whatever order.
-TermId reduced(TermStore& terms, Reduction reduction, std::vector<TermId>& operands) {
-  if (reduction == Reduction::sum || reduction == Reduction::avg) {
-    TermId sum = operands[0];
-    for (const TermId addend : std::span(operands).subspan(1)) sum = terms.add(sum, addend);
-    return reduction == Reduction::avg ? terms.scale(sum, {1, std::ssize(operands)}) : sum;
+// Calls `visit(allocation, first element there, first element in the view, count)` for each contiguous block.
+template <class Visit>
+void for_each_block(const Plan& plan, Rank rank, BufferId view, const Visit& visit) {
+  const std::uint64_t size = bytes_of(plan.type_of(rank, view).dtype);
+  std::int64_t done = 0;
+  for (const ByteRange& range : plan.ranks[rank].ranges_of(view)) {
+    const auto count = static_cast<std::int64_t>(range.length / size);
+    for (std::uint32_t block = 0; block < range.count; ++block, done += count)
+      visit(range.allocation, static_cast<std::int64_t>(range.begin_of(block) / size), done, count);
   }
-  std::ranges::sort(operands);
-  if (reduction != Reduction::product)
-    operands.erase(std::unique(operands.begin(), operands.end()), operands.end());
-  if (operands.size() == 1) return operands[0];
-  const std::string name(name_of(reduction));
-  return terms.apply(terms.symbol("reduction " + name, name), operands, terms.count_of(operands[0]));
 }
 
 }  // namespace
@@ -53,11 +51,12 @@ SymbolicRun::SymbolicRun(TermStore& terms, const PreparedPlan& prepared, std::sp
       plan_(prepared.plan),
       taint_(taint),
       first_step_(first_step),
-      symbols_(plan_.kernels.size(), none<SymbolId>),
+      symbols_(plan_.kernels.size(), {DType::f32, none<SymbolId>}),
       unwritten_(index(tainted) + 1),
       reads_of_(prepared.acts.size()),
       results_(prepared.acts.size(), none<TermId>),
-      given_(prepared.pairing.parties().size()) {
+      given_(prepared.pairing.parties().size()),
+      results_of_collectives_(prepared.pairing) {
   reads_.reserve(2 * prepared.acts.size());
   for (const RankPlan& rank : plan_.ranks) memory_.add(Table<SlotId, Held>(slots_.emplace_back(rank).size()));
   // Without a race it makes no difference when, between its start and its finish, an act reads and writes.
@@ -74,21 +73,68 @@ Held& SymbolicRun::slot(Rank rank, BufferId buffer, std::uint32_t value) {
   return memory_[rank][slots_[index(rank)].holding(buffer, value)];
 }
 
-Held& SymbolicRun::slot_used_by(ActId id, BufferId buffer) {
-  const Act& act = prepared_.acts[id];
-  return memory_[act.rank][slots_[index(act.rank)].used_by(buffer, prepared_.acts.task(id), act.number)];
+Held SymbolicRun::held_in(Rank rank, BufferId buffer, std::uint32_t slot) const {
+  const Held& whole = memory_[rank][slots_[index(rank)].holding(buffer, slot)];
+  const auto parts = partial_writes_.find({rank, buffer});
+  if (parts == partial_writes_.end()) return whole;
+  std::vector<PartialWrites::Piece> pieces;
+  parts->second.read(0, count_of(rank, buffer), whole, pieces);
+  return joined(terms_, pieces);
 }
 
-Held SymbolicRun::read(Rank rank, BufferId id, std::uint32_t value) {
-  if (taint_.buffers.contains({rank, id})) return {terms_.poison(tainted, count_of(rank, id))};
+const Held& SymbolicRun::last_whole_value(Rank rank, BufferId id, std::uint32_t value) {
   Held& held = slot(rank, id, value);
   if (held.term != none<TermId>) return held;
   const Buffer& buffer = plan_.ranks[rank].buffers[id];
-  const std::int64_t count = count_of(rank, id);
-  held.term = buffer.initially == Initially::zero    ? terms_.zeros(count)
-              : buffer.initially == Initially::input ? input_term(buffer.input, 0, count)
-                                                     : terms_.poison(unwritten_.add({rank, id}), count);
+  const TensorType& type = plan_.types[buffer.type];
+  held.term = buffer.initially == Initially::zero ? terms_.zeros(type.count())
+              : buffer.initially == Initially::input
+                  ? input_term(buffer.input, 0, type)
+                  : terms_.poison(unwritten_.add({rank, id}), type.count());
   return held;
+}
+
+Held SymbolicRun::read(Rank rank, BufferId id, std::uint32_t value) {
+  if (plan_.ranks[rank].buffers[id].is_view()) return read_view(rank, id);
+  if (taint_.buffers.contains({rank, id})) return {terms_.poison(tainted, count_of(rank, id))};
+  const Held& whole = last_whole_value(rank, id, value);
+  return partial_writes_.empty() ? whole : held_in(rank, id, value);
+}
+
+Held SymbolicRun::read_view(Rank rank, BufferId view) {
+  const auto is_tainted = [&](const ByteRange& range) {
+    return taint_.buffers.contains({rank, range.allocation});
+  };
+  if (reinterprets(plan_, rank, view) || std::ranges::any_of(plan_.ranks[rank].ranges_of(view), is_tainted))
+    return {terms_.poison(tainted, count_of(rank, view))};
+  std::vector<PartialWrites::Piece> pieces;
+  for_each_block(
+      plan_, rank, view, [&](BufferId allocation, std::int64_t there, std::int64_t, std::int64_t count) {
+        partial_writes_[{rank, allocation}].read(there, count, last_whole_value(rank, allocation, 0), pieces);
+      });
+  return joined(terms_, pieces);
+}
+
+void SymbolicRun::write(ActId id, BufferId buffer, const Held& value) {
+  const Act& act = prepared_.acts[id];
+  if (plan_.ranks[act.rank].buffers[buffer].is_view()) return write_view(act.rank, buffer, value);
+  memory_[act.rank][slots_[index(act.rank)].used_by(buffer, prepared_.acts.task(id), act.number)] = value;
+  if (!partial_writes_.empty()) partial_writes_.erase({act.rank, buffer});
+}
+
+void SymbolicRun::write_view(Rank rank, BufferId view, const Held& value) {
+  if (reinterprets(plan_, rank, view)) {
+    for (const ByteRange& range : plan_.ranks[rank].ranges_of(view)) {
+      slot(rank, range.allocation, 0) = {terms_.poison(tainted, count_of(rank, range.allocation))};
+      partial_writes_.erase({rank, range.allocation});
+    }
+    return;
+  }
+  for_each_block(plan_, rank, view,
+                 [&](BufferId allocation, std::int64_t there, std::int64_t here, std::int64_t count) {
+                   last_whole_value(rank, allocation, 0);
+                   partial_writes_[{rank, allocation}].write(there, {value, here, count});
+                 });
 }
 
 Held SymbolicRun::read_one(ActId id, BufferId buffer) {
@@ -97,22 +143,27 @@ Held SymbolicRun::read_one(ActId id, BufferId buffer) {
               values_of(plan_.ranks[act.rank].buffers[buffer], prepared_.acts.task(id), act.number).first);
 }
 
-TermId SymbolicRun::input_term(InputId id, std::uint32_t step, std::int64_t count) {
+TermId SymbolicRun::input_term(InputId id, std::uint32_t step, const TensorType& type) {
   const Input& input = plan_.inputs[id];
   const std::string key = fmt::format("input {} {} {} {}", first_step_ + step, text_of(input.box.begin),
                                       text_of(input.box.shape), plan_.names[input.name]);
-  return terms_.input(terms_.symbol(key, input_text(plan_, id, first_step_ + step)), count);
+  return terms_.input(terms_.symbol(key, input_text(plan_, id, first_step_ + step)), type.count());
 }
 
-SymbolId SymbolicRun::symbol_of(KernelId kernel) {
-  SymbolId& symbol = symbols_[kernel];
-  if (symbol != none<SymbolId>) return symbol;
+// A kernel that writes another dtype is another function, since it rounds otherwise.
+SymbolId SymbolicRun::symbol_of(KernelId kernel, std::size_t output, DType dtype) {
+  auto& [known_dtype, known] = symbols_[kernel];
+  if (output == 0 && known != none<SymbolId> && known_dtype == dtype) return known;
   const Function& function = plan_.kernels[kernel].function;
-  if (const auto* op = std::get_if<Operator>(&function)) return symbol = terms_.symbol(key_of(*op), op->name);
-  if (std::holds_alternative<Rearrange>(function))
-    return symbol = terms_.symbol(fmt::format("rearrange {}", index(kernel)), "rearrange");
-  const std::string& name = plan_.names[std::get<Opaque>(function).name];
-  return symbol = terms_.symbol("kernel " + name, name);
+  const auto* op = std::get_if<Operator>(&function);
+  const auto* opaque = std::get_if<Opaque>(&function);
+  const std::string name = op ? op->name : opaque ? plan_.names[opaque->name] : "rearrange";
+  const std::string key = op       ? key_of(*op)
+                          : opaque ? fmt::format("kernel {} {} {}", output, index(dtype), name)
+                                   : fmt::format("rearrange {}", index(kernel));
+  if (output > 0) return terms_.symbol(key, fmt::format("{}#{}", name, output));
+  known_dtype = dtype;
+  return known = terms_.symbol(key, name);
 }
 
 void SymbolicRun::run_kernel(ActId id, const Compute& compute) {
@@ -128,24 +179,31 @@ void SymbolicRun::run_kernel(ActId id, const Compute& compute) {
   }
   reads_of_[id] = {static_cast<std::uint32_t>(reads_.size() - operands_.size()),
                    static_cast<std::uint32_t>(operands_.size())};
-  if (compute.output == none<BufferId>) return;
-  TermId result = results_[id] = evaluate(id, compute, count_of(act.rank, compute.output));
-  if (adds_to_output(plan_.kernels[compute.kernel], rank.buffers[compute.output], task, act.number)) {
-    result = terms_.add(read_one(id, compute.output).term, result);
+  const std::span<const BufferId> outputs = rank.outputs_of(compute);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    TermId result = evaluate(id, compute, i);
+    if (i == 0) results_[id] = result;
+    if (adds_to_output(plan_.kernels[compute.kernel], rank.buffers[outputs[i]], task, act.number))
+      result = terms_.add(read_one(id, outputs[i]).term, result);
+    write(id, outputs[i], {result, id});
   }
-  slot_used_by(id, compute.output) = {result, id};
 }
 
-TermId SymbolicRun::evaluate(ActId act, const Compute& compute, std::int64_t count) {
-  const auto opaque = [&] {
-    const TermId term = terms_.apply(symbol_of(compute.kernel), operands_, count);
-    const AtomId atom = count == 0 ? none<AtomId> : terms_.sums().atom_of(terms_.segments_of(term)[0].view);
-    if (atom != none<AtomId> && producer_of(atom) == none<ActId>) {
-      producers_.items.resize(std::max<std::size_t>(producers_.size(), index(atom) + 1), none<ActId>);
-      producers_[atom] = act;
-    }
-    return term;
-  };
+TermId SymbolicRun::applied(ActId act, SymbolId symbol, std::int64_t count) {
+  const TermId term = terms_.apply(symbol, operands_, count);
+  const AtomId atom = count == 0 ? none<AtomId> : terms_.sums().atom_of(terms_.segments_of(term)[0].view);
+  if (atom != none<AtomId> && producer_of(atom) == none<ActId>) {
+    producers_.items.resize(std::max<std::size_t>(producers_.size(), index(atom) + 1), none<ActId>);
+    producers_[atom] = act;
+  }
+  return term;
+}
+
+TermId SymbolicRun::evaluate(ActId act, const Compute& compute, std::size_t output) {
+  const Rank rank = prepared_.acts[act].rank;
+  const TensorType& type = plan_.type_of(rank, plan_.ranks[rank].outputs_of(compute)[output]);
+  const std::int64_t count = type.count();
+  const auto opaque = [&] { return applied(act, symbol_of(compute.kernel, output, type.dtype), count); };
   const std::uint32_t step = prepared_.acts[act].number / prepared_.acts.task(act).acts;
   return std::visit(
       Overloaded{[&](const Opaque&) { return opaque(); }, [&](const Operator&) { return opaque(); },
@@ -155,7 +213,7 @@ TermId SymbolicRun::evaluate(ActId act, const Compute& compute, std::int64_t cou
                  [&](const Copy&) { return operands_[0]; },
                  [&](const Concat&) { return terms_.concat(operands_); },
                  [&](const Part& part) { return terms_.slice(operands_[0], part.position * count, count); },
-                 [&](const Feed& feed) { return input_term(feed.input, step, count); },
+                 [&](const Feed& feed) { return input_term(feed.input, step, type); },
                  [](const Fetch&) -> TermId { UNREACHABLE(); }},
       plan_.kernels[compute.kernel].function);
 }
@@ -169,39 +227,42 @@ void SymbolicRun::take(PartyId party) {
   const Pairing& pairing = prepared_.pairing;
   const BufferId buffer = pairing.buffer_taken_by(party);
   if (buffer == none<BufferId>) return;
-  const std::int64_t count = count_of(pairing.rank_of(party), buffer);
-  const TermId term = taint_.covers(pairing, pairing.meeting_of(party)) ? terms_.poison(tainted, count)
-                      : pairing.message_of(party) ? given_[pairing.partner_of(party)].term
-                                                  : collective_result(party, count);
-  slot_used_by(pairing.act_of(party), buffer) = {term, pairing.act_of(party), party};
+  write(pairing.act_of(party), buffer, {taken_by(party, buffer), pairing.act_of(party), party});
 }
 
-TermId SymbolicRun::collective_result(PartyId party, std::int64_t count) {
+TermId SymbolicRun::taken_by(PartyId party, BufferId buffer) {
   const Pairing& pairing = prepared_.pairing;
-  const Collective& collective = *pairing.collective_of(party);
-  const auto members = pairing.members_of(pairing.meeting_of(party));
-  const std::vector<Rank>& group = plan_.group_of(collective.channel).members;
-  const std::int64_t own_place = std::ranges::lower_bound(group, pairing.rank_of(party)) - group.begin();
-  if (collective.pattern == Pattern::all_to_all) {
-    operands_.clear();
-    for (const PartyId member : members) {
-      const Portion share = share_given(plan_, pairing, member, static_cast<std::size_t>(own_place));
-      operands_.push_back(terms_.slice(given_[member].term, share.begin, share.count));
-    }
-    return terms_.concat(operands_);
+  const Rank rank = pairing.rank_of(party);
+  const std::int64_t count = count_of(rank, buffer);
+  if (taint_.covers(pairing, pairing.meeting_of(party))) return terms_.poison(tainted, count);
+  if (const Collective* collective = pairing.collective_of(party)) {
+    if (collective->leaves_output_undefined_on(rank))
+      return terms_.poison(unwritten_.add({rank, buffer}), count);
+    TermAlgebra algebra{*this};
+    return results_of_collectives_.taken_by(party, algebra);
   }
-  const auto [combined, is_new] = combined_.try_emplace(pairing.meeting_of(party));
-  if (is_new) {
-    // A broadcast or a scatter is the sum of its one contribution.
-    operands_.clear();
-    for (const PartyId member : members) {
-      if (given_[member].term != none<TermId>) operands_.push_back(given_[member].term);
-    }
-    const bool joins = collective.pattern == Pattern::all_gather || collective.pattern == Pattern::gather;
-    combined->second = joins ? terms_.concat(operands_) : reduced(terms_, collective.reduction, operands_);
+  const TermId sent = given_[pairing.partner_of(party)].term;
+  if (!pairing.message_of(party)->rules.accepts_less || terms_.count_of(sent) == count) return sent;
+  const std::int64_t filled = terms_.count_of(sent);
+  const TermId before = read_one(pairing.act_of(party), buffer).term;
+  return terms_.concat(std::array{sent, terms_.slice(before, filled, count - filled)});
+}
+
+// Sums are exact. Any other result is known only as a function of its operands, in whatever order.
+TermId SymbolicRun::TermAlgebra::reduce(Reduction reduction, std::span<const TermId> parts) const {
+  TermStore& terms = run.terms_;
+  if (reduction == Reduction::sum || reduction == Reduction::avg) {
+    TermId sum = parts[0];
+    for (const TermId addend : parts.subspan(1)) sum = terms.add(sum, addend);
+    return reduction == Reduction::avg ? terms.scale(sum, {1, std::ssize(parts)}) : sum;
   }
-  const bool cuts = collective.pattern == Pattern::reduce_scatter || collective.pattern == Pattern::scatter;
-  return cuts ? terms_.slice(combined->second, own_place * count, count) : combined->second;
+  std::vector<TermId> operands(parts.begin(), parts.end());
+  std::ranges::sort(operands);
+  if (reduction != Reduction::product)
+    operands.erase(std::unique(operands.begin(), operands.end()), operands.end());
+  if (operands.size() == 1) return operands[0];
+  const std::string name(name_of(reduction));
+  return terms.apply(terms.symbol("reduction " + name, name), operands, terms.count_of(operands[0]));
 }
 
 }  // namespace rehearse::detail

@@ -1,23 +1,19 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <unordered_map>
 #include <vector>
 
 #include "checker/taint.h"
+#include "checker/values/partial_writes.h"
 #include "checker/values/term_store.h"
 #include "runtime/access.h"
+#include "runtime/data/collective_result.h"
 #include "sim/prepared_plan.h"
 
 namespace rehearse::detail {
-
-// What a slot holds, and who put it there.
-struct Held {
-  TermId term = none<TermId>;
-  ActId writer = none<ActId>;     // None for what it held from the beginning.
-  PartyId party = none<PartyId>;  // If a call wrote it.
-};
 
 // "x", or "x[0:2]@step1" for a part of a later step's.
 std::string input_text(const Plan& plan, InputId input, std::uint32_t step);
@@ -36,34 +32,51 @@ class SymbolicRun {
   std::span<const Held> read_by(ActId act) const {
     return std::span(reads_).subspan(reads_of_[act].first, reads_of_[act].count);
   }
-  // What a kernel made, before any adding to its output. None for a fetch, a call, or an act that never
-  // started.
+  // What a kernel made for its first output, before any adding to that. None for a fetch, a call, or an act
+  // that never started.
   TermId result_of(ActId act) const { return results_[act]; }
   // What the party put into its meeting. It has no term if it put in nothing, or never started.
   const Held& given_by(PartyId party) const { return given_[party]; }
   // Where the run ends. It has no term if nothing has read or written it.
-  const Held& held_in(Rank rank, BufferId buffer, std::uint32_t slot) const {
-    return memory_[rank][slots_[index(rank)].holding(buffer, slot)];
-  }
+  Held held_in(Rank rank, BufferId buffer, std::uint32_t slot) const;
   // The first kernel that computed this atom, or none.
   ActId producer_of(AtomId atom) const { return producers_.has(atom) ? producers_[atom] : none<ActId>; }
   // The buffer that nothing had written, for any poison but `tainted`.
   std::pair<Rank, BufferId> origin_of(PoisonId poison) const { return unwritten_[poison]; }
 
  private:
+  // For `CollectiveResults`.
+  struct TermAlgebra {
+    using Value = TermId;
+
+    TermId given_by(PartyId party) const { return run.given_[party].term; }
+    TermId cut(TermId whole, const Cut& cut) const {
+      return run.terms_.slice(whole, cut.elements.begin, cut.elements.count);
+    }
+    TermId stack(std::span<const TermId> parts) const { return run.terms_.concat(parts); }
+    TermId reduce(Reduction reduction, std::span<const TermId> parts) const;
+
+    const SymbolicRun& run;
+  };
+
   Held& slot(Rank rank, BufferId buffer, std::uint32_t value);
-  Held& slot_used_by(ActId act, BufferId buffer);
+  // What the whole buffer was last given, which parts of it may have lost since.
+  const Held& last_whole_value(Rank rank, BufferId buffer, std::uint32_t value);
   Held read(Rank rank, BufferId buffer, std::uint32_t value);
+  Held read_view(Rank rank, BufferId view);
+  void write(ActId act, BufferId buffer, const Held& value);
+  void write_view(Rank rank, BufferId view, const Held& value);
   Held read_one(ActId act, BufferId buffer);
   std::int64_t count_of(Rank rank, BufferId buffer) const { return plan_.type_of(rank, buffer).count(); }
-  TermId input_term(InputId input, std::uint32_t step, std::int64_t count);
-  SymbolId symbol_of(KernelId kernel);
+  TermId input_term(InputId input, std::uint32_t step, const TensorType& type);
+  SymbolId symbol_of(KernelId kernel, std::size_t output, DType dtype);
+  TermId applied(ActId act, SymbolId symbol, std::int64_t count);
 
   void run_kernel(ActId act, const Compute& compute);
-  TermId evaluate(ActId act, const Compute& compute, std::int64_t count);
+  TermId evaluate(ActId act, const Compute& compute, std::size_t output);
   void give(PartyId party);
   void take(PartyId party);
-  TermId collective_result(PartyId party, std::int64_t count);
+  TermId taken_by(PartyId party, BufferId buffer);
 
   TermStore& terms_;
   const PreparedPlan& prepared_;
@@ -72,14 +85,15 @@ class SymbolicRun {
   std::uint32_t first_step_;
   std::vector<Slots> slots_;
   Table<Rank, Table<SlotId, Held>> memory_;
-  Table<KernelId, SymbolId> symbols_;
+  Table<KernelId, std::pair<DType, SymbolId>> symbols_;  // Of the first output, as last asked for.
   Table<PoisonId, std::pair<Rank, BufferId>> unwritten_;
   std::vector<Held> reads_;
   Table<ActId, Stretch> reads_of_;
   Table<ActId, TermId> results_;
   Table<PartyId, Held> given_;
   Table<AtomId, ActId> producers_;
-  std::unordered_map<MeetingId, TermId> combined_;  // A collective's sum or concatenation, made once for all.
+  CollectiveResults<TermAlgebra> results_of_collectives_;
+  std::map<std::pair<Rank, BufferId>, PartialWrites> partial_writes_;
   std::vector<TermId> operands_;
 };
 

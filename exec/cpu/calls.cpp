@@ -11,9 +11,9 @@ namespace rehearse::detail {
 namespace {
 
 bool needs_join_tracker(const Plan& plan, Model model) {
-  const auto has_collectives = [](const Channel& channel) { return channel.traffic == Traffic::collectives; };
   return model == Model::fused_batches ||
-         (model == Model::buffered && std::ranges::any_of(plan.channels, has_collectives));
+         (model == Model::buffered &&
+          (has_traffic(plan, Traffic::collectives) || has_traffic(plan, Traffic::group_setup)));
 }
 
 }  // namespace
@@ -34,6 +34,8 @@ void Calls::connect(const Delays& delays, Seconds fault_unit) {
 }
 
 bool Calls::start(TaskId task, std::uint32_t act) {
+  if (plan_.connects(control_.rank(), own_.tasks[task])) return true;
+  memory_.load_views(task);
   const Work& work = own_.tasks[task].work;
   if (const auto* exchange = std::get_if<Exchange>(&work)) {
     start_messages(task, act, *exchange);
@@ -59,8 +61,9 @@ void Calls::poll(std::vector<TaskId>& finished) {
 void Calls::finish(TaskId task, std::uint32_t act) {
   const auto* collective = std::get_if<Collective>(&own_.tasks[task].work);
   if (collective && collective->output != none<BufferId>) {
-    finish_collective(plan_, *collective, memory_.tensor_of(collective->output, task, act));
+    finish_collective(plan_, control_.rank(), *collective, memory_.tensor_of(collective->output, task, act));
   }
+  memory_.store_views(task);
 }
 
 void Calls::start_messages(TaskId task, std::uint32_t act, const Exchange& exchange) {
@@ -69,8 +72,10 @@ void Calls::start_messages(TaskId task, std::uint32_t act, const Exchange& excha
     if (message.direction == Direction::receive) {
       transport_->receive(awaiting(task), message.channel, message.peer, bytes);
     } else {
-      const TaskId waiter = model_ == Model::buffered ? none<TaskId> : awaiting(task);
-      transport_->send(waiter, message.channel, message.peer, bytes);
+      const SendMode mode = message.rules.mode;
+      const bool buffers =
+          mode == SendMode::standard ? model_ == Model::buffered : mode == SendMode::buffered;
+      transport_->send(buffers ? none<TaskId> : awaiting(task), message.channel, message.peer, bytes);
     }
   }
 }
@@ -116,7 +121,9 @@ Contribution Calls::contribution_of(TaskId task, std::uint32_t act, const Collec
           .root = collective.root,
           .dtype = terms_of(plan_, control_.rank(), collective).dtype,
           .input = memory_.bytes_of(collective.input, task, act),
-          .output = memory_.bytes_of(collective.output, task, act),
+          .output = memory_.bytes_of(
+              collective.leaves_output_undefined_on(control_.rank()) ? none<BufferId> : collective.output,
+              task, act),
           .reduction = collective.reduction,
           .splits = own_.splits_of(collective)};
 }

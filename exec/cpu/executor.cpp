@@ -6,7 +6,6 @@
 
 #include "exec/cpu/calls.h"
 #include "exec/late_starts.h"
-#include "runtime/call_turn.h"
 #include "runtime/rank_state.h"
 
 namespace rehearse::detail {
@@ -20,7 +19,7 @@ class CpuExecutor : public Executor {
         options_(std::move(options)),
         rank_(control.rank()),
         wiring_(plan(), rank_),
-        state_(wiring_, woken_),
+        state_(wiring_, options_.model, woken_),
         memory_(std::move(memory)),
         calls_(plan(), options_.model, memory_, control),
         delays_(plan(), plan().faults, rank_, options_.seed) {}
@@ -72,10 +71,6 @@ class CpuExecutor : public Executor {
     return state_.can_start(task) && !(late_starts_ && late_starts_->holds(task, state_.acts_finished(task)));
   }
 
-  bool takes_call_turn(TaskId task) const {
-    return options_.model == Model::one_call_at_a_time && runs_alone(plan(), rank_, task_of(task));
-  }
-
   bool start_ready_tasks() {
     if (late_starts_) late_starts_->release(woken_);
     const std::uint64_t before = event_count();
@@ -87,15 +82,13 @@ class CpuExecutor : public Executor {
         has_crashed_ = true;
       } else if (std::holds_alternative<Compute>(task_of(task).work)) {
         ready_kernels_.push_back(task);
-      } else if (takes_call_turn(task)) {
-        calls_in_line_.push_back(task);
+
       } else {
         try_to_run(task);
       }
     }
     woken_.erase(woken_.begin(), woken_.begin() + static_cast<std::ptrdiff_t>(count));
-    for (; !has_call_turn_taken_ && !calls_in_line_.empty(); calls_in_line_.pop_front())
-      try_to_run(calls_in_line_.front());
+
     return event_count() != before;
   }
 
@@ -145,7 +138,7 @@ class CpuExecutor : public Executor {
     has_just_polled_ = false;
     if (const auto* compute = std::get_if<Compute>(&task_of(task).work))
       return run_kernel(task, act, *compute);
-    if (takes_call_turn(task)) has_call_turn_taken_ = true;
+
     if (task_of(task).is_call()) return calls_.start(task, act);
     memory_.run(task, act, fetches());
     return true;
@@ -167,7 +160,7 @@ class CpuExecutor : public Executor {
 
   void finish(TaskId task) {
     if (task_of(task).is_call()) calls_.finish(task, state_.acts_finished(task));
-    if (takes_call_turn(task)) has_call_turn_taken_ = false;
+
     record({task, Phase::finish});
     state_.finish(task, woken_);
   }
@@ -184,8 +177,6 @@ class CpuExecutor : public Executor {
   bool has_crashed_ = false;
   std::size_t forced_ = 0;  // Events of a forced order that have happened.
   std::deque<TaskId> ready_kernels_;
-  std::deque<TaskId> calls_in_line_;  // For their turn, under `one_call_at_a_time`.
-  bool has_call_turn_taken_ = false;
   using Deadline = std::pair<Clock::time_point, TaskId>;
   std::priority_queue<Deadline, std::vector<Deadline>, std::greater<>> timed_kernels_;
   std::uint32_t kernels_since_poll_ = 0;

@@ -7,6 +7,14 @@
 
 namespace rehearse::detail {
 
+namespace {
+
+std::uint32_t position_in(const Routes::Communicator& communicator, Rank rank) {
+  return static_cast<std::uint32_t>(communicator.members.position_of(rank));
+}
+
+}  // namespace
+
 DeviceCalls::DeviceCalls(const Plan& plan, Rank rank, const Routes& routes, Accelerator& device,
                          const DeviceMemory& memory)
     : plan_(plan),
@@ -19,7 +27,7 @@ DeviceCalls::DeviceCalls(const Plan& plan, Rank rank, const Routes& routes, Acce
   // Each takes a share of the GPU's memory, and while it waits, of its processors.
   constexpr std::size_t most_communicators = 64;
   for (const CommunicatorId id : routes.all().ids()) {
-    if (!std::ranges::binary_search(routes.all()[id].members, rank)) continue;
+    if (!routes.all()[id].members.contains(rank)) continue;
     if (joined_.size() == most_communicators)
       throw MachineError(
           "this job needs more than 64 of NCCL's communicators on one rank; use fewer groups and tags");
@@ -51,7 +59,7 @@ void DeviceCalls::connect(Team& team) {
     deadline = Clock::now() + std::chrono::minutes(5);
     const Routes::Communicator& route = routes_.all()[id];
     joined.on_device = device_.join(*ticket++, static_cast<std::uint32_t>(route.members.size()),
-                                    route.position_of(rank_), patience);
+                                    position_in(route, rank_), patience);
     warm_up(id, patience);
   }
 }
@@ -62,10 +70,10 @@ void DeviceCalls::warm_up(CommunicatorId id, const Accelerator::Patience& patien
   std::vector<Transfer> transfers;
   for (const auto& [sender, receiver] : route.links) {
     if (sender == rank_)
-      transfers.push_back({Direction::send, route.position_of(receiver), memory_.signal(Direction::send)});
+      transfers.push_back({Direction::send, position_in(route, receiver), memory_.signal(Direction::send)});
     if (receiver == rank_)
       transfers.push_back(
-          {Direction::receive, route.position_of(sender), memory_.signal(Direction::receive)});
+          {Direction::receive, position_in(route, sender), memory_.signal(Direction::receive)});
   }
   if (!transfers.empty()) device_.exchange(stream, communicator, transfers, patience);
   if (route.has_collectives) device_.enter(stream, communicator, handshake(), patience);
@@ -87,7 +95,9 @@ std::vector<StreamId> DeviceCalls::start(StreamId lane, TaskId task, std::uint32
     for (const Rank member : plan_.group_of(collective->channel).members)
       delay = std::max(delay, member == rank_ ? delay : delay_to(member));
     const StreamId stream = stream_for(routes_.of(*collective), delay);
+    memory_.load_views(stream, task);
     enter(stream, task, act, patience);
+    memory_.store_views(stream, task);
     return {stream};
   }
 
@@ -95,17 +105,22 @@ std::vector<StreamId> DeviceCalls::start(StreamId lane, TaskId task, std::uint32
   std::size_t party = 0;
   for (const Message& message : own_.messages_of(std::get<Exchange>(own_.tasks[task].work))) {
     const CommunicatorId id = routes_.of(rank_, message);
-    const std::span<std::byte> bytes = memory_.bytes_of(message.buffer, task, act);
-    const bool is_signal = disagreements_.has(task, act, party++) || bytes.empty();
+    const std::span<std::byte> whole = memory_.bytes_of(message.buffer, task, act);
+    const std::span<std::byte> bytes =
+        whole.first(disagreements_.bytes_moved(task, act, party++).value_or(whole.size()));
     auto& [transfers, delay] = batches[id];
-    transfers.push_back({message.direction, routes_.all()[id].position_of(message.peer),
-                         is_signal ? memory_.signal(message.direction) : bytes});
+    transfers.push_back({message.direction, position_in(routes_.all()[id], message.peer),
+                         bytes.empty() ? memory_.signal(message.direction) : bytes});
     if (message.direction == Direction::send) delay = std::max(delay, delay_to(message.peer));
   }
+  if (batches.size() > 1 && memory_.copies_for(task) > 0)
+    throw MachineError("on a GPU, a batch whose messages progress independently needs contiguous buffers");
   std::vector<StreamId> streams;
   for (const auto& [id, batch] : batches) {
     streams.push_back(stream_for(id, batch.second));
+    memory_.load_views(streams.back(), task);
     device_.exchange(streams.back(), joined_.at(id).on_device, batch.first, patience);
+    memory_.store_views(streams.back(), task);
   }
   return streams;
 }
@@ -118,18 +133,21 @@ void DeviceCalls::enter(StreamId stream, TaskId task, std::uint32_t act,
   // NCCL would drop an empty collective, but one that is in the plan must pair.
   const Terms terms = terms_of(plan_, rank_, collective);
   const bool is_empty = terms.count == 0 && collective.pattern != Pattern::all_to_all;
-  if (is_empty || disagreements_.has(task, act, 0))
+  if (is_empty || disagreements_.bytes_moved(task, act, 0))
     return device_.enter(stream, communicator, handshake(), patience);
   if (is_made_of_transfers(collective.pattern))
     return device_.exchange(stream, communicator, transfers_for(task, act, collective), patience);
 
   const std::uint32_t root =
-      collective.root == none<Rank> ? 0 : routes_.all()[id].position_of(collective.root);
+      collective.root == none<Rank> ? 0 : position_in(routes_.all()[id], collective.root);
   device_.enter(
       stream, communicator,
       {collective.pattern, root, collective.reduction, terms.dtype,
        memory_.bytes_of(collective.input, task, act), memory_.bytes_of(collective.output, task, act)},
       patience);
+  if (collective.leaves_output_undefined_on(rank_) && collective.output != none<BufferId>)
+    return device_.fill_with_garbage(stream, plan_.arithmetic,
+                                     memory_.tensor_of(collective.output, task, act), index(rank_));
   const std::int64_t divisor =
       collective.reduction == Reduction::avg ? std::ssize(routes_.all()[id].members) : 1;
   if (collective.output != none<BufferId> && (plan_.arithmetic == Arithmetic::modular || divisor > 1))
@@ -138,7 +156,7 @@ void DeviceCalls::enter(StreamId stream, TaskId task, std::uint32_t act,
 
 std::vector<Transfer> DeviceCalls::transfers_for(TaskId task, std::uint32_t act,
                                                  const Collective& collective) const {
-  const std::vector<Rank>& members = plan_.group_of(collective.channel).members;
+  const Members& members = plan_.group_of(collective.channel).members;
   const std::span<const std::int64_t> splits = own_.splits_of(collective);
   const std::size_t element = bytes_of(terms_of(plan_, rank_, collective).dtype);
   std::vector<Transfer> transfers;

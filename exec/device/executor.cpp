@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "exec/device/calls.h"
 #include "exec/late_starts.h"
-#include "runtime/call_turn.h"
 #include "runtime/rank_state.h"
 
 namespace rehearse::detail {
@@ -31,8 +30,8 @@ class DeviceExecutor : public Executor {
         rank_(team.rank()),
         own_(plan().ranks[rank_]),
         wiring_(plan(), rank_),
-        issued_(wiring_, issuable_),
-        state_(wiring_, ready_),
+        issued_(wiring_, options.model, issuable_),
+        state_(wiring_, options.model, ready_),
         delays_(plan(), plan().faults, rank_, options.seed),
         routes_(plan()),
         device_(std::move(device)),
@@ -100,14 +99,11 @@ class DeviceExecutor : public Executor {
     return event_count() + issues_ != before;
   }
 
-  bool takes_call_turn(const Task& task) const {
-    return options_.model == Model::one_call_at_a_time && runs_alone(plan(), rank_, task);
-  }
-
   // A fault's delay counts from when an act is really ready, so with faults nothing goes ahead.
   bool goes_ahead(TaskId id) const {
     const Task& task = own_.tasks[id];
-    if (task.lane == none<LaneId> || task.detached || takes_call_turn(task) || !plan().faults.empty())
+    if (task.lane == none<LaneId> || task.detached || state_.takes_call_turn(id) ||
+        plan().connects(rank_, task) || !plan().faults.empty())
       return false;
     if (!own_.lanes[task.lane].is_ordered() || own_.lanes[task.lane].kind == LaneKind::host) return false;
     const auto* exchange = std::get_if<Exchange>(&task.work);
@@ -124,7 +120,7 @@ class DeviceExecutor : public Executor {
     const auto* compute = std::get_if<Compute>(&own_.tasks[task].work);
     const auto* how = plan().function_if<Rearrange>(own_.tasks[task]);
     return for_any_act + wiring_.needs_of(task).size() + (compute ? 2 * compute->inputs.count : 0) +
-           (how ? how->pieces.size() : 0);
+           (how ? how->pieces.size() : 0) + memory_.copies_for(task);
   }
 
   // A full stream would hold the host, and the pinned memory of a feed or a fetch has to be free.
@@ -171,10 +167,6 @@ class DeviceExecutor : public Executor {
       if (has_crashed_ || is_stopped()) return;
       if (!state_.can_start(task) || (late_starts_ && late_starts_->holds(task, act))) continue;
       if (goes_ahead(task) && flights_[task].empty()) continue;
-      if (takes_call_turn(own_.tasks[task]) && std::exchange(has_call_turn_taken_, true)) {
-        ready_.push_back(task);
-        continue;
-      }
       record({task, Phase::start});
       state_.start(task, ready_);
       running_.push_back(task);
@@ -185,8 +177,9 @@ class DeviceExecutor : public Executor {
   void issue(TaskId id) {
     const Task& task = own_.tasks[id];
     const std::uint32_t act = issued_.acts_finished(id);
-    // A wait that is really ready has nothing left to wait for.
-    const bool is_over = std::holds_alternative<Wait>(task.work) && !goes_ahead(id);
+    // A wait that is really ready has nothing left to wait for, and connections were made beforehand.
+    const bool is_over =
+        (std::holds_alternative<Wait>(task.work) && !goes_ahead(id)) || plan().connects(rank_, task);
     const std::vector<StreamId> streams = is_over          ? std::vector<StreamId>{}
                                           : task.is_call() ? issue_call(id, act)
                                                            : issue_kernel(id, act);
@@ -244,7 +237,7 @@ class DeviceExecutor : public Executor {
     for (const auto& [stream, mark] : flights_[id].front()) device_->hand_back(mark);
     flights_[id].erase(flights_[id].begin());
     if (task.lane != none<LaneId>) lanes_[task.lane].launches_in_flight -= launches_for(id);
-    if (takes_call_turn(task)) has_call_turn_taken_ = false;
+
     if (plan().function_if<Fetch>(task)) fetches().push_back(memory_.fetched(id, state_.acts_finished(id)));
     record({id, Phase::finish});
     state_.finish(id, ready_);
@@ -272,7 +265,7 @@ class DeviceExecutor : public Executor {
   std::optional<LateStarts> late_starts_;  // Only if the plan has faults.
   Clock::time_point delayed_until_;
   Clock::time_point checked_at_;
-  bool has_call_turn_taken_ = false;
+
   bool has_crashed_ = false;
 };
 

@@ -11,6 +11,15 @@ namespace {
 // cuBLAS and NCCL are fastest from such a boundary.
 std::size_t aligned(std::size_t size) { return (size + 255) / 256 * 256; }
 
+// Whether the kernel has at most one output, which shares no memory with an input.
+bool can_write_directly(const RankPlan& own, const Compute& compute) {
+  if (compute.outputs.count != 1) return compute.outputs.count == 0;
+  const BufferId output = own.output_of(compute);
+  return std::ranges::none_of(own.inputs_of(compute), [&](BufferId input) {
+    return input == output || own.buffers[input].is_view() || own.buffers[output].is_view();
+  });
+}
+
 }  // namespace
 
 DeviceMemory::DeviceMemory(const Plan& plan, Rank rank, const Inputs& inputs, const Limit& tensor_bytes,
@@ -23,6 +32,7 @@ DeviceMemory::DeviceMemory(const Plan& plan, Rank rank, const Inputs& inputs, co
       slots_(own_),
       signals_(device.allocate(2)) {
   upload_slots(Memory(plan, rank, inputs, tensor_bytes));
+  alias_contiguous_views();
   allocate_staging();
   allocate_scratch(streams);
 }
@@ -36,6 +46,53 @@ void DeviceMemory::upload_slots(const Memory& first_values) {
         tensors_.add({tensor.type(), std::exchange(next, next + aligned(tensor.bytes().size()))});
     device_.upload(tensors_[slot].bytes(), tensor.bytes());
   }
+}
+
+bool DeviceMemory::is_copied(BufferId buffer) const {
+  const std::span<const ByteRange> ranges = own_.ranges_of(buffer);
+  return ranges.size() > 1 || (ranges.size() == 1 && ranges[0].count > 1);
+}
+
+void DeviceMemory::alias_contiguous_views() {
+  for (const BufferId view : own_.buffers.ids()) {
+    if (is_copied(view)) continue;
+    for_each_stored_block(
+        plan_, rank_, view, [&](BufferId allocation, std::size_t there, std::size_t, std::size_t) {
+          tensors_[slots_.holding(view, 0)].data = tensors_[slots_.holding(allocation, 0)].data + there;
+        });
+  }
+}
+
+// An output is loaded too, since a call may write only some of it.
+void DeviceMemory::load_views(StreamId stream, TaskId task) const {
+  for_each_operand(own_, own_.tasks[task], [&](const Access& operand) {
+    if (!is_copied(operand.buffer)) return;
+    for_each_stored_block(plan_, rank_, operand.buffer,
+                          [&](BufferId allocation, std::size_t there, std::size_t here, std::size_t size) {
+                            device_.copy(stream, bytes_of(operand.buffer, task, 0).subspan(here, size),
+                                         bytes_of(allocation, task, 0).subspan(there, size));
+                          });
+  });
+}
+
+void DeviceMemory::store_views(StreamId stream, TaskId task) const {
+  for_each_operand(own_, own_.tasks[task], [&](const Access& operand) {
+    if (operand.use != Use::write || !is_copied(operand.buffer)) return;
+    for_each_stored_block(plan_, rank_, operand.buffer,
+                          [&](BufferId allocation, std::size_t there, std::size_t here, std::size_t size) {
+                            device_.copy(stream, bytes_of(allocation, task, 0).subspan(there, size),
+                                         bytes_of(operand.buffer, task, 0).subspan(here, size));
+                          });
+  });
+}
+
+std::size_t DeviceMemory::copies_for(TaskId task) const {
+  std::size_t copies = 0;
+  for_each_operand(own_, own_.tasks[task], [&](const Access& operand) {
+    if (!is_copied(operand.buffer)) return;
+    for (const ByteRange& range : own_.ranges_of(operand.buffer)) copies += 2 * std::size_t{range.count};
+  });
+  return copies;
 }
 
 void DeviceMemory::allocate_staging() {
@@ -56,19 +113,19 @@ void DeviceMemory::allocate_scratch(const Table<TaskId, StreamId>& streams) {
   std::map<StreamId, std::size_t> sizes;
   for (const TaskId task : own_.tasks.ids()) {
     const auto* compute = std::get_if<Compute>(&own_.tasks[task].work);
-    if (!compute || compute->output == none<BufferId>) continue;
-    if (!plan_.kernels[compute->kernel].accumulates &&
-        std::ranges::count(own_.inputs_of(*compute), compute->output) == 0)
+    if (!compute || (!plan_.kernels[compute->kernel].accumulates && can_write_directly(own_, *compute)))
       continue;
-    std::size_t& size = sizes[streams[task]];
-    size = std::max(size, stored_type(plan_, own_.buffers[compute->output].type).bytes());
+    std::size_t needed = 0;
+    for (const BufferId output : own_.outputs_of(*compute))
+      needed += aligned(stored_type(plan_, own_.buffers[output].type).bytes());
+    sizes[streams[task]] = std::max(sizes[streams[task]], needed);
   }
   for (const auto& [stream, size] : sizes) scratch_[stream] = device_.allocate(size).data();
 }
 
 BufferId DeviceMemory::host_buffer_of(const Task& task) const {
   if (plan_.function_if<Fetch>(task)) return own_.inputs_of(std::get<Compute>(task.work))[0];
-  return plan_.function_if<Feed>(task) ? std::get<Compute>(task.work).output : none<BufferId>;
+  return plan_.function_if<Feed>(task) ? own_.output_of(std::get<Compute>(task.work)) : none<BufferId>;
 }
 
 std::span<std::byte> DeviceMemory::stage_of(TaskId task, std::uint32_t act) const {
@@ -95,16 +152,41 @@ void DeviceMemory::run(StreamId stream, TaskId id, std::uint32_t act) {
     return device_.fill_with_garbage(stream, plan_.arithmetic, tensors_[slot],
                                      mix(index(rank_), index(slot)));
   }
+  load_views(stream, id);
+  std::get<Compute>(task.work).outputs.count > 1 ? compute_several(stream, id, act)
+                                                 : compute(stream, id, act);
+  store_views(stream, id);
+}
+
+// As on the CPU, each result is one more operand of the next.
+void DeviceMemory::compute_several(StreamId stream, TaskId id, std::uint32_t act) {
+  const auto& work = std::get<Compute>(own_.tasks[id].work);
+  std::vector<DeviceTensor> operands = operands_for(id, act);
+  const std::size_t first_result = operands.size();
+  std::byte* room = scratch_.at(stream);
+  for (const BufferId output : own_.outputs_of(work)) {
+    const TensorType& type = tensor_of(output, id, act).type;
+    const DeviceTensor result{type, std::exchange(room, room + aligned(type.bytes()))};
+    if (type.count() > 0)
+      device_.evaluate(stream, plan_, plan_.kernels[work.kernel].function, operands, result);
+    operands.push_back(result);
+  }
+  for (std::size_t i = 0; i < work.outputs.count; ++i)
+    device_.copy(stream, bytes_of(own_.outputs_of(work)[i], id, act), operands[first_result + i].bytes());
+}
+
+void DeviceMemory::compute(StreamId stream, TaskId id, std::uint32_t act) {
+  const Task& task = own_.tasks[id];
   const auto& work = std::get<Compute>(task.work);
   const Kernel& kernel = plan_.kernels[work.kernel];
   const std::vector<DeviceTensor> operands = operands_for(id, act);
   if (std::holds_alternative<Fetch>(kernel.function))
     return device_.copy(stream, stage_of(id, act), operands[0].bytes());
 
-  const DeviceTensor& output = tensor_of(work.output, id, act);
+  const DeviceTensor& output = tensor_of(own_.output_of(work), id, act);
   if (output.bytes().empty()) return;
-  const bool adds = adds_to_output(kernel, own_.buffers[work.output], task, act);
-  const bool is_direct = !adds && std::ranges::count(own_.inputs_of(work), work.output) == 0;
+  const bool adds = adds_to_output(kernel, own_.buffers[own_.output_of(work)], task, act);
+  const bool is_direct = !adds && can_write_directly(own_, work);
   const DeviceTensor result = is_direct ? output : DeviceTensor{output.type, scratch_.at(stream)};
   if (const auto* feed = std::get_if<Feed>(&kernel.function)) {
     Tensor value(output.type);

@@ -20,6 +20,12 @@ class DeviceMemory {
                Accelerator& device, const Table<TaskId, StreamId>& streams);
 
   bool is_staged(TaskId task) const { return staging_.contains(task); }
+  // A contiguous view is its allocation's own memory. Any other has a tensor to itself, which these fill
+  // before a task and empty after it, with so many copies in all.
+  void load_views(StreamId stream, TaskId task) const;
+  void store_views(StreamId stream, TaskId task) const;
+  std::size_t copies_for(TaskId task) const;
+
   // Queues one act of a kernel or a free.
   void run(StreamId stream, TaskId task, std::uint32_t act);
   // For an act of a fetch that has finished.
@@ -37,6 +43,10 @@ class DeviceMemory {
 
  private:
   void upload_slots(const Memory& first_values);
+  void alias_contiguous_views();
+  bool is_copied(BufferId buffer) const;
+  void compute(StreamId stream, TaskId task, std::uint32_t act);
+  void compute_several(StreamId stream, TaskId task, std::uint32_t act);
   void allocate_staging();
   void allocate_scratch(const Table<TaskId, StreamId>& streams);
   // What a feed writes or a fetch reads, or none.

@@ -7,14 +7,11 @@
 
 namespace rehearse::detail {
 
-std::uint32_t Routes::Communicator::position_of(Rank rank) const {
-  return static_cast<std::uint32_t>(std::ranges::lower_bound(members, rank) - members.begin());
-}
-
 Routes::Routes(const Plan& plan) : plan_(plan) {
   for (const Rank rank : plan.ranks.ids()) find_unshareable(rank);
   for (const Rank rank : plan.ranks.ids()) {
     for (const Task& task : plan.ranks[rank].tasks) {
+      if (plan.connects(rank, task)) continue;
       if (const auto* exchange = std::get_if<Exchange>(&task.work)) add_messages(rank, *exchange);
       if (const auto* collective = std::get_if<Collective>(&task.work)) add_collective(rank, *collective);
     }
@@ -23,6 +20,7 @@ Routes::Routes(const Plan& plan) : plan_(plan) {
 
 Routes::Key Routes::shared_key_of(Rank rank, ChannelId id, Rank peer) const {
   const auto& [group, traffic, tag] = plan_.channels[id];
+  if (traffic == Traffic::group_setup) return {group, tag, traffic, none<Rank>, none<Rank>};
   if (traffic == Traffic::collectives || traffic == Traffic::messages)
     return {group, tag, Traffic::collectives, none<Rank>, none<Rank>};
   return {group, tag, traffic, std::min(rank, peer), std::max(rank, peer)};
@@ -44,6 +42,7 @@ void Routes::find_unshareable(Rank rank) {
   const RankPlan& own = plan_.ranks[rank];
   std::map<Key, LaneId> lanes;
   for (const Task& task : own.tasks) {
+    if (plan_.connects(rank, task)) continue;
     std::set<Key> keys;
     if (const auto* collective = std::get_if<Collective>(&task.work)) keys.insert(key_of(*collective));
     if (const auto* exchange = std::get_if<Exchange>(&task.work)) {
@@ -65,7 +64,7 @@ Routes::Communicator& Routes::communicator_for(const Key& key) {
     const auto& [group, tag, traffic, first, second] = key;
     const std::set pair{first, second};
     communicators_.add(
-        {first == none<Rank> ? plan_.groups[group].members : std::vector(pair.begin(), pair.end())});
+        {first == none<Rank> ? plan_.groups[group].members : Members({pair.begin(), pair.end()})});
   }
   return communicators_[id->second];
 }
@@ -110,6 +109,12 @@ bool Disagreements::find(const Plan& plan, Rank rank) {
                ? 0
                : stored_type(plan, plan.ranks[pairing.rank_of(party)].buffers[buffer].type).bytes();
   };
+  const auto size_that_fits = [&](PartyId party) -> std::uint64_t {
+    const Message* message = pairing.message_of(party);
+    if (!message) return 0;
+    const PartyId send = message->direction == Direction::send ? party : pairing.partner_of(party);
+    return size_of(send) < size_of(pairing.partner_of(send)) ? size_of(send) : 0;
+  };
   calls_.clear();
   for (const ActId act : acts.of(rank)) {
     for (const PartyId party : pairing.parties_of(act)) {
@@ -118,7 +123,8 @@ bool Disagreements::find(const Plan& plan, Rank rank) {
                               : pairing.partner_of(party) == none<PartyId> ||
                                     size_of(party) == size_of(pairing.partner_of(party));
       if (!agrees)
-        calls_.emplace(acts[act].task, acts[act].number, index(party) - pairing.parties_of(act).first);
+        calls_[{acts[act].task, acts[act].number, index(party) - pairing.parties_of(act).first}] =
+            size_that_fits(party);
     }
   }
   for (const MeetingId meeting : pairing.meetings()) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <tuple>
 #include <vector>
@@ -17,12 +18,10 @@ namespace rehearse::detail {
 class Routes {
  public:
   struct Communicator {
-    std::vector<Rank> members;              // Ascending.
+    Members members;
     std::set<std::pair<Rank, Rank>> links;  // The senders and receivers that it will have to connect.
     bool has_collectives = false;
     bool follows_a_lane = false;
-
-    std::uint32_t position_of(Rank rank) const;
   };
 
   // Throws `InputError` for a message to one's own rank that NCCL cannot carry.
@@ -59,9 +58,11 @@ class Disagreements {
  public:
   Disagreements(const Plan& plan, Rank rank);
 
-  // `party` is a message's position in its batch.
-  bool has(TaskId task, std::uint32_t act, std::size_t party) const {
-    return calls_.contains({task, repeats_every_step_ ? act % own_.tasks[task].acts : act, party});
+  // `party` is a message's position in its batch. For a call that disagrees, this is how many bytes it can
+  // still move: a message's if its receive is only larger, and otherwise 0.
+  std::optional<std::size_t> bytes_moved(TaskId task, std::uint32_t act, std::size_t party) const {
+    const auto found = calls_.find({task, repeats_every_step_ ? act % own_.tasks[task].acts : act, party});
+    return found == calls_.end() ? std::nullopt : std::optional(found->second);
   }
 
  private:
@@ -69,7 +70,7 @@ class Disagreements {
 
   const RankPlan& own_;
   bool repeats_every_step_ = true;
-  std::set<std::tuple<TaskId, std::uint32_t, std::size_t>> calls_;
+  std::map<std::tuple<TaskId, std::uint32_t, std::size_t>, std::size_t> calls_;
 };
 
 }  // namespace rehearse::detail

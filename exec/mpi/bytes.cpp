@@ -5,7 +5,7 @@
 
 namespace rehearse::detail {
 
-Extent::Extent(std::size_t bytes) {
+ByteCount::ByteCount(std::size_t bytes) {
   if (bytes <= std::numeric_limits<int>::max()) {
     count_ = static_cast<int>(bytes);
     return;
@@ -22,13 +22,13 @@ Extent::Extent(std::size_t bytes) {
   MPI_Type_free(&block);
 }
 
-Extent::~Extent() {
+ByteCount::~ByteCount() {
   if (type_ != MPI_BYTE) MPI_Type_free(&type_);
 }
 
 void Arrival::receive(void* memory, MPI_Request* request) {
-  const Extent extent(size);
-  MPI_Imrecv(memory, extent.count(), extent.type(), &message, request);
+  const ByteCount size_for_mpi(size);
+  MPI_Imrecv(memory, size_for_mpi.count(), size_for_mpi.type(), &message, request);
 }
 
 std::optional<Arrival> next_arrival(MPI_Comm communicator, int tag) {

@@ -8,12 +8,12 @@
 namespace rehearse::detail {
 
 // Any number of bytes as a count and a datatype, although MPI counts in `int`.
-class Extent {
+class ByteCount {
  public:
-  explicit Extent(std::size_t bytes);
-  Extent(const Extent&) = delete;
-  Extent& operator=(const Extent&) = delete;
-  ~Extent();
+  explicit ByteCount(std::size_t bytes);
+  ByteCount(const ByteCount&) = delete;
+  ByteCount& operator=(const ByteCount&) = delete;
+  ~ByteCount();
 
   int count() const { return count_; }
   MPI_Datatype type() const { return type_; }

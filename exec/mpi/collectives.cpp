@@ -149,6 +149,7 @@ void Collectives::begin_data(Call& call) {
   stage_ = Stage::data;
   switch (call.contribution.pattern) {
     case Pattern::barrier:
+    case Pattern::new_group:
       break;
     case Pattern::all_reduce:
       MPI_Iallreduce(input, output, whole, type, op, communicator_, &request_);

@@ -50,7 +50,7 @@ class MpiControlChannel final : public ControlChannel {
     ++posted_[index(receiver)];
     // On the heap, because a short string's characters move with it.
     auto kept = std::make_unique<std::string>(std::move(bytes));
-    const Extent extent(kept->size());
+    const ByteCount extent(kept->size());
     const char* data = kept->data();
     MPI_Isend(data, extent.count(), extent.type(), static_cast<int>(index(receiver)), index(topic),
               communicator_, outgoing_.add(std::move(kept)));

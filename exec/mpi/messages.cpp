@@ -89,9 +89,9 @@ void Messages::poll(std::vector<TaskId>& finished) {
 void Messages::dispatch(Outbox& outbox) {
   for (; !outbox.queued.empty() && outbox.in_flight < most_in_flight; ++outbox.in_flight) {
     Send& send = outbox.queued.front();
-    const Extent extent(send.bytes.size());
+    const ByteCount size_for_mpi(send.bytes.size());
     MPI_Issend(
-        send.bytes.data(), extent.count(), extent.type(), outbox.route.peer, outbox.route.tag,
+        send.bytes.data(), size_for_mpi.count(), size_for_mpi.type(), outbox.route.peer, outbox.route.tag,
         outbox.route.is_direct ? direct_communicator_ : communicator_,
         transfers_.add({.waiter = send.waiter, .outbox = &outbox, .staging = std::move(send.staging)}));
     outbox.queued.pop_front();
@@ -112,7 +112,7 @@ void Messages::pair_up(Inbox& inbox) {
   auto [waiter, bytes] = inbox.receives.front();
   Arrival& arrival = inbox.arrivals.front();
   Transfer transfer{waiter};
-  if (arrival.size != bytes.size()) {
+  if (arrival.size > bytes.size()) {
     transfer.staging.resize(arrival.size);
     bytes = transfer.staging;
   }

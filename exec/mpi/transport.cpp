@@ -7,8 +7,10 @@ namespace rehearse::detail {
 MpiTransport::MpiTransport(const Plan& plan, Rank rank) : messages_(plan, rank) {
   // Making a communicator blocks, which is safe only because all ranks make theirs in the same order.
   for (const ChannelId channel : plan.channels.ids()) {
-    const std::vector<Rank>& members = plan.group_of(channel).members;
-    if (plan.channels[channel].traffic == Traffic::collectives && std::ranges::binary_search(members, rank))
+    const std::vector<Rank>& members = plan.group_of(channel).members.ranks();
+    const Traffic traffic = plan.channels[channel].traffic;
+    if ((traffic == Traffic::collectives || traffic == Traffic::group_setup) &&
+        std::ranges::find(members, rank) != members.end())
       collectives_.try_emplace(channel, members);
   }
 }

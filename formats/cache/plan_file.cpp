@@ -13,7 +13,7 @@ namespace rehearse::detail {
 namespace {
 
 constexpr std::string_view plan_magic = "rehearse plan ";
-constexpr std::uint32_t plan_version = 1;
+constexpr std::uint32_t plan_version = 2;
 
 // Stands in for a location by its position among the distinct ones, so that moving lines changes nothing.
 class LocationNumbers {

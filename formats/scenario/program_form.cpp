@@ -26,7 +26,7 @@ Lowering read_program_form(const ScenarioFile& file, const Setting& setting) {
       script ? std::make_shared<const ReferenceProgram>(lower_reference(*script, setting)) : nullptr;
   return [program, reference, setting](const Picker& picker) {
     Job job = lower_program(*program, setting, picker);
-    job.program = reference;
+    job.reference = Reference(reference);
     return job;
   };
 }

@@ -19,11 +19,11 @@ namespace {
 
 using yaml::Node;
 
-constexpr std::array<std::string_view, 23> keys{
-    "version",           "faults",   "ranks",  "program", "graph",     "tasks",        "model",
-    "backend",           "groups",   "params", "assume",  "expect",    "reference",    "steps",
-    "microbatches",      "schedule", "client", "repeats", "execution", "memory_limit", "graph_file",
-    "graph_file_device", "cluster"};
+constexpr std::array<std::string_view, 24> keys{
+    "version",           "faults",   "ranks",    "program", "graph",     "tasks",        "model",
+    "backend",           "groups",   "params",   "assume",  "expect",    "reference",    "steps",
+    "microbatches",      "schedule", "client",   "repeats", "execution", "memory_limit", "graph_file",
+    "graph_file_device", "cluster",  "connected"};
 
 struct Form {
   std::string_view key;
@@ -110,6 +110,24 @@ std::optional<Kind> read_expect(const ScenarioFile& file) {
   return position < kind_names().size() ? std::optional(id_at<Kind>(position)) : std::nullopt;
 }
 
+void force_backend(Setting& setting, Backend backend) {
+  setting.backend = backend;
+  setting.is_backend_forced = true;
+  for (NamedGroup& group : setting.groups) group.backend.reset();
+}
+
+// Only a program begins before its connections are made. The tasks that `compile` prints of one do too, and
+// say so.
+bool read_connected(const ScenarioFile& file) {
+  const Node* node = file.find("connected");
+  if (!node) return !file.find("program");
+  const bool is_connected =
+      choice_at(file, "connected", std::array<std::string_view, 2>{"true", "false"}) == 0;
+  if (!is_connected && !file.find("program") && !file.find("tasks"))
+    file.refuse(*node, "a graph is always `connected`, since the executor makes its connections first");
+  return is_connected;
+}
+
 }  // namespace
 
 const Node* ScenarioFile::find(std::string_view key) const {
@@ -151,10 +169,11 @@ Scenario read_scenario(const SharedSource& source, const ReadOptions& options) {
   check_keys(file);
   const Form& form = form_of(file);
   Setting setting = read_setting(file, options);
-  Scenario scenario{.backend = options.backend.value_or(setting.backend),
-                    .assume = read_assume(file, setting.backend),
+  Scenario scenario{.assume = read_assume(file, setting.strictest_backend()),
                     .expected_kind = read_expect(file)};
-  setting.backend = scenario.backend;
+  if (options.backend) force_backend(setting, *options.backend);
+  scenario.backend = setting.strictest_backend();
+  scenario.is_connected = setting.is_connected = read_connected(file);
   setting.plan_cache = options.plan_cache;
   const GraphFile graph_file = read_graph_file(file);
   if (options.plan_cache) options.plan_cache->add_defaults(graph_file);

@@ -108,10 +108,8 @@ std::uint32_t read_rank_count(const ScenarioFile& file, const Setting& setting, 
   return static_cast<std::uint32_t>(count);
 }
 
-std::vector<Rank> read_members(const ScenarioFile& file, const Node::Entry& group, const Setting& setting,
-                               script::Heap& heap) {
-  const std::string name = ticked(group.key->text);
-  const Node& list = *group.value;
+std::vector<Rank> read_members(const ScenarioFile& file, const std::string& name, const Node& list,
+                               const Setting& setting, script::Heap& heap) {
   if (!list.is_scalar() && list.type != Node::Type::list)
     file.refuse(list, "the group " + name, "a list of ranks");
   std::vector<Rank> members;
@@ -127,18 +125,40 @@ std::vector<Rank> read_members(const ScenarioFile& file, const Node::Entry& grou
     }
   }
   if (members.empty()) file.refuse(list, fmt::format("the group {} has no members", name));
-  std::ranges::sort(members);
-  if (const auto twice = std::ranges::adjacent_find(members); twice != members.end()) {
+  std::vector<Rank> sorted = members;
+  std::ranges::sort(sorted);
+  if (const auto twice = std::ranges::adjacent_find(sorted); twice != sorted.end()) {
     file.refuse(list, fmt::format("the group {} has rank {} twice", name, index(*twice)));
   }
   return members;
 }
 
-Backend read_backend(const ScenarioFile& file) {
-  const Node* node = file.find("backend");
+Backend read_backend(const ScenarioFile& file, const Node* node) {
   if (!node) return Backend::nccl;
   if (!node->is_scalar()) file.refuse(*node, "`backend`", "a name such as `nccl`");
   return backend_named(node->text, file.place_of(*node));
+}
+
+// A plain list is a set of ranks. In the long form, `{ranks: [...], backend: NAME}`, they keep their order.
+NamedGroup read_group(const ScenarioFile& file, const Node::Entry& entry, const Setting& setting,
+                      script::Heap& heap) {
+  NamedGroup group{entry.key->text};
+  const std::string name = ticked(group.name);
+  if (entry.value->type != Node::Type::map) {
+    group.members = read_members(file, name, *entry.value, setting, heap);
+    std::ranges::sort(group.members);
+    return group;
+  }
+  constexpr std::array<std::string_view, 2> parts{"ranks", "backend"};
+  for (const auto& [key, value] : entry.value->entries) {
+    if (position_among(parts, key->text, "key of a group", file.place_of(*key)) == 0) {
+      group.members = read_members(file, name, *value, setting, heap);
+    } else {
+      group.backend = read_backend(file, value);
+    }
+  }
+  if (group.members.empty()) file.refuse(*entry.value, fmt::format("the group {} needs `ranks`", name));
+  return group;
 }
 
 }  // namespace
@@ -178,7 +198,7 @@ std::size_t choice_at(const ScenarioFile& file, std::string_view key,
 }
 
 Setting read_setting(const ScenarioFile& file, const ReadOptions& options) {
-  Setting setting{.backend = read_backend(file),
+  Setting setting{.backend = read_backend(file, file.find("backend")),
                   .variables = read_params(file),
                   .limits = options.limits,
                   .feeds = options.feeds};
@@ -192,12 +212,13 @@ Setting read_setting(const ScenarioFile& file, const ReadOptions& options) {
   script::Heap heap(options.limits);  // One budget for all the expressions.
   setting.rank_count = options.rank_count.value_or(read_rank_count(file, setting, heap));
   setting.variables.push_back({"world", {std::int64_t{setting.rank_count}}});
-  for (const Node::Entry& group : entries_at(file, "groups", "a map from names to lists of ranks")) {
-    std::vector<Rank> members = read_members(file, group, setting, heap);
-    if (group.key->text != "world") {
-      setting.groups.emplace_back(group.key->text, std::move(members));
-    } else if (members.size() != setting.rank_count) {
-      file.refuse(*group.key, "the group `world` always holds every rank; give this one another name");
+  for (const Node::Entry& entry : entries_at(file, "groups", "a map from names to lists of ranks")) {
+    NamedGroup group = read_group(file, entry, setting, heap);
+    if (group.name != "world") {
+      setting.groups.push_back(std::move(group));
+    } else if (group.members.size() != setting.rank_count || !std::ranges::is_sorted(group.members) ||
+               group.backend) {
+      file.refuse(*entry.key, "the group `world` always holds every rank; give this one another name");
     }
   }
   return setting;

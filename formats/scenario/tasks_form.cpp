@@ -60,7 +60,7 @@ void check_repetition(const ScenarioFile& file, const Job& job) {
     if (!plan.repeats) throw InputError(place, fmt::format("{} cannot go with `repeats: false`", subject));
   };
   if (plan.steps > 1) refuse_once(file.place_of(*file.find("steps")), "more than one step");
-  if (job.graph && !job.program)
+  if (job.reference.proof() == ValueProof::slices)
     refuse_once(file.place_of(*file.find("reference")), "a reference that has only a `graph`");
   for (const RankPlan& rank : plan.ranks) {
     for (const Task& task : rank.tasks) {
@@ -93,8 +93,9 @@ Lowering read_tasks_form(const ScenarioFile& file, const Setting& setting) {
   job->plan.steps = steps;
   job->plan.repeats = choice_at(file, "repeats", std::array<std::string_view, 2>{"true", "false"}) == 0;
   job->client = id_at<Client>(choice_at(file, "client", tasks::client_names));
-  job->program = std::move(references.program);
-  if (references.graph) job->graph = std::make_shared<const Graph>(std::move(references.graph->graph));
+  job->reference = Reference(
+      std::move(references.program),
+      references.graph ? std::make_shared<const Graph>(std::move(references.graph->graph)) : nullptr);
   if (acts_per_step(job->plan) * steps > setting.limits.tasks.most)
     file.refuse(*file.find("steps"), setting.limits.tasks.refusal("a run of " + counted(steps, "step")));
   check_repetition(file, *job);

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "formats/trace/stored_finding.h"
 #include "graph/graph.h"
 
-// Users keep files in this form, so the fields of a released version never change or move.
+// Users keep files in this form. To change it, raise the version of traces and saved plans, and read the old
+// form in a migration, as `version_1.cpp` does.
 namespace rehearse::detail {
 
 void fields(Archive& archive, Location& location) { archive(location.line, location.column, location.width); }
@@ -59,7 +61,7 @@ void fields(Archive& archive, Graph& graph) {
 // One rank's plan.
 
 void fields(Archive& archive, Stretch& stretch) { archive(stretch.first, stretch.count); }
-void fields(Archive& archive, Compute& compute) { archive(compute.kernel, compute.inputs, compute.output); }
+void fields(Archive& archive, Compute& compute) { archive(compute.kernel, compute.inputs, compute.outputs); }
 void fields(Archive& archive, Exchange& exchange) { archive(exchange.messages); }
 void fields(Archive& archive, Free& free) { archive(free.buffer); }
 
@@ -75,13 +77,16 @@ void fields(Archive& archive, Edge& edge) {
 
 void fields(Archive& archive, Message& message) {
   archive.choice(message.direction, Direction::receive);
-  archive(message.peer, message.channel, message.buffer, message.site);
+  archive.choice(message.rules.mode, SendMode::buffered);
+  archive(message.rules.accepts_less, message.rules.is_wildcard, message.peer, message.channel,
+          message.buffer, message.site);
 }
 
 void fields(Archive& archive, Collective& collective) {
-  archive.choice(collective.pattern, Pattern::scatter);
+  archive.choice(collective.pattern, Pattern::new_group);
   archive.choice(collective.reduction, Reduction::max);
-  archive(collective.channel, collective.root, collective.input, collective.output, collective.splits);
+  archive(collective.is_nonblocking, collective.channel, collective.root, collective.input, collective.output,
+          collective.splits);
 }
 
 void fields(Archive& archive, Lane& lane) {
@@ -92,11 +97,17 @@ void fields(Archive& archive, Lane& lane) {
 void fields(Archive& archive, Buffer& buffer) {
   archive.choice(buffer.initially, Initially::input);
   archive(buffer.type, buffer.site, buffer.input, buffer.meaning, buffer.microbatch, buffer.is_activation,
-          buffer.rate, buffer.slots);
+          buffer.rate, buffer.slots, buffer.ranges);
+}
+
+void fields(Archive& archive, ByteRange& range) {
+  archive(range.allocation, range.count, range.offset, range.length, range.stride);
 }
 
 void fields(Archive& archive, RankPlan& rank) {
-  archive(rank.tasks, rank.edges, rank.lanes, rank.buffers, rank.operands, rank.messages, rank.splits);
+  archive.choice(rank.extent, Extent::cut_off);
+  archive(rank.tasks, rank.edges, rank.lanes, rank.buffers, rank.operands, rank.messages, rank.splits,
+          rank.ranges);
 }
 
 // What the ranks share.
@@ -116,10 +127,15 @@ void fields(Archive& archive, Kernel& kernel) {
 }
 void fields(Archive& archive, Site& site) { archive(site.source, site.location, site.label, site.variable); }
 void fields(Archive& archive, Input& input) { archive(input.name, input.box, input.rows_per_act); }
-void fields(Archive& archive, Group& group) { archive(group.name, group.members); }
+void fields(Archive& archive, Group& group) {
+  std::vector<Rank> members = group.members.ranks();
+  archive.choice(group.backend, Backend::mpi);
+  archive(group.name, members);
+  if (archive.is_reading()) group.members = Members(std::move(members));
+}
 
 void fields(Archive& archive, Channel& channel) {
-  archive.choice(channel.traffic, Traffic::first_contact);
+  archive.choice(channel.traffic, Traffic::first_use);
   archive(channel.group, channel.tag);
 }
 
@@ -129,7 +145,6 @@ void fields(Archive& archive, Fault& fault) {
 }
 
 void fields(Archive& archive, Plan& plan) {
-  archive.choice(plan.backend, Backend::mpi);
   archive.choice(plan.arithmetic, Arithmetic::modular);
   archive(plan.steps, plan.repeats, plan.sources, plan.names, plan.sites, plan.types, plan.kernels,
           plan.inputs, plan.groups, plan.channels, plan.ranks, plan.faults);
@@ -140,20 +155,18 @@ void fields(Archive& archive, Plan& plan) {
 void fields(Archive& archive, ReferenceProgram::Output& output) { archive(output.fetch, output.owners); }
 void fields(Archive& archive, ReferenceProgram& reference) { archive(reference.plan, reference.outputs); }
 void fields(Archive& archive, Pick& pick) { archive(pick.rank, pick.location, pick.text); }
-void fields(Archive& archive, Label& label) { archive(label.place.source, label.place.location, label.text); }
-
-// Kinds are stored by name, because their order is that of a report and may change.
-void fields(Archive& archive, Finding& finding) {
-  const std::string_view kind = archive.bytes(name_of(finding.kind));
-  if (archive.is_reading()) finding.kind = id_at<Kind>(position_among(kind_names(), kind, "kind", {}));
-  archive.choice(finding.severity, Severity::warning);
-  archive(finding.message, finding.labels, finding.reasons, finding.notes, finding.help, finding.ranks,
-          finding.culprits);
+void fields(Archive& archive, Reference& reference) {
+  std::shared_ptr<const ReferenceProgram> program = reference.program();
+  std::shared_ptr<const Graph> graph = reference.graph();
+  archive(program, graph);
+  if (archive.is_reading()) reference = Reference(std::move(program), std::move(graph));
 }
 
 void fields(Archive& archive, Job& job) {
   archive.choice(job.client, Client::single);
-  archive(job.plan, job.program, job.graph, job.findings, job.picks, job.is_schedule, job.memory_limit);
+  std::vector<Kind> checked(job.checked_by_reader.begin(), job.checked_by_reader.end());
+  archive(job.plan, job.reference, job.findings, job.picks, checked, job.memory_limit);
+  if (archive.is_reading()) job.checked_by_reader.insert(checked.begin(), checked.end());
 }
 
 }  // namespace rehearse::detail

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "formats/trace/crash_log.h"
 #include "formats/trace/stored_job.h"
+#include "formats/trace/version_1.h"
 #include "plan/validate.h"
 
 // A trace is one line of text, `rehearse trace VERSION SIZE CHECKSUM`, and then SIZE bytes of archive.
@@ -23,12 +24,17 @@ void fields(Archive& archive, Event& event) {
 namespace {
 
 constexpr std::string_view magic = "rehearse trace ";
-constexpr std::uint32_t current_version = 1;
+constexpr std::uint32_t current_version = 2;
 
 void transfer(Archive& archive, Trace& trace) {
-  archive.choice(trace.model, Model::one_call_at_a_time);
+  archive.choice(trace.model, Model::first_use);
   archive.choice(trace.gravity, Severity::warning);
-  archive(trace.job, trace.journals, trace.inputs, trace.buffers_at_will, trace.is_crash_log);
+  if (archive.version() > 1) {
+    archive(trace.job);
+  } else if (archive.number(0, 1) != 0) {
+    trace.job = std::make_shared<const Job>(read_job_of_version_1(archive));
+  }
+  archive(trace.journals, trace.inputs, trace.buffers_at_will, trace.is_crash_log);
   const std::string digest = digest_of(trace.journals);
   if (archive.bytes(digest) != digest) Archive::refuse();
 }

@@ -56,11 +56,14 @@ Job compile(Graph graph, CompileOptions options) {
 
 Job job_of_plan(Plan plan, Graph graph, const CompileOptions& options) {
   const auto* const schedule = std::get_if<Schedule>(&options.schedule);
-  Job job{.plan = std::move(plan), .is_schedule = schedule != nullptr, .client = options.client};
-  if (schedule) job.findings = schedule_findings(*schedule);
+  Job job{.plan = std::move(plan), .client = options.client};
+  if (schedule) {
+    job.findings = schedule_findings(*schedule);
+    job.checked_by_reader = {Kind::invalid_schedule};
+  }
   job.plan.steps = graph.steps;
   job.plan.repeats = true;
-  job.graph = std::make_shared<const Graph>(std::move(graph));
+  job.reference = Reference(nullptr, std::make_shared<const Graph>(std::move(graph)));
   validate(job);
   return job;
 }

@@ -14,7 +14,7 @@ Draft::Draft(const Graph& compiled, const CompileOptions& chosen)
       plan(chosen.backend, Arithmetic::floating, chosen.rank_count, chosen.limits),
       source_(plan.source(chosen.source)),
       label_counts_(chosen.rank_count),
-      groups_{{plan.plan().groups[PlanBuilder::world].members, PlanBuilder::world}} {
+      groups_{{plan.plan().world().members.ranks(), PlanBuilder::world}} {
   for (const Rank rank : label_counts_.ids())
     plan[rank].lanes.items = {{LaneKind::stream, plan.name("main")}, {LaneKind::queue, plan.name("calls")}};
 }
@@ -32,11 +32,7 @@ void Draft::run(Section section, Rank rank, const KernelCall& call, BufferId out
     pieces_ += rearrange->pieces.size();
     if (pieces_ > options.limits.tasks.most) refuse(options.limits.tasks.refusal("the number of slices"));
   }
-  std::vector<BufferId>& operands = plan[rank].operands;
-  const Stretch inputs{static_cast<std::uint32_t>(operands.size()),
-                       static_cast<std::uint32_t>(call.inputs.size())};
-  operands.insert(operands.end(), call.inputs.begin(), call.inputs.end());
-  const Task added{.work = Compute{plan.kernel(call.kernel), inputs, output},
+  const Task added{.work = store_kernel(plan[rank], plan.kernel(call.kernel), call.inputs, output),
                    .lane = stream,
                    .acts = acts_in(section),
                    .role = call.role};
@@ -130,6 +126,7 @@ Member Draft::message(Rank rank, const std::string& what, Message message, std::
 
 GroupId Draft::group_of(const std::vector<Rank>& members) {
   const auto [entry, is_new] = groups_.try_emplace(members);
+  ENSURE(std::ranges::is_sorted(members));
   if (is_new) entry->second = plan.group(fmt::format("group{}", groups_.size() - 1), members);
   return entry->second;
 }
@@ -150,7 +147,7 @@ std::vector<BufferId> reads_of(const RankPlan& plan, const Task& task) {
 }
 
 BufferId write_of(const RankPlan& plan, const Task& task) {
-  if (const auto* const compute = std::get_if<Compute>(&task.work)) return compute->output;
+  if (const auto* const compute = std::get_if<Compute>(&task.work)) return plan.output_of(*compute);
   if (const auto* const collective = std::get_if<Collective>(&task.work)) return collective->output;
   const Message& message = plan.messages_of(std::get<Exchange>(task.work)).front();
   return message.direction == Direction::receive ? message.buffer : none<BufferId>;

@@ -215,7 +215,7 @@ bool is_error(const Finding& finding) { return finding.severity == Severity::err
 }  // namespace
 
 Job lower_schedule(const Schedule& schedule, Backend backend, const Limits& limits) {
-  Job job{.findings = validate(schedule), .is_schedule = true};
+  Job job{.findings = validate(schedule), .checked_by_reader = {Kind::invalid_schedule}};
   std::optional<Expansion> expansion;
   if (schedule.is_compute_only) expansion = expand(schedule);
   // After another error, the cycle would only be that error's echo.
@@ -224,10 +224,7 @@ Job lower_schedule(const Schedule& schedule, Backend backend, const Limits& limi
   side_by_side(
       schedule.action_count(),
       [&] { job.plan = plan_of(expansion ? expansion->schedule : schedule, backend, limits); },
-      [&] {
-        job.program = mlp_program(schedule, limits);
-        job.graph = mlp_graph(schedule);
-      });
+      [&] { job.reference = Reference(mlp_program(schedule, limits), mlp_graph(schedule)); });
   return job;
 }
 

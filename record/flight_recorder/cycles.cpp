@@ -84,7 +84,7 @@ Plan plan_of(const Logs& logs, const Standstill& standstill, const Cycle& cycle)
   const ChannelId channel = plan.channel({PlanBuilder::world, Traffic::messages});
   const auto add = [&](Rank rank, Direction direction, Rank peer, const Place& place, std::string name) {
     const SiteId site = plan.site({plan.source(place.source), place.location, plan.label(std::move(name))});
-    plan[rank].messages.push_back({direction, peer, channel, none<BufferId>, site});
+    plan[rank].messages.push_back({direction, {}, peer, channel, none<BufferId>, site});
     return plan.add(rank,
                     Task{Exchange{{static_cast<std::uint32_t>(plan[rank].messages.size() - 1), 1}}, site});
   };

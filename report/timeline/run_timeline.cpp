@@ -86,7 +86,7 @@ std::vector<Timeline::Port> ports_of(const Plan& plan) {
     }
     for (const Task& task : own.tasks) {
       if (const auto* feed = plan.function_if<Feed>(task))
-        add("feed", plan.inputs[feed->input].name, std::get<Compute>(task.work).output);
+        add("feed", plan.inputs[feed->input].name, own.output_of(std::get<Compute>(task.work)));
       if (const auto* fetch = plan.function_if<Fetch>(task))
         add("fetch", fetch->name, own.inputs_of(std::get<Compute>(task.work))[0]);
     }

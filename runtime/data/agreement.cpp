@@ -47,11 +47,9 @@ Portion share_given(const Plan& plan, const Pairing& pairing, PartyId party, std
 
 std::optional<Shortfall> find_shortfall(const Plan& plan, const Pairing& pairing,
                                         std::span<const PartyId> parties) {
-  const std::vector<Rank>& members = plan.group_of(pairing.channel_of(parties[0])).members;
+  const Members& members = plan.group_of(pairing.channel_of(parties[0])).members;
   std::vector<std::size_t> places;
-  for (const PartyId party : parties)
-    places.push_back(static_cast<std::size_t>(std::ranges::lower_bound(members, pairing.rank_of(party)) -
-                                              members.begin()));
+  for (const PartyId party : parties) places.push_back(members.position_of(pairing.rank_of(party)));
   // Even splits that agree with one member's agree with each other.
   const bool are_even = std::ranges::all_of(
       parties, [&](PartyId party) { return pairing.collective_of(party)->splits.count == 0; });

@@ -25,7 +25,7 @@ struct Terms {
   bool operator==(const Terms&) const = default;
 };
 
-// The elements that go to one member of an all-to-all, or come from one.
+// One member's elements in the whole of a collective.
 struct Portion {
   std::int64_t begin;
   std::int64_t count;

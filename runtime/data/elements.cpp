@@ -80,7 +80,9 @@ void combine_into(Reduction reduction, Tensor& result, const Tensor& other) {
   });
 }
 
-void finish_collective(const Plan& plan, const Collective& collective, Tensor& output) {
+void finish_collective(const Plan& plan, Rank rank, const Collective& collective, Tensor& output) {
+  if (collective.leaves_output_undefined_on(rank))
+    return fill_with_garbage(plan.arithmetic, output, index(rank));
   reduce_sums(plan.arithmetic, output);
   if (collective.reduction == Reduction::avg)
     scale_by(plan.arithmetic, output, {1, std::ssize(plan.group_of(collective.channel).members)});

@@ -27,6 +27,6 @@ void reduce_sums(Arithmetic arithmetic, Tensor& tensor);
 // A reduction in two steps, as on a transport: the members' elements combine as plain numbers, with integers
 // wrapping round, and each member then makes the result its own.
 void combine_into(Reduction reduction, Tensor& result, const Tensor& other);
-void finish_collective(const Plan& plan, const Collective& collective, Tensor& output);
+void finish_collective(const Plan& plan, Rank rank, const Collective& collective, Tensor& output);
 
 }  // namespace rehearse::detail

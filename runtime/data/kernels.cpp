@@ -44,8 +44,8 @@ void rearrange(const Rearrange& how, Operands operands, Tensor& result) {
 }  // namespace
 
 Inputs::Inputs(const Job& job, std::uint64_t seed, GivenTensors given) : seed_(seed) {
-  if (job.graph) {
-    of_graph_ = std::make_shared<const GraphInputs>(*job.graph, seed, std::move(given));
+  if (job.reference.graph()) {
+    of_graph_ = std::make_shared<const GraphInputs>(*job.reference.graph(), seed, std::move(given));
   } else if (!given.empty()) {
     throw InputError(
         fmt::format("{} cannot be fed: this job's kernels are opaque, so it makes its inputs from --seed",

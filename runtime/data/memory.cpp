@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cstring>
 #include <limits>
 
 #include "base/hash.h"
@@ -52,12 +53,42 @@ void Memory::run(TaskId task, std::uint32_t act, std::vector<Fetched>& fetches) 
   if (const auto* free = std::get_if<Free>(&running.work)) spoil(slots_.used_by(free->buffer, running, act));
   const auto* work = std::get_if<Compute>(&running.work);
   if (!work) return;
+  load_views(task);
   gather_operands(*work, task, act);
   if (plan_->function_if<Fetch>(running)) {
     for (const Tensor* value : operands_) fetches.push_back({task, step_of(task, act), *value});
-  } else if (work->output != none<BufferId>) {
+  } else if (work->outputs.count == 1) {
     compute(task, act, *work);
+  } else {
+    compute_several(task, act, *work);
   }
+  store_views(task);
+}
+
+// An output is loaded too, since a call may write only some of it.
+void Memory::load_views(TaskId task) {
+  if (own_->ranges.empty()) return;
+  for_each_operand(*own_, own_->tasks[task], [&](const Access& operand) {
+    std::byte* view = tensors_[slots_.holding(operand.buffer, 0)].bytes().data();
+    for_each_stored_block(*plan_, rank_, operand.buffer,
+                          [&](BufferId allocation, std::size_t there, std::size_t here, std::size_t size) {
+                            std::memcpy(view + here,
+                                        tensors_[slots_.holding(allocation, 0)].bytes().data() + there, size);
+                          });
+  });
+}
+
+void Memory::store_views(TaskId task) {
+  if (own_->ranges.empty()) return;
+  for_each_operand(*own_, own_->tasks[task], [&](const Access& operand) {
+    if (operand.use != Use::write) return;
+    const std::byte* view = tensors_[slots_.holding(operand.buffer, 0)].bytes().data();
+    for_each_stored_block(*plan_, rank_, operand.buffer,
+                          [&](BufferId allocation, std::size_t there, std::size_t here, std::size_t size) {
+                            std::memcpy(tensors_[slots_.holding(allocation, 0)].bytes().data() + there,
+                                        view + here, size);
+                          });
+  });
 }
 
 void Memory::gather_operands(const Compute& work, TaskId task, std::uint32_t act) {
@@ -73,8 +104,9 @@ void Memory::gather_operands(const Compute& work, TaskId task, std::uint32_t act
 
 void Memory::compute(TaskId task, std::uint32_t act, const Compute& work) {
   const Kernel& kernel = plan_->kernels[work.kernel];
-  Tensor& output = tensor_of(work.output, task, act);
-  const bool adds = adds_to_output(kernel, own_->buffers[work.output], own_->tasks[task], act);
+  const BufferId buffer = own_->output_of(work);
+  Tensor& output = tensor_of(buffer, task, act);
+  const bool adds = adds_to_output(kernel, own_->buffers[buffer], own_->tasks[task], act);
   const bool is_direct = !adds && std::ranges::find(operands_, &output) == operands_.end();
   if (!is_direct && scratch_.type() != output.type()) scratch_ = Tensor(output.type());
   Tensor& result = is_direct ? output : scratch_;
@@ -88,6 +120,21 @@ void Memory::compute(TaskId task, std::uint32_t act, const Compute& work) {
   } else if (!is_direct) {
     std::ranges::copy(result.bytes(), output.bytes().begin());
   }
+}
+
+// Each result is one more operand of the next, which makes them differ. None is written until all are made,
+// since an output may be an input too.
+void Memory::compute_several(TaskId task, std::uint32_t act, const Compute& work) {
+  const std::span<const BufferId> outputs = own_->outputs_of(work);
+  std::vector<Tensor> results;
+  results.reserve(outputs.size());
+  for (const BufferId output : outputs) {
+    Tensor& result = results.emplace_back(tensor_of(output, task, act).type());
+    evaluate(*plan_, plan_->kernels[work.kernel].function, operands_, result);
+    operands_.push_back(&result);
+  }
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    std::ranges::copy(results[i].bytes(), bytes_of(outputs[i], task, act).begin());
 }
 
 void Memory::spoil(SlotId slot) {

@@ -6,6 +6,7 @@
 
 #include "base/limits.h"
 #include "runtime/access.h"
+#include "runtime/data/agreement.h"
 #include "runtime/data/kernels.h"
 
 namespace rehearse::detail {
@@ -25,12 +26,33 @@ using Fetches = Table<Rank, std::vector<Fetched>>;
 // The bytes of tensors in one rank's memory, or the largest number if they are more than that.
 std::uint64_t memory_needed(const Plan& plan, Rank rank);
 
+// Calls `visit(allocation, offset there, offset in the view, size)` for each contiguous block of a view, in
+// bytes of real memory. A view that `reinterprets` has none.
+template <class Visit>
+void for_each_stored_block(const Plan& plan, Rank rank, BufferId view, const Visit& visit) {
+  if (reinterprets(plan, rank, view)) return;
+  const TypeId type = plan.ranks[rank].buffers[view].type;
+  const std::size_t declared = bytes_of(plan.types[type].dtype);
+  const std::size_t stored = bytes_of(stored_type(plan, type).dtype);
+  std::size_t done = 0;
+  for (const ByteRange& range : plan.ranks[rank].ranges_of(view)) {
+    const std::size_t size = range.length / declared * stored;
+    for (std::uint32_t block = 0; block < range.count; ++block, done += size)
+      visit(range.allocation, range.begin_of(block) / declared * stored, done, size);
+  }
+}
+
 // One rank's real memory: a tensor for each slot, which never moves. The executor and the simulator both
 // compute with it. The plan must outlive it.
 class Memory {
  public:
   // Throws past the limit. `first_step` lets a reference of one step stand for a later one.
   Memory(const Plan& plan, Rank rank, Inputs inputs, const Limit& tensor_bytes, std::uint32_t first_step = 0);
+
+  // A view has a tensor of its own, because kernels and transports need contiguous memory. A call must `load`
+  // its views before it starts, and `store` those that it has written when it finishes.
+  void load_views(TaskId task);
+  void store_views(TaskId task);
 
   // Does one act's work, if it is a kernel or a free. A fetch appends to `fetches`.
   void run(TaskId task, std::uint32_t act, std::vector<Fetched>& fetches);
@@ -48,6 +70,7 @@ class Memory {
  private:
   void gather_operands(const Compute& work, TaskId task, std::uint32_t act);
   void compute(TaskId task, std::uint32_t act, const Compute& work);
+  void compute_several(TaskId task, std::uint32_t act, const Compute& work);
   void spoil(SlotId slot);
   std::uint32_t step_of(TaskId task, std::uint32_t act) const {
     return first_step_ + act / own_->tasks[task].acts;

@@ -25,8 +25,8 @@ class TimetableMaker {
   Timetable run() && {
     for (const Rank rank : prepared_.plan.ranks.ids()) {
       const Wiring& wiring = prepared_.wirings[rank];
-      ranks_.add(
-          {rank, &wiring, RankState(wiring, ready_), Table<LaneId, double>(wiring.plan().lanes.size())});
+      ranks_.add({rank, &wiring, RankState(wiring, joins_.model(), ready_),
+                  Table<LaneId, double>(wiring.plan().lanes.size())});
       start_all_ready(ranks_[rank]);
       while (!released_.empty()) {
         const ActId id = released_.back();

@@ -23,6 +23,7 @@ Algorithm algorithm_for(Pattern pattern, double members, double bytes, const Har
   const Algorithm ring{members - 1, (members - 1) / members};
   switch (pattern) {
     case Pattern::barrier:
+    case Pattern::new_group:
     case Pattern::all_reduce:
       return std::min(
           Algorithm{2 * ring.hops, 2 * ring.share}, Algorithm{2 * depth, 2},
@@ -100,7 +101,7 @@ double Transfers::carry_message(PartyId party, double now) {
 double Transfers::carry_collective(MeetingId meeting, double now) {
   const std::span<const PartyId> parties = prepared_.pairing.members_of(meeting);
   const Collective& collective = *prepared_.pairing.collective_of(parties[0]);
-  const std::vector<Rank>& members = prepared_.plan.group_of(collective.channel).members;
+  const std::vector<Rank>& members = prepared_.plan.group_of(collective.channel).members.ascending();
   const auto count = static_cast<double>(members.size());
   double bytes = 0;
   for (const PartyId party : parties) bytes = std::max(bytes, bytes_of(party));

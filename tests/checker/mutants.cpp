@@ -34,11 +34,13 @@ TaskId task_with_role(const RankPlan& own, Role role) {
 void copy_io(Plan& plan, Rank from, TaskId id, RankPlan& to) {
   Task task = plan.ranks[from].tasks[id];
   auto& work = std::get<Compute>(task.work);
-  const bool fetches = work.output == none<BufferId>;
-  Buffer buffer = plan.ranks[from].buffers[fetches ? plan.ranks[from].inputs_of(work)[0] : work.output];
+  const bool fetches = work.outputs.count == 0;
+  const RankPlan& own = plan.ranks[from];
+  Buffer buffer = own.buffers[fetches ? own.inputs_of(work)[0] : own.output_of(work)];
   buffer.initially = fetches ? Initially::zero : Initially::unwritten;
-  work.inputs.first = static_cast<std::uint32_t>(to.operands.size());
-  (fetches ? to.operands.emplace_back() : work.output) = to.buffers.add(buffer);
+  const BufferId copy = to.buffers.add(buffer);
+  work = fetches ? store_kernel(to, work.kernel, {&copy, 1}, none<BufferId>)
+                 : store_kernel(to, work.kernel, {}, copy);
   task.lane = none<LaneId>;
   const TaskId added = to.tasks.add(task);
   to.edges.add({task_with_role(to, Role::source_tick), added});

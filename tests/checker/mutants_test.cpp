@@ -35,8 +35,9 @@ std::vector<std::string> sample_graph_names() {
 }
 
 Result checked_without_numbers(const Job& job) {
-  return check({[&](const Picker&) { return job; }},
-               {.assumptions = assumptions_for(job.plan.backend, {}, false), .samples_numbers = false})
+  return check(
+             {[&](const Picker&) { return job; }},
+             {.assumptions = assumptions_for(job.plan.world().backend, {}, false), .samples_numbers = false})
       .result;
 }
 
@@ -120,7 +121,7 @@ TEST(EditedPlan, AFeedThatIsReadOnlyOnceIsNotCalledProved) {
   Job job = job_of("ranks: 1\ngraph: |\n  with placement([0]): fetch('y', -reader('x', [2]))");
   RankPlan& only = job.plan.ranks[Rank{0}];
   Task& reader = only.tasks[TaskId{0}];
-  Buffer& buffer = only.buffers[std::get<Compute>(reader.work).output];
+  Buffer& buffer = only.buffers[only.output_of(std::get<Compute>(reader.work))];
   buffer.initially = Initially::input;
   buffer.input = job.plan.function_if<Feed>(reader)->input;
   reader.work = Wait{};

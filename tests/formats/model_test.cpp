@@ -189,7 +189,7 @@ TEST(ModelSizes, SymbolsComeFromFlagsOrFeeds) {
   sketch.node("Relu", {"x"}, {"y"}).network.inputs[0].shape = {{{}, "batch"}, {3}};
   const auto rows = [&](const ReadOptions& options) {
     const Job job = lower_with_seed(bare_scenario(sketch.network, options), 0);
-    return whole_type(*job.graph, job.graph->fetches[0].node).shape[0];
+    return whole_type(*job.reference.graph(), job.reference.graph()->fetches[0].node).shape[0];
   };
   const FeedSource seven = [] { return GivenTensors{{"x", wavy({7, 3})}}; };
   EXPECT_EQ(rows({.params = {{"batch", "5"}}}), 5);
@@ -277,7 +277,7 @@ TEST(ModelSizes, AnExampleValueSurvivesPrinting) {
   sketch.node("Relu", {"x"}, {"y"}).network.inputs[0].example = [](const TensorType&) { return wavy({2}); };
   const std::string text = as_tasks_scenario(lower_with_seed(bare_scenario(sketch.network, {}), 0), {});
   const Job again = job_of(text.substr(text.find('\n') + 1));
-  EXPECT_EQ(GraphInputs(*again.graph, 0).whole("x", 0), wavy({2}));
+  EXPECT_EQ(GraphInputs(*again.reference.graph(), 0).whole("x", 0), wavy({2}));
 }
 
 TEST(ModelSizes, AHugeModelIsCheckedFromItsShapes) {

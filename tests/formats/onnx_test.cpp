@@ -88,7 +88,7 @@ TEST(ModelScenarios, PatternsChooseLayoutsAndMeshes) {
   const Job job = job_of(
       sample_model_with("  data: 2\n  tensor: 2\n  layouts: {'block0.up.weight': [S0, S1], '*/up:1': S1}"));
   std::map<std::string, std::string> layouts;
-  for (const Graph::Node& node : job.graph->nodes) {
+  for (const Graph::Node& node : job.reference.graph()->nodes) {
     if (const auto* const input = std::get_if<Graph::Input>(&node.work))
       layouts[input->name] = text_of(node.layout.value_or(Layout{}));
   }

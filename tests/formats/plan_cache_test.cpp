@@ -52,7 +52,7 @@ class PlanCacheTest : public testing::Test {
     const Job compiled = job_of(text);
     EXPECT_TRUE(loaded.is_hit) << text;
     EXPECT_EQ(as_tasks_scenario(loaded.job, {}), as_tasks_scenario(compiled, {}));
-    EXPECT_EQ(*loaded.job.graph, *compiled.graph);
+    EXPECT_EQ(*loaded.job.reference.graph(), *compiled.reference.graph());
     EXPECT_EQ(loaded.job.plan.sites.items, compiled.plan.sites.items);
     EXPECT_EQ(loaded.job.plan.sources.items.at(0)->text(), "version: 1\n" + text);
   }
@@ -112,7 +112,7 @@ TEST_F(PlanCacheTest, D4DtypesAreInTheKey) { expect_side_by_side({two_stages, ch
 TEST_F(PlanCacheTest, D5ALoadedPlanSavesAsItWasLoaded) {
   use();
   const Job loaded = use().job;
-  EXPECT_EQ(encode_plan_file(PlanKey(*loaded.graph, {.rank_count = 2}), loaded.plan),
+  EXPECT_EQ(encode_plan_file(PlanKey(*loaded.reference.graph(), {.rank_count = 2}), loaded.plan),
             contents_of(only_file()));
 }
 
@@ -131,7 +131,7 @@ TEST_F(PlanCacheTest, D8ABadFileIsReportedAndRebuilt) {
   const Job job = use().job;
   const std::string path = only_file();
   const std::string good = contents_of(path);
-  const PlanKey key(*job.graph, {.rank_count = 2});
+  const PlanKey key(*job.reference.graph(), {.rank_count = 2});
   std::string flipped = good;
   flipped[good.size() / 2] ^= 1;
   Plan invalid = job.plan;
@@ -143,7 +143,7 @@ TEST_F(PlanCacheTest, D8ABadFileIsReportedAndRebuilt) {
            {good + "x", "checksum"},
            {encode_plan_file(key, job.plan, "0000000000000000"), "another version"},
            {contents_of(REHEARSE_SOURCE_DIR "/tests/stored/plan_v1.graph"), "another version"},
-           {encode_plan_file(PlanKey(*job.graph, {.rank_count = 3}), job.plan), "another graph"},
+           {encode_plan_file(PlanKey(*job.reference.graph(), {.rank_count = 3}), job.plan), "another graph"},
            {encode_plan_file(key, invalid), "edge"}}) {
     write_file(path, bytes, FileKind::internal);
     const Use rebuilt = use();

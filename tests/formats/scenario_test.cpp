@@ -54,10 +54,10 @@ program: |
   EXPECT_EQ(scenario.expected_kind, Kind::hang);
 
   const Plan plan = lower(text, {.backend = Backend::mpi, .params = {{"n", "9"}, {"n", "3"}}}).plan;
-  EXPECT_EQ(plan.backend, Backend::mpi);
+  EXPECT_EQ(plan.world().backend, Backend::mpi);
   EXPECT_EQ(plan.ranks.size(), 6U);
-  EXPECT_EQ(plan.groups[GroupId{1}].members, (std::vector{Rank{0}, Rank{5}}));
-  EXPECT_EQ(plan.groups[GroupId{2}].members, (std::vector{Rank{0}, Rank{2}, Rank{4}}));
+  EXPECT_EQ(plan.groups[GroupId{1}].members.ranks(), (std::vector{Rank{0}, Rank{5}}));
+  EXPECT_EQ(plan.groups[GroupId{2}].members.ranks(), (std::vector{Rank{0}, Rank{2}, Rank{4}}));
 
   expect_refusal(text, "--set rat=1: the file has no param `rat`; did you mean `rate`?",
                  {.params = {{"rat", "1"}}});
@@ -203,8 +203,8 @@ TEST(Program, AsksThePickerOnlyForRealChoices) {
 TEST(Program, RunsTheReferenceOnce) {
   const Scenario scenario =
       read(with_program("pass", "reference: fetch('a', zeros()); fetch('b', zeros(), ranks=[world - 1, 0])"));
-  const auto reference = scenario.lower({}).program;
-  EXPECT_EQ(reference, scenario.lower({}).program);
+  const auto reference = scenario.lower({}).reference.program();
+  EXPECT_EQ(reference, scenario.lower({}).reference.program());
   EXPECT_EQ(reference->plan.ranks.size(), 1U);
   ASSERT_EQ(reference->outputs.size(), 2U);
   EXPECT_EQ(reference->outputs[0].owners.size(), 3U);

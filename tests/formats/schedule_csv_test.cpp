@@ -104,7 +104,7 @@ TEST(ScheduleCsv, FollowsTheOptions) {
   EXPECT_EQ(read_schedule(comms, {.implied_transfers_are_free = true}).backend, Backend::nccl);
   const Scenario on_mpi =
       read_schedule(compute, {.backend = Backend::mpi, .implied_transfers_are_free = true});
-  EXPECT_EQ(on_mpi.lower({}).plan.backend, Backend::mpi);
+  EXPECT_EQ(on_mpi.lower({}).plan.world().backend, Backend::mpi);
   EXPECT_EQ(refusal_of([&] {
               read_schedule(compute, {.params = {{"m", "4"}}});
             }),

@@ -144,7 +144,8 @@ TEST(ScriptText, ComputesWhatItsOperatorsComputeInTheModel) {
     const GraphInputs inputs(graph, 0, {{"x", tensor_of<float>({2, 3}, {1, 5, 2, -7, 0, 3})}});
     return Eager(graph, inputs, Limits{}.tensor_bytes).step();
   };
-  EXPECT_EQ(fetches_of(*job.graph), (std::vector{fetches_of(whole).at(1), fetches_of(whole).at(0)}));
+  EXPECT_EQ(fetches_of(*job.reference.graph()),
+            (std::vector{fetches_of(whole).at(1), fetches_of(whole).at(0)}));
   EXPECT_EQ(checked(job).verdict, Verdict::proved);
 }
 

@@ -72,11 +72,12 @@ void fuzz_plan(std::string_view body) {
       scenario_in("version: 1\nranks: 2\ngraph: |\n  with placement([0]): fetch('y', feed('x', [4]))\n")
           .lower({});
   static const CompileOptions options{.rank_count = 2, .source = job.plan.sources.items[0]};
-  static const PlanKey key(*job.graph, options);
+  static const PlanKey key(*job.reference.graph(), options);
   const std::string file =
       fmt::format("rehearse plan 1 {}\n{:016x}\n{}", compiler_version(), hash_bytes(body), body);
-  check_briefly(
-      {[&](const Picker&) { return job_of_plan(decode_plan_file(key, file), *job.graph, options); }});
+  check_briefly({[&](const Picker&) {
+    return job_of_plan(decode_plan_file(key, file), *job.reference.graph(), options);
+  }});
 }
 
 // A form feed ends each of a sample's files.

@@ -143,8 +143,8 @@ std::map<std::string, Tensor> fetches_of(const Plan& plan, const GraphInputs& in
     if (const auto* scale = plan.function_if<Scale>(task)) {
       result = evaluated({"div", {{"right", scale->factor.denominator}}}, operands);
     }
-    if (plan.kernels[compute->kernel].accumulates) add_to(result, memory[compute->output]);
-    memory[compute->output] = result;
+    if (plan.kernels[compute->kernel].accumulates) add_to(result, memory[rank.output_of(*compute)]);
+    memory[rank.output_of(*compute)] = result;
   }
   return fetches;
 }
@@ -177,8 +177,9 @@ Job deep_job() {
 TEST(Schedule, ComputesWhatOneEagerPassDoes) {
   const Job job = deep_job();
   EXPECT_TRUE(job.findings.empty());
-  EXPECT_LT(std::ranges::max(errors_against_eager(job.plan, *job.graph)), 1e-12);
-  EXPECT_LT(std::ranges::max(errors_against_eager(job.program->plan, *job.graph)), 1e-12);
+  EXPECT_LT(std::ranges::max(errors_against_eager(job.plan, *job.reference.graph())), 1e-12);
+  EXPECT_LT(std::ranges::max(errors_against_eager(job.reference.program()->plan, *job.reference.graph())),
+            1e-12);
 }
 
 TEST(Schedule, FeelsOneSwappedGradientAtTheFarEndOfADeepPipeline) {
@@ -187,17 +188,18 @@ TEST(Schedule, FeelsOneSwappedGradientAtTheFarEndOfADeepPipeline) {
   for (Task& task : job.plan.ranks[Rank{0}].tasks) {
     const bool is_last_stage = job.plan.function_if<Copy>(task) &&
                                job.plan.names[job.plan.sites[task.site].label].starts_with("127");
-    if (is_last_stage) handed_over.push_back(&std::get<Compute>(task.work).output);
+    if (is_last_stage)
+      handed_over.push_back(&job.plan.ranks[Rank{0}].operands[std::get<Compute>(task.work).outputs.first]);
   }
   ASSERT_EQ(handed_over.size(), 2U);
   std::swap(*handed_over[0], *handed_over[1]);
-  EXPECT_GT(errors_against_eager(job.plan, *job.graph)[1], 0.1);
+  EXPECT_GT(errors_against_eager(job.plan, *job.reference.graph())[1], 0.1);
 }
 
 TEST(Schedule, LetsAFaultShowInTheGradients) {
   for (const char* csv : {"0F0,0F1,0B0,0B1,0RESHARD", "0F0,0F1,0B0,0REDUCE_GRAD,0B1", "0F1,0F0,0B0,0B1"}) {
     const Job job = job_of(csv);
-    const std::vector<double> errors = errors_against_eager(job.plan, *job.graph);
+    const std::vector<double> errors = errors_against_eager(job.plan, *job.reference.graph());
     EXPECT_LT(errors[0], 1e-12) << csv;
     EXPECT_GT(errors[1], 0.1) << csv;
   }

@@ -25,12 +25,9 @@ class Bench {
   }
   TaskId task(const Kernel& kernel, const std::vector<BufferId>& inputs, BufferId output,
               std::uint32_t acts = 1) {
-    std::vector<BufferId>& operands = plan[only].operands;
-    const Stretch stretch{static_cast<std::uint32_t>(operands.size()),
-                          static_cast<std::uint32_t>(inputs.size())};
-    operands.insert(operands.end(), inputs.begin(), inputs.end());
-    return plan.add(only,
-                    Task{.work = Compute{plan.kernel(kernel), stretch, output}, .site = site_, .acts = acts});
+    return plan.add(only, Task{.work = store_kernel(plan[only], plan.kernel(kernel), inputs, output),
+                               .site = site_,
+                               .acts = acts});
   }
   BufferId apply(const Function& function, const std::vector<BufferId>& inputs, std::int64_t count = 4) {
     const BufferId output = buffer(count);

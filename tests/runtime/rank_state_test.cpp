@@ -21,7 +21,7 @@ Plan two_tasks(std::uint32_t a_acts, std::uint32_t b_acts, std::uint32_t steps) 
 std::string eager_order(const Plan& plan) {
   const Wiring wiring(plan, Rank{0});
   std::vector<TaskId> woken;
-  RankState state(wiring, woken);
+  RankState state(wiring, Model::unbuffered, woken);
   std::string order;
   while (state.can_start(a) || state.can_start(b)) {
     const TaskId task = state.can_start(a) ? a : b;
@@ -72,7 +72,7 @@ TEST(RankState, RivalsTakeTurnsUnlessTheHolderIsDetached) {
     rank.tasks[a].detached = detached;
     const Wiring wiring(plan, Rank{0});
     std::vector<TaskId> woken;
-    RankState state(wiring, woken);
+    RankState state(wiring, Model::unbuffered, woken);
     state.start(a, woken);
     EXPECT_EQ(state.can_start(b), detached);
   }

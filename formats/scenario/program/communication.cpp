@@ -44,20 +44,64 @@ Value Host::batch(const Call& call) {
   return call.heap.make<BatchBlock>(*this, site_of(call), group, !call.flag(1));
 }
 
+// Ranks that give one name the same members and backend get the same group.
+Value Host::new_group(const Call& call) {
+  if (batch_) fail("a batch holds only sends and receives, not `new_group`");
+  const std::string_view name = call.text(0);
+  if (groups_.contains(name) || own_made_groups_.contains(name))
+    fail("there is a group {} already", ticked(name));
+  const GroupId parent = group_at(call, 2);
+  std::vector<Rank> members = members_at(call, 1, parent);
+  Backend backend = plan_.plan().groups[parent].backend;
+  if (call.has(3)) {
+    const Backend named = backend_named(call.text(3), interpreter_.place_of(call.site.location));
+    if (!setting_.is_backend_forced) backend = named;
+  }
+  if (has_streams(backend) && !has_streams_)
+    fail(
+        "a group on `{}` needs streams, so the scenario's `backend` or one of its `groups` must be NCCL's "
+        "too",
+        name_of(backend));
+  const auto [entry, is_new] = made_groups_.try_emplace({std::string(name), members, backend});
+  if (is_new) {
+    call.heap.budget.spend_keeping(name.size() + 2 * members.size() * sizeof(Rank));
+    entry->second = plan_.group(name, std::move(members), backend);
+  }
+  own_made_groups_[std::get<std::string>(entry->first)] = entry->second;
+  builder_->make_group(parent, site_of(call));
+  return call[0];
+}
+
+std::vector<Rank> Host::members_at(const Call& call, std::size_t parameter, GroupId parent) const {
+  std::vector<Rank> members;
+  for (const Value& item : script::collect(call.heap, call[parameter])) {
+    const auto rank = item.get_if<std::int64_t>();
+    if (!rank || *rank < 0 || *rank >= setting_.rank_count ||
+        !plan_.plan().groups[parent].members.contains(id_at<Rank>(static_cast<std::size_t>(*rank))))
+      call.refuse(parameter, "global ranks that are in the parent group");
+    members.push_back(id_at<Rank>(static_cast<std::size_t>(*rank)));
+  }
+  if (members.empty() || std::set(members.begin(), members.end()).size() != members.size())
+    call.refuse(parameter, "at least one rank, and none twice");
+  return members;
+}
+
 // The caller must be a member.
 GroupId Host::group_at(const Call& call, std::size_t parameter, GroupId otherwise) {
   if (!call.has(parameter)) return otherwise;
   const std::string_view name = call.text(parameter);
-  const auto found = groups_.find(name);
-  if (found == groups_.end()) {
+  const auto& groups = own_made_groups_.contains(name) ? own_made_groups_ : groups_;
+  const auto found = groups.find(name);
+  if (found == groups.end()) {
     std::vector<std::string_view> known;
     known.reserve(groups_.size());
     for (const auto& group : groups_) known.push_back(group.first);
+    for (const auto& group : own_made_groups_) known.push_back(group.first);
     fail("the scenario's `groups` has no {}{}", ticked(name), suggestion(name, known));
   }
-  const std::vector<Rank>& members = plan_.plan().groups[found->second].members;
-  if (!std::ranges::binary_search(members, rank_)) {
-    fail("this rank is not in the group {}, which has {}", ticked(name), ranks_text(members));
+  const Members& members = plan_.plan().groups[found->second].members;
+  if (!members.contains(rank_)) {
+    fail("this rank is not in the group {}, which has {}", ticked(name), ranks_text(members.ranks()));
   }
   return found->second;
 }
@@ -65,9 +109,9 @@ GroupId Host::group_at(const Call& call, std::size_t parameter, GroupId otherwis
 Rank Host::member_at(const Call& call, std::size_t parameter, GroupId group) const {
   const Rank rank = rank_at(call, parameter);
   const Group& entry = plan_.plan().groups[group];
-  if (group == PlanBuilder::world || std::ranges::binary_search(entry.members, rank)) return rank;
+  if (group == PlanBuilder::world || entry.members.contains(rank)) return rank;
   fail("{} is {}, but it is a global rank and the group {} has {}", call.subject(parameter), index(rank),
-       ticked(plan_.plan().names[entry.name]), ranks_text(entry.members));
+       ticked(plan_.plan().names[entry.name]), ranks_text(entry.members.ranks()));
 }
 
 // One for each call, however many ranks run it.
@@ -90,11 +134,19 @@ Value Host::message(const Call& call, Direction direction, bool blocking) {
   const BufferId buffer = call.object<BufferObject>(0).id;
   const GroupId group =
       group_at(call, 2, batch_ ? batch_->named_group.value_or(PlanBuilder::world) : PlanBuilder::world);
-  const MessageRequest request{direction, member_at(call, 1, group), buffer,
-                               call.has(3) ? call.integer(3) : 0, site_of(call)};
+  MessageRequest request{direction, member_at(call, 1, group), buffer, call.has(3) ? call.integer(3) : 0,
+                         site_of(call)};
   if (request.tag < 0 || request.tag > std::numeric_limits<std::int32_t>::max())
     call.refuse(3, "from 0 to 2**31 - 1");
-  if (request.peer == rank_ && setting_.backend == Backend::gloo) {
+  const Backend backend = plan_.plan().groups[group].backend;
+  if (direction == Direction::receive) request.is_wildcard = call.flag(4);
+  if (direction == Direction::send && call.has(4)) {
+    request.mode = id_at<SendMode>(
+        position_among(send_mode_names(), call.text(4), "mode", interpreter_.place_of(call.site.location)));
+    if (backend != Backend::mpi && !setting_.is_backend_forced)
+      fail("only `mpi` has modes of sending, and this group is on `{}`", name_of(backend));
+  }
+  if (request.peer == rank_ && backend == Backend::gloo) {
     std::vector<Rank>& ranks = own_peers_[call.site.location];
     if (ranks.empty() || ranks.back() != rank_) ranks.push_back(rank_);
   }
@@ -146,7 +198,7 @@ Value Host::collective(const Call& call, CollectiveRequest request, std::size_t 
   if (batch_) fail("a batch holds only sends and receives, not `{}`", call.function_name());
   const CallOptions options{group_at(call, group_parameter), !call.flag(group_parameter + 1)};
   const Pattern pattern = request.pattern;
-  const std::vector<Rank>& members = plan_.plan().groups[options.group].members;
+  const Members& members = plan_.plan().groups[options.group].members;
   const std::size_t extra = group_parameter + 2;
   if (has_root(pattern)) request.root = member_at(call, group_parameter - 1, options.group);
   if (reduces(pattern) && call.has(extra)) {

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "plan/validate.h"
 #include "script/format.h"
 
 namespace rehearse::detail::program {
@@ -15,6 +16,8 @@ void clear_but_keep_room(RankPlan& plan) {
   plan.operands.clear();
   plan.messages.clear();
   plan.splits.clear();
+  plan.ranges.items.clear();
+  plan.extent = Extent::whole;
 }
 
 }  // namespace
@@ -22,6 +25,7 @@ void clear_but_keep_room(RankPlan& plan) {
 Host::Host(const script::Script& script, const Setting& setting, const Picker* picker)
     : setting_(setting),
       picker_(picker),
+      has_streams_(has_streams(setting.strictest_backend())),
       heap_(setting.limits),
       interpreter_(script, heap_),
       plan_(picker ? setting.backend : Backend::mpi, Arithmetic::modular, picker ? setting.rank_count : 1,
@@ -30,7 +34,8 @@ Host::Host(const script::Script& script, const Setting& setting, const Picker* p
       groups_{{"world", PlanBuilder::world}},
       memos_(script.site_count()) {
   if (picker) {
-    for (const auto& [name, members] : setting.groups) groups_[name] = plan_.group(name, members);
+    for (const auto& [name, members, backend] : setting.groups)
+      groups_[name] = plan_.group(name, members, backend);
   }
   define("feed(name, count=, dtype=)", &Host::feed);
   define("empty(count=, dtype=)", &Host::empty);
@@ -44,10 +49,12 @@ Host::Host(const script::Script& script, const Setting& setting, const Picker* p
   define("fill(buffer, name)", &Host::fill);
   define("fetch(name, buffer, ranks=)", &Host::fetch);
   define("free(x)", &Host::free);
-  define_for_ranks("send(x|tensor, dst, group=, tag=)", &Host::send);
-  define_for_ranks("isend(x|tensor, dst, group=, tag=)", &Host::isend);
-  define_for_ranks("recv(x|tensor, src, group=, tag=)", &Host::recv);
-  define_for_ranks("irecv(x|tensor, src, group=, tag=)", &Host::irecv);
+  define("strided(x, shape, strides, offset=, dtype=)", &Host::strided);
+  define("joined(*xs)", &Host::joined);
+  define_for_ranks("send(x|tensor, dst, group=, tag=, *, mode=)", &Host::send);
+  define_for_ranks("isend(x|tensor, dst, group=, tag=, *, mode=)", &Host::isend);
+  define_for_ranks("recv(x|tensor, src, group=, tag=, *, wildcard=)", &Host::recv);
+  define_for_ranks("irecv(x|tensor, src, group=, tag=, *, wildcard=)", &Host::irecv);
   define_for_ranks("barrier(group=, async_op=)", &Host::barrier);
   define_for_ranks("all_reduce(x|tensor, group=, async_op=, *, op=)", &Host::all_reduce);
   define_for_ranks("broadcast(x|tensor, root|src, group=, async_op=)", &Host::broadcast);
@@ -60,12 +67,14 @@ Host::Host(const script::Script& script, const Setting& setting, const Picker* p
   define_for_ranks("gather(out|output, x|input|tensor, root|dst, group=, async_op=)", &Host::gather);
   define_for_ranks("scatter(out|output|tensor, x|input, root|src, group=, async_op=)", &Host::scatter);
   define_for_ranks("batch(*, group=, async_op=)", &Host::batch);
+  define_for_ranks("new_group(name, ranks, *, parent=, backend=)", &Host::new_group);
   define_for_ranks("stream(name)", &Host::stream);
   define_for_ranks("record()", &Host::record);
   define_for_ranks("record_stream(x, name|stream)", &Host::record_stream);
   define_for_ranks("wait(h|handle)", &Host::wait);
   define_for_ranks("synchronize(h|handle=)", &Host::synchronize);
   define_for_ranks("at(file, line, text=)", &Host::at);
+  define_for_ranks("stop_early(*, died=)", &Host::stop_early);
   define_for_ranks("choose(options)", &Host::choose);
   define_for_ranks("any_order(items)", &Host::any_order);
 }
@@ -106,18 +115,24 @@ Job Host::job() && {
   std::vector<Finding> findings = warnings();
   Plan plan = std::move(plan_).finish();
   origins_.finish(plan);
+  require_values_can_be_followed(plan);
   return {.plan = std::move(plan), .findings = std::move(findings), .picks = std::move(picks_)};
 }
 
 ReferenceProgram Host::lower_reference() && {
   interpreter_.withhold("rank", "`reference` has no `rank`: it runs once, so loop over `range(world)`");
   run(Rank{0}, setting_.variables);
+  require_values_can_be_followed(plan_.plan());
   return {std::move(plan_).finish(), std::move(outputs_)};
 }
 
 void Host::run(Rank rank, std::span<const script::Variable> variables) {
   rank_ = rank;
-  builder_.emplace(plan_, rank);
+  builder_.emplace(plan_, rank,
+                   ProgramOptions{.has_streams = picker_ && has_streams_,
+                                  .sets_groups_up = true,
+                                  .is_connected = setting_.is_connected});
+  own_made_groups_.clear();
   origins_.leave();
   interpreter_.run(variables);
 }
@@ -132,6 +147,11 @@ SiteId Host::site_of(const Call& call) {
 
 Value Host::at(const Call& call) {
   origins_.move_to(call, plan_);
+  return script::None{};
+}
+
+Value Host::stop_early(const Call& call) {
+  plan_[rank_].extent = call.flag(0) ? Extent::died : Extent::cut_off;
   return script::None{};
 }
 

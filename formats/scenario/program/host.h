@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <tuple>
 #include <vector>
 
 #include "formats/scenario/program/origins.h"
@@ -38,9 +39,11 @@ class Host {
  private:
   struct BufferObject final : script::Object {
     static constexpr std::string_view name = "buffer";
-    BufferObject(BufferId buffer, TypeId buffer_type) : id(buffer), type(buffer_type) {}
+    BufferObject(Host& owner, BufferId buffer, TypeId buffer_type)
+        : host(owner), id(buffer), type(buffer_type) {}
     std::string_view type_name() const override { return name; }
 
+    Host& host;
     BufferId id;
     TypeId type;
     std::uint64_t times_recorded = 0;  // By `record_stream`.
@@ -78,6 +81,7 @@ class Host {
   SiteId site_of(const Call& call);
   Rank rank_at(const Call& call, std::size_t parameter) const;
   Value at(const Call& call);
+  Value stop_early(const Call& call);
   Value choose(const Call& call);
   Value any_order(const Call& call);
   std::size_t pick(const Call& call, const script::Values& options);
@@ -85,6 +89,7 @@ class Host {
   // kernels.cpp
   const TensorType& type_of(const BufferObject& buffer) const { return plan_.plan().types[buffer.type]; }
   TypeId type_for(const Call& call, DType dtype, std::int64_t count);
+  DType dtype_at(const Call& call, std::size_t parameter) const;
   TypeId declared_type(const Call& call, std::size_t count_parameter);
   KernelId kernel_for(const Call& call, const Kernel& kernel);
   KernelId opaque_kernel_for(const Call& call, std::string_view name, double cost);
@@ -92,6 +97,7 @@ class Host {
   void require_type(const Call& call, std::size_t parameter, DType dtype, std::int64_t count,
                     std::string_view reason);
   BufferObject& output_for(const Call& call, std::size_t parameter, TypeId type);
+  Value compute_several(const Call& call, KernelId kernel, std::span<const BufferId> inputs);
   Value run_kernel(const Call& call, KernelId kernel, std::span<const BufferId> inputs, BufferObject& output);
   std::span<const BufferId> rest_buffers(const Call& call, std::size_t first);
   std::vector<Rank> owners_of(const Call& call, std::size_t parameter) const;
@@ -107,6 +113,11 @@ class Host {
   Value fill(const Call& call);
   Value fetch(const Call& call);
   Value free(const Call& call);
+
+  // views.cpp
+  Value make_view(SiteId site, DType dtype, std::span<const ByteRange> ranges);
+  Value strided(const Call& call);
+  Value joined(const Call& call);
 
   // communication.cpp
   GroupId group_at(const Call& call, std::size_t parameter, GroupId otherwise = PlanBuilder::world);
@@ -133,6 +144,8 @@ class Host {
   Value in_place(const Call& call, Pattern pattern, std::size_t group_parameter);
   Value out_of_place(const Call& call, Pattern pattern);
   Value batch(const Call& call);
+  Value new_group(const Call& call);
+  std::vector<Rank> members_at(const Call& call, std::size_t parameter, GroupId parent) const;
 
   // streams.cpp
   static void require_with(const Call& call);
@@ -147,12 +160,15 @@ class Host {
 
   const Setting& setting_;
   const Picker* picker_;
+  bool has_streams_;
   script::Heap heap_;
   script::Interpreter interpreter_;
   std::deque<script::Native> functions_;
   PlanBuilder plan_;
   SourceId source_;
   std::map<std::string_view, GroupId> groups_;
+  std::map<std::tuple<std::string, std::vector<Rank>, Backend>, GroupId>
+      made_groups_;  // By all ranks so far.
   std::vector<Memo> memos_;
   Origins origins_;
   std::map<Location, std::vector<Rank>>
@@ -163,6 +179,7 @@ class Host {
   // Of the rank that is running.
   Rank rank_{};
   std::optional<ProgramBuilder> builder_;
+  std::map<std::string_view, GroupId> own_made_groups_;
   std::optional<OpenBatch> batch_;
   std::vector<MessageRequest> batched_messages_;
   std::vector<BufferId> operands_;

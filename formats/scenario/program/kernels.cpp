@@ -27,11 +27,15 @@ TypeId Host::type_for(const Call& call, DType dtype, std::int64_t count) {
 TypeId Host::declared_type(const Call& call, std::size_t count_parameter) {
   const std::int64_t count = call.is_given(count_parameter) ? call.integer(count_parameter) : 1;
   if (count < 0 || count > most_elements) call.refuse(count_parameter, "from 0 to 2**50");
-  if (!call.has(count_parameter + 1)) return type_for(call, DType::f32, count);
-  const std::string_view name = call.text(count_parameter + 1);
+  return type_for(call, call.has(count_parameter + 1) ? dtype_at(call, count_parameter + 1) : DType::f32,
+                  count);
+}
+
+DType Host::dtype_at(const Call& call, std::size_t parameter) const {
+  const std::string_view name = call.text(parameter);
   if (!dtype_named(name))
     position_among(dtype_names(), name, "dtype", interpreter_.place_of(call.site.location));
-  return type_for(call, *dtype_named(name), count);
+  return *dtype_named(name);
 }
 
 KernelId Host::kernel_for(const Call& call, const Kernel& kernel) {
@@ -52,7 +56,7 @@ KernelId Host::opaque_kernel_for(const Call& call, std::string_view name, double
 
 Host::BufferObject& Host::make_buffer(const Call& call, Buffer buffer) {
   buffer.site = site_of(call);
-  return *call.heap.make<BufferObject>(builder_->buffer(buffer), buffer.type);
+  return *call.heap.make<BufferObject>(*this, builder_->buffer(buffer), buffer.type);
 }
 
 void Host::require_type(const Call& call, std::size_t parameter, DType dtype, std::int64_t count,
@@ -101,9 +105,23 @@ Value Host::compute(const Call& call) {
   if (std::isnan(cost) || cost < 0 || cost > 1e15) call.refuse(2, "from 0 to 1e15");
   const KernelId kernel = opaque_kernel_for(call, call.text(0), cost);
   const std::span<const BufferId> inputs = rest_buffers(call, 3);
+  if (call.has(1) && script::items_of(call[1])) return compute_several(call, kernel, inputs);
   if (call.has(1)) return run_kernel(call, kernel, inputs, call.object<BufferObject>(1));
   const TypeId type = inputs.empty() ? type_for(call, DType::f32, 1) : call.object<BufferObject>(3).type;
   return run_kernel(call, kernel, inputs, make_buffer(call, {.type = type, .is_activation = true}));
+}
+
+Value Host::compute_several(const Call& call, KernelId kernel, std::span<const BufferId> inputs) {
+  std::vector<BufferId> outputs;
+  for (const Value& item : *script::items_of(call[1])) {
+    const auto* output = script::as_object<BufferObject>(item);
+    if (!output) call.refuse(1, "a buffer or a list of buffers");
+    outputs.push_back(output->id);
+  }
+  if (outputs.empty()) call.refuse(1, "at least one buffer");
+  call.heap.budget.spend_keeping(outputs.size() * sizeof(BufferId));
+  builder_->kernel(kernel, inputs, outputs, site_of(call));
+  return call[1];
 }
 
 Value Host::add(const Call& call) {
@@ -192,6 +210,8 @@ std::vector<Rank> Host::owners_of(const Call& call, std::size_t parameter) const
 
 Value Host::free(const Call& call) {
   const auto& buffer = call.object<BufferObject>(0);
+  if (plan_[rank_].buffers[buffer.id].is_view())
+    fail("`free` releases a whole buffer, so give it the one that this is a view of");
   // Each recorded stream costs an edge, and no limit on tasks counts those.
   const std::size_t lanes = plan_[rank_].lanes.size();
   heap_.budget.spend_keeping(std::min<std::uint64_t>(buffer.times_recorded, lanes) * sizeof(Edge));

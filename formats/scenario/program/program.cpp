@@ -12,9 +12,10 @@ namespace {
 
 using program::Host;
 
-// Picks are asked for in the order of the ranks, and `at` gathers lines from all of them.
+// Picks are asked for in the order of the ranks, `at` gathers lines from all of them, and they share the
+// groups that they make.
 bool ties_ranks_together(const script::Script& program) {
-  constexpr std::array<std::string_view, 3> calls{"choose", "any_order", "at"};
+  constexpr std::array<std::string_view, 4> calls{"choose", "any_order", "at", "new_group"};
   return std::ranges::any_of(
       calls, [&](std::string_view name) { return program.scopes.front().slots.contains(name); });
 }

@@ -45,7 +45,7 @@ void Host::require_with(const Call& call) {
 
 LaneId Host::stream_at(const Call& call, std::size_t parameter) {
   const std::string_view name = call.text(parameter);
-  if (!has_streams(setting_.backend) && name != "main") {
+  if (!has_streams_ && name != "main") {
     fail("`{}` has no streams, so there is no stream {}", name_of(setting_.backend), ticked(name));
   }
   return builder_->stream_named(name);

@@ -7,6 +7,25 @@
 
 namespace rehearse::detail {
 namespace tasks {
+namespace {
+
+std::pair<Rank, ByteRange> range_of(Value value) {
+  const script::Values* items = script::items_of(value);
+  const auto* buffer =
+      items && items->size() == 5 ? script::as_object<Handle<OnRank<BufferId>>>(items->front()) : nullptr;
+  const auto number = [&](std::size_t item, std::int64_t most) {
+    const auto given = buffer ? (*items)[item].get_if<std::int64_t>() : std::nullopt;
+    if (!given || *given < 0 || *given > most)
+      fail("a range is (a buffer, the offset, the length and the stride in bytes, the number of blocks)");
+    return static_cast<std::uint64_t>(*given);
+  };
+  constexpr std::int64_t most_bytes = std::int64_t{1} << 60;
+  const auto count = static_cast<std::uint32_t>(number(4, most_blocks));
+  return {buffer->value.rank,
+          {buffer->value.id, count, number(1, most_bytes), number(2, most_bytes), number(3, most_bytes)}};
+}
+
+}  // namespace
 
 Host::Host(const script::Script& script, Script kind, const Setting& setting, const NamedGraph* graph)
     : setting_(setting),
@@ -19,11 +38,13 @@ Host::Host(const script::Script& script, Script kind, const Setting& setting, co
       actors_(plan_, source_, setting.limits),
       groups_{{"world", PlanBuilder::world}} {
   define_kernels();
+  define("view(name, ranges, shape=, dtype=)", &Host::view);
   if (is_reference_) {
     define("buffer(name, shape=, dtype=, *, init=, activation=, meaning=, microbatch=)", &Host::buffer);
     return;
   }
-  for (const auto& [name, members] : setting.groups) groups_[name] = plan_.group(name, members);
+  for (const auto& [name, members, backend] : setting.groups)
+    groups_[name] = plan_.group(name, members, backend);
   define_calls();
   define("task(name, rank, role=, acts=, lane=, cost=, *, does=, claim=, detached=)", &Host::task);
   define("data(a, b, depth=, *, name=)", &Host::edge, EdgeKind::data);
@@ -33,6 +54,7 @@ Host::Host(const script::Script& script, Script kind, const Setting& setting, co
   define("order(lane, tasks)", &Host::order);
   define("buffer(name, rank, shape=, dtype=, *, init=, activation=, meaning=, microbatch=, rate=, slots=)",
          &Host::buffer);
+  define("stop_early(rank, *, died=)", &Host::stop_early);
   define("claim(node, result=, operands=)", &Host::claim);
   define("finding(kind, message, *, severity=, ranks=, culprits=)", &Host::finding);
 }
@@ -45,7 +67,7 @@ Plan Host::run() {
 
 Job Host::job() && {
   Job job{.plan = run(), .findings = std::move(findings_)};
-  job.is_schedule = std::ranges::count(job.findings, Kind::invalid_schedule, &Finding::kind) > 0;
+  for (const Finding& finding : job.findings) job.checked_by_reader.insert(finding.kind);
   return job;
 }
 
@@ -156,9 +178,35 @@ void Host::set_first_content(const Call& call, std::size_t parameter, Buffer& bu
   const auto* spec = script::as_object<Handle<WorkSpecId>>(call[parameter]);
   const auto* kernel = spec ? std::get_if<KernelCall>(&work_specs_[spec->value].work) : nullptr;
   const Feed* feed = kernel ? std::get_if<Feed>(&kernel->kernel.function) : nullptr;
-  if (!feed || kernel->output != none<BufferId>) call.refuse(parameter, "0, or a `feed` without `out`");
+  if (!feed || !kernel->outputs.empty()) call.refuse(parameter, "0, or a `feed` without `out`");
   buffer.initially = Initially::input;
   buffer.input = feed->input;
+}
+
+// Whether the ranges fit their buffers and the type is left to `validate`.
+Value Host::view(const Call& call) {
+  Rank rank = none<Rank>;
+  std::vector<ByteRange> ranges;
+  for (const Value& item : items_at(call, 1, "a list of ranges")) {
+    const auto [owner, range] = range_of(item);
+    if (rank != none<Rank> && rank != owner)
+      fail("`view` has buffers of both rank {} and rank {}", index(rank), index(owner));
+    rank = owner;
+    ranges.push_back(range);
+  }
+  if (ranges.empty()) call.refuse(1, "a list of at least one range");
+  call.heap.budget.spend_keeping(call.text(0).size() + ranges.size() * sizeof(ByteRange));
+  const Buffer buffer{
+      .type = plan_.type(type_at(call, 2)),
+      .site = plan_.site(
+          {.source = source_, .location = call.site.location, .variable = plan_.name(call.text(0))}),
+      .ranges = store_ranges(plan_[rank], ranges)};
+  return handle(call, OnRank<BufferId>{rank, actors_.buffer(rank, buffer)});
+}
+
+Value Host::stop_early(const Call& call) {
+  plan_[rank_at(call, 0, setting_.rank_count)].extent = call.flag(1) ? Extent::died : Extent::cut_off;
+  return script::None{};
 }
 
 Value Host::claim(const Call& call) {

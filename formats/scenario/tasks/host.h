@@ -47,7 +47,7 @@ class Host {
   struct KernelCall {
     Kernel kernel;
     std::vector<BufferId> inputs;
-    BufferId output = none<BufferId>;
+    std::vector<BufferId> outputs;
   };
   // What a task can be given as `does`.
   struct WorkSpec {
@@ -69,6 +69,8 @@ class Host {
   Value order(const Call& call);
   Value buffer(const Call& call);
   void set_first_content(const Call& call, std::size_t parameter, Buffer& buffer) const;
+  Value view(const Call& call);
+  Value stop_early(const Call& call);
   Value claim(const Call& call);
   Value finding(const Call& call);
 

@@ -63,8 +63,10 @@ Table<BufferId, std::string> buffer_names(const Plan& plan, const RankPlan& rank
   Table<BufferId, KernelId> writers(rank.buffers.size(), none<KernelId>);
   for (const Task& task : rank.tasks) {
     const auto* compute = std::get_if<Compute>(&task.work);
-    if (compute && compute->output != none<BufferId> && writers[compute->output] == none<KernelId>)
-      writers[compute->output] = compute->kernel;
+    if (!compute) continue;
+    for (const BufferId output : rank.outputs_of(*compute)) {
+      if (writers[output] == none<KernelId>) writers[output] = compute->kernel;
+    }
   }
   const auto name = [&](BufferId id) -> std::string {
     const Buffer& buffer = rank.buffers[id];

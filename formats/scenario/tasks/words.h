@@ -11,8 +11,8 @@ namespace rehearse::detail::tasks {
 
 constexpr std::array<std::string_view, 3> edge_kind_names{"control", "data", "queue"};
 constexpr std::array<std::string_view, 4> lane_kind_names{"host", "stream", "queue", "allocator"};
-constexpr std::array<std::string_view, 4> traffic_names{"collectives", "messages", "unbatched_messages",
-                                                        "first_contact"};
+constexpr std::array<std::string_view, 6> traffic_names{"collectives",   "messages",    "unbatched_messages",
+                                                        "first_contact", "group_setup", "first_use"};
 constexpr std::array<std::string_view, 4> input_role_names{"feed", "reader", "variable", "constant"};
 constexpr std::array<std::string_view, 4> pass_names{"forward", "backward_input", "backward_weight",
                                                      "update"};

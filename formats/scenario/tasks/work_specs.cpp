@@ -27,6 +27,15 @@ std::int64_t integer_within(const Call& call, std::size_t parameter, std::int64_
   return integer;
 }
 
+// `rank` is that of the call's other buffers, or none so far.
+BufferId on_one_rank(const Call& call, OnRank<BufferId> buffer, Rank& rank) {
+  if (rank != none<Rank> && rank != buffer.rank)
+    fail("`{}` has buffers of both rank {} and rank {}", call.function_name(), index(rank),
+         index(buffer.rank));
+  rank = buffer.rank;
+  return buffer.id;
+}
+
 std::int64_t divisor_at(const Call& call, std::size_t parameter) {
   return call.has(parameter) ? integer_within(call, parameter, 1) : 1;
 }
@@ -55,17 +64,21 @@ void Host::define_kernels() {
 
 void Host::define_calls() {
   runner_.define("wait()", [this](const Call& call) { return offer(call, {Wait{}}); });
-  define("send(x, dst, *, group=, tag=, traffic=)", &Host::message, Direction::send);
-  define("recv(x, src, *, group=, tag=, traffic=)", &Host::message, Direction::receive);
-  define("barrier(*, group=, tag=)", &Host::collective, Pattern::barrier);
-  define("all_reduce(x, *, out, group=, tag=, op=)", &Host::collective, Pattern::all_reduce);
-  define("all_gather(x, *, out, group=, tag=)", &Host::collective, Pattern::all_gather);
-  define("reduce_scatter(x, *, out, group=, tag=, op=)", &Host::collective, Pattern::reduce_scatter);
-  define("all_to_all(x, *, out, group=, tag=, splits=, out_splits=)", &Host::collective, Pattern::all_to_all);
-  define("broadcast(x=, *, out=, group=, tag=, root)", &Host::collective, Pattern::broadcast);
-  define("reduce(x, *, out=, group=, tag=, root, op=)", &Host::collective, Pattern::reduce);
-  define("gather(x, *, out=, group=, tag=, root)", &Host::collective, Pattern::gather);
-  define("scatter(x=, *, out, group=, tag=, root)", &Host::collective, Pattern::scatter);
+  define("send(x, dst, *, group=, tag=, traffic=, mode=)", &Host::message, Direction::send);
+  define("recv(x, src, *, group=, tag=, traffic=, accepts_less=, wildcard=)", &Host::message,
+         Direction::receive);
+  define("barrier(*, group=, tag=, traffic=, nonblocking=)", &Host::collective, Pattern::barrier);
+  define("new_group(*, group=, tag=, traffic=, nonblocking=)", &Host::collective, Pattern::new_group);
+  define("all_reduce(x, *, out, group=, tag=, nonblocking=, op=)", &Host::collective, Pattern::all_reduce);
+  define("all_gather(x, *, out, group=, tag=, nonblocking=)", &Host::collective, Pattern::all_gather);
+  define("reduce_scatter(x, *, out, group=, tag=, nonblocking=, op=)", &Host::collective,
+         Pattern::reduce_scatter);
+  define("all_to_all(x, *, out, group=, tag=, nonblocking=, splits=, out_splits=)", &Host::collective,
+         Pattern::all_to_all);
+  define("broadcast(x=, *, out=, group=, tag=, nonblocking=, root)", &Host::collective, Pattern::broadcast);
+  define("reduce(x, *, out=, group=, tag=, nonblocking=, root, op=)", &Host::collective, Pattern::reduce);
+  define("gather(x, *, out=, group=, tag=, nonblocking=, root)", &Host::collective, Pattern::gather);
+  define("scatter(x=, *, out, group=, tag=, nonblocking=, root)", &Host::collective, Pattern::scatter);
 }
 
 // A list is a batch of messages.
@@ -110,20 +123,16 @@ Work Host::work_of(const Call& call, std::size_t parameter, const ActorBuilder::
 }
 
 Work Host::store(Rank rank, const KernelCall& call) {
-  if (call.output == none<BufferId> && !std::holds_alternative<Fetch>(call.kernel.function))
+  if (call.outputs.empty() && !std::holds_alternative<Fetch>(call.kernel.function))
     fail("the kernel needs `out`, the buffer that it writes");
-  std::vector<BufferId>& operands = plan_[rank].operands;
-  const Stretch inputs{static_cast<std::uint32_t>(operands.size()),
-                       static_cast<std::uint32_t>(call.inputs.size())};
-  operands.insert(operands.end(), call.inputs.begin(), call.inputs.end());
-  return Compute{plan_.kernel(call.kernel), inputs, call.output};
+  return store_kernel(plan_[rank], plan_.kernel(call.kernel), call.inputs, call.outputs);
 }
 
 // In a reference the work happens here and now, unless it is a feed that only says what a buffer starts with.
 Value Host::offer(const Call& call, WorkSpec spec) {
   const auto* kernel = std::get_if<KernelCall>(&spec.work);
   const bool is_first_content = kernel && std::holds_alternative<Feed>(kernel->kernel.function) &&
-                                kernel->output == none<BufferId> && !call.site.is_discarded;
+                                kernel->outputs.empty() && !call.site.is_discarded;
   if (is_reference_ && !is_first_content) {
     const Work work = kernel ? store(Rank{0}, *kernel) : std::get<Free>(spec.work);
     plan_.add(Rank{0}, Task{work, site_of(call)});
@@ -135,14 +144,8 @@ Value Host::offer(const Call& call, WorkSpec spec) {
   return handle(call, work_specs_.add(std::move(spec)));
 }
 
-// `rank` is that of the call's other buffers, or none so far.
 BufferId Host::buffer_at(const Call& call, std::size_t parameter, Rank& rank) {
-  const auto buffer = held_at<OnRank<BufferId>>(call, parameter);
-  if (rank != none<Rank> && rank != buffer.rank)
-    fail("`{}` has buffers of both rank {} and rank {}", call.function_name(), index(rank),
-         index(buffer.rank));
-  rank = buffer.rank;
-  return buffer.id;
+  return on_one_rank(call, held_at<OnRank<BufferId>>(call, parameter), rank);
 }
 
 // The last two named parameters are `out` and `add_to`, and the inputs follow them.
@@ -153,8 +156,13 @@ Value Host::kernel(const Call& call, Function function, std::size_t out_paramete
   KernelCall kernel{{.function = std::move(function), .accumulates = accumulates}};
   for (std::size_t i = 0; i < call.rest().size(); ++i)
     kernel.inputs.push_back(buffer_at(call, out_parameter + 2 + i, rank));
-  if (const std::size_t output = out_parameter + (accumulates ? 1 : 0); call.has(output))
-    kernel.output = buffer_at(call, output, rank);
+  const std::size_t output = out_parameter + (accumulates ? 1 : 0);
+  if (call.has(output) && script::items_of(call[output])) {
+    for (const auto& buffer : all_held_at<OnRank<BufferId>>(call, output, "a list of buffers"))
+      kernel.outputs.push_back(on_one_rank(call, buffer, rank));
+  } else if (call.has(output)) {
+    kernel.outputs = {buffer_at(call, output, rank)};
+  }
   return offer(call, {std::move(kernel), rank});
 }
 
@@ -223,6 +231,9 @@ Value Host::message(const Call& call, Direction direction) {
   Rank rank = none<Rank>;
   const Message message{
       .direction = direction,
+      .rules = direction == Direction::send
+                   ? MessageRules{.mode = choice_at(call, 5, send_mode_names(), "mode", SendMode::standard)}
+                   : MessageRules{.accepts_less = call.flag(5), .is_wildcard = call.flag(6)},
       .peer = rank_at(call, 1, setting_.rank_count),
       .channel = channel_at(call, 2, choice_at(call, 4, traffic_names, "traffic", Traffic::messages)),
       .buffer = call.has(0) ? buffer_at(call, 0, rank) : none<BufferId>,
@@ -231,22 +242,26 @@ Value Host::message(const Call& call, Direction direction) {
 }
 
 Value Host::collective(const Call& call, Pattern pattern) {
-  if (pattern == Pattern::barrier)
-    return offer(call,
-                 {Collective{.pattern = pattern, .channel = channel_at(call, 0, Traffic::collectives)}});
+  if (!moves_data(pattern)) {
+    const Traffic traffic = choice_at(call, 2, traffic_names, "traffic", Traffic::collectives);
+    return offer(call, {Collective{.pattern = pattern,
+                                   .is_nonblocking = call.flag(3),
+                                   .channel = channel_at(call, 0, traffic)}});
+  }
   const bool is_rooted = has_root(pattern);
   Rank rank = none<Rank>;
   Collective work{.pattern = pattern,
+                  .is_nonblocking = call.flag(4),
                   .channel = channel_at(call, 2, Traffic::collectives),
-                  .root = is_rooted ? rank_at(call, 4, setting_.rank_count) : none<Rank>,
+                  .root = is_rooted ? rank_at(call, 5, setting_.rank_count) : none<Rank>,
                   .input = call.has(0) ? buffer_at(call, 0, rank) : none<BufferId>,
                   .output = call.has(1) ? buffer_at(call, 1, rank) : none<BufferId>};
   if (reduces(pattern))
-    work.reduction = choice_at(call, is_rooted ? 5 : 4, reduction_names(), "reduce op", Reduction::sum);
-  if (pattern == Pattern::all_to_all && (call.has(4) || call.has(5))) {
+    work.reduction = choice_at(call, is_rooted ? 6 : 5, reduction_names(), "reduce op", Reduction::sum);
+  if (pattern == Pattern::all_to_all && (call.has(5) || call.has(6))) {
     const std::size_t members = plan_.plan().group_of(work.channel).members.size();
     if (rank == none<Rank>) fail("`all_to_all` needs `x` and `out`");
-    work.splits = store_splits(plan_[rank], splits_at(call, 4, 5, members));
+    work.splits = store_splits(plan_[rank], splits_at(call, 5, 6, members));
   }
   return offer(call, {work, rank});
 }

@@ -31,19 +31,37 @@ WorkText::WorkText(const Plan& plan, Rank rank, const GroupNames& groups)
 
 void WorkText::declare_buffers(Block& block) const {
   for (const BufferId id : own_.buffers.ids()) {
-    const Buffer& buffer = own_.buffers[id];
-    CallText call("buffer");
-    call.add(literal(names_[id]));
-    if (rank_ != none<Rank>) call.add(literal(rank_));
-    call.add_type(plan_.types[buffer.type])
-        .add_count("rate", buffer.rate, 1)
-        .add_count("slots", buffer.slots, 1);
-    if (buffer.initially != Initially::unwritten)
-      call.add("init", buffer.initially == Initially::zero ? "0" : feed(buffer.input).text());
-    call.add_flag("activation", buffer.is_activation);
-    if (buffer.meaning != none<NameId>) call.add("meaning", literal(plan_.names[buffer.meaning]));
-    block.assign(variables_[id], call.add_count("microbatch", buffer.microbatch, Buffer::no_microbatch));
+    if (!own_.buffers[id].is_view()) block.assign(variables_[id], allocation(id));
   }
+  for (const BufferId id : own_.buffers.ids()) {
+    if (own_.buffers[id].is_view()) block.assign(variables_[id], view(id));
+  }
+}
+
+CallText WorkText::allocation(BufferId id) const {
+  const Buffer& buffer = own_.buffers[id];
+  CallText call("buffer");
+  call.add(literal(names_[id]));
+  if (rank_ != none<Rank>) call.add(literal(rank_));
+  call.add_type(plan_.types[buffer.type])
+      .add_count("rate", buffer.rate, 1)
+      .add_count("slots", buffer.slots, 1);
+  if (buffer.initially != Initially::unwritten)
+    call.add("init", buffer.initially == Initially::zero ? "0" : feed(buffer.input).text());
+  call.add_flag("activation", buffer.is_activation);
+  if (buffer.meaning != none<NameId>) call.add("meaning", literal(plan_.names[buffer.meaning]));
+  return call.add_count("microbatch", buffer.microbatch, Buffer::no_microbatch);
+}
+
+CallText WorkText::view(BufferId id) const {
+  const auto range_text = [&](const ByteRange& range) {
+    return fmt::format("({}, {}, {}, {}, {})", variables_[range.allocation], range.offset, range.length,
+                       range.stride, range.count);
+  };
+  return CallText("view")
+      .add(literal(names_[id]))
+      .add(list_of(own_.ranges_of(id), range_text))
+      .add_type(plan_.types[own_.buffers[id].type]);
 }
 
 CallText WorkText::feed(InputId id) const {
@@ -81,8 +99,10 @@ CallText WorkText::function(const Function& function, std::span<const BufferId> 
 CallText WorkText::kernel(const Compute& compute) const {
   const Kernel& kernel = plan_.kernels[compute.kernel];
   CallText call = function(kernel.function, own_.inputs_of(compute));
-  if (compute.output != none<BufferId>)
-    call.add(kernel.accumulates ? "add_to" : "out", variables_[compute.output]);
+  const std::span<const BufferId> outputs = own_.outputs_of(compute);
+  if (outputs.size() == 1) call.add(kernel.accumulates ? "add_to" : "out", variables_[outputs[0]]);
+  if (outputs.size() > 1)
+    call.add("out", list_of(outputs, [&](BufferId output) { return variables_[output]; }));
   return call;
 }
 
@@ -98,6 +118,9 @@ std::string WorkText::message(const Message& message) const {
   CallText call(message.direction == Direction::send ? "send" : "recv");
   call.add(message.buffer == none<BufferId> ? "None" : variables_[message.buffer]).add(literal(message.peer));
   add_channel(call, message.channel);
+  if (message.rules.mode != SendMode::standard)
+    call.add("mode", literal(send_mode_names()[index(message.rules.mode)]));
+  call.add_flag("accepts_less", message.rules.accepts_less).add_flag("wildcard", message.rules.is_wildcard);
   return call.text();
 }
 
@@ -113,6 +136,7 @@ std::string WorkText::collective(const Collective& collective) const {
         .add("out_splits", literal(std::vector(middle, splits.end())));
   }
   add_channel(call, collective.channel);
+  call.add_flag("nonblocking", collective.is_nonblocking);
   return call.text();
 }
 

@@ -17,6 +17,8 @@ class WorkText {
   std::string work(const Task& task) const;
 
  private:
+  CallText allocation(BufferId id) const;
+  CallText view(BufferId id) const;
   CallText feed(InputId id) const;
   CallText function(const Function& function, std::span<const BufferId> inputs) const;
   void add_channel(CallText& call, ChannelId id) const;

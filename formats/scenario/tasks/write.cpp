@@ -28,15 +28,23 @@ std::string keys_of(const Plan& plan, const Fault& fault) {
   return fmt::format("{}", fmt::join(entries, ", "));
 }
 
+std::string group_text(const Plan& plan, const Group& group) {
+  const std::string ranks = tasks::literal(group.members.ranks());
+  if (group.backend != plan.world().backend)
+    return fmt::format("{{ranks: {}, backend: {}}}", ranks, name_of(group.backend));
+  return group.members.ascend() ? ranks : fmt::format("{{ranks: {}}}", ranks);
+}
+
 }  // namespace
 
 std::string as_tasks_scenario(const Job& job, std::span<const Model> assume) {
   using tasks::literal;
   const Plan& plan = job.plan;
   std::string text = fmt::format("version: 1\nranks: {}\nbackend: {}\nsteps: {}\n", plan.ranks.size(),
-                                 name_of(plan.backend), plan.steps);
-  if (job.graph && job.graph->microbatches != 1)
-    text += fmt::format("microbatches: {}\n", job.graph->microbatches);
+                                 name_of(plan.world().backend), plan.steps);
+  if (job.reference.graph() && job.reference.graph()->microbatches != 1)
+    text += fmt::format("microbatches: {}\n", job.reference.graph()->microbatches);
+  if (has_traffic(plan, Traffic::first_use)) text += "connected: false\n";
   if (!plan.repeats) text += "repeats: false\n";
   if (job.client != Client::multi)
     text += fmt::format("client: {}\n", tasks::client_names[index(job.client)]);
@@ -53,13 +61,13 @@ std::string as_tasks_scenario(const Job& job, std::span<const Model> assume) {
   if (plan.groups.size() > 1) text += "groups:\n";
   for (const Group& group : plan.groups) {
     const GroupId id = groups.add(unique.take(plan.names[group.name]));
-    if (index(id) > 0) text += fmt::format("  {}: {}\n", literal(groups[id]), literal(group.members));
+    if (index(id) > 0) text += fmt::format("  {}: {}\n", literal(groups[id]), group_text(plan, group));
   }
 
   tasks::write_tasks({text, "tasks"}, job, groups);
-  if (job.program || job.graph) text += "reference:\n";
-  if (job.program) tasks::write_reference_kernels({text, "  kernels"}, *job.program);
-  if (job.graph) tasks::write_reference_graph({text, "  graph"}, *job.graph);
+  if (job.reference.proof() != ValueProof::none) text += "reference:\n";
+  if (job.reference.program()) tasks::write_reference_kernels({text, "  kernels"}, *job.reference.program());
+  if (job.reference.graph()) tasks::write_reference_graph({text, "  graph"}, *job.reference.graph());
   return text;
 }
 

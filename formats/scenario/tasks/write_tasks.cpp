@@ -81,6 +81,8 @@ class RankWriter {
     for (const LaneId lane : own_.lanes.ids()) {
       if (!in_script_order_[lane]) write_order(lane);
     }
+    if (own_.extent != Extent::whole)
+      block_.add(CallText("stop_early").add(literal(rank_)).add_flag("died", own_.extent == Extent::died));
   }
 
  private:
