@@ -21,7 +21,6 @@ struct Value::Owner {
 struct Scenario::State {
   detail::Scenario scenario;
   std::optional<detail::Scenario> for_timing;  // Only a schedule is read differently for that.
-  std::string path;                            // Of the file, if there is one.
 };
 
 // The one way into the public classes.

@@ -45,12 +45,12 @@ void write_letter_file(const std::string& path, std::string_view bytes) {
 std::optional<Result> do_share(Team& team, std::string_view bytes) {
   team.meet(0);  // Until all have the request, a dismissal would mean the end of the program.
   RunRequest request = decode_request(bytes);
-  detail::JobOptions options{.run = {.timeout_seconds = request.timeout_seconds},
-                             .trace_path = request.trace_path};
   std::vector<Fetch> fetches;
-  keep_fetches(options, std::move(request.fetches), fetches);
+  const detail::ExecutionOptions options{.timeout_seconds = request.timeout_seconds,
+                                         .fetches = keeping_fetches(std::move(request.fetches), fetches),
+                                         .trace = {request.trace_path}};
   const auto result =
-      detail::run_on_team(team, detail::decode_trace("the job", request.trace), "the job", options);
+      detail::run_on_team(team, detail::decode_trace("the job", request.trace), "the job", options, {});
   if (!result) return std::nullopt;
   Result made = outer(*result);
   made.fetches = std::move(fetches);
@@ -98,7 +98,7 @@ int answer_request(Team& team, const std::string& folder) try {
 }
 
 Result run_on_new_ranks(std::uint32_t ranks, const std::string& request) {
-  if (const std::uint64_t most = detail::RunOptions{}.processes.most; ranks > most)
+  if (const std::uint64_t most = detail::usual_process_limit.most; ranks > most)
     throw InputError(fmt::format("`run` starts at most {} ranks by itself, not {}; use mpirun", most, ranks));
   const detail::TemporaryFolder folder;
   write_letter_file(folder.path() + "/request", request);
@@ -146,14 +146,16 @@ Result run(const Scenario& scenario, const RunOptions& options) {
     throw InputError("`run` needs ranks: make `main` return `rehearse::with_ranks(RUN_ALL_TESTS)`");
   const std::scoped_lock lock(current_crew->one_run_at_a_time);
   return with_public_errors([&] {
-    const detail::JobOptions job = job_options_of(scenario, options);
+    require_valid(options);
+    const std::optional<std::string> trace_path = trace_options_of(options.trace).path;
     const detail::Trace trace =
-        detail::prepare_run(requiring_fetches(Internals::state_of(scenario).scenario, options.fetches), job);
+        detail::prepare_run(requiring_fetches(Internals::state_of(scenario).scenario, options.fetches),
+                            choice_of(options), feeds_of(options), {});
     require_known_to_ranks(*trace.job, *current_crew);
-    const detail::Inputs refuses_bad_feeds(*trace.job, job.seed, job.run.tensors);
+    const detail::Inputs refuses_bad_feeds(*trace.job, options.seed, trace.inputs.value().given);
     const auto ranks = static_cast<std::uint32_t>(trace.job->plan.ranks.size());
     const std::string request =
-        encode_request({encode_trace(trace), options.timeout_seconds, job.trace_path, options.fetches});
+        encode_request({encode_trace(trace), options.timeout_seconds, trace_path, options.fetches});
     Team* const team = current_crew->team;
     if (!team) return run_on_new_ranks(ranks, request);
     if (ranks != team->size())

@@ -5,9 +5,9 @@
 #include <set>
 #include <tuple>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "checker/values/outputs.h"
-#include "commands/traces.h"
 
 namespace rehearse {
 namespace {
@@ -30,16 +30,28 @@ void require_fetched(const detail::Plan& plan, const std::vector<std::string>& n
 
 }  // namespace
 
-detail::JobOptions job_options_of(const Scenario& scenario, const RunOptions& options) {
+void require_valid(const RunOptions& options) {
   if (!(options.timeout_seconds > 0))
     throw detail::InputError(
         fmt::format("`timeout_seconds` must be above 0, not {}", options.timeout_seconds));
-  detail::JobOptions job{.run = {.timeout_seconds = options.timeout_seconds}, .seed = options.seed};
-  for (const auto& [name, tensor] : options.feeds) job.run.tensors.emplace(name, Internals::inner(tensor));
-  if (!options.assume.empty()) job.assume = {detail::model_named(options.assume)};
-  if (!options.trace.empty()) job.trace_path = options.trace;
-  detail::require_different_files(Internals::state_of(scenario).path, job.trace_path);
-  return job;
+}
+
+detail::RunChoice choice_of(const RunOptions& options) {
+  detail::RunChoice choice{.seed = options.seed};
+  if (!options.assume.empty()) choice.assume = {detail::model_named(options.assume)};
+  return choice;
+}
+
+detail::Feeds feeds_of(const RunOptions& options) {
+  detail::Feeds feeds;
+  for (const auto& [name, tensor] : options.feeds) feeds.tensors.emplace(name, Internals::inner(tensor));
+  return feeds;
+}
+
+detail::TraceOptions trace_options_of(const std::string& path) {
+  if (path.empty()) return {};
+  detail::require_replaceable(path, detail::FileKind::trace);
+  return {path};
 }
 
 detail::Scenario requiring_fetches(detail::Scenario scenario, std::vector<std::string> names) {
@@ -52,11 +64,12 @@ detail::Scenario requiring_fetches(detail::Scenario scenario, std::vector<std::s
   return scenario;
 }
 
-void keep_fetches(detail::JobOptions& options, std::vector<std::string> names, std::vector<Fetch>& kept) {
-  if (names.empty()) return;
+detail::FetchOptions keeping_fetches(std::vector<std::string> names, std::vector<Fetch>& kept) {
+  detail::FetchOptions options;
+  if (names.empty()) return options;
   // Each call brings whole steps, later than those before.
-  options.run.on_fetches = [asked = std::move(names), &kept](const detail::Plan& plan,
-                                                             const detail::Fetches& fetches) {
+  options.on_fetches = [asked = std::move(names), &kept](const detail::Plan& plan,
+                                                         const detail::Fetches& fetches) {
     std::multimap<std::tuple<std::uint32_t, detail::Rank, std::size_t, detail::TaskId>, const detail::Tensor*>
         in_order;
     for (const detail::Rank rank : fetches.ids()) {
@@ -70,6 +83,7 @@ void keep_fetches(detail::JobOptions& options, std::vector<std::string> names, s
       kept.push_back({asked[name], static_cast<int>(rank), static_cast<int>(step), Internals::outer(*value)});
     }
   };
+  return options;
 }
 
 }  // namespace rehearse

@@ -7,12 +7,16 @@
 
 namespace rehearse {
 
-// Everything but the fetches. Throws if the trace would replace the scenario's file.
-detail::JobOptions job_options_of(const Scenario& scenario, const RunOptions& options);
+// Throws for options that neither kind of run could follow.
+void require_valid(const RunOptions& options);
+detail::RunChoice choice_of(const RunOptions& options);
+detail::Feeds feeds_of(const RunOptions& options);
+// Throws now if the trace could not be saved at that path. An empty one stands for the cache.
+detail::TraceOptions trace_options_of(const std::string& path);
 
 // The same scenario, but lowering it throws if no rank fetches one of the names, or if one is given twice.
 detail::Scenario requiring_fetches(detail::Scenario scenario, std::vector<std::string> names);
-// Makes a run with these options append the fetches of these names to `kept`, in the order of a `Result`.
-void keep_fetches(detail::JobOptions& options, std::vector<std::string> names, std::vector<Fetch>& kept);
+// Has a run append the fetches of these names to `kept`, in the order of a `Result`.
+detail::FetchOptions keeping_fetches(std::vector<std::string> names, std::vector<Fetch>& kept);
 
 }  // namespace rehearse

@@ -7,7 +7,6 @@
 #include "commands/open.h"
 #include "commands/replay.h"
 #include "commands/simulate.h"
-#include "commands/traces.h"
 
 namespace rehearse {
 namespace {
@@ -23,7 +22,7 @@ detail::ReadOptions read_options_of(const OpenOptions& options) {
 Scenario Scenario::from_file(const std::string& path, const OpenOptions& options) {
   return with_public_errors([&] {
     detail::ReadOptions read = read_options_of(options);
-    State state{.scenario = detail::open_scenario(path, read), .path = path};
+    State state{.scenario = detail::open_scenario(path, read)};
     read.implied_transfers_are_free = true;
     if (detail::has_schedule_ending(path)) state.for_timing = detail::open_scenario(path, read);
     return Scenario(std::make_shared<const State>(std::move(state)));
@@ -46,14 +45,12 @@ Scenario::Scenario(const TaskGraph& tasks)
 
 Result check(const Scenario& scenario, const CheckOptions& options) {
   return with_public_errors([&] {
-    const auto& state = Internals::state_of(scenario);
-    detail::JobOptions job{.strict = options.strict, .edges = options.edges};
-    for (const std::string& model : options.assume) job.assume.push_back(detail::model_named(model));
-    if (!options.trace.empty()) job.trace_path = options.trace;
-    if (options.budget_runs > 0) job.budget.runs = options.budget_runs;
-    if (options.budget_seconds > 0) job.budget.seconds = std::min(options.budget_seconds, 1e9);
-    detail::require_different_files(state.path, job.trace_path);
-    return outer(detail::check_scenario(state.scenario, job));
+    detail::SearchOptions search{.strict = options.strict};
+    for (const std::string& model : options.assume) search.assume.push_back(detail::model_named(model));
+    if (options.budget_runs > 0) search.budget.runs = options.budget_runs;
+    if (options.budget_seconds > 0) search.budget.seconds = std::min(options.budget_seconds, 1e9);
+    return outer(detail::check_scenario(Internals::state_of(scenario).scenario,
+                                        {search, options.edges, trace_options_of(options.trace)}));
   });
 }
 
@@ -62,10 +59,13 @@ Result simulate(const Scenario& scenario, const RunOptions& options) {
     const auto& state = Internals::state_of(scenario);
     const detail::Scenario& timed =
         state.for_timing && options.assume.empty() ? *state.for_timing : state.scenario;
-    detail::JobOptions job = job_options_of(scenario, options);
+    require_valid(options);
     std::vector<Fetch> fetches;
-    keep_fetches(job, options.fetches, fetches);
-    Result result = outer(detail::simulate_scenario(requiring_fetches(timed, options.fetches), job));
+    const detail::SimulationOptions simulation{.choice = choice_of(options),
+                                               .feeds = feeds_of(options),
+                                               .fetches = keeping_fetches(options.fetches, fetches),
+                                               .trace = trace_options_of(options.trace)};
+    Result result = outer(detail::simulate_scenario(requiring_fetches(timed, options.fetches), simulation));
     result.fetches = std::move(fetches);
     return result;
   });

@@ -15,19 +15,19 @@ namespace rehearse::detail {
 namespace {
 
 void time_event_loop(const std::string& path, std::span<char*> settings) {
-  JobOptions options;
+  ReadOptions read;
   for (const std::string_view setting : settings) {
     const std::size_t sign = setting.find('=');
     if (sign == std::string_view::npos) throw InputError(fmt::format("`{}` is not NAME=VALUE", setting));
-    options.read.params.emplace_back(setting.substr(0, sign), setting.substr(sign + 1));
+    read.params.emplace_back(setting.substr(0, sign), setting.substr(sign + 1));
   }
-  const Scenario scenario = open_scenario(path, options.read);
-  const Job job = lower_with_seed(scenario, options.seed);
+  const Scenario scenario = open_scenario(path, read);
+  const Job job = lower_with_seed(scenario, 0);
   const PreparedPlan prepared(job.plan);
-  const Joins joins(prepared.pairing, assumptions_of(scenario, options).front().model);
+  const Joins joins(prepared.pairing, assumptions_of(scenario, {}).front().model);
 
   const auto start = std::chrono::steady_clock::now();
-  const TimedRun timed = time_in_any_order(job, prepared, joins, options.seed);
+  const TimedRun timed = time_in_any_order(job, prepared, joins, 0);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   if (timed.run.ending != Ending::finished) throw InputError("the job hangs");
   fmt::print("{{\"makespan\": {}, \"seconds\": {}}}\n", timed.makespan, elapsed.count());

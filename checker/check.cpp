@@ -6,6 +6,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "base/time_limit.h"
 #include "checker/findings.h"
 #include "checker/judge.h"
 #include "checker/search/picks.h"
@@ -117,7 +118,7 @@ class Checker {
     return draws;
   }
 
-  void try_batch(std::uint64_t count) {
+  void try_batch(std::uint64_t count) try {
     std::vector<Draw> draws = draw(count);
     std::vector<Trial> trials(draws.size());
     const Allowance share = left().share(2 * draws.size());
@@ -138,6 +139,10 @@ class Checker {
       }
       take_in(std::move(trials[i]));
     }
+  } catch (const OutOfTime& error) {
+    // Its picks count as drawn although they were not tried, so only this gap stands in the way of a proof.
+    gaps_.insert(error.what());
+    allowance_.runs = 0;
   }
 
   void take_in(Trial trial) {

@@ -1,5 +1,7 @@
 #include "commands/calibrate.h"
 
+#include <memory>
+
 #include "base/files.h"
 #include "cli/flags.h"
 #include "cli/output.h"
@@ -10,14 +12,14 @@
 namespace rehearse::detail {
 namespace {
 
-int calibrate_and_print(const Arguments& arguments) {
+int calibrate_and_print(const std::optional<std::string>& out_path, const Arguments& arguments) {
   return on_ranks_printing(
       arguments, [] { return calibration_ranks; },
       [&](Team& team) -> int {
         const std::optional<Hardware> hardware = calibrate_on_team(team);
         if (!hardware) return exit_success;
         const std::string text = cluster_file_text(*hardware);
-        if (arguments.out_path) write_file(*arguments.out_path, text, FileKind::cluster);
+        if (out_path) write_file(*out_path, text, FileKind::cluster);
         print(arguments.json ? plan_as_json("cluster", text) : text);
         return exit_success;
       });
@@ -26,14 +28,14 @@ int calibrate_and_print(const Arguments& arguments) {
 }  // namespace
 
 Command calibrate_command() {
-  const Flag out{"--out", "FILE", "Also write the cluster file here",
-                 [](Arguments& arguments, const std::string& value) { arguments.out_path = value; }};
-  return {.name = "calibrate",
-          .summary = "Measure this machine on two MPI ranks, and print it as a cluster file",
-          .examples = R"(  rehearse calibrate --out here.cluster
+  const auto given = std::make_shared<std::optional<std::string>>();
+  return {
+      .name = "calibrate",
+      .summary = "Measure this machine on two MPI ranks, and print it as a cluster file",
+      .examples = R"(  rehearse calibrate --out here.cluster
   rehearse sim graph.yaml --cluster here.cluster)",
-          .flags = {json_flag(), out},
-          .run = calibrate_and_print};
+      .flags = {output_flag("--out", "FILE", "Also write the cluster file here", *given, FileKind::cluster)},
+      .run = [given](const Arguments& arguments) { return calibrate_and_print(*given, arguments); }};
 }
 
 }  // namespace rehearse::detail

@@ -1,37 +1,60 @@
 #include "commands/capture.h"
 
+#include <memory>
+
 #include "cli/flags.h"
 #include "cli/pictures.h"
 
 namespace rehearse::detail {
+namespace {
+
+struct CaptureArguments {
+  CaptureOptions options;
+  PictureOptions pictures;
+};
+
+int capture_and_print(CaptureArguments& given, const Arguments& arguments) {
+  given.options.proof.draw = drawing_for(given.pictures, arguments);
+  return present(capture_script(arguments.paths, given.options), given.pictures, arguments);
+}
+
+std::vector<Flag> capture_flags(CaptureOptions& options) {
+  const Flag ranks{"-n", "N", "How many ranks to start (default 2)",
+                   [&](const std::string& value) { options.ranks = whole_number("-n", value, 1); }};
+  const Flag python{"--python", "PROGRAM", "The Python that has PyTorch (default python3)",
+                    [&](const std::string& value) { options.python = value; }};
+  const Flag out = output_flag("--out", "FILE", "Keep the recording, which is a scenario",
+                               options.recording_path, FileKind::recording);
+  const Flag timeout{
+      "--timeout", "SECONDS", "Stop when no rank has made a call for this long\n(default 60)",
+      [&](const std::string& value) { options.timeout_seconds = seconds_in("--timeout", value, false); }};
+  SearchOptions& search = options.proof.search;
+  return {ranks,
+          python,
+          out,
+          timeout,
+          backend_flag(options.read),
+          assume_flag(search.assume),
+          strict_flag(search.strict),
+          budget_flag(search.budget),
+          trace_flag(options.proof.trace)};
+}
+
+}  // namespace
 
 Command capture_command() {
-  const Flag ranks{"-n", "N", "How many ranks to start (default 2)",
-                   [](Arguments& arguments, const std::string& value) {
-                     arguments.capture.ranks = whole_number("-n", value, 1);
-                   }};
-  const Flag python{"--python", "PROGRAM", "The Python that has PyTorch (default python3)",
-                    [](Arguments& arguments, const std::string& value) { arguments.capture.python = value; }};
-  const Flag out{
-      "--out", "FILE", "Keep the recording, which is a scenario",
-      [](Arguments& arguments, const std::string& value) { arguments.capture.recording_path = value; }};
-  const Flag timeout{"--timeout", "SECONDS", "Stop when no rank has made a call for this long\n(default 60)",
-                     [](Arguments& arguments, const std::string& value) {
-                       arguments.capture.timeout_seconds = seconds_in("--timeout", value, false);
-                     }};
+  const auto given = std::make_shared<CaptureArguments>();
+  auto& [options, pictures] = *given;
+  std::vector<Flag> flags = with_limits(options.read.limits, with_pictures(pictures, capture_flags(options)));
+  flags.push_back(limit_flag(options.processes));
   return {.name = "capture",
           .summary = "Record a torch.distributed script on the CPU, and check it under NCCL's rules",
           .examples = R"(  rehearse capture -n 4 train.py --steps 3
   rehearse capture -n 2 --backend nccl-lazy --out recording.yaml train.py)",
           .path_name = "SCRIPT...",
           .path_help = "The script. All that follows it goes to the script",
-          .flags = with_limits({ranks, python, out, timeout, json_flag(), backend_flag(), assume_flag(),
-                                strict_flag(), budget_flag(), trace_flag(), processes_flag()}),
-          .run =
-              [](const Arguments& arguments) {
-                return present(capture_script(arguments.paths, arguments.capture, arguments.options),
-                               arguments);
-              },
+          .flags = std::move(flags),
+          .run = [given](const Arguments& arguments) { return capture_and_print(*given, arguments); },
           .passes_on_the_rest = true};
 }
 

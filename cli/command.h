@@ -5,42 +5,21 @@
 #include <string>
 #include <vector>
 
-#include "commands/capture_options.h"
-#include "commands/fuzz_options.h"
-#include "commands/options.h"
-#include "mining/options.h"
-#include "record/flight_recorder/hints.h"
+#include "base/file_kind.h"
 
 namespace rehearse::detail {
 
-struct ReplayArguments {
-  bool steps = false;
-  std::optional<std::string> until;
-  std::vector<Rank> ranks;
-};
-
-struct PictureArguments {
-  std::optional<std::string> report_path;
-  std::optional<std::string> perfetto_path;
-  bool timeline = false;
-};
-
-// All that a command line can say.
+// What every command line says. A command keeps its own options, and its flags write to them.
 struct Arguments {
   std::vector<std::string> words;  // As typed, without the program's name.
   std::vector<std::string> paths;
-  JobOptions options;
   bool json = false;
-  std::optional<std::string> junit_path;
-  bool dot = false;
-  std::optional<std::string> out_path;
-  bool is_real = false;
-  ReplayArguments replay;
-  PictureArguments pictures;
-  FuzzOptions fuzz;
-  MiningOptions mining;
-  CaptureOptions capture;
-  dumps::Hints hints;
+};
+
+// Where a flag keeps the path of something that the command writes.
+struct OutputPath {
+  const std::optional<std::string>* path = nullptr;
+  std::optional<FileKind> kind;  // Nothing for a folder.
 };
 
 struct Flag {
@@ -48,8 +27,9 @@ struct Flag {
   std::string value_name;  // Empty for a switch.
   std::string help;
   // Called once for each use. Throws `InputError` for a bad value.
-  std::function<void(Arguments&, const std::string& value)> apply;
+  std::function<void(const std::string& value)> apply;
   std::string group = "Options";
+  OutputPath output;
 };
 
 struct Command {
@@ -58,9 +38,9 @@ struct Command {
   std::string examples;
   std::string path_name;  // Ends in "..." if it takes several, and is in brackets if it may be left out.
   std::string path_help;
-  std::vector<Flag> flags;
-  int (*run)(const Arguments&);
-  bool passes_on_the_rest = false;  // All that follows the first path is a path, even an option.
+  std::vector<Flag> flags;                   // Besides `--json`, which every command has.
+  std::function<int(const Arguments&)> run;  // It owns the options to which the flags refer.
+  bool passes_on_the_rest = false;           // All that follows the first path is a path, even an option.
 };
 
 Command check_command();

@@ -1,23 +1,30 @@
 #include "commands/compile.h"
 
+#include <memory>
+
 #include "base/files.h"
 #include "cli/flags.h"
 #include "cli/output.h"
-#include "commands/traces.h"
+#include "commands/open.h"
 #include "report/json.h"
 
 namespace rehearse::detail {
 namespace {
 
-int compile(const Arguments& arguments) {
-  const std::string& path = arguments.paths[0];
-  require_different_files(path, arguments.out_path);
-  const std::string text =
-      compile_file(path, arguments.options, arguments.dot ? PlanFormat::dot : PlanFormat::tasks);
-  if (arguments.out_path) write_file(*arguments.out_path, text, FileKind::printed_plan);
+struct CompileArguments {
+  ReadOptions read;
+  RunChoice choice;
+  bool dot = false;
+  std::optional<std::string> out_path;
+};
+
+int compile_and_print(const CompileArguments& given, const Arguments& arguments) {
+  const std::string text = compile_scenario(open_scenario(arguments.paths[0], given.read), given.choice,
+                                            given.dot ? PlanFormat::dot : PlanFormat::tasks);
+  if (given.out_path) write_file(*given.out_path, text, FileKind::printed_plan);
   if (arguments.json) {
-    print(plan_as_json(arguments.dot ? "dot" : "tasks", text));
-  } else if (!arguments.out_path) {
+    print(plan_as_json(given.dot ? "dot" : "tasks", text));
+  } else if (!given.out_path) {
     print(text);
   }
   return exit_success;
@@ -26,20 +33,24 @@ int compile(const Arguments& arguments) {
 }  // namespace
 
 Command compile_command() {
-  const Flag dot{"--dot", "", "Print a graph for Graphviz instead",
-                 [](Arguments& arguments, const std::string&) { arguments.dot = true; }};
-  const Flag out{"--out", "FILE", "Write the plan here, not to standard output",
-                 [](Arguments& arguments, const std::string& value) { arguments.out_path = value; }};
-  return {
-      .name = "compile",
-      .summary = "Print a job's plan as a `tasks` scenario, which can be edited, checked and run",
-      .examples = R"(  rehearse compile model.yaml --out plan.yaml
+  const auto given = std::make_shared<CompileArguments>();
+  auto& [read, choice, dot, out_path] = *given;
+  const std::vector flags{backend_flag(read),
+                          assume_flag(choice.assume),
+                          set_flag(read),
+                          seed_flag(choice.seed),
+                          switch_flag("--dot", "Print a graph for Graphviz instead", dot),
+                          output_flag("--out", "FILE", "Write the plan here, not to standard output",
+                                      out_path, FileKind::printed_plan)};
+  return {.name = "compile",
+          .summary = "Print a job's plan as a `tasks` scenario, which can be edited, checked and run",
+          .examples = R"(  rehearse compile model.yaml --out plan.yaml
   rehearse compile schedule.csv --backend gloo
   rehearse compile ring.yaml --dot | dot -Tsvg -o ring.svg)",
-      .path_name = "FILE",
-      .path_help = "A scenario (.yaml), a pipeline schedule (.csv) or a model (.onnx)",
-      .flags = with_limits({json_flag(), backend_flag(), assume_flag(), set_flag(), seed_flag(), dot, out}),
-      .run = compile};
+          .path_name = "FILE",
+          .path_help = "A scenario (.yaml), a pipeline schedule (.csv) or a model (.onnx)",
+          .flags = with_limits(read.limits, flags),
+          .run = [given](const Arguments& arguments) { return compile_and_print(*given, arguments); }};
 }
 
 }  // namespace rehearse::detail

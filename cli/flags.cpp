@@ -9,7 +9,6 @@
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "commands/sweep.h"
 
 namespace rehearse::detail {
 namespace {
@@ -26,172 +25,146 @@ SearchBudget budget_in(const std::string& value) {
 
 }  // namespace
 
-Flag json_flag() {
-  return {"--json", "", "Print one JSON object and nothing else",
-          [](Arguments& arguments, const std::string&) { arguments.json = true; }};
-}
-
-Flag backend_flag() {
+Flag backend_flag(ReadOptions& read) {
   return {"--backend", "NAME",
           "Whose rules apply: nccl, nccl-lazy, gloo or mpi. Default: the\nfile's, or nccl; gloo for `sim` of "
           "a compute-only schedule",
-          [](Arguments& arguments, const std::string& value) {
-            arguments.options.read.backend = backend_named(value);
-          }};
+          [&](const std::string& value) { read.backend = backend_named(value); }};
 }
 
-Flag assume_flag() {
+Flag assume_flag(std::vector<Model>& assume) {
   return {"--assume", "MODEL",
           "Use only this model: unbuffered, buffered, fused_batches\nor one_call_at_a_time (repeatable)",
-          [](Arguments& arguments, const std::string& value) {
+          [&](const std::string& value) {
             for (std::size_t begin = 0, end = 0; end != std::string::npos; begin = end + 1) {
               end = value.find(',', begin);
-              arguments.options.assume.push_back(model_named(value.substr(begin, end - begin)));
+              assume.push_back(model_named(value.substr(begin, end - begin)));
             }
           }};
 }
 
-Flag strict_flag() {
-  return {"--strict", "", "Check every model that applies, all as errors",
-          [](Arguments& arguments, const std::string&) { arguments.options.strict = true; }};
+Flag strict_flag(bool& strict) {
+  return switch_flag("--strict", "Check every model that applies, all as errors", strict);
 }
 
-Flag set_flag() {
+Flag set_flag(ReadOptions& read) {
   return {"--set", "NAME=VALUE", "Change one of the scenario's params (repeatable)",
-          [](Arguments& arguments, const std::string& value) {
-            arguments.options.read.params.push_back(name_and_value("--set", value));
-          }};
+          [&](const std::string& value) { read.params.push_back(name_and_value("--set", value)); }};
 }
 
-Flag seed_flag() {
+Flag seed_flag(std::uint64_t& seed) {
   return {"--seed", "N", "Decides picks, ties and random inputs (default 0)",
-          [](Arguments& arguments, const std::string& value) {
-            arguments.options.seed = whole_number("--seed", value, 0);
-          }};
+          [&](const std::string& value) { seed = whole_number("--seed", value, 0); }};
 }
 
-Flag budget_flag() {
-  return {
-      "--budget", "RUNS|TIME",
-      "How long to search: 50000 runs, or 30s, 5m, 2h\n(default: a few seconds' worth of work)",
-      [](Arguments& arguments, const std::string& value) { arguments.options.budget = budget_in(value); }};
+Flag budget_flag(SearchBudget& budget) {
+  return {"--budget", "RUNS|TIME",
+          "How long to search: 50000 runs, or 30s, 5m, 2h\n(default: a few seconds' worth of work)",
+          [&](const std::string& value) { budget = budget_in(value); }};
 }
 
-Flag threads_flag() {
-  return {"--threads", "N", "Default: one for each core", [](Arguments& arguments, const std::string& value) {
+Flag threads_flag(std::uint32_t& threads) {
+  return {"--threads", "N", "Default: one for each core", [&](const std::string& value) {
             constexpr std::uint64_t most = 1024;
-            arguments.options.threads = std::min(whole_number("--threads", value, 1), most);
+            threads = std::min(whole_number("--threads", value, 1), most);
           }};
 }
 
-Flag sweep_flag() {
+Flag sweep_flag(std::vector<Sweep>& sweeps) {
   return {"--sweep", "NAME=A..B", "Try each value of a param, or of a list such as 2,4,8\n(repeatable)",
-          [](Arguments& arguments, const std::string& value) {
+          [&](const std::string& value) {
             const auto [name, values] = name_and_value("--sweep", value);
-            arguments.options.sweeps.push_back(sweep_of(name, values));
+            sweeps.push_back(sweep_of(name, values));
           }};
 }
 
-Flag fault_flag() {
-  return {
-      "--fault", "SPEC",
-      "Inject TYPE:KEY=VALUE,... in place of the file's faults:\n"
-      "late_host:rank,delay     slow_rank:rank,factor\n"
-      "slow_link:rank,peer,delay     jitter:rank,delay\n"
-      "stall:rank,line,task,step,skip,delay\n"
-      "crash:rank,line,task,step,skip   or none (repeatable)",
-      [](Arguments& arguments, const std::string& value) { arguments.options.read.faults.push_back(value); }};
+Flag fault_flag(ReadOptions& read) {
+  return {"--fault", "SPEC",
+          "Inject TYPE:KEY=VALUE,... in place of the file's faults:\n"
+          "late_host:rank,delay     slow_rank:rank,factor\n"
+          "slow_link:rank,peer,delay     jitter:rank,delay\n"
+          "stall:rank,line,task,step,skip,delay\n"
+          "crash:rank,line,task,step,skip   or none (repeatable)",
+          [&](const std::string& value) { read.faults.push_back(value); }};
 }
 
-Flag feed_flag() {
+Flag feed_flag(FeedFiles& files) {
   return {"--feed", "NAME=FILE", "Take an input from a .npy or ONNX .pb file (repeatable)",
-          [](Arguments& arguments, const std::string& value) {
-            arguments.options.run.feeds.push_back(name_and_value("--feed", value));
-          }};
+          [&](const std::string& value) { files.push_back(name_and_value("--feed", value)); }};
 }
 
-Flag out_flag() {
-  return {"--out", "DIR", "Write each fetch as DIR/NAME.rankR.stepK.npy",
-          [](Arguments& arguments, const std::string& value) { arguments.options.run.out_folder = value; }};
+Flag out_flag(FetchOptions& fetches) {
+  return output_flag("--out", "DIR", "Write each fetch as DIR/NAME.rankR.stepK.npy", fetches.folder,
+                     std::nullopt);
 }
 
-Flag trace_flag() {
-  return {"--trace", "FILE", "Save the trace here, whatever the verdict",
-          [](Arguments& arguments, const std::string& value) { arguments.options.trace_path = value; }};
+Flag trace_flag(TraceOptions& trace) {
+  return output_flag("--trace", "FILE", "Save the trace here, whatever the verdict", trace.path,
+                     FileKind::trace);
 }
 
-Flag memory_limit_flag() {
+Flag memory_limit_flag(ReadOptions& read) {
   return {"--memory-limit", "BYTES", "The most that a rank may hold, such as 4096 or 80GiB",
-          [](Arguments& arguments, const std::string& value) {
-            arguments.options.read.memory_limit = bytes_in(value);
-            if (!arguments.options.read.memory_limit)
+          [&](const std::string& value) {
+            read.memory_limit = bytes_in(value);
+            if (!read.memory_limit)
               throw InputError(
                   fmt::format("--memory-limit needs a size such as 4096 or 80GiB, not {}", ticked(value)));
           }};
 }
 
-Flag shrink_flag() {
-  return {"--shrink", "FILE", "Cut the first error down to a small scenario, and\nwrite that here",
-          [](Arguments& arguments, const std::string& value) { arguments.options.shrink_path = value; }};
+Flag shrink_flag(std::optional<std::string>& path) {
+  return output_flag("--shrink", "FILE", "Cut the first error down to a small scenario, and\nwrite that here",
+                     path, FileKind::shrunk_scenario);
 }
 
-Flag real_flag(const std::string& help) {
-  return {"--real", "", help, [](Arguments& arguments, const std::string&) { arguments.is_real = true; }};
-}
-
-Flag device_flag() {
+Flag device_flag(Device& device) {
   return {"--device", "NAME", "What to compute on: cpu (default) or cuda",
-          [](Arguments& arguments, const std::string& value) {
-            arguments.options.run.device = device_named(value);
-          }};
+          [&](const std::string& value) { device = device_named(value); }};
 }
 
-Flag graph_file_flag() {
+Flag graph_file_flag(GraphFile& graph_file) {
   return {"--graph-file", "PATH",
           "Load the compiled plan from PATH_<key>.graph if it is\nthere and fits, and else save it there",
-          [](Arguments& arguments, const std::string& value) {
+          [&](const std::string& value) {
             if (value.empty()) throw InputError("--graph-file needs a path");
-            arguments.options.graph_file.stem = value;
+            graph_file.stem = value;
           }};
 }
 
-Flag graph_file_device_flag() {
-  return {"--graph-file-device", "NAME", "What a loaded plan runs on, whatever --device says",
-          [](Arguments& arguments, const std::string& value) {
-            arguments.options.graph_file.device = device_named(value);
-          }};
-}
-
-Flag timeout_flag() {
+Flag timeout_flag(double& seconds) {
   return {"--timeout", "SECONDS", "Stop when nothing has moved on any rank for this long\n(default 10)",
-          [](Arguments& arguments, const std::string& value) {
-            arguments.options.run.timeout_seconds = seconds_in("--timeout", value, false);
-          }};
+          [&](const std::string& value) { seconds = seconds_in("--timeout", value, false); }};
 }
 
-Flag processes_flag() {
-  return limit_flag(RunOptions{}.processes,
-                    [](Arguments& arguments) -> Limit& { return arguments.options.run.processes; });
+Flag switch_flag(const std::string& name, const std::string& help, bool& is_on) {
+  return {name, "", help, [&](const std::string& /*value*/) { is_on = true; }};
 }
 
-Flag limit_flag(const Limit& usual, const std::function<Limit&(Arguments&)>& limit_in) {
-  const auto apply = [=](Arguments& arguments, const std::string& value) {
-    const std::uint64_t most = whole_number(usual.flag, value, 1);
-    if (most > usual.ceiling)
-      throw InputError(fmt::format("{} can be {} at most", usual.flag, with_commas(usual.ceiling)));
-    limit_in(arguments).most = most;
+Flag output_flag(const std::string& name, const std::string& value_name, const std::string& help,
+                 std::optional<std::string>& path, std::optional<FileKind> kind) {
+  return {.name = name,
+          .value_name = value_name,
+          .help = help,
+          .apply = [&](const std::string& value) { path = value; },
+          .output = {&path, kind}};
+}
+
+Flag limit_flag(Limit& limit) {
+  const auto apply = [&](const std::string& value) {
+    const std::uint64_t most = whole_number(limit.flag, value, 1);
+    if (most > limit.ceiling)
+      throw InputError(fmt::format("{} can be {} at most", limit.flag, with_commas(limit.ceiling)));
+    limit.most = most;
   };
-  return {std::string(usual.flag), "N", fmt::format("Default: {} {}", with_commas(usual.most), usual.unit),
+  return {std::string(limit.flag), "N", fmt::format("Default: {} {}", with_commas(limit.most), limit.unit),
           apply, "Limits"};
 }
 
-std::vector<Flag> with_limits(std::vector<Flag> flags) {
-  for (Limit Limits::*member : {&Limits::file_bytes, &Limits::nesting, &Limits::script_steps, &Limits::ranks,
-                                &Limits::tasks, &Limits::tensor_bytes}) {
-    flags.push_back(limit_flag(Limits{}.*member, [=](Arguments& arguments) -> Limit& {
-      return arguments.options.read.limits.*member;
-    }));
-  }
+std::vector<Flag> with_limits(Limits& limits, std::vector<Flag> flags) {
+  for (Limit* limit : {&limits.file_bytes, &limits.nesting, &limits.script_steps, &limits.ranks,
+                       &limits.tasks, &limits.tensor_bytes})
+    flags.push_back(limit_flag(*limit));
   return flags;
 }
 

@@ -1,40 +1,43 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "cli/command.h"
+#include "commands/options.h"
+#include "commands/sweep.h"
 
 namespace rehearse::detail {
 
-// The flags that several commands share.
-Flag json_flag();
-Flag backend_flag();
-Flag assume_flag();
-Flag strict_flag();
-Flag set_flag();
-Flag seed_flag();
-Flag fault_flag();
-Flag budget_flag();
-Flag threads_flag();
-Flag sweep_flag();
-Flag trace_flag();
-Flag feed_flag();
-Flag out_flag();
-Flag memory_limit_flag();
-Flag shrink_flag();
-Flag real_flag(const std::string& help);
-Flag device_flag();
-Flag graph_file_flag();
-Flag graph_file_device_flag();
-Flag timeout_flag();
-Flag processes_flag();
+// The flags that several commands share. Each writes to what it is given, which must outlive it.
+Flag backend_flag(ReadOptions& read);
+Flag set_flag(ReadOptions& read);
+Flag fault_flag(ReadOptions& read);
+Flag memory_limit_flag(ReadOptions& read);
+Flag assume_flag(std::vector<Model>& assume);
+Flag strict_flag(bool& strict);
+Flag seed_flag(std::uint64_t& seed);
+Flag budget_flag(SearchBudget& budget);
+Flag threads_flag(std::uint32_t& threads);
+Flag sweep_flag(std::vector<Sweep>& sweeps);
+Flag feed_flag(FeedFiles& files);
+Flag out_flag(FetchOptions& fetches);
+Flag trace_flag(TraceOptions& trace);
+Flag shrink_flag(std::optional<std::string>& path);
+Flag device_flag(Device& device);
+Flag graph_file_flag(GraphFile& graph_file);
+Flag timeout_flag(double& seconds);
 
-Flag limit_flag(const Limit& usual, const std::function<Limit&(Arguments&)>& limit_in);
+Flag switch_flag(const std::string& name, const std::string& help, bool& is_on);
+// For a file of this kind that the command writes, or for a folder if there is no kind. The path is checked
+// before the command runs (`cli/destinations.h`).
+Flag output_flag(const std::string& name, const std::string& value_name, const std::string& help,
+                 std::optional<std::string>& path, std::optional<FileKind> kind);
+Flag limit_flag(Limit& limit);
 // These flags, and then one for each limit.
-std::vector<Flag> with_limits(std::vector<Flag> flags);
+std::vector<Flag> with_limits(Limits& limits, std::vector<Flag> flags);
 
 // Each throws `InputError`, naming the flag, unless the value has that form.
 std::uint64_t whole_number(std::string_view flag, const std::string& value, std::uint64_t least);

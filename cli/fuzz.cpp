@@ -1,66 +1,86 @@
 #include "commands/fuzz.h"
 
+#include <memory>
+
 #include "cli/flags.h"
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "cli/rank.h"
-#include "commands/traces.h"
+#include "commands/run.h"
 #include "report/json.h"
 
 namespace rehearse::detail {
 namespace {
+
+struct FuzzArguments {
+  FuzzOptions options;
+  std::uint32_t threads = core_count();
+  bool is_real = false;
+  Device device = Device::cpu;
+  double timeout_seconds = ExecutionOptions{}.timeout_seconds;
+};
 
 int print_summary(const FuzzSummary& summary, bool json) {
   print(json ? as_json(summary) : as_text(summary, paint_for(stdout)));
   return summary.failure ? exit_violated : exit_success;
 }
 
-FuzzSummary fuzz_with_progress(const std::optional<std::string>& path, const Arguments& arguments) {
+FuzzSummary fuzz_with_progress(const FuzzArguments& given) {
   ProgressLine line;
-  FuzzOptions fuzzing = arguments.fuzz;
-  fuzzing.progress = [&](std::uint64_t runs) { line.show(counted(runs, "case") + " so far"); };
-  return fuzz(path, arguments.options, fuzzing);
+  return fuzz(given.options, given.threads,
+              [&](std::uint64_t runs) { line.show(counted(runs, "case") + " so far"); });
 }
 
-int run_fuzz(const Arguments& arguments) {
+int run_fuzz(FuzzArguments& given, const Arguments& arguments) {
   constexpr std::uint32_t usual_ranks = 4;
-  const auto path = arguments.paths.empty() ? std::nullopt : std::optional(arguments.paths[0]);
-  if (path) require_different_files(*path, arguments.options.shrink_path);
-  if (!arguments.is_real && arguments.options.run.device != Device::cpu)
-    throw InputError("--device needs --real");
-  if (!arguments.is_real) return print_summary(fuzz_with_progress(path, arguments), arguments.json);
+  if (!arguments.paths.empty()) given.options.path = arguments.paths[0];
+  if (!given.is_real && given.device != Device::cpu) throw InputError("--device needs --real");
+  if (!given.is_real) return print_summary(fuzz_with_progress(given), arguments.json);
   return on_ranks_printing(
-      arguments, [&] { return arguments.fuzz.ranks.value_or(usual_ranks); },
+      arguments, [&] { return given.options.ranks.value_or(usual_ranks); },
       [&](Team& team) -> int {
-        const FuzzSummary summary = fuzz_on_team(team, path, arguments.options, arguments.fuzz);
+        const FuzzSummary summary = fuzz_on_team(team, given.options, given.device, given.timeout_seconds);
         return team.leads() ? print_summary(summary, arguments.json) : exit_success;
       });
+}
+
+std::vector<Flag> fuzz_flags(FuzzArguments& given) {
+  FuzzOptions& options = given.options;
+  const Flag runs{"--runs", "N", "How many cases to try (default 1000)",
+                  [&](const std::string& value) { options.budget.runs = whole_number("--runs", value, 1); }};
+  const Flag only{"--case", "N", "Try only this one of the seed's cases",
+                  [&](const std::string& value) { options.only_case = whole_number("--case", value, 0); }};
+  const Flag ranks{"--ranks", "N", "Give every case so many ranks, from 2 to 64",
+                   [&](const std::string& value) {
+                     constexpr std::uint64_t most = 64;
+                     const std::uint64_t count = whole_number("--ranks", value, 2);
+                     if (count > most) throw InputError("--ranks can be 64 at most");
+                     options.ranks = count;
+                   }};
+  Flag seed = seed_flag(options.seed);
+  seed.help = "Decides the cases (default 0)";
+  Flag budget = budget_flag(options.budget);
+  budget.help = "How long to go on: 50000 runs, or 30s, 5m, 2h";
+  Flag shrink = shrink_flag(options.shrink_path);
+  shrink.help = "Write a failing case here, and not to the cache";
+  const Flag real = switch_flag("--real", "Run the cases on real MPI ranks (default 4)", given.is_real);
+  return {seed,
+          runs,
+          budget,
+          only,
+          ranks,
+          threads_flag(given.threads),
+          set_flag(options.read),
+          shrink,
+          real,
+          device_flag(given.device),
+          timeout_flag(given.timeout_seconds)};
 }
 
 }  // namespace
 
 Command fuzz_command() {
-  using Value = const std::string&;
-  const Flag runs{"--runs", "N", "How many cases to try (default 1000)",
-                  [](Arguments& arguments, Value value) {
-                    arguments.options.budget.runs = whole_number("--runs", value, 1);
-                  }};
-  const Flag only{
-      "--case", "N", "Try only this one of the seed's cases",
-      [](Arguments& arguments, Value value) { arguments.fuzz.only_case = whole_number("--case", value, 0); }};
-  const Flag ranks{"--ranks", "N", "Give every case so many ranks, from 2 to 64",
-                   [](Arguments& arguments, Value value) {
-                     constexpr std::uint64_t most = 64;
-                     const std::uint64_t count = whole_number("--ranks", value, 2);
-                     if (count > most) throw InputError("--ranks can be 64 at most");
-                     arguments.fuzz.ranks = count;
-                   }};
-  Flag seed = seed_flag();
-  seed.help = "Decides the cases (default 0)";
-  Flag budget = budget_flag();
-  budget.help = "How long to go on: 50000 runs, or 30s, 5m, 2h";
-  Flag shrink = shrink_flag();
-  shrink.help = "Write a failing case here, and not to the cache";
+  const auto given = std::make_shared<FuzzArguments>();
   return {.name = "fuzz",
           .summary = "Test properties on generated jobs, or on variants of your own graph",
           .examples = R"(  rehearse fuzz --seed 7 --runs 5000
@@ -69,10 +89,8 @@ Command fuzz_command() {
   rehearse fuzz --real --ranks 4)",
           .path_name = "[FILE]",
           .path_help = "A graph whose placements, layouts and sizes are to be varied",
-          .flags = with_limits({json_flag(), seed, runs, budget, only, ranks, threads_flag(), set_flag(),
-                                shrink, real_flag("Run the cases on real MPI ranks (default 4)"),
-                                device_flag(), timeout_flag()}),
-          .run = run_fuzz};
+          .flags = with_limits(given->options.read.limits, fuzz_flags(*given)),
+          .run = [given](const Arguments& arguments) { return run_fuzz(*given, arguments); }};
 }
 
 }  // namespace rehearse::detail

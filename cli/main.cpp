@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <array>
 
+#include "cli/destinations.h"
 #include "cli/output.h"
 #include "cli/parse.h"
-#include "cli/pictures.h"
 #include "cli/quiet_start.h"
 #include "cli/rank.h"
 
@@ -13,20 +13,13 @@ int main(int count, char** words) {
   Arguments arguments{.words = {words + 1, words + count}};
   const bool wants_json = std::ranges::count(arguments.words, "--json") > 0;
   try {
-    const std::array commands{with_pictures(check_command()),
-                              with_pictures(sim_command()),
-                              with_pictures(run_command()),
-                              with_pictures(replay_command()),
-                              compile_command(),
-                              test_command(),
-                              fuzz_command(),
-                              mine_command(),
-                              with_pictures(capture_command()),
-                              with_pictures(diagnose_command()),
-                              calibrate_command()};
+    const std::array commands{check_command(),   sim_command(),      run_command(),      replay_command(),
+                              compile_command(), test_command(),     fuzz_command(),     mine_command(),
+                              capture_command(), diagnose_command(), calibrate_command()};
     const Command* command = parse(commands, arguments);
     if (!command) return exit_success;
-    prepare_pictures(*command, arguments);
+    FileLedger ledger;
+    reserve_outputs(*command, arguments, ledger);
     return command->run(arguments);
   } catch (const std::exception& error) {
     if (is_rank_of_a_run(arguments)) return fail_as_rank(wants_json);

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <memory>
+
 #include "base/error.h"
 #include "cli/flags.h"
 #include "cli/output.h"
@@ -10,45 +12,48 @@
 namespace rehearse::detail {
 namespace {
 
-int mine_and_print(const Arguments& arguments) {
-  if (arguments.out_path.value_or("").empty()) throw InputError("`mine` needs --out DIR");
-  const MiningSummary summary =
-      mine(arguments.paths[0], arguments.out_path.value_or(""), arguments.mining, arguments.options.read);
+struct MineArguments {
+  MiningOptions options;
+  ReadOptions read;
+  std::optional<std::string> folder;
+};
+
+int mine_and_print(const MineArguments& given, const Arguments& arguments) {
+  if (!given.folder) throw InputError("`mine` needs --out DIR");
+  const MiningSummary summary = mine(arguments.paths[0], *given.folder, given.options, given.read);
   print(arguments.json ? as_json(summary) : as_text(summary, paint_for(stdout)));
   return exit_success;
 }
 
-Flag length_flag(const char* name, std::string_view help, std::uint32_t MiningOptions::*member,
-                 std::uint64_t most) {
-  return {name, "N", fmt::format("{} (default {})", help, MiningOptions{}.*member),
-          [=](Arguments& arguments, const std::string& value) {
+Flag length_flag(const char* name, std::string_view help, std::uint32_t& length, std::uint64_t most) {
+  return {name, "N", fmt::format("{} (default {})", help, length),
+          [name, most, &length](const std::string& value) {
             const std::uint64_t number = whole_number(name, value, 2);
             if (number > most) throw InputError(fmt::format("{} can be {} at most", name, most));
-            arguments.mining.*member = static_cast<std::uint32_t>(number);
+            length = static_cast<std::uint32_t>(number);
           }};
 }
 
 }  // namespace
 
 Command mine_command() {
-  const Flag out{"--out", "DIR", "Write DIR/subgraph_<hash>_<count>/scenario.yaml",
-                 [](Arguments& arguments, const std::string& value) { arguments.out_path = value; }};
-  Flag set = set_flag();
+  const auto given = std::make_shared<MineArguments>();
+  auto& [options, read, folder] = *given;
+  Flag set = set_flag(read);
   set.help = "Give a symbolic size (repeatable)";
+  const std::vector flags{
+      output_flag("--out", "DIR", "Write DIR/subgraph_<hash>_<count>/scenario.yaml", folder, std::nullopt),
+      set, length_flag("--window", "The most that one fold joins", options.window, 1024),
+      length_flag("--min-length", "The fewest operators in a subgraph", options.min_length, 16384),
+      length_flag("--max-length", "The most operators in a subgraph", options.max_length, 16384)};
   return {.name = "mine",
           .summary = "Write the subgraphs that recur in models as scenarios",
           .examples = R"(  rehearse mine model.onnx --out blocks
   rehearse mine samples --out blocks --min-length 4 --max-length 15)",
           .path_name = "PATH",
           .path_help = "An ONNX model, a GraphNet sample, or a folder of them",
-          .flags = with_limits(
-              {json_flag(), out, set,
-               length_flag("--window", "The most that one fold joins", &MiningOptions::window, 1024),
-               length_flag("--min-length", "The fewest operators in a subgraph", &MiningOptions::min_length,
-                           16384),
-               length_flag("--max-length", "The most operators in a subgraph", &MiningOptions::max_length,
-                           16384)}),
-          .run = mine_and_print};
+          .flags = with_limits(read.limits, flags),
+          .run = [given](const Arguments& arguments) { return mine_and_print(*given, arguments); }};
 }
 
 }  // namespace rehearse::detail

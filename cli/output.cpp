@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/time_limit.h"
 #include "exec/supervisor/launcher.h"
 #include "report/json.h"
 #include "report/text.h"
@@ -68,6 +69,7 @@ int print_error(const std::exception& error, bool as_json) {
             : InputError(dynamic_cast<const std::bad_alloc*>(&error) ? "out of memory" : error.what());
   std::fputs(as_text(shown, paint_for(stderr)).c_str(), stderr);
   if (as_json) std::fputs(error_as_json(shown.cause(), shown.place()).c_str(), stdout);
+  if (dynamic_cast<const OutOfTime*>(&error)) return exit_inconclusive;
   return input ? exit_bad_input : exit_machine;
 }
 

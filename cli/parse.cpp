@@ -29,15 +29,17 @@ void declare(CLI::App& app, const Command& command, Arguments& arguments) {
     CLI::Option* paths = subcommand->add_option(path_name, arguments.paths, command.path_help)->type_name("");
     if (!command.path_name.ends_with("...")) paths->expected(1)->allow_extra_args(false);
   }
+  subcommand->add_flag_callback(
+      "--json", [&] { arguments.json = true; }, "Print one JSON object and nothing else");
   for (const Flag& flag : command.flags) {
     const auto apply = [&](const CLI::results_t& values) {
-      for (const std::string& value : values) flag.apply(arguments, value);
+      for (const std::string& value : values) flag.apply(value);
       return true;
     };
     CLI::Option* option =
         flag.value_name.empty()
             ? subcommand->add_flag_callback(
-                  flag.name, [&] { flag.apply(arguments, ""); }, flag.help)
+                  flag.name, [&] { flag.apply(""); }, flag.help)
             : subcommand->add_option(flag.name, apply, flag.help)->type_name(flag.value_name)->take_all();
     option->group(flag.group);
   }
@@ -50,8 +52,7 @@ void refuse_extras(const Command& command, const std::vector<std::string>& extra
       throw InputError(fmt::format("`{}` takes no file, but {} follows it", command.name, ticked(extra)));
     if (!extra.starts_with('-'))
       throw InputError(fmt::format("`{}` takes one file, but {} follows it", command.name, ticked(extra)));
-    std::vector<std::string_view> known;
-    known.reserve(command.flags.size());
+    std::vector<std::string_view> known{"--json"};
     for (const Flag& flag : command.flags) known.emplace_back(flag.name);
     const std::string name = extra.substr(0, extra.find('='));
     throw InputError(

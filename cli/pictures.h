@@ -1,18 +1,29 @@
 #pragma once
 
+#include <optional>
+#include <string>
+#include <vector>
+
 #include "checker/result.h"
 #include "cli/command.h"
+#include "commands/options.h"
 
 namespace rehearse::detail {
 
-// Adds `--report`, `--perfetto` and `--timeline`.
-Command with_pictures(Command command);
+struct PictureOptions {
+  std::optional<std::string> report_path;
+  std::optional<std::string> perfetto_path;
+  bool timeline = false;
+  bool is_sweep = false;  // It has many runs, and its table says more than the timeline of one.
+};
 
-// Asks the job for a timeline if one will be shown. Throws `InputError` now for a file that could not be
-// written after a long job.
-void prepare_pictures(const Command& command, Arguments& arguments);
+// These flags, and then `--report`, `--perfetto` and `--timeline`.
+std::vector<Flag> with_pictures(PictureOptions& pictures, std::vector<Flag> flags);
+
+// Asks the job for a timeline if one will be shown.
+DrawOptions drawing_for(const PictureOptions& pictures, const Arguments& arguments);
 
 // Writes the pictures that were asked for, and prints the result. Returns the exit status.
-int present(const Result& result, const Arguments& arguments);
+int present(const Result& result, const PictureOptions& pictures, const Arguments& arguments);
 
 }  // namespace rehearse::detail

@@ -37,11 +37,12 @@ int on_ranks_printing(const Arguments& arguments, const std::function<std::uint3
   return launch_ranks(processes(), arguments.words);
 }
 
-int on_ranks(const Arguments& arguments, const std::function<std::uint32_t()>& processes,
+int on_ranks(const Arguments& arguments, const PictureOptions& pictures,
+             const std::function<std::uint32_t()>& processes,
              const std::function<std::optional<Result>(Team&)>& work) {
   return on_ranks_printing(arguments, processes, [&](Team& team) -> int {
     const std::optional<Result> result = work(team);
-    return result ? present(*result, arguments) : exit_success;
+    return result ? present(*result, pictures, arguments) : exit_success;
   });
 }
 

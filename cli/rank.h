@@ -5,13 +5,15 @@
 
 #include "checker/result.h"
 #include "cli/command.h"
+#include "cli/pictures.h"
 #include "exec/supervisor/team.h"
 
 namespace rehearse::detail {
 
 // Does this process's share of a real run or, if it is no rank, starts the same command as so many ranks.
 // Rank 0 prints the result or the first error, and every rank then exits with the same status.
-int on_ranks(const Arguments& arguments, const std::function<std::uint32_t()>& processes,
+int on_ranks(const Arguments& arguments, const PictureOptions& pictures,
+             const std::function<std::uint32_t()>& processes,
              const std::function<std::optional<Result>(Team&)>& work);
 // The same for work that prints for itself. Only the leader's status counts.
 int on_ranks_printing(const Arguments& arguments, const std::function<std::uint32_t()>& processes,

@@ -1,5 +1,7 @@
 #include "commands/replay.h"
 
+#include <memory>
+
 #include "cli/flags.h"
 #include "cli/output.h"
 #include "cli/pictures.h"
@@ -8,64 +10,92 @@
 #include "commands/drawing.h"
 #include "commands/run.h"
 #include "commands/shrink.h"
-#include "commands/traces.h"
 #include "report/snapshot.h"
 
 namespace rehearse::detail {
 namespace {
 
-int replay_for_real(const Arguments& arguments) {
+struct ReplayArguments {
+  Limits limits;
+  PictureOptions pictures;
+  bool is_real = false;
+  // In the simulator.
+  bool steps = false;
+  std::optional<std::string> until;
+  std::vector<Rank> ranks;
+  std::optional<std::string> shrink_path;
+  // On real ranks.
+  ExecutionOptions execution;
+  Limit processes = usual_process_limit;
+};
+
+int replay_for_real(ReplayArguments& given, const Arguments& arguments) {
   const std::string& path = arguments.paths[0];
-  if (arguments.replay.steps || arguments.replay.until || arguments.options.shrink_path)
+  if (given.steps || given.until || given.shrink_path)
     throw InputError("--real cannot go with --step, --until or --shrink");
-  const auto prepare = [&] { return prepare_forced_run(path, arguments.options); };
+  given.execution.draw = drawing_for(given.pictures, arguments);
+  const auto prepare = [&] { return prepare_forced_run(path, given.limits); };
   return on_ranks(
-      arguments, [&] { return processes_for(prepare(), path, arguments.options); },
-      [&](Team& team) { return run_on_team(team, prepare(), path, arguments.options); });
+      arguments, given.pictures, [&] { return processes_for(prepare(), path, given.processes); },
+      [&](Team& team) { return run_on_team(team, prepare(), path, given.execution, given.limits); });
 }
 
-int replay(const Arguments& arguments) {
-  if (arguments.is_real) return replay_for_real(arguments);
-  const auto& [steps, until, ranks] = arguments.replay;
-  const JobOptions& options = arguments.options;
-  if (options.trace_path)
-    throw InputError("--trace needs --real, since a replay is the run that it was given");
-  require_different_files(arguments.paths[0], options.shrink_path);
-  const Trace trace = read_trace(arguments.paths[0], options.read.limits);
-  Result result = replay_trace(trace, options.read.limits);
-  draw_record(trace, options, result);
-  if (options.shrink_path) shrink_to_file(*trace.job, trace.model, options, result);
-  if (!steps && !until) return present(result, arguments);
-
-  const Playback playback(trace, options.read.limits);
-  const std::size_t event = until ? playback.find(*until) : 0;
-  if (until) result.snapshot = std::make_shared<const Snapshot>(playback.after(event, ranks));
-  if (arguments.json) {
-    for (std::size_t next = event + 1; steps && next <= playback.size(); ++next)
+// As JSON, what was asked for goes into the result. As text, it is printed before that.
+void look_into(const Trace& trace, const ReplayArguments& given, bool json, Result& result) {
+  const Playback playback(trace, given.limits);
+  const std::size_t event = given.until ? playback.find(*given.until) : 0;
+  if (given.until) result.snapshot = std::make_shared<const Snapshot>(playback.after(event, given.ranks));
+  if (json) {
+    for (std::size_t next = event + 1; given.steps && next <= playback.size(); ++next)
       result.events.push_back(playback.text_of(next));
-    return present(result, arguments);
+    return;
   }
-  if (until) print(as_text(*result.snapshot, paint_for(stdout)));
-  if (steps) step_through(playback, event, ranks);
+  if (given.until) print(as_text(*result.snapshot, paint_for(stdout)));
+  if (given.steps) step_through(playback, event, given.ranks);
   print("\n");
-  return present(result, arguments);
+}
+
+int replay_and_print(ReplayArguments& given, const Arguments& arguments) {
+  if (given.is_real) return replay_for_real(given, arguments);
+  if (given.execution.trace.path)
+    throw InputError("--trace needs --real, since a replay is the run that it was given");
+  if (given.execution.fetches.folder) throw InputError("--out needs --real, since a replay fetches nothing");
+  const Trace trace = read_trace(arguments.paths[0], given.limits);
+  Result result = replay_trace(trace, given.limits);
+  draw_record(trace, 0, drawing_for(given.pictures, arguments), result);
+  if (given.shrink_path) shrink_to_file(*trace.job, trace.model, given.limits, *given.shrink_path, result);
+  if (given.steps || given.until) look_into(trace, given, arguments.json, result);
+  return present(result, given.pictures, arguments);
+}
+
+std::vector<Flag> replay_flags(ReplayArguments& given) {
+  const Flag step = switch_flag(
+      "--step", "Go through the events one at a time, or list them if\nstandard input is empty", given.steps);
+  const Flag until{
+      "--until", "EVENT",
+      "Show each rank's queues and buffers after this event:\nits number, words from its text, or `end`",
+      [&](const std::string& value) { given.until = value; }};
+  const Flag rank{"--rank", "N", "Show only this rank (repeatable)", [&](const std::string& value) {
+                    given.ranks.push_back(
+                        id_at<Rank>(std::min<std::uint64_t>(whole_number("--rank", value, 0), unbounded)));
+                  }};
+  const Flag real = switch_flag("--real", "Force the same order on real MPI ranks", given.is_real);
+  return {step,
+          until,
+          rank,
+          shrink_flag(given.shrink_path),
+          real,
+          timeout_flag(given.execution.timeout_seconds),
+          out_flag(given.execution.fetches),
+          trace_flag(given.execution.trace)};
 }
 
 }  // namespace
 
 Command replay_command() {
-  const Flag step{"--step", "",
-                  "Go through the events one at a time, or list them if\nstandard input is empty",
-                  [](Arguments& arguments, const std::string&) { arguments.replay.steps = true; }};
-  const Flag until{
-      "--until", "EVENT",
-      "Show each rank's queues and buffers after this event:\nits number, words from its text, or `end`",
-      [](Arguments& arguments, const std::string& value) { arguments.replay.until = value; }};
-  const Flag rank{"--rank", "N", "Show only this rank (repeatable)",
-                  [](Arguments& arguments, const std::string& value) {
-                    arguments.replay.ranks.push_back(
-                        id_at<Rank>(std::min<std::uint64_t>(whole_number("--rank", value, 0), unbounded)));
-                  }};
+  const auto given = std::make_shared<ReplayArguments>();
+  std::vector<Flag> flags = with_limits(given->limits, with_pictures(given->pictures, replay_flags(*given)));
+  flags.push_back(limit_flag(given->processes));
   return {.name = "replay",
           .summary = "Repeat a saved run from its trace alone, in the simulator or on real ranks",
           .examples = R"(  rehearse replay exchange.trace
@@ -74,10 +104,8 @@ Command replay_command() {
   rehearse replay race.trace --real)",
           .path_name = "TRACE",
           .path_help = "A trace that check, sim or run saved",
-          .flags = with_limits({json_flag(), step, until, rank, shrink_flag(),
-                                real_flag("Force the same order on real MPI ranks"), timeout_flag(),
-                                out_flag(), trace_flag(), processes_flag()}),
-          .run = replay};
+          .flags = std::move(flags),
+          .run = [given](const Arguments& arguments) { return replay_and_print(*given, arguments); }};
 }
 
 }  // namespace rehearse::detail

@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "checker/properties/hang.h"
 #include "commands/check.h"
-#include "commands/traces.h"
 #include "exec/supervisor/installation.h"
 #include "exec/supervisor/launcher.h"
 #include "formats/scenario/scenario.h"
@@ -66,18 +65,15 @@ void speak_of_torch(Finding& finding) {
 
 }  // namespace
 
-Result capture_script(std::span<const std::string> command, const CaptureOptions& capture,
-                      const JobOptions& options) {
-  if (capture.ranks > options.run.processes.most) throw InputError(options.run.processes.refusal("-n"));
-  read_file(command[0], options.read.limits.file_bytes);
-  require_different_files(command[0], capture.recording_path);
-  require_different_files(command[0], options.trace_path);
-  const Recording recording = record_script(command, capture, options.read.limits.file_bytes);
+Result capture_script(std::span<const std::string> command, const CaptureOptions& capture) {
+  if (capture.ranks > capture.processes.most) throw InputError(capture.processes.refusal("-n"));
+  read_file(command[0], capture.read.limits.file_bytes);
+  const Recording recording = record_script(command, capture, capture.read.limits.file_bytes);
   if (capture.recording_path) write_file(*capture.recording_path, recording.scenario, FileKind::recording);
 
   const auto source =
       std::make_shared<const Source>(capture.recording_path.value_or("recording.yaml"), recording.scenario);
-  Result result = check_scenario(read_scenario(source, options.read), options);
+  Result result = check_scenario(read_scenario(source, capture.read), capture.proof, capture.read.limits);
   // A rank that was only slow might yet have made the call that the others wait for.
   if (recording.ending == "stopped")
     std::erase_if(result.findings,

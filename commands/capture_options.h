@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "commands/check.h"
+
 namespace rehearse::detail {
 
 struct CaptureOptions {
@@ -11,6 +13,9 @@ struct CaptureOptions {
   std::string python = "python3";
   double timeout_seconds = 60;
   std::optional<std::string> recording_path;
+  Limit processes = usual_process_limit;
+  ReadOptions read;
+  ProofOptions proof;
 };
 
 }  // namespace rehearse::detail

@@ -1,5 +1,6 @@
 #include "commands/check.h"
 
+#include "base/time_limit.h"
 #include "checker/edges.h"
 #include "checker/fault_costs.h"
 #include "commands/caching.h"
@@ -7,48 +8,76 @@
 #include "commands/host_data.h"
 #include "commands/open.h"
 #include "commands/shrink.h"
-#include "commands/sweep.h"
 #include "commands/traces.h"
 
 namespace rehearse::detail {
+namespace {
 
-CheckOptions check_options_of(const Scenario& scenario, const JobOptions& options) {
-  return {.assumptions = assumptions_of(scenario, options),
-          .budget = options.budget,
-          .limits = options.read.limits,
-          .threads = options.threads,
-          .progress = options.progress};
+// The check's own clock starts later than that of the whole budget.
+SearchOptions with_time_left(SearchOptions search) {
+  if (const TimeLimit::Deadline deadline = TimeLimit::deadline())
+    search.budget.seconds = std::chrono::duration<double>(*deadline - TimeLimit::Clock::now()).count();
+  return search;
 }
 
-Result check_file(const std::string& path, const JobOptions& options) {
-  require_different_files(path, options.trace_path);
-  require_different_files(path, options.shrink_path);
-  JobOptions fed = options;
-  fed.read = with_feeds(options);
-  return swept(fed, [&](const JobOptions& own) {
-    Result result = with_plan_cache(own, [&](const JobOptions& cached) {
-      return check_scenario(open_scenario(path, cached.read), cached);
-    });
-    if (!own.run.feeds.empty())
-      result.notes.emplace_back(
-          "here --feed only decides a model's shapes; `sim` and `run` compute with its values");
-    if (own.shrink_path) shrink_file(path, own, result);
-    return result;
-  });
-}
-
-Result check_scenario(const Scenario& scenario, const JobOptions& options) {
-  auto [result, example] =
-      (options.edges ? check_edges : check)(scenario, check_options_of(scenario, options));
+Result check_in_time(const Scenario& scenario, const ProofOptions& options, const Limits& limits) {
+  auto [result, example] = (options.edges ? check_edges : check)(
+      scenario, check_options_of(scenario, with_time_left(options.search), limits));
   note_faults_of_timing(example.job->plan, result);
-  draw_example(example, options, result);
-  if (options.saves_trace && needs_trace(result, options.trace_path)) {
+  draw_example(example, options.draw, result);
+  if (needs_trace(result, options.trace)) {
     const auto [model, gravity] = example.assumption;
     save_trace({example.job, model, gravity, std::move(example.journals),
                 example.has_numbers ? std::optional(TraceInputs{}) : std::nullopt},
-               options.trace_path, result);
+               options.trace.path, result);
   }
   return std::move(result);
+}
+
+}  // namespace
+
+CheckOptions check_options_of(const Scenario& scenario, const SearchOptions& search, const Limits& limits) {
+  return {.assumptions = assumptions_of(scenario, search.assume, search.strict),
+          .budget = search.budget,
+          .limits = limits,
+          .threads = search.threads,
+          .progress = search.progress};
+}
+
+Result check_file(const std::string& path, const CheckFileOptions& options) {
+  const Feeds shapes{options.shapes};
+  return swept(options.sweeps, with_feeds(options.read, shapes),
+               [&](const ReadOptions& read, bool has_failed) {
+                 ProofOptions proof = options.proof;
+                 proof.trace.is_saved = proof.trace.is_saved && !has_failed;
+                 Result result = with_plan_cache(options.graph_file, read, [&](const ReadOptions& cached) {
+                   return open_and_check([&] { return open_scenario(path, cached); }, proof, read.limits);
+                 });
+                 if (!shapes.files.empty())
+                   result.notes.emplace_back(
+                       "here --feed only decides a model's shapes; `sim` and `run` compute with its values");
+                 if (options.shrink_path && !has_failed)
+                   shrink_file(path, read, proof.search, *options.shrink_path, result);
+                 return result;
+               });
+}
+
+Result check_scenario(const Scenario& scenario, const ProofOptions& options, const Limits& limits) {
+  return open_and_check([&] { return scenario; }, options, limits);
+}
+
+Result open_and_check(const std::function<Scenario()>& open, const ProofOptions& options,
+                      const Limits& limits) {
+  const TimeLimit time_limit(options.search.budget.seconds);
+  Result unfinished{.verdict = Verdict::inconclusive, .checked = {.pick_combinations = 0, .search = {}}};
+  try {
+    const Scenario scenario = open();
+    unfinished.checked.backend = scenario.backend;
+    return check_in_time(scenario, options, limits);
+  } catch (const OutOfTime& error) {
+    unfinished.notes.emplace_back(error.what());
+    return unfinished;
+  }
 }
 
 }  // namespace rehearse::detail

@@ -1,15 +1,38 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "checker/check.h"
 #include "commands/options.h"
+#include "commands/sweep.h"
 
 namespace rehearse::detail {
 
-CheckOptions check_options_of(const Scenario& scenario, const JobOptions& options);
+struct ProofOptions {
+  SearchOptions search;
+  bool edges = false;
+  TraceOptions trace;
+  DrawOptions draw;
+};
 
-Result check_file(const std::string& path, const JobOptions& options);
-Result check_scenario(const Scenario& scenario, const JobOptions& options);
+struct CheckFileOptions {
+  ReadOptions read;
+  GraphFile graph_file;
+  FeedFiles shapes;  // Only to decide a model's shapes.
+  std::vector<Sweep> sweeps;
+  ProofOptions proof;
+  std::optional<std::string> shrink_path;
+};
+
+CheckOptions check_options_of(const Scenario& scenario, const SearchOptions& search, const Limits& limits);
+
+Result check_file(const std::string& path, const CheckFileOptions& options);
+Result check_scenario(const Scenario& scenario, const ProofOptions& options, const Limits& limits = {});
+// Reading a file may run its scripts, so a budget of time covers `open` too.
+Result open_and_check(const std::function<Scenario()>& open, const ProofOptions& options,
+                      const Limits& limits);
 
 }  // namespace rehearse::detail

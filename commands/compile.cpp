@@ -7,15 +7,12 @@
 
 namespace rehearse::detail {
 
-std::string compile_file(const std::string& path, const JobOptions& options, PlanFormat format) {
-  return compile_scenario(open_scenario(path, options.read), options, format);
-}
-
-std::string compile_scenario(const Scenario& scenario, const JobOptions& options, PlanFormat format) {
-  assumptions_of(scenario, options);  // Refuses a model that the backend lacks, as reading the text would.
-  const Job job = lower_with_seed(scenario, options.seed);
+std::string compile_scenario(const Scenario& scenario, const RunChoice& choice, PlanFormat format) {
+  assumptions_of(scenario,
+                 choice.assume);  // Refuses a model that the backend lacks, as reading the text would.
+  const Job job = lower_with_seed(scenario, choice.seed);
   if (format == PlanFormat::dot) return as_dot(job.plan);
-  return as_tasks_scenario(job, options.assume.empty() ? scenario.assume : options.assume);
+  return as_tasks_scenario(job, choice.assume.empty() ? scenario.assume : choice.assume);
 }
 
 }  // namespace rehearse::detail

@@ -10,8 +10,7 @@ namespace rehearse::detail {
 
 enum class PlanFormat : std::uint8_t { tasks, dot };
 
-// The text of the file's plan. The seed decides a program's picks.
-std::string compile_file(const std::string& path, const JobOptions& options, PlanFormat format);
-std::string compile_scenario(const Scenario& scenario, const JobOptions& options, PlanFormat format);
+// The text of the scenario's plan. The seed decides a program's picks.
+std::string compile_scenario(const Scenario& scenario, const RunChoice& choice, PlanFormat format);
 
 }  // namespace rehearse::detail

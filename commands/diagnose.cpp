@@ -5,11 +5,11 @@
 
 namespace rehearse::detail {
 
-Result diagnose_folder(const std::string& path, const dumps::Hints& hints, const JobOptions& options) {
-  const Limits& limits = options.read.limits;
+Result diagnose_folder(const std::string& path, const dumps::Hints& hints, const DiagnoseOptions& options) {
+  const Limits& limits = options.limits;
   const dumps::Folder folder = dumps::read_folder(path, limits, options.threads);
   Result result = dumps::diagnose(folder, hints, limits);
-  draw_logs(folder, hints, options, result);
+  draw_logs(folder, hints, limits, options.draw, result);
   return result;
 }
 

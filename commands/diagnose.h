@@ -8,7 +8,13 @@
 
 namespace rehearse::detail {
 
+struct DiagnoseOptions {
+  Limits limits;
+  std::uint32_t threads = core_count();
+  DrawOptions draw;
+};
+
 // Explains a hang from the Flight Recorder dumps in a folder.
-Result diagnose_folder(const std::string& path, const dumps::Hints& hints, const JobOptions& options);
+Result diagnose_folder(const std::string& path, const dumps::Hints& hints, const DiagnoseOptions& options);
 
 }  // namespace rehearse::detail

@@ -40,11 +40,11 @@ TimedRun timed_example(const Example& example, const PreparedPlan& prepared, con
 
 }  // namespace
 
-bool is_drawn(const Plan& plan, const JobOptions& options) {
-  return options.most_drawn_acts > 0 && acts_per_step(plan) * plan.steps <= options.most_drawn_acts;
+bool is_drawn(const Plan& plan, const DrawOptions& options) {
+  return options.most_acts > 0 && acts_per_step(plan) * plan.steps <= options.most_acts;
 }
 
-void draw_example(const Example& example, const JobOptions& options, Result& result) {
+void draw_example(const Example& example, const DrawOptions& options, Result& result) {
   const Job& job = *example.job;
   if (!is_drawn(job.plan, options)) return;
   const PreparedPlan prepared(job.plan);
@@ -57,31 +57,30 @@ void draw_example(const Example& example, const JobOptions& options, Result& res
          result);
 }
 
-void draw_simulation(const Job& job, const PreparedPlan& prepared, const Joins& joins,
-                     const JobOptions& options, Result& result) {
+void draw_simulation(const Job& job, const PreparedPlan& prepared, const Joins& joins, std::uint64_t seed,
+                     const DrawOptions& options, Result& result) {
   if (!is_drawn(job.plan, options)) return;
-  attach(timeline_of(job, prepared, joins, time_freely(job, prepared, joins, options.seed), result.findings),
-         fmt::format("The simulated run, under `{}` with seed {}.", name_of(joins.model()), options.seed),
-         result);
+  attach(timeline_of(job, prepared, joins, time_freely(job, prepared, joins, seed), result.findings),
+         fmt::format("The simulated run, under `{}` with seed {}.", name_of(joins.model()), seed), result);
 }
 
-void draw_record(const Trace& trace, const JobOptions& options, Result& result) {
+void draw_record(const Trace& trace, std::uint64_t seed, const DrawOptions& options, Result& result) {
   const Job& job = *trace.job;
   if (!is_drawn(job.plan, options)) return;
   const PreparedPlan prepared(job.plan);
   const Joins joins(prepared.pairing, trace.model, trace.buffers_at_will);
   const TimedRun timed =
-      time_as_recorded(job, prepared, joins, options.seed, replay(prepared, joins, trace.journals));
+      time_as_recorded(job, prepared, joins, seed, replay(prepared, joins, trace.journals));
   attach(timeline_of(job, prepared, joins, timed, result.findings),
          "Each rank's order of events is as recorded. The times are simulated from costs, not measured.",
          result);
 }
 
-void draw_logs(const dumps::Folder& folder, const dumps::Hints& hints, const JobOptions& options,
-               Result& result) {
-  if (options.most_drawn_acts == 0 || result.checked.tasks > options.most_drawn_acts) return;
+void draw_logs(const dumps::Folder& folder, const dumps::Hints& hints, const Limits& limits,
+               const DrawOptions& options, Result& result) {
+  if (options.most_acts == 0 || result.checked.tasks > options.most_acts) return;
   attach(
-      timeline_of(dumps::Logs(folder.dumps, hints, options.read.limits.ranks), result.findings),
+      timeline_of(dumps::Logs(folder.dumps, hints, limits.ranks), result.findings),
       "Each rank's calls stand in the order of its log, not by time. Logs tell nothing of memory, feeds or "
       "fetches.",
       result);

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "base/files.h"
+#include "base/time_limit.h"
 #include "checker/search/hang_search.h"
 #include "checker/search/picks.h"
 #include "commands/open.h"
@@ -27,7 +28,8 @@ struct Family {
 };
 
 // A variant is written as its compiled plan, which carries its graph.
-Family variants_of(const std::string& path, const JobOptions& options) {
+Family variants_of(const std::string& path, const FuzzOptions& options) {
+  const TimeLimit time_limit(options.budget.seconds);
   const auto job = std::make_shared<const Job>(lower_with_seed(open_scenario(path, options.read), 0));
   if (job->reference.proof() != ValueProof::slices)
     throw InputError(fmt::format("{}: `fuzz` varies a logical graph, and this file has none", path));
@@ -46,9 +48,8 @@ Family variants_of(const std::string& path, const JobOptions& options) {
           }};
 }
 
-std::vector<Family> families_for(const std::optional<std::string>& path, const JobOptions& options,
-                                 bool is_real) {
-  if (path) return {variants_of(*path, options)};
+std::vector<Family> families_for(const FuzzOptions& options, bool is_real) {
+  if (options.path) return {variants_of(*options.path, options)};
   std::vector<Family> families{
       {"graph", graph_case}, {"program", program_case}, {"graph", graph_case}, {"wiring", wiring_case}};
   if (!is_real) families.insert(families.end(), {{"program", program_case}, {"schedule", schedule_case}});
@@ -80,7 +81,7 @@ std::optional<Breach> first_breach_of_files(const Scenario& scenario, std::uint6
 }
 
 std::optional<Breach> try_recipe(const Family& family, const Recipe& recipe, const CaseOptions& wanted,
-                                 std::uint64_t seed, const JobOptions& options, Tally& tally,
+                                 std::uint64_t seed, const FuzzOptions& options, Tally& tally,
                                  Case& made) try {
   made = family.make(recipe, wanted);
   const Scenario scenario = read_case(made, options.read);
@@ -91,7 +92,7 @@ std::optional<Breach> try_recipe(const Family& family, const Recipe& recipe, con
 }
 
 FuzzSummary::Failure failure_of(std::uint64_t number, const Breach& breach, const Case& made,
-                                const JobOptions& options) {
+                                const FuzzOptions& options) {
   FuzzSummary::Failure failure{number, breach.property, breach.message, made.text};
   if (options.shrink_path) {
     // The heading lets a later run know the file as its own. A schedule has no place for one.
@@ -110,10 +111,11 @@ FuzzSummary::Failure failure_of(std::uint64_t number, const Breach& breach, cons
 // The numbers of the cases that are still to be tried.
 class Countdown {
  public:
-  Countdown(const SearchBudget& budget, const FuzzOptions& fuzzing) : next_(fuzzing.only_case.value_or(0)) {
+  explicit Countdown(const FuzzOptions& options) : next_(options.only_case.value_or(0)) {
+    const SearchBudget& budget = options.budget;
     constexpr std::uint64_t usual_runs = 1000;
     left_.runs =
-        fuzzing.only_case ? 1 : budget.runs.value_or(budget.seconds ? Allowance::endless : usual_runs);
+        options.only_case ? 1 : budget.runs.value_or(budget.seconds ? Allowance::endless : usual_runs);
     if (budget.seconds)
       left_.deadline = Allowance::Clock::now() + std::chrono::duration_cast<Allowance::Clock::duration>(
                                                      std::chrono::duration<double>(*budget.seconds));
@@ -132,21 +134,21 @@ class Countdown {
 
 }  // namespace
 
-FuzzSummary fuzz(const std::optional<std::string>& path, const JobOptions& options,
-                 const FuzzOptions& fuzzing) {
+FuzzSummary fuzz(const FuzzOptions& options, std::uint32_t threads,
+                 const std::function<void(std::uint64_t runs)>& progress) {
   constexpr std::uint64_t cases_for_a_thread = 24;
-  const std::vector<Family> families = families_for(path, options, false);
+  const std::vector<Family> families = families_for(options, false);
   const auto try_case = [&](std::uint64_t number, const Recipe& recipe, Tally& tally, Case& made) {
-    return try_recipe(families[number % families.size()], recipe, {fuzzing.ranks}, mix(options.seed, number),
+    return try_recipe(families[number % families.size()], recipe, {options.ranks}, mix(options.seed, number),
                       options, tally, made);
   };
   FuzzSummary summary{.seed = options.seed};
-  Countdown countdown(options.budget, fuzzing);
+  Countdown countdown(options);
   for (std::vector<std::uint64_t> numbers;
-       !(numbers = countdown.take((path ? 1 : cases_for_a_thread) * options.threads)).empty();) {
+       !(numbers = countdown.take((options.path ? 1 : cases_for_a_thread) * threads)).empty();) {
     std::vector<Tally> tallies(numbers.size());
     std::vector<std::optional<Breach>> breaches(numbers.size());
-    in_parallel(numbers.size(), options.threads, [&](std::size_t i) {
+    in_parallel(numbers.size(), threads, [&](std::size_t i) {
       Case made;
       breaches[i] = try_case(numbers[i], recipe_for(mix(options.seed, numbers[i])), tallies[i], made);
     });
@@ -163,18 +165,20 @@ FuzzSummary fuzz(const std::optional<std::string>& path, const JobOptions& optio
       summary.failure = failure_of(numbers[i], breach, made, options);
       return summary;
     }
-    if (fuzzing.progress) fuzzing.progress(summary.runs());
+    if (progress) progress(summary.runs());
   }
   return summary;
 }
 
-FuzzSummary fuzz_on_team(Team& team, const std::optional<std::string>& path, const JobOptions& options,
-                         const FuzzOptions& fuzzing) {
+FuzzSummary fuzz_on_team(Team& team, const FuzzOptions& options, Device device, double timeout_seconds) {
   const char* property = "a right job equals eager on real ranks, in an order that the simulator accepts";
   if (team.size() < 2) throw InputError("`fuzz --real` needs 2 ranks or more");
-  const std::vector<Family> families = families_for(path, options, true);
+  const std::vector<Family> families = families_for(options, true);
   FuzzSummary summary{.seed = options.seed};
-  Countdown countdown(options.budget, fuzzing);
+  Countdown countdown(options);
+  const Limits& limits = options.read.limits;
+  const ExecutionOptions execution{
+      .device = device, .timeout_seconds = timeout_seconds, .trace = {.is_saved = false}};
   for (;; team.move_on()) {
     // The leader alone watches the clock and sees the results.
     if (team.leads()) {
@@ -185,13 +189,12 @@ FuzzSummary fuzz_on_team(Team& team, const std::optional<std::string>& path, con
     if (order.empty()) return summary;
     const std::uint64_t number = std::stoull(order);
     const Family& family = families[number % families.size()];
-    JobOptions own = options;
-    own.seed = mix(options.seed, number);
-    own.assume = {own.seed % 2 == 0 || own.run.device == Device::cuda ? Model::unbuffered : Model::buffered};
-    own.saves_trace = false;
-    const Case made = family.make(recipe_for(own.seed), {team.size(), true});
+    const std::uint64_t seed = mix(options.seed, number);
+    const Model model = seed % 2 == 0 || device == Device::cuda ? Model::unbuffered : Model::buffered;
+    const Case made = family.make(recipe_for(seed), {team.size(), true});
     const std::optional<Result> result =
-        run_on_team(team, prepare_run(read_case(made, own.read), own), "case " + order, own);
+        run_on_team(team, prepare_run(read_case(made, options.read), {{model}, seed}, {}, limits),
+                    "case " + order, execution, limits);
     if (!result) continue;
     ++summary.cases[family.name];
     ++summary.properties[property];

@@ -5,9 +5,10 @@
 #include <filesystem>
 #include <map>
 
+#include "base/error.h"
+#include "base/files.h"
 #include "base/hash.h"
 #include "checker/values/outputs.h"
-#include "commands/traces.h"
 #include "formats/models/onnx/onnx.h"
 #include "formats/npy.h"
 
@@ -28,18 +29,33 @@ std::string file_safe(std::string_view name) {
   return safe;
 }
 
+// Names the files of one rank's fetches.
+class FetchPaths {
+ public:
+  FetchPaths(const std::string& folder, const Plan& plan, Rank rank)
+      : folder_(folder), plan_(plan), rank_(rank) {}
+
+  std::string next(TaskId task, std::uint32_t step) {
+    std::string stem =
+        fmt::format("{}.rank{}.step{}", file_safe(name_fetched_by(plan_, rank_, task)), index(rank_), step);
+    if (const int use = ++uses_[stem]; use > 1) stem += fmt::format(".{}", use);
+    return fmt::format("{}/{}.npy", folder_, stem);
+  }
+
+ private:
+  const std::string& folder_;
+  const Plan& plan_;
+  Rank rank_;
+  std::map<std::string, int> uses_;
+};
+
 void write_fetch_files(const std::string& folder, const Plan& plan, const Fetches& fetches) {
   for (const Rank rank : fetches.ids()) {
     // By task rather than by time, so that repeated fetches of a name get the same numbers in every run.
     std::multimap<TaskId, const Fetched*> in_order;
     for (const Fetched& fetched : fetches[rank]) in_order.emplace(fetched.task, &fetched);
-    std::map<std::string, int> uses;
-    for (const auto& [task, fetched] : in_order) {
-      std::string stem = fmt::format("{}.rank{}.step{}", file_safe(name_fetched_by(plan, rank, task)),
-                                     index(rank), fetched->step);
-      if (const int use = ++uses[stem]; use > 1) stem += fmt::format(".{}", use);
-      write_npy(fmt::format("{}/{}.npy", folder, stem), fetched->value);
-    }
+    FetchPaths paths(folder, plan, rank);
+    for (const auto& [task, fetched] : in_order) write_npy(paths.next(task, fetched->step), fetched->value);
   }
 }
 
@@ -51,24 +67,35 @@ void make_folder(const std::string& folder) {
   if (error) throw InputError(fmt::format("{}: cannot make this folder: {}", folder, error.message()));
 }
 
-TraceInputs read_inputs(const JobOptions& options) {
-  TraceInputs inputs{options.seed, options.run.tensors};
-  for (const auto& [name, file] : options.run.feeds) {
-    require_different_files(file, options.trace_path);
-    inputs.given[name] =
-        (file.ends_with(".pb") ? read_onnx_tensor : read_npy)(file, options.read.limits.tensor_bytes);
-  }
-  return inputs;
+GivenTensors read_feeds(const Feeds& feeds, const Limits& limits) {
+  GivenTensors given = feeds.tensors;
+  for (const auto& [name, file] : feeds.files)
+    given[name] = (file.ends_with(".pb") ? read_onnx_tensor : read_npy)(file, limits.tensor_bytes);
+  return given;
 }
 
-ReadOptions with_feeds(const JobOptions& options) {
-  ReadOptions read = options.read;
-  read.feeds = [&options] { return read_inputs(options).given; };
+ReadOptions with_feeds(ReadOptions read, const Feeds& feeds) {
+  read.feeds = [&feeds, limits = read.limits] { return read_feeds(feeds, limits); };
   return read;
 }
 
-void deliver(const Plan& plan, const Fetches& fetches, const RunOptions& options) {
-  if (options.out_folder) write_fetch_files(*options.out_folder, plan, fetches);
+void prepare_delivery(const Plan& plan, const FetchOptions& options) {
+  if (!options.folder) return;
+  make_folder(*options.folder);
+  // Only a file that is there can be lost.
+  if (std::error_code unreadable; std::filesystem::is_empty(*options.folder, unreadable)) return;
+  for (const Rank rank : plan.ranks.ids()) {
+    FetchPaths paths(*options.folder, plan, rank);
+    for (const TaskId task : plan.ranks[rank].tasks.ids()) {
+      if (!plan.function_if<Fetch>(plan.ranks[rank].tasks[task])) continue;
+      for (std::uint32_t step = 0; step < plan.steps; ++step)
+        require_replaceable(paths.next(task, step), FileKind::tensor);
+    }
+  }
+}
+
+void deliver(const Plan& plan, const Fetches& fetches, const FetchOptions& options) {
+  if (options.folder) write_fetch_files(*options.folder, plan, fetches);
   if (options.on_fetches) options.on_fetches(plan, fetches);
 }
 

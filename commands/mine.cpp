@@ -86,6 +86,8 @@ class Miner {
       summary_.subgraphs.push_back(summary_of(pattern));
     }
     make_folder(summary_.folder);
+    for (const MinedSubgraph& subgraph : summary_.subgraphs)
+      require_replaceable(file_of(subgraph), FileKind::mined_scenario);
     for (const auto& [number, positions] : by_model) {
       const bool is_latest = number + 1 == summary_.models.size();
       const model::ImportedModel network =
@@ -130,9 +132,12 @@ class Miner {
             fmt::format("some subgraphs of {} have opaque kernels, because {}", path, *obstacle));
     }
     text += cutter.scenario_for(nodes);
-    const std::filesystem::path folder = std::filesystem::path(summary_.folder) / subgraph.folder();
-    make_folder(folder);
-    write_file(folder / "scenario.yaml", text, FileKind::mined_scenario);
+    make_folder(file_of(subgraph).parent_path());
+    write_file(file_of(subgraph), text, FileKind::mined_scenario);
+  }
+
+  std::filesystem::path file_of(const MinedSubgraph& subgraph) const {
+    return std::filesystem::path(summary_.folder) / subgraph.folder() / "scenario.yaml";
   }
 
   Limits limits_;

@@ -76,9 +76,10 @@ bool has_schedule_ending(const std::string& path) {
   return ending == ".csv" || ending == ".tsv";
 }
 
-std::vector<Assumption> assumptions_of(const Scenario& scenario, const JobOptions& options) {
-  const bool overridden = options.strict || !options.assume.empty();
-  return assumptions_for(scenario.backend, overridden ? options.assume : scenario.assume, options.strict,
+std::vector<Assumption> assumptions_of(const Scenario& scenario, const std::vector<Model>& assume,
+                                       bool strict) {
+  const bool overridden = strict || !assume.empty();
+  return assumptions_for(scenario.backend, overridden ? assume : scenario.assume, strict,
                          scenario.is_connected);
 }
 

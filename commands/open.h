@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "checker/models.h"
-#include "commands/options.h"
+#include "formats/read_options.h"
 #include "plan/job.h"
 
 namespace rehearse::detail {
@@ -15,6 +15,7 @@ bool has_scenario_ending(const std::string& path);
 bool has_schedule_ending(const std::string& path);
 
 // The options override the file. A single run follows the first of these.
-std::vector<Assumption> assumptions_of(const Scenario& scenario, const JobOptions& options);
+std::vector<Assumption> assumptions_of(const Scenario& scenario, const std::vector<Model>& assume,
+                                       bool strict = false);
 
 }  // namespace rehearse::detail

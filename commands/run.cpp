@@ -26,12 +26,12 @@
 namespace rehearse::detail {
 namespace {
 
-Seconds fault_unit(const RunOptions& options) {
+Seconds fault_unit(const ExecutionOptions& options) {
   constexpr Seconds usual{0.01};
   return options.time_unit_seconds > 0 ? Seconds(options.time_unit_seconds) : usual;
 }
 
-void note_delays(const Plan& plan, const RunOptions& options, Result& result) {
+void note_delays(const Plan& plan, const ExecutionOptions& options, Result& result) {
   for (const Fault& fault : plan.faults) {
     if (fault.halts()) continue;
     result.notes.push_back(fmt::format("{}, with {:g} s as the unit of time", text_of(plan, fault),
@@ -52,11 +52,12 @@ std::optional<ForcedOrder> forced_order(const Trace& trace, Rank rank) {
 }
 
 std::shared_ptr<Executor> executor_for(Team& team, const Trace& trace, const Inputs& inputs,
-                                       std::unique_ptr<Accelerator> device, const JobOptions& options) {
+                                       std::unique_ptr<Accelerator> device, const ExecutionOptions& options,
+                                       const Limits& limits) {
   const std::shared_ptr<const Plan> plan(trace.job, &trace.job->plan);
-  ExecutorOptions how{trace.model, Seconds(options.run.time_unit_seconds), fault_unit(options.run),
-                      options.seed, forced_order(trace, team.rank())};
-  const Limit& bytes = options.read.limits.tensor_bytes;
+  ExecutorOptions how{trace.model, Seconds(options.time_unit_seconds), fault_unit(options),
+                      trace.inputs.value().seed, forced_order(trace, team.rank())};
+  const Limit& bytes = limits.tensor_bytes;
   if (device) return device_executor(plan, std::move(device), inputs, bytes, how, team);
   return cpu_executor(plan, Memory(*plan, team.rank(), inputs, bytes), std::move(how), team.control());
 }
@@ -64,17 +65,18 @@ std::shared_ptr<Executor> executor_for(Team& team, const Trace& trace, const Inp
 // Replaying a run takes memory for each of its events. A long one that finished with the right numbers is
 // spared that: its steps all have the same dependencies, so a short simulated run shows what it would.
 std::optional<Result> pass_long_run(const Trace& trace, const EventFile& event_file,
-                                    const NumberJudge& numbers, const JobOptions& options) {
+                                    const NumberJudge& numbers, const ExecutionOptions& options,
+                                    const Limits& limits) {
   constexpr std::uint64_t most_replayed_events = 100'000;
   const Plan& plan = trace.job->plan;
   const bool is_long_and_whole = event_file.event_count() > most_replayed_events &&
                                  event_file.event_count() == 2 * acts_per_step(plan) * plan.steps;
-  if (!plan.repeats || !is_long_and_whole || !numbers.all_agree() || options.trace_path ||
-      is_drawn(plan, options))
+  if (!plan.repeats || !is_long_and_whole || !numbers.all_agree() || options.trace.path ||
+      is_drawn(plan, options.draw))
     return std::nullopt;
   const Scenario again{[&](const Picker&) { return *trace.job; }};
   const CheckOptions few_steps{
-      .assumptions = {{trace.model, trace.gravity}}, .limits = options.read.limits, .samples_numbers = false};
+      .assumptions = {{trace.model, trace.gravity}}, .limits = limits, .samples_numbers = false};
   if (check(again, few_steps).result.verdict != Verdict::proved) return std::nullopt;
   Result result{.verdict = Verdict::passed,
                 .checked = coverage_of(*trace.job, {trace.model}, Coverage::sampled),
@@ -99,53 +101,48 @@ void settle_gpu_run(Trace& trace, Model asked) {
 
 }  // namespace
 
-Trace prepare_run(const Scenario& scenario, const JobOptions& options) {
-  const auto [model, gravity] = assumptions_of(scenario, options).front();
-  Trace trace{std::make_shared<const Job>(lower_with_seed(scenario, options.seed)), model, gravity};
+Trace prepare_run(const Scenario& scenario, const RunChoice& choice, const Feeds& feeds,
+                  const Limits& limits) {
+  const auto [model, gravity] = assumptions_of(scenario, choice.assume).front();
+  Trace trace{std::make_shared<const Job>(lower_with_seed(scenario, choice.seed)), model, gravity};
   trace.journals = Journals(trace.job->plan.ranks.size());
-  require_within(trace.job->plan, options.read.limits.tasks);
-  if (const Limit& bytes = options.read.limits.tensor_bytes;
+  require_within(trace.job->plan, limits.tasks);
+  if (const Limit& bytes = limits.tensor_bytes;
       trace.job->reference.graph() && !model::variables_fit(*trace.job->reference.graph(), bytes))
     throw InputError(bytes.refusal("the sum of the weights"));
-  trace.inputs = read_inputs(options);
+  trace.inputs = TraceInputs{choice.seed, read_feeds(feeds, limits)};
   return trace;
 }
 
-Trace prepare_run(const std::string& path, const JobOptions& options) {
-  require_different_files(path, options.trace_path);
-  return prepare_run(open_scenario(path, with_feeds(options)), options);
-}
-
-Trace prepare_forced_run(const std::string& trace_path, const JobOptions& options) {
-  require_different_files(trace_path, options.trace_path);
-  Trace trace = read_trace(trace_path, options.read.limits);
-  replay_trace(trace, options.read.limits);  // Refuses an order that the rules do not allow.
+Trace prepare_forced_run(const std::string& trace_path, const Limits& limits) {
+  Trace trace = read_trace(trace_path, limits);
+  replay_trace(trace, limits);  // Refuses an order that the rules do not allow.
   if (!trace.inputs) trace.inputs.emplace();
   return trace;
 }
 
-std::uint32_t processes_for(const Trace& trace, const std::string& path, const JobOptions& options) {
+std::uint32_t processes_for(const Trace& trace, const std::string& path, const Limit& processes) {
   const std::size_t ranks = trace.job->plan.ranks.size();
-  if (ranks > options.run.processes.most) {
-    throw InputError(
-        fmt::format("{}: {}", path, options.run.processes.refusal("a run of " + counted(ranks, "rank"))));
+  if (ranks > processes.most) {
+    throw InputError(fmt::format("{}: {}", path, processes.refusal("a run of " + counted(ranks, "rank"))));
   }
   return static_cast<std::uint32_t>(ranks);
 }
 
 std::optional<Result> run_on_team(Team& team, Trace trace, const std::string& path,
-                                  const JobOptions& options) {
+                                  const ExecutionOptions& options, const Limits& limits) {
   const Plan& plan = trace.job->plan;
   if (plan.ranks.size() != team.size()) {
     throw InputError(fmt::format("{}: it is for {}, but was started as {}", path,
                                  counted(plan.ranks.size(), "rank"),
                                  counted(team.size(), "process", "processes")));
   }
-  if (team.leads() && options.run.out_folder) make_folder(*options.run.out_folder);
+  if (team.leads()) prepare_delivery(plan, options.fetches);
   const Inputs inputs(*trace.job, trace.inputs->seed, trace.inputs->given);
-  std::unique_ptr<Accelerator> gpu = options.run.device == Device::cuda ? open_accelerator() : nullptr;
+  std::unique_ptr<Accelerator> gpu = options.device == Device::cuda ? open_accelerator() : nullptr;
   const std::string gpu_name = gpu ? gpu->name() : "";
-  const std::shared_ptr<Executor> executor = executor_for(team, trace, inputs, std::move(gpu), options);
+  const std::shared_ptr<Executor> executor =
+      executor_for(team, trace, inputs, std::move(gpu), options, limits);
   const Model asked = trace.model;
   if (!gpu_name.empty()) std::tie(trace.model, trace.buffers_at_will) = std::pair(Model::buffered, true);
   trace.journals = Journals(team.size());
@@ -156,35 +153,36 @@ std::optional<Result> run_on_team(Team& team, Trace trace, const std::string& pa
 
   std::optional<EventFile> event_file;
   if (team.leads()) event_file.emplace(plan);
-  const std::string crash_log = team.leads() && options.saves_trace ? crash_log_path(options.trace_path) : "";
+  const std::string crash_log =
+      team.leads() && options.trace.is_saved ? crash_log_path(options.trace.path) : "";
   double seconds = 0;
-  execute(team, executor, {Seconds(options.run.timeout_seconds), crash_log, opening},
+  execute(team, executor,
+          {Seconds(options.timeout_seconds), crash_log, opening, options.trace.path.has_value()},
           [&](Rank rank, const Records& records) {
             event_file->add(rank, records);
             seconds = std::max(seconds, records.seconds);
           });
   if (!team.leads()) return std::nullopt;
 
-  NumberJudge numbers(*trace.job, inputs, options.read.limits.tensor_bytes);
+  NumberJudge numbers(*trace.job, inputs, limits.tensor_bytes);
   for (std::uint32_t step = 0; step < plan.steps; ++step) {
     const Fetches fetches = event_file->take_fetches(step);
     numbers.add(fetches);
-    deliver(plan, fetches, options.run);
+    deliver(plan, fetches, options.fetches);
   }
-  std::optional<Result> passed = pass_long_run(trace, *event_file, numbers, options);
+  std::optional<Result> passed = pass_long_run(trace, *event_file, numbers, options, limits);
   if (!passed) trace.journals = event_file->journals();
   if (!passed && !gpu_name.empty()) settle_gpu_run(trace, asked);
-  Result result = passed ? std::move(*passed) : replay_trace(trace, options.read.limits, &numbers);
+  Result result = passed ? std::move(*passed) : replay_trace(trace, limits, &numbers);
   if (event_file->event_count() == 2 * acts_per_step(plan) * plan.steps) result.seconds = seconds;
   if (!gpu_name.empty()) result.notes.push_back("rank 0 ran on " + gpu_name);
   if (result.verdict == Verdict::inconclusive) {
     result.notes.push_back(fmt::format("no task started or finished for {:g} s; allow more with --timeout",
-                                       options.run.timeout_seconds));
+                                       options.timeout_seconds));
   }
-  note_delays(plan, options.run, result);
-  draw_record(trace, options, result);
-  if (options.saves_trace && needs_trace(result, options.trace_path))
-    save_trace(trace, options.trace_path, result);
+  note_delays(plan, options, result);
+  draw_record(trace, trace.inputs->seed, options.draw, result);
+  if (needs_trace(result, options.trace)) save_trace(trace, options.trace.path, result);
   return result;
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "base/time_limit.h"
 #include "checker/shrink/shrink.h"
 #include "commands/check.h"
 #include "commands/open.h"
@@ -26,10 +27,11 @@ std::set<Location> all_places_of(const Finding& finding) {
 // The smallest params and rank count that keep a file's first finding where it is.
 class Resizer {
  public:
-  Resizer(const std::string& path, const JobOptions& options) : path_(path), options_(options) {
-    for (const auto& [name, value] : options.read.params) changes_[name] = value;
-    scenario_ = open_scenario(path, options.read);
-    outcome_ = check(scenario_, check_options_of(scenario_, options));
+  Resizer(const std::string& path, const ReadOptions& read, const SearchOptions& search)
+      : path_(path), read_(read), search_(search) {
+    for (const auto& [name, value] : read.params) changes_[name] = value;
+    scenario_ = open_scenario(path, read);
+    outcome_ = check(scenario_, check_options_of(scenario_, search, read.limits));
   }
 
   void run() {
@@ -57,17 +59,18 @@ class Resizer {
              const std::function<void(ReadOptions&, std::int64_t)>& set) {
     constexpr std::int64_t small = 8;
     for (std::int64_t value = 1; value < size; value = value < small ? value + 1 : 2 * value) {
-      JobOptions options = options_;
-      set(options.read, value);
-      if (!keeps_the_finding(options)) continue;
+      ReadOptions read = read_;
+      set(read, value);
+      if (!keeps_the_finding(read)) continue;
       changes_[name] = std::to_string(value);
       return;
     }
   }
 
-  bool keeps_the_finding(const JobOptions& options) try {
-    const Scenario scenario = open_scenario(path_, options.read);
-    CheckOutcome outcome = check(scenario, check_options_of(scenario, options));
+  bool keeps_the_finding(const ReadOptions& read) try {
+    const TimeLimit time_limit(search_.budget.seconds);
+    const Scenario scenario = open_scenario(path_, read);
+    CheckOutcome outcome = check(scenario, check_options_of(scenario, search_, read.limits));
     if (outcome.result.verdict != Verdict::violated) return false;
     const Finding& before = outcome_.result.findings[0];
     const Finding& after = outcome.result.findings[0];
@@ -78,15 +81,18 @@ class Resizer {
         all_places_of(after) == all_places_of(before) &&
         std::min<std::size_t>(after.culprits.size(), 2) == std::min<std::size_t>(before.culprits.size(), 2);
     if (!is_smaller || !is_alike) return false;
-    options_ = options;
+    read_ = read;
     outcome_ = std::move(outcome);
     return true;
   } catch (const InputError&) {
     return false;
+  } catch (const OutOfTime&) {
+    return false;
   }
 
   const std::string& path_;
-  JobOptions options_;
+  ReadOptions read_;
+  const SearchOptions& search_;
   Scenario scenario_;
   CheckOutcome outcome_;
   std::map<std::string, std::string> changes_;
@@ -116,21 +122,21 @@ std::string heading_of(const Shrunk& shrunk, const std::vector<std::string>& cha
   return text;
 }
 
-void write_shrunk(const Job& job, Model model, const std::vector<std::string>& changes,
-                  const JobOptions& options, Result& result) {
-  const std::optional<Shrunk> shrunk =
-      shrink(job, {{{model}}, options.budget, options.read.limits, true, options.threads});
+void write_shrunk(const Job& job, const CheckOptions& options, const std::vector<std::string>& changes,
+                  const std::string& out, Result& result) {
+  const std::optional<Shrunk> shrunk = shrink(job, options);
+  const Model model = options.assumptions.front().model;
   if (!shrunk) {
     result.notes.emplace_back(
         "nothing was shrunk, because no check of the plan by itself shows this finding");
     return;
   }
   const Plan& plan = shrunk->job.plan;
-  write_file(*options.shrink_path,
+  write_file(out,
              fmt::format("{}expect: {}\n{}", heading_of(*shrunk, changes), name_of(shrunk->finding.kind),
                          as_tasks_scenario(shrunk->job, std::array{model})),
              FileKind::shrunk_scenario);
-  result.shrunk = {*options.shrink_path, result.checked.tasks, 0, result.checked.ranks,
+  result.shrunk = {out, result.checked.tasks, 0, result.checked.ranks,
                    static_cast<std::uint32_t>(plan.ranks.size())};
   for (const RankPlan& rank : plan.ranks) result.shrunk->tasks += rank.tasks.size();
   if (!shrunk->is_minimal)
@@ -139,16 +145,22 @@ void write_shrunk(const Job& job, Model model, const std::vector<std::string>& c
 
 }  // namespace
 
-void shrink_to_file(const Job& job, Model model, const JobOptions& options, Result& result) {
-  if (result.verdict == Verdict::violated) write_shrunk(job, model, {}, options, result);
+void shrink_to_file(const Job& job, Model model, const Limits& limits, const std::string& out,
+                    Result& result) {
+  if (result.verdict != Verdict::violated) return;
+  write_shrunk(job, {.assumptions = {{model}}, .limits = limits, .threads = core_count()}, {}, out, result);
 }
 
-void shrink_file(const std::string& path, const JobOptions& options, Result& result) {
+void shrink_file(const std::string& path, const ReadOptions& read, const SearchOptions& search,
+                 const std::string& out, Result& result) {
   if (result.verdict != Verdict::violated) return;
-  Resizer resizer(path, options);
+  Resizer resizer(path, read, search);
   resizer.run();
-  write_shrunk(*resizer.example().job, resizer.example().assumption.model, resizer.changes(), options,
-               result);
+  const CheckOptions options{.assumptions = {{resizer.example().assumption.model}},
+                             .budget = search.budget,
+                             .limits = read.limits,
+                             .threads = search.threads};
+  write_shrunk(*resizer.example().job, options, resizer.changes(), out, result);
 }
 
 }  // namespace rehearse::detail

@@ -10,7 +10,6 @@
 #include "commands/drawing.h"
 #include "commands/host_data.h"
 #include "commands/open.h"
-#include "commands/sweep.h"
 #include "commands/traces.h"
 #include "plan/hardware.h"
 #include "runtime/digest.h"
@@ -57,25 +56,34 @@ Journals journals_by_time(const PreparedPlan& prepared, const TimedRun& timed) {
 
 }  // namespace
 
-Result simulate_file(const std::string& path, const JobOptions& options) {
-  require_different_files(path, options.trace_path);
-  return swept(options, [&](const JobOptions& own) {
-    return with_plan_cache(own, [&](const JobOptions& cached) {
-      ReadOptions read = with_feeds(cached);
-      read.implied_transfers_are_free = own.assume.empty();
-      return simulate_scenario(with_time_unit(open_scenario(path, read), own.run.time_unit_seconds), own);
+Result simulate_file(const std::string& path, const SimulateFileOptions& options) {
+  ReadOptions timed = with_feeds(options.read, options.simulation.feeds);
+  timed.implied_transfers_are_free = options.simulation.choice.assume.empty();
+  SimulationOptions own = options.simulation;
+  return swept(options.sweeps, timed, [&](const ReadOptions& read, bool has_failed) {
+    if (has_failed) own.trace.is_saved = false;
+    return with_plan_cache(options.graph_file, read, [&](const ReadOptions& cached) {
+      return simulate_scenario(with_time_unit(open_scenario(path, cached), options.time_unit_seconds), own,
+                               read.limits);
     });
   });
 }
 
-Result simulate_scenario(const Scenario& scenario, const JobOptions& options) {
+Result simulate_scenario(const Scenario& scenario, const SimulationOptions& options, const Limits& limits) {
+  const std::uint64_t seed = options.choice.seed;
   const ThreadLimit limit(options.threads);
-  const Assumption assumption = assumptions_of(scenario, options).front();
-  const auto job = std::make_shared<const Job>(lower_with_seed(scenario, options.seed));
-  require_within(job->plan, options.read.limits.tasks);
+  const Assumption assumption = assumptions_of(scenario, options.choice.assume).front();
+  const auto job = std::make_shared<const Job>(lower_with_seed(scenario, seed));
+  require_within(job->plan, limits.tasks);
+  const Feeds& feeds = options.feeds;
+  std::optional<TraceInputs> inputs;
+  if (job->reference.proof() == ValueProof::slices || !feeds.files.empty() || !feeds.tensors.empty() ||
+      options.fetches.are_wanted())
+    inputs = TraceInputs{seed, read_feeds(feeds, limits)};
+  prepare_delivery(job->plan, options.fetches);
   const PreparedPlan prepared(job->plan);
   const Joins joins(prepared.pairing, assumption.model);
-  const TimedRun timed = time_in_any_order(*job, prepared, joins, options.seed);
+  const TimedRun timed = time_in_any_order(*job, prepared, joins, seed);
   const Run& run = timed.run;
 
   Result result;
@@ -83,32 +91,26 @@ Result simulate_scenario(const Scenario& scenario, const JobOptions& options) {
   std::string digest;
   side_by_side(
       prepared.acts.size(),
-      [&] { result = judge_run(*job, prepared, joins, run, assumption.gravity, options.read.limits); },
+      [&] { result = judge_run(*job, prepared, joins, run, assumption.gravity, limits); },
       [&] {
-        timing = timing_of(*job, prepared, joins, options.seed, timed);
+        timing = timing_of(*job, prepared, joins, seed, timed);
         digest = follow_journals(prepared, timed, timing);
       });
   result.timing = std::move(timing);
   result.digest = std::move(digest);
   if (run.ending == Ending::stuck) result.notes.emplace_back("the figures stop where the run got stuck");
-  const RunOptions& data = options.run;
-  std::optional<TraceInputs> inputs;
-  if (job->reference.proof() == ValueProof::slices || !data.feeds.empty() || !data.tensors.empty() ||
-      data.out_folder || data.on_fetches) {
-    inputs = read_inputs(options);
-    if (data.out_folder) make_folder(*data.out_folder);
+  if (inputs) {
     const Inputs values(*job, inputs->seed, inputs->given);
-    const Limit& bytes = options.read.limits.tensor_bytes;
+    const Limit& bytes = limits.tensor_bytes;
     const std::optional<Fetches> fetches = sample_numbers(*job, prepared, run, values, bytes, result);
-    if (fetches) deliver(job->plan, *fetches, data);
-    if (!fetches && (data.out_folder || data.on_fetches))
-      throw InputError(bytes.refusal("the memory of all ranks"));
+    if (fetches) deliver(job->plan, *fetches, options.fetches);
+    if (!fetches && options.fetches.are_wanted()) throw InputError(bytes.refusal("the memory of all ranks"));
   }
-  draw_simulation(*job, prepared, joins, options, result);
-  if (options.saves_trace && needs_trace(result, options.trace_path)) {
+  draw_simulation(*job, prepared, joins, seed, options.draw, result);
+  if (needs_trace(result, options.trace)) {
     save_trace(
         {job, assumption.model, assumption.gravity, journals_by_time(prepared, timed), std::move(inputs)},
-        options.trace_path, result);
+        options.trace.path, result);
   }
   return result;
 }

@@ -23,7 +23,7 @@ std::optional<std::int64_t> integer_in(std::string_view text) {
   return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
 
-std::uint64_t count_settings(const std::vector<Sweep>& sweeps) {
+std::uint64_t count_settings(std::span<const Sweep> sweeps) {
   std::uint64_t count = 1;
   for (const Sweep& sweep : sweeps) {
     if (std::ranges::count(sweeps, sweep.name, &Sweep::name) > 1)
@@ -34,7 +34,7 @@ std::uint64_t count_settings(const std::vector<Sweep>& sweeps) {
   return count;
 }
 
-SweepRow setting_at(const std::vector<Sweep>& sweeps, std::uint64_t position) {
+SweepRow setting_at(std::span<const Sweep> sweeps, std::uint64_t position) {
   SweepRow row;
   for (auto sweep = sweeps.rbegin(); sweep != sweeps.rend(); position /= sweep++->values.size())
     row.params.emplace(row.params.begin(), sweep->name, sweep->values[position % sweep->values.size()]);
@@ -89,28 +89,28 @@ Sweep sweep_of(const std::string& name, const std::string& values) {
   return sweep;
 }
 
-Result swept(const JobOptions& options, const std::function<Result(const JobOptions&)>& job) {
-  if (options.sweeps.empty()) return job(options);
-  for (const auto& [name, value] : options.read.params) {
-    if (std::ranges::count(options.sweeps, name, &Sweep::name) > 0)
+Result swept(std::span<const Sweep> sweeps, const ReadOptions& read,
+             const std::function<Result(const ReadOptions&, bool has_failed)>& job) {
+  if (sweeps.empty()) return job(read, false);
+  for (const auto& [name, value] : read.params) {
+    if (std::ranges::count(sweeps, name, &Sweep::name) > 0)
       throw InputError(fmt::format("--set and --sweep both name {}", ticked(name)));
   }
   std::optional<Result> worst;
   std::vector<Finding> findings;
   std::vector<SweepRow> rows;
-  JobOptions own = options;
-  for (std::uint64_t position = 0, count = count_settings(options.sweeps); position < count; ++position) {
-    SweepRow& row = rows.emplace_back(setting_at(options.sweeps, position));
-    own.read.params = options.read.params;
-    own.read.params.insert(own.read.params.end(), row.params.begin(), row.params.end());
+  ReadOptions own = read;
+  for (std::uint64_t position = 0, count = count_settings(sweeps); position < count; ++position) {
+    SweepRow& row = rows.emplace_back(setting_at(sweeps, position));
+    own.params = read.params;
+    own.params.insert(own.params.end(), row.params.begin(), row.params.end());
     Result result;
     try {
-      result = job(own);
+      result = job(own, worst && worst->verdict == Verdict::violated);
     } catch (const InputError& error) {
       // A reader knows these params only as if they had been set.
-      const bool is_own = std::ranges::any_of(options.sweeps, [&](const Sweep& sweep) {
-        return error.cause().starts_with("--set " + sweep.name + "=");
-      });
+      const bool is_own = std::ranges::any_of(
+          sweeps, [&](const Sweep& sweep) { return error.cause().starts_with("--set " + sweep.name + "="); });
       const std::string cause = is_own ? error.cause().substr(error.cause().find(": ") + 2) : error.cause();
       throw InputError(error.place(), fmt::format("with {}: {}", row.text(), cause));
     }
@@ -123,9 +123,6 @@ Result swept(const JobOptions& options, const std::function<Result(const JobOpti
     // If nothing is wrong, the last and largest setting says most about what was covered.
     if (!worst || badness_of(result) > badness_of(*worst) || badness_of(*worst) == 0)
       worst = std::move(result);
-    if (worst->verdict != Verdict::violated) continue;
-    own.saves_trace = false;
-    own.shrink_path.reset();
   }
   std::ranges::stable_sort(findings, {}, &Finding::severity);
   worst->findings = std::move(findings);

@@ -1,18 +1,28 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "checker/result.h"
-#include "commands/options.h"
+#include "formats/read_options.h"
 
 namespace rehearse::detail {
+
+// The values through which one of a scenario's params goes, as typed.
+struct Sweep {
+  std::string name;
+  std::vector<std::string> values;
+};
 
 // Reads `A..B`, which includes both ends, or a list such as `2,4,8`. Throws `InputError`.
 Sweep sweep_of(const std::string& name, const std::string& values);
 
-// Does the job for each setting of `options.sweeps`, the last of which varies fastest, or once if there are
-// none. The result is that of the first setting with the worst verdict, with a table of all.
-Result swept(const JobOptions& options, const std::function<Result(const JobOptions&)>& job);
+// Does the job for each setting, the last sweep varying fastest, or once if there are none. The result is
+// that of the first setting with the worst verdict, with a table of all. The job is told whether an earlier
+// setting has failed, since the files that one wrote must stay.
+Result swept(std::span<const Sweep> sweeps, const ReadOptions& read,
+             const std::function<Result(const ReadOptions&, bool has_failed)>& job);
 
 }  // namespace rehearse::detail

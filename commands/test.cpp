@@ -53,13 +53,16 @@ std::vector<std::string> files_to_test(std::span<const std::string> paths) {
   return files;
 }
 
-TestResult test_file(const std::string& path, const JobOptions& options) {
+TestResult test_file(const std::string& path, const ReadOptions& read, const SearchOptions& search) {
   TestResult test{.path = path, .expected = std::string(name_of(Verdict::proved))};
-  try {
-    const Scenario scenario = open_scenario(path, options.read);
+  const auto open = [&] {
+    Scenario scenario = open_scenario(path, read);
     const std::optional<Kind> kind = has_schedule_ending(path) ? kind_in_name(path) : scenario.expected_kind;
     if (kind) test.expected = name_of(*kind);
-    test.result = check_scenario(scenario, options);
+    return scenario;
+  };
+  try {
+    test.result = open_and_check(open, {search}, read.limits);
   } catch (const InputError& error) {
     test.error = error.what();
   }

@@ -14,6 +14,6 @@ namespace rehearse::detail {
 std::vector<std::string> files_to_test(std::span<const std::string> paths);
 
 // Checks a file against its `expect:`, or for `proved` if it has none. Bad input fails the test.
-TestResult test_file(const std::string& path, const JobOptions& options);
+TestResult test_file(const std::string& path, const ReadOptions& read, const SearchOptions& search);
 
 }  // namespace rehearse::detail

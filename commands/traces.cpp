@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/file_ledger.h"
 #include "base/files.h"
 #include "base/hash.h"
 
@@ -50,10 +51,15 @@ void prune(const fs::path& folder, const fs::path& kept) {
 
 std::string keep_in_cache(const std::string& bytes, std::string_view ending) {
   const fs::path folder = cache_folder();
-  std::error_code reported_by_the_write;
-  fs::create_directories(folder, reported_by_the_write);
+  std::error_code ignored;  // Writing gives the better message.
+  fs::create_directories(folder, ignored);
   const fs::path path = folder / fmt::format("{:012x}{}", hash_bytes(bytes) >> 16U, ending);
-  write_file(path.string(), bytes, FileKind::internal);
+  // A run that repeats a cached trace makes that very file, which is then an input.
+  if (fs::file_size(path, ignored) == bytes.size() && read_cached_file(path, {bytes.size()}) == bytes) {
+    fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
+  } else {
+    write_file(path, bytes, FileKind::internal);
+  }
   prune(folder, path);
   return path.string();
 }
@@ -73,7 +79,7 @@ void save_trace(const Trace& trace, const std::optional<std::string>& path, Resu
 }
 
 std::string crash_log_path(const std::optional<std::string>& path) try {
-  if (path) return fs::absolute(*path).string();
+  if (path) return behind_links(*path);
   const fs::path folder = cache_folder();
   fs::create_directories(folder);
   const auto now = static_cast<std::uint64_t>(fs::file_time_type::clock::now().time_since_epoch().count());
@@ -82,13 +88,6 @@ std::string crash_log_path(const std::optional<std::string>& path) try {
   return own.string();
 } catch (const std::runtime_error&) {
   return {};
-}
-
-void require_different_files(const std::string& input, const std::optional<std::string>& output) {
-  std::error_code missing;
-  if (output && fs::equivalent(input, *output, missing)) {
-    throw InputError(fmt::format("{}: writing there would destroy the file that is being read", *output));
-  }
 }
 
 }  // namespace rehearse::detail

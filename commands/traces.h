@@ -4,13 +4,14 @@
 #include <string>
 
 #include "checker/result.h"
+#include "commands/options.h"
 #include "formats/trace/trace.h"
 
 namespace rehearse::detail {
 
 // Whether a run with this result is saved at all.
-inline bool needs_trace(const Result& result, const std::optional<std::string>& path) {
-  return path || result.verdict == Verdict::violated;
+inline bool needs_trace(const Result& result, const TraceOptions& options) {
+  return options.is_saved && (options.path || result.verdict == Verdict::violated);
 }
 
 // Saves the trace at `path`, or else in the user's cache folder, and notes where in the result. The cache
@@ -22,8 +23,5 @@ std::string keep_in_cache(const std::string& bytes, std::string_view ending);
 
 // Where a real run keeps its crash log: at `path`, or else in the cache folder. Empty if there is none.
 std::string crash_log_path(const std::optional<std::string>& path);
-
-// Throws `InputError` if a file of output would replace the file that is being read.
-void require_different_files(const std::string& input, const std::optional<std::string>& output);
 
 }  // namespace rehearse::detail

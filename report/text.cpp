@@ -178,8 +178,10 @@ std::string as_text(const Result& result, const Paint& paint) {
   if (result.edges) text += edges_text(*result.edges, paint);
   if (result.timing) text += timing_text(*result.timing, paint);
   for (const std::string& note : result.notes) text += line("note", note, paint);
-  text += line("checked", scope_text(result.checked), paint) +
-          line("properties", properties_text(result.checked), paint);
+  if (result.checked.ranks > 0) {  // Else the budget ran out before there was a plan.
+    text += line("checked", scope_text(result.checked), paint) +
+            line("properties", properties_text(result.checked), paint);
+  }
   if (result.digest) text += line("digest", *result.digest, paint);
   if (const auto& shrunk = result.shrunk) {
     text +=

@@ -11,6 +11,8 @@ namespace rehearse::detail::script {
 
 // A `std::variant` of types that fit in a word, which always travels as two whole words. The standard one
 // writes its index as a byte and copies it as part of a word, and the processor stalls on each such copy.
+// With `std::variant`, a whole `check` or `sim` of bench/workloads/pipeline.yaml on 1,024 ranks takes 6% more
+// CPU time (g++ 12, AMD EPYC).
 template <class... Types>
 class OneOf {
   // As in the standard one, a value becomes the nearest type to which it converts without narrowing.

@@ -156,7 +156,7 @@ void execute(Team& team, const std::shared_ptr<Executor>& executor, const Watch&
   const auto close = [&](Executor* stopped) {
     const std::lock_guard lock(stopped->lock());
     stopped->record_in(nullptr);
-    if (is_made && !team.lost_rank()) std::remove(path.c_str());
+    if (is_made && !watch.keeps_crash_log && !team.lost_rank()) std::remove(path.c_str());
   };
   const std::unique_ptr<Executor, decltype(close)> closer(executor.get(), close);
   executor->record_in(CrashLog::join(path, watch.trace.size(), plan, team.rank()));

@@ -16,6 +16,7 @@ struct Watch {
   // The leader's says where the ranks keep a crash log while they run, if anywhere. It begins with `trace`.
   std::string crash_log_path;
   std::string_view trace;
+  bool keeps_crash_log = false;  // For a trace to replace, which then has the mode of the user's file.
 };
 
 // Runs the executors of all ranks until they have all ended, or until nothing has moved on any of them for

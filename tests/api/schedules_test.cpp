@@ -14,7 +14,8 @@ std::string scenario(const std::string& name) {
 // Nothing if the file is proved.
 std::string kinds_found(const std::string& path, Backend backend) {
   const Scratch scratch;
-  const Result result = check_file(path, {.read = {.backend = backend}, .trace_path = scratch.path("trace")});
+  const Result result =
+      check_file(path, {.read = {.backend = backend}, .proof = {.trace = {scratch.path("trace")}}});
   EXPECT_EQ(result.verdict, result.findings.empty() ? Verdict::proved : Verdict::violated);
   std::string kinds;
   for (const Finding& finding : result.findings)
@@ -54,7 +55,7 @@ TEST(Schedules, AMissingBackwardIsNotBlamedOnSwappedMessages) {
   const Scratch scratch;
   const std::string path =
       scratch.write("short.csv", "0F0,0F1,0B0,0F2,0B1,0F3,0B2,0B3\n1F0,1B0,1F1,1B1,1F2,1B2,1F3\n");
-  const Result result = check_file(path, {.saves_trace = false});
+  const Result result = check_file(path, {.proof = {.trace = {.is_saved = false}}});
   ASSERT_EQ(result.findings.back().kind, Kind::wrong_value);
   EXPECT_TRUE(result.findings.back().message.starts_with("rank 1's fetch of `grad_stage1`"));
 }

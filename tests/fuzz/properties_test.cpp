@@ -16,16 +16,14 @@ namespace {
 using testing::HasSubstr;
 
 TEST(Fuzz, EveryPropertyIsPutToTheTestAndHolds) {
-  const FuzzSummary summary = fuzz(std::nullopt, {.budget = {.runs = 240}, .seed = 1}, {});
+  const FuzzSummary summary = fuzz({.budget = {.runs = 240}, .seed = 1});
   EXPECT_FALSE(summary.failure) << as_text(summary, {});
   EXPECT_EQ(summary.properties.size(), 12);
   for (const auto& [property, count] : summary.properties) EXPECT_GE(count, 5) << property;
 }
 
 TEST(Fuzz, TheThreadsChangeNothing) {
-  const auto with = [](std::uint32_t threads) {
-    return as_json(fuzz(std::nullopt, {.budget = {.runs = 30}, .threads = threads}, {}));
-  };
+  const auto with = [](std::uint32_t threads) { return as_json(fuzz({.budget = {.runs = 30}}, threads)); };
   EXPECT_EQ(with(1), with(3));
 }
 
@@ -68,8 +66,9 @@ TEST(Fuzz, VariantsFindALayoutRuleThatOnlySomePlacementsBreak) {
   ASSERT_EQ(checked(text).verdict, Verdict::proved);
 
   const Scratch scratch;
-  const FuzzSummary summary = fuzz(scratch.write("own.yaml", "version: 1\n" + text),
-                                   {.budget = {.runs = 60}, .shrink_path = scratch.path("found.yaml")}, {});
+  const FuzzSummary summary = fuzz({.path = scratch.write("own.yaml", "version: 1\n" + text),
+                                    .budget = {.runs = 60},
+                                    .shrink_path = scratch.path("found.yaml")});
   ASSERT_TRUE(summary.failure);
   EXPECT_EQ(error_kinds(outcome_of(read_scenario(summary.failure->path, {})).result),
             std::set{Kind::wrong_value});

@@ -31,8 +31,8 @@ Job job_of(const std::string& keys, std::string_view script) { return scenario_o
 
 // Proofs cover the order and the slices, and the simulated run compares real numbers with the eager ones.
 std::string faults_of(const Scenario& scenario) {
-  for (const auto judge : {check_scenario, simulate_scenario}) {
-    const Result result = judge(scenario, {});
+  for (const bool simulates : {false, true}) {
+    const Result result = simulates ? Result(simulate_scenario(scenario, {})) : check_scenario(scenario, {});
     if (!result.findings.empty()) return result.findings.front().message;
     if (result.verdict == Verdict::inconclusive) return "inconclusive";
     for (const std::string& note : result.notes)
@@ -302,8 +302,8 @@ TEST(Compiler, AProofCostsTheSameForAnyNumberOfSteps) {
 TEST(Compiler, EveryClientAndScheduleFetchesTheSameInTheOrderAsked) {
   const auto fetches_under = [](const std::string& keys) {
     std::vector<std::pair<std::string, Tensor>> fetched;
-    JobOptions options;
-    options.run.on_fetches = [&](const Plan& plan, const Fetches& fetches) {
+    SimulationOptions options;
+    options.fetches.on_fetches = [&](const Plan& plan, const Fetches& fetches) {
       for (const Fetched& one : fetches[Rank{0}])
         fetched.emplace_back(name_fetched_by(plan, Rank{0}, one.task), one.value);
     };
@@ -337,8 +337,8 @@ TEST(Compiler, AWrongFeedIsRefusedByName) {
            {"images", {DType::f32, {3, 2}}, "shape [2, 3]"},
            {"images", {DType::f64, {2, 3}}, "dtype f32"},
            {"noise", {DType::f32, {2, 3}}, "is a reader"}}) {
-    JobOptions options;
-    options.run.tensors[name] = Tensor(type);
+    SimulationOptions options;
+    options.feeds.tensors[name] = Tensor(type);
     const std::string refusal = refusal_of([&] { simulate_scenario(scenario, options); });
     EXPECT_NE(refusal.find(expected), std::string::npos) << refusal;
   }

@@ -21,7 +21,8 @@ program: |
 }
 
 Timing timing_with(const std::string& fault, std::uint64_t seed = 0) {
-  return simulate_scenario(scenario_of(chain_with(fault)), {.seed = seed, .saves_trace = false})
+  return simulate_scenario(scenario_of(chain_with(fault)),
+                           {.choice = {.seed = seed}, .trace = {.is_saved = false}})
       .timing.value();
 }
 

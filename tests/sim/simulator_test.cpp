@@ -44,7 +44,7 @@ TEST(Simulator, ASeedDecidesTheOrder) {
   std::set<std::string> digests;
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
     const auto digest = [&] {
-      return simulate_scenario(scenario_of(overlapped), {.seed = seed}).digest.value();
+      return simulate_scenario(scenario_of(overlapped), {.choice = {.seed = seed}}).digest.value();
     };
     EXPECT_EQ(digest(), digest());
     digests.insert(digest());

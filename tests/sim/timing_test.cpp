@@ -31,7 +31,7 @@ std::string cluster_of(int nodes, int devices, std::string_view more = "time_uni
 }
 
 Timing timing_on(const std::string& text) {
-  return simulate_scenario(scenario_of(text), {.saves_trace = false}).timing.value();
+  return simulate_scenario(scenario_of(text), {.trace = {.is_saved = false}}).timing.value();
 }
 
 // `program` is one line, and sees `x` of 400 bytes.
@@ -83,7 +83,7 @@ TEST(Links, ACallThatLosesItsTurnSendsNothingUntilItHasIt) {
     const Result result = simulate_scenario(
         scenario_of(cluster_of(1, 2) + "ranks: 2\ngroups: {a: [0, 1], b: [0, 1]}\nprogram: |\n  " +
                     two_groups),
-        {.assume = {Model::one_call_at_a_time}, .seed = seed, .saves_trace = false});
+        {.choice = {{Model::one_call_at_a_time}, seed}, .trace = {.is_saved = false}});
     // The ranks hang at once if they begin with different groups.
     EXPECT_EQ(result.timing.value().makespan, result.verdict == Verdict::passed ? 2 * (2 + 4) : 0) << seed;
   }
@@ -150,7 +150,7 @@ TEST(Kernels, WithoutAClusterNothingIsAttached) {
 TEST(Pictures, ShowTheTimesOfTheCluster) {
   const Scenario scenario =
       scenario_of(cluster_of(1, 2) + "ranks: 2\nprogram: all_reduce(compute('F', zeros(100)))");
-  const Result result = simulate_scenario(scenario, {.most_drawn_acts = 100});
+  const Result result = simulate_scenario(scenario, {.draw = {.most_acts = 100}});
   EXPECT_EQ(result.timeline->times.back(), 1 + 2 + 4);
   EXPECT_EQ(result.timeline->unit, "s");
 }
