@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "commands/run.h"
+#include "commands/stored_findings.h"
 #include "exec/supervisor/launcher.h"
 #include "graph/operators.h"
 
@@ -155,7 +156,7 @@ Result run(const Scenario& scenario, const RunOptions& options) {
     const detail::Inputs refuses_bad_feeds(*trace.job, options.seed, trace.inputs.value().given);
     const auto ranks = static_cast<std::uint32_t>(trace.job->plan.ranks.size());
     const std::string request =
-        encode_request({encode_trace(trace), options.timeout_seconds, trace_path, options.fetches});
+        encode_request({trace_bytes(trace), options.timeout_seconds, trace_path, options.fetches});
     Team* const team = current_crew->team;
     if (!team) return run_on_new_ranks(ranks, request);
     if (ranks != team->size())

@@ -5,6 +5,7 @@
 
 #include "api/internals.h"
 #include "base/text.h"
+#include "report/explain/explain.h"
 #include "report/json.h"
 #include "report/text.h"
 
@@ -33,12 +34,13 @@ std::vector<int> public_ranks(const std::vector<detail::Rank>& ranks) {
 }
 
 Finding public_finding(const detail::Finding& finding) {
+  const detail::Explanation told = explain(finding);
   Finding made{.kind = public_kind(finding.kind),
                .severity = same_in<Severity>(finding.severity),
-               .message = finding.message,
+               .message = told.message,
                .ranks = public_ranks(finding.ranks),
                .culprits = public_ranks(finding.culprits)};
-  for (const detail::Label& label : finding.labels) {
+  for (const detail::Label& label : told.labels) {
     if (label.place.source) made.locations.push_back(public_location(label.place));
   }
   for (const detail::Model model : finding.under) made.under.emplace_back(name_of(model));

@@ -1,11 +1,9 @@
 #include "checker/check.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/parallel.h"
-#include "base/text.h"
 #include "base/time_limit.h"
 #include "checker/findings.h"
 #include "checker/judge.h"
@@ -41,11 +39,9 @@ void sample_arithmetic(CheckOutcome& outcome, const CheckOptions& options, bool 
   if (result.verdict == Verdict::violated) {
     outcome.example = {job, assumption, journals_of(prepared, run), true};
   } else if (follows_every_slice) {
-    result.notes.insert(result.notes.begin(),
-                        "each task is proved to read the right step, micro-batch and slice");
+    result.remarks.insert(result.remarks.begin(), remarks::SlicesProved{});
   } else {
-    result.notes.emplace_back(
-        "some data moves through kernels that make no claim, so its slices are not proved");
+    result.remarks.emplace_back(remarks::SlicesUnproved{});
     if (!is_sampled) conclude(result, Verdict::inconclusive);
   }
 }
@@ -139,9 +135,9 @@ class Checker {
       }
       take_in(std::move(trials[i]));
     }
-  } catch (const OutOfTime& error) {
+  } catch (const OutOfTime&) {
     // Its picks count as drawn although they were not tried, so only this gap stands in the way of a proof.
-    gaps_.insert(error.what());
+    gaps_.insert(gaps::ScriptLeft{});
     allowance_.runs = 0;
   }
 
@@ -155,26 +151,23 @@ class Checker {
     gaps_.merge(trial.gaps);
     follows_every_slice_ = follows_every_slice_ && trial.follows_every_slice;
     effort_ += trial.effort;
+    outcome_.result.checked.shortcuts += trial.shortcuts;
     ++trials_;
   }
 
   CheckOutcome finish() {
     Result& result = outcome_.result;
-    if (!picks_.is_covered()) {
-      gaps_.insert(fmt::format("the budget ran out after {} of picks; raise it with --budget",
-                               counted(trials_, "combination")));
-    }
+    if (!picks_.is_covered()) gaps_.insert(gaps::PicksLeft{trials_});
     result.findings = findings_.sorted();
     result.checked.pick_combinations = trials_;
     result.checked.search = effort_;
     result.checked.covers_every_step = outcome_.example.job->plan.repeats && gaps_.empty();
-    conclude(result, gaps_.empty() ? Verdict::proved : Verdict::inconclusive);
-    if (result.verdict == Verdict::inconclusive) result.notes.assign(gaps_.begin(), gaps_.end());
+    result.gaps = std::move(gaps_);
+    conclude(result, Verdict::proved);
     if (result.verdict == Verdict::proved && picks_.has_merged_variants())
-      result.notes.emplace_back(
-          "the other combinations differ only in picks that no other rank can tell apart");
+      result.remarks.emplace_back(remarks::PicksMerged{});
     if (result.verdict == Verdict::proved && outcome_.example.job->memory_limit)
-      result.notes.emplace_back("a value counts towards the memory limit from its first use to its last");
+      result.remarks.emplace_back(remarks::MemoryCountedByUse{});
     if (!has_error() && outcome_.example.job->reference.proof() == ValueProof::slices &&
         options_.samples_numbers)
       sample_arithmetic(outcome_, options_, follows_every_slice_);
@@ -190,7 +183,7 @@ class Checker {
   Effort effort_;
   Findings findings_;
   Trial::Precedence best_ = Trial::no_finding;
-  std::set<std::string> gaps_;
+  std::set<Gap> gaps_;
   bool follows_every_slice_ = true;
   CheckOutcome outcome_;
 };
@@ -198,6 +191,7 @@ class Checker {
 }  // namespace
 
 CheckOutcome check(const Scenario& scenario, const CheckOptions& options) {
+  ENSURE(!options.assumptions.empty());
   const ThreadLimit limit(options.threads);
   return Checker(scenario, options).run();
 }
@@ -209,7 +203,8 @@ Result judge_run(const Job& job, const PreparedPlan& prepared, const Joins& join
     findings.add(std::move(evidence.finding), joins.model(), gravity, job.picks);
   }
   Result result{.findings = findings.sorted(),
-                .checked = coverage_of(job, {joins.model()}, Coverage::sampled)};
+                .checked = coverage_of(job, {joins.model()}, Coverage::sampled),
+                .gaps = gaps_in_record(job.plan)};
   conclude(result, run.ending == Ending::cut_short ? Verdict::inconclusive : Verdict::passed);
   return result;
 }

@@ -2,7 +2,8 @@
 
 #include <array>
 
-#include "checker/words.h"
+#include "base/error.h"
+#include "checker/describer.h"
 #include "runtime/call_turn.h"
 #include "sim/predecessors.h"
 
@@ -122,6 +123,7 @@ std::vector<NamelessLeg> legs_back(const PreparedPlan& prepared, const Joins& jo
   while (moment != none<Moment> && times[moment] > 0) {
     const Moment cause = causes.of(moment);
     const double start = cause == none<Moment> ? 0 : times[cause];
+    ENSURE(start <= times[moment]);
     if (start < times[moment]) {
       const bool is_late = phase_of(moment) == Phase::start;
       const ActId act = act_of(is_late ? moment : cause);
@@ -155,10 +157,10 @@ CriticalPath critical_path_of(const PreparedPlan& prepared, const Joins& joins,
   const std::array totals{&path.compute, &path.transfer, &path.delay};
   for (const NamelessLeg& leg : legs) *totals[index(leg.kind)] += leg.end - leg.start;
   keep_longest(legs, CriticalPath::most_legs);
-  const Words words(prepared);
+  const Describer describe(prepared);
   for (const auto& [kind, start, end, tasks, first, last] : legs)
     path.legs.push_back(
-        {kind, prepared.acts[first].rank, start, end, tasks, words.name(first), words.name(last)});
+        {kind, prepared.acts[first].rank, start, end, tasks, describe.name(first), describe.name(last)});
   return path;
 }
 

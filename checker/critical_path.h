@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <string>
 #include <string_view>
 #include <vector>
 
+#include "plan/causes/mention.h"
 #include "sim/prepared_plan.h"
 
 namespace rehearse::detail {
@@ -22,8 +22,8 @@ struct CriticalPath {
     double start;
     double end;
     std::uint64_t tasks;
-    std::string first;
-    std::string last;
+    TaskName first;
+    TaskName last;
   };
 
   static constexpr std::size_t most_legs = 1000;

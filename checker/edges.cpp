@@ -1,12 +1,9 @@
 #include "checker/edges.h"
 
-#include <fmt/core.h>
-
 #include <map>
 #include <set>
 
 #include "base/error.h"
-#include "base/text.h"
 
 namespace rehearse::detail {
 namespace {
@@ -27,18 +24,12 @@ std::map<SiteId, std::set<Rank>> ranks_of_control_edges(const Plan& plan) {
   return ranks;
 }
 
-}  // namespace
-
-std::vector<SiteId> control_edges_of(const Plan& plan) {
-  std::vector<SiteId> sites;
-  for (const auto& [site, ranks] : ranks_of_control_edges(plan)) sites.push_back(site);
-  return sites;
-}
-
 void drop_control_edge(Plan& plan, SiteId site) {
   for (RankPlan& rank : plan.ranks)
     std::erase_if(rank.edges.items, [&](const Edge& edge) { return edge.site == site; });
 }
+
+}  // namespace
 
 CheckOutcome check_edges(const Scenario& scenario, const CheckOptions& options) {
   CheckOutcome outcome = check(scenario, options);
@@ -49,7 +40,7 @@ CheckOutcome check_edges(const Scenario& scenario, const CheckOptions& options) 
         "--edges is for `graph` and `tasks` scenarios; `rehearse compile` prints any other job as `tasks`");
   }
   if (outcome.result.verdict != Verdict::proved) {
-    outcome.result.notes.emplace_back("no edge was dropped, because the plan is not proved with all of them");
+    outcome.result.remarks.emplace_back(remarks::NoEdgeDropped{});
     return outcome;
   }
   // An edge changes no arithmetic, and what it does change is proved without numbers.
@@ -69,15 +60,14 @@ CheckOutcome check_edges(const Scenario& scenario, const CheckOptions& options) 
                   {ranks.begin(), ranks.end()}};
     const Result result = check(without, symbolic).result;
     if (result.verdict == Verdict::inconclusive) {
-      outcome.result.notes.push_back(
-          fmt::format("without {} the check is inconclusive, so that edge is not listed", ticked(need.name)));
+      outcome.result.gaps.insert(gaps::UndecidedEdge{need.name});
       outcome.result.verdict = Verdict::inconclusive;
       continue;
     }
     for (const Finding& finding : result.findings) {
-      if (finding.severity == Severity::error && need.properties.insert(finding.kind).second &&
-          need.reason.empty())
-        need.reason = finding.message;
+      if (finding.severity != Severity::error) continue;
+      need.properties.insert(finding.kind);
+      if (!need.first_error) need.first_error = finding;
     }
     outcome.result.edges->push_back(std::move(need));
   }

@@ -1,6 +1,5 @@
 #include "checker/fault_costs.h"
 
-#include "base/text.h"
 #include "plan/fault_text.h"
 #include "sim/timing/timed_scheduler.h"
 
@@ -19,18 +18,16 @@ void add_fault_costs(const Job& job, const PreparedPlan& prepared, const Joins& 
     std::vector<Fault> others(faults.begin(), fault);
     others.insert(others.end(), fault + 1, faults.end());
     const double without = others.empty() ? timing.makespan_without_faults : makespan_with(others);
-    timing.faults.push_back({*fault, text_of(prepared.plan, *fault), timing.makespan - without});
+    timing.faults.push_back({placed_in(prepared.plan, *fault), timing.makespan - without});
   }
 }
 
 void note_faults_of_timing(const Plan& plan, Result& result) {
-  std::vector<std::string> texts;
+  remarks::TimingIgnored ignored;
   for (const Fault& fault : plan.faults) {
-    if (!fault.halts()) texts.push_back(text_of(plan, fault));
+    if (!fault.halts()) ignored.faults.push_back(placed_in(plan, fault));
   }
-  if (texts.empty()) return;
-  result.notes.push_back("`check` covers every timing, so it changes nothing that " + listed(texts) +
-                         "; `sim` and `run` apply delays");
+  if (!ignored.faults.empty()) result.remarks.emplace_back(std::move(ignored));
 }
 
 }  // namespace rehearse::detail

@@ -1,47 +1,34 @@
 #include "checker/findings.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <iterator>
 
-#include "base/text.h"
-#include "checker/properties/hang.h"
+#include "base/error.h"
+#include "plan/causes/cause.h"
 
 namespace rehearse::detail {
-namespace {
 
-std::string identity_of(const Finding& finding) {
+Findings::Identity Findings::identity_of(const Finding& finding) {
+  Identity identity{finding.kind};
+  std::vector<Place> places = places_of(finding);
   // Who waits for a halted rank depends on the model.
-  const bool by_first_label = finding.kind == Kind::hang && !is_cycle(finding);
-  std::set<std::string> places;
-  for (const auto& [place, text, subject] : finding.labels) {
-    if (by_first_label && !places.empty()) break;
-    places.insert(fmt::format(" {}:{}:{}", place.source ? place.source->path() : "", place.location.line,
-                              place.location.column));
-  }
-  // A reader can have several things to say about one place, which their headlines tell apart.
-  const bool by_headline = finding.kind == Kind::invalid_schedule || finding.labels.empty();
-  std::string identity = std::string(name_of(finding.kind)) + (by_headline ? finding.message : "");
-  for (const std::string& place : places) identity += place;
+  if (cause_if<causes::Halt>(finding)) places.resize(1);
+  for (const auto& [source, location] : places)
+    identity.places.emplace(source ? source->path() : "", location.line, location.column);
+  if (finding.kind != Kind::invalid_schedule && !places.empty()) return identity;
+  const std::size_t sort = finding.cause->what.index();
+  identity.rule = {sort, 0, 0};
+  if (const auto* broken = cause_if<causes::BrokenRule>(finding))
+    identity.rule = {sort, index(broken->rule), index(broken->action.verb)};
+  if (const auto* file = cause_if<causes::UnloadableFile>(finding))
+    identity.rule = {sort, index(file->habit), 0};
+  if (const auto* stated = cause_if<causes::Stated>(finding)) identity.stated = stated->text.message;
   return identity;
 }
 
-std::string picks_note(std::span<const Pick> picks) {
-  constexpr std::size_t most_shown = 6;
-  std::vector<std::string> shown;
-  for (const Pick& pick : picks.first(std::min(picks.size(), most_shown))) {
-    shown.push_back(
-        fmt::format("rank {} picks {} (line {})", index(pick.rank), pick.text, pick.location.line));
-  }
-  if (picks.size() > most_shown) shown.push_back(counted(picks.size() - most_shown, "more pick") + " follow");
-  return "here " + listed(shown);
-}
-
-}  // namespace
-
 void Findings::add(Finding finding, Model model, Severity gravity, std::span<const Pick> picks) {
   finding.severity = std::max(finding.severity, gravity);
-  if (!picks.empty()) finding.notes.push_back(picks_note(picks));
+
   const auto [position, is_new] = positions_.try_emplace(identity_of(finding), entries_.size());
   if (is_new) entries_.emplace_back();
   Entry& entry = entries_[position->second];
@@ -49,7 +36,10 @@ void Findings::add(Finding finding, Model model, Severity gravity, std::span<con
   entry.ranks.insert(finding.ranks.begin(), finding.ranks.end());
   entry.ranks.insert(finding.culprits.begin(), finding.culprits.end());
   entry.culprits.insert(finding.culprits.begin(), finding.culprits.end());
-  if (is_new || finding.severity < entry.finding.severity) entry.finding = std::move(finding);
+  entry.unsearched.insert(finding.unsearched.begin(), finding.unsearched.end());
+  if (!is_new && finding.severity >= entry.finding.severity) return;
+  entry.finding = std::move(finding);
+  entry.finding.picks.assign(picks.begin(), picks.end());
 }
 
 std::vector<Finding> Findings::sorted() const {
@@ -58,8 +48,10 @@ std::vector<Finding> Findings::sorted() const {
     Finding& finding = findings.emplace_back(entry.finding);
     std::set<Rank> others = entry.culprits;
     for (const Rank rank : finding.culprits) others.erase(rank);
-    if (!others.empty())
-      finding.notes.push_back("the same happens with " + ranks_text({others.begin(), others.end()}));
+    finding.alike.assign(others.begin(), others.end());
+    finding.unsearched.clear();
+    std::ranges::set_difference(entry.unsearched, entry.culprits, std::back_inserter(finding.unsearched));
+    ENSURE(!entry.models.empty());
     finding.under.assign(entry.models.begin(), entry.models.end());
     finding.ranks.assign(entry.ranks.begin(), entry.ranks.end());
     finding.culprits.assign(entry.culprits.begin(), entry.culprits.end());

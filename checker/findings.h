@@ -1,7 +1,10 @@
 #pragma once
 
+#include <compare>
 #include <map>
 #include <set>
+#include <string>
+#include <tuple>
 #include <vector>
 
 #include "plan/job.h"
@@ -19,15 +22,28 @@ class Findings {
   std::vector<Finding> sorted() const;
 
  private:
+  // Findings that are equal in this are one.
+  struct Identity {
+    Kind kind;
+    // A reader can have several things to say about one place, which these tell apart.
+    std::tuple<std::size_t, std::uint32_t, std::uint32_t> rule;
+    std::string stated;
+    std::set<std::tuple<std::string, std::uint32_t, std::uint32_t>> places;  // File, line and column.
+
+    auto operator<=>(const Identity&) const = default;
+  };
   struct Entry {
     Finding finding;
     std::set<Model> models;
     std::set<Rank> ranks;
     std::set<Rank> culprits;
+    std::set<Rank> unsearched;
   };
 
+  static Identity identity_of(const Finding& finding);
+
   std::vector<Entry> entries_;
-  std::map<std::string, std::size_t> positions_;
+  std::map<Identity, std::size_t> positions_;
 };
 
 }  // namespace rehearse::detail

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/parallel.h"
 #include "checker/properties/hang.h"
 #include "checker/properties/memory.h"
@@ -11,7 +12,6 @@
 #include "checker/properties/stale_value.h"
 #include "checker/properties/tick_order.h"
 #include "checker/properties/wrong_value.h"
-#include "checker/result.h"
 #include "checker/values/slices.h"
 
 namespace rehearse::detail {
@@ -34,6 +34,7 @@ Judge::Judge(const Job& job, const PreparedPlan& prepared, const Limits& limits)
       limits_(limits),
       in_every_run_(job.findings),
       suspect_meetings_(meetings_that_may_mismatch(prepared)) {
+  ENSURE(&prepared.plan == &job.plan);
   const std::vector<Finding> wrongly_owned = find_ownership_faults(job);
   in_every_run_.insert(in_every_run_.end(), wrongly_owned.begin(), wrongly_owned.end());
   if (job.reference.proof() != ValueProof::slices) return;
@@ -53,6 +54,7 @@ std::vector<Evidence> Judge::examine(const Joins& joins, const Run& run) {
   add(in_every_run_);
   add(find_mismatches(history, suspect_meetings_, taint));
   add(hangs_in(history, taint));
+  if (suspect_ranks_ && suspect_ranks_->empty()) ++shortcuts_.race_searches_skipped;
   add(find_races(history, suspect_ranks_ ? *suspect_ranks_ : ranks_that_may_race(history), taint));
   const TickFaults ticks = find_tick_faults(history);
   add(ticks.found);
@@ -62,6 +64,7 @@ std::vector<Evidence> Judge::examine(const Joins& joins, const Run& run) {
     add(wrong_values_in(history, taint));
     return found;
   }
+  if (std::exchange(has_seen_a_sound_run_, true)) ++shortcuts_.values_reused;
   if (!in_values_of_sound_runs_) in_values_of_sound_runs_ = wrong_values_in(history, taint);
   add(*in_values_of_sound_runs_);
   const bool order_matters = !suspect_meetings_.empty() || !suspect_ranks_->empty() ||
@@ -72,6 +75,7 @@ std::vector<Evidence> Judge::examine(const Joins& joins, const Run& run) {
 
 // Most runs are sound, so their values are worked out while that is being shown.
 void Judge::learn_from_finished_run(const History& history) {
+  ENSURE(history.run.order.size() == 2 * history.acts.size());
   const auto find_suspects = [&] { suspect_ranks_ = ranks_that_may_race(history); };
   if (!suspect_meetings_.empty() || job_.plan.repeats || !has_fetches(job_.plan)) return find_suspects();
   std::vector<Finding> if_sound;

@@ -5,6 +5,7 @@
 
 #include "base/limits.h"
 #include "checker/order/history.h"
+#include "checker/result.h"
 #include "checker/taint.h"
 #include "plan/job.h"
 
@@ -27,6 +28,8 @@ class Judge {
   // False if a compiled plan moves data in a way that cannot be followed, so that only a sample judges it.
   bool follows_every_slice() const { return follows_every_slice_; }
 
+  const Shortcuts& shortcuts() const { return shortcuts_; }
+
  private:
   void learn_from_finished_run(const History& history);
   std::vector<Finding> wrong_values_in(const History& history, const Taint& taint) const;
@@ -34,10 +37,12 @@ class Judge {
   const Job& job_;
   const PreparedPlan& prepared_;
   Limits limits_;
+  Shortcuts shortcuts_;
   std::vector<Finding> in_every_run_;
   bool follows_every_slice_ = true;
   std::vector<MeetingId> suspect_meetings_;
   std::optional<std::vector<Rank>> suspect_ranks_;  // Known once a run has finished.
+  bool has_seen_a_sound_run_ = false;
   // Runs that finish with no race or mismatch all compute the same.
   std::optional<std::vector<Finding>> in_values_of_sound_runs_;
   std::optional<std::vector<Evidence>> in_every_finished_run_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/error.h"
 #include "checker/properties/tick_order.h"
 
 namespace rehearse::detail {
@@ -49,14 +50,36 @@ Checked coverage_of(const Job& job, std::vector<Model> models, Coverage best) {
   return checked;
 }
 
-void conclude(Result& result, Verdict if_no_error) {
-  result.verdict = has_error(result.findings) ? Verdict::violated : if_no_error;
+std::set<Gap> gaps_in_record(const Plan& plan) {
+  gaps::LogsStopEarly dead{true};
+  gaps::LogsStopEarly cut_off{false};
+  gaps::WildcardReceives wildcards;
+  for (const Rank rank : plan.ranks.ids()) {
+    const RankPlan& own = plan.ranks[rank];
+    if (own.extent != Extent::whole) (own.extent == Extent::died ? dead : cut_off).ranks.push_back(rank);
+    if (std::ranges::any_of(own.messages, [](const Message& message) { return message.rules.is_wildcard; }))
+      wildcards.ranks.push_back(rank);
+  }
+  std::set<Gap> found;
+  if (!dead.ranks.empty()) found.insert(std::move(dead));
+  if (!cut_off.ranks.empty()) found.insert(std::move(cut_off));
+  if (!wildcards.ranks.empty()) found.insert(std::move(wildcards));
+  return found;
+}
+
+void conclude(Result& result, Verdict if_sound) {
+  result.verdict = result.gaps.empty() ? if_sound : Verdict::inconclusive;
+  if (has_error(result.findings)) {
+    result.verdict = Verdict::violated;
+    result.gaps.clear();
+  }
   auto& properties = result.checked.properties;
   // A fault leaves the rest of its run undefined, so nothing else is proved beyond it.
   for (auto& [kind, coverage] : properties) {
     if (coverage == Coverage::proved && result.verdict != Verdict::proved) coverage = Coverage::sampled;
   }
   for (const Finding& finding : result.findings) {
+    ENSURE(finding.cause != nullptr);
     if (finding.severity == Severity::error) properties[finding.kind] = Coverage::violated;
   }
 }

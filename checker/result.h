@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "checker/remarks.h"
 #include "checker/search/budget.h"
 #include "plan/job.h"
 #include "sim/peaks.h"
@@ -25,6 +26,19 @@ enum class Coverage : std::uint8_t { proved, sampled, skipped, violated };
 std::string_view name_of(Verdict verdict);
 std::string_view name_of(Coverage coverage);
 
+// How often work was spared. No report shows it: it lets a test see that a shortcut was really taken.
+struct Shortcuts {
+  std::uint64_t buffered_skipped = 0;
+  std::uint64_t fused_skipped = 0;
+  std::uint64_t values_reused = 0;          // Runs that took their values from an earlier run.
+  std::uint64_t race_searches_skipped = 0;  // Runs in which every rank's own edges ruled races out.
+
+  Shortcuts& operator+=(const Shortcuts& more) {
+    return *this = {buffered_skipped + more.buffered_skipped, fused_skipped + more.fused_skipped,
+                    values_reused + more.values_reused, race_searches_skipped + more.race_searches_skipped};
+  }
+};
+
 // What a verdict covers.
 struct Checked {
   Backend backend = Backend::nccl;
@@ -36,12 +50,12 @@ struct Checked {
   std::uint64_t pick_combinations = 1;
   Effort search{.runs = 1};
   std::map<Kind, Coverage> properties;
+  Shortcuts shortcuts;
 };
 
 // How much sooner a timed run would end without one fault.
 struct FaultCost {
-  Fault fault;
-  std::string text;
+  PlacedFault fault;
   double added = 0;
 };
 
@@ -63,7 +77,7 @@ struct EdgeNeed {
   Place place;
   std::vector<Rank> ranks;
   std::set<Kind> properties;
-  std::string reason;  // The headline of the first finding.
+  std::optional<Finding> first_error;
 };
 
 // One setting of a sweep, and how it came out.
@@ -88,6 +102,9 @@ struct Shrinkage {
   std::uint32_t ranks = 0;
 };
 
+// Whose calls the help of a finding speaks of.
+enum class Dialect : std::uint8_t { script, torch };
+
 struct Snapshot;
 struct Timeline;
 
@@ -96,7 +113,10 @@ struct Result {
   Verdict verdict = Verdict::inconclusive;
   std::vector<Finding> findings;
   Checked checked;
-  std::vector<std::string> notes;  // Among them, why it is inconclusive.
+  std::set<Gap> gaps;  // Why it is inconclusive.
+  std::vector<Remark> remarks;
+  std::vector<std::string> notes;  // What the command has to add.
+  Dialect dialect = Dialect::script;
   std::optional<std::string> digest;
   std::optional<bool> is_plan_cache_hit;
   std::optional<Timing> timing;
@@ -114,7 +134,9 @@ bool has_error(const std::vector<Finding>& findings);
 
 // What a job offers to be checked: `best` for each property that applies to it, `skipped` for the others.
 Checked coverage_of(const Job& job, std::vector<Model> models, Coverage best);
-// Sets the verdict from the findings, and marks the properties that they refute or cut short.
-void conclude(Result& result, Verdict if_no_error);
+// What no run of this plan can cover, because it is a record of one run of a real program.
+std::set<Gap> gaps_in_record(const Plan& plan);
+// Sets the verdict from the findings and the gaps, and marks the properties that they refute or cut short.
+void conclude(Result& result, Verdict if_sound);
 
 }  // namespace rehearse::detail

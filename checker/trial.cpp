@@ -1,10 +1,9 @@
 #include "checker/trial.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/error.h"
+#include "checker/describer.h"
 #include "checker/judge.h"
 #include "checker/order/horizon.h"
 #include "checker/order/skew.h"
@@ -12,7 +11,6 @@
 #include "checker/search/hang_search.h"
 #include "checker/search/memory_search.h"
 #include "checker/symmetry/behaviour.h"
-#include "checker/words.h"
 #include "runtime/access.h"
 #include "sim/schedulers/depth_first.h"
 #include "sim/turns.h"
@@ -42,6 +40,7 @@ class TrialRunner {
         prepared_(job_->plan),
         judge_(*job_, prepared_, check.limits),
         trial_{.job = job_,
+               .gaps = gaps_in_record(job_->plan),
                .follows_every_slice = judge_.follows_every_slice(),
                .effort = {.runs = 1, .work = work_of_a_trial(job_->plan)}} {}
 
@@ -65,6 +64,8 @@ class TrialRunner {
       if (trial_.findings[i].second.model == Model::unbuffered)
         trial_.findings.emplace_back(Finding(trial_.findings[i].first), *fused);
     }
+    trial_.shortcuts.fused_skipped = skips_fused ? 1 : 0;
+    trial_.shortcuts += judge_.shortcuts();
     return std::move(trial_);
   }
 
@@ -79,6 +80,7 @@ class TrialRunner {
         }))
       return false;
     for (const Evidence& evidence : *found) trial_.findings.emplace_back(evidence.finding, assumption);
+    ++trial_.shortcuts.buffered_skipped;
     return true;
   }
 
@@ -112,10 +114,7 @@ class TrialRunner {
       std::erase_if(hangs, [](const Evidence& evidence) { return evidence.finding.kind != Kind::hang; });
       record(job, assumption, prepared, joins, *found.hang, hangs);
     } else if (!found.is_complete) {
-      trial_.gaps.insert(
-          fmt::format("under {}, the budget ran out before every order of the calls was covered; "
-                      "raise it with --budget",
-                      ticked(name_of(assumption.model))));
+      trial_.gaps.insert(gaps::TurnsLeft{assumption.model});
     }
   }
 
@@ -150,17 +149,13 @@ class TrialRunner {
       }
       if (found.is_complete) continue;
       const bool is_spent = options_.allowance.less(trial_.effort).is_spent();
-      trial_.gaps.insert(fmt::format(
-          "under {}, rank {} was not seen to pass its memory limit, but {}",
-          ticked(name_of(assumption.model)), index(rank),
-          is_spent ? "the budget ran out before every order was covered; raise it with --budget"
-                   : "other ranks' calls compete for turns, and only one order of those was tried"));
+      trial_.gaps.insert(gaps::PeaksLeft{assumption.model, rank, is_spent});
       if (is_spent) return;
     }
   }
 
   std::shared_ptr<const Job> with_steps_for_memory(Model model, const std::vector<Rank>& ranks) {
-    return with_steps_for(model, "hold memory", [&](Rank rank, TaskId task) {
+    return with_steps_for(model, gaps::UnboundedSkew::Rivalry::memory, [&](Rank rank, TaskId task) {
       bool holds = false;
       for_each_access(job_->plan.ranks[rank], job_->plan.ranks[rank].tasks[task],
                       [&](const Access&) { holds = true; });
@@ -170,12 +165,12 @@ class TrialRunner {
 
   std::shared_ptr<const Job> with_steps_for_turns(Model model) {
     const Contenders contenders(prepared_, model);
-    return with_steps_for(model, "take turns",
+    return with_steps_for(model, gaps::UnboundedSkew::Rivalry::turns,
                           [&](Rank rank, TaskId task) { return contenders.has(rank, task); });
   }
 
   // As many as these tasks need to do to one another all that they can.
-  std::shared_ptr<const Job> with_steps_for(Model model, std::string_view activity,
+  std::shared_ptr<const Job> with_steps_for(Model model, gaps::UnboundedSkew::Rivalry rivalry,
                                             const std::function<bool(Rank, TaskId)>& is_member) {
     const Skew skew = skew_among(job_->plan, model, is_member);
     if (skew.is_bounded) {
@@ -183,16 +178,12 @@ class TrialRunner {
       job->plan.steps = skew.steps;
       return job;
     }
-    const Words words(prepared_);
-    const auto mention = [&](Skew::Member member) {
-      const ActId act = prepared_.acts.id(member.rank, member.task, 0);
-      return fmt::format("{} on rank {}", words.name(act), index(member.rank));
+    const auto name = [&](Skew::Member member) {
+      return Describer(prepared_).name(prepared_.acts.id(member.rank, member.task, 0));
     };
-    trial_.gaps.insert(
-        fmt::format("under {}, {} can get {} or more ahead of {}, and both {}, so the search covers only {}; "
-                    "an edge with a depth between them would let it cover all",
-                    ticked(name_of(model)), mention(skew.leader), counted(skew.steps - 1, "step"),
-                    mention(skew.laggard), activity, counted(job_->plan.steps, "step")));
+    trial_.gaps.insert(gaps::UnboundedSkew{model, rivalry, skew.leader.rank, name(skew.leader),
+                                           skew.laggard.rank, name(skew.laggard), skew.steps - 1,
+                                           job_->plan.steps});
     return job_;
   }
 

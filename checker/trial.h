@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <set>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -20,11 +19,12 @@ struct Trial {
   std::shared_ptr<const Job> job;
   std::vector<std::pair<Finding, Assumption>> findings;
   Precedence best = no_finding;
-  Example example;             // Of that finding.
-  std::set<std::string> gaps;  // Why some orders are not covered.
+  Example example;     // Of that finding.
+  std::set<Gap> gaps;  // Why some orders are not covered.
   bool follows_every_slice = true;
   PickSpace::Behaviours behaviours;
   Effort effort;
+  Shortcuts shortcuts;
 };
 
 struct TrialOptions {

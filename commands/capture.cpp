@@ -8,7 +8,6 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "checker/properties/hang.h"
 #include "commands/check.h"
 #include "exec/supervisor/installation.h"
 #include "exec/supervisor/launcher.h"
@@ -57,12 +56,6 @@ Recording record_script(std::span<const std::string> command, const CaptureOptio
   return recording;
 }
 
-void speak_of_torch(Finding& finding) {
-  constexpr std::string_view ours = "`with batch():`";
-  if (const std::size_t at = finding.help.find(ours); at != std::string::npos)
-    finding.help.replace(at, ours.size(), "`batch_isend_irecv`");
-}
-
 }  // namespace
 
 Result capture_script(std::span<const std::string> command, const CaptureOptions& capture) {
@@ -73,18 +66,18 @@ Result capture_script(std::span<const std::string> command, const CaptureOptions
 
   const auto source =
       std::make_shared<const Source>(capture.recording_path.value_or("recording.yaml"), recording.scenario);
-  Result result = check_scenario(read_scenario(source, capture.read), capture.proof, capture.read.limits);
-  // A rank that was only slow might yet have made the call that the others wait for.
-  if (recording.ending == "stopped")
-    std::erase_if(result.findings,
-                  [](const Finding& finding) { return finding.kind == Kind::hang && !is_cycle(finding); });
-  if (recording.ending != "whole" && !has_error(result.findings)) {
-    for (auto& [kind, coverage] : result.checked.properties)
-      coverage = coverage == Coverage::skipped ? coverage : Coverage::sampled;
-    result.verdict = Verdict::inconclusive;
-    result.trace_path.reset();
-  }
-  for (Finding& finding : result.findings) speak_of_torch(finding);
+  Scenario scenario = read_scenario(source, capture.read);
+  // A rank that was stopped may only have been slow, and might yet have made the call that others wait for.
+  const Extent extent = recording.ending == "whole"     ? Extent::whole
+                        : recording.ending == "stopped" ? Extent::cut_off
+                                                        : Extent::died;
+  scenario.lower = [extent, lower = std::move(scenario.lower)](const Picker& picker) {
+    Job job = lower(picker);
+    for (RankPlan& rank : job.plan.ranks) rank.extent = extent;
+    return job;
+  };
+  Result result = check_scenario(scenario, capture.proof, capture.read.limits);
+  result.dialect = Dialect::torch;
   result.notes.insert(result.notes.end(), recording.notes.begin(), recording.notes.end());
   if (result.verdict == Verdict::proved)
     result.notes.emplace_back(

@@ -74,8 +74,8 @@ Result open_and_check(const std::function<Scenario()>& open, const ProofOptions&
     const Scenario scenario = open();
     unfinished.checked.backend = scenario.backend;
     return check_in_time(scenario, options, limits);
-  } catch (const OutOfTime& error) {
-    unfinished.notes.emplace_back(error.what());
+  } catch (const OutOfTime&) {
+    unfinished.gaps.insert(gaps::ScriptLeft{});
     return unfinished;
   }
 }

@@ -2,6 +2,7 @@
 
 #include "checker/search/picks.h"
 #include "commands/open.h"
+#include "commands/stored_findings.h"
 #include "formats/dot.h"
 #include "formats/scenario/tasks/write.h"
 
@@ -12,7 +13,7 @@ std::string compile_scenario(const Scenario& scenario, const RunChoice& choice, 
                  choice.assume);  // Refuses a model that the backend lacks, as reading the text would.
   const Job job = lower_with_seed(scenario, choice.seed);
   if (format == PlanFormat::dot) return as_dot(job.plan);
-  return as_tasks_scenario(job, choice.assume.empty() ? scenario.assume : choice.assume);
+  return tasks_scenario_text(job, choice.assume.empty() ? scenario.assume : choice.assume);
 }
 
 }  // namespace rehearse::detail

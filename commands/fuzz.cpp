@@ -11,6 +11,7 @@
 #include "commands/open.h"
 #include "commands/replay.h"
 #include "commands/run.h"
+#include "commands/stored_findings.h"
 #include "commands/traces.h"
 #include "formats/scenario/scenario.h"
 #include "formats/scenario/tasks/write.h"
@@ -18,6 +19,7 @@
 #include "fuzz/cases.h"
 #include "fuzz/properties.h"
 #include "plan/compiler/compile.h"
+#include "report/explain/explain.h"
 
 namespace rehearse::detail {
 namespace {
@@ -44,7 +46,7 @@ Family variants_of(const std::string& path, const FuzzOptions& options) {
                                                                          .schedule = schedule,
                                                                          .client = job->client,
                                                                          .limits = limits});
-            return Case{as_tasks_scenario(variant, {}), true};
+            return Case{tasks_scenario_text(variant, {}), true};
           }};
 }
 
@@ -69,13 +71,13 @@ std::optional<Breach> first_breach_of_files(const Scenario& scenario, std::uint6
       journals_of(prepared, random_run(prepared, Joins(prepared.pairing, Model::unbuffered), seed));
   const char* property = "a stored trace replays to its digest";
   ++tally[property];
-  if (replay_trace(decode_trace("case.trace", encode_trace({.job = job, .journals = journals})), {}).digest !=
+  if (replay_trace(decode_trace("case.trace", trace_bytes({.job = job, .journals = journals})), {}).digest !=
       digest_of(journals))
     return Breach{property, "it gives another"};
   property = "a printed plan reads back to itself";
   ++tally[property];
-  const std::string text = as_tasks_scenario(*job, {});
-  if (as_tasks_scenario(lower_with_seed(read_case({text}, {}), 0), {}) != text)
+  const std::string text = tasks_scenario_text(*job, {});
+  if (tasks_scenario_text(lower_with_seed(read_case({text}, {}), 0), {}) != text)
     return Breach{property, "it prints differently the second time"};
   return std::nullopt;
 }
@@ -199,9 +201,11 @@ FuzzSummary fuzz_on_team(Team& team, const FuzzOptions& options, Device device, 
     ++summary.cases[family.name];
     ++summary.properties[property];
     if (result->verdict != Verdict::passed)
-      summary.failure = failure_of(
-          number, {property, result->findings.empty() ? result->notes.back() : result->findings[0].message},
-          made, options);
+      summary.failure =
+          failure_of(number,
+                     {property, result->findings.empty() ? notes_of(*result).back()
+                                                         : explain(result->findings[0]).message},
+                     made, options);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "record/flight_recorder/standstill.h"
+#include "report/explain/explain.h"
 
 namespace rehearse::detail {
 namespace {
@@ -160,10 +161,11 @@ class LogPainter {
   }
 
   Timeline::Marking marking_of(const Finding& finding) {
+    const std::vector<Label> labels = explain(finding).labels;
     Timeline::Marking marking;
     std::vector<Sighting> calls;
-    for (std::uint32_t label = 0; label < finding.labels.size(); ++label) {
-      const Subject& subject = finding.labels[label].subject;
+    for (std::uint32_t label = 0; label < labels.size(); ++label) {
+      const Subject& subject = labels[label].subject;
       if (subject.rank == none<Rank>) continue;
       const dumps::Dump* dump = logs_.dumps[subject.rank];
       calls.push_back({dump, &dump->calls[subject.task]});

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "checker/snapshot.h"
 #include "formats/trace/trace.h"
+#include "report/explain/snapshot.h"
 
 namespace rehearse::detail {
 

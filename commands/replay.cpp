@@ -6,10 +6,11 @@
 
 #include "base/files.h"
 #include "checker/check.h"
+#include "checker/describer.h"
 #include "checker/order/history.h"
 #include "checker/order/horizon.h"
 #include "checker/values/sample.h"
-#include "checker/words.h"
+#include "report/explain/words.h"
 #include "sim/straighten.h"
 
 namespace rehearse::detail {
@@ -20,7 +21,7 @@ std::string why_cut_short(const History& history) {
     const bool is_running = history.happened(start_of(act)) && !history.happened(finish_of(act));
     if (is_running && std::holds_alternative<Compute>(history.acts.task(act).work)) {
       return fmt::format("{} was still running when the run was stopped",
-                         Words(history.prepared).mention(act));
+                         text_of(Describer(history.prepared).mention(act)));
     }
   }
   return "the record stops although work could still go on";

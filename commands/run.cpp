@@ -13,6 +13,7 @@
 #include "commands/host_data.h"
 #include "commands/open.h"
 #include "commands/replay.h"
+#include "commands/stored_findings.h"
 #include "commands/traces.h"
 #include "exec/cpu/executor.h"
 #include "exec/device/executor.h"
@@ -147,7 +148,7 @@ std::optional<Result> run_on_team(Team& team, Trace trace, const std::string& pa
   if (!gpu_name.empty()) std::tie(trace.model, trace.buffers_at_will) = std::pair(Model::buffered, true);
   trace.journals = Journals(team.size());
   trace.is_crash_log = true;
-  const std::string opening = encode_trace(trace);
+  const std::string opening = trace_bytes(trace);
   trace.is_crash_log = false;
   team.meet(hash_bytes(opening));
 

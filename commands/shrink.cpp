@@ -12,17 +12,13 @@
 #include "checker/shrink/shrink.h"
 #include "commands/check.h"
 #include "commands/open.h"
+#include "commands/stored_findings.h"
 #include "formats/scenario/tasks/names.h"
 #include "formats/scenario/tasks/write.h"
+#include "plan/causes/cause.h"
 
 namespace rehearse::detail {
 namespace {
-
-std::set<Location> all_places_of(const Finding& finding) {
-  std::set<Location> places;
-  for (const Label& label : finding.labels) places.insert(label.place.location);
-  return places;
-}
 
 // The smallest params and rank count that keep a file's first finding where it is.
 class Resizer {
@@ -78,7 +74,7 @@ class Resizer {
     const bool is_smaller = outcome.result.checked.tasks < outcome_.result.checked.tasks;
     const bool is_alike =
         after.kind == before.kind && after.under == before.under &&
-        all_places_of(after) == all_places_of(before) &&
+        locations_of(after) == locations_of(before) &&
         std::min<std::size_t>(after.culprits.size(), 2) == std::min<std::size_t>(before.culprits.size(), 2);
     if (!is_smaller || !is_alike) return false;
     read_ = read;
@@ -134,7 +130,7 @@ void write_shrunk(const Job& job, const CheckOptions& options, const std::vector
   const Plan& plan = shrunk->job.plan;
   write_file(out,
              fmt::format("{}expect: {}\n{}", heading_of(*shrunk, changes), name_of(shrunk->finding.kind),
-                         as_tasks_scenario(shrunk->job, std::array{model})),
+                         tasks_scenario_text(shrunk->job, std::array{model})),
              FileKind::shrunk_scenario);
   result.shrunk = {out, result.checked.tasks, 0, result.checked.ranks,
                    static_cast<std::uint32_t>(plan.ranks.size())};

@@ -54,7 +54,7 @@ void add_new_kinds(std::vector<Finding>& shown, const Result& result, const Swee
       return other.kind == finding.kind && other.severity <= finding.severity;
     });
     if (is_known) continue;
-    finding.notes.insert(finding.notes.begin(), "with " + row.text());
+    finding.setting = row.text();
     shown.push_back(std::move(finding));
   }
 }

@@ -11,6 +11,7 @@
 #include "base/file_ledger.h"
 #include "base/files.h"
 #include "base/hash.h"
+#include "commands/stored_findings.h"
 
 namespace rehearse::detail {
 namespace {
@@ -65,7 +66,7 @@ std::string keep_in_cache(const std::string& bytes, std::string_view ending) {
 }
 
 void save_trace(const Trace& trace, const std::optional<std::string>& path, Result& result) {
-  const std::string bytes = encode_trace(trace);
+  const std::string bytes = trace_bytes(trace);
   if (path) {
     write_file(*path, bytes, FileKind::trace);
     result.trace_path = path;

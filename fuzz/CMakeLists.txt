@@ -1,2 +1,2 @@
 find_package(rapidcheck REQUIRED)
-rehearse_folder(USES checker LIBRARIES rapidcheck)
+rehearse_folder(USES report LIBRARIES rapidcheck)

@@ -11,6 +11,7 @@
 #include "fuzz/explorer.h"
 #include "fuzz/planting.h"
 #include "plan/validate.h"
+#include "report/explain/explain.h"
 #include "sim/timing/timed_run.h"
 #include "sim/timing/timed_scheduler.h"
 #include "sim/timing/timetable.h"
@@ -70,8 +71,9 @@ class Prober {
     const Result result = check(scenario_, {{{Model::unbuffered}, {Model::buffered}}}).result;
     const bool is_proved = result.verdict == Verdict::proved;
     if (is_right) {
-      expect("a right job is proved", is_proved,
-             [&] { return result.findings.empty() ? result.notes.back() : result.findings[0].message; });
+      expect("a right job is proved", is_proved, [&] {
+        return result.findings.empty() ? notes_of(result).back() : explain(result.findings[0]).message;
+      });
     }
     for (const Model model : {Model::unbuffered, Model::buffered}) {
       const Joins joins(prepared_.pairing, model);
@@ -200,7 +202,7 @@ class Prober {
                                        !job_.reference.program();
     if (!shrunk || moves_calls || is_wired_across_ranks) return;
     expect("a shrunk case passes once its fault is undone", passes_when_undone(job_, *shrunk, model),
-           [&] { return context + ", it shrinks to another fault: " + shrunk->finding.message; });
+           [&] { return context + ", it shrinks to another fault: " + explain(shrunk->finding).message; });
   }
 
   const Scenario& scenario_;

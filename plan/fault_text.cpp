@@ -10,12 +10,10 @@
 namespace rehearse::detail {
 namespace {
 
-std::string where_it_strikes(const Plan& plan, const Fault& fault) {
-  const Task& task = plan.ranks[fault.rank].tasks[fault.task];
-  const Site& site = plan.sites[task.site];
-  const std::string place = site.label == none<NameId> ? fmt::format("on line {}", site.location.line)
-                                                       : "at " + ticked(plan.names[site.label]);
-  return plan.steps > 1 ? fmt::format("{} in step {}", place, fault.act / task.acts) : place;
+std::string where_it_strikes(const PlacedFault& placed) {
+  const std::string place =
+      placed.label ? "at " + ticked(*placed.label) : fmt::format("on line {}", placed.line);
+  return placed.step ? fmt::format("{} in step {}", place, *placed.step) : place;
 }
 
 }  // namespace
@@ -28,7 +26,19 @@ std::span<const std::string_view> fault_type_names() {
 
 std::string_view name_of(Fault::Type type) { return fault_type_names()[index(type)]; }
 
-std::string text_of(const Plan& plan, const Fault& fault) {
+PlacedFault placed_in(const Plan& plan, const Fault& fault) {
+  PlacedFault placed{fault};
+  if (fault.task == none<TaskId>) return placed;
+  const Task& task = plan.ranks[fault.rank].tasks[fault.task];
+  const Site& site = plan.sites[task.site];
+  placed.line = site.location.line;
+  if (site.label != none<NameId>) placed.label = plan.names[site.label];
+  if (plan.steps > 1) placed.step = fault.act / task.acts;
+  return placed;
+}
+
+std::string text_of(const PlacedFault& placed) {
+  const Fault& fault = placed.fault;
   const std::string rank = fault.rank == none<Rank> ? "every rank" : ranks_text({fault.rank});
   switch (fault.type) {
     case Fault::Type::late_host:
@@ -43,10 +53,10 @@ std::string text_of(const Plan& plan, const Fault& fault) {
     case Fault::Type::stall:
       return fmt::format("{} stalls for {} {}", rank,
                          fault.halts() ? "ever" : fmt::format("{:g}", fault.amount),
-                         where_it_strikes(plan, fault));
+                         where_it_strikes(placed));
     case Fault::Type::crash:
       if (fault.task == none<TaskId>) return rank + " was killed";
-      return fmt::format("{} crashes {}", rank, where_it_strikes(plan, fault));
+      return fmt::format("{} crashes {}", rank, where_it_strikes(placed));
   }
   UNREACHABLE();
 }

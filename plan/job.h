@@ -52,13 +52,6 @@ class Reference {
   std::shared_ptr<const Graph> graph_;
 };
 
-// One answer to a `choose`, or to one turn of an `any_order`.
-struct Pick {
-  Rank rank;
-  Location location;
-  std::string text;  // The option that was taken, as the script would print it.
-};
-
 // Who talks to the user of a compiled graph.
 enum class Client : std::uint8_t {
   multi,   // Each rank launches its own steps, and feeds and fetches what its placements hold.

@@ -1,1 +1,1 @@
-rehearse_folder(USES checker)
+rehearse_folder(USES report)

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "report/excerpt.h"
+#include "report/explain/explain.h"
 #include "report/page_text.h"
 #include "report/text.h"
 #include "report/timeline/timeline.h"
@@ -39,18 +40,19 @@ PageData data_of(const Label& label) {
           {"text", printable(label.text)}};
 }
 
-PageData data_of(const Finding& finding, const Checked& checked, const Timeline::Marking& marking) {
+PageData data_of(const Finding& finding, const Result& result, const Timeline::Marking& marking) {
+  const Explanation told = explain(finding, result.dialect);
   PageData data{{"kind", name_of(finding.kind)},
                 {"severity", name_of(finding.severity)},
-                {"message", printable(finding.message)},
-                {"reasons", texts_of(finding.reasons)},
-                {"notes", texts_of(notes_on(finding, checked))},
-                {"help", printable(finding.help)},
+                {"message", printable(told.message)},
+                {"reasons", texts_of(told.reasons)},
+                {"notes", texts_of(notes_on(finding, told, result.checked))},
+                {"help", printable(told.help)},
                 {"culprits", finding.culprits},
                 {"labels", PageData::array()},
                 {"marks", PageData::array()},
                 {"links", PageData::array()}};
-  for (const Label& label : finding.labels) data["labels"].push_back(data_of(label));
+  for (const Label& label : told.labels) data["labels"].push_back(data_of(label));
   for (const auto [span, label] : marking.marks)
     data["marks"].push_back({{"span", span}, {"label", static_cast<std::int32_t>(label)}});
   for (const auto& [from, to, words] : marking.links)
@@ -151,7 +153,7 @@ std::string as_html(const Result& result, const std::string& title) {
   for (std::size_t i = 0; i < std::min(result.findings.size(), most_markings); ++i) {
     const bool is_marked = i < timeline.markings.size();
     data["findings"].push_back(
-        data_of(result.findings[i], result.checked, is_marked ? timeline.markings[i] : Timeline::Marking{}));
+        data_of(result.findings[i], result, is_marked ? timeline.markings[i] : Timeline::Marking{}));
   }
   // The data stands in a script element, which only a `<` can end or upset.
   std::string page(page_before_data);

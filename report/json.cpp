@@ -5,7 +5,9 @@
 
 #include "plan/fault_text.h"
 
-#include "checker/snapshot.h"
+#include "report/explain/explain.h"
+#include "report/explain/snapshot.h"
+#include "report/explain/words.h"
 #include "report/times.h"
 
 namespace rehearse::detail {
@@ -33,23 +35,24 @@ Json json_of(const Place& place) {
   return {{"file", place.source->path()}, {"line", place.location.line}, {"column", place.location.column}};
 }
 
-Json json_of(const Finding& finding) {
+Json json_of(const Finding& finding, Dialect dialect) {
+  const Explanation told = explain(finding, dialect);
   Json locations = Json::array();
-  for (const Label& label : finding.labels) {
+  for (const Label& label : told.labels) {
     if (!label.place.source) continue;
     locations.push_back(json_of(label.place));
     locations.back()["label"] = label.text;
   }
   return {{"kind", name_of(finding.kind)},
           {"severity", name_of(finding.severity)},
-          {"message", finding.message},
+          {"message", told.message},
           {"under", json_of(finding.under)},
           {"ranks", finding.ranks},
           {"culprits", finding.culprits},
           {"locations", std::move(locations)},
-          {"reasons", finding.reasons},
-          {"notes", finding.notes},
-          {"help", finding.help}};
+          {"reasons", told.reasons},
+          {"notes", told.notes},
+          {"help", told.help}};
 }
 
 Json json_of(const Checked& checked) {
@@ -75,7 +78,7 @@ Json json_of(const EdgeNeed& edge) {
           {"ranks", edge.ranks},
           {"redundant", edge.properties.empty()},
           {"needed_for", json_of(edge.properties)},
-          {"reason", edge.reason}};
+          {"reason", edge.first_error ? explain(*edge.first_error).message : ""}};
 }
 
 Json json_of(const SweepRow& row) {
@@ -93,9 +96,10 @@ Json json_of(const SweepRow& row) {
 }
 
 Json json_of(const FaultCost& cost) {
-  return {{"type", name_of(cost.fault.type)},
-          {"rank", cost.fault.rank == none<Rank> ? Json() : Json(cost.fault.rank)},
-          {"text", cost.text},
+  const Fault& fault = cost.fault.fault;
+  return {{"type", name_of(fault.type)},
+          {"rank", fault.rank == none<Rank> ? Json() : Json(fault.rank)},
+          {"text", text_of(cost.fault)},
           {"added", cost.added}};
 }
 
@@ -107,8 +111,8 @@ Json json_of(const CriticalPath& path) {
                     {"start", start},
                     {"end", end},
                     {"tasks", tasks},
-                    {"first", first},
-                    {"last", last}});
+                    {"first", text_of(first)},
+                    {"last", text_of(last)}});
   }
   return {{"compute", path.compute},
           {"transfer", path.transfer},
@@ -138,11 +142,11 @@ Json json_of(const Snapshot& snapshot) {
 
 Json json_of(const Result& result) {
   Json findings = Json::array();
-  for (const Finding& finding : result.findings) findings.push_back(json_of(finding));
+  for (const Finding& finding : result.findings) findings.push_back(json_of(finding, result.dialect));
   Json json{{"verdict", name_of(result.verdict)},
             {"findings", std::move(findings)},
             {"checked", json_of(result.checked)},
-            {"notes", result.notes}};
+            {"notes", notes_of(result)}};
   if (result.digest) json["digest"] = *result.digest;
   if (result.is_plan_cache_hit) json["plan_cache"] = *result.is_plan_cache_hit ? "hit" : "miss";
   if (result.trace_path) json["trace"] = *result.trace_path;

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "report/explain/explain.h"
 #include "report/timeline/timeline.h"
 
 namespace rehearse::detail {
@@ -39,8 +40,8 @@ class PerfettoWriter {
     for (const RowId row : timeline_.rows.ids()) add_track(row);
     std::map<SpanId, std::string> remarks;
     for (std::size_t i = 0; i < std::min(timeline_.markings.size(), findings_.size()); ++i) {
-      for (const auto& mark : timeline_.markings[i].marks)
-        remarks.try_emplace(mark.span, findings_[i].message);
+      const std::string message = explain(findings_[i]).message;
+      for (const auto& mark : timeline_.markings[i].marks) remarks.try_emplace(mark.span, message);
     }
     for (const SpanId span : spans_in_order(timeline_)) {
       const auto remark = remarks.find(span);

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "checker/snapshot.h"
+#include "report/explain/snapshot.h"
 #include "report/paint.h"
 
 namespace rehearse::detail {

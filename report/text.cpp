@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "report/excerpt.h"
+#include "report/explain/explain.h"
 #include "report/sweep.h"
 #include "report/times.h"
 
@@ -49,15 +50,16 @@ std::vector<std::string> abridged(std::vector<std::string> reasons) {
   return reasons;
 }
 
-std::string finding_text(const Finding& finding, const Checked& checked, const Paint& paint) {
+std::string finding_text(const Finding& finding, const Result& result, const Paint& paint) {
+  const Explanation told = explain(finding, result.dialect);
   const std::string title = fmt::format("{}[{}]", name_of(finding.severity), name_of(finding.kind));
   std::string text = (finding.severity == Severity::error ? paint.red(title) : paint.yellow(title)) +
-                     paint.bold(": " + finding.message) + "\n" + excerpt(finding.labels, paint);
-  for (const std::string& reason : abridged(finding.reasons)) {
-    text += fmt::format("{} {}\n", paint.blue(margin_of(finding.labels) + " ="), paint.plain(reason));
+                     paint.bold(": " + told.message) + "\n" + excerpt(told.labels, paint);
+  for (const std::string& reason : abridged(told.reasons)) {
+    text += fmt::format("{} {}\n", paint.blue(margin_of(told.labels) + " ="), paint.plain(reason));
   }
-  for (const std::string& note : notes_on(finding, checked)) text += line("note", note, paint);
-  if (!finding.help.empty()) text += line("help", finding.help, paint);
+  for (const std::string& note : notes_on(finding, told, result.checked)) text += line("note", note, paint);
+  if (!told.help.empty()) text += line("help", told.help, paint);
   return text;
 }
 
@@ -112,7 +114,7 @@ std::string fault_costs_text(const Timing& timing, const Paint& paint) {
         cost.added == 0 ? "does not lengthen the makespan"
                         : fmt::format("{} the makespan by {}", cost.added > 0 ? "lengthens" : "shortens",
                                       time_text(std::abs(cost.added), timing.is_in_seconds));
-    text += line("fault", cost.text + ", which " + effect, paint);
+    text += line("fault", text_of(cost.fault) + ", which " + effect, paint);
   }
   if (timing.makespan > timing.makespan_without_faults &&
       std::ranges::none_of(timing.faults, [](const FaultCost& cost) { return cost.added > 0; })) {
@@ -143,7 +145,8 @@ std::string edges_text(const std::vector<EdgeNeed>& edges, const Paint& paint) {
         "{} {}\n", kinds.empty() ? paint.green("redundant") : paint.bold("needed   "),
         paint.plain(fmt::format("{} ({}{}){}", edge.name, row > 0 ? fmt::format("line {}, ", row) : "",
                                 ranks_text(edge.ranks), kinds.empty() ? "" : ", for " + listed(kinds))));
-    if (!kinds.empty()) text += paint.plain("          without it, " + edge.reason) + "\n";
+    if (edge.first_error)
+      text += paint.plain("          without it, " + explain(*edge.first_error).message) + "\n";
   }
   return text +
          line("edges",
@@ -154,8 +157,8 @@ std::string edges_text(const std::vector<EdgeNeed>& edges, const Paint& paint) {
 
 }  // namespace
 
-std::vector<std::string> notes_on(const Finding& finding, const Checked& checked) {
-  std::vector<std::string> notes = finding.notes;
+std::vector<std::string> notes_on(const Finding& finding, const Explanation& told, const Checked& checked) {
+  std::vector<std::string> notes = told.notes;
   if (std::string note = models_note(finding, checked.models); !note.empty())
     notes.push_back(std::move(note));
   return notes;
@@ -165,7 +168,7 @@ std::string as_text(const Result& result, const Paint& paint) {
   std::string text;
   for (const Finding& finding :
        std::span(result.findings).first(std::min(result.findings.size(), most_findings))) {
-    text += finding_text(finding, result.checked, paint) + "\n";
+    text += finding_text(finding, result, paint) + "\n";
   }
   if (result.findings.size() > most_findings) {
     text += line(
@@ -177,7 +180,7 @@ std::string as_text(const Result& result, const Paint& paint) {
     text += sweep_text(result.sweep, result.timing && result.timing->is_in_seconds, paint);
   if (result.edges) text += edges_text(*result.edges, paint);
   if (result.timing) text += timing_text(*result.timing, paint);
-  for (const std::string& note : result.notes) text += line("note", note, paint);
+  for (const std::string& note : notes_of(result)) text += line("note", note, paint);
   if (result.checked.ranks > 0) {  // Else the budget ran out before there was a plan.
     text += line("checked", scope_text(result.checked), paint) +
             line("properties", properties_text(result.checked), paint);

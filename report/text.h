@@ -9,7 +9,7 @@
 namespace rehearse::detail {
 
 // Its own, and one on the models that show it.
-std::vector<std::string> notes_on(const Finding& finding, const Checked& checked);
+std::vector<std::string> notes_on(const Finding& finding, const Explanation& told, const Checked& checked);
 
 // For people. The last line is the verdict.
 std::string as_text(const Result& result, const Paint& paint);

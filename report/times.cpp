@@ -4,6 +4,7 @@
 
 #include "base/quantity.h"
 #include "report/columns.h"
+#include "report/explain/words.h"
 #include "report/text.h"
 
 namespace rehearse::detail {
@@ -18,9 +19,11 @@ std::string table_text(const std::vector<Cells>& rows, std::string_view sides, s
 }
 
 std::string tasks_text(const CriticalPath::Leg& leg) {
-  if (leg.tasks == 1) return leg.first;
-  if (leg.first == leg.last) return fmt::format("{} ({})", leg.first, counted(leg.tasks, "task"));
-  return fmt::format("{} to {} ({})", leg.first, leg.last, counted(leg.tasks, "task"));
+  const std::string first = text_of(leg.first);
+  const std::string last = text_of(leg.last);
+  if (leg.tasks == 1) return first;
+  if (first == last) return fmt::format("{} ({})", first, counted(leg.tasks, "task"));
+  return fmt::format("{} to {} ({})", first, last, counted(leg.tasks, "task"));
 }
 
 std::string verdict_and_errors(const Result& result) {

@@ -7,6 +7,8 @@
 #include "checker/check.h"
 #include "checker/search/picks.h"
 #include "formats/scenario/scenario.h"
+#include "plan/causes/cause.h"
+#include "report/explain/explain.h"
 
 namespace rehearse::detail {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/error.h"
 #include "checker/search/turn_search.h"
 
 namespace rehearse::detail {
@@ -31,18 +32,54 @@ void HappensBefore::ask(std::span<const Question> questions,
   join_marks_.items.resize(history_.joins.ids().size());
   chain_ = no_chain;
   for (const Question& question : open) {
-    if (matters(question) && !precedes(question, Reach::all_ranks) && !is_kept_apart_by_turns(question))
-      unordered(question);
+    if (!matters(question)) continue;
+    const std::uint64_t reached_before = reached_;
+    const bool is_ordered = precedes(question, Reach::all_ranks);
+    work_across_ranks_ += reached_ - reached_before;
+    if (!is_ordered && !is_kept_apart_by_turns(question)) unordered(question);
   }
+}
+
+// What is left of the run without the earlier acts' finishes, and without all that waits for those, is itself
+// an order that the rules allow.
+std::vector<bool> HappensBefore::surely_unordered(std::span<const Question> questions) {
+  std::vector<bool> answers(questions.size());
+  if (turns_can_block()) return answers;
+  const Joins& joins = history_.joins;
+  Table<Moment, bool> is_held(2 * history_.acts.size());
+  Table<JoinId, bool> stays_closed(joins.ids().size());
+  for (const Question& question : questions) is_held[finish_of(question.earlier)] = true;
+  for (const Moment moment : history_.run.order) {
+    bool held = is_held[moment];
+    history_.for_each_local_cause(moment, [&](Moment cause) { held = held || is_held[cause]; });
+    for (const PartyId party : history_.pairing.parties_of(act_of(moment))) {
+      const JoinId join = joins.join_of(party);
+      if (phase_of(moment) == Phase::finish) {
+        held = held || (joins.waits(party) && stays_closed[join]);
+      } else if (held && joins.is_awaited(party)) {
+        stays_closed[join] = true;
+      }
+    }
+    is_held[moment] = held;
+  }
+  for (std::size_t i = 0; i < questions.size(); ++i) {
+    ENSURE(history_.happened(start_of(questions[i].later)));
+    answers[i] = !is_held[start_of(questions[i].later)];
+  }
+  return answers;
 }
 
 std::vector<Question> HappensBefore::left_open_by_own_edges(std::span<const Question> questions) {
   if (questions.empty()) return {};
-  make_marks_for(history_.acts.of(history_.acts[questions[0].later].rank));
+  const Rank rank = history_.acts[questions[0].later].rank;
+  make_marks_for(history_.acts.of(rank));
   std::vector<std::tuple<std::uint64_t, std::uint32_t, std::uint32_t>> order;
   order.reserve(questions.size());
-  for (const Question& question : questions)
+  for (const Question& question : questions) {
+    ENSURE(history_.acts[question.earlier].rank == rank && history_.acts[question.later].rank == rank);
+    ENSURE(history_.happened(start_of(question.later)));
     order.emplace_back(chain_of(question.later), history_.position(start_of(question.later)), order.size());
+  }
   std::ranges::stable_sort(order);  // They come as a few ascending runs, on which merging is the faster.
   std::vector<Question> open;
   chain_ = no_chain;
@@ -52,11 +89,15 @@ std::vector<Question> HappensBefore::left_open_by_own_edges(std::span<const Ques
   return open;
 }
 
+bool HappensBefore::turns_can_block() {
+  if (!turns_can_block_) turns_can_block_ = !Contenders(history_.prepared, history_.joins.model()).empty();
+  return *turns_can_block_;
+}
+
 // Taking turns orders nothing, with one exception: a call that has surely started keeps its turn until it
 // finishes. Past a fixed amount of work, the exception is no longer looked for.
 bool HappensBefore::is_kept_apart_by_turns(const Question& question) {
-  if (!turns_can_block_) turns_can_block_ = !Contenders(history_.prepared, history_.joins.model()).empty();
-  if (!*turns_can_block_ || work_left_for_turns_ == 0) return false;
+  if (!turns_can_block() || work_left_for_turns_ == 0) return false;
   // A kernel that was started would only hold its lane, and help nothing else to start.
   const Task& earlier = history_.acts.task(question.earlier);
   const Phase withheld = earlier.is_call() || earlier.detached ? Phase::finish : Phase::start;
@@ -95,6 +136,9 @@ void HappensBefore::make_marks_for(IdRange<ActId> acts) {
 }
 
 void HappensBefore::reach_back_to(Moment moment) {
+  ++reached_;
+  // Else a cause of something that has happened would not have.
+  ENSURE(history_.happened(moment));
   if (std::exchange(mark_of(moment), search_) != search_)
     frontier_.push(std::uint64_t{history_.position(moment)} << 32U | index(moment));
 }

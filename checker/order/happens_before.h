@@ -34,6 +34,11 @@ class HappensBefore {
   void ask(std::span<const Question> questions, const std::function<bool(const Question&)>& matters,
            const std::function<void(const Question&)>& unordered);
   std::vector<Question> left_open_by_own_edges(std::span<const Question> questions);
+  // Answers one question for each of many ranks in one pass over the run. True is a sure no, as `ask` would
+  // give. False is no answer.
+  std::vector<bool> surely_unordered(std::span<const Question> questions);
+  // How many moments the searches across ranks have reached.
+  std::uint64_t work_across_ranks() const { return work_across_ranks_; }
   // False while every answer has been a yes that holds under every model.
   bool has_left_own_edges() const { return has_left_own_edges_; }
 
@@ -42,6 +47,7 @@ class HappensBefore {
 
   std::uint64_t chain_of(ActId act) const;
   bool precedes(const Question& question, Reach reach);
+  bool turns_can_block();
   bool is_kept_apart_by_turns(const Question& question);
   void make_marks_for(IdRange<ActId> acts);
   std::uint32_t& mark_of(Moment moment) { return marks_[index(moment) - first_marked_]; }
@@ -56,6 +62,8 @@ class HappensBefore {
   Table<JoinId, std::uint32_t> join_marks_;
   std::priority_queue<std::uint64_t> frontier_;  // A position in the run, and then the moment there.
   bool has_left_own_edges_ = false;
+  std::uint64_t reached_ = 0;
+  std::uint64_t work_across_ranks_ = 0;
   std::optional<bool> turns_can_block_;
   std::uint64_t work_left_for_turns_ = 20'000'000;
 };

@@ -1,5 +1,6 @@
 #include "checker/order/history.h"
 
+#include "base/error.h"
 #include "base/parallel.h"
 
 namespace rehearse::detail {
@@ -11,6 +12,7 @@ History::History(const PreparedPlan& whole, const Joins& rules, const Run& event
 }
 
 void History::index_run() {
+  ENSURE(run.ending != Ending::finished || run.order.size() == 2 * acts.size());
   positions_.items.resize(2 * acts.size(), never);
   // Each rank has room for all of its acts, where their own ids would be.
   started_.resize(acts.size());
@@ -18,6 +20,9 @@ void History::index_run() {
   for (const Rank rank : plan.ranks.ids()) ends_of_started_.add(acts.of(rank).first);
   for (std::uint32_t position = 0; position < run.order.size(); ++position) {
     const Moment moment = run.order[position];
+    // Each moment comes once, and a finish after its start.
+    ENSURE(positions_[moment] == never &&
+           (phase_of(moment) == Phase::start || happened(start_of(act_of(moment)))));
     positions_[moment] = position;
     if (phase_of(moment) == Phase::start)
       started_[ends_of_started_[acts[act_of(moment)].rank]++] = act_of(moment);

@@ -1,7 +1,5 @@
 #include "checker/order/waits.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -9,8 +7,8 @@
 #include <unordered_set>
 
 #include "base/error.h"
-#include "base/text.h"
-#include "checker/words.h"
+#include "checker/describer.h"
+#include "checker/order/wait_graph.h"
 #include "sim/turns.h"
 
 namespace rehearse::detail {
@@ -107,20 +105,44 @@ class Waits {
   }
 
   // A call's own partners come first, so that the explanation is the same under every model that allows it.
+  // The end of a log comes last, so that it hides no cycle.
   Blocked why_unfinished(ActId act) {
+    PartyId unlogged = none<PartyId>;
     for (const PartyId party : pairing_.parties_of(act)) {
       if (!joins_.waits(party)) continue;
       const MeetingId meeting = pairing_.meeting_of(party);
       const auto [entry, is_new] = meeting_obstacles_.try_emplace(meeting);
       if (is_new) entry->second = obstacle_among(pairing_.members_of(meeting));
       if (entry->second != none<PartyId>) return blocked_by(entry->second, party, Why::partner);
+      if (absence_from(meeting) == Absence::unlogged) unlogged = party;
     }
-    if (!joins_.has_fused_joins() || !acts_.task(act).is_call()) return why_not_delivered(act);
-    const PartyId party = *pairing_.parties_of(act).begin();
-    const auto [entry, is_new] = join_obstacles_.try_emplace(joins_.join_of(party));
-    if (is_new) entry->second = obstacle_among(joins_.members_of(entry->first));
-    if (entry->second == none<PartyId>) return why_not_delivered(act);
-    return blocked_by(entry->second, party, Why::linked_call);
+    if (joins_.has_fused_joins() && acts_.task(act).is_call()) {
+      const PartyId party = *pairing_.parties_of(act).begin();
+      const auto [entry, is_new] = join_obstacles_.try_emplace(joins_.join_of(party));
+      if (is_new) entry->second = obstacle_among(joins_.members_of(entry->first));
+      if (entry->second != none<PartyId>) return blocked_by(entry->second, party, Why::linked_call);
+    }
+    if (unlogged != none<PartyId>) return {.act = act, .why = Why::unlogged, .party = unlogged};
+    return why_not_delivered(act);
+  }
+
+  enum class Absence : std::uint8_t { nobody, unlogged, for_good };
+
+  Absence absence_from(MeetingId meeting) {
+    if (pairing_.is_complete(meeting)) return Absence::nobody;
+    const auto [entry, is_new] = absences_.try_emplace(meeting, Absence::nobody);
+    if (is_new && joins_.lacks_a_party(meeting))
+      entry->second = lacks_a_party_for_good(meeting) ? Absence::for_good : Absence::unlogged;
+    return entry->second;
+  }
+
+  // Buffered, the members of a broadcast or a scatter need nobody but its root.
+  bool lacks_a_party_for_good(MeetingId meeting) const {
+    const PartyId first = pairing_.members_of(meeting)[0];
+    const Collective* collective = pairing_.collective_of(first);
+    if (collective && flows_from_root(collective->pattern) && !joins_.is_awaited(first))
+      return history_.plan.ranks[collective->root].extent != Extent::cut_off;
+    return !surely_absent_from(history_, meeting).empty();
   }
 
   // The model lets this act finish, but a real transfer needs both of its ends alive.
@@ -138,10 +160,10 @@ class Waits {
 
   // A started party that lacks a partner for good, else an awaited one that has not started, else none. Of
   // those that have not started, a dead one comes first.
-  PartyId obstacle_among(std::span<const PartyId> members) const {
+  PartyId obstacle_among(std::span<const PartyId> members) {
     const auto found = std::ranges::find_if(members, [&](PartyId member) {
       return history_.started(member) && joins_.waits(member) &&
-             joins_.lacks_a_party(pairing_.meeting_of(member));
+             absence_from(pairing_.meeting_of(member)) == Absence::for_good;
     });
     if (found != members.end()) return *found;
     PartyId late = none<PartyId>;
@@ -171,6 +193,7 @@ class Waits {
   std::unordered_set<Rank> killed_;
   std::unordered_map<MeetingId, PartyId> meeting_obstacles_;
   std::unordered_map<JoinId, PartyId> join_obstacles_;
+  std::unordered_map<MeetingId, Absence> absences_;
 };
 
 }  // namespace
@@ -182,71 +205,60 @@ std::vector<Blocked> find_waits(const History& history) {
   return found;
 }
 
-std::string text_of(const History& history, const Blocked& blocked) {
-  const Words words(history.prepared);
-  const Rank rank = history.acts[blocked.act].rank;
-  switch (blocked.why) {
-    case Why::no_partner:
-      return fmt::format("needs a call that {} will never make",
-                         ranks_text(history.pairing.absent_from(history.pairing.meeting_of(blocked.party))));
-    case Why::partner:
-    case Why::dead_peer:
-      return "needs " + words.mention(blocked.other);
-    case Why::linked_call:
-      return "is tied through batches to " + words.mention(blocked.other);
-    case Why::lane_order:
-      return fmt::format("is queued behind {} {}", words.mention(blocked.on), words.lane(blocked.act));
-    case Why::lane_taken:
-      return "cannot have its turn until the end of " + words.mention(blocked.on);
-    case Why::token:
-      return "waits for " + words.mention(blocked.on);
-    case Why::full_queue:
-      return "pushes to a full queue, from which no more will be popped";
-    case Why::full_edge: {
-      const auto depth = history.plan.ranks[rank].edges[blocked.edge].depth;
-      if (depth == 0)
-        return "has no room, on an edge of depth 0, for its token to " + words.mention(blocked.on);
-      return fmt::format("may run only {} ahead of {}", depth, words.mention(blocked.on));
-    }
-    case Why::halted:
-      return "is where a fault stops its rank";
-    case Why::dead_rank:
-      return "is on a dead rank";
-    case Why::nothing:
-      return "can go on";
+causes::Waiting waiting_of(const History& history, const Blocked& blocked) {
+  const Describer describe(history.prepared);
+  causes::Waiting waiting{describe.mention(blocked.act), blocked.why};
+  if (blocked.other != none<PartyId>) {
+    waiting.awaited = describe.mention(blocked.other);
+  } else if (blocked.on != none<ActId>) {
+    waiting.awaited = describe.mention(blocked.on);
+  } else if (blocked.party != none<PartyId>) {
+    const MeetingId meeting = history.pairing.meeting_of(blocked.party);
+    waiting.absent = blocked.why == Why::unlogged ? history.pairing.absent_from(meeting)
+                                                  : surely_absent_from(history, meeting);
   }
-  UNREACHABLE();
+  if (blocked.why == Why::lane_order) waiting.lane = describe.lane(blocked.act);
+  if (blocked.why == Why::full_edge)
+    waiting.depth = history.plan.ranks[waiting.waiter.rank()].edges[blocked.edge].depth;
+  return waiting;
+}
+
+std::vector<Rank> surely_absent_from(const History& history, MeetingId meeting) {
+  std::vector<Rank> absent = history.pairing.absent_from(meeting);
+  std::erase_if(absent, [&](Rank rank) { return history.plan.ranks[rank].extent == Extent::cut_off; });
+  return absent;
 }
 
 std::vector<Knot> find_knots(const History& history) {
-  constexpr std::uint32_t unvisited = ~0U;
-  constexpr std::uint32_t on_path = unvisited - 1;
+  using wait_graph::Node;
   Waits waits(history);
+  Table<Node, Blocked> reasons;
+  Table<ActId, Node> nodes(history.acts.size(), none<Node>);
+  const auto node_of = [&](ActId act) {
+    if (nodes[act] == none<Node>) nodes[act] = reasons.add(waits.reason_for(act));
+    return nodes[act];
+  };
+  for (const ActId act : waits.stuck_acts()) node_of(act);
+  // The list can grow, because a call that buffered and left may stand for a meeting that lacks a party.
+  std::vector<wait_graph::Arc> arcs;
+  for (std::size_t i = 0; i < reasons.size(); ++i) {
+    if (const ActId on = reasons[id_at<Node>(i)].on; on != none<ActId>)
+      arcs.push_back({id_at<Node>(i), node_of(on)});
+  }
+
   std::vector<Knot> knots;
-  Table<ActId, std::uint32_t> knot_of(history.acts.size(), unvisited);
-  std::vector<Blocked> path;
-  for (const ActId first : waits.stuck_acts()) {
-    ActId act = first;
-    for (path.clear(); act != none<ActId> && knot_of[act] == unvisited; act = path.back().on) {
-      knot_of[act] = on_path;
-      path.push_back(waits.reason_for(act));
-    }
-    const bool is_new = act == none<ActId> || knot_of[act] == on_path;
-    if (is_new) {
-      const auto begin = act == none<ActId> ? path.end() - 1 : std::ranges::find(path, act, &Blocked::act);
-      knots.push_back({.waits = {begin, path.end()}});
-    }
-    const std::uint32_t knot = is_new ? static_cast<std::uint32_t>(knots.size() - 1) : knot_of[act];
-    for (const Blocked& blocked : path) {
-      knot_of[blocked.act] = knot;
-      std::vector<Rank>& stuck = knots[knot].stuck;
-      const Rank rank = history.acts[blocked.act].rank;
-      if (stuck.empty() || stuck.back() != rank) stuck.push_back(rank);
-      if (knots[knot].waits[0].why == Why::halted && blocked.other != none<PartyId>)
-        knots[knot].calls.push_back(blocked);
+  for (const wait_graph::Knot& found : wait_graph::knots_of(reasons.size(), arcs)) {
+    const Why why = reasons[found.core[0]].why;
+    if (why == Why::nothing || why == Why::unlogged) continue;
+    ENSURE(found.is_cycle || why == Why::no_partner || why == Why::halted || why == Why::full_queue);
+    Knot& knot = knots.emplace_back();
+    for (const Node node : found.core) knot.waits.push_back(reasons[node]);
+    for (const Node node : found.stuck) {
+      const Rank rank = history.acts[reasons[node].act].rank;
+      if (knot.stuck.empty() || knot.stuck.back() != rank) knot.stuck.push_back(rank);
+      if (why == Why::halted && reasons[node].other != none<PartyId>) knot.calls.push_back(reasons[node]);
     }
   }
-  std::erase_if(knots, [](const Knot& knot) { return knot.waits[0].why == Why::nothing; });
   return knots;
 }
 

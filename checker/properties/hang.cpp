@@ -1,30 +1,27 @@
 #include "checker/properties/hang.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "base/error.h"
-#include "base/text.h"
+#include "checker/describer.h"
 #include "checker/order/waits.h"
 #include "checker/properties/queue_rates.h"
-#include "checker/words.h"
+#include "plan/causes/cause.h"
 
 namespace rehearse::detail {
 namespace {
 
 using Why = Blocked::Why;
 
-constexpr std::string_view closing_words = ", which closes the cycle";
-
 class HangExplainer {
  public:
   explicit HangExplainer(const History& history)
-      : history_(history), pairing_(history.pairing), words_(history.prepared) {}
+      : history_(history), pairing_(history.pairing), describe_(history.prepared) {}
 
-  Finding explain(Knot knot) const {
+  Finding explain(Knot knot) {
     if (knot.waits[0].why == Why::halted) return halt(std::move(knot));
     const auto full_queue = std::ranges::find_if(knot.waits, [&](const Blocked& blocked) {
       return blocked.edge != none<EdgeId> &&
@@ -41,69 +38,74 @@ class HangExplainer {
 
  private:
   Finding halt(Knot knot) const {
-    constexpr std::size_t most_labels = 4;
+    constexpr std::size_t most_stops = 3;
     const ActId act = knot.waits[0].act;
     const Rank rank = history_.acts[act].rank;
-    std::vector<Rank> victims = knot.stuck;
-    std::erase(victims, rank);
-    Finding finding{.kind = Kind::hang,
-                    .message = halt_text(act),
-                    .labels = {words_.label(act, stop_text({rank}))},
-                    .ranks = knot.stuck,
-                    .culprits = {rank}};
-    if (!victims.empty()) {
-      const std::string who = ranks_text(victims);
-      finding.message += fmt::format(", and {} wait{} for it", who, who.starts_with("ranks") ? "" : "s");
-    }
-    // One sentence for each rank that waits, those that wait for the culprit itself first.
+    causes::Halt cause{manner_of_halt(act), describe_.mention(act), victims_of(knot, {rank})};
     std::ranges::stable_partition(knot.calls,
                                   [&](const Blocked& call) { return pairing_.rank_of(call.other) == rank; });
     std::set<Rank> told{rank};
     std::map<SiteId, std::vector<Rank>> waiting;
     for (const Blocked& call : knot.calls) {
       if (!told.insert(pairing_.rank_of(call.party)).second) continue;
-      finding.reasons.push_back(words_.mention(call.party) + " " + text_of(history_, call));
+      cause.calls.push_back(waiting_of(history_, call));
+      cause.calls.back().waiter = describe_.mention(call.party);
       waiting[pairing_.site_of(call.party)].push_back(pairing_.rank_of(call.party));
     }
     for (const auto& [site, ranks] : waiting) {
-      if (finding.labels.size() == most_labels) break;
-      finding.labels.push_back(
-          words_.label(site, ranks_text(ranks) + (ranks.size() > 1 ? " wait here" : " waits here")));
+      if (cause.stops.size() < most_stops) cause.stops.push_back({history_.plan.place_of(site), ranks});
     }
-    return finding;
+    return {.kind = Kind::hang, .cause = because(std::move(cause)), .ranks = knot.stuck, .culprits = {rank}};
   }
 
-  std::string halt_text(ActId id) const {
+  causes::Halt::Manner manner_of_halt(ActId id) const {
+    using Manner = causes::Halt::Manner;
     const Act& act = history_.acts[id];
-    std::string verb = "stalls for ever at";
+    Manner manner = Manner::stall;
     for (const Fault& fault : history_.plan.faults) {
       if (fault.type != Fault::Type::crash || fault.rank != act.rank) continue;
-      if (fault.task == act.task && fault.act == act.number) verb = "crashes at";
+      if (fault.task == act.task && fault.act == act.number) manner = Manner::crash;
       if (fault.task == none<TaskId>)
-        verb = history_.happened(start_of(id)) ? "was killed in" : "was killed before";
+        manner = history_.happened(start_of(id)) ? Manner::killed_during : Manner::killed_before;
     }
-    const std::string mention = words_.mention(id);
-    return fmt::format("rank {} {} its{}", index(act.rank), verb, mention.substr(mention.find("'s") + 2));
+    return manner;
   }
 
-  Finding missing_partner(const Knot& knot) const {
+  Finding missing_partner(const Knot& knot) {
     const PartyId party = knot.waits[0].party;
     const MeetingId meeting = pairing_.meeting_of(party);
-    const std::vector<Rank> absent = pairing_.absent_from(meeting);
-    std::vector<Rank> present;
-    for (const PartyId member : pairing_.members_of(meeting)) present.push_back(pairing_.rank_of(member));
+    const Message* message = pairing_.message_of(party);
+    causes::MissingPartner cause{.call = describe_.mention(party),
+                                 .absent = surely_absent_from(history_, meeting)};
+    ENSURE(!cause.absent.empty());
+    for (const PartyId member : pairing_.members_of(meeting))
+      cause.present.push_back(pairing_.rank_of(member));
+    const bool sends = message && message->direction == Direction::send;
+    cause.made = calls_on(pairing_.link_of(meeting), pairing_.rank_of(party), sends);
+    cause.answered = calls_on(pairing_.link_of(meeting), cause.absent[0], message && !sends);
+    cause.batches_pair_apart = message && history_.plan.backend_of(message->channel) == Backend::nccl_lazy;
+    cause.victims = victims_of(knot, cause.present);
     Finding finding{.kind = Kind::hang,
-                    .message = fmt::format("{} waits for a call that {} never make{}", words_.mention(party),
-                                           ranks_text(absent), absent.size() == 1 ? "s" : ""),
-                    .labels = {words_.label(party, stop_text(present))},
-                    .reasons = {tally(party, absent[0])},
-                    .help = missing_partner_help(party),
                     .ranks = knot.stuck,
                     // Where most members stay away, it is the few who make a call too many.
-                    .culprits = absent.size() > present.size() ? present : absent};
-    finding.ranks.insert(finding.ranks.end(), absent.begin(), absent.end());
-    note_victims(finding, knot, present);
+                    .culprits = cause.absent.size() > cause.present.size() ? cause.present : cause.absent};
+    finding.ranks.insert(finding.ranks.end(), cause.absent.begin(), cause.absent.end());
+    finding.cause = because(std::move(cause));
     return finding;
+  }
+
+  // The rank's sends on the link, or its other calls. Each rank is counted once, however many wait for it.
+  std::uint64_t calls_on(LinkId link, Rank rank, bool are_sends) {
+    if (counted_ranks_.insert(rank).second) {
+      for (const ActId act : history_.acts.of(rank)) {
+        for (const PartyId party : pairing_.parties_of(act)) {
+          const Message* message = pairing_.message_of(party);
+          ++calls_[{pairing_.link_of(pairing_.meeting_of(party)), rank,
+                    message && message->direction == Direction::send}];
+        }
+      }
+    }
+    return calls_[{link, rank, are_sends}];
   }
 
   Finding cycle(Knot knot) const {
@@ -111,48 +113,32 @@ class HangExplainer {
     std::ranges::rotate(knot.waits, std::ranges::min_element(knot.waits, {}, [&](const Blocked& blocked) {
                           return std::pair(!history_.happened(start_of(blocked.act)), blocked.act);
                         }));
-    Finding finding{.kind = Kind::hang, .help = cycle_help(knot), .ranks = knot.stuck};
-    for (const Blocked& blocked : knot.waits) finding.culprits.push_back(history_.acts[blocked.act].rank);
-    const bool is_alone =
-        std::ranges::count(finding.culprits, finding.culprits[0]) == std::ssize(finding.culprits);
-    finding.message =
-        ranks_text(finding.culprits) + (is_alone ? " waits for itself" : " wait for each other");
-    label_cycle(finding, knot);
+    Finding finding{.kind = Kind::hang, .ranks = knot.stuck};
+    causes::WaitCycle cause{.stops = stops_of(knot)};
     for (const Blocked& blocked : knot.waits) {
-      const bool is_first = finding.reasons.empty();
-      finding.reasons.push_back(fmt::format(
-          "{} {}", is_first ? words_.mention(blocked.act) : that(blocked.act), text_of(history_, blocked)));
+      ENSURE(blocked.on == knot.waits[(cause.links.size() + 1) % knot.waits.size()].act);
+      finding.culprits.push_back(history_.acts[blocked.act].rank);
+      cause.links.push_back(waiting_of(history_, blocked));
     }
-    finding.reasons.back() += closing_words;
-    note_victims(finding, knot, finding.culprits);
+    if (const Edge* edge = shallowest_full_edge(knot); edge && edge->site != none<SiteId>)
+      cause.shallowest_edge = {history_.plan.place_of(edge->site), edge->depth};
+    cause.victims = victims_of(knot, finding.culprits);
+    choose_remedy(knot, cause);
+    finding.cause = because(std::move(cause));
     return finding;
   }
 
-  static std::string stop_text(const std::vector<Rank>& ranks) {
-    const std::string who = ranks_text(ranks);
-    return who + (who.starts_with("ranks") ? " stop here" : " stops here");
-  }
-
-  std::string that(ActId act) const {
-    const std::string name = words_.name(act);
-    return name.starts_with('`') ? name : "that " + name.substr(0, name.find(' '));
-  }
-
-  // One label for each place in the file, however many ranks are there.
-  void label_cycle(Finding& finding, const Knot& knot) const {
-    std::map<SiteId, std::vector<Rank>> stopped;
+  // One for each place in the file, however many ranks are there.
+  std::vector<causes::Stop> stops_of(const Knot& knot) const {
+    std::map<SiteId, std::size_t> positions;
+    std::vector<causes::Stop> stops;
     for (const Blocked& blocked : knot.waits) {
-      std::vector<Rank>& ranks = stopped[history_.acts.task(blocked.act).site];
-      if (history_.happened(start_of(blocked.act))) ranks.push_back(history_.acts[blocked.act].rank);
+      const auto [entry, is_new] = positions.try_emplace(history_.acts.task(blocked.act).site, stops.size());
+      if (is_new) stops.push_back({history_.plan.place_of(entry->first)});
+      if (history_.happened(start_of(blocked.act)))
+        stops[entry->second].ranks.push_back(history_.acts[blocked.act].rank);
     }
-    for (const Blocked& blocked : knot.waits) {
-      if (const auto site = stopped.extract(history_.acts.task(blocked.act).site)) {
-        finding.labels.push_back(
-            words_.label(site.key(), site.mapped().empty() ? "never starts" : stop_text(site.mapped())));
-      }
-    }
-    if (const Edge* edge = shallowest_full_edge(knot); edge && edge->site != none<SiteId>)
-      finding.labels.push_back(words_.label(edge->site, fmt::format("this edge has depth {}", edge->depth)));
+    return stops;
   }
 
   // Null if no edge's depth is part of the cycle.
@@ -166,75 +152,31 @@ class HangExplainer {
     return shallowest;
   }
 
-  static void note_victims(Finding& finding, const Knot& knot, std::vector<Rank> involved) {
+  static std::vector<Rank> victims_of(const Knot& knot, std::vector<Rank> involved) {
     std::ranges::sort(involved);
     std::vector<Rank> victims = knot.stuck;
     std::erase_if(victims, [&](Rank rank) { return std::ranges::binary_search(involved, rank); });
-    if (!victims.empty()) finding.notes.push_back("this also holds up " + ranks_text(victims));
+    return victims;
   }
 
-  // How many calls each side makes on the party's link.
-  std::string tally(PartyId party, Rank absent) const {
-    const Rank rank = pairing_.rank_of(party);
-    const Message* message = pairing_.message_of(party);
-    if (history_.plan.channels[pairing_.channel_of(party)].traffic == Traffic::first_contact) {
-      return fmt::format("rank {} makes no unbatched call to rank {} in this group", index(absent),
-                         index(rank));
+  void choose_remedy(const Knot& knot, causes::WaitCycle& cause) const {
+    using Remedy = causes::WaitCycle::Remedy;
+    const auto has = [&](Why why) { return std::ranges::count(knot.waits, why, &Blocked::why) > 0; };
+    const auto second = std::ranges::find_if(knot.waits, [&](const Blocked& blocked) {
+      return blocked.why == Why::lane_order && could_share_a_batch(blocked.on, blocked.act);
+    });
+    if (const Edge* edge = shallowest_full_edge(knot); edge && edge->depth == 0) {
+      cause.remedy = Remedy::deepen_edge;
+    } else if (has(Why::linked_call)) {
+      cause.remedy = Remedy::batch_alike;
+    } else if (has(Why::lane_taken)) {
+      cause.remedy = Remedy::order_calls;
+    } else if (second != knot.waits.end()) {
+      const SiteId first = history_.acts.task(second->on).site;
+      cause.remedy = describe_.is_labelled(first) ? Remedy::face_transfers : Remedy::batch_lines;
+      cause.first_line = history_.plan.sites[first].location.line;
+      cause.second_line = history_.plan.sites[history_.acts.task(second->act).site].location.line;
     }
-    const LinkId link = pairing_.link_of(pairing_.meeting_of(party));
-    const auto calls_by = [&](Rank caller, bool same_end) {
-      std::uint64_t count = 0;
-      for (const ActId act : history_.acts.of(caller)) {
-        for (const PartyId other : pairing_.parties_of(act)) {
-          if (pairing_.link_of(pairing_.meeting_of(other)) != link) continue;
-          count +=
-              !message || (pairing_.message_of(other)->direction == message->direction) == same_end ? 1 : 0;
-        }
-      }
-      return count;
-    };
-    const bool sends = message && message->direction == Direction::send;
-    const auto calls = [&](std::uint64_t count, bool are_sends, Rank peer) {
-      if (!message) return counted(count, "collective") + " in the group";
-      return fmt::format("{} rank {}",
-                         counted(count, are_sends ? "send" : "receive") + (are_sends ? " to" : " from"),
-                         index(peer));
-    };
-    return fmt::format("rank {} makes {}, and rank {} makes {}", index(rank),
-                       calls(calls_by(rank, true), sends, absent), index(absent),
-                       calls(calls_by(absent, false), !sends, rank));
-  }
-
-  std::string missing_partner_help(PartyId party) const {
-    if (history_.plan.backend_of(pairing_.channel_of(party)) == Backend::nccl_lazy &&
-        pairing_.message_of(party)) {
-      return "under `nccl-lazy` a batched call never pairs with an unbatched one, so both ranks must do "
-             "alike";
-    }
-    return "calls pair by position, so the one that is missing or extra may be an earlier one";
-  }
-
-  std::string cycle_help(const Knot& knot) const {
-    if (const Edge* edge = shallowest_full_edge(knot); edge && edge->depth == 0)
-      return "give the edge a depth of at least 1";
-    if (std::ranges::count(knot.waits, Why::linked_call, &Blocked::why) > 0) {
-      return "batch the same messages together on both sides, or split the batch";
-    }
-    if (std::ranges::count(knot.waits, Why::lane_taken, &Blocked::why) > 0) {
-      return "order these calls in the same way on every rank, by making each wait for the one before";
-    }
-    for (const Blocked& blocked : knot.waits) {
-      if (blocked.why != Why::lane_order || !could_share_a_batch(blocked.on, blocked.act)) continue;
-      const SiteId first = history_.acts.task(blocked.on).site;
-      if (words_.is_labelled(first))
-        return "give the two ranks' transfers one order: each send facing its receive";
-      const std::uint32_t above = history_.plan.sites[first].location.line;
-      const std::uint32_t below = history_.plan.sites[history_.acts.task(blocked.act).site].location.line;
-      const std::string lines = above == below ? fmt::format("the calls of line {}", above)
-                                               : fmt::format("lines {} and {}", above, below);
-      return fmt::format("put {} in one `with batch():`", lines);
-    }
-    return {};
   }
 
   // Neighbouring plain messages in opposite directions, which is the classic exchange that needs a batch.
@@ -251,20 +193,18 @@ class HangExplainer {
 
   const History& history_;
   const Pairing& pairing_;
-  Words words_;
+  Describer describe_;
+  std::set<Rank> counted_ranks_;
+  std::map<std::tuple<LinkId, Rank, bool>, std::uint64_t> calls_;
 };
 
 }  // namespace
-
-bool is_cycle(const Finding& hang) {
-  return !hang.reasons.empty() && hang.reasons.back().ends_with(closing_words);
-}
 
 std::vector<Evidence> find_hangs(const History& history, const Taint& taint) {
   // A dead rank's record stops although, by the rules, it could go on.
   const bool may_have_died = std::ranges::count(history.plan.faults, Fault::Type::crash, &Fault::type) > 0;
   if (history.run.ending != Ending::stuck && !may_have_died) return {};
-  const HangExplainer explainer(history);
+  HangExplainer explainer(history);
   std::vector<Evidence> found;
   for (Knot& knot : find_knots(history)) {
     const bool follows_a_mismatch = std::ranges::any_of(knot.waits, [&](const Blocked& blocked) {

@@ -11,7 +11,4 @@ namespace rehearse::detail {
 // accounts for.
 std::vector<Evidence> find_hangs(const History& history, const Taint& taint);
 
-// Whether such a finding is of acts that wait for each other, and not for something that never comes.
-bool is_cycle(const Finding& hang);
-
 }  // namespace rehearse::detail

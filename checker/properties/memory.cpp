@@ -1,12 +1,11 @@
 #include "checker/properties/memory.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 
-#include "base/text.h"
-#include "checker/words.h"
+#include "base/error.h"
+#include "checker/describer.h"
+#include "plan/causes/cause.h"
 #include "sim/peaks.h"
 
 namespace rehearse::detail {
@@ -38,22 +37,13 @@ std::vector<Pile> largest_piles(const Plan& plan, Rank rank, const Holdings& hol
 }
 
 Finding excess(const History& history, ActId act, const Holdings& holdings, std::uint64_t limit) {
-  const Words words(history.prepared);
+  const Describer describe(history.prepared);
   const Rank rank = history.acts[act].rank;
-  Finding finding{.kind = Kind::memory,
-                  .message = fmt::format("rank {} can hold {}, which is past its limit of {}", index(rank),
-                                         counted(holdings.held().bytes, "byte"), with_commas(limit)),
-                  .labels = {words.label(act, "the peak comes as this starts")},
-                  .reasons = {"it gets there at the start of " + words.mention(act)},
-                  .help = "make what runs ahead wait until the earlier values have been used",
-                  .ranks = {rank},
-                  .culprits = {rank}};
-  for (const Pile& pile : largest_piles(history.plan, rank, holdings)) {
-    finding.reasons.push_back(
-        fmt::format("{} are in {}{}", counted(pile.bytes, "byte"), words.buffer(rank, pile.example),
-                    pile.values > 1 ? fmt::format(", {} times over", pile.values) : ""));
-  }
-  return finding;
+  causes::MemoryExcess cause{describe.mention(act), holdings.held().bytes, limit};
+  ENSURE(cause.bytes > limit);
+  for (const Pile& pile : largest_piles(history.plan, rank, holdings))
+    cause.largest.push_back({describe.buffer(rank, pile.example), pile.values, pile.bytes});
+  return {.kind = Kind::memory, .cause = because(std::move(cause)), .ranks = {rank}, .culprits = {rank}};
 }
 
 }  // namespace

@@ -1,14 +1,13 @@
 #include "checker/properties/ownership.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
 
-#include "base/text.h"
+#include "base/error.h"
 #include "checker/values/outputs.h"
+#include "plan/causes/cause.h"
 
 namespace rehearse::detail {
 namespace {
@@ -91,43 +90,21 @@ Duties duties_by_graph(const Job& job) {
   return duties;
 }
 
-std::string agreeing(const std::vector<Rank>& ranks, std::string_view verb) {
-  const std::string who = ranks_text(ranks);
-  return fmt::format("{} {}{}", who, verb, who.starts_with("ranks") ? "" : verb.ends_with("ch") ? "es" : "s");
-}
-
 std::optional<Finding> judge_duties(Role role, std::string_view name, std::span<const Duty> duties) {
-  std::vector<Rank> owners;
-  std::vector<Rank> intruders;
-  std::vector<Rank> omitters;
-  Place intrusion;
-  Place declaration;
+  causes::WrongOwners cause{role, std::string(name)};
   for (const Duty& duty : duties) {
-    if (!duty.owed && intruders.empty()) intrusion = *duty.made;
-    if (duty.owed && omitters.empty()) declaration = *duty.owed;
-    (duty.owed ? owners : intruders).push_back(duty.rank);
-    if (!duty.made) omitters.push_back(duty.rank);
+    if (!duty.owed && cause.intruders.empty()) cause.intrusion = duty.made.value();
+    if (duty.owed && cause.omitters.empty()) cause.declaration = *duty.owed;
+    (duty.owed ? cause.owners : cause.intruders).push_back(duty.rank);
+    if (!duty.made) cause.omitters.push_back(duty.rank);
   }
-  if (intruders.empty() && omitters.empty()) return std::nullopt;
+  if (cause.intruders.empty() && cause.omitters.empty()) return std::nullopt;
+  ENSURE(std::ranges::is_sorted(cause.owners));
 
-  Finding finding{.kind = Kind::ownership, .ranks = owners, .culprits = intruders};
-  std::vector<std::string> faults;
-  if (!intruders.empty()) {
-    const bool too_often = std::ranges::binary_search(owners, intruders[0]);
-    faults.push_back(fmt::format("{} {} {}", agreeing(intruders, name_of(role)), ticked(name),
-                                 too_often ? "more often than the reference" : "without owning it"));
-    finding.labels.push_back({intrusion, agreeing(intruders, name_of(role)) + " it here"});
-  }
-  if (!omitters.empty())
-    faults.push_back(fmt::format("{} a {} of {}", agreeing(omitters, "omit"), name_of(role), ticked(name)));
-  if (owners.empty()) {
-    finding.reasons.push_back(fmt::format("the reference has no {} of that name", name_of(role)));
-  } else {
-    finding.labels.push_back({declaration, agreeing(owners, "own") + " it"});
-  }
-  finding.message = listed(faults);
-  finding.culprits.insert(finding.culprits.end(), omitters.begin(), omitters.end());
-  finding.ranks.insert(finding.ranks.end(), intruders.begin(), intruders.end());
+  Finding finding{
+      .kind = Kind::ownership, .cause = because(cause), .ranks = cause.owners, .culprits = cause.intruders};
+  finding.culprits.insert(finding.culprits.end(), cause.omitters.begin(), cause.omitters.end());
+  finding.ranks.insert(finding.ranks.end(), cause.intruders.begin(), cause.intruders.end());
   return finding;
 }
 

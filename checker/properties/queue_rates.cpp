@@ -1,8 +1,7 @@
 #include "checker/properties/queue_rates.h"
 
-#include <fmt/core.h>
-
-#include "base/text.h"
+#include "base/error.h"
+#include "plan/causes/cause.h"
 
 namespace rehearse::detail {
 namespace {
@@ -20,6 +19,7 @@ bool overflows(const RankPlan& plan, EdgeId id) {
 }
 
 std::uint64_t surely_blocked_push(const RankPlan& plan, EdgeId id) {
+  ENSURE(overflows(plan, id));
   const Edge& edge = plan.edges[id];
   const std::uint64_t pops = pops_per_step(plan, edge);
   const std::uint64_t step = edge.depth / (plan.tasks[edge.from].acts - pops);
@@ -31,19 +31,12 @@ Finding queue_overflow(const Plan& plan, Rank rank, EdgeId id, std::uint64_t pus
   const Edge& edge = own.edges[id];
   const Task& producer = own.tasks[edge.from];
   const NameId label = plan.sites[producer.site].label;
-  const std::uint64_t pops = pops_per_step(own, edge);
+  ENSURE(overflows(own, id));
   return {.kind = Kind::hang,
-          .message = fmt::format(
-              "rank {}'s {} blocks for ever in step {}, on a queue that fills faster than it drains",
-              index(rank), label == none<NameId> ? "task" : ticked(plan.names[label]), push / producer.acts),
-          .labels = {{plan.place_of(edge.site != none<SiteId> ? edge.site : producer.site),
-                      fmt::format("holds {}", counted(edge.depth, "item"))}},
-          .reasons = {fmt::format("each step pushes {} and pops {}", counted(producer.acts, "item"),
-                                  pops == 0 ? "none" : with_commas(pops)),
-                      fmt::format("so it is full after {}, however short a test run is",
-                                  counted(push, "push", "pushes"))},
-          .help = pops == 0 ? "push only for the tasks that this rank has"
-                            : "push as often in a step as the other end pops",
+          .cause = because(causes::QueueOverflow{
+              rank, label == none<NameId> ? std::nullopt : std::optional(plan.names[label]),
+              plan.place_of(edge.site != none<SiteId> ? edge.site : producer.site), edge.depth, producer.acts,
+              pops_per_step(own, edge), push}),
           .ranks = {rank},
           .culprits = {rank}};
 }

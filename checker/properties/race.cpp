@@ -1,14 +1,14 @@
 #include "checker/properties/race.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/parallel.h"
-#include "base/text.h"
+#include "checker/describer.h"
 #include "checker/order/conflicts.h"
 #include "checker/order/happens_before.h"
-#include "checker/words.h"
+#include "checker/order/repeated_faults.h"
+#include "plan/causes/cause.h"
 
 namespace rehearse::detail {
 namespace {
@@ -21,62 +21,49 @@ bool may_work_in_place(const History& history, const Task& task) {
          history.plan.group_of(collective->channel).members.size() == 1;
 }
 
-std::string_view verb_of(Use use) { return use == Use::read ? "read" : use == Use::write ? "write" : "free"; }
-
-std::string help_for(const History& history, const Conflict& conflict) {
+causes::Race::Remedy remedy_for(const History& history, const Conflict& conflict) {
+  using Remedy = causes::Race::Remedy;
   const Task& earlier = history.acts.task(conflict.earlier.act);
   const Task& later = history.acts.task(conflict.later.act);
   const RankPlan& plan = history.plan.ranks[history.acts[conflict.later.act].rank];
-  if (Words(history.prepared).is_labelled(later.site) || later.lane == none<LaneId> ||
+  if (Describer(history.prepared).is_labelled(later.site) || later.lane == none<LaneId> ||
       earlier.lane == none<LaneId>)
-    return {};
-  if (conflict.earlier.act == conflict.later.act) return "give each its own buffer";
-  if (conflict.earlier.access.use == Use::free || conflict.later.access.use == Use::free) {
-    return "free the buffer only after its last use, with a `wait` for each call and a `record_stream` for "
-           "each "
-           "other stream that uses it";
-  }
+    return Remedy::unknown;
+  if (conflict.earlier.act == conflict.later.act) return Remedy::own_buffers;
+  if (conflict.earlier.access.use == Use::free || conflict.later.access.use == Use::free)
+    return Remedy::free_later;
   const bool host_is_involved =
       plan.lanes[earlier.lane].kind == LaneKind::host || plan.lanes[later.lane].kind == LaneKind::host;
-  if (host_is_involved && std::ranges::any_of(history.plan.groups, has_streams, &Group::backend)) {
-    return "hold the host with `synchronize`, since `wait` holds only a stream";
-  }
-  if (earlier.is_call() || later.is_call()) return "`wait` for the call before the buffer is used again";
-  return "take a `record()` after the first kernel, and `wait` for it on the other stream";
+  if (host_is_involved && std::ranges::any_of(history.plan.groups, has_streams, &Group::backend))
+    return Remedy::hold_host;
+  return earlier.is_call() || later.is_call() ? Remedy::wait_for_call : Remedy::wait_for_event;
 }
 
-Evidence explain(const History& history, const Conflict& conflict) {
-  const Words words(history.prepared);
-  const auto& [earlier, later] = conflict;
+causes::Race::Access access_of(const History& history, const Touch& touch) {
+  using Told = causes::Race::Use;
+  const Describer describe(history.prepared);
+  const Use use = touch.access.use;
+  return {describe.mention(touch.act), history.plan.place_of(touch.access.site),
+          use == Use::read   ? Told::read
+          : use == Use::free ? Told::free
+                             : Told::write,
+          describe.lane(touch.act)};
+}
+
+Evidence evidence_of(const History& history, const Conflict& conflict) {
+  const Touch& earlier = conflict.earlier;
+  const Touch& later = conflict.later;
   const Rank rank = history.acts[later.act].rank;
-  const std::string buffer = words.buffer(rank, later.access.buffer);
-  const std::string_view first_verb = verb_of(earlier.access.use);
-  const std::string_view second_verb = verb_of(later.access.use);
-  Finding finding{
+  ENSURE(history.acts[earlier.act].rank == rank &&
+         (earlier.access.use != Use::read || later.access.use != Use::read));
+  const Finding finding{
       .kind = Kind::race,
-      .labels = {words.label(later.act, later.access.site, fmt::format("{}s {}", second_verb, buffer)),
-                 words.label(earlier.act, earlier.access.site, fmt::format("{}s {}", first_verb, buffer))},
-      .help = help_for(history, conflict),
+      .cause = because(causes::Race{access_of(history, earlier), access_of(history, later),
+                                    Describer(history.prepared).buffer(rank, later.access.buffer),
+                                    remedy_for(history, conflict)}),
       .ranks = {rank},
       .culprits = {rank}};
-  if (earlier.act == later.act) {
-    finding.message = fmt::format("{} can {} and {} {} at the same time", words.mention(later.act),
-                                  first_verb, second_verb, buffer);
-    finding.reasons = {"the messages of one call move together, in no order"};
-    return {finding};
-  }
-  if (earlier.access.use == Use::free) {
-    finding.message =
-        fmt::format("{} can {} {} after it is freed", words.mention(later.act), second_verb, buffer);
-    finding.reasons = {
-        fmt::format("from {} on, anything may overwrite that memory", words.mention(earlier.act))};
-    return {finding};
-  }
-  finding.message = fmt::format("{} can {} {} while {} still {}s it", words.mention(later.act), second_verb,
-                                buffer, words.mention(earlier.act), first_verb);
-  finding.reasons = {fmt::format("{} runs {}", words.mention(earlier.act), words.lane(earlier.act)),
-                     fmt::format("{} runs {}, and nothing makes it wait for the other to finish",
-                                 words.mention(later.act), words.lane(later.act))};
+  if (earlier.act == later.act || earlier.access.use == Use::free) return {finding};
   // An act that holds a lane that others share would hold them up, so its start is put off instead.
   const bool takes_turns =
       history.acts.task(earlier.act).lane != none<LaneId> && !history.ordered_lane_of(earlier.act);
@@ -108,7 +95,8 @@ struct Doubts {
 
 class RaceFinder {
  public:
-  RaceFinder(const History& history, Taint& taint) : history_(history), taint_(taint), order_(history) {}
+  RaceFinder(const History& history, Taint& taint)
+      : history_(history), taint_(taint), order_(history), repeats_(history, order_) {}
 
   void search(Rank rank) {
     reported_.clear();
@@ -118,11 +106,16 @@ class RaceFinder {
     }
     order_.ask(
         doubts.questions,
-        [&](const Question& question) { return matters(doubts.conflicts[question.subject]); },
+        [&](const Question& question) {
+          return needs_a_search(doubts.conflicts[question.subject], question);
+        },
         [&](const Question& question) { report(doubts.conflicts[question.subject]); });
   }
 
-  std::vector<Evidence> found() && { return std::move(found_); }
+  std::vector<Evidence> found() && {
+    repeats_.settle(found_);
+    return std::move(found_);
+  }
 
  private:
   static std::pair<SiteId, SiteId> sites_of(const Conflict& conflict) {
@@ -140,15 +133,24 @@ class RaceFinder {
     return false;
   }
 
+  bool needs_a_search(const Conflict& conflict, const Question& question) {
+    if (!matters(conflict)) return false;
+    if (!repeats_.takes_over(conflict.earlier.access.site, conflict.later.access.site, question)) return true;
+    mark_tainted(conflict);
+    return false;
+  }
+
   void report(const Conflict& conflict) {
     mark_tainted(conflict);
     reported_.insert(sites_of(conflict));
-    found_.push_back(explain(history_, conflict));
+    repeats_.note(conflict.earlier.access.site, conflict.later.access.site, found_.size());
+    found_.push_back(evidence_of(history_, conflict));
   }
 
   const History& history_;
   Taint& taint_;
   HappensBefore order_;
+  RepeatedFaults repeats_;
   std::set<std::pair<SiteId, SiteId>> reported_;
   std::vector<Evidence> found_;
 };

@@ -1,8 +1,7 @@
 #include "checker/properties/stale_value.h"
 
-#include <fmt/core.h>
-
-#include "checker/words.h"
+#include "checker/describer.h"
+#include "plan/causes/cause.h"
 #include "runtime/access.h"
 
 namespace rehearse::detail {
@@ -15,15 +14,15 @@ struct Stamp {
   bool is_complete = false;  // All the acts that make this value have run.
 };
 
-std::string date_of(const Buffer& buffer, std::uint32_t value) {
-  if (buffer.rate == 1) return fmt::format("step {}", value);
-  return fmt::format("step {}, micro-batch {}", value / buffer.rate, value % buffer.rate);
+causes::ValueDate date_of(const Buffer& buffer, std::uint32_t value) {
+  if (buffer.rate == 1) return {value};
+  return {value / buffer.rate, value % buffer.rate};
 }
 
 class IdentityChecker {
  public:
   IdentityChecker(const History& history, Taint& taint)
-      : history_(history), taint_(taint), words_(history.prepared) {}
+      : history_(history), taint_(taint), describe_(history.prepared) {}
 
   void check_reads(Rank rank, std::span<const ActId> started) {
     const RankPlan& plan = history_.plan.ranks[rank];
@@ -66,11 +65,8 @@ class IdentityChecker {
       const std::vector<Rank> ranks{pairing.rank_of(members[0]), pairing.rank_of(party)};
       found_.push_back(
           {.kind = Kind::wrong_value,
-           .message = fmt::format("{} pairs with {}", words_.mention(members[0]), words_.mention(party)),
-           .labels = {words_.label(members[0], "is for " + date_of_call(members[0])),
-                      words_.label(party, "is for " + date_of_call(party))},
-           .reasons = {"calls pair by position, so data of one step or micro-batch is taken for another's"},
-           .help = "make these calls in the same order on every rank",
+           .cause = because(causes::MisdatedCalls{describe_.mention(members[0]), date_of_call(members[0]),
+                                                  describe_.mention(party), date_of_call(party)}),
            .ranks = ranks,
            .culprits = ranks});
       return;
@@ -89,24 +85,13 @@ class IdentityChecker {
         is_state && value == 0 ? is_fresh : stamp.is_complete && stamp.value + (is_state ? 1 : 0) == value;
     if (is_right || !taint_.buffers.insert({rank, access.buffer}).second) return;
 
-    const std::string name = words_.buffer(rank, access.buffer);
-    const std::string got =
-        is_fresh ? (is_state ? "its first value" : "memory that nothing has written")
-                 : fmt::format("{} of {}", stamp.is_complete ? "the value" : "an unfinished value",
-                               date_of(buffer, stamp.value));
-    const std::string wanted = !is_state    ? "the value of " + date_of(buffer, value)
-                               : value == 0 ? "its first value"
-                                            : "the value of " + date_of(buffer, value - 1);
-    Finding finding{
-        .kind = Kind::wrong_value,
-        .message = fmt::format("{} reads {}", words_.mention(act), got),
-        .labels = {words_.label(access.site, "reads " + name)},
-        .reasons = {fmt::format("it needs {} to hold {}", name, wanted)},
-        .help = "order the reader after the writer with a data edge, no deeper than the buffer has slots",
-        .ranks = {rank},
-        .culprits = {rank}};
-    if (!is_fresh) finding.labels.push_back(words_.label(stamp.writer, "last written here"));
-    found_.push_back(std::move(finding));
+    causes::StaleRead cause{describe_.mention(act), history_.plan.place_of(access.site),
+                            describe_.buffer(rank, access.buffer), is_state};
+    if (!is_state || value > 0) cause.wanted = date_of(buffer, is_state ? value - 1 : value);
+    if (!is_fresh)
+      cause.got = {describe_.mention(stamp.writer), date_of(buffer, stamp.value), stamp.is_complete};
+    found_.push_back(
+        {.kind = Kind::wrong_value, .cause = because(std::move(cause)), .ranks = {rank}, .culprits = {rank}});
   }
 
   // Null for a signal or a barrier.
@@ -122,7 +107,7 @@ class IdentityChecker {
     return values_of(*buffer_of(party), history_.acts.task(act), history_.acts[act].number).first;
   }
 
-  std::string date_of_call(PartyId party) const { return date_of(*buffer_of(party), value_of(party)); }
+  causes::ValueDate date_of_call(PartyId party) const { return date_of(*buffer_of(party), value_of(party)); }
 
   // The finer of the two values must lie within the coarser.
   bool are_contemporary(PartyId a, PartyId b) const {
@@ -133,7 +118,7 @@ class IdentityChecker {
 
   const History& history_;
   Taint& taint_;
-  Words words_;
+  Describer describe_;
   std::vector<Finding> found_;
 };
 

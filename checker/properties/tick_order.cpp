@@ -1,13 +1,13 @@
 #include "checker/properties/tick_order.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 #include <set>
 
+#include "checker/describer.h"
 #include "checker/order/happens_before.h"
-#include "checker/words.h"
+#include "checker/order/repeated_faults.h"
+#include "plan/causes/cause.h"
 
 namespace rehearse::detail {
 namespace {
@@ -44,21 +44,12 @@ std::vector<OrderDuty> duties_of(const Plan& whole, const RankPlan& plan) {
   return duties;
 }
 
-std::string_view harm_of(Role earlier, Role later) {
-  if (later == Role::feed || later == Role::fetch)
-    return "so a step's I/O can run before its rank has launched the step";
-  if (earlier == Role::feed || earlier == Role::fetch) {
-    return "so the rank can report a step finished while its I/O still uses the caller's tensors";
-  }
-  return "so the rank's ticks can get out of step";
-}
-
 class TickChecker {
  public:
   explicit TickChecker(const History& history)
-      : history_(history), words_(history.prepared), order_(history) {}
+      : history_(history), describe_(history.prepared), order_(history), repeats_(history, order_) {}
 
-  void check(Rank rank, std::vector<Evidence>& found) {
+  void check(Rank rank) {
     const std::vector<OrderDuty> duties = duties_of(history_.plan, history_.plan.ranks[rank]);
     std::vector<Question> questions;
     std::map<std::uint32_t, Question> breaches;  // The first of each duty.
@@ -73,23 +64,38 @@ class TickChecker {
       });
     }
     order_.ask(
-        questions, [&](const Question& question) { return !breaches.contains(question.subject); },
+        questions,
+        [&](const Question& question) {
+          if (breaches.contains(question.subject)) return false;
+          const auto [later, earlier] = sites_of(rank, duties[question.subject]);
+          return !repeats_.takes_over(later, earlier, question);
+        },
         [&](const Question& question) { breaches[question.subject] = question; });
     // A task that escapes its source tick also pops too early, which is the same fault again.
     std::set<TaskId> blamed;
     for (const auto& [duty, question] : breaches) {
       const bool is_new = blamed.insert(duties[duty].later).second;
-      if (duties[duty].queue == none<EdgeId>) {
-        found.push_back(early_tick(question));
-      } else if (is_new) {
-        found.push_back(empty_pop(rank, duties[duty], question));
-      }
+      const bool is_pop = duties[duty].queue != none<EdgeId>;
+      if (is_pop && !is_new) continue;
+      const auto [later, earlier] = sites_of(rank, duties[duty]);
+      repeats_.note(later, earlier, found_.size());
+      found_.push_back(is_pop ? empty_pop(rank, duties[duty], question) : early_tick(question));
     }
   }
 
-  bool has_left_own_edges() const { return order_.has_left_own_edges(); }
+  TickFaults finish() && {
+    repeats_.settle(found_);
+    return {std::move(found_), order_.has_left_own_edges()};
+  }
 
  private:
+  // Of the later task, and of the queue or else the earlier task.
+  std::pair<SiteId, SiteId> sites_of(Rank rank, const OrderDuty& duty) const {
+    const RankPlan& plan = history_.plan.ranks[rank];
+    const SiteId queue = duty.queue == none<EdgeId> ? none<SiteId> : plan.edges[duty.queue].site;
+    return {plan.tasks[duty.later].site, queue != none<SiteId> ? queue : plan.tasks[duty.earlier].site};
+  }
+
   // Calls `visit(earlier, later)`. A pop that has no push at all gets none.
   template <class Visit>
   void for_each_instance(Rank rank, const OrderDuty& duty, const Visit& visit) const {
@@ -112,15 +118,8 @@ class TickChecker {
     const Role later = role_of(history_.plan, history_.acts.task(question.later));
     const Rank rank = history_.acts[question.later].rank;
     return {{.kind = Kind::tick_order,
-             .message = fmt::format("{} can run before {}", words_.mention(question.later),
-                                    words_.mention(question.earlier)),
-             .labels = {words_.label(question.later, fmt::format("this {} must wait", name_of(later))),
-                        words_.label(question.earlier, fmt::format("for this {}", name_of(earlier)))},
-             .reasons = {fmt::format("no path of edges leads from {} to {} within a step",
-                                     words_.name(question.earlier), words_.name(question.later)),
-                         std::string(harm_of(earlier, later))},
-             .help = fmt::format("add a control edge from {} to {}", words_.name(question.earlier),
-                                 words_.name(question.later)),
+             .cause = because(causes::EarlyTick{describe_.mention(question.earlier), earlier,
+                                                describe_.mention(question.later), later}),
              .ranks = {rank},
              .culprits = {rank}},
             start_of(question.earlier)};
@@ -128,26 +127,21 @@ class TickChecker {
 
   Evidence empty_pop(Rank rank, const OrderDuty& duty, const Question& question) const {
     const RankPlan& plan = history_.plan.ranks[rank];
-    const SiteId site = plan.edges[duty.queue].site;
-    const bool is_outrun = plan.tasks[duty.earlier].acts < plan.tasks[duty.later].acts;
-    Finding finding{
-        .kind = Kind::tick_order,
-        .message = fmt::format("{} can pop an empty queue", words_.mention(question.later)),
-        .labels = {words_.label(question.later, "pops without waiting"),
-                   words_.label(site != none<SiteId> ? site : plan.tasks[duty.earlier].site,
-                                "from this queue")},
-        .reasons = {is_outrun ? fmt::format("each step pushes {} and pops {}", plan.tasks[duty.earlier].acts,
-                                            plan.tasks[duty.later].acts)
-                              : fmt::format("no path of edges leads to it from the push by {}",
-                                            words_.mention(question.earlier))},
-        .ranks = {rank},
-        .culprits = {rank}};
+    causes::EmptyPop cause{.pop = describe_.mention(question.later),
+                           .queue = history_.plan.place_of(sites_of(rank, duty).second),
+                           .pushes_per_step = plan.tasks[duty.earlier].acts,
+                           .pops_per_step = plan.tasks[duty.later].acts};
+    if (cause.pushes_per_step >= cause.pops_per_step) cause.push = describe_.mention(question.earlier);
+    const Finding finding{
+        .kind = Kind::tick_order, .cause = because(std::move(cause)), .ranks = {rank}, .culprits = {rank}};
     return {finding, question.earlier == none<ActId> ? none<Moment> : start_of(question.earlier)};
   }
 
   const History& history_;
-  Words words_;
+  Describer describe_;
   HappensBefore order_;
+  RepeatedFaults repeats_;
+  std::vector<Evidence> found_;
 };
 
 }  // namespace
@@ -161,9 +155,8 @@ bool has_ticks(const Plan& plan) {
 TickFaults find_tick_faults(const History& history) {
   if (!history.plan.repeats) return {};
   TickChecker checker(history);
-  std::vector<Evidence> found;
-  for (const Rank rank : history.plan.ranks.ids()) checker.check(rank, found);
-  return {std::move(found), checker.has_left_own_edges()};
+  for (const Rank rank : history.plan.ranks.ids()) checker.check(rank);
+  return std::move(checker).finish();
 }
 
 }  // namespace rehearse::detail

@@ -7,9 +7,10 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "checker/describer.h"
 #include "checker/values/outputs.h"
 #include "checker/values/value_blame.h"
-#include "checker/words.h"
+#include "plan/causes/cause.h"
 
 namespace rehearse::detail {
 namespace {
@@ -37,20 +38,15 @@ std::vector<Finding> uses_of_unwritten_memory(const History& history, const Symb
     if (poison != none<PoisonId> && poison != SymbolicRun::tainted)
       victims[run.origin_of(poison)].push_back(fetch);
   }
-  const Words words(history.prepared);
+  const Describer describe(history.prepared);
   std::vector<Finding> findings;
   for (const auto& [origin, tainted] : victims) {
     const auto [rank, buffer] = origin;
-    Finding finding{
-        .kind = Kind::wrong_value,
-        .message = fmt::format("{} depends on memory that nothing wrote", words.mention(tainted[0])),
-        .labels = {words.label(history.plan.ranks[rank].buffers[buffer].site,
-                               fmt::format("unwritten on rank {}", index(rank))),
-                   words.label(tainted[0], "depends on it")},
-        .reasons = {fmt::format("rank {} reads {} before anything has written it", index(rank),
-                                words.buffer(rank, buffer))},
-        .ranks = {rank},
-        .culprits = {rank}};
+    Finding finding{.kind = Kind::wrong_value,
+                    .cause = because(causes::UnwrittenMemory{describe.mention(tainted[0]), rank,
+                                                             describe.buffer(rank, buffer)}),
+                    .ranks = {rank},
+                    .culprits = {rank}};
     for (const ActId fetch : tainted) finding.ranks.push_back(history.acts[fetch].rank);
     findings.push_back(std::move(finding));
   }

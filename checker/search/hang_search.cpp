@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/error.h"
 #include "base/parallel.h"
 #include "checker/search/turn_search.h"
 #include "sim/schedulers/pct.h"
@@ -57,6 +58,8 @@ HangSearch search_for_hang(const PreparedPlan& prepared, const Joins& joins, con
     if (progress) progress(search.effort() + random);
   }
   if (status == Status::found) hang = search.hang();
+  // The systematic search covers every run that chance can draw.
+  ENSURE(!hang || status != Status::exhausted);
   const bool is_complete = hang || status == Status::exhausted;
   return {std::move(hang), is_complete, search.effort() + random};
 }

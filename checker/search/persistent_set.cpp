@@ -1,5 +1,7 @@
 #include "checker/search/persistent_set.h"
 
+#include "base/error.h"
+
 namespace rehearse::detail {
 
 PersistentSets::PersistentSets(const PreparedPlan& prepared, const Joins& joins, const World& world,
@@ -47,6 +49,7 @@ bool PersistentSets::is_option(Place place) const {
 // A start brings its rivals in, and what cannot move brings in one thing that it cannot do without. Gives
 // nothing if that comes to more than `most` starts.
 std::vector<Moment> PersistentSets::grown_from(Place seed, std::size_t most) {
+  ENSURE(is_option(seed) && most > 0);
   ++mark_;
   std::vector<Moment> starts;
   for (open_ = {seed}; !open_.empty(); ++work_) {
@@ -86,6 +89,7 @@ PersistentSets::Place PersistentSets::obstacle_to_start(Place place) const {
   const Wiring& wiring = prepared_.wirings[rank];
   const RankState& state = world_.state_of(rank);
   const LaneId lane = plan.tasks[task].lane;
+  ENSURE(!state.is_running(task));
   if (lane != none<LaneId> && plan.lanes[lane].is_ordered() && state.head_of(lane) != task)
     return {rank, state.head_of(lane)};
   for (const Dependency& dependency : wiring.needs_of(task)) {

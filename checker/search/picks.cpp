@@ -1,5 +1,7 @@
 #include "checker/search/picks.h"
 
+#include "base/error.h"
+
 namespace rehearse::detail {
 namespace {
 
@@ -17,11 +19,14 @@ Job PickSpace::lower(const Scenario& scenario, Combination& combination) {
     Variant& wheels = combination[rank];
     const std::size_t wheel = asked[rank]++;
     if (wheel == wheels.size()) wheels.push_back({0, options});
+    // A reader asks the same questions whenever it is given the same answers.
+    ENSURE(options >= 2 && wheels[wheel].options == options);
     return wheels[wheel].position;
   });
 }
 
 Job PickSpace::survey(const Scenario& scenario) {
+  ENSURE(!is_surveyed_);
   Job job = lower(scenario, next_survey_.combination);
   unlearnt_.push_back(next_survey_);
   for (auto& [rank, wheels] : next_survey_.combination) {
@@ -39,6 +44,7 @@ std::vector<Rank> PickSpace::ranks_to_compare() const {
 }
 
 void PickSpace::learn(const Behaviours& behaviours) {
+  ENSURE(!unlearnt_.empty());
   Surveyed surveyed = std::move(unlearnt_.front());
   unlearnt_.erase(unlearnt_.begin());
   if (surveyed.combination.size() < 2) {
@@ -71,6 +77,7 @@ bool PickSpace::is_covered() {
 }
 
 std::optional<PickSpace::Combination> PickSpace::next() {
+  ENSURE(is_surveyed_ && unlearnt_.empty());
   if (is_covered()) return std::nullopt;
   Combination combination;
   for (const auto& [rank, classes] : classes_) {

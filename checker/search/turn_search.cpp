@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/hash.h"
 
 namespace rehearse::detail {
@@ -12,7 +13,10 @@ TurnSearch::TurnSearch(const PreparedPlan& prepared, const Joins& joins, Moment 
       withheld_(withheld),
       world_(prepared, joins, woken_),
       persistent_sets_(prepared, joins, world_, withheld),
-      effort_{.work = prepared.acts.size()} {}
+      effort_{.work = prepared.acts.size()} {
+  ENSURE((wanted == none<Moment>) == (withheld == none<Moment>));
+  ENSURE(wanted == none<Moment> || phase_of(wanted) == Phase::start);
+}
 
 TurnSearch::Status TurnSearch::advance(std::uint64_t runs, std::uint64_t work) {
   const Effort before = effort();
@@ -35,6 +39,7 @@ TurnSearch::Status TurnSearch::advance(std::uint64_t runs, std::uint64_t work) {
 Effort TurnSearch::effort() const { return effort_ + Effort{.work = persistent_sets_.work()}; }
 
 Run TurnSearch::hang() const {
+  ENSURE(wanted_ == none<Moment> && !world_.has_ended());
   Run run{.ending = Ending::stuck};
   for (const Move move : path_) {
     if (!move.holds) run.order.push_back(move.moment);
@@ -109,10 +114,12 @@ bool TurnSearch::enter(std::vector<Move> moves) {
 bool TurnSearch::backtrack() {
   if (branches_.empty()) return false;
   Branch& branch = branches_.back();
+  ENSURE(!branch.untried.empty() && branch.depth < path_.size());
   for (; path_.size() > branch.depth; path_.pop_back()) {
     const Move move = path_.back();
     toggle(move);
     if (move.holds) {
+      ENSURE(held_.back() == act_of(move.moment));
       held_.pop_back();
       continue;
     }

@@ -6,13 +6,13 @@
 #include <map>
 #include <set>
 
-#include "base/text.h"
 #include "checker/properties/wrong_value.h"
 #include "checker/shrink/remove.h"
 #include "checker/shrink/simplify.h"
 #include "checker/values/outputs.h"
 #include "checker/values/term_text.h"
 #include "checker/values/value_blame.h"
+#include "plan/causes/cause.h"
 #include "sim/schedulers/depth_first.h"
 
 namespace rehearse::detail {
@@ -202,19 +202,6 @@ std::vector<Rank> owners_of(const Job& job, const std::string& name) {
   return owners;
 }
 
-std::optional<std::string> output_named_in(const Job& job, const std::string& message) {
-  const auto is_named = [&](const std::string& name) {
-    return message.find("fetch") != std::string::npos && message.find(ticked(name)) != std::string::npos;
-  };
-  for (const Plan* plan : {&job.plan, job.reference.program() ? &job.reference.program()->plan : &job.plan}) {
-    for (const Kernel& kernel : plan->kernels) {
-      const auto* fetch = std::get_if<Fetch>(&kernel.function);
-      if (fetch && is_named(plan->names[fetch->name])) return plan->names[fetch->name];
-    }
-  }
-  return std::nullopt;
-}
-
 // Only then can one feed stand in for a kernel.
 bool writes_whole_values(const Plan& plan) {
   return std::ranges::all_of(plan.ranks, [](const RankPlan& own) {
@@ -263,7 +250,7 @@ std::optional<Isolation> isolate_wrong_value(const Job& job, const Finding& find
             !results.contains(act) && !job.plan.function_if<Fetch>(real.prepared.acts.task(act));
         return !is_exact && real.terms.poison_of(term) != none<PoisonId>;
       });
-  if (finding.message.find("nothing wrote") == std::string::npos) {
+  if (!cause_if<causes::UnwrittenMemory>(finding)) {
     if (!job.reference.program()) return std::nullopt;
     const std::vector<WrongFetch> wrong =
         differing_fetches(real.history, real.values, real.terms, *job.reference.program());
@@ -292,12 +279,12 @@ std::optional<Isolation> isolate_wrong_value(const Job& job, const Finding& find
 }
 
 std::optional<Isolation> isolate_ownership(const Job& job, const Finding& finding) {
-  const std::optional<std::string> name = output_named_in(job, finding.message);
-  if (!name) return std::nullopt;
-  const std::vector<Rank> owners = owners_of(job, *name);
+  const auto* wrong = cause_if<causes::WrongOwners>(finding);
+  if (!wrong || wrong->role != Role::fetch) return std::nullopt;
+  const std::vector<Rank> owners = owners_of(job, wrong->name);
   Isolation isolation{.ranks_to_keep = {finding.culprits.front(), finding.culprits.back()}};
   if (!owners.empty()) isolation.ranks_to_keep.push_back(owners[0]);
-  isolation.edit = [name = *name](Job& edited) {
+  isolation.edit = [name = wrong->name](Job& edited) {
     const std::vector<Rank> its_owners = owners_of(edited, name);
     forget_numbers(edited);
     keep_only_fetches_of(edited.plan, name);

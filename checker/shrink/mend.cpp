@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "plan/causes/cause.h"
+
 namespace rehearse::detail {
 namespace {
 
@@ -57,11 +59,11 @@ std::optional<Job> with_two_calls_swapped(const Job& job, const Finding& finding
                                           const std::function<bool(const Job&)>& is_right) {
   int tries_left = 48;
   Job swapped = job;
+  const std::set<Location> places = locations_of(finding);
   for (const Rank rank : finding.culprits) {
     RankPlan& own = swapped.plan.ranks[rank];
     const auto is_named = [&](TaskId task) {
-      return std::ranges::count(finding.labels, job.plan.sites[own.tasks[task].site].location,
-                                [](const Label& label) { return label.place.location; }) > 0;
+      return places.contains(job.plan.sites[own.tasks[task].site].location);
     };
     TaskId last = none<TaskId>;
     for (const TaskId call : own.tasks.ids()) {

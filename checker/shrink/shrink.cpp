@@ -4,12 +4,12 @@
 #include <bit>
 #include <set>
 
-#include "checker/properties/hang.h"
 #include "checker/shrink/isolate.h"
 #include "checker/shrink/mend.h"
 #include "checker/shrink/pieces.h"
 #include "checker/shrink/remove.h"
 #include "checker/shrink/simplify.h"
+#include "plan/causes/cause.h"
 #include "plan/validate.h"
 
 namespace rehearse::detail {
@@ -17,13 +17,6 @@ namespace {
 
 CheckOutcome check_job(const Job& job, const CheckOptions& options) {
   return check({[&](const Picker&) { return job; }}, options);
-}
-
-std::set<Location> places_of(const Finding& finding, std::size_t most) {
-  std::set<Location> places;
-  for (const Label& label : std::span(finding.labels).first(std::min(most, finding.labels.size())))
-    places.insert(label.place.location);
-  return places;
 }
 
 std::size_t count_of_messages(const Plan& plan) {
@@ -57,7 +50,7 @@ class Shrinker {
       : options_(std::move(options)), original_(finding), shrunk_{job, finding} {
     constexpr std::uint64_t least_work = 4'000'000;
     constexpr std::uint64_t checks_of_the_whole = 40;
-    for (const Finding& other : result.findings) known_.emplace(other.kind, places_of(other, 1));
+    for (const Finding& other : result.findings) known_.emplace(other.kind, locations_of(other, 1));
     for (const Rank rank : job.plan.ranks.ids()) shrunk_.ranks_before.push_back(rank);
     work_left_ = least_work + checks_of_the_whole * acts_per_step(job.plan) * job.plan.steps;
   }
@@ -158,7 +151,7 @@ class Shrinker {
     for (const auto& [rank, task] : isolation_.tasks_to_keep)
       keep(plan.ranks[rank], plan.ranks[rank].tasks[task]);
     if (original_.kind != Kind::invalid_schedule) return;
-    const std::set<Location> places = places_of(original_, original_.labels.size());
+    const std::set<Location> places = locations_of(original_);
     for (const RankPlan& own : plan.ranks) {
       for (const Task& task : own.tasks) {
         if (places.contains(plan.sites[task.site].location)) keep(own, task);
@@ -271,11 +264,12 @@ class Shrinker {
   bool is_same(const Finding& finding) const {
     if (finding.kind != original_.kind || finding.severity != Severity::error) return false;
     if (is_isolated_ || mended_ || finding.kind == Kind::memory) return true;
-    if (finding.kind != Kind::hang) return places_of(finding, 2) == places_of(original_, 2);
-    const std::set<Location> places = places_of(original_, original_.labels.size());
+    if (finding.kind != Kind::hang) return locations_of(finding, 2) == locations_of(original_, 2);
+    const std::set<Location> places = locations_of(original_);
+    const auto is_cycle = [](const Finding& hang) { return cause_if<causes::WaitCycle>(hang) != nullptr; };
     return is_cycle(finding) == is_cycle(original_) &&
-           std::ranges::any_of(finding.labels,
-                               [&](const Label& label) { return places.contains(label.place.location); });
+           std::ranges::any_of(locations_of(finding),
+                               [&](Location location) { return places.contains(location); });
   }
 
   // One fault can show at many places, and some only once others are gone. But where values are not isolated,
@@ -283,7 +277,7 @@ class Shrinker {
   bool is_new(const Finding& finding) const {
     if (finding.severity != Severity::error || mended_ || is_same(finding)) return false;
     if (finding.kind == Kind::wrong_value || finding.kind == Kind::ownership)
-      return !known_.contains({finding.kind, places_of(finding, 1)});
+      return !known_.contains({finding.kind, locations_of(finding, 1)});
     const auto next = known_.lower_bound({finding.kind, {}});
     return next == known_.end() || next->first != finding.kind;
   }

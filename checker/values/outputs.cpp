@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "base/error.h"
+
 namespace rehearse::detail {
 
 std::vector<OutputPair> pair_outputs(const Plan& plan, const ReferenceProgram& reference) {
@@ -38,6 +40,7 @@ std::vector<OutputPair> pair_outputs(const Plan& plan, const ReferenceProgram& r
 }
 
 std::optional<FetchedPart> part_fetched_by(const Job& job, Rank rank, TaskId fetch) {
+  ENSURE(job.reference.graph() != nullptr);
   const Graph& graph = *job.reference.graph();
   const auto output =
       std::ranges::find(graph.fetches, name_fetched_by(job.plan, rank, fetch), &Graph::Output::name);

@@ -8,8 +8,7 @@ namespace rehearse::detail {
 std::optional<Fetches> sample_numbers(const Job& job, const PreparedPlan& prepared, const Run& run,
                                       const Inputs& inputs, const Limit& tensor_bytes, Result& result) {
   if (!tensors_fit(job.plan, tensor_bytes)) {
-    result.notes.push_back("no numbers were computed, because " +
-                           tensor_bytes.refusal("the memory of all ranks"));
+    result.remarks.emplace_back(remarks::TensorsPastLimit{tensor_bytes});
     Coverage& coverage = result.checked.properties[Kind::wrong_value];
     if (!job.reference.program() && coverage != Coverage::violated) coverage = Coverage::skipped;
     return std::nullopt;

@@ -1,15 +1,13 @@
 #include "checker/values/slices.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <set>
 
-#include "base/text.h"
+#include "checker/describer.h"
 #include "checker/values/outputs.h"
 #include "checker/values/provenance.h"
-#include "checker/words.h"
 #include "graph/signatures.h"
+#include "plan/causes/cause.h"
 
 namespace rehearse::detail {
 namespace {
@@ -35,7 +33,7 @@ class SliceProver {
         plan_(job.plan),
         graph_(*job.reference.graph()),
         prepared_(prepared),
-        words_(prepared),
+        describe_(prepared),
         provenance_(prepared, graph_) {
     for (const Graph::Update& update : graph_.updates) updates_[update.variable] = update.value;
   }
@@ -51,6 +49,9 @@ class SliceProver {
   }
 
  private:
+  using FalseClaim = causes::FalseClaim;
+  using Flaw = causes::FalseClaim::Flaw;
+
   void check_task(Rank rank, TaskId id) {
     const Task& task = plan_.ranks[rank].tasks[id];
     const auto* compute = std::get_if<Compute>(&task.work);
@@ -59,19 +60,16 @@ class SliceProver {
     if (std::holds_alternative<Fetch>(kernel.function))
       return check_fetch({rank, id, plan_.ranks[rank].inputs_of(*compute)[0]});
     if (!kernel.claim) return;
-    if (const std::string flaw = flaw_in_claim(rank, task, kernel); !flaw.empty())
-      return refute(rank, id, flaw);
+    if (const auto flaw = flaw_in_claim(rank, task, kernel)) return refute(rank, id, *flaw);
     const auto inputs = plan_.ranks[rank].inputs_of(*compute);
     for (std::size_t operand = 0; operand < inputs.size(); ++operand)
       check_operand({rank, id, inputs[operand]}, *kernel.claim, operand);
   }
 
-  std::string flaw_in_claim(Rank rank, const Task& task, const Kernel& kernel) {
+  std::optional<FalseClaim> flaw_in_claim(Rank rank, const Task& task, const Kernel& kernel) {
     const Claim& claim = *kernel.claim;
-    if (!provenance_.is_well_formed(claim, rank))
-      return "claims a node or a layout that its rank does not have";
-    if (claim != *provenance_.claim_on(claim.node))
-      return "computes its node in another layout than other ranks do";
+    if (!provenance_.is_well_formed(claim, rank)) return FalseClaim{Flaw::malformed};
+    if (claim != *provenance_.claim_on(claim.node)) return FalseClaim{Flaw::unlike_other_ranks};
     const Graph::Node& node = graph_.nodes[claim.node];
     const Compute& compute = std::get<Compute>(task.work);
     const bool sums = std::holds_alternative<Graph::Accumulate>(node.work);
@@ -79,36 +77,36 @@ class SliceProver {
     if ((is_repeated && task.acts != graph_.microbatches) ||
         (sums && plan_.ranks[rank].buffers[plan_.ranks[rank].output_of(compute)].rate != 1) ||
         (kernel.accumulates != sums && (kernel.accumulates || graph_.microbatches > 1))) {
-      return "does not act, or add up, as often as its node needs";
+      return FalseClaim{Flaw::wrong_rate};
     }
-    if (compute.inputs.count != node.operands.size()) return "has another number of operands than its node";
+    if (compute.inputs.count != node.operands.size()) return FalseClaim{Flaw::wrong_operand_count};
     if (sums) {
-      return std::holds_alternative<Copy>(kernel.function) &&
-                     claim.layouts.operands == std::vector<Layout>{claim.layouts.result}
-                 ? ""
-                 : "is not a plain sum over the micro-batches";
+      const bool is_plain = std::holds_alternative<Copy>(kernel.function) &&
+                            claim.layouts.operands == std::vector<Layout>{claim.layouts.result};
+      return is_plain ? std::nullopt : std::optional(FalseClaim{Flaw::not_a_sum});
     }
     return flaw_in_operator(rank, kernel);
   }
 
-  std::string flaw_in_operator(Rank rank, const Kernel& kernel) {
+  std::optional<FalseClaim> flaw_in_operator(Rank rank, const Kernel& kernel) {
     const Claim& claim = *kernel.claim;
     const Graph::Node& node = graph_.nodes[claim.node];
     const Placement& placement = graph_.placements[node.placement];
     const auto* op = std::get_if<Operator>(&node.work);
-    if (!op) return "claims a node that needs no kernel";
+    if (!op) return FalseClaim{Flaw::needs_no_kernel};
     std::vector<TensorType> types;
     types.reserve(node.operands.size());
     for (const NodeId operand : node.operands) types.push_back(graph_.nodes[operand].type);
     // All ranks make the same claim, so one of them can vouch for its layouts.
     if (!valid_claims_.contains(claim.node) &&
         std::ranges::count(mesh_signatures(*op, types, placement.mesh), claim.layouts) == 0) {
-      return fmt::format("uses layouts in which {} cannot be computed part by part", ticked(op->name));
+      return FalseClaim{Flaw::invalid_layouts, std::string(op->name)};
     }
     valid_claims_.insert(claim.node);
     const Function needed =
         local_form(*op, types, claim.layouts, placement.mesh, *position_of(placement, rank));
-    return kernel.function == needed ? "" : fmt::format("is not this rank's part of {}", ticked(op->name));
+    if (kernel.function == needed) return std::nullopt;
+    return FalseClaim{Flaw::wrong_function, std::string(op->name)};
   }
 
   void check_operand(const Reading& reading, const Claim& claim, std::size_t position_among_operands) {
@@ -146,15 +144,14 @@ class SliceProver {
       return;  // That is for the checker of ownership.
     }
     const NodeId node = graph_.fetches[part->fetch].node;
-    if (task.acts != 1) return refute(reading.rank, reading.task, "fetches more than once a step");
+    if (task.acts != 1) return refute(reading.rank, reading.task, {Flaw::repeated_fetch});
     const std::optional<Claim>& claim = plan_.kernels[std::get<Compute>(task.work).kernel].claim;
     const Layout copies(graph_.placements[graph_.nodes[node].placement].mesh.size());
     const Layout& layout = claim ? claim->layouts.result : copies;
-    if (!is_asked_for(node, layout))
-      return refute(reading.rank, reading.task, "fetches in another layout than the graph asks for");
+    if (!is_asked_for(node, layout)) return refute(reading.rank, reading.task, {Flaw::fetch_unlike_graph});
     // Otherwise each part could be right, and yet some of the tensor be in none.
     if (fetch_layouts_.try_emplace(part->fetch, layout).first->second != layout)
-      return refute(reading.rank, reading.task, "fetches in another layout than other ranks do");
+      return refute(reading.rank, reading.task, {Flaw::fetch_unlike_other_ranks});
     if (const Contents* held = contents_read(reading, part->box.shape))
       expect(reading, *held, whole_step(node, part->box));
   }
@@ -191,14 +188,9 @@ class SliceProver {
     const auto update = updates_.find(provenance_.input_named(plan_.names[input.name]));
     const TaskId writer = provenance_.writer_of(rank, id);
     if (update == updates_.end()) {
-      if (writer != none<TaskId>)
-        refute(rank, writer,
-               fmt::format("writes {}, which the graph never updates", ticked(plan_.names[input.name])));
+      if (writer != none<TaskId>) refute(rank, writer, {Flaw::writes_constant, plan_.names[input.name]});
     } else if (writer == none<TaskId>) {
-      add({.message = fmt::format("rank {} has no single update of {}", index(rank),
-                                  ticked(plan_.names[input.name])),
-           .labels = {words_.label(buffer.site, "the graph updates it in every step")}},
-          rank);
+      add(because(causes::MissingUpdate{rank, plan_.names[input.name], plan_.place_of(buffer.site)}), rank);
     } else if (const std::optional<Contents> next = provenance_.written_by(rank, writer, id)) {
       expect({rank, writer, none<BufferId>}, *next, only(provenance_.whole_value(update->second, input.box)));
     } else {
@@ -209,17 +201,14 @@ class SliceProver {
   const Contents* contents_read(const Reading& reading, const Shape& shape) {
     const Shape& actual = plan_.type_of(reading.rank, reading.buffer).shape;
     if (actual != shape) {
-      refute(reading.rank, reading.task,
-             fmt::format("reads a part of shape {}, where its layout gives {}", text_of(actual),
-                         text_of(shape)));
+      refute(reading.rank, reading.task, {.flaw = Flaw::wrong_shape, .shape = actual, .other_shape = shape});
       return nullptr;
     }
     const Contents* contents = provenance_.contents_of(reading.rank, reading.buffer);
     if (contents) return contents;
     if (const Shape* other = provenance_.other_shape_in(reading.rank, reading.buffer)) {
       refute(reading.rank, reading.task,
-             fmt::format("reads a part of shape {}, which a call has filled from one of shape {}",
-                         text_of(shape), text_of(*other)));
+             {.flaw = Flaw::filled_from_another, .shape = shape, .other_shape = *other});
     }
     proof_.is_complete = false;
     return nullptr;
@@ -234,70 +223,57 @@ class SliceProver {
   void expect(const Reading& reading, const Contents& held, const Contents& needed) {
     if (hold_the_same(held, needed)) return;
     const ActId act = prepared_.acts.id(reading.rank, reading.task, 0);
-    Finding finding{
-        .message = fmt::format("rank {}'s {} gets the wrong slice", index(reading.rank), words_.name(act)),
-        .labels = {words_.label(act, "")},
-        .reasons = {"it gets " + describe(held), "it needs " + describe(needed)}};
+    causes::WrongSlice cause{describe_.mention(act), slices_in(held), slices_in(needed)};
     const TaskId writer =
         reading.buffer == none<BufferId> ? none<TaskId> : provenance_.writer_of(reading.rank, reading.buffer);
-    if (writer != none<TaskId>) {
-      const ActId writing = prepared_.acts.id(reading.rank, writer, 0);
-      finding.labels.push_back(words_.label(writing, "from " + words_.name(writing)));
-    }
-    add(std::move(finding), reading.rank);
+    if (writer != none<TaskId>) cause.writer = describe_.mention(prepared_.acts.id(reading.rank, writer, 0));
+    add(because(std::move(cause)), reading.rank);
   }
 
-  void refute(Rank rank, TaskId task, std::string_view flaw) {
-    const ActId act = prepared_.acts.id(rank, task, 0);
-    add({.message = fmt::format("rank {}'s {} {}", index(rank), words_.name(act), flaw),
-         .labels = {words_.label(act, "")}},
-        rank);
+  void refute(Rank rank, TaskId task, FalseClaim cause) {
+    cause.task = describe_.mention(prepared_.acts.id(rank, task, 0));
+    add(because(std::move(cause)), rank);
   }
 
-  void add(Finding finding, Rank rank) {
-    finding.kind = Kind::wrong_value;
-    finding.ranks = finding.culprits = {rank};
-    proof_.findings.push_back(std::move(finding));
+  void add(std::shared_ptr<const Cause> cause, Rank rank) {
+    proof_.findings.push_back(
+        {.kind = Kind::wrong_value, .cause = std::move(cause), .ranks = {rank}, .culprits = {rank}});
   }
 
-  std::string describe(const Contents& contents) const {
+  causes::WrongSlice::Slices slices_in(const Contents& contents) const {
     constexpr std::size_t most_patches = 4;
-    std::vector<std::string> parts;
+    causes::WrongSlice::Slices slices{.count = contents.size()};
     for (const Patch& patch : std::span(contents).first(std::min(contents.size(), most_patches)))
-      parts.push_back(describe(patch, contents.size() > 1));
-    if (contents.size() > most_patches)
-      parts.push_back(counted(contents.size() - most_patches, "more piece"));
-    return parts.empty() ? "zeros" : listed(parts);
+      slices.first_few.push_back(slice_in(patch));
+    return slices;
   }
 
-  std::string describe(const Patch& patch, bool with_position) const {
+  causes::WrongSlice::Slice slice_in(const Patch& patch) const {
     const Graph::Node& node = graph_.nodes[patch.node];
-    const auto* input = std::get_if<Graph::Input>(&node.work);
-    const auto* op = std::get_if<Operator>(&node.work);
-    std::string ranges;
-    for (std::size_t axis = 0; axis < patch.shift.size(); ++axis) {
-      const std::int64_t begin = patch.box.begin[axis] + patch.shift[axis];
-      ranges += fmt::format("{}{}:{}", axis == 0 ? "" : ", ", begin, begin + patch.box.shape[axis]);
+    causes::WrongSlice::Slice slice{.addends = patch.box.shape.back(),
+                                    .all_addends = provenance_.whole_value(patch.node, {}).box.shape.back(),
+                                    .divisor = patch.divisor,
+                                    .position = Shape(patch.box.begin.begin(), patch.box.begin.end() - 1)};
+    if (const auto* input = std::get_if<Graph::Input>(&node.work)) {
+      slice.name = input->name;
+    } else {
+      const auto* op = std::get_if<Operator>(&node.work);
+      slice.name = op ? op->name : "sum";
+      slice.node = index(patch.node);
     }
-    std::string text =
-        fmt::format("[{}] of {}", ranges,
-                    input ? ticked(input->name)
-                          : fmt::format("{} (node {})", ticked(op ? op->name : "sum"), index(patch.node)));
-    const std::int64_t addends = provenance_.whole_value(patch.node, {}).box.shape.back();
-    if (patch.box.shape.back() != addends)
-      text += fmt::format(" with {} of its {} addends", patch.box.shape.back(), addends);
-    if (patch.microbatch != Patch::own_microbatch)
-      text += fmt::format(" for micro-batch {}", patch.microbatch);
-    if (patch.divisor != 1) text += fmt::format(" over {}", patch.divisor);
-    const Shape position(patch.box.begin.begin(), patch.box.begin.end() - 1);
-    return with_position ? text + " at " + text_of(position) : text;
+    for (std::size_t axis = 0; axis < patch.shift.size(); ++axis) {
+      slice.box.begin.push_back(patch.box.begin[axis] + patch.shift[axis]);
+      slice.box.shape.push_back(patch.box.shape[axis]);
+    }
+    if (patch.microbatch != Patch::own_microbatch) slice.microbatch = patch.microbatch;
+    return slice;
   }
 
   const Job& job_;
   const Plan& plan_;
   const Graph& graph_;
   const PreparedPlan& prepared_;
-  Words words_;
+  Describer describe_;
   Provenance provenance_;
   std::map<NodeId, NodeId> updates_;
   std::set<NodeId> valid_claims_;

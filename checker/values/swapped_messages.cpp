@@ -1,8 +1,6 @@
 #include "checker/values/swapped_messages.h"
 
-#include <fmt/core.h>
-
-#include "checker/words.h"
+#include "checker/describer.h"
 
 namespace rehearse::detail {
 namespace {
@@ -45,8 +43,8 @@ std::optional<Swap> swap_by_meaning(const History& history) {
       const PartyId wanted = find_send(history, receive, [&](PartyId send) {
         return mean_the_same(*buffer_of(history, send), *expected);
       });
-      return Swap{receive, wanted, Words::meaning(history.plan, *expected),
-                  Words::meaning(history.plan, *got)};
+      const Describer describe(history.prepared);
+      return Swap{receive, wanted, describe.meaning(*expected), describe.meaning(*got)};
     }
   }
   return std::nullopt;
@@ -64,35 +62,18 @@ PartyId find_send(const History& history, PartyId receive, const std::function<b
   return none<PartyId>;
 }
 
-Finding explain(const History& history, const Swap& swap) {
+causes::WrongMessage cause_of(const History& history, const Swap& swap) {
   const Pairing& pairing = history.pairing;
-  const Words words(history.prepared);
-  const PartyId sent = pairing.partner_of(swap.receive);
-  const Rank from = pairing.rank_of(sent);
-  const Rank to = pairing.rank_of(swap.receive);
-  const auto journey = [&](PartyId send) {
-    const PartyId receive = pairing.partner_of(send);
-    return fmt::format("message {} is {}, which {}", position_on_link(pairing, send), words.mention(send),
-                       receive == none<PartyId> ? "nothing receives" : "lands in " + words.mention(receive));
+  const Describer describe(history.prepared);
+  const auto journey_of = [&](PartyId send) {
+    causes::WrongMessage::Journey journey{position_on_link(pairing, send), describe.mention(send)};
+    if (const PartyId receive = pairing.partner_of(send); receive != none<PartyId>)
+      journey.receive = describe.mention(receive);
+    return journey;
   };
-  Finding finding{
-      .kind = Kind::wrong_value,
-      .message = fmt::format("{} gets the wrong message", words.mention(swap.receive)),
-      .labels = {words.label(swap.receive, fmt::format("expects {}", swap.expected)),
-                 words.label(sent, fmt::format("fills it with {}", swap.got))},
-      .reasons = {fmt::format("messages from rank {} to rank {} pair by position alone", index(from),
-                              index(to)),
-                  journey(sent)},
-      .help = fmt::format("post rank {}'s receives in the order of rank {}'s sends", index(to), index(from)),
-      .ranks = {from, to},
-      .culprits = {from, to}};
-  if (swap.wanted == none<PartyId>) return finding;
-  finding.message = fmt::format("two messages from rank {} to rank {} are swapped", index(from), index(to));
-  if (words.is_labelled(pairing.site_of(sent)))
-    finding.message += fmt::format(": {} and {}", words.name(sent), words.name(swap.wanted));
-  finding.labels.push_back(words.label(swap.wanted, "sends what it expects"));
-  finding.reasons.push_back(journey(swap.wanted));
-  return finding;
+  causes::WrongMessage cause{swap.expected, swap.got, journey_of(pairing.partner_of(swap.receive))};
+  if (swap.wanted != none<PartyId>) cause.wanted = journey_of(swap.wanted);
+  return cause;
 }
 
 }  // namespace rehearse::detail

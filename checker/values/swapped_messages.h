@@ -2,9 +2,9 @@
 
 #include <functional>
 #include <optional>
-#include <string>
 
 #include "checker/order/history.h"
+#include "plan/causes/values.h"
 
 namespace rehearse::detail {
 
@@ -12,8 +12,8 @@ namespace rehearse::detail {
 struct Swap {
   PartyId receive;
   PartyId wanted = none<PartyId>;
-  std::string expected;
-  std::string got;
+  causes::WrongMessage::Content expected;
+  causes::WrongMessage::Content got;
 };
 
 // The first message whose two ends the format gives different meanings.
@@ -22,6 +22,6 @@ std::optional<Swap> swap_by_meaning(const History& history);
 // The first send on the link of `receive` for which `is_wanted` holds, or none.
 PartyId find_send(const History& history, PartyId receive, const std::function<bool(PartyId)>& is_wanted);
 
-Finding explain(const History& history, const Swap& swap);
+causes::WrongMessage cause_of(const History& history, const Swap& swap);
 
 }  // namespace rehearse::detail

@@ -1,23 +1,63 @@
 #include "checker/values/value_blame.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 #include <set>
+#include <tuple>
 
-#include "base/text.h"
+#include "base/overloaded.h"
+#include "checker/describer.h"
 #include "checker/values/swapped_messages.h"
 #include "checker/values/term_text.h"
-#include "checker/words.h"
+#include "plan/causes/cause.h"
 
 namespace rehearse::detail {
 namespace {
 
+// Where a value first went astray, and who may be at fault.
+struct Blame {
+  causes::WrongOutputs::Origin origin;
+  std::vector<Rank> culprits;
+  std::vector<ActId> victims;
+};
+
+Blame blame_for(const History& history, const Swap& swap) {
+  return {cause_of(history, swap),
+          {history.pairing.message_of(swap.receive)->peer, history.pairing.rank_of(swap.receive)}};
+}
+
+// The turns of a loop are different acts, but one fault.
+bool are_one_call(const Mention& a, const Mention& b) {
+  const auto key = [](const Mention& mention) {
+    return std::tuple(mention.rank(), mention.name, mention.name.label ? 0 : mention.place.location.line,
+                      mention.step, mention.act);
+  };
+  return key(a) == key(b);
+}
+
+bool are_one_fault(const causes::WrongOutputs::Origin& first, const causes::WrongOutputs::Origin& second) {
+  using causes::WrongDtype, causes::WrongMessage, causes::WrongOperand;
+  return std::visit(
+      Overloaded{
+          [](const WrongDtype& a, const WrongDtype& b) { return are_one_call(a.fetch, b.fetch); },
+          [](const WrongOperand& a, const WrongOperand& b) { return are_one_call(a.reader, b.reader); },
+          [](const WrongMessage& a, const WrongMessage& b) {
+            // Only the swaps that values show are compared, and each of those has a wanted send.
+            const auto key = [](const WrongMessage& swap) {
+              const Mention& send = swap.delivered.send;
+              return std::tuple(send.rank(), send.name.peer, send.name.label,
+                                swap.wanted.value().send.name.label);
+            };
+            return key(a) == key(b);
+          },
+          [](const auto&, const auto&) { return false; }},
+      first, second);
+}
+
 class Blamer {
  public:
   Blamer(const History& history, const SymbolicRun& run, const TermStore& terms)
-      : history_(history), run_(run), terms_(terms), words_(history.prepared) {}
+      : history_(history), run_(run), terms_(terms), describe_(history.prepared) {}
 
   Misreading first_misreading(const WrongFetch& fetch) const {
     Misreading misreading{fetch.act, 0, fetch.expected};
@@ -25,28 +65,22 @@ class Blamer {
     return misreading;
   }
 
-  Finding explain(const WrongFetch& fetch) const {
+  Blame explain(const WrongFetch& fetch) const {
     if (run_.read_by(fetch.act)[0].term == fetch.expected) return wrong_dtype(fetch);
     const Misreading misreading = first_misreading(fetch);
-    if (const auto swap = swap_behind(misreading)) return detail::explain(history_, *swap);
+    if (const auto swap = swap_behind(misreading)) return blame_for(history_, *swap);
     return wrong_operand(fetch, misreading);
   }
 
-  // Says which outputs the finding's cause spoils.
-  void add_victims(Finding& finding, std::span<const ActId> fetches) const {
-    constexpr std::ptrdiff_t most_named = 6;
+  Finding finding_of(Blame blamed) const {
+    Finding finding{.kind = Kind::wrong_value, .ranks = blamed.culprits, .culprits = blamed.culprits};
     std::set<std::string> names;
-    for (const ActId fetch : fetches) {
-      names.insert(
-          ticked(history_.plan.names[history_.plan.function_if<Fetch>(history_.acts.task(fetch))->name]));
+    for (const ActId fetch : blamed.victims) {
+      names.insert(history_.plan.names[history_.plan.function_if<Fetch>(history_.acts.task(fetch))->name]);
       finding.ranks.push_back(history_.acts[fetch].rank);
     }
-    std::vector<std::string> shown(
-        names.begin(),
-        std::next(names.begin(), std::ssize(names) > most_named ? most_named - 1 : std::ssize(names)));
-    if (shown.size() < names.size()) shown.push_back(counted(names.size() - shown.size(), "more output"));
-    finding.reasons.push_back(
-        fmt::format("so {} differ{} from the reference", listed(shown), names.size() == 1 ? "s" : ""));
+    finding.cause = because(causes::WrongOutputs{std::move(blamed.origin), {names.begin(), names.end()}});
+    return finding;
   }
 
  private:
@@ -135,72 +169,52 @@ class Blamer {
     return std::nullopt;
   }
 
-  std::string formula(TermId term) const { return "`" + text_of(terms_, term) + "`"; }
+  Formula formula(TermId term) const { return {text_of(terms_, term)}; }
 
-  Finding wrong_dtype(const WrongFetch& fetch) const {
-    const Rank rank = history_.acts[fetch.act].rank;
-    return {.kind = Kind::wrong_value,
-            .message = fmt::format("{} has another dtype than the reference", words_.mention(fetch.act)),
-            .labels = {words_.label(fetch.act, "fetched here"),
-                       {fetch.reference, fmt::format("this is {}", name_of(fetch.expected_dtype))}},
-            .culprits = {rank}};
+  Blame wrong_dtype(const WrongFetch& fetch) const {
+    return {causes::WrongDtype{describe_.mention(fetch.act), fetch.reference, fetch.expected_dtype},
+            {history_.acts[fetch.act].rank}};
   }
 
-  Finding wrong_operand(const WrongFetch& fetch, const Misreading& misreading) const {
+  Blame wrong_operand(const WrongFetch& fetch, const Misreading& misreading) const {
+    constexpr std::size_t most_givers = 4;
     const Held& value = held(misreading);
-    Finding finding{
-        .kind = Kind::wrong_value,
-        .message = fmt::format("{} reads a wrong value", words_.mention(misreading.reader)),
-        .labels = {words_.label(misreading.reader, "reads " + formula(value.term))},
-        .reasons = {fmt::format("the reference has {} in its place", formula(misreading.expected))},
-        .culprits = {history_.acts[misreading.reader].rank}};
-    describe_gap(finding, value.term, misreading.expected);
-    if (value.writer != none<ActId>) {
-      finding.labels.push_back(value.party == none<PartyId> ? words_.label(value.writer, "written here")
-                                                            : words_.label(value.party, "written here"));
+    causes::WrongOperand cause{
+        describe_.mention(misreading.reader), formula(value.term),
+        formula(misreading.expected),         terms_.count_of(value.term),
+        terms_.count_of(misreading.expected), difference_of(value.term, misreading.expected)};
+    if (value.writer != none<ActId>)
+      cause.writer =
+          value.party == none<PartyId> ? describe_.mention(value.writer) : describe_.mention(value.party);
+    if (!describe_.is_labelled(history_.acts.task(fetch.act).site)) cause.reference = fetch.reference;
+    std::vector culprits{history_.acts[misreading.reader].rank};
+    if (value.party == none<PartyId>) return {std::move(cause), std::move(culprits)};
+    // The value came from other ranks, and any of them may be at fault.
+    for (const PartyId member : history_.pairing.members_of(history_.pairing.meeting_of(value.party))) {
+      const TermId given = run_.given_by(member).term;
+      if (given == none<TermId>) continue;
+      culprits.push_back(history_.pairing.rank_of(member));
+      if (cause.givers.size() < most_givers)
+        cause.givers.push_back({describe_.mention(member), formula(given)});
     }
-    if (value.party != none<PartyId>) describe_givers(finding, value.party);
-    if (!words_.is_labelled(history_.acts.task(fetch.act).site))
-      finding.labels.push_back({fetch.reference, "the reference"});
-    return finding;
+    return {std::move(cause), std::move(culprits)};
   }
 
-  void describe_gap(Finding& finding, TermId actual, TermId expected) const {
-    if (terms_.count_of(actual) != terms_.count_of(expected)) {
-      finding.reasons.push_back(fmt::format("it has {}, not {}", counted(terms_.count_of(actual), "element"),
-                                            terms_.count_of(expected)));
-      return;
-    }
+  std::optional<causes::WrongOperand::Difference> difference_of(TermId actual, TermId expected) const {
+    if (terms_.count_of(actual) != terms_.count_of(expected)) return std::nullopt;
     const Gap gap = first_gap(actual, expected);
-    const std::string surplus = text_of(terms_, gap.surplus, gap.end - gap.begin);
-    const std::string lack = text_of(terms_, gap.lack, gap.end - gap.begin);
-    if (surplus == text_of(terms_, actual)) return;
-    const std::string where = gap.end - gap.begin == terms_.count_of(actual)
-                                  ? ""
-                                  : fmt::format("in elements [{}:{}], ", gap.begin, gap.end);
-    finding.reasons.push_back(where + (gap.lack.empty() ? fmt::format("it has `{}` too much", surplus)
-                                       : gap.surplus.empty()
-                                           ? fmt::format("it lacks `{}`", lack)
-                                           : fmt::format("it has `{}` instead of `{}`", surplus, lack)));
-  }
-
-  // The value came from other ranks, and any of them may be at fault.
-  void describe_givers(Finding& finding, PartyId taker) const {
-    constexpr std::size_t most_described = 4;
-    std::size_t described = 0;
-    for (const PartyId member : history_.pairing.members_of(history_.pairing.meeting_of(taker))) {
-      if (run_.given_by(member).term == none<TermId>) continue;
-      finding.culprits.push_back(history_.pairing.rank_of(member));
-      if (++described > most_described) continue;
-      finding.reasons.push_back(
-          fmt::format("{} gives {}", words_.mention(member), formula(run_.given_by(member).term)));
-    }
+    const Formula surplus{text_of(terms_, gap.surplus, gap.end - gap.begin)};
+    if (surplus.notation == formula(actual).notation) return std::nullopt;  // It would only say that again.
+    causes::WrongOperand::Difference difference{gap.begin, gap.end};
+    if (!gap.surplus.empty()) difference.surplus = surplus;
+    if (!gap.lack.empty()) difference.lack = {text_of(terms_, gap.lack, gap.end - gap.begin)};
+    return difference;
   }
 
   const History& history_;
   const SymbolicRun& run_;
   const TermStore& terms_;
-  Words words_;
+  Describer describe_;
 };
 
 }  // namespace
@@ -217,20 +231,21 @@ std::vector<Finding> blame(const History& history, const SymbolicRun& run, const
   if (wrong.empty()) return {};
   const Blamer blamer(history, run, terms);
   const std::optional<Swap> swap = swap_by_meaning(history);
-  std::vector<Finding> findings;
-  std::vector<std::vector<ActId>> victims;
+  std::vector<Blame> blames;
   std::size_t cause = 0;
   for (std::size_t i = 0; i < wrong.size(); ++i) {
     if (i < (swap ? 1 : most_followed)) {
-      Finding finding = swap ? explain(history, *swap) : blamer.explain(wrong[i]);
-      cause = static_cast<std::size_t>(std::ranges::find(findings, finding.message, &Finding::message) -
-                                       findings.begin());
-      if (cause == findings.size()) findings.push_back(std::move(finding));
-      victims.resize(findings.size());
+      Blame next = swap ? blame_for(history, *swap) : blamer.explain(wrong[i]);
+      const auto same = std::ranges::find_if(
+          blames, [&](const Blame& known) { return are_one_fault(known.origin, next.origin); });
+      cause = static_cast<std::size_t>(same - blames.begin());
+      if (cause == blames.size()) blames.push_back(std::move(next));
     }
-    victims[cause].push_back(wrong[i].act);
+    blames[cause].victims.push_back(wrong[i].act);
   }
-  for (std::size_t i = 0; i < findings.size(); ++i) blamer.add_victims(findings[i], victims[i]);
+  std::vector<Finding> findings;
+  findings.reserve(blames.size());
+  for (Blame& blamed : blames) findings.push_back(blamer.finding_of(std::move(blamed)));
   return findings;
 }
 

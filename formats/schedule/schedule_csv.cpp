@@ -8,49 +8,14 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/schedule/csv.h"
+#include "plan/causes/cause.h"
 #include "plan/schedule/lower.h"
 
 namespace rehearse::detail {
 namespace {
 
 // What we read and PyTorch does not.
-enum class Habit : std::uint8_t {
-  byte_order_mark,
-  utf16,
-  separator_line,
-  separator,
-  blank_line,
-  blank_cell,
-  lower_case,
-  space_before_quote
-};
-
-struct HabitText {
-  std::string_view what;
-  std::string_view help;
-};
-
-HabitText habit_text(Habit habit) {
-  switch (habit) {
-    case Habit::byte_order_mark:
-      return {"a byte order mark", "save the file as UTF-8 without the mark"};
-    case Habit::utf16:
-      return {"UTF-16 text", "save the file as UTF-8"};
-    case Habit::separator_line:
-      return {"a `sep=` line", "remove the line"};
-    case Habit::separator:
-      return {"a separator other than the comma", "separate the cells with commas"};
-    case Habit::blank_line:
-      return {"a line without actions", "remove such lines, because PyTorch counts each as a rank"};
-    case Habit::blank_cell:
-      return {"a blank cell in the compute_comms form", "remove blank cells, and commas at the ends of rows"};
-    case Habit::lower_case:
-      return {"an action in lower case", "write actions in capitals"};
-    case Habit::space_before_quote:
-      return {"a space before an opening quote", "remove the spaces or the quotes"};
-  }
-  UNREACHABLE();
-}
+using Habit = causes::UnloadableFile::Habit;
 
 constexpr auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
 bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
@@ -101,12 +66,9 @@ class Parser {
   std::vector<Finding> warnings() const {
     std::vector<Finding> findings;
     for (const auto& [habit, location] : habits_) {
-      const auto [what, help] = habit_text(habit);
       findings.push_back({.kind = Kind::invalid_schedule,
                           .severity = Severity::warning,
-                          .message = fmt::format("PyTorch cannot load this file, because it has {}", what),
-                          .labels = {{{source_, location}, "first seen here"}},
-                          .help = std::string(help)});
+                          .cause = because(causes::UnloadableFile{habit, {source_, location}})});
     }
     return findings;
   }

@@ -1,6 +1,7 @@
 #include "formats/trace/stored_finding.h"
 
 #include "formats/trace/stored_job.h"
+#include "plan/causes/cause.h"
 
 namespace rehearse::detail {
 
@@ -12,11 +13,18 @@ void fields(Archive& archive, Kind& kind) {
   if (archive.is_reading()) kind = id_at<Kind>(position_among(kind_names(), name, "kind", {}));
 }
 
+// Only its words are stored, so that causes can change from release to release.
 void fields(Archive& archive, Finding& finding) {
+  Explanation text;
+  if (!archive.is_reading()) {
+    const auto* stated = cause_if<causes::Stated>(finding);
+    ENSURE(stated != nullptr);
+    text = stated->text;
+  }
   archive(finding.kind);
   archive.choice(finding.severity, Severity::warning);
-  archive(finding.message, finding.labels, finding.reasons, finding.notes, finding.help, finding.ranks,
-          finding.culprits);
+  archive(text.message, text.labels, text.reasons, text.notes, text.help, finding.ranks, finding.culprits);
+  if (archive.is_reading()) finding.cause = because(causes::Stated{std::move(text)});
 }
 
 }  // namespace rehearse::detail

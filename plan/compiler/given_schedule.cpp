@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "plan/causes/cause.h"
 #include "plan/compiler/passes.h"
 #include "plan/schedule/validate.h"
 
@@ -103,12 +104,9 @@ class RowMerger {
 std::vector<Finding> schedule_findings(const Schedule& schedule) {
   std::vector<Finding> findings = validate(schedule);
   if (schedule.is_compute_only) return findings;
-  findings.push_back(
-      {.kind = Kind::invalid_schedule,
-       .severity = Severity::warning,
-       .message = "a graph uses only the F, B, I and W of its schedule, and places its own transfers",
-       .labels = {{{schedule.source}}},
-       .help = "to check this file's own sends and receives, run `rehearse check` on it"});
+  findings.push_back({.kind = Kind::invalid_schedule,
+                      .severity = Severity::warning,
+                      .cause = because(causes::IgnoredTransfers{schedule.source})});
   return findings;
 }
 

@@ -1,12 +1,10 @@
 #include "plan/schedule/expand.h"
 
-#include <fmt/core.h>
-
 #include <functional>
 #include <queue>
 #include <utility>
 
-#include "base/text.h"
+#include "plan/causes/cause.h"
 
 namespace rehearse::detail {
 namespace {
@@ -171,25 +169,20 @@ class TransferAdder {
       if (!ranks_[start].waits) return std::nullopt;
       seen[start] = true;
     }
-    Finding cycle{.kind = Kind::invalid_schedule,
-                  .notes = {"PyTorch refuses the file as a malformed compute schedule, and names no action"},
-                  .help = "move one of the actions that are needed ahead of the one that holds it up",
-                  .ranks = std::move(waiting)};
-    for (Rank rank = start; cycle.culprits.empty() || rank != start; rank = awaited_by(rank)) {
+    causes::ScheduleCycle cycle{schedule_.source};
+    for (Rank rank = start; cycle.ranks.empty() || rank != start; rank = awaited_by(rank)) {
       const Action& action = waiting_action(rank);
       const Action* maker = maker_of(action);
       if (!maker) return std::nullopt;
-      cycle.culprits.push_back(rank);
-      if (cycle.culprits.size() > most_links_shown) continue;
-      cycle.labels.push_back({schedule_.place_of(action), fmt::format("waits for `{}`", name_of(*maker))});
-      cycle.reasons.push_back(fmt::format("`{}` needs `{}`, but rank {} is held up at `{}`", name_of(action),
-                                          name_of(*maker), index(awaited_by(rank)),
-                                          name_of(waiting_action(awaited_by(rank)))));
+      cycle.ranks.push_back(rank);
+      if (cycle.ranks.size() <= most_links_shown)
+        cycle.first_links.push_back({action, *maker, awaited_by(rank), waiting_action(awaited_by(rank))});
     }
-    std::ranges::sort(cycle.culprits);
-    cycle.message = fmt::format("no transfers can make this order run: {} {}", ranks_text(cycle.culprits),
-                                cycle.culprits.size() == 1 ? "waits for itself" : "wait for each other");
-    return cycle;
+    std::ranges::sort(cycle.ranks);
+    return Finding{.kind = Kind::invalid_schedule,
+                   .cause = because(cycle),
+                   .ranks = std::move(waiting),
+                   .culprits = cycle.ranks};
   }
 
   const Schedule& schedule_;

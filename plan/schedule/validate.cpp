@@ -1,56 +1,13 @@
 #include "plan/schedule/validate.h"
 
-#include <fmt/core.h>
-
 #include <array>
+#include <utility>
 
-#include "base/text.h"
+#include "base/error.h"
 #include "plan/schedule/faults.h"
 
 namespace rehearse::detail {
 namespace {
-
-constexpr ScheduleRule out_of_range{
-    "the file does not state its number of micro-batches, so this is the one that fits most cells",
-    "correct the number, or give every stage that micro-batch"};
-constexpr ScheduleRule repeated{
-    "PyTorch loads this, and then raises an error, hangs or computes wrong values", "remove one of the two"};
-constexpr ScheduleRule recomputed{"PyTorch computes the same output again, which only costs time",
-                                  "remove one of the two", Severity::warning};
-constexpr ScheduleRule missing_compute{
-    "every stage needs an F, and a B or an I and a W, for every micro-batch", "add it to that rank's row"};
-constexpr ScheduleRule missing_transfer{
-    "a file with any cell other than F, B, I and W runs as written, so it must hold every SEND and RECV",
-    "add it, or keep only the F, B, I and W cells and let PyTorch add the rest"};
-constexpr ScheduleRule mixed_backward{"B is the whole backward, and I and W are its two halves",
-                                      "keep either the B, or the I and the W"};
-constexpr ScheduleRule too_early{"a rank runs its row from left to right, and PyTorch raises an error here",
-                                 "move it after the action that it needs"};
-constexpr ScheduleRule before_neighbour{
-    "neighbours on one rank share a slot, and PyTorch reads it without checking that it was filled",
-    "move it after the action that it needs"};
-constexpr ScheduleRule feeds_itself{
-    "PyTorch adds transfers only if an overlap has all its inputs before it starts, and so refuses the file",
-    "give the two actions a cell each"};
-constexpr ScheduleRule output_dropped{
-    "the backward drops the stage's output, so PyTorch raises an error here",
-    "move the send before the backward"};
-constexpr ScheduleRule own_rank{
-    "neighbours on one rank hand their tensors over directly, and PyTorch fails on a transfer between them",
-    "remove the cell"};
-constexpr ScheduleRule no_sender{"nothing consumes this receive, so PyTorch raises an error in the next step",
-                                 "remove the cell"};
-constexpr ScheduleRule no_receiver{"PyTorch sends nothing here", "remove the cell", Severity::warning};
-constexpr ScheduleRule loss_order{
-    "PyTorch stores losses as they are computed but looks them up by micro-batch, so a backward takes the "
-    "wrong one: it raises an error or sends zero gradients, depending on the loss",
-    "run the last stage's forwards as 0, 1, 2, ..."};
-constexpr std::string_view reduction_divides =
-    "REDUCE_GRAD divides a stage's gradients by the number of micro-batches, with or without FSDP, so the "
-    "loss is right and the gradients are silently wrong";
-constexpr ScheduleRule missing_reduction{reduction_divides, "add it after the stage's last B or W"};
-constexpr ScheduleRule early_reduction{reduction_divides, "move it after the stage's last B or W"};
-constexpr ScheduleRule repeated_reduction{reduction_divides, "remove one of the two"};
 
 // Actions are known by their addresses, which within one row are in the order of execution.
 class Validator {
@@ -85,6 +42,9 @@ class Validator {
   }
 
  private:
+  using Rule = causes::BrokenRule::Rule;
+  using enum causes::BrokenRule::Rule;
+
   struct StageUses {
     const Action* first = nullptr;
     const Action* first_weight_gradient = nullptr;
@@ -109,15 +69,12 @@ class Validator {
     if (action.verb == Verb::reduce_grad) uses.reductions.push_back(&action);
     if (!has_microbatch(action.verb)) return;
     if (action.microbatch >= schedule_.microbatches) {
-      const std::string count = counted(schedule_.microbatches, "micro-batch", "micro-batches");
-      faults_.add(out_of_range, action, "is out of range: the schedule has " + count,
-                  {&action, fmt::format("the last micro-batch is {}", schedule_.microbatches - 1)});
+      faults_.add({.rule = out_of_range, .action = action, .number = schedule_.microbatches});
       return;
     }
     if (!is_compute(action.verb) && !check_peer(action)) return;
     if (const Action* earlier = first(action, action.verb)) {
-      faults_.add(is_harmless_again(action) ? recomputed : repeated, action, "is repeated",
-                  {&action, "again here"}, {earlier, "first here"});
+      faults_.add({is_harmless_again(action) ? recomputed : repeated, action, *earlier});
       return;
     }
     first(action, action.verb) = &action;
@@ -139,15 +96,11 @@ class Validator {
     const Stage peer = sends ? schedule_.consumer_of(transfer) : schedule_.producer_of(transfer);
     if (schedule_.is_remote(transfer, peer)) return true;
     if (peer != none<Stage>) {
-      faults_.add(own_rank, transfer, sends ? "sends to its own rank" : "receives from its own rank",
-                  {&transfer, fmt::format("stage {} is in this row too", index(peer))});
+      faults_.add({.rule = own_rank, .action = transfer, .number = index(peer)});
       return false;
     }
-    const bool is_last = sends == goes_forward(transfer.verb);
-    faults_.add(
-        sends ? no_receiver : no_sender, transfer,
-        sends ? "has no stage to send to" : "has no stage to receive from",
-        {&transfer, fmt::format("stage {} is the {}", index(transfer.stage), is_last ? "last" : "first")});
+
+    faults_.add({sends ? no_receiver : no_sender, transfer});
     return false;
   }
 
@@ -160,8 +113,7 @@ class Validator {
     const Action* half = input ? input : weight;
     require(missing_compute, forward, Verb::forward, pass(forward, false));
     if (whole && half) {
-      faults_.add(mixed_backward, *half, fmt::format("repeats half of `{}`", name_of(*whole)),
-                  {half, "half of the backward"}, {whole, "the whole backward"});
+      faults_.add({mixed_backward, *half, *whole});
     } else if (half) {
       require(missing_compute, backward, input ? Verb::weight_gradient : Verb::input_gradient, half);
     } else {
@@ -180,13 +132,15 @@ class Validator {
   }
 
   // What is missing has no cell, so the label goes on a related one, or else on the stage's first.
-  void require(const ScheduleRule& rule, const Action& like, Verb verb, const Action* related) {
+  void require(Rule rule, const Action& like, Verb verb, const Action* related) {
     if (!first(like, verb)) report_missing(rule, {like.stage, verb, like.microbatch}, related);
   }
-  void report_missing(const ScheduleRule& rule, const Action& missing, const Action* related) {
-    faults_.add(rule, missing, fmt::format("is missing from rank {}", index(schedule_.owners[missing.stage])),
-                related ? CellLabel{related, fmt::format("no `{}` goes with this", name_of(missing))}
-                        : CellLabel{stages_[missing.stage].first, "the stage starts here"});
+  void report_missing(Rule rule, Action missing, const Action* related) {
+    const Action* shown = related ? related : stages_[missing.stage].first;
+    ENSURE(shown != nullptr);
+    missing.location = shown->location;
+    faults_.add({rule, missing, related ? std::optional(*related) : std::nullopt,
+                 index(schedule_.owners[missing.stage])});
   }
 
   void check_reductions(Stage stage) {
@@ -199,11 +153,9 @@ class Validator {
       // Before the first gradient there is nothing to divide, so only the lack of a later one is a fault.
       if (reduction < uses.first_weight_gradient && reduction != uses.reductions.back()) continue;
       if (reduction < last) {
-        faults_.add(early_reduction, *reduction, fmt::format("comes before `{}`", name_of(*last)),
-                    {reduction, "divides the gradients so far"}, {last, "this one is never divided"});
+        faults_.add({early_reduction, *reduction, *last});
       } else if (const Action* earlier = std::exchange(in_place, reduction)) {
-        faults_.add(repeated_reduction, *reduction, "is repeated", {reduction, "divides the gradients again"},
-                    {earlier, "already divided here"});
+        faults_.add({repeated_reduction, *reduction, *earlier});
       }
     }
   }
@@ -221,8 +173,7 @@ class Validator {
     const Action* needed = pass({producer, action.verb, action.microbatch}, goes_forward(action.verb));
     check_after(schedule_.is_compute_only ? too_early : before_neighbour, action, needed);
     if (schedule_.is_compute_only && needed && needed >= cell && needed < &action) {
-      faults_.add(feeds_itself, action, fmt::format("overlaps `{}`, which it needs", name_of(*needed)),
-                  {&action, "needs its input before the cell starts"}, {needed, "makes that input"});
+      faults_.add({feeds_itself, action, *needed});
     }
   }
 
@@ -230,16 +181,14 @@ class Validator {
     check_after(too_early, send, pass(send, goes_forward(send.verb)));
     const Action* backward = pass(send, false);
     if (send.verb == Verb::send_forward && backward && backward < &send) {
-      faults_.add(output_dropped, send, fmt::format("comes after `{}`", name_of(*backward)),
-                  {&send, "nothing is left to send"}, {backward, "drops the output"});
+      faults_.add({output_dropped, send, *backward});
     }
   }
 
   // If `needed` is missing altogether, that has been reported.
-  void check_after(const ScheduleRule& rule, const Action& action, const Action* needed) {
+  void check_after(Rule rule, const Action& action, const Action* needed) {
     if (!needed || needed < &action) return;
-    faults_.add(rule, action, fmt::format("comes before `{}`, which it needs", name_of(*needed)),
-                {&action, "runs here"}, {needed, "needs this first"});
+    faults_.add({rule, action, *needed});
   }
 
   void check_loss_order() {
@@ -248,9 +197,7 @@ class Validator {
       const Action* forward = pass({schedule_.last_stage(), Verb::forward, microbatch}, true);
       if (!forward) continue;
       if (previous && forward < previous) {
-        faults_.add(loss_order, *forward,
-                    fmt::format("comes before `{}` on the last stage", name_of(*previous)),
-                    {forward, "computes its loss too soon"}, {previous, "must come first"});
+        faults_.add({loss_order, *forward, *previous});
       }
       previous = forward;
     }

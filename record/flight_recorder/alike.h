@@ -31,7 +31,7 @@ class AlikeFindings {
       findings_.back().culprits.clear();
       repeats_.emplace_back();
     }
-    Finding& finding = findings_[entry->second];
+    Diagnosis& finding = findings_[entry->second];
     finding.ranks.insert(finding.ranks.end(), ranks.begin(), ranks.end());
     finding.culprits.insert(finding.culprits.end(), culprits.begin(), culprits.end());
     if (!is_new)
@@ -39,7 +39,7 @@ class AlikeFindings {
     return entry->second;
   }
 
-  std::vector<Finding> finish() && {
+  std::vector<Diagnosis> finish() && {
     for (std::size_t i = 0; i < findings_.size(); ++i) {
       if (!repeats_[i].empty())
         findings_[i].notes.push_back("the same happens with " + ranks_text(repeats_[i]));
@@ -49,7 +49,7 @@ class AlikeFindings {
 
  private:
   std::map<std::string, std::size_t> positions_;
-  std::vector<Finding> findings_;
+  std::vector<Diagnosis> findings_;
   std::vector<std::vector<Rank>> repeats_;
 };
 

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "checker/properties/hang.h"
 #include "plan/plan_builder.h"
+#include "report/explain/explain.h"
 #include "sim/schedulers/random.h"
 
 namespace rehearse::detail::dumps {
@@ -149,7 +150,7 @@ std::vector<Rank> culprits_of(const Logs& logs, const Standstill& standstill, co
   return all;
 }
 
-Finding explain_cycle(const Logs& logs, const Standstill& standstill, const Cycle& cycle) {
+Diagnosis explain_cycle(const Logs& logs, const Standstill& standstill, const Cycle& cycle) {
   constexpr std::size_t most_stacks = 3;
   const Plan plan = plan_of(logs, standstill, cycle);
   const PreparedPlan prepared(plan);
@@ -158,8 +159,14 @@ Finding explain_cycle(const Logs& logs, const Standstill& standstill, const Cycl
   const Run run = simulate(prepared, joins, scheduler);
   std::vector<Evidence> hangs = find_hangs(History(prepared, joins, run), {});
   ENSURE(hangs.size() == 1);
-  Finding finding = std::move(hangs[0].finding);
-  finding.labels.clear();
+  const Finding& hang = hangs[0].finding;
+  const Explanation told = explain(hang);
+  Diagnosis finding{.kind = Kind::hang,
+                    .message = told.message,
+                    .reasons = told.reasons,
+                    .notes = told.notes,
+                    .ranks = hang.ranks,
+                    .culprits = hang.culprits};
   for (const Stay& stay : std::span(cycle).first(std::min(cycle.size(), most_stacks)))
     show_stack(finding, stay.call,
                fmt::format("rank {} stops in {}", index(stay.call.rank()), logs.mention(stay.call)));

@@ -17,6 +17,6 @@ std::vector<Cycle> find_cycles(const Standstill& standstill, const Table<Rank, b
 std::vector<Rank> culprits_of(const Logs& logs, const Standstill& standstill, const Cycle& cycle);
 
 // In the words of `check`.
-Finding explain_cycle(const Logs& logs, const Standstill& standstill, const Cycle& cycle);
+Diagnosis explain_cycle(const Logs& logs, const Standstill& standstill, const Cycle& cycle);
 
 }  // namespace rehearse::detail::dumps

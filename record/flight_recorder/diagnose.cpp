@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "plan/causes/cause.h"
 #include "record/flight_recorder/hangs.h"
 #include "record/flight_recorder/mismatches.h"
 
@@ -54,12 +55,15 @@ std::vector<std::string> gaps_in(const Logs& logs, std::uint64_t calls) {
 Result diagnose(const Folder& folder, const Hints& hints, const Limits& limits) {
   const Logs logs(folder.dumps, hints, limits.ranks);
   const Standstill standstill = find_standstill(logs);
-  Result result{.findings = find_logged_mismatches(logs, standstill)};
-  Hangs hangs = find_logged_hangs(logs, standstill, result.findings);
-  std::ranges::move(hangs.findings, std::back_inserter(result.findings));
-  for (Finding& finding : result.findings) {
-    sort_uniquely(finding.ranks);
-    sort_uniquely(finding.culprits);
+  std::vector<Diagnosis> found = find_logged_mismatches(logs, standstill);
+  Hangs hangs = find_logged_hangs(logs, standstill, found);
+  std::ranges::move(hangs.findings, std::back_inserter(found));
+  Result result;
+  for (auto& [kind, severity, message, labels, reasons, notes, help, ranks, culprits] : found) {
+    sort_uniquely(ranks);
+    sort_uniquely(culprits);
+    result.findings.push_back(
+        {kind, severity, because(causes::Stated{{message, labels, reasons, notes, help}}), ranks, culprits});
   }
 
   const bool is_nccl = std::ranges::any_of(logs.groups, &ProcessGroup::follows_device);

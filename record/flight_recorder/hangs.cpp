@@ -28,10 +28,10 @@ std::string with_verb(const std::vector<Rank>& ranks, std::string_view singular,
 
 class HangFinder {
  public:
-  HangFinder(const Logs& logs, const Standstill& standstill, const std::vector<Finding>& mismatches)
+  HangFinder(const Logs& logs, const Standstill& standstill, const std::vector<Diagnosis>& mismatches)
       : logs_(logs), standstill_(standstill), needed_by_(logs.dumps.size()), is_told_(logs.dumps.size()) {
     for (const Rank rank : logs.dumps.ids()) postures_.add(posture_of(rank));
-    for (const Finding& mismatch : mismatches) {
+    for (const Diagnosis& mismatch : mismatches) {
       for (const Rank rank : mismatch.ranks) postures_[rank] = Posture::mismatched;
     }
     for (const HoldupId id : standstill.holdups.ids()) note_needs(id);
@@ -123,7 +123,7 @@ class HangFinder {
   }
 
   // One line for the victims that stand at the same kind of call.
-  void add(Finding finding, std::vector<Rank> causes) {
+  void add(Diagnosis finding, std::vector<Rank> causes) {
     constexpr std::size_t most_lines = 4;
     const std::vector<Rank> victims = victims_of(causes, is_told_);
     std::map<std::string, std::size_t> positions;
@@ -167,7 +167,7 @@ class HangFinder {
     constexpr std::size_t most_reasons = 6;
     const std::vector<Rank> stalled = ranks_that_are(Posture::stalled);
     if (stalled.empty()) return;
-    Finding finding{
+    Diagnosis finding{
         .kind = Kind::hang,
         .message = with_verb(stalled, "has", "have") + " stalled in a call that other members have completed",
         .help = "look there for a GPU error, a kernel that never ends, or a watchdog thread that died",
@@ -204,7 +204,7 @@ class HangFinder {
       const HoldupId id = first_need_of(rank);
       by_call[{standstill_.holdups[id].open[0].call->created_ns, id}].push_back(rank);
     }
-    Finding finding{.kind = Kind::hang, .culprits = absent};
+    Diagnosis finding{.kind = Kind::hang, .culprits = absent};
     for (const auto& [key, ranks] : by_call) {
       const Sighting call = standstill_.holdups[key.second].open[0];
       const std::vector<Rank> waiters = waiters_in(key.second);
@@ -227,7 +227,7 @@ class HangFinder {
     add(std::move(finding), absent);
   }
 
-  void add_last_words(Finding& finding, Rank rank) const {
+  void add_last_words(Diagnosis& finding, Rank rank) const {
     const Dump& dump = *logs_.dumps[rank];
     if (dump.calls.empty())
       return finding.reasons.push_back(fmt::format("rank {} has no call open", index(rank)));
@@ -268,13 +268,13 @@ class HangFinder {
       for (const std::string& part : likenesses) likeness += part;
       const std::vector<Rank> culprits = culprits_of(logs_, standstill_, cycle);
       cycles.add(likeness, {}, culprits, [&] {
-        Finding finding = explain_cycle(logs_, standstill_, cycle);
+        Diagnosis finding = explain_cycle(logs_, standstill_, cycle);
         if (culprits.size() != cycle.size())
           finding.notes.push_back(with_verb(culprits, "is", "are") + " out of step");
         return finding;
       });
     }
-    for (Finding& finding : std::move(cycles).finish()) {
+    for (Diagnosis& finding : std::move(cycles).finish()) {
       std::vector<Rank> culprits = finding.culprits;
       add(std::move(finding), std::move(culprits));
     }
@@ -300,7 +300,7 @@ class HangFinder {
       calls.add(likeness_of(logs_, call), ranks, is_guessed ? std::vector<Rank>{} : ranks,
                 [&] { return explain_unfinished(call, ranks, is_guessed); });
     }
-    for (Finding& finding : std::move(calls).finish()) {
+    for (Diagnosis& finding : std::move(calls).finish()) {
       std::vector<Rank> ranks = finding.ranks;
       add(std::move(finding), std::move(ranks));
     }
@@ -312,8 +312,8 @@ class HangFinder {
                     with_verb(doubtful, "is", "are"), logs_.mention(sample)));
   }
 
-  Finding explain_unfinished(Sighting call, const std::vector<Rank>& ranks, bool is_guessed) const {
-    Finding finding{
+  Diagnosis explain_unfinished(Sighting call, const std::vector<Rank>& ranks, bool is_guessed) const {
+    Diagnosis finding{
         .kind = Kind::hang,
         .message =
             fmt::format("{} never finishes, although every known member has entered it", logs_.mention(call)),
@@ -336,7 +336,7 @@ class HangFinder {
 }  // namespace
 
 Hangs find_logged_hangs(const Logs& logs, const Standstill& standstill,
-                        const std::vector<Finding>& mismatches) {
+                        const std::vector<Diagnosis>& mismatches) {
   return HangFinder(logs, standstill, mismatches).run();
 }
 

@@ -8,12 +8,12 @@
 namespace rehearse::detail::dumps {
 
 struct Hangs {
-  std::vector<Finding> findings;
+  std::vector<Diagnosis> findings;
   std::vector<std::string> doubts;  // About open calls that may be no more than a moment of a running job.
 };
 
 // Follows every wait to the ranks that wait for nobody, or to a cycle. `mismatches` explain their own ranks.
 Hangs find_logged_hangs(const Logs& logs, const Standstill& standstill,
-                        const std::vector<Finding>& mismatches);
+                        const std::vector<Diagnosis>& mismatches);
 
 }  // namespace rehearse::detail::dumps

@@ -202,7 +202,7 @@ Label label_at(Sighting sighting, std::string text) {
   return {place, std::move(text), {sighting.rank(), position}};
 }
 
-void show_stack(Finding& finding, Sighting sighting, std::string text) {
+void show_stack(Diagnosis& finding, Sighting sighting, std::string text) {
   finding.labels.push_back(label_at(sighting, std::move(text)));
   std::string frames;
   for (const Frame& frame : sighting.origin().stack)

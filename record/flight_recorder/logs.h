@@ -11,6 +11,19 @@
 
 namespace rehearse::detail::dumps {
 
+// A finding that is put into words as it is made.
+struct Diagnosis {
+  Kind kind;
+  Severity severity = Severity::error;
+  std::string message;
+  std::vector<Label> labels;
+  std::vector<std::string> reasons;
+  std::vector<std::string> notes;
+  std::string help;
+  std::vector<Rank> ranks;
+  std::vector<Rank> culprits;
+};
+
 // One rank's entry for a call.
 struct Sighting {
   const Dump* dump = nullptr;
@@ -87,6 +100,6 @@ bool needs_every_member(const Origin& origin);
 // At the user's innermost frame, or else at the dump as a whole.
 Label label_at(Sighting sighting, std::string text);
 // Labels the frame, and notes the rest of the stack.
-void show_stack(Finding& finding, Sighting sighting, std::string text);
+void show_stack(Diagnosis& finding, Sighting sighting, std::string text);
 
 }  // namespace rehearse::detail::dumps

@@ -133,11 +133,11 @@ std::string camp_text(const Calls& camp) {
   return terms.dtypes.empty() ? text : fmt::format("{} of {}", text, terms.dtypes);
 }
 
-Finding explain_disagreement(const Logs& logs, const std::vector<Calls>& camps) {
+Diagnosis explain_disagreement(const Logs& logs, const std::vector<Calls>& camps) {
   constexpr std::size_t most_camps = 4;
   const Sighting odd = camps[0][0];
   const Sighting usual = camps.back()[0];
-  Finding finding{.kind = Kind::mismatch};
+  Diagnosis finding{.kind = Kind::mismatch};
   if (camps.size() == 1) {
     finding.message =
         fmt::format("the members of {} give more or fewer elements than they take", logs.mention(odd));
@@ -165,7 +165,7 @@ Finding explain_disagreement(const Logs& logs, const std::vector<Calls>& camps) 
 
 }  // namespace
 
-std::vector<Finding> find_logged_mismatches(const Logs& logs, const Standstill& standstill) {
+std::vector<Diagnosis> find_logged_mismatches(const Logs& logs, const Standstill& standstill) {
   std::vector<Calls> found;
   for (const ProcessGroup& process_group : logs.groups) {
     if (std::optional<Calls> calls = first_disagreement(process_group)) found.push_back(*std::move(calls));

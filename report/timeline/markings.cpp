@@ -3,9 +3,15 @@
 #include <algorithm>
 
 #include "checker/order/waits.h"
+#include "report/explain/explain.h"
 
 namespace rehearse::detail {
 namespace {
+
+// A finding, with the labels that its marks are numbered by.
+struct LabelledFinding : Finding {
+  std::vector<Label> labels;
+};
 
 bool is_at(const History& history, ActId act, const Place& place) {
   const auto is_there = [&](SiteId site) {
@@ -19,7 +25,7 @@ bool is_at(const History& history, ActId act, const Place& place) {
 }
 
 // A label without a subject still means the task that a culprit has at its place, if that has only one.
-ActId only_task_at(const History& history, const Finding& finding, const Place& place) {
+ActId only_task_at(const History& history, const LabelledFinding& finding, const Place& place) {
   constexpr std::size_t most_searched_ranks = 16;
   for (const Rank rank :
        std::span(finding.culprits).first(std::min(finding.culprits.size(), most_searched_ranks))) {
@@ -34,7 +40,7 @@ ActId only_task_at(const History& history, const Finding& finding, const Place& 
   return none<ActId>;
 }
 
-ActId act_meant_by(const History& history, const Finding& finding, const Label& label) {
+ActId act_meant_by(const History& history, const LabelledFinding& finding, const Label& label) {
   const auto [rank, task_number, number] = label.subject;
   if (rank == none<Rank>) return only_task_at(history, finding, label.place);
   const auto& tasks = history.plan.ranks[rank].tasks;
@@ -50,7 +56,7 @@ std::string words_for(Blocked::Why why) {
   return why == Why::token || why == Why::full_edge ? "waits for" : "needs";
 }
 
-std::uint32_t label_at(const History& history, const Finding& finding, ActId act) {
+std::uint32_t label_at(const History& history, const LabelledFinding& finding, ActId act) {
   const auto found = std::ranges::find_if(
       finding.labels, [&](const Label& label) { return is_at(history, act, label.place); });
   return found == finding.labels.end() ? Timeline::no_number
@@ -58,7 +64,7 @@ std::uint32_t label_at(const History& history, const Finding& finding, ActId act
 }
 
 // Many ranks can hang alike, and the finding tells of the first.
-ActMarking mark_hang(const History& history, const Finding& finding, const std::vector<Knot>& knots) {
+ActMarking mark_hang(const History& history, const LabelledFinding& finding, const std::vector<Knot>& knots) {
   const auto knot = std::ranges::find_if(knots, [&](const Knot& candidate) {
     return std::ranges::any_of(candidate.waits, [&](const Blocked& blocked) {
       return label_at(history, finding, blocked.act) != Timeline::no_number;
@@ -77,7 +83,7 @@ ActMarking mark_hang(const History& history, const Finding& finding, const std::
 }
 
 // Shows where each marked message really goes.
-void add_journeys(const History& history, ActMarking& marking, const Finding& finding) {
+void add_journeys(const History& history, ActMarking& marking, const LabelledFinding& finding) {
   const Pairing& pairing = history.pairing;
   for (const auto [act, label] : std::vector(marking.marks)) {
     for (const PartyId party : pairing.parties_of(act)) {
@@ -98,7 +104,7 @@ void add_journeys(const History& history, ActMarking& marking, const Finding& fi
   }
 }
 
-ActMarking mark_labels(const History& history, const Finding& finding) {
+ActMarking mark_labels(const History& history, const LabelledFinding& finding) {
   ActMarking marking;
   for (std::uint32_t label = 0; label < finding.labels.size(); ++label) {
     const ActId act = act_meant_by(history, finding, finding.labels[label]);
@@ -127,7 +133,8 @@ std::vector<ActMarking> markings_in(const History& history, std::span<const Find
     knots = find_knots(history);
   }
   std::vector<ActMarking> markings;
-  for (const Finding& finding : findings) {
+  for (const Finding& found : findings) {
+    const LabelledFinding finding{found, explain(found).labels};
     const bool is_here = std::ranges::count(finding.under, history.joins.model()) > 0;
     markings.push_back(!is_here                     ? ActMarking{}
                        : finding.kind == Kind::hang ? mark_hang(history, finding, knots)

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "checker/words.h"
+#include "checker/describer.h"
 #include "plan/hardware.h"
+#include "report/explain/words.h"
 #include "report/timeline/markings.h"
 #include "runtime/access.h"
 #include "sim/peaks.h"
@@ -164,14 +165,7 @@ class RunPainter {
     return microbatch == Buffer::no_microbatch ? Timeline::no_number : microbatch;
   }
 
-  std::string caption_of(ActId act) const {
-    const Task& task = acts_.task(act);
-    const auto* opaque = plan_.function_if<Opaque>(task);
-    if (opaque && plan_.sites[task.site].label == none<NameId>) return plan_.names[opaque->name];
-    std::string name = Words(history_.prepared).name(act);
-    std::erase(name, '`');
-    return name;
-  }
+  std::string caption_of(ActId act) const { return bare_text_of(Describer(history_.prepared).name(act)); }
 
   // After the rank's lanes come a row for the calls that hold no lane, and one for other such tasks.
   void add_rank(Rank rank) {

@@ -101,8 +101,8 @@ reference: |
   fetch("y", compute("G", compute("F", compute("minus", feed("a"), feed("b")))))
 )");
   ASSERT_EQ(result.findings.size(), 1U);
-  EXPECT_EQ(result.findings[0].message, "rank 0's kernel `minus` (line 4) reads a wrong value");
-  EXPECT_THAT(result.findings[0].reasons[0], HasSubstr("`a`"));
+  EXPECT_EQ(explain(result.findings[0]).message, "rank 0's kernel `minus` (line 4) reads a wrong value");
+  EXPECT_THAT(explain(result.findings[0]).reasons[0], HasSubstr("`a`"));
 }
 
 TEST(Verdict, IsNeverProvedWhileAChoiceIsUntried) {
@@ -119,7 +119,7 @@ TEST(Verdict, FindsAFaultInTheLastCombinationOfPicks) {
   const Result result =
       checked("ranks: 2\nprogram: |\n  if any_order([1, 2, 3]) == [3, 2, 1] and rank == 1: barrier()\n");
   EXPECT_THAT(error_kinds(result), ElementsAre(Kind::hang));
-  EXPECT_THAT(result.findings[0].notes, testing::Contains(HasSubstr("picks")));
+  EXPECT_THAT(explain(result.findings[0]).notes, testing::Contains(HasSubstr("picks")));
 }
 
 TEST(Queues, AnOverflowIsFoundAtItsStepHoweverFarThatIs) {
@@ -127,7 +127,7 @@ TEST(Queues, AnOverflowIsFoundAtItsStepHoweverFarThatIs) {
     const Result result =
         checked("ranks: 1\ntasks: |\n  a, b = task('a', 0, acts=2), task('b', 0)\n  control(a, b)\n  " +
                 edges + "\n");
-    return result.findings.empty() ? "" : result.findings[0].message;
+    return result.findings.empty() ? "" : explain(result.findings[0]).message;
   };
   EXPECT_THAT(message("queue(a, None, 128)"), HasSubstr("blocks for ever in step 64,"));
   EXPECT_THAT(message("queue(a, b, 8)"), HasSubstr("blocks for ever in step 7,"));

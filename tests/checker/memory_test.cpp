@@ -56,7 +56,7 @@ TEST(MemoryLimit, TheExampleShowsTheExcess) {
   const CheckOutcome outcome =
       outcome_of(scenario_of("memory_limit: 1KiB\nranks: 1\nprogram: |\n  for name in 'ab':\n    with "
                              "stream(name): compute(name, out=empty(200))\n"));
-  EXPECT_EQ(outcome.result.findings.at(0).message,
+  EXPECT_EQ(explain(outcome.result.findings.at(0)).message,
             "rank 0 can hold 1,600 bytes, which is past its limit of 1,024");
   EXPECT_EQ(peaks_of(outcome.example.job->plan, Rank{0}, outcome.example.journals[Rank{0}]).bytes, 1600);
 }

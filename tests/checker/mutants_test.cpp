@@ -75,12 +75,20 @@ TEST_P(Mutants, SomeOfEachFamilyAreCaughtOrHarmless) {
   // The work for one grows as the square of the plan.
   const std::size_t count = std::max<std::size_t>(sample_size(4000) / acts_per_step(job.plan), 2);
   Random random(0);
+  std::array<std::size_t, 3> fates{};
   for (auto& [family, mutants] : families) {
     for (std::size_t i = 0; i < std::min(count, mutants.size()); ++i) {
       std::swap(mutants[i], mutants[i + random.below(mutants.size() - i)]);
-      fate_of(job, mutants[i]);
+      const Fate fate = fate_of(job, mutants[i]);
+      ++fates[index(fate)];
+      // No edge is needed for a plan to be well formed.
+      if (family == Family::dropped_edge) {
+        EXPECT_NE(fate, Fate::malformed) << mutants[i].what;
+      }
     }
   }
+  // A mutant that is refused never reaches the checkers, and so shows nothing of them.
+  EXPECT_GT(fates[index(Fate::caught)], fates[index(Fate::malformed)]);
 }
 
 // It takes minutes. Run it with --gtest_also_run_disabled_tests.
@@ -157,8 +165,8 @@ TEST(EditedPlan, AQueueThatNothingDrainsIsReportedWithItsStep) {
     first.edges.add({launch, none<TaskId>, depth, EdgeKind::queue});
     const Result result = checked_without_numbers(job);
     ASSERT_EQ(error_kinds(result), std::set{Kind::hang});
-    EXPECT_NE(result.findings[0].message.find(fmt::format("in step {},", depth)), std::string::npos)
-        << result.findings[0].message;
+    EXPECT_NE(explain(result.findings[0]).message.find(fmt::format("in step {},", depth)), std::string::npos)
+        << explain(result.findings[0]).message;
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "checker/search/picks.h"
 #include "formats/schedule/schedule_csv.h"
+#include "report/explain/explain.h"
 #include "sim/schedulers/random.h"
 #include "sim/tensors.h"
 #include "tests/scratch.h"
@@ -39,7 +40,7 @@ auto times(double factor) {
 TEST(Numbers, RoundingPassesAndIsReported) {
   const Result result = judged(times(1 + 1e-12));
   EXPECT_EQ(result.verdict, Verdict::passed);
-  EXPECT_EQ(result.notes.at(0),
+  EXPECT_EQ(notes_of(result).at(0),
             "3 fetched tensors match the eager reference; the largest relative error is 1e-12");
 }
 
@@ -55,15 +56,18 @@ TEST(Numbers, ADifferenceThatNothingExplainsIsAFinding) {
     EXPECT_EQ(result.verdict, Verdict::violated);
     const Finding& finding = result.findings.at(0);
     EXPECT_EQ(finding.kind, Kind::wrong_value);
-    EXPECT_EQ(finding.message, "1 of 3 fetched tensors differs from the reference");
-    EXPECT_TRUE(finding.reasons.at(0).starts_with("`grad_stage0` on rank 0 " + fault)) << finding.reasons[0];
+    EXPECT_EQ(explain(finding).message, "1 of 3 fetched tensors differs from the reference");
+    EXPECT_TRUE(explain(finding).reasons.at(0).starts_with("`grad_stage0` on rank 0 " + fault))
+        << explain(finding).reasons[0];
   }
 }
 
 TEST(Numbers, ADifferenceThatAnErrorExplainsIsANote) {
-  const Result result = judged(times(2), {.verdict = Verdict::violated, .findings = {{.kind = Kind::race}}});
+  const Result result = judged(
+      times(2),
+      {.verdict = Verdict::violated, .findings = {{.kind = Kind::race, .cause = because(causes::Race{})}}});
   EXPECT_EQ(result.findings.size(), 1);
-  EXPECT_EQ(result.notes.at(1), "`grad_stage0` on rank 0 is 100% off");
+  EXPECT_EQ(notes_of(result).at(1), "`grad_stage0` on rank 0 is 100% off");
 }
 
 }  // namespace

@@ -29,7 +29,7 @@ TEST(Search, ProvesTheDynamicPipelineAtFourStagesAndFindsItsHangAtSix) {
 TEST(Search, ABudgetThatRunsOutIsNoProof) {
   const Result result = check(whichever_is_ready(5), {{{Model::unbuffered}}, {.runs = 3}}).result;
   EXPECT_EQ(result.verdict, Verdict::inconclusive);
-  EXPECT_THAT(result.notes, testing::Contains(testing::HasSubstr("--budget")));
+  EXPECT_THAT(notes_of(result), testing::Contains(testing::HasSubstr("--budget")));
 }
 
 TEST(Search, GivesOneResultForAnyNumberOfThreads) {

@@ -52,7 +52,7 @@ TEST(Shrink, ACycleStaysACycle) {
   const Shrunk shrunk = shrunk_to(4, 2, Kind::hang,
                                   "ranks: 8\nprogram: |\n  for i in range(30): all_reduce(compute('F'))\n  "
                                   "send(zeros(), rank ^ 1)\n  recv(empty(), rank ^ 1)\n");
-  EXPECT_EQ(shrunk.finding.message, "ranks 0 and 1 wait for each other");
+  EXPECT_EQ(explain(shrunk.finding).message, "ranks 0 and 1 wait for each other");
 }
 
 TEST(Shrink, ACycleInEveryActLeavesOneAndNamesItsDepth) {
@@ -68,6 +68,15 @@ TEST(Shrink, AWrongValueLosesItsHistory) {
   EXPECT_EQ(shrunk.ranks_before, (std::vector{Rank{3}, Rank{4}}));
 }
 
+TEST(Shrink, AKernelsNameChangesNothing) {
+  for (const std::string name : {"G", "nothing wrote", "fetch `y`"}) {
+    std::string text = ring_with("isend(zeros() if is_odd else x, (rank + 1) % world)");
+    for (std::size_t at = 0; (at = text.find("\"F\"", at)) != std::string::npos;)
+      text.replace(at + 1, 1, name);
+    shrunk_to(4, 2, Kind::wrong_value, text);
+  }
+}
+
 TEST(Shrink, ACollectiveLosesItsBystanders) {
   shrunk_to(1, 2, Kind::hang, "ranks: 64\nprogram: |\n  if rank != 40: all_gather(empty(64), zeros())\n");
   shrunk_to(2, 2, Kind::mismatch,
@@ -78,7 +87,7 @@ TEST(Shrink, AnIntruderStaysAnIntruder) {
   const Shrunk shrunk = shrunk_to(2, 2, Kind::ownership,
                                   "ranks: 5\nprogram: |\n  if rank in (1, 4): fetch('y', "
                                   "zeros())\nreference: |\n  fetch('y', zeros(), ranks=[1])\n");
-  EXPECT_EQ(shrunk.finding.message, "rank 1 fetches `y` without owning it");
+  EXPECT_EQ(explain(shrunk.finding).message, "rank 1 fetches `y` without owning it");
 }
 
 TEST(Shrink, ACrashKeepsItsPlace) {

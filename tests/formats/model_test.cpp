@@ -261,7 +261,7 @@ TEST(ModelLayouts, ASmallIntegerWeightTakesOneToo) {
 TEST(ModelNumbers, AMatchOfNaNsIsCalledThat) {
   Sketch sketch({2, 2});
   sketch.node("Exp", {"x"}, {"a"}).node("Neg", {"a"}, {"b"}).node("Sqrt", {"b"}, {"y"});
-  EXPECT_THAT(outcome_of(bare_scenario(sketch.network, {})).result.notes,
+  EXPECT_THAT(notes_of(outcome_of(bare_scenario(sketch.network, {})).result),
               testing::Contains(HasSubstr("12 of 12 elements are NaN or infinite")));
 }
 
@@ -289,7 +289,7 @@ TEST(ModelSizes, AHugeModelIsCheckedFromItsShapes) {
   const Result result = outcome_of(bare_scenario(sketch.network, {})).result;
   EXPECT_EQ(result.verdict, Verdict::proved);
   EXPECT_EQ(result.checked.properties.at(Kind::wrong_value), Coverage::skipped);
-  EXPECT_THAT(result.notes, testing::Contains(HasSubstr("no numbers were computed")));
+  EXPECT_THAT(notes_of(result), testing::Contains(HasSubstr("no numbers were computed")));
 }
 
 TEST(ModelBatches, MicrobatchesGiveTheSameValues) {

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "report/explain/explain.h"
 #include "tests/schedules.h"
 #include "tests/scratch.h"
 
@@ -43,7 +44,7 @@ TEST(ScheduleCsv, ReadsWhatSpreadsheetsSaveAndWarnsOnlyWherePyTorchRefuses) {
     ASSERT_EQ(parsed.warnings.size(), warnings.size());
     for (std::size_t i = 0; i < warnings.size(); ++i) {
       EXPECT_EQ(parsed.warnings[i].severity, Severity::warning);
-      EXPECT_NE(parsed.warnings[i].message.find(warnings[i]), std::string::npos);
+      EXPECT_NE(explain(parsed.warnings[i]).message.find(warnings[i]), std::string::npos);
     }
   }
 }
@@ -52,7 +53,7 @@ TEST(ScheduleCsv, WarnsOfBlankCellsOnlyInTheFormThatForbidsThem) {
   EXPECT_TRUE(parse_csv("0UNSHARD3,0F0,0B0,0REDUCE_GRAD").warnings.empty());
   const std::vector<Finding> warnings = parse_csv("0F0,,0B0,0REDUCE_GRAD,").warnings;
   ASSERT_EQ(warnings.size(), 1U);
-  EXPECT_EQ(warnings[0].labels[0].place.location, (Location{1, 5, 1}));
+  EXPECT_EQ(explain(warnings[0]).labels[0].place.location, (Location{1, 5, 1}));
 }
 
 TEST(ScheduleCsv, LocatesActionsInCharacters) {

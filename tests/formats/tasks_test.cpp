@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "commands/open.h"
+#include "commands/stored_findings.h"
 #include "commands/test.h"
 #include "formats/dot.h"
 #include "formats/scenario/tasks/write.h"
@@ -13,7 +14,7 @@ namespace {
 using testing::HasSubstr;
 
 Job read_back(const Job& job) {
-  const std::string text = as_tasks_scenario(job, {});
+  const std::string text = tasks_scenario_text(job, {});
   return job_of(text.substr(text.find('\n')));
 }
 
@@ -23,7 +24,7 @@ TEST(PrintedPlan, EverySampleReadsBackToTheSameTextAndFindings) {
       continue;  // Its tensors are large, and its plan is no different.
     const Job job = lower_with_seed(open_scenario(path, {}), 0);
     const Job again = read_back(job);
-    EXPECT_EQ(as_tasks_scenario(again, {}), as_tasks_scenario(job, {})) << path;
+    EXPECT_EQ(tasks_scenario_text(again, {}), tasks_scenario_text(job, {})) << path;
     EXPECT_EQ(error_kinds(checked(again)), error_kinds(checked(job))) << path;
   }
 }
@@ -44,7 +45,7 @@ TEST(PrintedPlan, KeepsAUsersTextAsText) {
 program: |
   fetch("\"]; evil \\", compute("a\nb: '#{}"))
 )");
-  EXPECT_EQ(as_tasks_scenario(read_back(job), {}), as_tasks_scenario(job, {}));
+  EXPECT_EQ(tasks_scenario_text(read_back(job), {}), tasks_scenario_text(job, {}));
   EXPECT_THAT(as_dot(job.plan), HasSubstr(R"(\"]; evil \\)"));
 }
 

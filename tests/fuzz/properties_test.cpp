@@ -79,7 +79,7 @@ TEST(Fuzz, VariantsFindALayoutRuleThatOnlySomePlacementsBreak) {
 TEST(Found, AFirstContactOfOneMessageHasAName) {
   const Result result =
       checked("ranks: 2\ntasks: task('t', 0, does=recv(None, 1, traffic='first_contact'))\n");
-  EXPECT_THAT(result.findings.at(0).message, HasSubstr("first contact with 1"));
+  EXPECT_THAT(explain(result.findings.at(0)).message, HasSubstr("first contact with 1"));
 }
 
 TEST(Found, AMisreadingIsFollowedBackFromAnyPartOfAFetch) {
@@ -89,7 +89,7 @@ program: |
   fetch("y", concat(feed("b"), wrong))
 reference: fetch("y", concat(feed("a"), compute("K", feed("a"))))
 )");
-  EXPECT_THAT(result.findings.at(0).message, HasSubstr("kernel `K`"));
+  EXPECT_THAT(explain(result.findings.at(0)).message, HasSubstr("kernel `K`"));
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "formats/scenario/scenario.h"
 #include "graph/graph_builder.h"
 #include "plan/compiler/compile.h"
+#include "report/explain/explain.h"
 #include "sim/run.h"
 #include "sim/schedulers/depth_first.h"
 #include "tests/sample_size.h"
@@ -33,9 +34,9 @@ Job job_of(const std::string& keys, std::string_view script) { return scenario_o
 std::string faults_of(const Scenario& scenario) {
   for (const bool simulates : {false, true}) {
     const Result result = simulates ? Result(simulate_scenario(scenario, {})) : check_scenario(scenario, {});
-    if (!result.findings.empty()) return result.findings.front().message;
+    if (!result.findings.empty()) return explain(result.findings.front()).message;
     if (result.verdict == Verdict::inconclusive) return "inconclusive";
-    for (const std::string& note : result.notes)
+    for (const std::string& note : notes_of(result))
       if (note.find("not proved") != std::string::npos) return note;
   }
   return "";

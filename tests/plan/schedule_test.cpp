@@ -5,6 +5,7 @@
 #include "graph/operators.h"
 #include "plan/schedule/expand.h"
 #include "plan/schedule/lower.h"
+#include "report/explain/explain.h"
 #include "tests/schedules.h"
 
 namespace rehearse::detail {
@@ -22,7 +23,7 @@ std::string headlines_of(std::string_view csv) {
   for (const Finding& finding : job_of(csv).findings) {
     text +=
         (text.empty() ? "" : " | ") + std::string(finding.severity == Severity::warning ? "warning: " : "");
-    text += finding.message;
+    text += explain(finding).message;
   }
   return text;
 }
@@ -73,8 +74,8 @@ TEST(Schedule, BlamesTheRanksOfACycleAndNotThoseBehindIt) {
   const Finding& cycle = job.findings[0];
   EXPECT_EQ(cycle.culprits, (std::vector{Rank{0}, Rank{1}}));
   EXPECT_EQ(cycle.ranks.size(), 3U);
-  EXPECT_EQ(cycle.labels[0].place.location, (Location{1, 5, 3}));
-  EXPECT_EQ(cycle.reasons[0], "`0B0` needs `1B0`, but rank 1 is held up at `1F1`");
+  EXPECT_EQ(explain(cycle).labels[0].place.location, (Location{1, 5, 3}));
+  EXPECT_EQ(explain(cycle).reasons[0], "`0B0` needs `1B0`, but rank 1 is held up at `1F1`");
 }
 
 // PyTorch emits a run of RESHARDs in the order of a hash set.

@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "record/flight_recorder/dump.h"
+#include "report/explain/explain.h"
 #include "report/text.h"
 #include "tests/scratch.h"
 
@@ -176,7 +177,7 @@ TEST(Diagnose, ExplainsACycleOfMessages) {
   job.open({0, 1, 2}, "0");
   const Result result = job.diagnose();
   EXPECT_EQ(blame_in(result), "hang 1 2");
-  EXPECT_EQ(result.findings[0].reasons[0],
+  EXPECT_EQ(explain(result.findings[0]).reasons[0],
             "rank 1's `recv from 2 in group 1` needs rank 2's `send to 1 in group 1`");
 }
 
@@ -235,7 +236,7 @@ TEST(Diagnose, AMissingDumpDoesNotBreakATie) {
     cycle.open({2, 3}, "2");
     const Result result = cycle.diagnose({}, {0});
     EXPECT_THAT(blame_in(result), testing::EndsWith("hang 1 2 3"));
-    EXPECT_THAT(result.notes, testing::Contains("there is no dump of rank 0"));
+    EXPECT_THAT(notes_of(result), testing::Contains("there is no dump of rank 0"));
 
     LoggedJob mismatch(4, backend);
     mismatch.open({0, 1}, "0");
@@ -270,7 +271,7 @@ TEST(Diagnose, AMemberThatGlooNeverLoggedIsNotGuessedButCanBeNamed) {
   job.open({3}, "0");
   EXPECT_EQ(blame_in(job.diagnose()), "hang");
   const Result result = job.diagnose({.groups = {{"1", "2,3"}}});
-  EXPECT_EQ(result.findings[0].message, "ranks 2 and 3 wait for each other");
+  EXPECT_EQ(explain(result.findings[0]).message, "ranks 2 and 3 wait for each other");
 }
 
 TEST(Diagnose, ManyRanksThatDoAlikeFitOnAScreen) {

@@ -55,7 +55,8 @@ TEST(Faults, AHaltBlamesItsRankAndNotThoseWhoWait) {
     const Result result = checked(chain_with(fault));
     ASSERT_EQ(result.findings.size(), 1) << fault;
     EXPECT_EQ(result.findings[0].culprits, std::vector{Rank{1}});
-    EXPECT_THAT(result.findings[0].message, HasSubstr("its kernel `F` (line 7), and rank 2 waits for it"));
+    EXPECT_THAT(explain(result.findings[0]).message,
+                HasSubstr("its kernel `F` (line 7), and rank 2 waits for it"));
   }
 }
 

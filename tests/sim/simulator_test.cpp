@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "commands/replay.h"
 #include "commands/simulate.h"
+#include "commands/stored_findings.h"
 #include "sim/schedulers/random.h"
 #include "sim/straighten.h"
 #include "tests/inline_scenario.h"
@@ -55,10 +56,10 @@ TEST(Simulator, ASeedDecidesTheOrder) {
 TEST(Replay, RepeatsAnyOrderFromItsBytes) {
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
     const Trace trace = trace_of(seed);
-    const std::string bytes = encode_trace(trace);
+    const std::string bytes = trace_bytes(trace);
     const Trace read = decode_trace("t", bytes);
     EXPECT_EQ(read.job->plan.ranks, trace.job->plan.ranks);
-    EXPECT_EQ(encode_trace(read), bytes);
+    EXPECT_EQ(trace_bytes(read), bytes);
     EXPECT_EQ(replay_trace(read, {}).digest, digest_of(trace.journals));
   }
 }
@@ -90,7 +91,7 @@ TEST(Replay, ARecordThatStopsEarlyIsInconclusive) {
 }
 
 TEST(Traces, DamageIsRefusedWithItsCause) {
-  const std::string bytes = encode_trace(trace_of(0));
+  const std::string bytes = trace_bytes(trace_of(0));
   const auto refusal = [](const std::string& damaged) {
     return refusal_of([&] { decode_trace("t", damaged); });
   };
@@ -104,7 +105,7 @@ TEST(Traces, DamageIsRefusedWithItsCause) {
 
 // With the checksum made to fit, only validation stands between a changed byte and the simulator.
 TEST(Traces, NoChangedByteCrashesAReplay) {
-  const std::string bytes = encode_trace(trace_of(0));
+  const std::string bytes = trace_bytes(trace_of(0));
   const std::string body = bytes.substr(bytes.find('\n') + 1);
   int refused = 0;
   for (std::size_t at = 0; at < body.size(); ++at) {

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "formats/scenario/program/host.h"
 #include "formats/scenario/splits.h"
+#include "plan/causes/cause.h"
 
 namespace rehearse::detail::program {
 
@@ -121,9 +122,7 @@ std::vector<Finding> Host::warnings() const {
   for (const auto& [location, ranks] : own_peers_) {
     findings.push_back({.kind = Kind::mismatch,
                         .severity = Severity::warning,
-                        .message = "gloo throws on a message between a rank and itself",
-                        .labels = {{interpreter_.place_of(location), "the peer is the caller's own rank"}},
-                        .help = "use `copy` when the peer is this rank",
+                        .cause = because(causes::MessageToSelf{interpreter_.place_of(location)}),
                         .ranks = ranks,
                         .culprits = ranks});
   }

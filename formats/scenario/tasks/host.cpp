@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "formats/scenario/tasks/words.h"
+#include "plan/causes/cause.h"
 
 namespace rehearse::detail {
 namespace tasks {
@@ -225,12 +226,12 @@ Value Host::claim(const Call& call) {
 }
 
 Value Host::finding(const Call& call) {
-  call.heap.budget.spend_keeping(sizeof(Finding) + call.text(1).size());
+  call.heap.budget.spend_keeping(sizeof(Finding) + sizeof(Cause) + call.text(1).size());
+  const Label label{call.interpreter.place_of(call.site.location),
+                    "found in the file that this plan was made from"};
   findings_.push_back({.kind = id_at<Kind>(position_among(kind_names(), call.text(0), "kind", {})),
                        .severity = choice_at(call, 2, severity_names, "severity", Severity::error),
-                       .message = std::string(call.text(1)),
-                       .labels = {{call.interpreter.place_of(call.site.location),
-                                   "found in the file that this plan was made from"}},
+                       .cause = because(causes::Stated{{std::string(call.text(1)), {label}}}),
                        .ranks = ranks_at(call, 3, setting_.rank_count),
                        .culprits = ranks_at(call, 4, setting_.rank_count)});
   return script::None{};

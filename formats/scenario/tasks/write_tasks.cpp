@@ -4,10 +4,12 @@
 #include <map>
 #include <set>
 
+#include "base/error.h"
 #include "formats/scenario/tasks/names.h"
 #include "formats/scenario/tasks/words.h"
 #include "formats/scenario/tasks/work_text.h"
 #include "plan/actor_builder.h"
+#include "plan/causes/cause.h"
 
 namespace rehearse::detail::tasks {
 namespace {
@@ -156,8 +158,10 @@ CallText finding_call(const Finding& finding) {
   const auto each_once = [](const std::vector<Rank>& ranks) {
     return list_of(std::set(ranks.begin(), ranks.end()), [](Rank rank) { return literal(rank); });
   };
+  const auto* stated = cause_if<causes::Stated>(finding);
+  ENSURE(stated != nullptr);
   CallText call("finding");
-  call.add(literal(name_of(finding.kind))).add(literal(finding.message));
+  call.add(literal(name_of(finding.kind))).add(literal(stated->text.message));
   if (finding.severity != Severity::error)
     call.add("severity", literal(severity_names[index(finding.severity)]));
   return call.add("ranks", each_once(finding.ranks)).add("culprits", each_once(finding.culprits));

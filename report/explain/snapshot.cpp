@@ -1,16 +1,18 @@
-#include "checker/snapshot.h"
+#include "report/explain/snapshot.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <map>
 
+#include "checker/describer.h"
 #include "checker/order/waits.h"
 #include "checker/properties/mismatch.h"
 #include "checker/result.h"
 #include "checker/values/symbolic_run.h"
 #include "checker/values/term_text.h"
-#include "checker/words.h"
+#include "report/explain/kinds.h"
+#include "report/explain/words.h"
 #include "sim/peaks.h"
 
 namespace rehearse::detail {
@@ -27,7 +29,7 @@ class SnapshotBuilder {
   SnapshotBuilder(const Job& job, const History& history, const Limits& limits)
       : job_(job),
         history_(history),
-        words_(history.prepared),
+        describe_(history.prepared),
         taint_(mismatches_in(history)),
         terms_(limits.tasks),
         values_(terms_, history.prepared, history.run.order, taint_),
@@ -41,9 +43,10 @@ class SnapshotBuilder {
     for (const ActId act : history_.started_on(rank)) {
       if (history_.happened(finish_of(act))) continue;
       const Blocked& blocked = waits_.at(act);
-      snapshot.running.push_back(own_mention(act) + (blocked.why == Blocked::Why::nothing
-                                                         ? ""
-                                                         : ", which " + text_of(history_, blocked)));
+      snapshot.running.push_back(own_mention(act) +
+                                 (blocked.why == Blocked::Why::nothing
+                                      ? ""
+                                      : ", which " + predicate_of(waiting_of(history_, blocked))));
     }
     add_lanes(snapshot);
     add_edges(snapshot);
@@ -52,10 +55,7 @@ class SnapshotBuilder {
   }
 
  private:
-  std::string own_mention(ActId act) const {
-    const std::string mention = words_.mention(act);
-    return mention.substr(mention.find("'s ") + 3);
-  }
+  std::string own_mention(ActId act) const { return text_without_rank(describe_.mention(act)); }
 
   void add_lanes(RankSnapshot& snapshot) const {
     constexpr std::size_t most_named = 3;
@@ -63,7 +63,7 @@ class SnapshotBuilder {
     history_.acts.in_lane_order(snapshot.rank, [&](ActId act) {
       if (history_.happened(start_of(act))) return;
       RankSnapshot::Lane& lane = lanes[history_.acts.task(act).lane];
-      if (lane.left++ == 0) lane.name = words_.lane(act);
+      if (lane.left++ == 0) lane.name = text_of(describe_.lane(act));
       // Where there is no order, each task's next act says more than one task's next few.
       const bool is_next = history_.ordered_lane_of(act) || waits_.contains(act);
       if (is_next && lane.next.size() < most_named) lane.next.push_back(own_mention(act));
@@ -77,7 +77,8 @@ class SnapshotBuilder {
     for (const Event event : journals_[snapshot.rank])
       finished[event.task] += event.phase == Phase::finish ? 1 : 0;
     const auto name = [&](TaskId task) {
-      return task == none<TaskId> ? "nothing" : words_.name(history_.acts.id(snapshot.rank, task, 0));
+      return task == none<TaskId> ? "nothing"
+                                  : text_of(describe_.name(history_.acts.id(snapshot.rank, task, 0)));
     };
     for (const Edge& edge : own.edges) {
       const bool is_queue = edge.kind == EdgeKind::queue;
@@ -103,8 +104,8 @@ class SnapshotBuilder {
       std::string holds;
       for (std::uint32_t slot = 0; slot < buffers[id].slots; ++slot)
         holds += (slot == 0 ? "" : "; ") + contents(buffers[id], values_.held_in(rank, id, slot));
-      snapshot.buffers.push_back(
-          {words_.buffer(rank, id), holdings.values_held(id) * job_.plan.type_of(rank, id).bytes(), holds});
+      snapshot.buffers.push_back({text_of(describe_.buffer(rank, id)),
+                                  holdings.values_held(id) * job_.plan.type_of(rank, id).bytes(), holds});
     }
   }
 
@@ -120,7 +121,7 @@ class SnapshotBuilder {
 
   const Job& job_;
   const History& history_;
-  Words words_;
+  Describer describe_;
   Taint taint_;
   TermStore terms_;
   SymbolicRun values_;
@@ -131,7 +132,7 @@ class SnapshotBuilder {
 }  // namespace
 
 std::string event_text(const PreparedPlan& prepared, Moment moment) {
-  return Words(prepared).mention(act_of(moment)) +
+  return text_of(Describer(prepared).mention(act_of(moment))) +
          (phase_of(moment) == Phase::start ? " starts" : " finishes");
 }
 

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/limits.h"
+#include "plan/causes/values.h"
+#include "plan/fault_text.h"
+
+// What a checker has to say about a job besides its findings. `report/explain/` makes the sentences.
+namespace rehearse::detail {
+
+namespace gaps {
+
+struct PicksLeft {
+  std::uint64_t tried;
+  auto operator<=>(const PicksLeft&) const = default;
+};
+
+// The time ran out while a script was running.
+struct ScriptLeft {
+  auto operator<=>(const ScriptLeft&) const = default;
+};
+
+struct TurnsLeft {
+  Model model;
+  auto operator<=>(const TurnsLeft&) const = default;
+};
+
+// The rank was not seen to pass its memory limit.
+struct PeaksLeft {
+  Model model;
+  Rank rank;
+  bool is_out_of_budget;  // Else other ranks' calls compete for turns, of which one order was tried.
+  auto operator<=>(const PeaksLeft&) const = default;
+};
+
+// One task can get any number of steps ahead of another, so no number of steps stands for all.
+struct UnboundedSkew {
+  enum class Rivalry : std::uint8_t { memory, turns };
+
+  Model model;
+  Rivalry rivalry;
+  Rank leading_rank;
+  TaskName leader;
+  Rank lagging_rank;
+  TaskName laggard;
+  std::uint32_t lead;  // In steps, as far as it was followed.
+  std::uint32_t steps_covered;
+  auto operator<=>(const UnboundedSkew&) const = default;
+};
+
+// What these ranks would have done after the ends of their logs is not known.
+struct LogsStopEarly {
+  bool have_died;  // Else the logs were cut off while the ranks lived.
+  std::vector<Rank> ranks;
+  auto operator<=>(const LogsStopEarly&) const = default;
+};
+
+// These ranks have receives that could have paired with other sends than they did.
+struct WildcardReceives {
+  std::vector<Rank> ranks;
+  auto operator<=>(const WildcardReceives&) const = default;
+};
+
+// The check without this control edge was inconclusive.
+struct UndecidedEdge {
+  std::string name;
+  auto operator<=>(const UndecidedEdge&) const = default;
+};
+
+}  // namespace gaps
+
+// Something that a verdict does not cover, and that makes it `inconclusive` unless there is an error.
+using Gap =
+    std::variant<gaps::PicksLeft, gaps::ScriptLeft, gaps::TurnsLeft, gaps::PeaksLeft, gaps::UnboundedSkew,
+                 gaps::LogsStopEarly, gaps::WildcardReceives, gaps::UndecidedEdge>;
+
+namespace remarks {
+
+struct SlicesProved {};
+struct SlicesUnproved {};
+struct PicksMerged {};
+struct MemoryCountedByUse {};
+struct NoEdgeDropped {};
+
+struct TimingIgnored {
+  std::vector<PlacedFault> faults;
+};
+
+struct TensorsPastLimit {
+  Limit limit;
+};
+
+struct MatchingNumbers {
+  Arithmetic arithmetic;
+  std::uint64_t compared = 0;
+  std::uint64_t elements = 0;
+  std::uint64_t not_finite = 0;
+  double largest_error = 0;
+};
+
+}  // namespace remarks
+
+// Numbers that differ are only a remark where an error already explains them.
+using Remark = std::variant<remarks::SlicesProved, remarks::SlicesUnproved, remarks::PicksMerged,
+                            remarks::MemoryCountedByUse, remarks::NoEdgeDropped, remarks::TimingIgnored,
+                            remarks::TensorsPastLimit, remarks::MatchingNumbers, causes::DifferingNumbers>;
+
+}  // namespace rehearse::detail

@@ -1,0 +1,101 @@
+#include "plan/causes/cause.h"
+
+#include "base/error.h"
+
+namespace rehearse::detail {
+namespace {
+
+class PlaceLister {
+ public:
+  std::vector<Place> places;
+
+  void operator()(const causes::Stated& stated) { add(stated.text.labels); }
+
+  void operator()(const causes::BrokenRule& broken) {
+    add(Place{broken.source, broken.action.location});
+    if (broken.other && !broken.is_missing()) add(Place{broken.source, broken.other->location});
+  }
+  void operator()(const causes::ScheduleCycle& cycle) {
+    for (const auto& link : cycle.first_links) add(Place{cycle.source, link.waiter.location});
+  }
+  void operator()(const causes::UnloadableFile& file) { add(file.place); }
+  void operator()(const causes::IgnoredTransfers& ignored) { add(Place{ignored.source}); }
+
+  void operator()(const causes::DifferingCalls& calls) {
+    for (const auto& camp : calls.camps) add(camp.first);
+  }
+  void operator()(const causes::UnequalSplits& splits) { add_all(splits.giver, splits.taker); }
+  void operator()(const causes::NeverReceived& message) { add(message.call); }
+  void operator()(const causes::MessageToSelf& message) { add(message.place); }
+
+  void operator()(const causes::WaitCycle& cycle) { add_all(cycle.stops, cycle.shallowest_edge); }
+  void operator()(const causes::MissingPartner& missing) { add(missing.call); }
+  void operator()(const causes::Halt& halt) { add_all(halt.task, halt.stops); }
+  void operator()(const causes::QueueOverflow& queue) { add(queue.place); }
+
+  void operator()(const causes::Race& race) { add_all(race.later, race.earlier); }
+  void operator()(const causes::EarlyTick& tick) { add_all(tick.later, tick.earlier); }
+  void operator()(const causes::EmptyPop& pop) { add_all(pop.pop, pop.queue); }
+
+  void operator()(const causes::WrongOwners& wrong) {
+    if (!wrong.intruders.empty()) add(wrong.intrusion);
+    if (!wrong.owners.empty()) add(wrong.declaration);
+  }
+  void operator()(const causes::MemoryExcess& excess) { add(excess.peak); }
+
+  void operator()(const causes::MisdatedCalls& calls) { add_all(calls.first, calls.second); }
+  void operator()(const causes::StaleRead& read) {
+    add(read.place);
+    if (read.got) add(read.got->writer);
+  }
+  void operator()(const causes::UnwrittenMemory& memory) { add_all(memory.buffer, memory.fetch); }
+  void operator()(const causes::WrongOutputs& wrong) { std::visit(*this, wrong.origin); }
+  void operator()(const causes::WrongDtype& wrong) { add_all(wrong.fetch, wrong.reference); }
+  void operator()(const causes::WrongOperand& wrong) { add_all(wrong.reader, wrong.writer, wrong.reference); }
+  void operator()(const causes::WrongMessage& wrong) {
+    add_all(wrong.delivered.receive, wrong.delivered.send);
+    if (wrong.wanted) add(wrong.wanted->send);
+  }
+  void operator()(const causes::FalseClaim& claim) { add(claim.task); }
+  void operator()(const causes::MissingUpdate& missing) { add(missing.place); }
+  void operator()(const causes::WrongSlice& wrong) { add_all(wrong.reader, wrong.writer); }
+  void operator()(const causes::DifferingNumbers& numbers) { add(numbers.first_fetch); }
+
+ private:
+  void add(const Place& place) { places.push_back(place); }
+  template <class Placed>
+  void add(const Placed& placed) {
+    add(placed.place);
+  }
+  template <class Placed>
+  void add(const std::optional<Placed>& placed) {
+    if (placed) add(*placed);
+  }
+  template <class Placed>
+  void add(const std::vector<Placed>& all) {
+    for (const Placed& placed : all) add(placed);
+  }
+  template <class... Placed>
+  void add_all(const Placed&... placed) {
+    (add(placed), ...);
+  }
+};
+
+}  // namespace
+
+std::vector<Place> places_of(const Finding& finding) {
+  ENSURE(finding.cause != nullptr);
+  PlaceLister lister;
+  std::visit(lister, finding.cause->what);
+  return std::move(lister.places);
+}
+
+std::set<Location> locations_of(const Finding& finding, std::size_t most) {
+  std::vector<Place> places = places_of(finding);
+  if (places.size() > most) places.resize(most);
+  std::set<Location> locations;
+  for (const Place& place : places) locations.insert(place.location);
+  return locations;
+}
+
+}  // namespace rehearse::detail

@@ -1,0 +1,57 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/overloaded.h"
+#include "base/text.h"
+#include "report/explain/explain.h"
+#include "report/explain/kinds.h"
+
+namespace rehearse::detail {
+namespace {
+
+std::string picks_note(std::span<const Pick> picks) {
+  constexpr std::size_t most_shown = 6;
+  std::vector<std::string> shown;
+  for (const Pick& pick : picks.first(std::min(picks.size(), most_shown)))
+    shown.push_back(
+        fmt::format("rank {} picks {} (line {})", index(pick.rank), pick.text, pick.location.line));
+  if (picks.size() > most_shown) shown.push_back(counted(picks.size() - most_shown, "more pick") + " follow");
+  return "here " + listed(shown);
+}
+
+// The checkers merge and shrink by `places_of`, and the user must be shown those very places.
+Explanation explanation_of_cause(const Finding& finding, Dialect dialect) {
+  const std::vector<Place> places = places_of(finding);
+  Explanation text =
+      std::visit(Overloaded{[](const causes::Stated& given) { return given.text; },
+                            [&](const causes::WaitCycle& cycle) { return explanation_of(cycle, dialect); },
+                            [](const auto& cause) { return explanation_of(cause); }},
+                 finding.cause->what);
+  ENSURE(std::ranges::equal(text.labels, places, [](const Label& label, const Place& place) {
+    return label.place.source == place.source && label.place.location == place.location;
+  }));
+  return text;
+}
+
+}  // namespace
+
+Explanation explain(const Finding& finding, Dialect dialect) {
+  Explanation text = explanation_of_cause(finding, dialect);
+  if (!finding.setting.empty()) text.notes.insert(text.notes.begin(), "with " + finding.setting);
+  if (!finding.picks.empty()) text.notes.push_back(picks_note(finding.picks));
+  if (!finding.alike.empty()) text.notes.push_back("the same happens with " + ranks_text(finding.alike));
+  if (!finding.unsearched.empty()) {
+    text.notes.push_back(fmt::format("the same may happen with {}, where the search was not repeated",
+                                     ranks_text(finding.unsearched)));
+  }
+  return text;
+}
+
+Finding stated(Finding finding) {
+  finding.cause = because(causes::Stated{explanation_of_cause(finding, Dialect::script)});
+  return finding;
+}
+
+}  // namespace rehearse::detail

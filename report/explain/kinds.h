@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+
+#include "checker/result.h"
+#include "plan/causes/cause.h"
+
+// One function for each cause, in a file for each kind of finding.
+namespace rehearse::detail {
+
+Explanation explanation_of(const causes::BrokenRule& broken);
+Explanation explanation_of(const causes::ScheduleCycle& cycle);
+Explanation explanation_of(const causes::UnloadableFile& file);
+Explanation explanation_of(const causes::IgnoredTransfers& ignored);
+
+Explanation explanation_of(const causes::DifferingCalls& calls);
+Explanation explanation_of(const causes::UnequalSplits& splits);
+Explanation explanation_of(const causes::NeverReceived& message);
+Explanation explanation_of(const causes::MessageToSelf& message);
+
+Explanation explanation_of(const causes::WaitCycle& cycle, Dialect dialect);
+Explanation explanation_of(const causes::MissingPartner& missing);
+Explanation explanation_of(const causes::Halt& halt);
+Explanation explanation_of(const causes::QueueOverflow& queue);
+// "needs rank 1's recv from 0 (line 8)", to follow the name of the waiter.
+std::string predicate_of(const causes::Waiting& waiting);
+
+Explanation explanation_of(const causes::Race& race);
+
+Explanation explanation_of(const causes::EarlyTick& tick);
+Explanation explanation_of(const causes::EmptyPop& pop);
+
+Explanation explanation_of(const causes::WrongOwners& wrong);
+
+Explanation explanation_of(const causes::MisdatedCalls& calls);
+Explanation explanation_of(const causes::StaleRead& read);
+Explanation explanation_of(const causes::UnwrittenMemory& memory);
+Explanation explanation_of(const causes::WrongOutputs& wrong);
+Explanation explanation_of(const causes::FalseClaim& claim);
+Explanation explanation_of(const causes::MissingUpdate& missing);
+Explanation explanation_of(const causes::WrongSlice& wrong);
+Explanation explanation_of(const causes::DifferingNumbers& numbers);
+
+Explanation explanation_of(const causes::MemoryExcess& excess);
+
+}  // namespace rehearse::detail

@@ -1,0 +1,66 @@
+#include <fmt/core.h>
+
+#include <array>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "report/explain/kinds.h"
+#include "report/explain/words.h"
+
+namespace rehearse::detail {
+namespace {
+
+std::string_view verb_of(const causes::Race::Access& access) {
+  constexpr std::array<std::string_view, 3> verbs{"read", "write", "free"};
+  return verbs.at(index(access.use));
+}
+
+std::string race_help(causes::Race::Remedy remedy) {
+  using enum causes::Race::Remedy;
+  switch (remedy) {
+    case unknown:
+      return {};
+    case own_buffers:
+      return "give each its own buffer";
+    case free_later:
+      return "free the buffer only after its last use, with a `wait` for each call and a `record_stream` for "
+             "each other stream that uses it";
+    case hold_host:
+      return "hold the host with `synchronize`, since `wait` holds only a stream";
+    case wait_for_call:
+      return "`wait` for the call before the buffer is used again";
+    case wait_for_event:
+      return "take a `record()` after the first kernel, and `wait` for it on the other stream";
+  }
+  UNREACHABLE();
+}
+
+}  // namespace
+
+Explanation explanation_of(const causes::Race& race) {
+  const std::string buffer = text_of(race.buffer);
+  const std::string earlier = text_of(race.earlier.task);
+  const std::string later = text_of(race.later.task);
+  const auto label_on_access = [&](const causes::Race::Access& access) {
+    return Label{access.place, fmt::format("{}s {}", verb_of(access), buffer), access.task.subject};
+  };
+  Explanation text{.labels = {label_on_access(race.later), label_on_access(race.earlier)},
+                   .help = race_help(race.remedy)};
+  if (race.earlier.task.subject == race.later.task.subject) {
+    text.message = fmt::format("{} can {} and {} {} at the same time", later, verb_of(race.earlier),
+                               verb_of(race.later), buffer);
+    text.reasons = {"the messages of one call move together, in no order"};
+  } else if (race.earlier.use == causes::Race::Use::free) {
+    text.message = fmt::format("{} can {} {} after it is freed", later, verb_of(race.later), buffer);
+    text.reasons = {fmt::format("from {} on, anything may overwrite that memory", earlier)};
+  } else {
+    text.message = fmt::format("{} can {} {} while {} still {}s it", later, verb_of(race.later), buffer,
+                               earlier, verb_of(race.earlier));
+    text.reasons = {fmt::format("{} runs {}", earlier, text_of(race.earlier.lane)),
+                    fmt::format("{} runs {}, and nothing makes it wait for the other to finish", later,
+                                text_of(race.later.lane))};
+  }
+  return text;
+}
+
+}  // namespace rehearse::detail
