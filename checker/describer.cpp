@@ -37,6 +37,8 @@ TaskName Describer::name(PartyId party) const {
   } else {
     call.name = name_of(pairing.collective_of(party)->pattern);
   }
+  const bool makes_a_group = !message && pairing.collective_of(party)->pattern == Pattern::new_group;
+  if (!is_payload(channel.traffic) && !makes_a_group) call.form = Form::first_contact;
   return labelled(std::move(call), pairing.site_of(party));
 }
 

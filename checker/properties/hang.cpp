@@ -187,8 +187,11 @@ class HangExplainer {
     };
     const Message* a = only_message(first);
     const Message* b = only_message(second);
-    return a && b && a->channel == b->channel && a->direction != b->direction &&
-           index(second) == index(first) + 1;
+    if (!a || !b || a->channel != b->channel || a->direction == b->direction || second < first) return false;
+    for (const ActId between : IdRange<ActId>{index(first) + std::size_t{1}, index(second)}) {
+      if (!history_.plan.connects(history_.acts[between].rank, history_.acts.task(between))) return false;
+    }
+    return true;
   }
 
   const History& history_;

@@ -26,12 +26,11 @@ Blame blame_for(const History& history, const Swap& swap) {
           {history.pairing.message_of(swap.receive)->peer, history.pairing.rank_of(swap.receive)}};
 }
 
-// The turns of a loop are different acts, but one fault.
+// The turns of a loop, or the kernels of one action, are different acts, but one fault.
 bool are_one_call(const Mention& a, const Mention& b) {
-  const auto key = [](const Mention& mention) {
-    return std::tuple(mention.rank(), mention.name, mention.name.label ? 0 : mention.place.location.line,
-                      mention.step, mention.act);
-  };
+  if (a.rank() != b.rank() || a.step != b.step || a.act != b.act) return false;
+  if (a.name.label || b.name.label) return a.name.label == b.name.label;
+  const auto key = [](const Mention& mention) { return std::tie(mention.name, mention.place.location.line); };
   return key(a) == key(b);
 }
 

@@ -44,8 +44,11 @@ std::string tally_of(const causes::MissingPartner& missing) {
   const Form form = missing.call.name.form;
   const auto own = index(missing.call.rank());
   const auto absent = index(missing.absent.at(0));
-  if (form == Form::first_contact)
+  if (form == Form::first_contact && missing.batches_pair_apart)
     return fmt::format("rank {} makes no unbatched call to rank {} in this group", absent, own);
+  if (form == Form::first_contact)
+    return fmt::format("the call connects at its first use, and rank {} makes no call that would answer",
+                       absent);
   const auto calls = [&](std::uint64_t count, bool are_sends, std::uint32_t peer) {
     if (form == Form::collective) return counted(count, "collective") + " in the group";
     return fmt::format("{} {} rank {}", counted(count, are_sends ? "send" : "receive"),

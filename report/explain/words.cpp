@@ -75,7 +75,7 @@ std::string object_of(const TaskName& name, Quote quote) {
     case Form::receive:
       return fmt::format(" from {}", index(name.peer));
     case Form::first_contact:
-      return fmt::format(" with {}", index(name.peer));
+      return name.peer == none<Rank> ? " with all ranks" : fmt::format(" with {}", index(name.peer));
     default:
       return {};
   }

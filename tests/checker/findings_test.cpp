@@ -32,7 +32,7 @@ TEST(Hang, ExplainsEachLinkOfTheCycle) {
   = that recv is queued behind rank 1's send to 0 (line 5) in group `world`
   = that send needs rank 0's recv from 1 (line 6)
   = that recv is queued behind rank 0's send to 1 (line 5) in group `world`, which closes the cycle
-note: occurs under `unbuffered` and `fused_batches`, not under `buffered`; small messages may hide it
+note: occurs under `unbuffered`, `fused_batches` and `first_use`, not under `buffered`; small messages may hide it
 help: put lines 5 and 6 in one `with batch():`
 )"));
 }

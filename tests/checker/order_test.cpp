@@ -165,6 +165,7 @@ struct Standoff {
 
 constexpr const char* two_calls_on_each_rank = R"(ranks: 3
 groups: {other: [0, 1, 2]}
+connected: true
 program: |
   all_reduce(zeros(), async_op=True)
   all_reduce(zeros(), async_op=True, group="other")

@@ -13,7 +13,7 @@ program: |
       at('train.py', line, '  exchange()' if rank == 1 else None)
       if line == 7 and rank == 0: barrier()
 )");
-  const Place& place = explain(result.findings.at(0)).labels.at(0).place;
+  const Place place = explain(result.findings.at(0)).labels.at(0).place;
   EXPECT_EQ(place.source->path(), "train.py");
   EXPECT_EQ(place.location, (Location{7, 3, 10}));
   EXPECT_EQ(place.source->line(7), "  exchange()");
