@@ -86,6 +86,9 @@ class Explorer {
       }
     }
     if (!owners_fetch(job_)) found_.faults.insert(Kind::ownership);
+    for (const Finding& finding : job_.findings) {
+      if (finding.severity == Severity::error) found_.faults.insert(finding.kind);
+    }
     // Without a race, every order computes the same.
     if (found_.faults.empty() && !has_right_numbers(job_, prepared_, whole_run_, 0))
       found_.faults.insert(Kind::wrong_value);
@@ -96,6 +99,7 @@ class Explorer {
   struct Touch {
     SlotId slot;
     bool changes;
+    std::set<std::uint64_t> bytes;  // One by one. Empty for all of the slot.
   };
   struct Value {
     Rank rank;
@@ -105,6 +109,19 @@ class Explorer {
 
   bool has(Moment moment) const { return happened_.items[index(moment)]; }
 
+  static std::set<std::uint64_t> bytes_in(const RankPlan& own, RangeId id) {
+    std::set<std::uint64_t> bytes;
+    for (std::uint64_t byte = 0; id != none<RangeId> && byte < own.ranges[id].bytes(); ++byte)
+      bytes.insert(own.ranges[id].begin_of(byte / own.ranges[id].length) + byte % own.ranges[id].length);
+    return bytes;
+  }
+
+  static bool overlap(const Touch& a, const Touch& b) {
+    return a.slot == b.slot &&
+           (a.bytes.empty() || b.bytes.empty() ||
+            std::ranges::any_of(a.bytes, [&](std::uint64_t byte) { return b.bytes.contains(byte); }));
+  }
+
   void note_touches(ActId id) {
     const Act& act = acts_[id];
     const RankPlan& own = job_.plan.ranks[act.rank];
@@ -113,7 +130,8 @@ class Explorer {
     for_each_access(own, acts_.task(id), [&](const Access& access) {
       const Stretch values = values_of(own.buffers[access.buffer], acts_.task(id), act.number);
       for (std::uint32_t value = values.first; value < values.first + values.count; ++value) {
-        touches.push_back({slots.holding(access.buffer, value), access.use != Use::read});
+        touches.push_back(
+            {slots.holding(access.buffer, value), access.use != Use::read, bytes_in(own, access.range)});
         const Value unused{act.rank, job_.plan.type_of(act.rank, access.buffer).bytes()};
         values_.try_emplace({act.rank, access.buffer, value}, unused).first->second.users.push_back(id);
       }
@@ -145,13 +163,16 @@ class Explorer {
     }
     whole_run_.order = path_;
     for (const MeetingId meeting : pairing_.meetings()) {
-      if (!pairing_.is_complete(meeting)) found_.faults.insert(Kind::mismatch);
+      const Channel& channel = job_.plan.channels[pairing_.channel_of(pairing_.members_of(meeting)[0])];
+      if (!pairing_.is_complete(meeting) && channel.traffic != Traffic::first_use)
+        found_.faults.insert(Kind::mismatch);
     }
   }
 
   bool may_refuse_to_buffer(ActId act) const {
     for (const PartyId party : pairing_.parties_of(act)) {
       const MeetingId meeting = pairing_.meeting_of(party);
+      if (!joins_.follows_the_model(party)) continue;
       const auto is_there = [&](PartyId member) { return has(start_of(pairing_.act_of(member))); };
       if (!pairing_.is_complete(meeting) || !std::ranges::all_of(pairing_.members_of(meeting), is_there))
         return prepared_.buffers_at_will(joins_);
@@ -185,12 +206,13 @@ class Explorer {
     }
   }
 
-  std::tuple<Pattern, Rank, std::uint64_t> terms_of(PartyId party) const {
+  std::tuple<Pattern, Rank, bool, std::uint64_t> terms_of(PartyId party) const {
     const Collective* collective = pairing_.collective_of(party);
     const BufferId buffer = pairing_.buffer_given_by(party) != none<BufferId>
                                 ? pairing_.buffer_given_by(party)
                                 : pairing_.buffer_taken_by(party);
     return {collective ? collective->pattern : Pattern::barrier, collective ? collective->root : none<Rank>,
+            collective && collective->is_nonblocking,
             buffer == none<BufferId> ? 0 : job_.plan.type_of(pairing_.rank_of(party), buffer).bytes()};
   }
 
@@ -199,7 +221,7 @@ class Explorer {
     const std::vector<Touch>& b = touches_[second];
     for (std::size_t i = 0; i < a.size(); ++i) {
       for (std::size_t j = first == second ? i + 1 : 0; j < b.size(); ++j) {
-        if (a[i].slot == b[j].slot && (a[i].changes || b[j].changes)) return true;
+        if (overlap(a[i], b[j]) && (a[i].changes || b[j].changes)) return true;
       }
     }
     return false;

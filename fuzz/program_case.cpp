@@ -17,6 +17,7 @@ class ProgramWriter {
       : ranks_(options.ranks.value_or(2 + settings.below(2))),
         backend_(id_at<Backend>(settings.below(4))),
         is_careless_(!options.is_careful && settings.one_in(2)),
+        layout_(layouts[settings.below(is_careless_ ? layouts.size() : layouts.size() - 1)]),
         scripts_(ranks_) {}
 
   void add_step(ChoiceReader& choices) {
@@ -51,22 +52,27 @@ class ProgramWriter {
     std::string text =
         fmt::format("version: 1\nranks: {}\nbackend: {}\ngroups: {{pair: [0, 1]}}\nprogram: |\n", ranks_,
                     name_of(backend_));
-    text += "  x = [feed(f'a{rank}'), feed(f'b{rank}')]\n";
+    const std::string make_buffers =
+        fmt::format("  def buffers(r):\n    flat = feed(f'a{{r}}', 4)\n    return {}\n", layout_);
+    text += make_buffers + "  x = buffers(rank)\n";
     for (std::uint32_t rank = 0; rank < ranks_; ++rank) {
       ChoiceReader careful({});
       settle(rank, {0, 1}, careful);
       text += fmt::format("  if rank == {}:\n    h = [record()] * {}\n", rank, scripts_[rank].handles);
       for (const std::string& line : scripts_[rank].lines) text += "    " + line + "\n";
     }
-    text +=
-        "  fetch(f'y{rank}', concat(x[0], x[1]))\nreference: |\n  x = [[feed(f'a{r}'), feed(f'b{r}')] for r "
-        "in range(world)]\n";
+    text += "  fetch(f'y{rank}', concat(x[0], x[1]))\nreference: |\n" + make_buffers +
+            "  x = [buffers(r) for r in range(world)]\n";
     text += reference_ + "  for r in range(world): fetch(f'y{r}', concat(x[r][0], x[r][1]), ranks=[r])\n";
     return {text, !is_careless_};
   }
 
  private:
   static constexpr std::uint32_t buffers = 2;
+  // Where a rank's two buffers lie. In the last they overlap, which only a careless program has.
+  static constexpr std::array<std::string_view, 5> layouts{
+      "[feed(f'a{r}', 2), feed(f'b{r}', 2)]", "[feed(f'a{r}', 2), feed(f'b{r}', 2)]", "[flat[:2], flat[2:]]",
+      "[flat[::2], flat[1::2]]", "[flat[::2], flat[1:3]]"};
   using Buffers = std::initializer_list<std::uint32_t>;
 
   struct Script {
@@ -96,9 +102,10 @@ class ProgramWriter {
   }
 
   // `opening` lacks its closing bracket.
-  void call(std::uint32_t rank, Buffers touched, const std::string& opening, ChoiceReader& choices) {
+  void call(std::uint32_t rank, Buffers touched, const std::string& opening, ChoiceReader& choices,
+            std::optional<bool> is_asynchronous = {}) {
     settle(rank, touched, choices);
-    if (!choices.one_in(2)) return put(rank, opening + ")", choices);
+    if (!is_asynchronous.value_or(choices.one_in(2))) return put(rank, opening + ")", choices);
     const bool is_message = opening.starts_with("send") || opening.starts_with("recv");
     put(rank,
         fmt::format("{} = {}", new_handle(rank, touched),
@@ -125,6 +132,10 @@ class ProgramWriter {
   }
 
   void add_swap(std::uint32_t a, std::uint32_t b, std::uint32_t sent, ChoiceReader& choices) {
+    // A lazy group's first batch needs all of its members.
+    if (backend_ == Backend::nccl_lazy && ranks_ > 2 && !std::exchange(has_world_met_, true)) {
+      for (std::uint32_t rank = 0; rank < ranks_; ++rank) put(rank, "barrier()", choices);
+    }
     for (const auto& [rank, peer] : {std::pair(a, b), std::pair(b, a)}) {
       settle(rank, {0, 1}, choices);
       put(rank, fmt::format("with batch(): send(x[{0}], {2}); recv(x[{1}], {2})", sent, 1 - sent, peer),
@@ -142,19 +153,32 @@ class ProgramWriter {
         fmt::format("{}(x[{}]{}, group='{}'", name, buffer,
                     name == "all_reduce" ? "" : fmt::format(", {}", root), is_of_pair ? "pair" : "world");
     std::string result = fmt::format("x[{}][{}]", root, buffer);
+    // MPI pairs a blocking collective only with blocking ones.
+    const auto is_asynchronous =
+        backend_ == Backend::mpi && !is_careless_ ? std::optional(choices.one_in(2)) : std::nullopt;
+    std::string refills;
     for (std::uint32_t rank = 0; rank < members; ++rank) {
-      call(rank, {buffer}, opening, choices);
+      call(rank, {buffer}, opening, choices, is_asynchronous);
+      if (rank != root && name == "reduce" && backend_ == Backend::gloo) {
+        settle(rank, {buffer}, choices);
+        put(rank, fmt::format("fill(x[{}], 'fresh')", buffer), choices);
+        refills += fmt::format("  x[{}][{}] = feed('fresh', 2)\n", rank, buffer);
+      }
       if (rank != root && name != "broadcast")
         result = fmt::format("add({}, x[{}][{}])", result, rank, buffer);
     }
     reference_ +=
         fmt::format("  result = {}\n  for r in {}: x[r][{}] = result\n", result,
-                    name == "reduce" ? fmt::format("[{}]", root) : fmt::format("range({})", members), buffer);
+                    name == "reduce" ? fmt::format("[{}]", root) : fmt::format("range({})", members),
+                    buffer) +
+        refills;
   }
 
   std::uint32_t ranks_;
   Backend backend_;
   bool is_careless_;
+  std::string_view layout_;
+  bool has_world_met_ = false;
   std::vector<Script> scripts_;
   std::string reference_;
 };

@@ -82,7 +82,8 @@ class Prober {
       if (has_timetable(prepared_, joins)) try_timetable(joins);
     }
     try_models_apart(scenario_, result, "as it is");
-    for (const Assumption& assumption : assumptions_for(scenario_.backend, {}, true)) {
+    for (const Assumption& assumption :
+         assumptions_for(scenario_.backend, {}, true, scenario_.is_connected)) {
       if (!try_explorer(assumption.model)) break;
     }
     if (is_proved) try_a_planted_fault();

@@ -19,8 +19,9 @@ struct Fraction {
   auto operator<=>(const Fraction&) const = default;
 };
 
-// The simplest fraction within 1e-12 of `value`, and far nearer for a small one, so that 0.1 is 1/10 and
-// 1e-13 is not 0. The size of `value` must be 0 or between 1e-15 and 1e15.
+// The fraction that a script most likely means by `value`, so that 0.1 is 1/10, 0.9999999 is just that, and
+// 1 - 0.9999999 is 1/10000000. It is within 1e-12 of `value`, and within one part in 1e7. The size of `value`
+// must be 0 or between 1e-15 and 1e15.
 Fraction simplest_fraction(double value);
 
 // Some function of its inputs, of which only the name is known.

@@ -1,8 +1,11 @@
 #include "checker/values/sums.h"
 
+#include <fmt/core.h>
 #include <algorithm>
 #include <boost/multiprecision/cpp_int.hpp>
+#include <cmath>
 #include <map>
+#include <optional>
 
 #include "base/hash.h"
 
@@ -30,6 +33,58 @@ std::uint64_t residue(std::int64_t value, std::uint64_t modulus) {
   return static_cast<std::uint64_t>((value % signed_modulus + signed_modulus) % signed_modulus);
 }
 
+std::uint64_t residue_of_fraction(Fraction fraction) {
+  const std::uint64_t numerator = residue(fraction.numerator, prime);
+  return fraction.denominator == 1 ? numerator
+                                   : times(numerator, power(residue(fraction.denominator, prime), prime - 2));
+}
+
+using Rational = boost::multiprecision::cpp_rational;
+
+struct ExactFactor {
+  explicit ExactFactor(Fraction fraction = {}) : value(fraction.numerator, fraction.denominator) {}
+
+  void add(const ExactFactor& other) { value += other.value; }
+  void multiply(Fraction fraction) { value *= ExactFactor(fraction).value; }
+  bool is_zero() const { return value == 0; }
+
+  Rational value;
+};
+
+// Exact while it is short. After that its residue tells whether it is 0, and a real number how large it is.
+struct ShortFactor {
+  explicit ShortFactor(Fraction fraction = {})
+      : exact(fraction),
+        modular(residue_of_fraction(fraction)),
+        real(static_cast<long double>(fraction.numerator) / fraction.denominator) {}
+
+  void add(const ShortFactor& other) {
+    modular = (modular + other.modular) % prime;
+    real += other.real;
+    if (exact && other.exact) exact->add(*other.exact);
+    if (!other.exact || is_long()) exact.reset();
+  }
+  void multiply(Fraction fraction) {
+    const ShortFactor other(fraction);
+    modular = times(modular, other.modular);
+    real *= other.real;
+    if (exact) exact->multiply(fraction);
+    if (is_long()) exact.reset();
+  }
+  bool is_long() const {
+    return exact && (denominator(exact->value) > INT64_MAX || abs(numerator(exact->value)) > INT64_MAX);
+  }
+  bool is_zero() const { return exact ? exact->is_zero() : modular == 0; }
+  bool is_negative() const { return exact ? exact->value < 0 : real < 0; }
+  std::string size() const {
+    return exact ? Rational(abs(exact->value)).str() : fmt::format("{:.6g}", std::fabs(real));
+  }
+
+  std::optional<ExactFactor> exact;
+  std::uint64_t modular;
+  long double real;
+};
+
 }  // namespace
 
 Sums::Sums() { nodes_.add({}); }
@@ -48,9 +103,8 @@ SumView Sums::add(SumView a, SumView b) {
 
 SumView Sums::scale(SumView a, Fraction factor) {
   if (a.sum == zero.sum || factor.numerator == 0) return zero;
-  const std::uint64_t inverse = power(residue(factor.denominator, prime), prime - 2);
-  const std::uint64_t product =
-      times(nodes_[a.sum].fingerprint, times(residue(factor.numerator, prime), inverse));
+
+  const std::uint64_t product = times(nodes_[a.sum].fingerprint, residue_of_fraction(factor));
   return {nodes_.add({.fingerprint = product, .left = a.sum, .factor = factor}), a.offset};
 }
 
@@ -59,34 +113,44 @@ std::uint64_t Sums::fingerprint(SumView view) const {
   return view.offset == 0 || own == 0 ? own : times(own, power(generator, residue(view.offset, prime - 1)));
 }
 
-bool Sums::equal(SumView a, SumView b) const {
-  if (a.offset == b.offset && nodes_[a.sum] == nodes_[b.sum]) return true;
-  return fingerprint(a) == fingerprint(b) && difference(a, b).empty();
-}
-
 // Opens the newest node first, so that what the two sides share cancels before it is ever opened.
-std::vector<Sums::Addend> Sums::difference(SumView a, SumView b) const {
-  using Rational = boost::multiprecision::cpp_rational;
-  std::map<std::pair<SumId, std::int64_t>, Rational> factors;
-  const auto include = [&](SumView view, const Rational& factor) {
-    if (view.sum != zero.sum) factors[{view.sum, view.offset}] += factor;
+template <class Number, class Visit>
+void Sums::subtract(SumView a, SumView b, const Visit& visit) const {
+  std::map<std::pair<SumId, std::int64_t>, Number> factors;
+  const auto include = [&](SumView view, const Number& factor) {
+    if (view.sum != zero.sum) factors[{view.sum, view.offset}].add(factor);
   };
-  include(a, 1);
-  include(b, -1);
-  std::vector<Addend> addends;
+  include(a, Number(Fraction{1, 1}));
+  include(b, Number(Fraction{-1, 1}));
   while (!factors.empty()) {
-    const auto newest = factors.extract(std::prev(factors.end()));
+    auto newest = factors.extract(std::prev(factors.end()));
     const auto [sum, offset] = newest.key();
-    const Rational& factor = newest.mapped();
+    Number& factor = newest.mapped();
     const Node& node = nodes_[sum];
-    if (factor == 0) continue;
+    if (factor.is_zero()) continue;
     if (node.atom != none<AtomId>) {
-      addends.push_back({node.atom, offset, factor < 0, Rational(abs(factor)).str()});
+      visit(node.atom, offset, factor);
       continue;
     }
-    include({node.left, offset}, factor * Rational(node.factor.numerator, node.factor.denominator));
     include(node.right.advanced(offset), factor);
+    factor.multiply(node.factor);
+    include({node.left, offset}, factor);
   }
+}
+
+bool Sums::equal(SumView a, SumView b) const {
+  if (a.offset == b.offset && nodes_[a.sum] == nodes_[b.sum]) return true;
+  if (fingerprint(a) != fingerprint(b)) return false;
+  bool is_anything_left = false;
+  subtract<ExactFactor>(a, b, [&](AtomId, std::int64_t, const ExactFactor&) { is_anything_left = true; });
+  return !is_anything_left;
+}
+
+std::vector<Sums::Addend> Sums::difference(SumView a, SumView b) const {
+  std::vector<Addend> addends;
+  subtract<ShortFactor>(a, b, [&](AtomId atom, std::int64_t offset, const ShortFactor& factor) {
+    addends.push_back({atom, offset, factor.is_negative(), factor.size()});
+  });
   std::ranges::reverse(addends);
   return addends;
 }

@@ -34,7 +34,7 @@ class Sums {
     AtomId atom;
     std::int64_t offset;
     bool is_negative;
-    std::string size;  // Of its factor: "1", "3/4".
+    std::string size;  // Of its factor: "1", "3/4", or "0.449149" where the fraction is long.
   };
 
   Sums();
@@ -47,7 +47,8 @@ class Sums {
 
   std::uint64_t fingerprint(SumView view) const;
   bool equal(SumView a, SumView b) const;
-  // What is left of a - b, by ascending atom.
+  // What is left of a - b, by ascending atom. It is for explaining, and takes time in proportion to the sums,
+  // where exact factors could grow as long as those.
   std::vector<Addend> difference(SumView a, SumView b) const;
   // None unless the view is of one atom alone.
   AtomId atom_of(SumView view) const { return nodes_[view.sum].atom; }
@@ -63,6 +64,10 @@ class Sums {
 
     bool operator==(const Node&) const = default;
   };
+
+  // Calls `visit(AtomId, offset, Number)` for what is left of a - b, from the newest atom on.
+  template <class Number, class Visit>
+  void subtract(SumView a, SumView b, const Visit& visit) const;
 
   Table<SumId, Node> nodes_;
 };

@@ -22,6 +22,11 @@ std::string key_of(const Operator& op) {
   return key;
 }
 
+// Two terms that differ only in a dtype must not read alike. The usual one goes without saying.
+std::string with_dtype(const std::string& name, DType dtype) {
+  return dtype == DType::f32 ? name : fmt::format("{}<{}>", name, name_of(dtype));
+}
+
 // Calls `visit(allocation, first element there, first element in the view, count)` for each contiguous block.
 template <class Visit>
 void for_each_block(const Plan& plan, Rank rank, BufferId view, const Visit& visit) {
@@ -145,9 +150,11 @@ Held SymbolicRun::read_one(ActId id, BufferId buffer) {
 
 TermId SymbolicRun::input_term(InputId id, std::uint32_t step, const TensorType& type) {
   const Input& input = plan_.inputs[id];
-  const std::string key = fmt::format("input {} {} {} {}", first_step_ + step, text_of(input.box.begin),
-                                      text_of(input.box.shape), plan_.names[input.name]);
-  return terms_.input(terms_.symbol(key, input_text(plan_, id, first_step_ + step)), type.count());
+  const std::string key =
+      fmt::format("input {} {} {} {} {}", index(type.dtype), first_step_ + step, text_of(input.box.begin),
+                  text_of(input.box.shape), plan_.names[input.name]);
+  return terms_.input(terms_.symbol(key, with_dtype(input_text(plan_, id, first_step_ + step), type.dtype)),
+                      type.count());
 }
 
 // A kernel that writes another dtype is another function, since it rounds otherwise.
@@ -161,9 +168,9 @@ SymbolId SymbolicRun::symbol_of(KernelId kernel, std::size_t output, DType dtype
   const std::string key = op       ? key_of(*op)
                           : opaque ? fmt::format("kernel {} {} {}", output, index(dtype), name)
                                    : fmt::format("rearrange {}", index(kernel));
-  if (output > 0) return terms_.symbol(key, fmt::format("{}#{}", name, output));
+  if (output > 0) return terms_.symbol(key, with_dtype(fmt::format("{}#{}", name, output), dtype));
   known_dtype = dtype;
-  return known = terms_.symbol(key, name);
+  return known = terms_.symbol(key, opaque ? with_dtype(name, dtype) : name);
 }
 
 void SymbolicRun::run_kernel(ActId id, const Compute& compute) {
@@ -189,6 +196,19 @@ void SymbolicRun::run_kernel(ActId id, const Compute& compute) {
   }
 }
 
+// Integers add and multiply by the usual laws, even where they wrap. A fraction of one is rounded, and a
+// multiple of a bool is clamped, so those distribute over nothing.
+TermId SymbolicRun::scaled(TermId term, Fraction factor, DType dtype) const {
+  const bool is_real =
+      dtype == DType::f32 || dtype == DType::f64 || dtype == DType::f16 || dtype == DType::bf16;
+  const bool is_linear =
+      dtype == DType::boolean ? factor == Fraction{1, 1} : is_real || factor.denominator == 1;
+  if (is_linear) return terms_.scale(term, factor);
+  const std::string name =
+      fmt::format("scale<{}, {}/{}>", name_of(dtype), factor.numerator, factor.denominator);
+  return terms_.apply(terms_.symbol("rounded " + name, name), {&term, 1}, terms_.count_of(term));
+}
+
 TermId SymbolicRun::applied(ActId act, SymbolId symbol, std::int64_t count) {
   const TermId term = terms_.apply(symbol, operands_, count);
   const AtomId atom = count == 0 ? none<AtomId> : terms_.sums().atom_of(terms_.segments_of(term)[0].view);
@@ -209,7 +229,7 @@ TermId SymbolicRun::evaluate(ActId act, const Compute& compute, std::size_t outp
       Overloaded{[&](const Opaque&) { return opaque(); }, [&](const Operator&) { return opaque(); },
                  [&](const Rearrange&) { return opaque(); },
                  [&](const Add&) { return terms_.add(operands_[0], operands_[1]); },
-                 [&](const Scale& scale) { return terms_.scale(operands_[0], scale.factor); },
+                 [&](const Scale& scale) { return scaled(operands_[0], scale.factor, type.dtype); },
                  [&](const Copy&) { return operands_[0]; },
                  [&](const Concat&) { return terms_.concat(operands_); },
                  [&](const Part& part) { return terms_.slice(operands_[0], part.position * count, count); },
@@ -238,7 +258,7 @@ TermId SymbolicRun::taken_by(PartyId party, BufferId buffer) {
   if (const Collective* collective = pairing.collective_of(party)) {
     if (collective->leaves_output_undefined_on(rank))
       return terms_.poison(unwritten_.add({rank, buffer}), count);
-    TermAlgebra algebra{*this};
+    TermAlgebra algebra{*this, plan_.type_of(rank, buffer).dtype};
     return results_of_collectives_.taken_by(party, algebra);
   }
   const TermId sent = given_[pairing.partner_of(party)].term;
@@ -254,7 +274,7 @@ TermId SymbolicRun::TermAlgebra::reduce(Reduction reduction, std::span<const Ter
   if (reduction == Reduction::sum || reduction == Reduction::avg) {
     TermId sum = parts[0];
     for (const TermId addend : parts.subspan(1)) sum = terms.add(sum, addend);
-    return reduction == Reduction::avg ? terms.scale(sum, {1, std::ssize(parts)}) : sum;
+    return reduction == Reduction::avg ? run.scaled(sum, {1, std::ssize(parts)}, dtype) : sum;
   }
   std::vector<TermId> operands(parts.begin(), parts.end());
   std::ranges::sort(operands);

@@ -57,6 +57,7 @@ class SymbolicRun {
     TermId reduce(Reduction reduction, std::span<const TermId> parts) const;
 
     const SymbolicRun& run;
+    DType dtype;
   };
 
   Held& slot(Rank rank, BufferId buffer, std::uint32_t value);
@@ -70,6 +71,7 @@ class SymbolicRun {
   std::int64_t count_of(Rank rank, BufferId buffer) const { return plan_.type_of(rank, buffer).count(); }
   TermId input_term(InputId input, std::uint32_t step, const TensorType& type);
   SymbolId symbol_of(KernelId kernel, std::size_t output, DType dtype);
+  TermId scaled(TermId term, Fraction factor, DType dtype) const;
   TermId applied(ActId act, SymbolId symbol, std::int64_t count);
 
   void run_kernel(ActId act, const Compute& compute);

@@ -137,12 +137,12 @@ void Host::run(Rank rank, std::span<const script::Variable> variables) {
   interpreter_.run(variables);
 }
 
-SiteId Host::site_of(const Call& call) {
-  SiteId& site = memos_[call.site.index].site;
+SiteId Host::site_at(const script::CallSite& place) {
+  SiteId& site = memos_[place.index].site;
   if (site != none<SiteId> && !origins_.is_active()) return site;
-  const NameId variable = call.site.variable.empty() ? none<NameId> : plan_.name(call.site.variable);
+  const NameId variable = place.variable.empty() ? none<NameId> : plan_.name(place.variable);
   if (origins_.is_active()) return origins_.site(plan_, variable);
-  return site = plan_.site({.source = source_, .location = call.site.location, .variable = variable});
+  return site = plan_.site({.source = source_, .location = place.location, .variable = variable});
 }
 
 Value Host::at(const Call& call) {
@@ -163,9 +163,17 @@ Rank Host::rank_at(const Call& call, std::size_t parameter) const {
 }
 
 Value Host::choose(const Call& call) {
+  // The script runs once for each option, so listing a long range each time would be quadratic.
+  if (const auto* range = script::as<const script::Range>(call[0]); range && range->length > 0) {
+    call.heap.budget.require(static_cast<std::uint64_t>(range->length), "this range");
+    const auto option = [&](std::size_t position) -> Value {
+      return (*range)[static_cast<std::int64_t>(position)];
+    };
+    return option(pick(call, static_cast<std::size_t>(range->length), option));
+  }
   const script::Values options = script::collect(call.heap, call[0]);
   if (options.empty()) fail("`choose` needs at least one option");
-  return options[pick(call, options)];
+  return options[pick(call, options.size(), [&](std::size_t position) { return options[position]; })];
 }
 
 Value Host::any_order(const Call& call) {
@@ -173,23 +181,26 @@ Value Host::any_order(const Call& call) {
   script::Values ordered(&call.heap);
   while (!left.empty()) {
     call.heap.budget.spend_reading(left.size());
-    const auto picked = left.begin() + static_cast<std::ptrdiff_t>(pick(call, left));
+    const auto picked =
+        left.begin() + static_cast<std::ptrdiff_t>(
+                           pick(call, left.size(), [&](std::size_t position) { return left[position]; }));
     ordered.push_back(*picked);
     left.erase(picked);
   }
   return call.heap.list(std::move(ordered));
 }
 
-std::size_t Host::pick(const Call& call, const script::Values& options) {
-  if (options.size() == 1) return 0;
-  const std::uint32_t position = (*picker_)(rank_, static_cast<std::uint32_t>(options.size()));
-  ENSURE(position < options.size());
+std::size_t Host::pick(const Call& call, std::size_t count, const std::function<Value(std::size_t)>& option) {
+  if (count == 1) return 0;
+  if (count > std::numeric_limits<std::uint32_t>::max())
+    fail("`{}` has more than 2**32 options", call.function_name());
+  const std::uint32_t position = (*picker_)(rank_, static_cast<std::uint32_t>(count));
+  ENSURE(position < count);
   call.heap.budget.spend_keeping(sizeof(Pick));
   // Buffers and handles all print alike.
-  const std::string text = script::shown(call.heap, options[position]);
-  picks_.push_back(
-      {rank_, call.site.location,
-       text.starts_with('<') ? fmt::format("option {} of {}", position + 1, options.size()) : text});
+  const std::string text = script::shown(call.heap, option(position));
+  picks_.push_back({rank_, call.site.location,
+                    text.starts_with('<') ? fmt::format("option {} of {}", position + 1, count) : text});
   return position;
 }
 

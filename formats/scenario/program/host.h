@@ -43,6 +43,8 @@ class Host {
         : host(owner), id(buffer), type(buffer_type) {}
     std::string_view type_name() const override { return name; }
 
+    std::optional<Value> slice(const script::Bounds& bounds, const script::CallSite& site) override;
+
     Host& host;
     BufferId id;
     TypeId type;
@@ -78,13 +80,14 @@ class Host {
   void define(std::string_view declaration, Value (Host::*function)(const Call&));
   void define_for_ranks(std::string_view declaration, Value (Host::*function)(const Call&));
   void run(Rank rank, std::span<const script::Variable> variables);
-  SiteId site_of(const Call& call);
+  SiteId site_of(const Call& call) { return site_at(call.site); }
+  SiteId site_at(const script::CallSite& place);
   Rank rank_at(const Call& call, std::size_t parameter) const;
   Value at(const Call& call);
   Value stop_early(const Call& call);
   Value choose(const Call& call);
   Value any_order(const Call& call);
-  std::size_t pick(const Call& call, const script::Values& options);
+  std::size_t pick(const Call& call, std::size_t count, const std::function<Value(std::size_t)>& option);
 
   // kernels.cpp
   const TensorType& type_of(const BufferObject& buffer) const { return plan_.plan().types[buffer.type]; }

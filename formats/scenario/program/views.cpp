@@ -73,6 +73,21 @@ Value Host::make_view(SiteId site, DType dtype, std::span<const ByteRange> range
   return heap_.make<BufferObject>(*this, builder_->view({type, site}, ranges), type);
 }
 
+std::optional<Value> Host::BufferObject::slice(const script::Bounds& bounds, const script::CallSite& site) {
+  const TensorType whole = host.type_of(*this);
+  const Value all = script::make_range(host.heap_, 0, whole.count(), 1);
+  const script::Range& taken =
+      *script::as<const script::Range>(script::slice_of(host.heap_, all, bounds, site));
+  if (taken.step < 0) fail("a slice of a buffer cannot go backwards");
+  if (taken.length == 0) return host.make_view(host.site_at(site), whole.dtype, {});
+  const std::uint64_t size = bytes_of(whole.dtype);
+  const Axis axis{static_cast<std::uint64_t>(taken.length), static_cast<std::uint64_t>(taken.step) * size};
+  const ByteRange first{.offset = static_cast<std::uint64_t>(taken.start) * size, .length = size};
+  return host.make_view(
+      host.site_at(site), whole.dtype,
+      ranges_of_axes(host.heap_.budget, ranges_in(host.plan_.plan(), host.rank_, id), {axis}, first));
+}
+
 Value Host::strided(const Call& call) {
   const auto& x = call.object<BufferObject>(0);
   const std::vector<std::uint64_t> shape = sizes_at(call, 1);
