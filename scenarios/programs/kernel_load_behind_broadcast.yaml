@@ -5,6 +5,7 @@ version: 1
 expect: hang
 ranks: 2
 groups: {pipe: [0, 1], tokens: [0, 1]}
+connected: true
 program: |
   def load_kernel():
       synchronize()
