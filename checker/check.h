@@ -20,6 +20,8 @@ struct CheckOptions {
   bool samples_numbers = true;
   std::uint32_t threads = 1;
   Progress progress;
+  bool keeps_sound_run =
+      true;  // Else an example without a finding has no journals, which saves their memory.
 };
 
 // One run of one job: all that a trace needs.

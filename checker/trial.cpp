@@ -196,6 +196,10 @@ class TrialRunner {
     const Trial::Precedence own = first == found.end() ? Trial::no_finding : precedence(*first);
     if (own >= trial_.best && (trial_.example.job || !options_.needs_example)) return;
     trial_.best = own;
+    if (first == found.end() && !check_.keeps_sound_run) {
+      trial_.example = {job, assumption};
+      return;
+    }
     if (first == found.end() || first->put_off == none<Moment>) {
       trial_.example = {job, assumption, journals_of(prepared, run)};
       return;

@@ -35,15 +35,22 @@ class Acts {
 
   explicit Acts(const Plan& plan);
 
-  const Act& operator[](ActId act) const { return acts_[act]; }
-  const Task& task(ActId act) const { return plan_->ranks[acts_[act].rank].tasks[acts_[act].task]; }
-  ActId id(Rank rank, TaskId task, std::uint32_t number) const {
-    return ActId{first_act_[first_task_[index(rank)] + index(task)] + number};
+  Act operator[](ActId act) const {
+    if (!is_one_for_each_task()) return acts_[act];
+    const Rank rank = ranks_[act];
+    return {rank, TaskId{index(act) - first_task_[index(rank)]}, 0};
   }
-  std::size_t size() const { return acts_.size(); }
-  IdRange<ActId> ids() const { return acts_.ids(); }
+  const Task& task(ActId id) const {
+    const Act act = (*this)[id];
+    return plan_->ranks[act.rank].tasks[act.task];
+  }
+  ActId id(Rank rank, TaskId task, std::uint32_t number) const {
+    return ActId{first_act_at(first_task_[index(rank)] + index(task)) + number};
+  }
+  std::size_t size() const { return first_act_at(first_task_.back()); }
+  IdRange<ActId> ids() const { return {0, size()}; }
   IdRange<ActId> of(Rank rank) const {
-    return {first_act_[first_task_[index(rank)]], first_act_[first_task_[index(rank) + 1]]};
+    return {first_act_at(first_task_[index(rank)]), first_act_at(first_task_[index(rank) + 1])};
   }
 
   // Calls `visit(ActId)` for the acts of each ordered lane of the rank in the lane's order, and then for each
@@ -63,10 +70,18 @@ class Acts {
   }
 
  private:
+  // As in a program, whose plans are the largest. An act's id then says all but its rank.
+  bool is_one_for_each_task() const { return first_act_.empty(); }
+  std::uint32_t first_act_at(std::uint32_t task) const {
+    return is_one_for_each_task() ? task : first_act_[task];
+  }
+
   const Plan* plan_;
+  std::vector<std::uint32_t> first_task_;  // By rank, among the tasks of all. It ends with one entry more.
+  // Either the first or the other two are filled.
+  Table<ActId, Rank> ranks_;
   Table<ActId, Act> acts_;
-  std::vector<std::uint32_t> first_task_;  // By rank, into `first_act_`. Both end with one entry more.
-  std::vector<std::uint32_t> first_act_;
+  std::vector<std::uint32_t> first_act_;  // By task. It too ends with one entry more.
 };
 
 }  // namespace rehearse::detail

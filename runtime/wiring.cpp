@@ -5,17 +5,19 @@
 namespace rehearse::detail {
 namespace {
 
-Lists<TaskId, Dependency> dependencies_by(const RankPlan& plan, TaskId Dependency::*key) {
+Lists<TaskId, PackedDependency> dependencies_by(const RankPlan& plan, TaskId Dependency::*key) {
+  if (plan.edges.size() > PackedDependency::most_edges) throw InputError("a rank has more than 2**30 edges");
   return {plan.tasks.size(), [&](const auto& add) {
-            const auto add_one = [&](const Dependency& dependency) {
-              if (dependency.*key != none<TaskId>) add(dependency.*key, dependency);
+            const auto add_one = [&](const PackedDependency& packed) {
+              const TaskId task = packed.unpacked(plan.edges.items.data()).*key;
+              if (task != none<TaskId>) add(task, packed);
             };
             for (const EdgeId id : plan.edges.ids()) {
               const Edge& edge = plan.edges[id];
               const bool is_one_to_one =
                   edge.kind == EdgeKind::queue || plan.tasks[edge.from].acts == plan.tasks[edge.to].acts;
-              if (edge.kind != EdgeKind::queue) add_one({edge.from, edge.to, 0, id, false, is_one_to_one});
-              if (edge.depth != unbounded) add_one({edge.to, edge.from, edge.depth, id, true, is_one_to_one});
+              if (edge.kind != EdgeKind::queue) add_one({index(id), false, is_one_to_one});
+              if (edge.depth != unbounded) add_one({index(id), true, is_one_to_one});
             }
           }};
 }
@@ -36,6 +38,7 @@ Wiring::Wiring(const Plan& plan, Rank rank)
     : whole_(&plan),
       rank_(rank),
       plan_(&plan.ranks[rank]),
+      edges_(plan_->edges.items.data()),
       steps_(plan.steps),
       needs_(dependencies_by(*plan_, &Dependency::waiter)),
       dependants_(dependencies_by(*plan_, &Dependency::giver)),

@@ -21,6 +21,40 @@ struct Dependency {
   bool is_one_to_one = false;  // A token is one act at each end, as in a queue.
 };
 
+// A dependency as a large plan can afford to keep it. Its edge has the rest.
+struct PackedDependency {
+  static constexpr std::uint32_t most_edges = 1U << 30U;
+
+  std::uint32_t edge : 30;
+  std::uint32_t is_back_pressure : 1;
+  std::uint32_t is_one_to_one : 1;
+
+  Dependency unpacked(const Edge* edges) const {
+    const Edge& own = edges[edge];
+    const EdgeId id = id_at<EdgeId>(edge);
+    if (is_back_pressure != 0) return {own.to, own.from, own.depth, id, true, is_one_to_one != 0};
+    return {own.from, own.to, 0, id, false, is_one_to_one != 0};
+  }
+};
+
+// Some of a rank's dependencies, for a range-based `for`.
+struct Dependencies {
+  struct Iterator {
+    const PackedDependency* packed;
+    const Edge* edges;
+
+    Dependency operator*() const { return packed->unpacked(edges); }
+    void operator++() { ++packed; }
+    bool operator==(const Iterator& other) const { return packed == other.packed; }
+  };
+  std::span<const PackedDependency> packed;
+  const Edge* edges;
+
+  Iterator begin() const { return {packed.data(), edges}; }
+  Iterator end() const { return {packed.data() + packed.size(), edges}; }
+  std::size_t size() const { return packed.size(); }
+};
+
 // The part of one rank's rules that never changes in a run: who depends on whom.
 class Wiring {
  public:
@@ -28,8 +62,8 @@ class Wiring {
 
   const RankPlan& plan() const { return *plan_; }
   CallTurn call_turn_under(Model model) const { return {*whole_, rank_, model}; }
-  std::span<const Dependency> needs_of(TaskId task) const { return needs_[task]; }
-  std::span<const Dependency> needs_on(TaskId task) const { return dependants_[task]; }
+  Dependencies needs_of(TaskId task) const { return {needs_[task], edges_}; }
+  Dependencies needs_on(TaskId task) const { return {dependants_[task], edges_}; }
   // The tasks of a lane that runs whichever is ready.
   std::span<const TaskId> rivals_on(LaneId lane) const { return rivals_[lane]; }
 
@@ -56,9 +90,10 @@ class Wiring {
   const Plan* whole_;
   Rank rank_;
   const RankPlan* plan_;
+  const Edge* edges_;
   std::uint32_t steps_;
-  Lists<TaskId, Dependency> needs_;
-  Lists<TaskId, Dependency> dependants_;
+  Lists<TaskId, PackedDependency> needs_;
+  Lists<TaskId, PackedDependency> dependants_;
   Lists<LaneId, TaskId> rivals_;
   std::vector<Fault> halts_;
 };
