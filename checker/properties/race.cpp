@@ -50,19 +50,33 @@ causes::Race::Access access_of(const History& history, const Touch& touch) {
           describe.lane(touch.act)};
 }
 
+// A program may know the memory only through a view, and have a name for that alone.
+BufferId named_buffer_of(const History& history, const Conflict& conflict) {
+  const RankPlan& own = history.plan.ranks[history.acts[conflict.later.act].rank];
+  BufferId named = conflict.later.access.buffer;
+  for (const Touch& touch : {conflict.earlier, conflict.later}) {
+    for_each_operand(own, history.acts.task(touch.act), [&](const Access& operand) {
+      const Buffer& view = own.buffers[operand.buffer];
+      const bool is_touched = index(touch.access.range) - view.ranges.first < view.ranges.count;
+      if (is_touched && history.plan.sites[view.site].variable != none<NameId>) named = operand.buffer;
+    });
+  }
+  return named;
+}
+
 Evidence evidence_of(const History& history, const Conflict& conflict) {
   const Touch& earlier = conflict.earlier;
   const Touch& later = conflict.later;
   const Rank rank = history.acts[later.act].rank;
   ENSURE(history.acts[earlier.act].rank == rank &&
          (earlier.access.use != Use::read || later.access.use != Use::read));
-  const Finding finding{
-      .kind = Kind::race,
-      .cause = because(causes::Race{access_of(history, earlier), access_of(history, later),
-                                    Describer(history.prepared).buffer(rank, later.access.buffer),
-                                    remedy_for(history, conflict)}),
-      .ranks = {rank},
-      .culprits = {rank}};
+  const Finding finding{.kind = Kind::race,
+                        .cause = because(causes::Race{
+                            access_of(history, earlier), access_of(history, later),
+                            Describer(history.prepared).buffer(rank, named_buffer_of(history, conflict)),
+                            remedy_for(history, conflict)}),
+                        .ranks = {rank},
+                        .culprits = {rank}};
   if (earlier.act == later.act || earlier.access.use == Use::free) return {finding};
   // An act that holds a lane that others share would hold them up, so its start is put off instead.
   const bool takes_turns =
