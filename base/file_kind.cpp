@@ -59,7 +59,7 @@ bool opens_as(FileKind kind, std::string_view head) {
     case FileKind::trace:
       return head.starts_with("rehearse trace ");
     case FileKind::recording:
-      return head.starts_with("# Recorded by `rehearse capture`");
+      return head.starts_with("rehearse calls ") || head.starts_with("# Recorded by `rehearse capture`");
     case FileKind::printed_plan:
       return is_printed_plan(head);
     case FileKind::cached_plan:

@@ -8,6 +8,7 @@ foreach(source ${sources})
 endforeach()
 
 target_sources(event_loop PRIVATE ../cli/huge_pages.cpp)
+target_sources(call_log PRIVATE ../cli/huge_pages.cpp)
 
 add_subdirectory(peers EXCLUDE_FROM_ALL)
 
@@ -16,6 +17,7 @@ if(TARGET rehearse_cuda AND TARGET rehearse_mpi)
 endif()
 
 # Small samples, so that the benchmarks keep working. Each fails if the checker does.
+add_test(NAME bench_call_log COMMAND call_log 20000)
 add_test(NAME bench_mutations COMMAND mutations 20)
 add_test(NAME bench_mining COMMAND mining 2000)
 add_test(NAME bench_shrinking COMMAND shrinking 1)

@@ -23,7 +23,8 @@ std::vector<Flag> capture_flags(CaptureOptions& options) {
                    [&](const std::string& value) { options.ranks = whole_number("-n", value, 1); }};
   const Flag python{"--python", "PROGRAM", "The Python that has PyTorch (default python3)",
                     [&](const std::string& value) { options.python = value; }};
-  const Flag out = output_flag("--out", "FILE", "Keep the recording, which is a scenario",
+  const Flag out = output_flag("--out", "FILE",
+                               "Keep the recording: a call log or, if the name ends in\n.yaml, a scenario",
                                options.recording_path, FileKind::recording);
   const Flag timeout{
       "--timeout", "SECONDS", "Stop when no rank has made a call for this long\n(default 60)",
@@ -50,7 +51,7 @@ Command capture_command() {
   return {.name = "capture",
           .summary = "Record a torch.distributed script on the CPU, and check it under NCCL's rules",
           .examples = R"(  rehearse capture -n 4 train.py --steps 3
-  rehearse capture -n 2 --backend nccl-lazy --out recording.yaml train.py)",
+  rehearse capture -n 2 --backend nccl-lazy --out train.calls train.py)",
           .path_name = "SCRIPT...",
           .path_help = "The script. All that follows it goes to the script",
           .flags = std::move(flags),

@@ -4,22 +4,26 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <sstream>
 
 #include "base/files.h"
 #include "base/text.h"
 #include "commands/check.h"
+#include "commands/open.h"
 #include "exec/supervisor/installation.h"
 #include "exec/supervisor/launcher.h"
-#include "formats/scenario/scenario.h"
+#include "formats/models/read_model.h"
+#include "record/log/log_file.h"
+#include "record/log/lower.h"
+#include "record/log/scenario_text.h"
 
 namespace rehearse::detail {
 namespace {
 
 struct Recording {
-  std::string scenario;
-  std::string ending;  // "whole", "cut_short" or "stopped".
-  std::vector<std::string> notes;
+  std::shared_ptr<std::stringstream> log = std::make_shared<std::stringstream>();
+  std::vector<std::string> advice;
 };
 
 // The program brings its own `rehearse_torch`, so any Python with PyTorch will do.
@@ -28,6 +32,18 @@ Variables python_variables() {
   if (!std::filesystem::exists(folder + "/rehearse_torch")) return {};
   const char* own = std::getenv("PYTHONPATH");
   return {{"PYTHONPATH", own && *own ? fmt::format("{}:{}", own, folder) : folder}};
+}
+
+// gloo only stands in for NCCL, which is what the recorder names too.
+void join_parts(const std::string& folder, std::uint32_t ranks, std::ostream& out) {
+  call_log::LogWriter log(out, {ranks, Backend::nccl});
+  for (const Rank rank : IdRange<Rank>{0, ranks}) {
+    for (const std::string_view name : {"part", "ending"}) {
+      std::ifstream part(fmt::format("{}/{}_{}", folder, name, index(rank)), std::ios::binary);
+      log.add_part(rank, part);
+    }
+  }
+  log.finish();
 }
 
 Recording record_script(std::span<const std::string> command, const CaptureOptions& capture,
@@ -42,43 +58,41 @@ Recording record_script(std::span<const std::string> command, const CaptureOptio
                                    fmt::format("{}", capture.timeout_seconds)};
     words.insert(words.end(), command.begin(), command.end());
     run_child(std::move(words), python_variables());
-    if (!std::filesystem::exists(folder + "/ending")) {
+    if (!std::filesystem::exists(folder + "/advice")) {
       throw MachineError(
           fmt::format("cannot record with {}; give --python one that has PyTorch and rehearse-torch",
                       ticked(capture.python)));
     }
     forget_interrupt();  // Ctrl-C ends the script, and what it has recorded is still checked.
-    recording.scenario = read_file(folder + "/recording.yaml", bytes);
-    std::istringstream lines(read_file(folder + "/ending", bytes));
-    std::getline(lines, recording.ending);
-    for (std::string line; std::getline(lines, line);) recording.notes.push_back(line);
+    join_parts(folder, static_cast<std::uint32_t>(capture.ranks), *recording.log);
+    std::istringstream lines(read_file(folder + "/advice", bytes));
+    for (std::string line; std::getline(lines, line);) recording.advice.push_back(line);
   });
   return recording;
+}
+
+void keep_recording(const Recording& recording, const std::string& path, const Limits& limits) {
+  if (!has_yaml_ending(path)) return write_file(path, recording.log->view(), FileKind::recording);
+  write_file(path, call_log::as_scenario(*recording.log, path, limits), FileKind::recording);
 }
 
 }  // namespace
 
 Result capture_script(std::span<const std::string> command, const CaptureOptions& capture) {
   if (capture.ranks > capture.processes.most) throw InputError(capture.processes.refusal("-n"));
-  read_file(command[0], capture.read.limits.file_bytes);
-  const Recording recording = record_script(command, capture, capture.read.limits.file_bytes);
-  if (capture.recording_path) write_file(*capture.recording_path, recording.scenario, FileKind::recording);
+  const Limits& limits = capture.read.limits;
+  read_file(command[0], limits.file_bytes);
+  const std::string name = capture.recording_path.value_or("the recording");
+  if (has_schedule_ending(name) || model::is_model_path(name))
+    throw InputError(name +
+                     ": that is the name of another format; end it in .calls, or in .yaml for a scenario");
+  const Recording recording = record_script(command, capture, limits.file_bytes);
+  if (capture.recording_path) keep_recording(recording, name, limits);
 
-  const auto source =
-      std::make_shared<const Source>(capture.recording_path.value_or("recording.yaml"), recording.scenario);
-  Scenario scenario = read_scenario(source, capture.read);
-  // A rank that was stopped may only have been slow, and might yet have made the call that others wait for.
-  const Extent extent = recording.ending == "whole"     ? Extent::whole
-                        : recording.ending == "stopped" ? Extent::cut_off
-                                                        : Extent::died;
-  scenario.lower = [extent, lower = std::move(scenario.lower)](const Picker& picker) {
-    Job job = lower(picker);
-    for (RankPlan& rank : job.plan.ranks) rank.extent = extent;
-    return job;
-  };
-  Result result = check_scenario(scenario, capture.proof, capture.read.limits);
+  const Scenario scenario = call_log::open_log(recording.log, name, capture.read.backend, limits);
+  Result result = check_scenario(scenario, capture.proof, limits);
   result.dialect = Dialect::torch;
-  result.notes.insert(result.notes.end(), recording.notes.begin(), recording.notes.end());
+  result.notes.insert(result.notes.end(), recording.advice.begin(), recording.advice.end());
   if (result.verdict == Verdict::proved)
     result.notes.emplace_back(
         "this covers the calls that were recorded, on one CUDA stream, and no branch that was not taken");

@@ -6,6 +6,7 @@
 #include "commands/caching.h"
 #include "commands/drawing.h"
 #include "commands/host_data.h"
+#include "commands/omissions.h"
 #include "commands/open.h"
 #include "commands/shrink.h"
 #include "commands/traces.h"
@@ -21,9 +22,11 @@ SearchOptions with_time_left(SearchOptions search) {
 }
 
 Result check_in_time(const Scenario& scenario, const ProofOptions& options, const Limits& limits) {
-  auto [result, example] = (options.edges ? check_edges : check)(
-      scenario, check_options_of(scenario, with_time_left(options.search), limits));
+  CheckOptions how = check_options_of(scenario, with_time_left(options.search), limits);
+  how.keeps_sound_run = options.trace.path || options.draw.most_acts > 0;
+  auto [result, example] = (options.edges ? check_edges : check)(scenario, how);
   note_faults_of_timing(example.job->plan, result);
+  note_omissions(*example.job, result);
   draw_example(example, options.draw, result);
   if (needs_trace(result, options.trace)) {
     const auto [model, gravity] = example.assumption;

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cctype>
 #include <filesystem>
+#include <fstream>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "formats/models/lower.h"
 #include "formats/models/read_model.h"
 #include "formats/scenario/cluster.h"
@@ -14,6 +16,8 @@
 #include "formats/scenario/scenario.h"
 #include "formats/schedule/schedule_costs.h"
 #include "formats/schedule/schedule_csv.h"
+#include "record/log/log_file.h"
+#include "record/log/lower.h"
 
 namespace rehearse::detail {
 namespace {
@@ -25,18 +29,30 @@ std::string ending_of(const std::string& path) {
   return ending;
 }
 
+// A call log may have any name that no other format has. It is read as a stream, so it may be of any size.
+std::optional<Scenario> read_call_log(const std::string& path, const ReadOptions& options) {
+  if (std::error_code missing; !std::filesystem::is_regular_file(path, missing)) return std::nullopt;
+  auto file = std::make_shared<std::ifstream>(path, std::ios::binary);
+  if (!*file || (ending_of(path) != ".calls" && !call_log::begins_as_log(*file))) return std::nullopt;
+  note_input(path);
+  if (!options.params.empty()) throw InputError(path + ": a call log has no params for --set to change");
+  return call_log::open_log(std::move(file), path, options.backend, options.limits);
+}
+
 Scenario read_by_ending(const std::string& path, const ReadOptions& options) {
   const std::string ending = ending_of(path);
   if (has_schedule_ending(path)) return read_schedule(path, options);
   if (model::is_model_path(path))
     return model::bare_scenario(model::read_model(path, options.limits), options);
-  if (ending == ".yaml" || ending == ".yml") return read_scenario(path, options);
+  if (has_yaml_ending(path)) return read_scenario(path, options);
+  if (std::optional<Scenario> log = read_call_log(path, options)) return *std::move(log);
   if (std::error_code ignored; std::filesystem::is_directory(path, ignored))
     throw InputError(
         fmt::format("{}: it is a directory, and has no model.py as a GraphNet sample does", path));
   read_file(path, options.limits.file_bytes);  // That a file is missing is the better message.
   throw InputError(fmt::format(
-      "{}: the name must end in .yaml for a scenario, .csv for a pipeline schedule or .onnx for a model{}",
+      "{}: it is no call log, so the name must end in .yaml for a scenario, .csv for a pipeline schedule or "
+      ".onnx for a model{}",
       path, ending == ".trace" ? "; a trace is for `rehearse replay`" : ""));
 }
 
@@ -67,8 +83,12 @@ Scenario open_scenario(const std::string& path, const ReadOptions& options) {
 }
 
 bool has_scenario_ending(const std::string& path) {
+  return has_schedule_ending(path) || has_yaml_ending(path) || ending_of(path) == ".calls";
+}
+
+bool has_yaml_ending(const std::string& path) {
   const std::string ending = ending_of(path);
-  return has_schedule_ending(path) || ending == ".yaml" || ending == ".yml";
+  return ending == ".yaml" || ending == ".yml";
 }
 
 bool has_schedule_ending(const std::string& path) {

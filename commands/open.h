@@ -12,6 +12,7 @@ namespace rehearse::detail {
 // Picks the reader by the file's ending.
 Scenario open_scenario(const std::string& path, const ReadOptions& options);
 bool has_scenario_ending(const std::string& path);
+bool has_yaml_ending(const std::string& path);
 bool has_schedule_ending(const std::string& path);
 
 // The options override the file. A single run follows the first of these.

@@ -11,6 +11,7 @@
 #include "checker/search/picks.h"
 #include "commands/drawing.h"
 #include "commands/host_data.h"
+#include "commands/omissions.h"
 #include "commands/open.h"
 #include "commands/replay.h"
 #include "commands/stored_findings.h"
@@ -182,6 +183,7 @@ std::optional<Result> run_on_team(Team& team, Trace trace, const std::string& pa
                                        options.timeout_seconds));
   }
   note_delays(plan, options, result);
+  note_omissions(*trace.job, result);
   draw_record(trace, trace.inputs->seed, options.draw, result);
   if (needs_trace(result, options.trace)) save_trace(trace, options.trace.path, result);
   return result;

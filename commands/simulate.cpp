@@ -9,6 +9,7 @@
 #include "commands/caching.h"
 #include "commands/drawing.h"
 #include "commands/host_data.h"
+#include "commands/omissions.h"
 #include "commands/open.h"
 #include "commands/traces.h"
 #include "plan/hardware.h"
@@ -99,6 +100,7 @@ Result simulate_scenario(const Scenario& scenario, const SimulationOptions& opti
   result.timing = std::move(timing);
   result.digest = std::move(digest);
   if (run.ending == Ending::stuck) result.notes.emplace_back("the figures stop where the run got stuck");
+  note_omissions(*job, result);
   if (inputs) {
     const Inputs values(*job, inputs->seed, inputs->given);
     const Limit& bytes = limits.tensor_bytes;

@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A schedule has no place for `expect:`, so its name says it, as in `crossing_sends.hang.csv`.
+// A schedule or a call log has no place for `expect:`, so its name says it, as in `crossing_sends.hang.csv`.
 std::optional<Kind> kind_in_name(const std::string& path) {
   const std::string ending = fs::path(path).stem().extension().string();
   const auto kind = std::ranges::find(kind_names(), ending.empty() ? ending : ending.substr(1));
@@ -32,7 +32,7 @@ std::vector<std::string> scenarios_under(const std::string& folder) {
     }
   }
   if (files.empty())
-    throw InputError(fmt::format("{}: there is no .yaml or .csv file in this folder", folder));
+    throw InputError(fmt::format("{}: there is no .yaml, .csv or .calls file in this folder", folder));
   std::ranges::sort(files);
   return files;
 }
@@ -57,7 +57,7 @@ TestResult test_file(const std::string& path, const ReadOptions& read, const Sea
   TestResult test{.path = path, .expected = std::string(name_of(Verdict::proved))};
   const auto open = [&] {
     Scenario scenario = open_scenario(path, read);
-    const std::optional<Kind> kind = has_schedule_ending(path) ? kind_in_name(path) : scenario.expected_kind;
+    const std::optional<Kind> kind = has_yaml_ending(path) ? scenario.expected_kind : kind_in_name(path);
     if (kind) test.expected = name_of(*kind);
     return scenario;
   };

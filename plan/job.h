@@ -67,6 +67,9 @@ struct Job {
   std::vector<Finding> findings;     // The reader's own.
   std::set<Kind> checked_by_reader;  // Properties that only the reader can see, and that it has looked at.
   std::vector<Pick> picks;           // Those that led to this plan.
+  // What the plan is known to leave out of the real job, in its recorder's words. Nothing is proved of a job
+  // that has any. Traces leave them out.
+  std::vector<std::string> omissions;
   Client client = Client::multi;
   std::optional<std::uint64_t> memory_limit;  // In bytes, for each rank.
   // What a timed run takes its times from, if not from costs alone. Traces leave it out.

@@ -19,11 +19,11 @@ namespace {
 
 using yaml::Node;
 
-constexpr std::array<std::string_view, 24> keys{
-    "version",           "faults",   "ranks",    "program", "graph",     "tasks",        "model",
-    "backend",           "groups",   "params",   "assume",  "expect",    "reference",    "steps",
-    "microbatches",      "schedule", "client",   "repeats", "execution", "memory_limit", "graph_file",
-    "graph_file_device", "cluster",  "connected"};
+constexpr std::array<std::string_view, 25> keys{
+    "version",           "faults",   "ranks",     "program",  "graph",     "tasks",        "model",
+    "backend",           "groups",   "params",    "assume",   "expect",    "reference",    "steps",
+    "microbatches",      "schedule", "client",    "repeats",  "execution", "memory_limit", "graph_file",
+    "graph_file_device", "cluster",  "connected", "omissions"};
 
 struct Form {
   std::string_view key;
@@ -110,6 +110,22 @@ std::optional<Kind> read_expect(const ScenarioFile& file) {
   return position < kind_names().size() ? std::optional(id_at<Kind>(position)) : std::nullopt;
 }
 
+void read_omissions(const ScenarioFile& file, Scenario& scenario) {
+  const Node* list = file.find("omissions");
+  if (!list) return;
+  if (list->type != Node::Type::list) file.refuse(*list, "`omissions`", "a list of sentences");
+  std::vector<std::string> omissions;
+  for (const Node* node : list->items) {
+    if (!node->is_scalar()) file.refuse(*node, "an omission", "a sentence");
+    omissions.push_back(printable(node->text));
+  }
+  scenario.lower = [lower = std::move(scenario.lower), omissions](const Picker& picker) {
+    Job job = lower(picker);
+    job.omissions = omissions;
+    return job;
+  };
+}
+
 void force_backend(Setting& setting, Backend backend) {
   setting.backend = backend;
   setting.is_backend_forced = true;
@@ -185,6 +201,7 @@ Scenario read_scenario(const SharedSource& source, const ReadOptions& options) {
   const std::optional<std::uint64_t> memory_limit = read_memory_limit(file, setting);
   scenario.lower = form.read(file, setting);
   limit_memory(scenario, memory_limit);
+  read_omissions(file, scenario);
   if (const Node* section = file.find("cluster")) {
     const WrittenCluster cluster = read_cluster(file, *section);
     if (!options.cluster_path) add_cluster(scenario, cluster);

@@ -1,4 +1,4 @@
-"""Says what PyTorch's communication operators do, in the words of a rank program."""
+"""Says what PyTorch's communication operators do, in the words of the call log."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,6 +8,21 @@ import torch
 import torch.distributed as dist
 from torch.distributed import distributed_c10d
 from torch.utils._pytree import tree_leaves
+
+# These three are in the order of their numbers in the log.
+DTYPE_BYTES = {"f32": 4, "f64": 8, "i64": 8, "bool": 1, "f16": 2, "bf16": 2, "i32": 4, "i8": 1, "u8": 1}
+COLLECTIVES = (
+    "barrier",
+    "all_reduce",
+    "broadcast",
+    "reduce",
+    "all_gather",
+    "reduce_scatter",
+    "all_to_all",
+    "gather",
+    "scatter",
+)
+REDUCE_OPS = ("sum", "avg", "product", "min", "max")
 
 _DTYPES = {
     torch.float32: "f32",
@@ -43,7 +58,7 @@ _FUNCTIONS = {
 }
 
 # In the order of `ReduceOp`. NCCL has no bitwise ones, and a sum with factors pairs with a plain one.
-_REDUCE_OPS = ("sum", "avg", "product", "min", "max", "band", "bor", "bxor", "sum")
+_TORCH_REDUCE_OPS = (*REDUCE_OPS, "band", "bor", "bxor", "sum")
 
 
 class UnsupportedError(RuntimeError):
@@ -52,20 +67,25 @@ class UnsupportedError(RuntimeError):
 
 @dataclass
 class Operand:
-    """The tensors that make one buffer of a rank program. A functional collective's output has none yet."""
+    """The tensors that a call uses as one buffer. A functional collective's output has none yet."""
 
     tensors: list[torch.Tensor]
     count: int
     dtype: str
     is_written: bool
+    allocation: int = 0  # That such an output was given.
 
 
 @dataclass
 class Request:
     function: str
     group: dist.ProcessGroup
-    operands: list[Operand | None]  # In the order of the function's parameters.
-    options: dict[str, object] = field(default_factory=dict)
+    input: Operand | None = None  # Also a message's buffer, and that of a collective that works in place.
+    output: Operand | None = None
+    peer: int = 0  # Or the root, as a position in the group.
+    tag: int = 0
+    op: str = "sum"
+    splits: list[int] = field(default_factory=list)  # To each member, and then from each.
 
 
 def tensors_in(value: object) -> list[torch.Tensor]:
@@ -73,7 +93,7 @@ def tensors_in(value: object) -> list[torch.Tensor]:
 
 
 def operand_of(tensors: list[torch.Tensor], *, is_written: bool) -> Operand:
-    """A dtype that rank programs lack, or a mixture, is counted in bytes."""
+    """A dtype that the log lacks, or a mixture, is counted in bytes."""
     if len({tensor.dtype for tensor in tensors}) == 1 and tensors[0].dtype in _DTYPES:
         return Operand(tensors, sum(t.numel() for t in tensors), _DTYPES[tensors[0].dtype], is_written)
     return Operand(tensors, sum(t.numel() * t.element_size() for t in tensors), "u8", is_written)
@@ -90,17 +110,12 @@ def request_of(name: str, arguments: dict[str, Any]) -> Request | None:
         return None
     if name in ("allreduce_", "broadcast_", "reduce_") and not all(map(_is_packed, arguments["tensors"])):
         raise UnsupportedError(f"NCCL needs a contiguous tensor for `{function}`")
-    request = Request(function, _group_in(arguments), [])
-    members = dist.get_process_group_ranks(request.group)
-    for key in ("root_rank", "src", "dst"):
-        if key in arguments:
-            request.options["peer"] = members[arguments[key]]
-    if "tag" in arguments:
-        request.options["tag"] = arguments["tag"]
+    request = Request(function, _group_in(arguments), tag=arguments.get("tag", 0))
+    request.peer = next((arguments[key] for key in ("root_rank", "src", "dst") if key in arguments), 0)
     if "reduce_op" in arguments:
-        request.options["op"] = _reduce_op(arguments["reduce_op"])
+        request.op = _reduce_op(arguments["reduce_op"])
     if function != "barrier":
-        _add_operands(request, arguments, members)
+        _add_operands(request, arguments, dist.get_process_group_ranks(request.group))
     return request
 
 
@@ -117,8 +132,8 @@ def _group_in(arguments: dict[str, Any]) -> dist.ProcessGroup:
 
 
 def _reduce_op(op: Any) -> str:
-    name = op.lower() if isinstance(op, str) else _REDUCE_OPS[op.op()]
-    if name not in _REDUCE_OPS[:5]:
+    name = op.lower() if isinstance(op, str) else _TORCH_REDUCE_OPS[op.op()]
+    if name not in REDUCE_OPS:
         raise UnsupportedError(f"NCCL has no reduce op `{name}`")
     return name
 
@@ -128,13 +143,13 @@ def _add_operands(request: Request, arguments: dict[str, Any], members: list[int
     given = {key: tensors_in(value) for key, value in arguments.items() if key != "sparse_indices"}
     outputs = [tensor for key in given if key.startswith("out") for tensor in given[key]]
     inputs = [tensor for key in given if not key.startswith("out") for tensor in given[key]]
-    is_root = request.options.get("peer") == dist.get_rank()
+    is_root = members[request.peer] == dist.get_rank()
     if function in ("all_reduce", "broadcast", "reduce", "send", "recv"):
-        request.operands = [operand_of(inputs, is_written=function != "send")]
+        request.input = operand_of(inputs, is_written=function != "send")
         return
     source = operand_of(inputs, is_written=False) if is_root or function != "scatter" else None
     target = operand_of(outputs, is_written=True) if is_root or function != "gather" else None
-    request.operands = [target, source]
+    request.input, request.output = source, target
     if not (source and target):
         return
     if not outputs:
@@ -172,6 +187,4 @@ def _add_splits(
     if not fits or len(splits) != len(members) or len(out_splits) != len(members):
         raise UnsupportedError("the splits of `all_to_all` do not fit its tensors")
     if len({*splits, *out_splits}) > 1 or source.count == 0:
-        # A scenario orders a group by rank.
-        request.options["splits"] = [count for _, count in sorted(zip(members, splits, strict=True))]
-        request.options["out_splits"] = [count for _, count in sorted(zip(members, out_splits, strict=True))]
+        request.splits = splits + out_splits

@@ -18,8 +18,8 @@ from torch.utils._pytree import tree_leaves
 
 from rehearse_torch._calls import Request, operand_of, request_of, tensors_in
 from rehearse_torch._patience import Patience, wait_for_future
+from rehearse_torch._ranges import storage_of
 from rehearse_torch._recorder import Call, Recorder
-from rehearse_torch._regions import storage_of
 
 _GROUP_CALLS = re.compile(r"_?(all|reduce|gather|scatter|broadcast|send|recv|barrier)")
 
@@ -63,20 +63,21 @@ class Hooks(TorchDispatchMode):
 
     def _observe_copy(self, func: Any, source: torch.Tensor, result: Any) -> None:
         """Under `inference_mode`, `to`, `reshape` and the like arrive whole, and may or may not copy."""
-        if any(storage_of(tensor) not in (None, storage_of(source)) for tensor in tensors_in(result)):
-            self._recorder.touch(source, func._opname, writes=False)
+        storages = [storage_of(tensor) for tensor in tensors_in(result)]
+        if any(storage is not None and storage is not storage_of(source) for storage in storages):
+            self._recorder.kernel(func._opname, [source])
 
     def _observe(self, func: Any, args: Any, kwargs: Any) -> None:
         name = func._opname
         if self._recorder.holds_memory and _uses_memory(func):
+            reads: list[torch.Tensor] = []
+            writes: list[torch.Tensor] = []
             for parameter, value in zip(
                 func._schema.arguments, _bound(func, args, kwargs).values(), strict=True
             ):
-                writes = parameter.alias_info is not None and parameter.alias_info.is_write
-                for tensor in tensors_in(value):
-                    self._recorder.touch(
-                        tensor, "item" if name == "_local_scalar_dense" else name, writes=writes
-                    )
+                is_written = parameter.alias_info is not None and parameter.alias_info.is_write
+                (writes if is_written else reads).extend(tensors_in(value))
+            self._recorder.kernel("item" if name == "_local_scalar_dense" else name, reads, writes)
         if name in _HOST_READS:
             self._recorder.synchronize()
 
@@ -91,26 +92,26 @@ class Hooks(TorchDispatchMode):
             return func(*args, **kwargs)
         if func.namespace != "c10d":
             return self._run_functional(request, func, args, kwargs)
-        call = self._recorder.begin([request], has_unseen_wait=not _returns_to_python())
+        call = self._recorder.begin([request])
         result = func(*args, **kwargs)
         work = dist.Work.unbox(tree_leaves(result)[-1])
         self._recorder.attach(call, work)
-        if call.has_unseen_wait:
+        if not _returns_to_python():
+            self._recorder.hide_wait(call)
             self._patience.watch(work)
         return result
 
     def _run_functional(self, request: Request, func: Any, args: Any, kwargs: Any) -> Any:
-        first = request.operands[0]
-        assert first is not None
+        target = request.output or request.input
+        assert target is not None
         in_place = func._opname.endswith(("_", "_out")) or request.function in ("send", "recv")
-        if not in_place and len(request.operands) == 1:
-            for tensor in first.tensors:
-                self._recorder.touch(tensor, "clone", writes=False)
-            first.tensors = []
+        if not in_place and request.output is None:
+            self._recorder.kernel("clone", target.tensors)
+            target.tensors = []
         call = self._recorder.begin([request])
         result = func(*args, **kwargs)
         if not in_place:
-            self._recorder.hold_results(call, tensors_in(result))
+            self._recorder.hold_results(call, target, tensors_in(result))
         for tensor in tensors_in(result):
             self._awaited_results[tensor.untyped_storage()._cdata] = call
         return result
@@ -135,7 +136,7 @@ class Hooks(TorchDispatchMode):
 
         def get_future(work: dist.Work) -> Any:
             if call := recorder.call_of(work):
-                call.has_unseen_wait = True
+                recorder.hide_wait(call)
                 patience.watch(work)
             return real_get_future(work)
 
@@ -190,4 +191,4 @@ def _returns_to_python() -> bool:
 def _message_of(op: dist.P2POp) -> Request:
     sends = op.op is dist.isend
     operand = operand_of([op.tensor], is_written=not sends)
-    return Request("send" if sends else "recv", op.group, [operand], {"peer": op.peer, "tag": op.tag})
+    return Request("send" if sends else "recv", op.group, operand, peer=op.group_peer, tag=op.tag)

@@ -16,8 +16,8 @@ from torch.distributed import device_mesh, distributed_c10d
 from torch.nn.parallel import DistributedDataParallel
 from torch.overrides import TorchFunctionMode
 
-from rehearse_torch._log import is_users
 from rehearse_torch._recorder import Recorder
+from rehearse_torch._stacks import is_users
 
 _TO_HOST = tuple(
     getattr(torch.Tensor, name) for name in ("cpu", "tolist", "numpy", "__array__", "__format__", "__repr__")
@@ -57,7 +57,7 @@ class OnCpu(TorchFunctionMode):
 
 def _read_on_host(recorder: Recorder, tensor: torch.Tensor, operator: str, *, waits: bool = True) -> None:
     if type(tensor) in (torch.Tensor, torch.nn.Parameter):
-        recorder.touch(tensor, operator, writes=False)
+        recorder.kernel(operator, [tensor])
         if waits:
             recorder.synchronize()
 
@@ -88,7 +88,7 @@ def replace_cuda(recorder: Recorder, rank: int, world_size: int, store_path: Pat
         arguments.update(backend="gloo", pg_options=None, device_id=None)
 
     def start_on_gloo(arguments: dict[str, Any]) -> None:
-        recorder.log.write("start", has_device_id=arguments.get("device_id") is not None)
+        recorder.has_device_id = arguments.get("device_id") is not None
         use_gloo(arguments)
         # Whatever address the script names, its ranks meet through the launcher's file.
         arguments.update(init_method=None, store=next(stores), rank=rank, world_size=world_size)

@@ -13,7 +13,9 @@ from typing import Any, TypeVar
 import torch
 import torch.distributed as dist
 
-from rehearse_torch._log import Log, site_of, users_frame
+from rehearse_torch._log import Log
+from rehearse_torch._stacks import stack_at
+from rehearse_torch._status import Status
 
 T = TypeVar("T")
 
@@ -45,9 +47,10 @@ class Patience:
     _MOST_ABANDONED = 50
     _SECONDS_ONCE_RELEASED = 0.05
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Log, status: Status) -> None:
         self.released: Future[None] = Future()
         self._log = log
+        self._status = status
         self._abandoned = 0
         self._watched: set[object] = set()
         self._waits_unseen = False
@@ -65,7 +68,7 @@ class Patience:
         waits = bool(self._watched) and frame is not None and _is_waiting(frame)
         if waits != self._waits_unseen:
             self._waits_unseen = waits
-            self._log.write("blocked" if waits else "resumed")
+            self._status.say("blocked" if waits else "resumed")
 
     def block(self, action: Callable[[], T], otherwise: T) -> T:
         done: Future[T] = Future()
@@ -78,17 +81,18 @@ class Patience:
 
         if threading.current_thread() is not threading.main_thread():
             return action()
-        self._log.write("blocked")
+        self._status.say("blocked")
         _thread.start_new_thread(run, ())  # Unlike a `Thread`, it gets no hooks.
         either: list[Future[Any]] = [done, self.released]
         wait(either, return_when=FIRST_COMPLETED)
         wait([done], self._SECONDS_ONCE_RELEASED)
-        self._log.write("resumed")
+        self._status.say("resumed")
         if done.done():
             return done.result()
         self._abandoned += 1
         if self._abandoned > self._MOST_ABANDONED:
-            self._log.write("end", how="stopped", site=site_of(users_frame()))
+            self._log.end("gave_up", frames=stack_at(sys._getframe()))
+            self._status.say("failed")
             threading.Event().wait()
         return otherwise
 

@@ -61,20 +61,34 @@ def test_a_sound_script_is_proved(program: str, tmp_path: Path, script: str, cal
     ],
 )
 def test_a_bug_is_reported_at_its_lines(
-    program: str, command: str, kind: str, culprits: list[int], words: str
+    program: str, tmp_path: Path, command: str, kind: str, culprits: list[int], words: str
 ) -> None:
-    script = command.split()[0]
-    report = capture(program, *command.split())
+    script, log = command.split()[0], tmp_path / "job.calls"
+    report = capture(program, "--out", log, *command.split())
     (finding,) = report["findings"]
     assert (finding["kind"], finding["culprits"]) == (kind, culprits)
     assert places_in(finding) == marks_in(script)
     assert words in json.dumps(report)
+    assert report_of(program, "check", log, "--json")["findings"][0]["locations"] == finding["locations"]
 
 
 def test_a_rank_that_is_only_slow_is_no_hang(program: str) -> None:
     report = capture(program, "--timeout", "3", "sleeps.py")
     assert (report["verdict"], report["findings"]) == ("inconclusive", [])
     assert "had to be stopped at sleeps.py:" in report["notes"][-1]
+
+
+def test_a_rank_that_is_killed_keeps_its_calls(program: str) -> None:
+    report = capture(program, "killed.py")
+    assert (report["verdict"], report["findings"], report["checked"]["tasks"]) == ("inconclusive", [], 2)
+    assert report["notes"][-1] == "rank 1 died (Killed)"
+
+
+def test_only_shared_bytes_race(program: str) -> None:
+    script = "parts_of_a_tensor.py"
+    findings = capture(program, script)["findings"]
+    assert [finding["kind"] for finding in findings] == ["race"] * 2
+    assert places_in(*findings) == marks_in(script)
 
 
 def test_every_kind_of_early_use_is_a_race(program: str) -> None:
@@ -85,8 +99,10 @@ def test_every_kind_of_early_use_is_a_race(program: str) -> None:
     assert places_in(*findings) == marks_in(script) | calls
 
 
-def test_calls_on_another_thread_are_never_proved(program: str) -> None:
-    report = capture(program, "on_a_thread.py")
+def test_calls_on_another_thread_are_never_proved(program: str, tmp_path: Path) -> None:
+    recording = tmp_path / "recording.yaml"
+    assert capture(program, "--out", recording, "on_a_thread.py")["verdict"] == "inconclusive"
+    report = report_of(program, "check", recording, "--json")
     assert (report["verdict"], report["findings"]) == ("inconclusive", [])
     assert "other threads made calls, as at on_a_thread.py:13" in report["notes"][-1]
 
@@ -109,6 +125,8 @@ def test_an_interrupted_script_is_checked_and_not_proved(program: str, tmp_path:
         str(recording),
         "endless.py",
     ]
+    # A shell has its background jobs ignore SIGINT, and the program would inherit that.
+    command = ["env", "--default-signal=INT", *command]
     with subprocess.Popen(command, cwd=SCRIPTS, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         assert process.stderr is not None
         assert any(b"step" in line for line in process.stderr)
@@ -116,3 +134,4 @@ def test_an_interrupted_script_is_checked_and_not_proved(program: str, tmp_path:
         report = json.loads(process.communicate(timeout=300)[0])
     assert (process.returncode, report["verdict"], report["findings"]) == (3, "inconclusive", [])
     assert "all_reduce(" in recording.read_text()
+    assert report_of(program, "check", recording, "--json")["verdict"] == "inconclusive"

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <map>
+#include <sstream>
 
 #include "base/files.h"
 #include "base/hash.h"
@@ -21,6 +22,9 @@
 #include "formats/schedule/schedule_csv.h"
 #include "formats/trace/trace.h"
 #include "record/flight_recorder/diagnose.h"
+#include "record/log/log_file.h"
+#include "record/log/lower.h"
+#include "record/log/scenario_text.h"
 
 namespace rehearse::detail {
 namespace {
@@ -116,6 +120,26 @@ void fuzz_dump(std::string_view bytes) {
   dumps::diagnose(folder, {}, limits);
 }
 
+void fuzz_log(std::string_view bytes) {
+  const auto log = std::make_shared<std::stringstream>(std::string(bytes));
+  Limits limits = modest_options().limits;
+  limits.file_bytes.most = 1U << 20U;
+  check_briefly(call_log::open_log(log, "fuzz.calls", {}, limits));
+  check_briefly(scenario_in(call_log::as_scenario(*log, "fuzz.calls", limits)));
+}
+
+// No mutation of a record would get past a log's checksums, so the input is what both of two ranks wrote.
+void fuzz_records(std::string_view records) {
+  std::ostringstream bytes;
+  call_log::LogWriter log(bytes, {.ranks = 2});
+  for (const Rank rank : {Rank{0}, Rank{1}}) {
+    std::istringstream part(std::string(call_log::part_header).append(records));
+    log.add_part(rank, part);
+  }
+  log.finish();
+  fuzz_log(bytes.view());
+}
+
 using Target = void (*)(std::string_view);
 
 Target chosen_target() {
@@ -138,6 +162,8 @@ Target chosen_target() {
       {"plan", fuzz_plan},
       {"graphnet", fuzz_graphnet},
       {"dump", fuzz_dump},
+      {"log", fuzz_log},
+      {"records", fuzz_records},
       {"fault", fuzz_fault}};
   const char* name = std::getenv("REHEARSE_PARSER");
   return targets.at(name ? name : "scenario");

@@ -1,17 +1,13 @@
 #pragma once
 
-#include <map>
 #include <optional>
-#include <string>
-#include <tuple>
 
-#include "plan/plan_builder.h"
+#include "plan/quoted_lines.h"
 #include "script/call.h"
 
 namespace rehearse::detail::program {
 
-// What `at` says: the lines of other files for which a program's calls stand. Those files are never opened,
-// so a report can quote only the text that the program itself gives.
+// What `at` says: the line of another file for which a program's calls stand.
 class Origins {
  public:
   // From the parameters `file`, `line` and `text`.
@@ -19,19 +15,12 @@ class Origins {
   void leave() { current_.reset(); }
   bool is_active() const { return current_.has_value(); }
 
-  SiteId site(PlanBuilder& plan, NameId variable);
-  // Gives the files their text, and the sites their columns, now that all lines are known.
-  void finish(Plan& plan) const;
+  SiteId site(PlanBuilder& plan, NameId variable) { return lines_.site(plan, current_.value(), variable); }
+  void finish(Plan& plan) const { lines_.finish(plan); }
 
  private:
-  struct File {
-    SourceId source;
-    std::map<std::uint32_t, std::string> lines;
-  };
-
-  std::map<std::string, File, std::less<>> files_;
-  std::optional<std::pair<SourceId, std::uint32_t>> current_;
-  std::map<std::tuple<SourceId, std::uint32_t, NameId>, SiteId> sites_;
+  QuotedLines lines_;
+  std::optional<QuotedLines::Line> current_;
 };
 
 }  // namespace rehearse::detail::program

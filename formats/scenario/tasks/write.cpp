@@ -51,6 +51,8 @@ std::string as_tasks_scenario(const Job& job, std::span<const Model> assume) {
   if (!assume.empty())
     text += fmt::format("assume: {}\n", tasks::list_of(assume, [](Model model) { return name_of(model); }));
 
+  if (!job.omissions.empty()) text += "omissions:\n";
+  for (const std::string& omission : job.omissions) text += fmt::format("  - {}\n", literal(omission));
   if (job.memory_limit) text += fmt::format("memory_limit: {}\n", *job.memory_limit);
   if (!plan.faults.empty()) text += "faults:\n";
   for (const Fault& fault : plan.faults)

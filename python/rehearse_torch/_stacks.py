@@ -1,0 +1,57 @@
+"""Where in the user's code a thread is."""
+
+import os
+import sys
+import sysconfig
+import traceback
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from types import FrameType
+
+Frame = tuple[str, str, int]  # A file, a function and a line.
+
+_LIBRARIES = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
+_OWN_FOLDER = str(Path(__file__).parent) + os.sep
+_FIRST_FOLDER = Path.cwd()  # The script may leave it.
+
+
+@cache
+def is_users(file: str) -> bool:
+    if file == sys.argv[0]:
+        return True
+    return not file.startswith((*_LIBRARIES, _OWN_FOLDER, "<")) and f"{os.sep}torch{os.sep}" not in file
+
+
+def users_frame() -> FrameType | None:
+    """The innermost frame that belongs to no installed package."""
+    frame: FrameType | None = sys._getframe()
+    while frame and not is_users(frame.f_code.co_filename):
+        frame = frame.f_back
+    return frame
+
+
+def stack_at(frame: FrameType | None) -> list[Frame]:
+    """The outermost frame comes first."""
+    return _without_own(traceback.walk_stack(frame))[::-1] if frame else []
+
+
+def stack_of_error(error: BaseException) -> list[Frame]:
+    return _without_own(traceback.walk_tb(error.__traceback__))
+
+
+def _without_own(frames: Iterable[tuple[FrameType, int | None]]) -> list[Frame]:
+    return [
+        (frame.f_code.co_filename, frame.f_code.co_name, line or 0)
+        for frame, line in frames
+        if not frame.f_code.co_filename.startswith((_OWN_FOLDER, "<frozen "))
+    ]
+
+
+def absolute_path(file: str) -> str:
+    return str(_FIRST_FOLDER / file)
+
+
+def short_path(file: str) -> str:
+    path = _FIRST_FOLDER / file
+    return str(path.relative_to(_FIRST_FOLDER) if path.is_relative_to(_FIRST_FOLDER) else path)

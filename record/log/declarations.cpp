@@ -1,0 +1,175 @@
+#include "record/log/declarations.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/text.h"
+#include "plan/quoted_lines.h"
+
+namespace rehearse::detail::call_log {
+namespace {
+
+bool holds_rank(const RankRun& run, Rank rank) {
+  const std::int64_t distance = std::int64_t{index(rank)} - run.first;
+  return distance % run.step == 0 && distance / run.step >= 0 && distance / run.step < run.count;
+}
+
+std::string as_identifier(std::string title) {
+  std::ranges::replace_if(
+      title, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+  return title.empty() ? "group" : title;
+}
+
+}  // namespace
+
+std::string one_line(std::string_view text) {
+  std::string spaced(text);
+  std::ranges::replace_if(
+      spaced, [](char c) { return c == '\t' || c == '\n' || c == '\r'; }, ' ');
+  return printable(spaced);
+}
+
+Declarations::Declarations(const Header& header, std::string_view path, const Limits& limits)
+    : header_(header), limits_(limits) {
+  intern(std::string());
+  main_ = intern(std::string("main"));
+  lines_.add({intern(one_line(path)), 1, empty});
+  std::vector<Rank>& everyone = groups_[groups_.add({"world", header.backend})].members;
+  for (const Rank rank : IdRange<Rank>{0, header.ranks}) everyone.push_back(rank);
+}
+
+void Declarations::begin_rank(Rank rank) {
+  rank_ = rank;
+  declared_ = 0;
+  texts_ = {};
+  frames_ = {};
+  own_groups_ = {};
+  streams_ = {};
+  stream_names_ = {};
+  allocations_ = {};
+}
+
+void Declarations::add(const Text& text) {
+  count_declaration();
+  texts_.add(intern(one_line(text.text)));
+}
+
+void Declarations::add(const Frame& frame) {
+  count_declaration();
+  string_of(frame.function);
+  const SourceLine line{string_of(frame.file), frame.line, string_of(frame.source)};
+  const Stack outer =
+      frame.caller == none<FrameId> ? Stack{no_line, false} : entry(frames_, frame.caller, "frame");
+  const bool is_known = line.file != empty && line.number >= 1 && line.number <= QuotedLines::most_lines;
+  const bool takes_over = is_known && (frame.is_users || !outer.has_users_frame);
+  frames_.add(takes_over ? Stack{intern(line), frame.is_users} : outer);
+}
+
+void Declarations::add(const GroupDeclaration& group) {
+  count_declaration();
+  string_of(group.title);
+  if (has_streams(group.backend) && !has_streams(header_.backend))
+    throw BadRecord("a group is NCCL's, but the log's first line names a backend without streams");
+  const auto [known, is_new] =
+      groups_by_runs_.try_emplace({string_of(group.key), group.backend, group.members});
+  if (is_new) known->second = intern(group);
+  if (std::ranges::none_of(group.members, [&](const RankRun& run) { return holds_rank(run, rank_); }))
+    throw BadRecord("the rank is not a member of the group that it declares");
+  own_groups_.add(known->second);
+}
+
+void Declarations::add(const Stream& stream) {
+  count_declaration();
+  if (!stream_names_.insert(string_of(stream.name)).second) throw BadRecord("two streams have one name");
+  streams_.add(string_of(stream.name));
+}
+
+void Declarations::add(const Allocation& allocation) {
+  count_declaration();
+  line_of(allocation.stack);
+  name_of(allocation.stream);
+  if (allocation.bytes > most_elements) throw BadRecord("an allocation has more than 2**50 bytes");
+  allocations_.add(allocation);
+}
+
+std::string Declarations::at(FrameId stack) const {
+  const LineId line = line_of(stack);
+  return line == no_line ? "" : fmt::format(" at {}:{}", (*this)[lines_[line].file], lines_[line].number);
+}
+
+void Declarations::refuse_undeclared(std::string_view noun) {
+  throw BadRecord(fmt::format("no earlier record declares its {}", noun));
+}
+
+StringId Declarations::intern(std::string text) {
+  const auto [known, is_new] = string_ids_.try_emplace(std::move(text));
+  if (!is_new) return known->second;
+  keep(known->first.size() + sizeof(*known));
+  return known->second = strings_.add(&known->first);
+}
+
+LineId Declarations::intern(const SourceLine& line) {
+  const auto [known, is_new] = line_ids_.try_emplace(line);
+  if (!is_new) return known->second;
+  // A report's copy of a file has all of the lines before this one, though empty.
+  std::uint32_t& last = last_lines_[line.file];
+  keep(sizeof(*known) + (*this)[line.text].size() +
+       (1 + sizeof(std::size_t)) * (std::max(line.number, last) - last));
+  last = std::max(line.number, last);
+  return known->second = lines_.add(line);
+}
+
+GroupId Declarations::intern(const GroupDeclaration& group) {
+  const auto [known, is_new] = groups_by_members_.try_emplace({string_of(group.key), members_of(group)});
+  if (!is_new) {
+    if (groups_[known->second].backend != group.backend)
+      throw BadRecord("another member has given the group another backend");
+    return known->second;
+  }
+  const std::vector<Rank>& members = known->first.second;
+  const std::string& title = (*this)[string_of(group.title)];
+  const JobGroup& world = groups_[PlanBuilder::world];
+  if (!has_world_ && title == world.name && group.backend == world.backend && members == world.members) {
+    has_world_ = true;
+    return known->second = PlanBuilder::world;
+  }
+  keep(title.size());
+  return known->second = groups_.add(
+             {fmt::format("{}_{}", as_identifier(title), groups_.size()), group.backend, members});
+}
+
+std::vector<Rank> Declarations::members_of(const GroupDeclaration& group) {
+  const std::int64_t ranks = header_.ranks;
+  std::vector<Rank> members;
+  for (const RankRun& run : group.members) {
+    if (run.count == 0 || run.step == 0 || run.step < -ranks || run.step > ranks)
+      throw BadRecord("a run of a group's members has an impossible count or step");
+    if (members.size() + run.count > header_.ranks) throw BadRecord("a group has more members than the job");
+    keep(sizeof(RankRun) + 2 * sizeof(Rank) * run.count);
+    for (std::int64_t i = 0, member = run.first; i < run.count; ++i, member += run.step) {
+      if (member < 0 || member >= ranks)
+        throw BadRecord(fmt::format("a group has rank {}, but the ranks are 0 to {}", member, ranks - 1));
+      members.push_back(id_at<Rank>(static_cast<std::size_t>(member)));
+    }
+  }
+  std::vector<Rank> sorted = members;
+  std::ranges::sort(sorted);
+  if (const auto twice = std::ranges::adjacent_find(sorted); twice != sorted.end())
+    throw BadRecord(fmt::format("a group has rank {} twice", index(*twice)));
+  return members;
+}
+
+void Declarations::keep(std::uint64_t bytes) {
+  kept_bytes_ += bytes;
+  if (kept_bytes_ > limits_.file_bytes.most)
+    throw BadRecord(limits_.file_bytes.refusal("the size of the log's texts and groups"));
+}
+
+void Declarations::count_declaration() {
+  if (++declared_ > limits_.tasks.most)
+    throw BadRecord(limits_.tasks.refusal("the number of the rank's allocations, frames and texts"));
+}
+
+}  // namespace rehearse::detail::call_log

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "base/limits.h"
+#include "record/log/decode.h"
+#include "record/log/log_file.h"
+
+namespace rehearse::detail::call_log {
+
+// These are the same on every rank.
+enum class StringId : std::uint32_t {};
+enum class LineId : std::uint32_t {};
+
+struct SourceLine {
+  StringId file;
+  std::uint32_t number;
+  StringId text;
+
+  auto operator<=>(const SourceLine&) const = default;
+};
+
+struct JobGroup {
+  std::string name;  // No other group has it.
+  Backend backend;
+  std::vector<Rank> members;
+};
+
+// What a log has declared so far, and what the current rank's ids stand for. Whatever takes a record or one
+// of its ids throws `BadRecord` if that is wrong.
+class Declarations {
+ public:
+  // The first group is the world, as in a plan. `path` is the place of whatever has no stack.
+  Declarations(const Header& header, std::string_view path, const Limits& limits);
+
+  void begin_rank(Rank rank);
+  void add(const Text& text);
+  void add(const Frame& frame);
+  void add(const GroupDeclaration& group);
+  void add(const Stream& stream);
+  void add(const Allocation& allocation);
+
+  const Header& header() const { return header_; }
+  const Table<GroupId, JobGroup>& groups() const { return groups_; }
+  // Printable, and on one line.
+  const std::string& operator[](StringId id) const { return *strings_[id]; }
+  const SourceLine& operator[](LineId id) const { return lines_[id]; }
+
+  // None stands for the empty text.
+  StringId string_of(TextId id) const { return id == none<TextId> ? empty : entry(texts_, id, "text"); }
+  // The innermost line of the user's own, or else the innermost that is known.
+  LineId line_of(FrameId stack) const {
+    return stack == none<FrameId> ? no_line : entry(frames_, stack, "frame").line;
+  }
+  GroupId group_of(OwnGroupId id) const { return entry(own_groups_, id, "group"); }
+  StringId name_of(StreamId id) const { return id == none<StreamId> ? main_ : entry(streams_, id, "stream"); }
+  const Allocation& allocation(AllocationId id) const { return entry(allocations_, id, "allocation"); }
+
+  // " at train.py:7", or nothing without a stack.
+  std::string at(FrameId stack) const;
+
+ private:
+  static constexpr StringId empty{0};
+  static constexpr LineId no_line{0};
+
+  struct Stack {
+    LineId line;
+    bool has_users_frame;
+  };
+
+  template <class Id, class T>
+  static const T& entry(const Table<Id, T>& table, Id id, std::string_view noun) {
+    if (!table.has(id)) refuse_undeclared(noun);
+    return table[id];
+  }
+  [[noreturn]] static void refuse_undeclared(std::string_view noun);
+
+  StringId intern(std::string text);
+  LineId intern(const SourceLine& line);
+  GroupId intern(const GroupDeclaration& group);
+  std::vector<Rank> members_of(const GroupDeclaration& group);
+  void keep(std::uint64_t bytes);
+  void count_declaration();
+
+  Header header_;
+  Limits limits_;
+  std::uint64_t kept_bytes_ = 0;
+  std::map<std::string, StringId> string_ids_;
+  Table<StringId, const std::string*> strings_;
+  StringId main_{};
+  std::map<SourceLine, LineId> line_ids_;
+  Table<LineId, SourceLine> lines_;
+  std::map<StringId, std::uint32_t> last_lines_;  // By file.
+  Table<GroupId, JobGroup> groups_;
+  // By key. The first spares each member the work of listing all the others.
+  std::map<std::tuple<StringId, Backend, std::vector<RankRun>>, GroupId> groups_by_runs_;
+  std::map<std::pair<StringId, std::vector<Rank>>, GroupId> groups_by_members_;
+  bool has_world_ = false;
+
+  Rank rank_{};
+  std::uint64_t declared_ = 0;
+  Table<TextId, StringId> texts_;
+  Table<FrameId, Stack> frames_;
+  Table<OwnGroupId, GroupId> own_groups_;
+  Table<StreamId, StringId> streams_;
+  std::set<StringId> stream_names_;
+  Table<AllocationId, Allocation> allocations_;
+};
+
+// Far beyond any memory, and small enough that no size in bytes can overflow.
+constexpr std::uint64_t most_elements = std::uint64_t{1} << 50U;
+
+// A recorder's text as a report may show it.
+std::string one_line(std::string_view text);
+
+}  // namespace rehearse::detail::call_log

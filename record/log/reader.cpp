@@ -1,0 +1,218 @@
+#include "record/log/reader.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "record/log/validate.h"
+
+namespace rehearse::detail::call_log {
+namespace {
+
+// A rank that was stuck would never have made another call, any more than a dead one.
+Extent extent_after(End::How how) {
+  if (how == End::How::finished) return Extent::whole;
+  const bool is_final = how == End::How::raised || how == End::How::died || how == End::How::stuck;
+  return is_final ? Extent::died : Extent::cut_off;
+}
+
+}  // namespace
+
+LogReader::LogReader(std::istream& in, const std::string& path, const Limits& limits) try
+    : path_(path), limits_(limits), blocks_(in, path, limits), declared_(blocks_.header(), path, limits) {
+} catch (const BadRecord& error) {
+  throw InputError(fmt::format("{}: {}", path, error.what()));
+}
+
+std::vector<std::string> LogReader::read(Listener& listener) {
+  listener_ = &listener;
+  for (const Rank rank : IdRange<Rank>{0, blocks_.header().ranks}) {
+    rank_ = rank;
+    try {
+      read_rank();
+    } catch (const BadRecord& error) {
+      throw InputError(fmt::format("{}: record {} of rank {}: {}", path_, with_commas(records_), index(rank),
+                                   error.what()));
+    }
+  }
+  return omissions_.sentences(blocks_.is_truncated());
+}
+
+void LogReader::read_rank() {
+  records_ = thread_ = 0;
+  extent_.reset();
+  other_callers_.clear();
+  handles_ = {};
+  hidden_waits_ = {};
+  declared_.begin_rank(rank_);
+  listener_->begin_rank(rank_);
+  while (std::optional<std::string_view> block = blocks_.next_of(rank_)) {
+    while (!block->empty()) {
+      ++records_;
+      const std::optional<Framed> record = take_record(*block);
+      if (!record) throw BadRecord("it is not a whole record");
+      if (extent_ && record->kind != kind_of<End>()) throw BadRecord("it comes after the rank's end");
+      decoder_.decode(*record, [&](auto& fields) { take(fields); });
+    }
+  }
+  pass_on_held_call(extent_ != Extent::whole);  // Most likely the rank stopped within it.
+  if (!extent_) omissions_.add_missing_end(rank_);
+  listener_->end_rank(extent_.value_or(Extent::cut_off));
+}
+
+void LogReader::take(const Thread& thread) {
+  pass_on_held_call();
+  thread_ = thread.number;
+}
+
+void LogReader::take(MessageCall& messages) {
+  validate(declared_, messages);
+  count_items(messages.transfers.size() - 1);
+  pass_on_held_call();
+  for (const Transfer& transfer : messages.transfers) {
+    wait_before_use(messages.call.stack, messages.call.stream, transfer.operand,
+                    transfer.direction == Direction::receive);
+  }
+  take_call(messages, held_messages_);
+}
+
+void LogReader::take(CollectiveCall& collective) {
+  validate(declared_, rank_, collective);
+  count_items(collective.splits.size() / 8);  // As many take the memory of a task.
+  pass_on_held_call();
+  const Call& call = collective.call;
+  if (collective.input)
+    wait_before_use(call.stack, call.stream, *collective.input, works_in_place(collective.pattern));
+  if (collective.output) wait_before_use(call.stack, call.stream, *collective.output, true);
+  take_call(collective, held_collective_);
+}
+
+template <class CallRecord>
+void LogReader::take_call(CallRecord& record, CallRecord& held) {
+  omissions_.add_call(record.call.stack, thread_ == 0);
+  if (thread_ != 0) other_callers_.insert(thread_);
+  const Manner manner = record.call.manner;
+  const HandleId handle = manner == Manner::blocking ? none<HandleId> : new_handle(HandleState::call);
+  if (manner != Manner::unknown) return listener_->on(record, handle);
+  std::swap(record, held);
+  held_ = &held.call;
+}
+
+void LogReader::pass_on_held_call(bool blocks) {
+  if (!held_) return;
+  const HandleId handle = blocks ? none<HandleId> : id_at<HandleId>(handles_.size() - 1);
+  if (std::exchange(held_, nullptr) == &held_messages_.call) {
+    listener_->on(held_messages_, handle);
+  } else {
+    listener_->on(held_collective_, handle);
+  }
+}
+
+void LogReader::take(const KernelLaunch& kernel) {
+  declared_.line_of(kernel.stack);
+  declared_.name_of(kernel.stream);
+  declared_.string_of(kernel.name);
+  validate(declared_, kernel.accesses);
+  const auto& [reads, writes] = kernel.accesses;
+  count_items((reads.size() + writes.size()) / 8);
+  pass_on_held_call();
+  for (const Operand& operand : reads) wait_before_use(kernel.stack, kernel.stream, operand, false);
+  for (const Operand& operand : writes) wait_before_use(kernel.stack, kernel.stream, operand, true);
+  listener_->on(kernel);
+}
+
+void LogReader::wait_before_use(FrameId stack, StreamId stream, const Operand& operand, bool is_written) {
+  if (hidden_waits_.empty()) return;
+  std::vector<HandleId> due;
+  hidden_waits_.take_due(operand, is_written, due);
+  for (const HandleId handle : due) {
+    handles_[handle] = HandleState::waited_unseen;
+    listener_->on(StreamWait{stack, stream, handle});
+  }
+}
+
+void LogReader::take(const EventRecord& event) {
+  declared_.name_of(event.stream);
+  pass_on_held_call();
+  listener_->on(event, new_handle(HandleState::event));
+}
+
+void LogReader::take(const StreamWait& wait) {
+  const LineId line = declared_.line_of(wait.stack);
+  const StringId stream = declared_.name_of(wait.stream);
+  HandleState& state = state_of(wait.handle);
+  const bool ends_held_call = held_ && index(wait.handle) + 1 == handles_.size() &&
+                              line == declared_.line_of(held_->stack) &&
+                              stream == declared_.name_of(held_->stream);
+  pass_on_held_call(ends_held_call);
+  if (ends_held_call) {
+    state = HandleState::blocking;
+    return;
+  }
+  hidden_waits_.remove(wait.handle);
+  // If the wait is seen after all, it must not count twice.
+  if (state != HandleState::waited_unseen) listener_->on(wait);
+}
+
+void LogReader::take(const HostWait& wait) {
+  declared_.line_of(wait.stack);
+  const bool is_for_a_call = wait.handle != none<HandleId> && state_of(wait.handle) != HandleState::event;
+  pass_on_held_call();
+  hidden_waits_.remove(wait.handle);
+  // A thread that makes no calls holds none up by waiting for a stream.
+  if (is_for_a_call || thread_ == 0 || other_callers_.contains(thread_)) listener_->on(wait);
+}
+
+void LogReader::take(const HiddenWait& wait) {
+  if (state_of(wait.handle) != HandleState::call)
+    throw BadRecord("only a call can have a hidden wait, and once");
+  validate(declared_, wait.accesses);
+  pass_on_held_call();
+  hidden_waits_.add(wait);
+}
+
+void LogReader::take(const RecordStream& use) {
+  declared_.allocation(use.allocation);
+  declared_.name_of(use.stream);
+  count_items(1);
+  pass_on_held_call();
+  listener_->on(use);
+}
+
+void LogReader::take(const Deallocation& deallocation) {
+  declared_.line_of(deallocation.stack);
+  const std::uint64_t bytes = declared_.allocation(deallocation.allocation).bytes;
+  pass_on_held_call();
+  if (bytes > 0) {
+    const Operand whole{.count = bytes, .ranges = {{deallocation.allocation, 0, bytes}}};
+    wait_before_use(deallocation.stack, declared_.allocation(deallocation.allocation).stream, whole, true);
+  }
+  listener_->on(deallocation);
+}
+
+void LogReader::take(const End& end) {
+  if (extent_) return;
+  omissions_.add(rank_, end);
+  extent_ = extent_after(end.how);
+}
+
+HandleId LogReader::new_handle(HandleState state) {
+  if (handles_.size() >= limits_.tasks.most)
+    throw BadRecord(limits_.tasks.refusal("the number of the rank's calls and events"));
+  return handles_.add(state);
+}
+
+LogReader::HandleState& LogReader::state_of(HandleId handle) {
+  if (!handles_.has(handle)) throw BadRecord("no earlier record declares its handle");
+  if (handles_[handle] == HandleState::blocking) throw BadRecord("it waits again for a blocking call");
+  return handles_[handle];
+}
+
+// The limit on tasks does not see how large each is.
+void LogReader::count_items(std::uint64_t items) {
+  items_ += items;
+  if (items_ > limits_.tasks.most)
+    throw BadRecord(limits_.tasks.refusal("the size of the log's batches, splits and lists of operands"));
+}
+
+}  // namespace rehearse::detail::call_log

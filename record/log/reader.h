@@ -1,0 +1,104 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "plan/plan.h"
+#include "record/log/declarations.h"
+#include "record/log/hidden_waits.h"
+#include "record/log/log_file.h"
+#include "record/log/omissions.h"
+
+namespace rehearse::detail::call_log {
+
+// Hears what each rank did, as one thread would have done it. All that it hears has been validated.
+class Listener {
+ public:
+  virtual ~Listener() = default;
+
+  virtual void begin_rank(Rank rank) = 0;
+  // A call blocks if its handle is none, whatever its `manner`.
+  virtual void on(const MessageCall& messages, HandleId handle) = 0;
+  virtual void on(const CollectiveCall& collective, HandleId handle) = 0;
+  virtual void on(const EventRecord& event, HandleId handle) = 0;
+  virtual void on(const KernelLaunch& kernel) = 0;
+  virtual void on(const StreamWait& wait) = 0;
+  virtual void on(const HostWait& wait) = 0;
+  virtual void on(const RecordStream& use) = 0;
+  virtual void on(const Deallocation& deallocation) = 0;
+  virtual void end_rank(Extent extent) = 0;
+};
+
+// Reads a log once, rank by rank, and keeps only what later records can refer to. It settles what a recorder
+// could not see: which calls block, and where a hidden wait stands. Throws `InputError` for a bad log.
+class LogReader {
+ public:
+  LogReader(std::istream& in, const std::string& path, const Limits& limits);
+  LogReader(const LogReader&) = delete;
+  LogReader& operator=(const LogReader&) = delete;
+
+  const Declarations& declared() const { return declared_; }
+  // Returns what the log is known to leave out.
+  std::vector<std::string> read(Listener& listener);
+
+ private:
+  enum class HandleState : std::uint8_t {
+    event,
+    call,
+    waited_unseen,  // A use of its memory has stood for its wait.
+    blocking,       // Its wait was part of the call.
+  };
+
+  void read_rank();
+  void take(const Text& text) { declared_.add(text); }
+  void take(const Frame& frame) { declared_.add(frame); }
+  void take(const GroupDeclaration& group) { declared_.add(group); }
+  void take(const Stream& stream) { declared_.add(stream); }
+  void take(const Allocation& allocation) { declared_.add(allocation); }
+  void take(const Thread& thread);
+  void take(MessageCall& messages);
+  void take(CollectiveCall& collective);
+  void take(const KernelLaunch& kernel);
+  void take(const EventRecord& event);
+  void take(const StreamWait& wait);
+  void take(const HostWait& wait);
+  void take(const HiddenWait& wait);
+  void take(const RecordStream& use);
+  void take(const Deallocation& deallocation);
+  void take(const Gap& gap) { omissions_.add(rank_, gap); }
+  void take(const End& end);
+
+  template <class CallRecord>
+  void take_call(CallRecord& record, CallRecord& held);
+  void pass_on_held_call(bool blocks = false);
+  void wait_before_use(FrameId stack, StreamId stream, const Operand& operand, bool is_written);
+  HandleId new_handle(HandleState state);
+  HandleState& state_of(HandleId handle);
+  void count_items(std::uint64_t items);
+
+  std::string path_;
+  Limits limits_;
+  BlockReader blocks_;
+  RecordDecoder<> decoder_;
+  Declarations declared_;
+  Omissions omissions_{declared_};
+  Listener* listener_ = nullptr;
+  std::uint64_t items_ = 0;
+
+  // Of the current rank.
+  Rank rank_{};
+  std::uint64_t records_ = 0;
+  std::optional<Extent> extent_;
+  std::uint32_t thread_ = 0;
+  std::set<std::uint32_t> other_callers_;  // Threads.
+  Table<HandleId, HandleState> handles_;
+  HiddenWaits hidden_waits_;
+  // A call of unknown manner is held back until the next action shows whether it blocks. It has the last
+  // handle.
+  const Call* held_ = nullptr;
+  MessageCall held_messages_;
+  CollectiveCall held_collective_;
+};
+
+}  // namespace rehearse::detail::call_log

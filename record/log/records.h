@@ -1,0 +1,286 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "graph/tensor_type.h"
+#include "plan/rules.h"
+#include "plan/task.h"
+
+// The records of a call log: what one rank did, in the order in which it did it. They say what was seen, and
+// nothing about what must wait for what.
+//
+// A record is one byte for its kind, which is its position in `Record` plus one, then the size of its fields,
+// then those fields in the order of `fields`. A number is LEB128, zigzagged if signed. An id is its index
+// plus one, with 0 for none. A text or a list is its length and its items, and an optional is 0, or 1 and its
+// value.
+//
+// These forms never change. A later version adds kinds, enumerators and fields, always at the end.
+namespace rehearse::detail::call_log {
+
+constexpr std::uint32_t version = 1;
+
+// Each rank numbers these from 0, in the order of the records that declare them.
+enum class TextId : std::uint32_t {};
+enum class FrameId : std::uint32_t {};  // A frame stands for the stack that ends in it.
+enum class OwnGroupId : std::uint32_t {};
+enum class StreamId : std::uint32_t {};
+enum class AllocationId : std::uint32_t {};
+enum class HandleId : std::uint32_t {};  // Of each `Event`, and of each call that is not `Manner::blocking`.
+
+struct Text {
+  std::string_view text;
+
+  static void fields(auto& io, auto& self) { io(self.text); }
+};
+
+struct Frame {
+  FrameId caller = none<FrameId>;
+  TextId file = none<TextId>;
+  TextId function = none<TextId>;
+  std::uint32_t line = 0;        // 0 if it is not known.
+  TextId source = none<TextId>;  // The line's text, since a reader never opens the file.
+  bool is_users = true;          // Not a library's. Reports point at the innermost such frame.
+
+  static void fields(auto& io, auto& self) {
+    io(self.caller, self.file, self.function, self.line, self.source, self.is_users);
+  }
+};
+
+// Ranks at even steps, so that a large group takes no more room than a small one.
+struct RankRun {
+  std::uint32_t first = 0;
+  std::uint32_t count = 1;
+  std::int64_t step = 1;
+
+  static void fields(auto& io, auto& self) { io(self.first, self.count, self.step); }
+  auto operator<=>(const RankRun&) const = default;
+};
+
+// Ranks mean the same group if they give the same key and the same members.
+struct GroupDeclaration {
+  TextId key = none<TextId>;
+  TextId title = none<TextId>;  // For reports. The group of all ranks is "world".
+  Backend backend = Backend::nccl;
+  std::vector<RankRun> members;  // In the group's order. Peers and roots are positions in it.
+
+  static void fields(auto& io, auto& self) { io(self.key, self.title, self.backend, self.members); }
+};
+
+struct Stream {
+  TextId name = none<TextId>;  // The default stream's is "main".
+
+  static void fields(auto& io, auto& self) { io(self.name); }
+};
+
+// Memory that shares no byte with any other allocation.
+struct Allocation {
+  FrameId stack = none<FrameId>;
+  StreamId stream = none<StreamId>;  // That it was made on.
+  std::uint64_t bytes = 0;
+
+  static void fields(auto& io, auto& self) { io(self.stack, self.stream, self.bytes); }
+};
+
+// The records that follow are this thread's. A rank begins on its main thread, which is 0.
+struct Thread {
+  std::uint32_t number = 0;
+
+  static void fields(auto& io, auto& self) { io(self.number); }
+};
+
+// `count` runs of `length` bytes, whose beginnings are `stride` apart.
+struct Range {
+  AllocationId allocation = none<AllocationId>;
+  std::uint64_t offset = 0;
+  std::uint64_t length = 0;
+  std::uint64_t stride = 0;
+  std::uint32_t count = 1;
+
+  static void fields(auto& io, auto& self) {
+    io(self.allocation, self.offset, self.length, self.stride, self.count);
+  }
+  bool operator==(const Range&) const = default;
+};
+
+// Elements that a call or a kernel uses.
+struct Operand {
+  DType dtype = DType::u8;
+  std::uint64_t count = 0;
+  std::vector<Range> ranges;   // They hold just those elements. Without any, no other operand shares them.
+  TextId name = none<TextId>;  // Of the program's variable.
+
+  static void fields(auto& io, auto& self) { io(self.dtype, self.count, self.ranges, self.name); }
+};
+
+enum class Manner : std::uint8_t {
+  blocking,
+  asynchronous,
+  // The recorder sees a blocking call as a call and a wait. It is taken for one if the next thing that the
+  // thread does is to wait for it, on the same stream and the same line. No other wait may then follow.
+  unknown,
+};
+
+// What messages and collectives have in common.
+struct Call {
+  FrameId stack = none<FrameId>;
+  StreamId stream = none<StreamId>;  // The current one. None is the default stream, if the backend has any.
+  OwnGroupId group = none<OwnGroupId>;
+  Manner manner = Manner::blocking;
+
+  static void fields(auto& io, auto& self) { io(self.stack, self.stream, self.group, self.manner); }
+};
+
+struct Transfer {
+  Direction direction = Direction::send;
+  std::uint32_t peer = 0;
+  std::uint32_t tag = 0;
+  Operand operand;
+
+  static void fields(auto& io, auto& self) { io(self.direction, self.peer, self.tag, self.operand); }
+};
+
+struct MessageCall {
+  Call call;
+  bool is_batch = false;  // Otherwise there is one transfer.
+  std::vector<Transfer> transfers;
+
+  static void fields(auto& io, auto& self) { io(self.call, self.is_batch, self.transfers); }
+};
+
+// A barrier has no operand. An all-reduce, a broadcast and a reduce work in place on `input`. Only the root
+// of a gather has an `output`, and only that of a scatter an `input`. The others have both.
+struct CollectiveCall {
+  Call call;
+  Pattern pattern = Pattern::barrier;
+  Reduction reduction = Reduction::sum;
+  std::uint32_t root = 0;
+  std::optional<Operand> input;
+  std::optional<Operand> output;
+  // For an uneven all-to-all: how many elements go to each member, and then how many come from each.
+  std::vector<std::uint64_t> splits;
+
+  static void fields(auto& io, auto& self) {
+    io(self.call, self.pattern, self.reduction, self.root, self.input, self.output, self.splits);
+  }
+};
+
+// Memory that is both read and written is among `writes`.
+struct Accesses {
+  std::vector<Operand> reads;
+  std::vector<Operand> writes;
+
+  static void fields(auto& io, auto& self) { io(self.reads, self.writes); }
+};
+
+struct KernelLaunch {
+  FrameId stack = none<FrameId>;
+  StreamId stream = none<StreamId>;  // As in `Call`.
+  TextId name = none<TextId>;
+  Accesses accesses;
+
+  static void fields(auto& io, auto& self) { io(self.stack, self.stream, self.name, self.accesses); }
+};
+
+// Makes a handle for all that a stream has been given so far.
+struct EventRecord {
+  StreamId stream = none<StreamId>;
+
+  static void fields(auto& io, auto& self) { io(self.stream); }
+};
+
+// A stream is told to wait for a call or an event.
+struct StreamWait {
+  FrameId stack = none<FrameId>;
+  StreamId stream = none<StreamId>;
+  HandleId handle = none<HandleId>;
+
+  static void fields(auto& io, auto& self) { io(self.stack, self.stream, self.handle); }
+};
+
+// The host waits for a call or an event or, with none, for the whole device.
+struct HostWait {
+  FrameId stack = none<FrameId>;
+  HandleId handle = none<HandleId>;
+
+  static void fields(auto& io, auto& self) { io(self.stack, self.handle); }
+};
+
+// The program has handed a call to code in which no wait can be seen. The first use of its memory that would
+// race with it then stands for that wait.
+struct HiddenWait {
+  HandleId handle = none<HandleId>;
+  Accesses accesses;
+
+  static void fields(auto& io, auto& self) { io(self.handle, self.accesses); }
+};
+
+// The allocator is told that this stream uses the allocation too.
+struct RecordStream {
+  AllocationId allocation = none<AllocationId>;
+  StreamId stream = none<StreamId>;
+
+  static void fields(auto& io, auto& self) { io(self.allocation, self.stream); }
+};
+
+struct Deallocation {
+  FrameId stack = none<FrameId>;
+  AllocationId allocation = none<AllocationId>;
+
+  static void fields(auto& io, auto& self) { io(self.stack, self.allocation); }
+};
+
+// The recorder knows that the log is not the whole truth, so nothing is proved from it.
+struct Gap {
+  enum class Cause : std::uint8_t {
+    released,    // Every rank was stuck, so waits gave up, and later calls saw wrong data.
+    unrecorded,  // The program did something that has no record. `detail` names it.
+  };
+  FrameId stack = none<FrameId>;
+  Cause cause = Cause::released;
+  std::string_view detail;
+
+  static void fields(auto& io, auto& self) { io(self.stack, self.cause, self.detail); }
+};
+
+// The last record. Whoever watches the rank may add another, and the first counts. A rank that has none may
+// have made any calls after those that the log holds.
+struct End {
+  enum class How : std::uint8_t {
+    finished,
+    raised,  // `detail` is the error.
+    died,    // `detail` is the signal or the exit status.
+    // The others were stopped from outside.
+    stuck,      // Like all that still ran, it was in a wait that could never end.
+    gave_up,    // After a release, too many more of its waits did not end.
+    timed_out,  // No rank had made a call for `detail` seconds.
+    interrupted,
+  };
+  FrameId stack = none<FrameId>;
+  How how = How::finished;
+  std::string_view detail;
+
+  static void fields(auto& io, auto& self) { io(self.stack, self.how, self.detail); }
+};
+
+using Record = std::variant<Text, Frame, GroupDeclaration, Stream, Allocation, Thread, MessageCall,
+                            CollectiveCall, KernelLaunch, EventRecord, StreamWait, HostWait, HiddenWait,
+                            RecordStream, Deallocation, Gap, End>;
+
+// The last enumerator that a log of this version may hold.
+constexpr Backend last_of(Backend /*any*/) { return Backend::mpi; }
+constexpr DType last_of(DType /*any*/) { return DType::u8; }
+constexpr Manner last_of(Manner /*any*/) { return Manner::unknown; }
+constexpr Direction last_of(Direction /*any*/) { return Direction::receive; }
+constexpr Pattern last_of(Pattern /*any*/) { return Pattern::scatter; }
+constexpr Reduction last_of(Reduction /*any*/) { return Reduction::max; }
+constexpr Gap::Cause last_of(Gap::Cause /*any*/) { return Gap::Cause::unrecorded; }
+constexpr End::How last_of(End::How /*any*/) { return End::How::interrupted; }
+
+template <class T>
+concept IsChoice = requires(T value) { last_of(value); };
+
+}  // namespace rehearse::detail::call_log
