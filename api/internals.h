@@ -3,10 +3,10 @@
 #include <rehearse/rehearse.h>
 
 #include "base/error.h"
-#include "checker/result.h"
 #include "commands/options.h"
 #include "graph/functions.h"
 #include "graph/graph_builder.h"
+#include "report/results.h"
 
 namespace rehearse {
 
@@ -60,7 +60,10 @@ inline TensorType outer(const detail::TensorType& type) { return {same_in<DType>
 inline detail::TensorType inner(const TensorType& type) {
   return {same_in<detail::DType>(type.dtype), type.shape};
 }
-Result outer(const detail::Result& result);
+Result outer(const detail::CheckResult& result);
+Result outer(const detail::SimResult& result);
+Result outer(const detail::RunResult& result);
+Result outer(const detail::ReplayResult& result);
 
 // Lets only the public exceptions out.
 template <class Action>

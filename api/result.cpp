@@ -62,17 +62,41 @@ Timing public_timing(const detail::Timing& timing) {
   return made;
 }
 
+template <class JobResult>
+Result public_result(const JobResult& result) {
+  Result made{
+      .verdict = same_in<Verdict>(result.verdict), .text = as_text(result, {}), .json = as_json(result)};
+  std::ranges::transform(result.findings, std::back_inserter(made.findings), public_finding);
+  return made;
+}
+
 }  // namespace
 
-Result outer(const detail::Result& result) {
-  Result made{.verdict = same_in<Verdict>(result.verdict),
-              .digest = result.digest.value_or(""),
-              .trace = result.trace_path.value_or(""),
-              .text = as_text(result, {}),
-              .json = as_json(result)};
-  std::ranges::transform(result.findings, std::back_inserter(made.findings), public_finding);
+Result outer(const detail::CheckResult& result) {
+  Result made = public_result(result);
+  made.trace = result.trace_path.value_or("");
   if (result.edges) std::ranges::transform(*result.edges, std::back_inserter(made.edges), public_edge);
-  if (result.timing) made.timing = public_timing(*result.timing);
+  return made;
+}
+
+Result outer(const detail::SimResult& result) {
+  Result made = public_result(result);
+  made.digest = result.digest;
+  made.trace = result.trace_path.value_or("");
+  made.timing = public_timing(result.timing);
+  return made;
+}
+
+Result outer(const detail::RunResult& result) {
+  Result made = public_result(result);
+  made.digest = result.digest;
+  made.trace = result.trace_path.value_or("");
+  return made;
+}
+
+Result outer(const detail::ReplayResult& result) {
+  Result made = public_result(result);
+  made.digest = result.digest;
   return made;
 }
 

@@ -31,8 +31,8 @@ void drop_control_edge(Plan& plan, SiteId site) {
 
 }  // namespace
 
-CheckOutcome check_edges(const Scenario& scenario, const CheckOptions& options) {
-  CheckOutcome outcome = check(scenario, options);
+EdgeOutcome check_edges(const Scenario& scenario, const CheckOptions& options) {
+  EdgeOutcome outcome{check(scenario, options)};
   const Job& job = *outcome.example.job;
   const std::map<SiteId, std::set<Rank>> edges = ranks_of_control_edges(job.plan);
   if (!job.plan.repeats && edges.empty()) {
@@ -46,7 +46,7 @@ CheckOutcome check_edges(const Scenario& scenario, const CheckOptions& options) 
   // An edge changes no arithmetic, and what it does change is proved without numbers.
   CheckOptions symbolic = options;
   symbolic.samples_numbers = false;
-  outcome.result.edges.emplace();
+  outcome.edges.emplace();
   for (const auto& [site, ranks] : edges) {
     const Scenario without{[&job, dropped = site](const Picker&) {
                              Job edited = job;
@@ -69,7 +69,7 @@ CheckOutcome check_edges(const Scenario& scenario, const CheckOptions& options) 
       need.properties.insert(finding.kind);
       if (!need.first_error) need.first_error = finding;
     }
-    outcome.result.edges->push_back(std::move(need));
+    outcome.edges->push_back(std::move(need));
   }
   return outcome;
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "checker/result.h"
+#include "checker/timing.h"
 #include "sim/run.h"
 
 namespace rehearse::detail {

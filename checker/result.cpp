@@ -18,13 +18,6 @@ std::string_view name_of(Coverage coverage) {
   return names[index(coverage)];
 }
 
-std::string SweepRow::text() const {
-  std::string all;
-  for (const auto& [name, value] : params)
-    all.append(all.empty() ? "" : " ").append(name).append("=").append(value);
-  return all;
-}
-
 bool has_error(const std::vector<Finding>& findings) {
   return std::ranges::count(findings, Severity::error, &Finding::severity) > 0;
 }

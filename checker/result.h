@@ -10,7 +10,6 @@
 #include "checker/remarks.h"
 #include "checker/search/budget.h"
 #include "plan/job.h"
-#include "sim/peaks.h"
 
 namespace rehearse::detail {
 
@@ -53,62 +52,10 @@ struct Checked {
   Shortcuts shortcuts;
 };
 
-// How much sooner a timed run would end without one fault.
-struct FaultCost {
-  PlacedFault fault;
-  double added = 0;
-};
-
-struct CriticalPath;
-
-struct Timing {
-  double makespan = 0;
-  double bubble = 0;
-  std::vector<Peaks> ranks;
-  double makespan_without_faults = 0;
-  std::vector<FaultCost> faults;
-  bool is_in_seconds = false;  // Else in the unit of costs.
-  std::shared_ptr<const CriticalPath> critical_path;
-};
-
-// What goes wrong without one control edge. With no property, it is redundant beside the others.
-struct EdgeNeed {
-  std::string name;
-  Place place;
-  std::vector<Rank> ranks;
-  std::set<Kind> properties;
-  std::optional<Finding> first_error;
-};
-
-// One setting of a sweep, and how it came out.
-struct SweepRow {
-  std::vector<std::pair<std::string, std::string>> params;  // Name and value, as typed.
-  Verdict verdict = Verdict::inconclusive;
-  std::set<Kind> errors;
-  std::set<Kind> warnings;
-  std::uint64_t tasks = 0;
-  std::optional<double> makespan;
-
-  // As in `stages=4 depth=2`.
-  std::string text() const;
-};
-
-// What a finding was cut down to.
-struct Shrinkage {
-  std::string path;
-  std::uint64_t tasks_before = 0;
-  std::uint64_t tasks = 0;
-  std::uint32_t ranks_before = 0;
-  std::uint32_t ranks = 0;
-};
-
 // Whose calls the help of a finding speaks of.
 enum class Dialect : std::uint8_t { script, torch };
 
-struct Snapshot;
-struct Timeline;
-
-// The answer of any command that judges a job.
+// What any command that judges a job concludes. `report/results.h` adds what each has besides.
 struct Result {
   Verdict verdict = Verdict::inconclusive;
   std::vector<Finding> findings;
@@ -117,17 +64,6 @@ struct Result {
   std::vector<Remark> remarks;
   std::vector<std::string> notes;  // What the command has to add.
   Dialect dialect = Dialect::script;
-  std::optional<std::string> digest;
-  std::optional<bool> is_plan_cache_hit;
-  std::optional<Timing> timing;
-  std::optional<double> seconds;  // Of a real run that ended: from the starting gate to its last event.
-  std::optional<std::vector<EdgeNeed>> edges;
-  std::optional<std::string> trace_path;
-  std::vector<SweepRow> sweep;
-  std::optional<Shrinkage> shrunk;
-  std::shared_ptr<const Snapshot> snapshot;
-  std::shared_ptr<const Timeline> timeline;
-  std::vector<std::string> events;  // Of a replay that was asked for them.
 };
 
 bool has_error(const std::vector<Finding>& findings);

@@ -16,7 +16,7 @@ struct CheckArguments {
   PictureOptions pictures;
 };
 
-Result check_with_progress(const std::string& path, CheckFileOptions options) {
+CheckResult check_with_progress(const std::string& path, CheckFileOptions options) {
   ProgressLine line;
   options.proof.search.progress = [&](const Effort& effort) {
     line.show("searching, " + counted(effort.runs, "run") + " and " + counted(effort.states, "state") +

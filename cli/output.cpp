@@ -57,11 +57,6 @@ int status_of(Verdict verdict) {
   return verdict == Verdict::inconclusive ? exit_inconclusive : exit_success;
 }
 
-int print_result(const Result& result, bool as_json) {
-  print(as_json ? detail::as_json(result) : as_text(result, paint_for(stdout)));
-  return status_of(result.verdict);
-}
-
 int print_error(const std::exception& error, bool as_json) {
   const auto* input = dynamic_cast<const InputError*>(&error);
   const InputError shown =

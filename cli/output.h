@@ -31,7 +31,7 @@ void print(std::string_view text);
 
 // These return the exit status.
 int status_of(Verdict verdict);
-int print_result(const Result& result, bool as_json);
+
 int print_error(const std::exception& error, bool as_json);
 
 }  // namespace rehearse::detail

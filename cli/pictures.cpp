@@ -7,7 +7,9 @@
 #include "cli/flags.h"
 #include "cli/output.h"
 #include "report/html.h"
+#include "report/json.h"
 #include "report/perfetto.h"
+#include "report/text.h"
 #include "report/timeline/text_timeline.h"
 
 namespace rehearse::detail {
@@ -18,6 +20,15 @@ constexpr std::size_t width_of_a_pipe = 100;
 // What a script reads does not change unless it asks.
 bool prints_timeline(const PictureOptions& pictures, const Arguments& arguments) {
   return !arguments.json && (pictures.timeline || (terminal_width() && !pictures.is_sweep));
+}
+
+// It comes before the report, so that the finding is what stays on the screen.
+void print_timeline(const Timeline* timeline, bool was_asked_for) {
+  const bool is_small = timeline && timeline->spans.size() <= most_acts_in_a_terminal;
+  const std::string text =
+      is_small ? as_text(*timeline, terminal_width().value_or(width_of_a_pipe), paint_for(stdout)) : "";
+  if (!text.empty()) print(text + "\n");
+  if (text.empty() && was_asked_for) print("note: the timeline does not fit here; --report draws it\n\n");
 }
 
 std::string command_line(const Arguments& arguments) {
@@ -47,24 +58,28 @@ DrawOptions drawing_for(const PictureOptions& pictures, const Arguments& argumen
   return {prints_timeline(pictures, arguments) ? most_acts_in_a_terminal : 0};
 }
 
-int present(const Result& result, const PictureOptions& pictures, const Arguments& arguments) {
-  const auto& [report, perfetto, timeline, is_sweep] = pictures;
-  if (result.checked.ranks == 0) {
-    if (report || perfetto || timeline) std::fputs("note: there is no run to draw\n", stderr);
-    return print_result(result, arguments.json);
+template <class JobResult>
+int present(const JobResult& result, const PictureOptions& pictures, const Arguments& arguments) {
+  if (prints_timeline(pictures, arguments) && result.checked.ranks > 0)
+    print_timeline(result.timeline.get(), pictures.timeline);
+  if (pictures.report_path && result.timeline) {
+    JobResult rest = result;
+    rest.findings.clear();
+    write_file(*pictures.report_path,
+               as_html(result, *result.timeline, as_text(rest, {}), command_line(arguments)), FileKind::page);
   }
-  if (prints_timeline(pictures, arguments)) {
-    // It comes first, so that the finding is what stays on the screen.
-    const bool is_small = result.timeline && result.timeline->spans.size() <= most_acts_in_a_terminal;
-    const std::string text =
-        is_small ? as_text(*result.timeline, terminal_width().value_or(width_of_a_pipe), paint_for(stdout))
-                 : "";
-    if (!text.empty()) print(text + "\n");
-    if (text.empty() && timeline) print("note: the timeline does not fit here; --report draws it\n\n");
-  }
-  if (report) write_file(*report, as_html(result, command_line(arguments)), FileKind::page);
-  if (perfetto) write_file(*perfetto, as_perfetto(result), FileKind::perfetto);
-  return print_result(result, arguments.json);
+  if (pictures.perfetto_path && result.timeline)
+    write_file(*pictures.perfetto_path, as_perfetto(result, *result.timeline), FileKind::perfetto);
+  if ((pictures.report_path || pictures.perfetto_path) && !result.timeline)
+    std::fputs("note: there is no run to draw\n", stderr);
+  print(arguments.json ? as_json(result) : as_text(result, paint_for(stdout)));
+  return status_of(result.verdict);
 }
+
+template int present(const CheckResult&, const PictureOptions&, const Arguments&);
+template int present(const SimResult&, const PictureOptions&, const Arguments&);
+template int present(const RunResult&, const PictureOptions&, const Arguments&);
+template int present(const ReplayResult&, const PictureOptions&, const Arguments&);
+template int present(const DiagnoseResult&, const PictureOptions&, const Arguments&);
 
 }  // namespace rehearse::detail

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "checker/result.h"
 #include "cli/command.h"
 #include "commands/options.h"
+#include "report/results.h"
 
 namespace rehearse::detail {
 
@@ -24,6 +24,7 @@ std::vector<Flag> with_pictures(PictureOptions& pictures, std::vector<Flag> flag
 DrawOptions drawing_for(const PictureOptions& pictures, const Arguments& arguments);
 
 // Writes the pictures that were asked for, and prints the result. Returns the exit status.
-int present(const Result& result, const PictureOptions& pictures, const Arguments& arguments);
+template <class JobResult>
+int present(const JobResult& result, const PictureOptions& pictures, const Arguments& arguments);
 
 }  // namespace rehearse::detail

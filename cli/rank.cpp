@@ -39,9 +39,9 @@ int on_ranks_printing(const Arguments& arguments, const std::function<std::uint3
 
 int on_ranks(const Arguments& arguments, const PictureOptions& pictures,
              const std::function<std::uint32_t()>& processes,
-             const std::function<std::optional<Result>(Team&)>& work) {
+             const std::function<std::optional<RunResult>(Team&)>& work) {
   return on_ranks_printing(arguments, processes, [&](Team& team) -> int {
-    const std::optional<Result> result = work(team);
+    const std::optional<RunResult> result = work(team);
     return result ? present(*result, pictures, arguments) : exit_success;
   });
 }

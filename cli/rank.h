@@ -3,10 +3,10 @@
 #include <functional>
 #include <optional>
 
-#include "checker/result.h"
 #include "cli/command.h"
 #include "cli/pictures.h"
 #include "exec/supervisor/team.h"
+#include "report/results.h"
 
 namespace rehearse::detail {
 
@@ -14,7 +14,7 @@ namespace rehearse::detail {
 // Rank 0 prints the result or the first error, and every rank then exits with the same status.
 int on_ranks(const Arguments& arguments, const PictureOptions& pictures,
              const std::function<std::uint32_t()>& processes,
-             const std::function<std::optional<Result>(Team&)>& work);
+             const std::function<std::optional<RunResult>(Team&)>& work);
 // The same for work that prints for itself. Only the leader's status counts.
 int on_ranks_printing(const Arguments& arguments, const std::function<std::uint32_t()>& processes,
                       const std::function<int(Team&)>& work);

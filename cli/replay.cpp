@@ -41,7 +41,7 @@ int replay_for_real(ReplayArguments& given, const Arguments& arguments) {
 }
 
 // As JSON, what was asked for goes into the result. As text, it is printed before that.
-void look_into(const Trace& trace, const ReplayArguments& given, bool json, Result& result) {
+void look_into(const Trace& trace, const ReplayArguments& given, bool json, ReplayResult& result) {
   const Playback playback(trace, given.limits);
   const std::size_t event = given.until ? playback.find(*given.until) : 0;
   if (given.until) result.snapshot = std::make_shared<const Snapshot>(playback.after(event, given.ranks));
@@ -61,9 +61,10 @@ int replay_and_print(ReplayArguments& given, const Arguments& arguments) {
     throw InputError("--trace needs --real, since a replay is the run that it was given");
   if (given.execution.fetches.folder) throw InputError("--out needs --real, since a replay fetches nothing");
   const Trace trace = read_trace(arguments.paths[0], given.limits);
-  Result result = replay_trace(trace, given.limits);
-  draw_record(trace, 0, drawing_for(given.pictures, arguments), result);
-  if (given.shrink_path) shrink_to_file(*trace.job, trace.model, given.limits, *given.shrink_path, result);
+  ReplayResult result = replay_trace(trace, given.limits);
+  result.timeline = draw_record(trace, 0, drawing_for(given.pictures, arguments), result);
+  if (given.shrink_path)
+    result.shrunk = shrink_to_file(*trace.job, trace.model, given.limits, *given.shrink_path, result);
   if (given.steps || given.until) look_into(trace, given, arguments.json, result);
   return present(result, given.pictures, arguments);
 }

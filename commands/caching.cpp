@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "formats/cache/plan_cache.h"
-
 namespace rehearse::detail {
 
 ReadOptions using_cache(ReadOptions read, PlanCache& cache) {
@@ -11,18 +9,10 @@ ReadOptions using_cache(ReadOptions read, PlanCache& cache) {
   return read;
 }
 
-void finish_cache(PlanCache& cache, Result& result) {
-  if (!cache.setting().stem) return;
-  result.is_plan_cache_hit = cache.is_hit();
-  std::ranges::move(cache.finish(), std::back_inserter(result.notes));
-}
-
-Result with_plan_cache(const GraphFile& flags, const ReadOptions& read,
-                       const std::function<Result(const ReadOptions&)>& job) {
-  PlanCache cache(flags);
-  Result result = job(using_cache(read, cache));
-  finish_cache(cache, result);
-  return result;
+std::optional<bool> finish_cache(PlanCache& cache, std::vector<std::string>& notes) {
+  if (!cache.setting().stem) return std::nullopt;
+  std::ranges::move(cache.finish(), std::back_inserter(notes));
+  return cache.is_hit();
 }
 
 }  // namespace rehearse::detail

@@ -1,18 +1,19 @@
 #pragma once
 
-#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
 
-#include "checker/result.h"
+#include "formats/cache/plan_cache.h"
 #include "formats/read_options.h"
 
 namespace rehearse::detail {
 
-// Does a job with the plan cache that the flags or its scenario name, if any. A plan that had to be compiled
-// is saved once the job has a result, and the result says what happened.
-Result with_plan_cache(const GraphFile& flags, const ReadOptions& read,
-                       const std::function<Result(const ReadOptions&)>& job);
-
+// The cache must outlive what is read with these options.
 ReadOptions using_cache(ReadOptions read, PlanCache& cache);
-void finish_cache(PlanCache& cache, Result& result);
+
+// For when the job has a result: saves a plan that had to be compiled, and notes what happened. Returns
+// whether the plan was loaded, or nothing if neither the flags nor the scenario name a cache.
+std::optional<bool> finish_cache(PlanCache& cache, std::vector<std::string>& notes);
 
 }  // namespace rehearse::detail

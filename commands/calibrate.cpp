@@ -84,8 +84,8 @@ double rate_that_explains(const Probe& probe, double seconds, Hardware hardware)
 // Of doing the thing once, which only the leader learns. It runs just as it would under `run`.
 double seconds_of(Team& team, const Probe& probe) {
   const Limits limits;
-  const std::optional<Result> result = run_on_team(team, prepare_run(scenario_of(probe), {}, {}, limits),
-                                                   "calibrate", {.trace = {.is_saved = false}}, limits);
+  const std::optional<RunResult> result = run_on_team(team, prepare_run(scenario_of(probe), {}, {}, limits),
+                                                      "calibrate", {.trace = {.is_saved = false}}, limits);
   if (result && !result->seconds)
     throw MachineError("a measuring run did not end; try again when the machine is idle");
   team.move_on();

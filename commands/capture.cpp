@@ -78,7 +78,7 @@ void keep_recording(const Recording& recording, const std::string& path, const L
 
 }  // namespace
 
-Result capture_script(std::span<const std::string> command, const CaptureOptions& capture) {
+CheckResult capture_script(std::span<const std::string> command, const CaptureOptions& capture) {
   if (capture.ranks > capture.processes.most) throw InputError(capture.processes.refusal("-n"));
   const Limits& limits = capture.read.limits;
   read_file(command[0], limits.file_bytes);
@@ -90,7 +90,7 @@ Result capture_script(std::span<const std::string> command, const CaptureOptions
   if (capture.recording_path) keep_recording(recording, name, limits);
 
   const Scenario scenario = call_log::open_log(recording.log, name, capture.read.backend, limits);
-  Result result = check_scenario(scenario, capture.proof, limits);
+  CheckResult result = check_scenario(scenario, capture.proof, limits);
   result.dialect = Dialect::torch;
   result.notes.insert(result.notes.end(), recording.advice.begin(), recording.advice.end());
   if (result.verdict == Verdict::proved)

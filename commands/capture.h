@@ -3,13 +3,13 @@
 #include <span>
 #include <string>
 
-#include "checker/result.h"
 #include "commands/capture_options.h"
+#include "report/results.h"
 
 namespace rehearse::detail {
 
 // Records a `torch.distributed` script on CPU processes, and checks the recording. `command` is the script
 // and its arguments. What the script prints goes to standard error.
-Result capture_script(std::span<const std::string> command, const CaptureOptions& capture);
+CheckResult capture_script(std::span<const std::string> command, const CaptureOptions& capture);
 
 }  // namespace rehearse::detail

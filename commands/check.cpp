@@ -21,20 +21,23 @@ SearchOptions with_time_left(SearchOptions search) {
   return search;
 }
 
-Result check_in_time(const Scenario& scenario, const ProofOptions& options, const Limits& limits) {
-  CheckOptions how = check_options_of(scenario, with_time_left(options.search), limits);
-  how.keeps_sound_run = options.trace.path || options.draw.most_acts > 0;
-  auto [result, example] = (options.edges ? check_edges : check)(scenario, how);
+CheckResult check_in_time(const Scenario& scenario, const ProofOptions& options, const Limits& limits) {
+  CheckOptions checking = check_options_of(scenario, with_time_left(options.search), limits);
+  checking.keeps_sound_run = options.trace.path || options.draw.most_acts > 0;
+  EdgeOutcome outcome =
+      options.edges ? check_edges(scenario, checking) : EdgeOutcome{check(scenario, checking)};
+  CheckResult result{std::move(outcome.result), std::move(outcome.edges)};
+  Example& example = outcome.example;
   note_faults_of_timing(example.job->plan, result);
   note_omissions(*example.job, result);
-  draw_example(example, options.draw, result);
+  result.timeline = draw_example(example, options.draw, result);
   if (needs_trace(result, options.trace)) {
     const auto [model, gravity] = example.assumption;
-    save_trace({example.job, model, gravity, std::move(example.journals),
-                example.has_numbers ? std::optional(TraceInputs{}) : std::nullopt},
-               options.trace.path, result);
+    result.trace_path = save_trace({example.job, model, gravity, std::move(example.journals),
+                                    example.has_numbers ? std::optional(TraceInputs{}) : std::nullopt},
+                                   options.trace.path, result.notes);
   }
-  return std::move(result);
+  return result;
 }
 
 }  // namespace
@@ -47,32 +50,34 @@ CheckOptions check_options_of(const Scenario& scenario, const SearchOptions& sea
           .progress = search.progress};
 }
 
-Result check_file(const std::string& path, const CheckFileOptions& options) {
+CheckResult check_file(const std::string& path, const CheckFileOptions& options) {
   const Feeds shapes{options.shapes};
-  return swept(options.sweeps, with_feeds(options.read, shapes),
-               [&](const ReadOptions& read, bool has_failed) {
-                 ProofOptions proof = options.proof;
-                 proof.trace.is_saved = proof.trace.is_saved && !has_failed;
-                 Result result = with_plan_cache(options.graph_file, read, [&](const ReadOptions& cached) {
-                   return open_and_check([&] { return open_scenario(path, cached); }, proof, read.limits);
-                 });
-                 if (!shapes.files.empty())
-                   result.notes.emplace_back(
-                       "here --feed only decides a model's shapes; `sim` and `run` compute with its values");
-                 if (options.shrink_path && !has_failed)
-                   shrink_file(path, read, proof.search, *options.shrink_path, result);
-                 return result;
-               });
+  return swept<CheckResult>(
+      options.sweeps, with_feeds(options.read, shapes), [&](const ReadOptions& read, bool has_failed) {
+        ProofOptions proof = options.proof;
+        proof.trace.is_saved = proof.trace.is_saved && !has_failed;
+        PlanCache cache(options.graph_file);
+        CheckResult result =
+            open_and_check([&] { return open_scenario(path, using_cache(read, cache)); }, proof, read.limits);
+        result.is_plan_cache_hit = finish_cache(cache, result.notes);
+        if (!shapes.files.empty())
+          result.notes.emplace_back(
+              "here --feed only decides a model's shapes; `sim` and `run` compute with its values");
+        if (options.shrink_path && !has_failed)
+          result.shrunk = shrink_file(path, read, proof.search, *options.shrink_path, result);
+        return result;
+      });
 }
 
-Result check_scenario(const Scenario& scenario, const ProofOptions& options, const Limits& limits) {
+CheckResult check_scenario(const Scenario& scenario, const ProofOptions& options, const Limits& limits) {
   return open_and_check([&] { return scenario; }, options, limits);
 }
 
-Result open_and_check(const std::function<Scenario()>& open, const ProofOptions& options,
-                      const Limits& limits) {
+CheckResult open_and_check(const std::function<Scenario()>& open, const ProofOptions& options,
+                           const Limits& limits) {
   const TimeLimit time_limit(options.search.budget.seconds);
-  Result unfinished{.verdict = Verdict::inconclusive, .checked = {.pick_combinations = 0, .search = {}}};
+  CheckResult unfinished{
+      {.verdict = Verdict::inconclusive, .checked = {.pick_combinations = 0, .search = {}}}};
   try {
     const Scenario scenario = open();
     unfinished.checked.backend = scenario.backend;

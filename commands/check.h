@@ -8,6 +8,7 @@
 #include "checker/check.h"
 #include "commands/options.h"
 #include "commands/sweep.h"
+#include "report/results.h"
 
 namespace rehearse::detail {
 
@@ -29,10 +30,10 @@ struct CheckFileOptions {
 
 CheckOptions check_options_of(const Scenario& scenario, const SearchOptions& search, const Limits& limits);
 
-Result check_file(const std::string& path, const CheckFileOptions& options);
-Result check_scenario(const Scenario& scenario, const ProofOptions& options, const Limits& limits = {});
+CheckResult check_file(const std::string& path, const CheckFileOptions& options);
+CheckResult check_scenario(const Scenario& scenario, const ProofOptions& options, const Limits& limits = {});
 // Reading a file may run its scripts, so a budget of time covers `open` too.
-Result open_and_check(const std::function<Scenario()>& open, const ProofOptions& options,
-                      const Limits& limits);
+CheckResult open_and_check(const std::function<Scenario()>& open, const ProofOptions& options,
+                           const Limits& limits);
 
 }  // namespace rehearse::detail

@@ -5,11 +5,12 @@
 
 namespace rehearse::detail {
 
-Result diagnose_folder(const std::string& path, const dumps::Hints& hints, const DiagnoseOptions& options) {
+DiagnoseResult diagnose_folder(const std::string& path, const dumps::Hints& hints,
+                               const DiagnoseOptions& options) {
   const Limits& limits = options.limits;
   const dumps::Folder folder = dumps::read_folder(path, limits, options.threads);
-  Result result = dumps::diagnose(folder, hints, limits);
-  draw_logs(folder, hints, limits, options.draw, result);
+  DiagnoseResult result{dumps::diagnose(folder, hints, limits)};
+  result.timeline = draw_logs(folder, hints, limits, options.draw, result);
   return result;
 }
 

@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "checker/result.h"
 #include "commands/options.h"
 #include "record/flight_recorder/hints.h"
+#include "report/results.h"
 
 namespace rehearse::detail {
 
@@ -15,6 +15,7 @@ struct DiagnoseOptions {
 };
 
 // Explains a hang from the Flight Recorder dumps in a folder.
-Result diagnose_folder(const std::string& path, const dumps::Hints& hints, const DiagnoseOptions& options);
+DiagnoseResult diagnose_folder(const std::string& path, const dumps::Hints& hints,
+                               const DiagnoseOptions& options);
 
 }  // namespace rehearse::detail

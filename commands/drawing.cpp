@@ -10,9 +10,9 @@
 namespace rehearse::detail {
 namespace {
 
-void attach(Timeline timeline, std::string note, Result& result) {
+SharedTimeline with_note(Timeline timeline, std::string note) {
   timeline.notes.push_back(std::move(note));
-  result.timeline = std::make_shared<const Timeline>(std::move(timeline));
+  return std::make_shared<const Timeline>(std::move(timeline));
 }
 
 bool has_same_moments(const Run& a, const Run& b) {
@@ -44,46 +44,47 @@ bool is_drawn(const Plan& plan, const DrawOptions& options) {
   return options.most_acts > 0 && acts_per_step(plan) * plan.steps <= options.most_acts;
 }
 
-void draw_example(const Example& example, const DrawOptions& options, Result& result) {
+SharedTimeline draw_example(const Example& example, const DrawOptions& options, const Result& result) {
   const Job& job = *example.job;
-  if (!is_drawn(job.plan, options)) return;
+  if (!is_drawn(job.plan, options)) return nullptr;
   const PreparedPlan prepared(job.plan);
   const Joins joins(prepared.pairing, example.assumption.model);
   // The other findings may need other picks.
   std::span<const Finding> findings = result.findings;
   if (!job.picks.empty() && !findings.empty()) findings = findings.first(1);
-  attach(timeline_of(job, prepared, joins, timed_example(example, prepared, joins, result), findings),
-         fmt::format("One of the orders that `{}` allows, in simulated time.", name_of(joins.model())),
-         result);
+  return with_note(
+      timeline_of(job, prepared, joins, timed_example(example, prepared, joins, result), findings),
+      fmt::format("One of the orders that `{}` allows, in simulated time.", name_of(joins.model())));
 }
 
-void draw_simulation(const Job& job, const PreparedPlan& prepared, const Joins& joins, std::uint64_t seed,
-                     const DrawOptions& options, Result& result) {
-  if (!is_drawn(job.plan, options)) return;
-  attach(timeline_of(job, prepared, joins, time_freely(job, prepared, joins, seed), result.findings),
-         fmt::format("The simulated run, under `{}` with seed {}.", name_of(joins.model()), seed), result);
+SharedTimeline draw_simulation(const Job& job, const PreparedPlan& prepared, const Joins& joins,
+                               std::uint64_t seed, const DrawOptions& options, const Result& result) {
+  if (!is_drawn(job.plan, options)) return nullptr;
+  return with_note(
+      timeline_of(job, prepared, joins, time_freely(job, prepared, joins, seed), result.findings),
+      fmt::format("The simulated run, under `{}` with seed {}.", name_of(joins.model()), seed));
 }
 
-void draw_record(const Trace& trace, std::uint64_t seed, const DrawOptions& options, Result& result) {
+SharedTimeline draw_record(const Trace& trace, std::uint64_t seed, const DrawOptions& options,
+                           const Result& result) {
   const Job& job = *trace.job;
-  if (!is_drawn(job.plan, options)) return;
+  if (!is_drawn(job.plan, options)) return nullptr;
   const PreparedPlan prepared(job.plan);
   const Joins joins(prepared.pairing, trace.model, trace.buffers_at_will);
   const TimedRun timed =
       time_as_recorded(job, prepared, joins, seed, replay(prepared, joins, trace.journals));
-  attach(timeline_of(job, prepared, joins, timed, result.findings),
-         "Each rank's order of events is as recorded. The times are simulated from costs, not measured.",
-         result);
+  return with_note(
+      timeline_of(job, prepared, joins, timed, result.findings),
+      "Each rank's order of events is as recorded. The times are simulated from costs, not measured.");
 }
 
-void draw_logs(const dumps::Folder& folder, const dumps::Hints& hints, const Limits& limits,
-               const DrawOptions& options, Result& result) {
-  if (options.most_acts == 0 || result.checked.tasks > options.most_acts) return;
-  attach(
+SharedTimeline draw_logs(const dumps::Folder& folder, const dumps::Hints& hints, const Limits& limits,
+                         const DrawOptions& options, const Result& result) {
+  if (options.most_acts == 0 || result.checked.tasks > options.most_acts) return nullptr;
+  return with_note(
       timeline_of(dumps::Logs(folder.dumps, hints, limits.ranks), result.findings),
       "Each rank's calls stand in the order of its log, not by time. Logs tell nothing of memory, feeds or "
-      "fetches.",
-      result);
+      "fetches.");
 }
 
 }  // namespace rehearse::detail

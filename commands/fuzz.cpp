@@ -194,7 +194,7 @@ FuzzSummary fuzz_on_team(Team& team, const FuzzOptions& options, Device device, 
     const std::uint64_t seed = mix(options.seed, number);
     const Model model = seed % 2 == 0 || device == Device::cuda ? Model::unbuffered : Model::buffered;
     const Case made = family.make(recipe_for(seed), {team.size(), true});
-    const std::optional<Result> result =
+    const std::optional<RunResult> result =
         run_on_team(team, prepare_run(read_case(made, options.read), {{model}, seed}, {}, limits),
                     "case " + order, execution, limits);
     if (!result) continue;

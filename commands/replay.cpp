@@ -42,12 +42,12 @@ Trace read_trace(const std::string& path, const Limits& limits) {
   return trace;
 }
 
-Result replay_trace(const Trace& trace, const Limits& limits, const NumberJudge* real_numbers) {
+ReplayResult replay_trace(const Trace& trace, const Limits& limits, const NumberJudge* real_numbers) {
   const PreparedPlan prepared(trace.job->plan);
   const Joins joins(prepared.pairing, trace.model, trace.buffers_at_will);
   const Run run = replay(prepared, joins, trace.journals);
-  Result result = judge_run(*trace.job, prepared, joins, run, trace.gravity, limits);
-  result.digest = digest_of(journals_of(prepared, run));
+  ReplayResult result{judge_run(*trace.job, prepared, joins, run, trace.gravity, limits),
+                      digest_of(journals_of(prepared, run))};
   if (real_numbers) {
     real_numbers->report(result);
   } else if (trace.inputs) {

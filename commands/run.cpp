@@ -66,9 +66,9 @@ std::shared_ptr<Executor> executor_for(Team& team, const Trace& trace, const Inp
 
 // Replaying a run takes memory for each of its events. A long one that finished with the right numbers is
 // spared that: its steps all have the same dependencies, so a short simulated run shows what it would.
-std::optional<Result> pass_long_run(const Trace& trace, const EventFile& event_file,
-                                    const NumberJudge& numbers, const ExecutionOptions& options,
-                                    const Limits& limits) {
+std::optional<RunResult> pass_long_run(const Trace& trace, const EventFile& event_file,
+                                       const NumberJudge& numbers, const ExecutionOptions& options,
+                                       const Limits& limits) {
   constexpr std::uint64_t most_replayed_events = 100'000;
   const Plan& plan = trace.job->plan;
   const bool is_long_and_whole = event_file.event_count() > most_replayed_events &&
@@ -80,11 +80,16 @@ std::optional<Result> pass_long_run(const Trace& trace, const EventFile& event_f
   const CheckOptions few_steps{
       .assumptions = {{trace.model, trace.gravity}}, .limits = limits, .samples_numbers = false};
   if (check(again, few_steps).result.verdict != Verdict::proved) return std::nullopt;
-  Result result{.verdict = Verdict::passed,
-                .checked = coverage_of(*trace.job, {trace.model}, Coverage::sampled),
-                .digest = event_file.digest()};
+  RunResult result{
+      {.verdict = Verdict::passed, .checked = coverage_of(*trace.job, {trace.model}, Coverage::sampled)},
+      event_file.digest()};
   numbers.report(result);
   return result;
+}
+
+RunResult judge_record(const Trace& trace, const NumberJudge& numbers, const Limits& limits) {
+  const ReplayResult replayed = replay_trace(trace, limits, &numbers);
+  return {replayed, replayed.digest};
 }
 
 // NCCL buffers what it likes. If this run never needed that, it is judged under the model that was asked for.
@@ -131,8 +136,8 @@ std::uint32_t processes_for(const Trace& trace, const std::string& path, const L
   return static_cast<std::uint32_t>(ranks);
 }
 
-std::optional<Result> run_on_team(Team& team, Trace trace, const std::string& path,
-                                  const ExecutionOptions& options, const Limits& limits) {
+std::optional<RunResult> run_on_team(Team& team, Trace trace, const std::string& path,
+                                     const ExecutionOptions& options, const Limits& limits) {
   const Plan& plan = trace.job->plan;
   if (plan.ranks.size() != team.size()) {
     throw InputError(fmt::format("{}: it is for {}, but was started as {}", path,
@@ -172,10 +177,10 @@ std::optional<Result> run_on_team(Team& team, Trace trace, const std::string& pa
     numbers.add(fetches);
     deliver(plan, fetches, options.fetches);
   }
-  std::optional<Result> passed = pass_long_run(trace, *event_file, numbers, options, limits);
+  std::optional<RunResult> passed = pass_long_run(trace, *event_file, numbers, options, limits);
   if (!passed) trace.journals = event_file->journals();
   if (!passed && !gpu_name.empty()) settle_gpu_run(trace, asked);
-  Result result = passed ? std::move(*passed) : replay_trace(trace, limits, &numbers);
+  RunResult result = passed ? std::move(*passed) : judge_record(trace, numbers, limits);
   if (event_file->event_count() == 2 * acts_per_step(plan) * plan.steps) result.seconds = seconds;
   if (!gpu_name.empty()) result.notes.push_back("rank 0 ran on " + gpu_name);
   if (result.verdict == Verdict::inconclusive) {
@@ -184,8 +189,9 @@ std::optional<Result> run_on_team(Team& team, Trace trace, const std::string& pa
   }
   note_delays(plan, options, result);
   note_omissions(*trace.job, result);
-  draw_record(trace, trace.inputs->seed, options.draw, result);
-  if (needs_trace(result, options.trace)) save_trace(trace, options.trace.path, result);
+  result.timeline = draw_record(trace, trace.inputs->seed, options.draw, result);
+  if (needs_trace(result, options.trace))
+    result.trace_path = save_trace(trace, options.trace.path, result.notes);
   return result;
 }
 

@@ -4,10 +4,10 @@
 #include <optional>
 #include <string>
 
-#include "checker/result.h"
 #include "commands/options.h"
 #include "exec/supervisor/team.h"
 #include "formats/trace/trace.h"
+#include "report/results.h"
 
 namespace rehearse::detail {
 
@@ -31,7 +31,7 @@ std::uint32_t processes_for(const Trace& trace, const std::string& path, const L
 
 // Executes the job on real ranks, and judges the run as `replay` would. Every rank of the team must call it,
 // and only the leader gets a result.
-std::optional<Result> run_on_team(Team& team, Trace trace, const std::string& path,
-                                  const ExecutionOptions& options, const Limits& limits);
+std::optional<RunResult> run_on_team(Team& team, Trace trace, const std::string& path,
+                                     const ExecutionOptions& options, const Limits& limits);
 
 }  // namespace rehearse::detail

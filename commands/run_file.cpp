@@ -30,7 +30,8 @@ std::uint32_t processes_for_file(const std::string& path, const RunFileOptions& 
   return processes_for(prepare_cached_run(path, options, cache), path, processes);
 }
 
-std::optional<Result> run_file_on_team(Team& team, const std::string& path, const RunFileOptions& options) {
+std::optional<RunResult> run_file_on_team(Team& team, const std::string& path,
+                                          const RunFileOptions& options) {
   // The leader always sends one message, so that ranks with different options meet and say so.
   std::optional<std::string> message;
   const auto from_leader = [&]() -> const std::string& {
@@ -48,9 +49,9 @@ std::optional<Result> run_file_on_team(Team& team, const std::string& path, cons
   const std::optional<Device> target = cache.setting().device;
   const bool is_retargeted = from_leader()[0] == loaded_mark && target;
   if (is_retargeted) own.execution.device = *target;
-  std::optional<Result> result = run_on_team(team, std::move(trace), path, own.execution, own.read.limits);
+  std::optional<RunResult> result = run_on_team(team, std::move(trace), path, own.execution, own.read.limits);
   if (!result) return result;
-  finish_cache(cache, *result);
+  result->is_plan_cache_hit = finish_cache(cache, result->notes);
   if (is_retargeted) result->notes.back() += ", for " + std::string(device_names[index(*target)]);
   return result;
 }

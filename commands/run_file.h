@@ -5,6 +5,7 @@
 #include <string>
 
 #include "commands/run.h"
+#include "report/results.h"
 
 namespace rehearse::detail {
 
@@ -20,6 +21,6 @@ struct RunFileOptions {
 std::uint32_t processes_for_file(const std::string& path, const RunFileOptions& options,
                                  const Limit& processes);
 // Only the leader reads and writes the plan cache, and the others get its plan.
-std::optional<Result> run_file_on_team(Team& team, const std::string& path, const RunFileOptions& options);
+std::optional<RunResult> run_file_on_team(Team& team, const std::string& path, const RunFileOptions& options);
 
 }  // namespace rehearse::detail

@@ -118,45 +118,48 @@ std::string heading_of(const Shrunk& shrunk, const std::vector<std::string>& cha
   return text;
 }
 
-void write_shrunk(const Job& job, const CheckOptions& options, const std::vector<std::string>& changes,
-                  const std::string& out, Result& result) {
+std::optional<Shrinkage> write_shrunk(const Job& job, const CheckOptions& options,
+                                      const std::vector<std::string>& changes, const std::string& out,
+                                      Result& result) {
   const std::optional<Shrunk> shrunk = shrink(job, options);
   const Model model = options.assumptions.front().model;
   if (!shrunk) {
     result.notes.emplace_back(
         "nothing was shrunk, because no check of the plan by itself shows this finding");
-    return;
+    return std::nullopt;
   }
   const Plan& plan = shrunk->job.plan;
   write_file(out,
              fmt::format("{}expect: {}\n{}", heading_of(*shrunk, changes), name_of(shrunk->finding.kind),
                          tasks_scenario_text(shrunk->job, std::array{model})),
              FileKind::shrunk_scenario);
-  result.shrunk = {out, result.checked.tasks, 0, result.checked.ranks,
-                   static_cast<std::uint32_t>(plan.ranks.size())};
-  for (const RankPlan& rank : plan.ranks) result.shrunk->tasks += rank.tasks.size();
+  Shrinkage shrinkage{out, result.checked.tasks, 0, result.checked.ranks,
+                      static_cast<std::uint32_t>(plan.ranks.size())};
+  for (const RankPlan& rank : plan.ranks) shrinkage.tasks += rank.tasks.size();
   if (!shrunk->is_minimal)
     result.notes.emplace_back("shrinking stopped early; the new file can be shrunk again");
+  return shrinkage;
 }
 
 }  // namespace
 
-void shrink_to_file(const Job& job, Model model, const Limits& limits, const std::string& out,
-                    Result& result) {
-  if (result.verdict != Verdict::violated) return;
-  write_shrunk(job, {.assumptions = {{model}}, .limits = limits, .threads = core_count()}, {}, out, result);
+std::optional<Shrinkage> shrink_to_file(const Job& job, Model model, const Limits& limits,
+                                        const std::string& out, Result& result) {
+  if (result.verdict != Verdict::violated) return std::nullopt;
+  return write_shrunk(job, {.assumptions = {{model}}, .limits = limits, .threads = core_count()}, {}, out,
+                      result);
 }
 
-void shrink_file(const std::string& path, const ReadOptions& read, const SearchOptions& search,
-                 const std::string& out, Result& result) {
-  if (result.verdict != Verdict::violated) return;
+std::optional<Shrinkage> shrink_file(const std::string& path, const ReadOptions& read,
+                                     const SearchOptions& search, const std::string& out, Result& result) {
+  if (result.verdict != Verdict::violated) return std::nullopt;
   Resizer resizer(path, read, search);
   resizer.run();
   const CheckOptions options{.assumptions = {{resizer.example().assumption.model}},
                              .budget = search.budget,
                              .limits = read.limits,
                              .threads = search.threads};
-  write_shrunk(*resizer.example().job, options, resizer.changes(), out, result);
+  return write_shrunk(*resizer.example().job, options, resizer.changes(), out, result);
 }
 
 }  // namespace rehearse::detail

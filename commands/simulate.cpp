@@ -57,20 +57,23 @@ Journals journals_by_time(const PreparedPlan& prepared, const TimedRun& timed) {
 
 }  // namespace
 
-Result simulate_file(const std::string& path, const SimulateFileOptions& options) {
+SimResult simulate_file(const std::string& path, const SimulateFileOptions& options) {
   ReadOptions timed = with_feeds(options.read, options.simulation.feeds);
   timed.implied_transfers_are_free = options.simulation.choice.assume.empty();
   SimulationOptions own = options.simulation;
-  return swept(options.sweeps, timed, [&](const ReadOptions& read, bool has_failed) {
+  return swept<SimResult>(options.sweeps, timed, [&](const ReadOptions& read, bool has_failed) {
     if (has_failed) own.trace.is_saved = false;
-    return with_plan_cache(options.graph_file, read, [&](const ReadOptions& cached) {
-      return simulate_scenario(with_time_unit(open_scenario(path, cached), options.time_unit_seconds), own,
-                               read.limits);
-    });
+    PlanCache cache(options.graph_file);
+    const Scenario scenario = open_scenario(path, using_cache(read, cache));
+    SimResult result =
+        simulate_scenario(with_time_unit(scenario, options.time_unit_seconds), own, read.limits);
+    result.is_plan_cache_hit = finish_cache(cache, result.notes);
+    return result;
   });
 }
 
-Result simulate_scenario(const Scenario& scenario, const SimulationOptions& options, const Limits& limits) {
+SimResult simulate_scenario(const Scenario& scenario, const SimulationOptions& options,
+                            const Limits& limits) {
   const std::uint64_t seed = options.choice.seed;
   const ThreadLimit limit(options.threads);
   const Assumption assumption = assumptions_of(scenario, options.choice.assume).front();
@@ -87,18 +90,17 @@ Result simulate_scenario(const Scenario& scenario, const SimulationOptions& opti
   const TimedRun timed = time_in_any_order(*job, prepared, joins, seed);
   const Run& run = timed.run;
 
-  Result result;
+  Result judged;
   Timing timing;
   std::string digest;
   side_by_side(
       prepared.acts.size(),
-      [&] { result = judge_run(*job, prepared, joins, run, assumption.gravity, limits); },
+      [&] { judged = judge_run(*job, prepared, joins, run, assumption.gravity, limits); },
       [&] {
         timing = timing_of(*job, prepared, joins, seed, timed);
         digest = follow_journals(prepared, timed, timing);
       });
-  result.timing = std::move(timing);
-  result.digest = std::move(digest);
+  SimResult result{std::move(judged), std::move(timing), std::move(digest)};
   if (run.ending == Ending::stuck) result.notes.emplace_back("the figures stop where the run got stuck");
   note_omissions(*job, result);
   if (inputs) {
@@ -108,11 +110,11 @@ Result simulate_scenario(const Scenario& scenario, const SimulationOptions& opti
     if (fetches) deliver(job->plan, *fetches, options.fetches);
     if (!fetches && options.fetches.are_wanted()) throw InputError(bytes.refusal("the memory of all ranks"));
   }
-  draw_simulation(*job, prepared, joins, seed, options.draw, result);
+  result.timeline = draw_simulation(*job, prepared, joins, seed, options.draw, result);
   if (needs_trace(result, options.trace)) {
-    save_trace(
+    result.trace_path = save_trace(
         {job, assumption.model, assumption.gravity, journals_by_time(prepared, timed), std::move(inputs)},
-        options.trace.path, result);
+        options.trace.path, result.notes);
   }
   return result;
 }

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "checker/result.h"
 #include "commands/options.h"
 #include "commands/sweep.h"
+#include "report/results.h"
 
 namespace rehearse::detail {
 
@@ -28,8 +28,8 @@ struct SimulateFileOptions {
 };
 
 // One timed run.
-Result simulate_file(const std::string& path, const SimulateFileOptions& options);
-Result simulate_scenario(const Scenario& scenario, const SimulationOptions& options,
-                         const Limits& limits = {});
+SimResult simulate_file(const std::string& path, const SimulateFileOptions& options);
+SimResult simulate_scenario(const Scenario& scenario, const SimulationOptions& options,
+                            const Limits& limits = {});
 
 }  // namespace rehearse::detail

@@ -89,14 +89,15 @@ Sweep sweep_of(const std::string& name, const std::string& values) {
   return sweep;
 }
 
-Result swept(std::span<const Sweep> sweeps, const ReadOptions& read,
-             const std::function<Result(const ReadOptions&, bool has_failed)>& job) {
+template <class JobResult>
+JobResult swept(std::span<const Sweep> sweeps, const ReadOptions& read,
+                const std::function<JobResult(const ReadOptions&, bool has_failed)>& job) {
   if (sweeps.empty()) return job(read, false);
   for (const auto& [name, value] : read.params) {
     if (std::ranges::count(sweeps, name, &Sweep::name) > 0)
       throw InputError(fmt::format("--set and --sweep both name {}", ticked(name)));
   }
-  std::optional<Result> worst;
+  std::optional<JobResult> worst;
   std::vector<Finding> findings;
   std::vector<SweepRow> rows;
   ReadOptions own = read;
@@ -104,7 +105,7 @@ Result swept(std::span<const Sweep> sweeps, const ReadOptions& read,
     SweepRow& row = rows.emplace_back(setting_at(sweeps, position));
     own.params = read.params;
     own.params.insert(own.params.end(), row.params.begin(), row.params.end());
-    Result result;
+    JobResult result;
     try {
       result = job(own, worst && worst->verdict == Verdict::violated);
     } catch (const InputError& error) {
@@ -118,7 +119,7 @@ Result swept(std::span<const Sweep> sweeps, const ReadOptions& read,
     row.tasks = result.checked.tasks;
     for (const Finding& finding : result.findings)
       (finding.severity == Severity::error ? row.errors : row.warnings).insert(finding.kind);
-    if (result.timing) row.makespan = result.timing->makespan;
+    if constexpr (std::is_same_v<JobResult, SimResult>) row.makespan = result.timing.makespan;
     add_new_kinds(findings, result, row);
     // If nothing is wrong, the last and largest setting says most about what was covered.
     if (!worst || badness_of(result) > badness_of(*worst) || badness_of(*worst) == 0)
@@ -129,5 +130,10 @@ Result swept(std::span<const Sweep> sweeps, const ReadOptions& read,
   worst->sweep = std::move(rows);
   return std::move(*worst);
 }
+
+template CheckResult swept(std::span<const Sweep>, const ReadOptions&,
+                           const std::function<CheckResult(const ReadOptions&, bool)>&);
+template SimResult swept(std::span<const Sweep>, const ReadOptions&,
+                         const std::function<SimResult(const ReadOptions&, bool)>&);
 
 }  // namespace rehearse::detail

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "checker/result.h"
 #include "formats/read_options.h"
+#include "report/results.h"
 
 namespace rehearse::detail {
 
@@ -22,7 +22,8 @@ Sweep sweep_of(const std::string& name, const std::string& values);
 // Does the job for each setting, the last sweep varying fastest, or once if there are none. The result is
 // that of the first setting with the worst verdict, with a table of all. The job is told whether an earlier
 // setting has failed, since the files that one wrote must stay.
-Result swept(std::span<const Sweep> sweeps, const ReadOptions& read,
-             const std::function<Result(const ReadOptions&, bool has_failed)>& job);
+template <class JobResult>
+JobResult swept(std::span<const Sweep> sweeps, const ReadOptions& read,
+                const std::function<JobResult(const ReadOptions&, bool has_failed)>& job);
 
 }  // namespace rehearse::detail

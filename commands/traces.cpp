@@ -65,17 +65,18 @@ std::string keep_in_cache(const std::string& bytes, std::string_view ending) {
   return path.string();
 }
 
-void save_trace(const Trace& trace, const std::optional<std::string>& path, Result& result) {
+std::optional<std::string> save_trace(const Trace& trace, const std::optional<std::string>& path,
+                                      std::vector<std::string>& notes) {
   const std::string bytes = trace_bytes(trace);
   if (path) {
     write_file(*path, bytes, FileKind::trace);
-    result.trace_path = path;
-    return;
+    return path;
   }
   try {
-    result.trace_path = keep_in_cache(bytes, ".trace");
+    return keep_in_cache(bytes, ".trace");
   } catch (const InputError& error) {
-    result.notes.push_back(fmt::format("no trace was saved, so name a file with --trace: {}", error.what()));
+    notes.push_back(fmt::format("no trace was saved, so name a file with --trace: {}", error.what()));
+    return std::nullopt;
   }
 }
 

@@ -14,9 +14,10 @@ inline bool needs_trace(const Result& result, const TraceOptions& options) {
   return options.is_saved && (options.path || result.verdict == Verdict::violated);
 }
 
-// Saves the trace at `path`, or else in the user's cache folder, and notes where in the result. The cache
-// drops its oldest traces to stay small, and trouble with it never hides the result.
-void save_trace(const Trace& trace, const std::optional<std::string>& path, Result& result);
+// Saves the trace at `path`, or else in the user's cache folder, and returns where. The cache
+// drops its oldest traces to stay small, and trouble with it is only a note.
+std::optional<std::string> save_trace(const Trace& trace, const std::optional<std::string>& path,
+                                      std::vector<std::string>& notes);
 
 // Returns where the file is. Throws `InputError`.
 std::string keep_in_cache(const std::string& bytes, std::string_view ending);

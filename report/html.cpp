@@ -139,17 +139,18 @@ PageData data_of(const Timeline& timeline) {
 
 }  // namespace
 
-std::string as_html(const Result& result, const std::string& title) {
-  ENSURE(result.timeline != nullptr);
+std::string as_html(const Result& result, const Timeline& whole, const std::string& summary,
+                    const std::string& title) {
   std::optional<Timeline> part;
-  if (result.timeline->spans.size() > most_spans_on_a_page)
-    part = cut_down(*result.timeline, most_spans_on_a_page);
-  const Timeline& timeline = part ? *part : *result.timeline;
-  Result rest = result;
-  rest.findings.clear();
-  PageData data{{"title", printable(title)},     {"verdict", name_of(result.verdict)},
-                {"summary", as_text(rest, {})},  {"findingCount", result.findings.size()},
-                {"findings", PageData::array()}, {"timeline", data_of(timeline)}};
+  if (whole.spans.size() > most_spans_on_a_page) part = cut_down(whole, most_spans_on_a_page);
+  const Timeline& timeline = part ? *part : whole;
+
+  PageData data{{"title", printable(title)},
+                {"verdict", name_of(result.verdict)},
+                {"summary", summary},
+                {"findingCount", result.findings.size()},
+                {"findings", PageData::array()},
+                {"timeline", data_of(timeline)}};
   for (std::size_t i = 0; i < std::min(result.findings.size(), most_markings); ++i) {
     const bool is_marked = i < timeline.markings.size();
     data["findings"].push_back(

@@ -140,49 +140,93 @@ Json json_of(const Snapshot& snapshot) {
   return json;
 }
 
-Json json_of(const Result& result) {
+Json conclusion_of(const Result& result) {
   Json findings = Json::array();
   for (const Finding& finding : result.findings) findings.push_back(json_of(finding, result.dialect));
   Json json{{"verdict", name_of(result.verdict)},
             {"findings", std::move(findings)},
             {"checked", json_of(result.checked)},
             {"notes", notes_of(result)}};
-  if (result.digest) json["digest"] = *result.digest;
-  if (result.is_plan_cache_hit) json["plan_cache"] = *result.is_plan_cache_hit ? "hit" : "miss";
-  if (result.trace_path) json["trace"] = *result.trace_path;
-  if (const auto& shrunk = result.shrunk)
-    json["shrunk"] = {{"file", shrunk->path}, {"tasks", shrunk->tasks}, {"ranks", shrunk->ranks}};
-  if (result.snapshot) json["state"] = json_of(*result.snapshot);
-  if (!result.events.empty()) json["events"] = result.events;
-  for (const SweepRow& row : result.sweep) json["sweep"].push_back(json_of(row));
-  const auto failing = std::ranges::find(result.sweep, Verdict::violated, &SweepRow::verdict);
-  if (failing != result.sweep.end()) json["smallest_failing"] = json_of(*failing)["params"];
+  return json;
+}
+
+void add_files(Json& json, std::optional<bool> is_plan_cache_hit,
+               const std::optional<std::string>& trace_path) {
+  if (is_plan_cache_hit) json["plan_cache"] = *is_plan_cache_hit ? "hit" : "miss";
+  if (trace_path) json["trace"] = *trace_path;
+}
+
+void add_shrunk(Json& json, const std::optional<Shrinkage>& shrunk) {
+  if (shrunk) json["shrunk"] = {{"file", shrunk->path}, {"tasks", shrunk->tasks}, {"ranks", shrunk->ranks}};
+}
+
+void add_sweep(Json& json, const std::vector<SweepRow>& sweep) {
+  for (const SweepRow& row : sweep) json["sweep"].push_back(json_of(row));
+  const auto failing = std::ranges::find(sweep, Verdict::violated, &SweepRow::verdict);
+  if (failing != sweep.end()) json["smallest_failing"] = json_of(*failing)["params"];
+}
+
+void add_timing(Json& json, const Timing& timing) {
+  json["makespan"] = timing.makespan;
+  json["unit"] = timing.is_in_seconds ? "seconds" : "cost";
+  if (!timing.faults.empty()) json["makespan_without_faults"] = timing.makespan_without_faults;
+  for (const FaultCost& cost : timing.faults) json["faults"].push_back(json_of(cost));
+  json["bubble"] = timing.bubble;
+  Json& ranks = json["ranks"] = Json::array();
+  for (const Peaks& peaks : timing.ranks)
+    ranks.push_back({{"peak_live", peaks.live}, {"peak_bytes", peaks.bytes}});
+  if (timing.critical_path) json["critical_path"] = json_of(*timing.critical_path);
+}
+
+Json json_of(const CheckResult& result) {
+  Json json = conclusion_of(result);
+  add_files(json, result.is_plan_cache_hit, result.trace_path);
+  add_shrunk(json, result.shrunk);
+  add_sweep(json, result.sweep);
   if (result.edges) {
     Json& edges = json["edges"] = Json::array();
     for (const EdgeNeed& edge : *result.edges) edges.push_back(json_of(edge));
   }
-  if (result.seconds) {
-    json["seconds"] = *result.seconds;
-    json["step_seconds"] = *result.seconds / result.checked.steps;
-  }
-  if (!result.timing) return json;
+  return json;
+}
+
+Json json_of(const SimResult& result) {
+  Json json = conclusion_of(result);
+  json["digest"] = result.digest;
+  add_files(json, result.is_plan_cache_hit, result.trace_path);
+  add_sweep(json, result.sweep);
   json["tasks"] = result.checked.tasks;
-  json["makespan"] = result.timing->makespan;
-  json["unit"] = result.timing->is_in_seconds ? "seconds" : "cost";
-  if (!result.timing->faults.empty())
-    json["makespan_without_faults"] = result.timing->makespan_without_faults;
-  for (const FaultCost& cost : result.timing->faults) json["faults"].push_back(json_of(cost));
-  json["bubble"] = result.timing->bubble;
-  Json& ranks = json["ranks"] = Json::array();
-  for (const Peaks& peaks : result.timing->ranks)
-    ranks.push_back({{"peak_live", peaks.live}, {"peak_bytes", peaks.bytes}});
-  if (result.timing->critical_path) json["critical_path"] = json_of(*result.timing->critical_path);
+  add_timing(json, result.timing);
   return json;
 }
 
 }  // namespace
 
-std::string as_json(const Result& result) { return dumped(json_of(result)); }
+std::string as_json(const Result& result) { return dumped(conclusion_of(result)); }
+
+std::string as_json(const CheckResult& result) { return dumped(json_of(result)); }
+
+std::string as_json(const SimResult& result) { return dumped(json_of(result)); }
+
+std::string as_json(const RunResult& result) {
+  Json json = conclusion_of(result);
+  json["digest"] = result.digest;
+  add_files(json, result.is_plan_cache_hit, result.trace_path);
+  if (result.seconds) {
+    json["seconds"] = *result.seconds;
+    json["step_seconds"] = *result.seconds / result.checked.steps;
+  }
+  return dumped(json);
+}
+
+std::string as_json(const ReplayResult& result) {
+  Json json = conclusion_of(result);
+  json["digest"] = result.digest;
+  add_shrunk(json, result.shrunk);
+  if (result.snapshot) json["state"] = json_of(*result.snapshot);
+  if (!result.events.empty()) json["events"] = result.events;
+  return dumped(json);
+}
 
 std::string as_json(std::span<const TestResult> tests) {
   Json entries = Json::array();

@@ -4,9 +4,9 @@
 #include <string>
 
 #include "base/error.h"
-#include "checker/result.h"
 #include "report/fuzz_summary.h"
 #include "report/mining_summary.h"
+#include "report/results.h"
 #include "report/test_results.h"
 
 namespace rehearse::detail {
@@ -15,6 +15,10 @@ struct ComparedFile;
 
 // Each is one object and a line end. Fields may be added, but none is ever removed or changed.
 std::string as_json(const Result& result);
+std::string as_json(const CheckResult& result);
+std::string as_json(const SimResult& result);
+std::string as_json(const RunResult& result);
+std::string as_json(const ReplayResult& result);
 std::string as_json(std::span<const TestResult> tests);
 std::string as_json(std::span<const ComparedFile> files);
 std::string plan_as_json(std::string_view format, const std::string& text);

@@ -25,7 +25,8 @@ std::string json_string(std::string_view text) {
 
 class PerfettoWriter {
  public:
-  explicit PerfettoWriter(const Result& result) : findings_(result.findings), timeline_(*result.timeline) {
+  PerfettoWriter(const Result& result, const Timeline& timeline)
+      : findings_(result.findings), timeline_(timeline) {
     // Perfetto ties an arrow to the slice that it falls within, so no column may be without width.
     constexpr std::int64_t least_width_ns = 4;
     constexpr double longest_ns = 1e18;
@@ -135,9 +136,8 @@ class PerfettoWriter {
 
 }  // namespace
 
-std::string as_perfetto(const Result& result) {
-  ENSURE(result.timeline != nullptr);
-  return PerfettoWriter(result).write();
+std::string as_perfetto(const Result& result, const Timeline& timeline) {
+  return PerfettoWriter(result, timeline).write();
 }
 
 }  // namespace rehearse::detail

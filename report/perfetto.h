@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "checker/result.h"
+#include "report/results.h"
 
 namespace rehearse::detail {
 
-// Chrome's JSON trace format, with a process for each rank. The result must have a timeline.
-std::string as_perfetto(const Result& result);
+// Chrome's JSON trace format, with a process for each rank.
+std::string as_perfetto(const Result& result, const Timeline& timeline);
 
 }  // namespace rehearse::detail

@@ -34,7 +34,15 @@ std::vector<Cells> cells_of(std::span<const SweepRow> rows, bool is_in_seconds) 
 
 }  // namespace
 
+std::string SweepRow::text() const {
+  std::string all;
+  for (const auto& [name, value] : params)
+    all.append(all.empty() ? "" : " ").append(name).append("=").append(value);
+  return all;
+}
+
 std::string sweep_text(std::span<const SweepRow> rows, bool is_in_seconds, const Paint& paint) {
+  if (rows.empty()) return {};
   const std::vector<Cells> cells = cells_of(rows, is_in_seconds);
   const std::vector<std::string> lines = in_columns(cells, std::string(cells[0].size(), '>'));
   std::string text = paint.bold(lines[0] + "  verdict") + "\n";

@@ -3,8 +3,8 @@
 #include <span>
 #include <string>
 
-#include "checker/result.h"
 #include "report/paint.h"
+#include "report/results.h"
 
 namespace rehearse::detail {
 

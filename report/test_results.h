@@ -4,17 +4,17 @@
 #include <span>
 #include <string>
 
-#include "checker/result.h"
 #include "report/paint.h"
+#include "report/results.h"
 
 namespace rehearse::detail {
 
 // One file of `rehearse test`.
 struct TestResult {
   std::string path;
-  std::string expected;          // `proved` or a kind.
-  std::optional<Result> result;  // Nothing if the file could not be checked.
-  std::string error;             // Why not.
+  std::string expected;               // `proved` or a kind.
+  std::optional<CheckResult> result;  // Nothing if the file could not be checked.
+  std::string error;                  // Why not.
 
   bool holds() const;
   // `proved`, `inconclusive`, the kinds of the errors, or `bad input`.

@@ -155,16 +155,22 @@ std::string edges_text(const std::vector<EdgeNeed>& edges, const Paint& paint) {
               paint);
 }
 
-}  // namespace
-
-std::vector<std::string> notes_on(const Finding& finding, const Explanation& told, const Checked& checked) {
-  std::vector<std::string> notes = told.notes;
-  if (std::string note = models_note(finding, checked.models); !note.empty())
-    notes.push_back(std::move(note));
-  return notes;
+std::string shrunk_line(const std::optional<Shrinkage>& shrunk, const Paint& paint) {
+  if (!shrunk) return {};
+  return line("shrunk",
+              fmt::format("from {} on {} to {} on {}: rehearse check {}",
+                          counted(shrunk->tasks_before, "task"), counted(shrunk->ranks_before, "rank"),
+                          with_commas(shrunk->tasks), with_commas(shrunk->ranks), shell_word(shrunk->path)),
+              paint);
 }
 
-std::string as_text(const Result& result, const Paint& paint) {
+std::string replay_line(const std::optional<std::string>& trace_path, const Paint& paint) {
+  return trace_path ? line("replay", "rehearse replay " + shell_word(*trace_path), paint) : "";
+}
+
+// A command's own figures follow the findings, and the lines on its files come just before the verdict.
+std::string report_text(const Result& result, std::string_view figures, std::string_view files,
+                        const Paint& paint) {
   std::string text;
   for (const Finding& finding :
        std::span(result.findings).first(std::min(result.findings.size(), most_findings))) {
@@ -176,26 +182,48 @@ std::string as_text(const Result& result, const Paint& paint) {
         counted(result.findings.size() - most_findings, "more finding") + " not shown; --json has them all",
         paint);
   }
-  if (!result.sweep.empty())
-    text += sweep_text(result.sweep, result.timing && result.timing->is_in_seconds, paint);
-  if (result.edges) text += edges_text(*result.edges, paint);
-  if (result.timing) text += timing_text(*result.timing, paint);
+  text += figures;
   for (const std::string& note : notes_of(result)) text += line("note", note, paint);
   if (result.checked.ranks > 0) {  // Else the budget ran out before there was a plan.
     text += line("checked", scope_text(result.checked), paint) +
             line("properties", properties_text(result.checked), paint);
   }
-  if (result.digest) text += line("digest", *result.digest, paint);
-  if (const auto& shrunk = result.shrunk) {
-    text +=
-        line("shrunk",
-             fmt::format("from {} on {} to {} on {}: rehearse check {}",
-                         counted(shrunk->tasks_before, "task"), counted(shrunk->ranks_before, "rank"),
-                         with_commas(shrunk->tasks), with_commas(shrunk->ranks), shell_word(shrunk->path)),
-             paint);
-  }
-  if (result.trace_path) text += line("replay", "rehearse replay " + shell_word(*result.trace_path), paint);
+  text += files;
   return fmt::format("{}{} {}\n", text, paint.bold("verdict:"), verdict_text(result.verdict, paint));
+}
+
+}  // namespace
+
+std::vector<std::string> notes_on(const Finding& finding, const Explanation& told, const Checked& checked) {
+  std::vector<std::string> notes = told.notes;
+  if (std::string note = models_note(finding, checked.models); !note.empty())
+    notes.push_back(std::move(note));
+  return notes;
+}
+
+std::string as_text(const Result& result, const Paint& paint) { return report_text(result, "", "", paint); }
+
+std::string as_text(const CheckResult& result, const Paint& paint) {
+  return report_text(
+      result, sweep_text(result.sweep, false, paint) + (result.edges ? edges_text(*result.edges, paint) : ""),
+      shrunk_line(result.shrunk, paint) + replay_line(result.trace_path, paint), paint);
+}
+
+std::string as_text(const SimResult& result, const Paint& paint) {
+  return report_text(
+      result,
+      sweep_text(result.sweep, result.timing.is_in_seconds, paint) + timing_text(result.timing, paint),
+      line("digest", result.digest, paint) + replay_line(result.trace_path, paint), paint);
+}
+
+std::string as_text(const RunResult& result, const Paint& paint) {
+  return report_text(result, "", line("digest", result.digest, paint) + replay_line(result.trace_path, paint),
+                     paint);
+}
+
+std::string as_text(const ReplayResult& result, const Paint& paint) {
+  return report_text(result, "", line("digest", result.digest, paint) + shrunk_line(result.shrunk, paint),
+                     paint);
 }
 
 std::string verdict_text(Verdict verdict, const Paint& paint) {

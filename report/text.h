@@ -3,8 +3,8 @@
 #include <string>
 
 #include "base/error.h"
-#include "checker/result.h"
 #include "report/paint.h"
+#include "report/results.h"
 
 namespace rehearse::detail {
 
@@ -13,6 +13,10 @@ std::vector<std::string> notes_on(const Finding& finding, const Explanation& tol
 
 // For people. The last line is the verdict.
 std::string as_text(const Result& result, const Paint& paint);
+std::string as_text(const CheckResult& result, const Paint& paint);
+std::string as_text(const SimResult& result, const Paint& paint);
+std::string as_text(const RunResult& result, const Paint& paint);
+std::string as_text(const ReplayResult& result, const Paint& paint);
 std::string verdict_text(Verdict verdict, const Paint& paint);
 
 // The first line is `error: file:line:column: cause`, and the place is shown below it.

@@ -37,11 +37,11 @@ std::string verdict_and_errors(const Result& result) {
 }
 
 // Only a run that is right can be the fastest, and seconds cannot be compared with costs.
-std::string ratio_text(const Result& result, std::span<const ComparedFile> files) {
-  const Timing& own = result.timing.value();
+std::string ratio_text(const SimResult& result, std::span<const ComparedFile> files) {
+  const Timing& own = result.timing;
   double least = own.makespan;
   for (const ComparedFile& file : files) {
-    const Timing& other = file.result.timing.value();
+    const Timing& other = file.result.timing;
     if (other.is_in_seconds != own.is_in_seconds) return "-";
     if (file.result.verdict != Verdict::violated) least = std::min(least, other.makespan);
   }
@@ -91,7 +91,7 @@ std::string as_text(std::span<const ComparedFile> files, const Paint& paint) {
   std::vector<Cells> rows{
       {"file", "ranks", "makespan", "ratio", "in transfers", "bubble", "peak live", "peak bytes", "verdict"}};
   for (const auto& [path, result] : files) {
-    const Timing& timing = result.timing.value();
+    const Timing& timing = result.timing;
     const CriticalPath* critical = timing.critical_path.get();
     rows.push_back({printable(path), with_commas(result.checked.ranks),
                     time_text(timing.makespan, timing.is_in_seconds), ratio_text(result, files),

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "checker/critical_path.h"
-#include "checker/result.h"
 #include "report/paint.h"
+#include "report/results.h"
 
 namespace rehearse::detail {
 
@@ -15,10 +15,10 @@ std::string time_text(double time, bool is_in_seconds);
 // What the path is made of, and a table of its longest legs.
 std::string as_text(const CriticalPath& path, bool is_in_seconds, const Paint& paint);
 
-// One of the files that `sim` compares. Its result has a timing.
+// One of the files that `sim` compares.
 struct ComparedFile {
   std::string path;
-  Result result;
+  SimResult result;
 };
 
 // `violated` if any file is, or else `inconclusive` if any is.

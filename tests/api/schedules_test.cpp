@@ -2,6 +2,7 @@
 
 #include "commands/check.h"
 #include "commands/simulate.h"
+#include "report/explain/explain.h"
 #include "tests/scratch.h"
 
 namespace rehearse::detail {
@@ -57,7 +58,7 @@ TEST(Schedules, AMissingBackwardIsNotBlamedOnSwappedMessages) {
       scratch.write("short.csv", "0F0,0F1,0B0,0F2,0B1,0F3,0B2,0B3\n1F0,1B0,1F1,1B1,1F2,1B2,1F3\n");
   const Result result = check_file(path, {.proof = {.trace = {.is_saved = false}}});
   ASSERT_EQ(result.findings.back().kind, Kind::wrong_value);
-  EXPECT_TRUE(result.findings.back().message.starts_with("rank 1's fetch of `grad_stage1`"));
+  EXPECT_TRUE(explain(result.findings.back()).message.starts_with("rank 1's fetch of `grad_stage1`"));
 }
 
 TEST(Schedules, AreTimedWithUnitCosts) {
@@ -72,7 +73,7 @@ TEST(Schedules, AreTimedWithUnitCosts) {
                                 {"zbv_4_ranks", 51, {8, 8, 8, 8}}};
   for (const auto& [name, makespan, peak_live] : cases) {
     const Timing timing =
-        simulate_file(scenario(name), {.read = {.implied_transfers_are_free = true}}).timing.value();
+        simulate_file(scenario(name), {.read = {.implied_transfers_are_free = true}}).timing;
     EXPECT_EQ(timing.makespan, makespan) << name;
     ASSERT_EQ(timing.ranks.size(), peak_live.size());
     for (std::size_t rank = 0; rank < peak_live.size(); ++rank)

@@ -152,9 +152,9 @@ tasks: |
   control(far, sink)
   control(source, sink)
 )");
-  const Result result = check_edges(scenario, {{{Model::unbuffered}}}).result;
+  const EdgeOutcome outcome = check_edges(scenario, {{{Model::unbuffered}}});
   std::vector<std::pair<std::uint32_t, std::set<Kind>>> needs;
-  for (const EdgeNeed& edge : result.edges.value())
+  for (const EdgeNeed& edge : outcome.edges.value())
     needs.emplace_back(edge.place.location.line, edge.properties);
   const std::set<Kind> ticks{Kind::tick_order};
   EXPECT_THAT(needs,
@@ -165,7 +165,7 @@ TEST(Reports, KeepAUsersTextAsText) {
   const Result result = checked("ranks: 1\nprogram: |\n  fetch('\\x1b[2J\"<y>', empty())\n");
   EXPECT_THAT(as_text(result, {}), testing::AllOf(Not(HasSubstr("\x1b")), HasSubstr("`\\x1b[2J\"<y>`")));
   EXPECT_THAT(as_json(result), HasSubstr(R"(`\u001b[2J\"<y>`)"));
-  const TestResult test{"a<b>.yaml", "proved", result};
+  const TestResult test{"a<b>.yaml", "proved", CheckResult{result}};
   EXPECT_THAT(as_junit({&test, 1}), testing::AllOf(Not(HasSubstr("<y>")), HasSubstr("a&lt;b&gt;.yaml")));
 }
 

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "sim/peaks.h"
 #include "tests/inline_scenario.h"
 
 namespace rehearse::detail {

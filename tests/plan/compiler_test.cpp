@@ -228,8 +228,7 @@ std::string pipeline_keys(const std::string& schedule, int ranks, int stages, in
 }
 
 Timing timing_of(const std::string& schedule, int stages) {
-  return simulate_scenario(scenario_of(pipeline_keys(schedule, 4, stages, 8), pipeline), {})
-      .timing.value_or(Timing{});
+  return simulate_scenario(scenario_of(pipeline_keys(schedule, 4, stages, 8), pipeline), {}).timing;
 }
 
 std::string peaks_in(const Timing& timing) {
@@ -253,7 +252,7 @@ TEST(Compiler, APipelineTakesItsIdealTime) {
 for stage in range(world):
   with placement([stage]): h = tanh(h)
 fetch("y", h))");
-    return simulate_scenario(scenario, {}).timing.value_or(Timing{}).makespan;
+    return simulate_scenario(scenario, {}).timing.makespan;
   };
   EXPECT_EQ(makespan("microbatches: 8"), 8 + 4 - 1);
   EXPECT_EQ(makespan("steps: 8"), 8 + 4 - 1);

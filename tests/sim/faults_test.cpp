@@ -23,7 +23,7 @@ program: |
 Timing timing_with(const std::string& fault, std::uint64_t seed = 0) {
   return simulate_scenario(scenario_of(chain_with(fault)),
                            {.choice = {.seed = seed}, .trace = {.is_saved = false}})
-      .timing.value();
+      .timing;
 }
 
 TEST(Faults, EachDelayCostsWhatItSays) {

@@ -36,7 +36,7 @@ Trace trace_of(std::uint64_t seed) {
 }
 
 TEST(Simulator, TimesKernelsAndCountsOverlapOnce) {
-  const Timing timing = simulate_scenario(scenario_of(overlapped), {}).timing.value();
+  const Timing timing = simulate_scenario(scenario_of(overlapped), {}).timing;
   EXPECT_EQ(timing.makespan, 4);
   EXPECT_EQ(timing.bubble, 1 - 7.0 / 8);
 }
@@ -45,7 +45,7 @@ TEST(Simulator, ASeedDecidesTheOrder) {
   std::set<std::string> digests;
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
     const auto digest = [&] {
-      return simulate_scenario(scenario_of(overlapped), {.choice = {.seed = seed}}).digest.value();
+      return simulate_scenario(scenario_of(overlapped), {.choice = {.seed = seed}}).digest;
     };
     EXPECT_EQ(digest(), digest());
     digests.insert(digest());

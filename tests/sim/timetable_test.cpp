@@ -33,10 +33,10 @@ TEST(Timetable, GivesALargeRunTheFiguresOfTheClock) {
   TimedScheduler clock(job, prepared, joins, 0);
   simulate(prepared, joins, clock);
 
-  const Result result = simulate_scenario(scenario_of(long_pipeline), {});
+  const SimResult result = simulate_scenario(scenario_of(long_pipeline), {});
   EXPECT_EQ(result.verdict, Verdict::passed);
-  EXPECT_EQ(result.timing->makespan, clock.now());
-  EXPECT_NEAR(result.timing->bubble, clock.bubble(), 1e-12);
+  EXPECT_EQ(result.timing.makespan, clock.now());
+  EXPECT_NEAR(result.timing.bubble, clock.bubble(), 1e-12);
   // What is drawn is the same run, and the rules allow it.
   const TimedRun drawn = time_freely(job, prepared, joins, 0);
   EXPECT_TRUE(
@@ -44,7 +44,7 @@ TEST(Timetable, GivesALargeRunTheFiguresOfTheClock) {
   const Journals journals = journals_of(prepared, drawn.run);
   EXPECT_EQ(result.digest, digest_of(journals));
   EXPECT_EQ(replay(prepared, joins, journals).ending, Ending::finished);
-  EXPECT_EQ(result.timing->ranks[3].bytes, peaks_of(job.plan, Rank{3}, journals[Rank{3}]).bytes);
+  EXPECT_EQ(result.timing.ranks[3].bytes, peaks_of(job.plan, Rank{3}, journals[Rank{3}]).bytes);
   EXPECT_EQ(simulate_scenario(scenario_of(long_pipeline), {.threads = 1}).digest, result.digest);
 }
 

@@ -6,6 +6,7 @@
 #include "commands/open.h"
 #include "commands/simulate.h"
 #include "formats/scenario/cluster.h"
+#include "report/explain/words.h"
 #include "report/timeline/timeline.h"
 #include "sim/timing/timed_run.h"
 #include "tests/inline_scenario.h"
@@ -31,7 +32,7 @@ std::string cluster_of(int nodes, int devices, std::string_view more = "time_uni
 }
 
 Timing timing_on(const std::string& text) {
-  return simulate_scenario(scenario_of(text), {.trace = {.is_saved = false}}).timing.value();
+  return simulate_scenario(scenario_of(text), {.trace = {.is_saved = false}}).timing;
 }
 
 // `program` is one line, and sees `x` of 400 bytes.
@@ -52,8 +53,8 @@ double makespan_of_messages(int nodes, int devices, const std::string& pairs, co
 std::vector<std::string> legs_of(const Timing& timing) {
   std::vector<std::string> legs;
   for (const auto& [kind, rank, start, end, tasks, first, last] : timing.critical_path->legs)
-    legs.push_back(
-        fmt::format("{}-{} {} on {}: {}, {}", start, end, name_of(kind), index(rank), first, last));
+    legs.push_back(fmt::format("{}-{} {} on {}: {}, {}", start, end, name_of(kind), index(rank),
+                               text_of(first), text_of(last)));
   return legs;
 }
 
@@ -80,12 +81,12 @@ TEST(Links, OnlyABufferedMessageTravelsBeforeItsReceive) {
 TEST(Links, ACallThatLosesItsTurnSendsNothingUntilItHasIt) {
   const std::string two_groups = "for g in 'ab': all_reduce(zeros(100), group=g, async_op=True)";
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
-    const Result result = simulate_scenario(
+    const SimResult result = simulate_scenario(
         scenario_of(cluster_of(1, 2) + "ranks: 2\ngroups: {a: [0, 1], b: [0, 1]}\nprogram: |\n  " +
                     two_groups),
         {.choice = {{Model::one_call_at_a_time}, seed}, .trace = {.is_saved = false}});
     // The ranks hang at once if they begin with different groups.
-    EXPECT_EQ(result.timing.value().makespan, result.verdict == Verdict::passed ? 2 * (2 + 4) : 0) << seed;
+    EXPECT_EQ(result.timing.makespan, result.verdict == Verdict::passed ? 2 * (2 + 4) : 0) << seed;
   }
 }
 
@@ -150,7 +151,7 @@ TEST(Kernels, WithoutAClusterNothingIsAttached) {
 TEST(Pictures, ShowTheTimesOfTheCluster) {
   const Scenario scenario =
       scenario_of(cluster_of(1, 2) + "ranks: 2\nprogram: all_reduce(compute('F', zeros(100)))");
-  const Result result = simulate_scenario(scenario, {.draw = {.most_acts = 100}});
+  const SimResult result = simulate_scenario(scenario, {.draw = {.most_acts = 100}});
   EXPECT_EQ(result.timeline->times.back(), 1 + 2 + 4);
   EXPECT_EQ(result.timeline->unit, "s");
 }
@@ -162,8 +163,7 @@ TEST(ScheduleCosts, SetEachVerbAndTheTransfers) {
   const auto makespan = [](const std::string& path, const std::string& costs,
                            std::optional<std::string> cluster = {}) {
     return simulate_file(path, {.read = {.cluster_path = std::move(cluster), .costs = {costs}}})
-        .timing.value()
-        .makespan;
+        .timing.makespan;
   };
   EXPECT_EQ(makespan(one_f_one_b, "F=2,B=3"), (4 + 1) * (2 + 3));
   // The first and last micro-batch each cross twice, and nothing hides that.
