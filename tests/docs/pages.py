@@ -47,5 +47,6 @@ class Page:
 
 
 def all_pages() -> list[Page]:
-    paths = [ROOT / "README.md", ROOT / "scenarios/README.md", *sorted(ROOT.glob("docs/*.md"))]
+    paths = [ROOT / name for name in ("README.md", "CHANGELOG.md", "scenarios/README.md")]
+    paths += sorted(ROOT.glob("docs/*.md"))
     return [Page(path) for path in paths]

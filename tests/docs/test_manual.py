@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Holds the README, docs/ and the gallery's index to the program.
+"""Holds the README, the changelog, docs/ and the gallery's index to the program.
 
 tests/docs/test_manual.py build/rehearse [PAGE...]
 """
@@ -46,7 +46,7 @@ class Manual(unittest.TestCase):
             for command, rest in re.findall(
                 r"(?:^|[$/] ?|\d |: |run )rehearse ([a-z]+)([^|;#\n]*)", lines, re.M
             ):
-                if command in ("plan", "trace"):  # So the files begin.
+                if command in ("calls", "plan", "trace"):  # So the files begin.
                     continue
                 with self.subTest(f"{page.name}: rehearse {command}{rest}"):
                     self.assertIn(command, COMMANDS)

@@ -1,4 +1,4 @@
-// D1 to D8 are faults that the plan cache of onediff has had. docs/plan-cache.md lists them.
+// D1 to D8 are faults that were reported in the plan cache of onediff, on which this one is modelled.
 #include "formats/cache/plan_cache.h"
 
 #include <gmock/gmock.h>

@@ -65,7 +65,8 @@ class Schema(unittest.TestCase):
                 VALIDATOR.validate(yaml.safe_load(path.read_text("utf-8")))
 
     def test_it_refuses_what_the_program_refuses(self):
-        VALIDATOR.validate(PROGRAM_FORM | {"cluster": CLUSTER})
+        groups = {"pair": {"ranks": [1, 0], "backend": "gloo"}}
+        VALIDATOR.validate(PROGRAM_FORM | {"cluster": CLUSTER, "groups": groups, "connected": True})
         changes = [
             {"version": 2},
             {"ranks": 0},
@@ -77,6 +78,11 @@ class Schema(unittest.TestCase):
             {"cluster": {"nodes": 1}},
             {"cluster": CLUSTER | {"inside_node": {"latency": "2 us"}}},
             {"groups": {"pair": []}},
+            {"groups": {"pair": {"backend": "gloo"}}},
+            {"groups": {"pair": {"ranks": [1, 0], "backend": "glo"}}},
+            {"groups": {"pair": {"ranks": [1, 0], "size": 2}}},
+            {"connected": "maybe"},
+            {"omissions": "a thread"},
             {"faults": [{"late_host": {"rank": 1}}]},
             {"faults": [{"crash": {"rank": 1, "delay": 1}}]},
         ]
@@ -97,7 +103,7 @@ class Schema(unittest.TestCase):
 
     def test_its_choices_are_the_readers(self):
         for choices, scenario in [
-            (KEYS["backend"]["enum"], PROGRAM_FORM | {"backend": "x"}),
+            (SCHEMA["definitions"]["backend"]["enum"], PROGRAM_FORM | {"backend": "x"}),
             (KEYS["expect"]["enum"], PROGRAM_FORM | {"expect": "x"}),
             (KEYS["graph_file_device"]["enum"], GRAPH_FORM | {"graph_file_device": "x"}),
             (KEYS["client"]["enum"], GRAPH_FORM | {"client": "x"}),
