@@ -52,6 +52,26 @@ struct Div {
     return a / b;
   }
 };
+// The quotient rounded towards zero, and the remainder that goes with it, as in C. Where C would trap, an
+// integer over 0 gives 0, as in NumPy, and one over -1 wraps around.
+struct TruncDiv {
+  template <class T>
+  constexpr T operator()(T a, T b) const {
+    return std::trunc(a / b);
+  }
+  constexpr std::int64_t operator()(std::int64_t a, std::int64_t b) const {
+    return b == 0 || b == -1 ? Mul{}(a, b) : a / b;
+  }
+};
+struct Fmod {
+  template <class T>
+  constexpr T operator()(T a, T b) const {
+    return std::fmod(a, b);
+  }
+  constexpr std::int64_t operator()(std::int64_t a, std::int64_t b) const {
+    return b == 0 || b == -1 ? 0 : a % b;
+  }
+};
 struct Pow {
   template <class T>
   constexpr T operator()(T base, T exponent) const {

@@ -163,6 +163,8 @@ void add_elementwise_kernels(OperatorKernels& kernels) {
                   {"sub", binary<element::Sub, Domain::numbers>},
                   {"mul", binary<element::Mul, Domain::any>},
                   {"div", binary<element::Div, Domain::reals>},
+                  {"trunc_div", binary<element::TruncDiv, Domain::numbers>},
+                  {"fmod", binary<element::Fmod, Domain::numbers>},
                   {"pow", binary<element::Pow, Domain::numbers>},
                   {"eq", binary<std::equal_to<>, Domain::any>},
                   {"ne", binary<std::not_equal_to<>, Domain::any>},

@@ -122,6 +122,17 @@ NodeId div_gradient(const Backward& back) {
   return back.apply("neg", {back.unbroadcast(back.apply("mul", {divided, back.result}))});
 }
 
+NodeId trunc_div_gradient(const Backward& back) {
+  return back.apply("full_like", {back.operand()}, {{"value", 0}});
+}
+
+NodeId fmod_gradient(const Backward& back) {
+  if (wants_left(back)) return back.unbroadcast(back.gradient);
+  const NodeId quotient =
+      back.apply("trunc_div", {back.operands.begin(), back.operands.end()}, back.op.attributes);
+  return back.apply("neg", {back.unbroadcast(back.apply("mul", {back.gradient, quotient}))});
+}
+
 // A base of 0 counts as 1 in the logarithm, and an exponent of 0 is not lowered: both slopes are 0 there.
 NodeId pow_slope(const Backward& back) {
   const NodeId base = back.operands.front();
@@ -154,6 +165,8 @@ OperatorFamily binary_operators() {
           binary<element::Sub, Domain::numbers>("sub", sub_gradient, sum_layouts),
           binary<element::Mul, Domain::any>("mul", mul_gradient, product_layouts),
           binary<element::Div, Domain::reals>("div", div_gradient, quotient_layouts),
+          binary<element::TruncDiv, Domain::numbers>("trunc_div", trunc_div_gradient, nonlinear_layouts),
+          binary<element::Fmod, Domain::numbers>("fmod", fmod_gradient, nonlinear_layouts),
           binary<element::Pow, Domain::numbers>("pow", pow_gradient, nonlinear_layouts),
           comparison<std::equal_to<>>("eq"),
           comparison<std::not_equal_to<>>("ne"),

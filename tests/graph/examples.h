@@ -28,7 +28,8 @@ inline std::string described(const Example& example) {
 }
 
 inline void add_elementwise_examples(std::vector<Example>& examples) {
-  for (const char* name : {"add", "sub", "mul", "div", "pow", "eq", "ne", "lt", "le", "gt", "ge"}) {
+  for (const char* name :
+       {"add", "sub", "mul", "div", "trunc_div", "fmod", "pow", "eq", "ne", "lt", "le", "gt", "ge"}) {
     examples.insert(examples.end(), {{{name}, {f64({5, 2}), f64({5, 2})}},
                                      {{name}, {f64({3, 1, 2}), f64({4, 1})}},
                                      {{name}, {f64({}), f64({1, 3})}},
@@ -57,6 +58,8 @@ inline void add_matmul_examples(std::vector<Example>& examples) {
 inline std::vector<Example> forward_examples() {
   std::vector<Example> examples{
       {{"add"}, {i64({5}), i64({5})}},
+      {{"trunc_div"}, {i64({5, 1}), i64({7})}},
+      {{"fmod"}, {i64({5, 1}), i64({7})}},
       {{"mul"}, {boolean({5}), boolean({5})}},
       {{"mul", {{"right", INFINITY}}}, {f32({5})}},
       {{"div", {{"right", 0}}}, {f32({5})}},

@@ -28,26 +28,19 @@ NodeId ceiling(NodeContext& context, NodeId x) {
   return context.apply("neg", {context.apply("floor", {context.apply("neg", {x})})});
 }
 
-// Integers of up to 53 bits divide exactly as f64.
-NodeId real_quotient(NodeContext& context) {
-  return context.apply("div", {context.cast(context[0], DType::f64), context.cast(context[1], DType::f64)});
-}
-
 NodeId translate_div(NodeContext& context) {
-  if (is_real(context.dtype(context[0]))) return combined(context, "div", context[0], context[1]);
-  return context.cast(real_quotient(context), DType::i64);
+  return combined(context, is_real(context.dtype(context[0])) ? "div" : "trunc_div", context[0], context[1]);
 }
 
+// With `fmod` the remainder has the sign of the dividend, and without it that of the divisor.
 NodeId translate_mod(NodeContext& context) {
-  const DType dtype = context.dtype(context[0]);
-  const NodeId quotient = real_quotient(context);
-  NodeId whole = context.apply("floor", {quotient});
-  if (context.integer("fmod", 0) != 0)
-    whole = context.apply("where", {context.apply("lt", {quotient, 0}), ceiling(context, quotient), whole});
-  const DType exact = is_real(dtype) ? DType::f64 : DType::i64;
-  return context.cast(
-      context.apply("sub", {context[0], context.apply("mul", {context.cast(whole, exact), context[1]})}),
-      dtype);
+  const NodeId divisor = context[1];
+  const NodeId rest = combined(context, "fmod", context[0], divisor);
+  if (context.integer("fmod", 0) != 0) return rest;
+  const NodeId signs_differ =
+      context.apply("ne", {context.apply("lt", {rest, 0}), context.apply("lt", {divisor, 0})});
+  return context.apply("where", {context.apply("mul", {signs_differ, context.apply("ne", {rest, 0})}),
+                                 context.apply("add", {rest, divisor}), rest});
 }
 
 NodeId translate_pow(NodeContext& context) {
@@ -122,11 +115,11 @@ NodeId translate_gelu(NodeContext& context) {
       {x, context.apply("sigmoid", {context.apply("mul", {cubic, 2 * std::sqrt(2 / std::numbers::pi)})})});
 }
 
+// Zero and NaN stay.
 NodeId translate_sign(NodeContext& context) {
-  const auto counts = [&](const char* test) {
-    return context.cast(context.apply(test, {context[0], 0}), context.dtype(context[0]));
-  };
-  return context.apply("sub", {counts("gt"), counts("lt")});
+  const NodeId x = context[0];
+  return context.apply("where", {context.apply("gt", {x, 0}), 1,
+                                 context.apply("where", {context.apply("lt", {x, 0}), -1, x})});
 }
 
 NodeId translate_is_inf(NodeContext& context) {

@@ -23,7 +23,9 @@ NodeId translate_gemm(NodeContext& context) {
       {{"transpose_a", context.integer("transA", 0)}, {"transpose_b", context.integer("transB", 0)}});
   const NodeId scaled = times(context, product, context.real("alpha", 1));
   const double beta = context.real("beta", 1);
-  return context.has(2) ? context.apply("add", {scaled, times(context, context[2], beta)}) : scaled;
+  // As in BLAS, a `beta` of 0 leaves the addend unread, so an infinity or a NaN in it does not spread.
+  const std::optional<NodeId> addend = context.optional(2);
+  return addend && beta != 0 ? context.apply("add", {scaled, times(context, *addend, beta)}) : scaled;
 }
 
 // Pads so that there is a place for every stride's worth of elements. An odd element goes at one end.

@@ -24,9 +24,12 @@ NodeId maxima_over(NodeContext& context, NodeId x, const Shape& axes) {
   return x;
 }
 
+// Integers are mirrored around -1/2, since the least one has no negative.
 NodeId minima_over(NodeContext& context, NodeId x, const Shape& axes) {
-  return context.cast(context.apply("neg", {maxima_over(context, context.apply("neg", {x}), axes)}),
-                      context.dtype(x));
+  const auto mirrored = [&](NodeId node) {
+    return is_real(context.dtype(node)) ? context.apply("neg", {node}) : context.apply("sub", {-1, node});
+  };
+  return context.cast(mirrored(maxima_over(context, mirrored(x), axes)), context.dtype(x));
 }
 
 NodeId lengths_over(NodeContext& context, NodeId x, const Shape& axes) {

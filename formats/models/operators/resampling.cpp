@@ -38,40 +38,42 @@ struct Resampling {
 struct AxisChange {
   std::int64_t from;
   std::int64_t to;
-  double scale;
-  double crop_start = 0;
-  double crop_end = 1;
+  float scale;
+  float crop_start = 0;
+  float crop_end = 1;
 };
 
-// A scale is an f32, and runtimes compute with it as one. Only so is 10 times 0.7 not less than 7.
-double as_single(double number) { return static_cast<float>(number); }
-
-// Where an element of the result lies among those of the operand.
-double source_position(Alignment alignment, const AxisChange& axis, std::int64_t element) {
-  const auto at = static_cast<double>(element);
-  const auto last = static_cast<double>(axis.from - 1);
-  const double share = axis.to > 1 ? at / static_cast<double>(axis.to - 1) : 0.5;
+// Where an element of the result lies among those of the operand. A position that is almost whole decides
+// which element is nearest, so this rounds as onnxruntime does: in f32, with products before quotients.
+float source_position(Alignment alignment, const AxisChange& axis, std::int64_t element) {
+  const auto at = static_cast<float>(element);
+  const auto last = static_cast<float>(axis.from - 1);
+  const auto gaps = static_cast<float>(axis.to - 1);
+  const float centre = (at + 0.5F) / axis.scale;
   switch (alignment) {
     case Alignment::half_pixel:
-      return as_single((at + 0.5) / axis.scale) - 0.5;
+      return centre - 0.5F;
     case Alignment::pytorch_half_pixel:
-      return axis.to > 1 ? as_single((at + 0.5) / axis.scale) - 0.5 : 0;
+      return axis.to > 1 ? centre - 0.5F : 0;
     case Alignment::align_corners:
-      return axis.to > 1 ? share * last : 0;
+      return axis.to > 1 ? at * last / gaps : 0;
     case Alignment::asymmetric:
-      return as_single(at / axis.scale);
+      return at / axis.scale;
     case Alignment::tf_half_pixel:
-      return as_single((at + 0.5) / axis.scale);
+      return centre;
     case Alignment::crop:
-      return (axis.crop_start + share * (axis.crop_end - axis.crop_start)) * last;
+      return axis.to > 1 ? axis.crop_start * last + at * (axis.crop_end - axis.crop_start) * last / gaps
+                         : (axis.crop_start + axis.crop_end) / 2 * last;
   }
   UNREACHABLE();
 }
 
 double nearest_element(Rounding rounding, double position) {
+  constexpr double tie_width = 1e-6;  // As in onnxruntime.
   if (rounding == Rounding::floor) return std::floor(position);
   if (rounding == Rounding::ceil) return std::ceil(position);
-  return rounding == Rounding::prefer_floor ? std::ceil(position - 0.5) : std::floor(position + 0.5);
+  return rounding == Rounding::prefer_floor ? std::ceil(position - 0.5 - tie_width)
+                                            : std::floor(position + 0.5 + tie_width);
 }
 
 double weight_at(const Resampling& how, double distance) {
@@ -179,12 +181,16 @@ NodeId translate_resize(NodeContext& context) {
     throw InputError("it needs either a scale or a size for each axis, and to crop, a start and an end");
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const std::size_t axis = axis_within(context.shape(x), axes[i]);
-    const auto from = static_cast<double>(context.shape(x)[axis]);
-    const double to = sizes.empty() ? as_single(from * scales[i]) : sizes[i];
+    // In f32 too: only so is 10 times 0.7 not less than 7.
+    const auto from = static_cast<float>(context.shape(x)[axis]);
+    const float scale = sizes.empty() ? static_cast<float>(scales[i]) : static_cast<float>(sizes[i]) / from;
     AxisChange change{.from = context.shape(x)[axis],
-                      .to = element::convert<std::int64_t>(to),
-                      .scale = sizes.empty() ? scales[i] : to / from};
-    if (crops) std::tie(change.crop_start, change.crop_end) = std::pair(region[i], region[axes.size() + i]);
+                      .to = element::convert<std::int64_t>(sizes.empty() ? from * scale : sizes[i]),
+                      .scale = scale};
+    if (crops) {
+      change.crop_start = static_cast<float>(region[i]);
+      change.crop_end = static_cast<float>(region[axes.size() + i]);
+    }
     x = resize_axis(context, x, axis, change, how);
   }
   return x;
