@@ -29,6 +29,8 @@ target_link_options(rehearse_shared PRIVATE LINKER:--no-undefined LINKER:--exclu
 target_compile_features(rehearse_shared INTERFACE cxx_std_20)
 set_target_properties(rehearse_shared PROPERTIES OUTPUT_NAME rehearse EXPORT_NAME rehearse
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+# Whoever has built the program can then install, without a second build.
+add_dependencies(rehearse rehearse_shared)
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(rehearseConfigVersion.cmake COMPATIBILITY SameMinorVersion)
