@@ -78,11 +78,7 @@ Result lead_run(Team& team, const std::string& request) {
   std::optional<Result> result;
   try {
     result = do_share(team, team.await(detail::Topic::job).bytes);
-  } catch (const std::exception& error) {
-    if (team.lost_rank()) {
-      std::fprintf(stderr, "error: %s\n", error.what());
-      team.leave(machine_status);
-    }
+  } catch (const std::exception&) {
     team.regroup();
     throw;
   }
@@ -98,13 +94,13 @@ int answer_request(Team& team, const std::string& folder) try {
   return dynamic_cast<const detail::InputError*>(&error) ? bad_input_status : machine_status;
 }
 
-Result run_on_new_ranks(std::uint32_t ranks, const std::string& request) {
+Result run_on_new_ranks(std::uint32_t ranks, const std::string& request, detail::Seconds timeout) {
   if (const std::uint64_t most = detail::usual_process_limit.most; ranks > most)
     throw InputError(fmt::format("`run` starts at most {} ranks by itself, not {}; use mpirun", most, ranks));
   const detail::TemporaryFolder folder;
   write_letter_file(folder.path() + "/request", request);
   write_letter_file(folder.path() + "/answer", "the ranks ended without an answer");
-  const int status = detail::launch_ranks(ranks, {}, {{folder_variable, folder.path()}});
+  const int status = detail::launch_ranks(ranks, {}, timeout, {{folder_variable, folder.path()}});
   const std::string answer = read_letter_file(folder.path() + "/answer");
   if (status == bad_input_status) throw InputError(answer);
   if (status != 0) throw MachineError(answer);
@@ -135,7 +131,8 @@ int with_ranks(const std::function<int()>& body) {
   if (current_crew) return body();
   if (!detail::launched_rank()) return call_with_crew(nullptr, body);
   return with_public_errors([&]() -> int {
-    Team team;
+    Team team(detail::Seconds(detail::ExecutionOptions{}.timeout_seconds),
+              [](const std::exception& error) { std::fprintf(stderr, "error: %s\n", error.what()); });
     if (!team.leads()) serve_leader(team);
     const char* folder = std::getenv(folder_variable);
     team.leave(folder ? answer_request(team, folder) : call_with_crew(&team, body));
@@ -158,7 +155,7 @@ Result run(const Scenario& scenario, const RunOptions& options) {
     const std::string request =
         encode_request({trace_bytes(trace), options.timeout_seconds, trace_path, options.fetches});
     Team* const team = current_crew->team;
-    if (!team) return run_on_new_ranks(ranks, request);
+    if (!team) return run_on_new_ranks(ranks, request, detail::Seconds(options.timeout_seconds));
     if (ranks != team->size())
       throw InputError(fmt::format("the job is for {}, but mpirun started {}", detail::counted(ranks, "rank"),
                                    detail::counted(team->size(), "process", "processes")));

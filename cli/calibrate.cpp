@@ -6,6 +6,7 @@
 #include "cli/flags.h"
 #include "cli/output.h"
 #include "cli/rank.h"
+#include "commands/run.h"
 #include "formats/scenario/cluster.h"
 #include "report/json.h"
 
@@ -14,7 +15,7 @@ namespace {
 
 int calibrate_and_print(const std::optional<std::string>& out_path, const Arguments& arguments) {
   return on_ranks_printing(
-      arguments, [] { return calibration_ranks; },
+      arguments, ExecutionOptions{}.timeout_seconds, [] { return calibration_ranks; },
       [&](Team& team) -> int {
         const std::optional<Hardware> hardware = calibrate_on_team(team);
         if (!hardware) return exit_success;

@@ -37,7 +37,7 @@ int run_fuzz(FuzzArguments& given, const Arguments& arguments) {
   if (!given.is_real && given.device != Device::cpu) throw InputError("--device needs --real");
   if (!given.is_real) return print_summary(fuzz_with_progress(given), arguments.json);
   return on_ranks_printing(
-      arguments, [&] { return given.options.ranks.value_or(usual_ranks); },
+      arguments, given.timeout_seconds, [&] { return given.options.ranks.value_or(usual_ranks); },
       [&](Team& team) -> int {
         const FuzzSummary summary = fuzz_on_team(team, given.options, given.device, given.timeout_seconds);
         return team.leads() ? print_summary(summary, arguments.json) : exit_success;

@@ -5,14 +5,17 @@
 #include "base/error.h"
 #include "cli/output.h"
 #include "cli/pictures.h"
+#include "commands/run.h"
+#include "exec/device/gpu_variables.h"
 #include "exec/supervisor/launcher.h"
 
 namespace rehearse::detail {
 namespace {
 
-// It returns only if there is no MPI.
-int act_as_rank(bool json, const std::function<int(Team&)>& work) try {
-  Team team;
+// It returns only if this process cannot join the other ranks.
+int act_as_rank(bool json, Seconds timeout, const std::function<int(Team&)>& work) try {
+  set_gpu_variables();
+  Team team(timeout, [json](const MachineError& error) { print_error(error, json); });
   int status = exit_success;
   try {
     status = work(team);
@@ -24,23 +27,25 @@ int act_as_rank(bool json, const std::function<int(Team&)>& work) try {
     }
   }
   team.leave(status);
-} catch (const MachineError& error) {
+} catch (const std::exception& error) {
   return print_error(error, json);
 }
 
 }  // namespace
 
-int on_ranks_printing(const Arguments& arguments, const std::function<std::uint32_t()>& processes,
+int on_ranks_printing(const Arguments& arguments, double timeout_seconds,
+                      const std::function<std::uint32_t()>& processes,
                       const std::function<int(Team&)>& work) {
-  if (launched_rank()) return act_as_rank(arguments.json, work);
+  const Seconds timeout(timeout_seconds);
+  if (launched_rank()) return act_as_rank(arguments.json, timeout, work);
   tell_ranks_of_terminal();
-  return launch_ranks(processes(), arguments.words);
+  return launch_ranks(processes(), arguments.words, timeout);
 }
 
-int on_ranks(const Arguments& arguments, const PictureOptions& pictures,
+int on_ranks(const Arguments& arguments, const PictureOptions& pictures, double timeout_seconds,
              const std::function<std::uint32_t()>& processes,
              const std::function<std::optional<RunResult>(Team&)>& work) {
-  return on_ranks_printing(arguments, processes, [&](Team& team) -> int {
+  return on_ranks_printing(arguments, timeout_seconds, processes, [&](Team& team) -> int {
     const std::optional<RunResult> result = work(team);
     return result ? present(*result, pictures, arguments) : exit_success;
   });
@@ -53,7 +58,7 @@ bool is_rank_of_a_run(const Arguments& arguments) {
 }
 
 int fail_as_rank(bool json) {
-  return act_as_rank(json,
+  return act_as_rank(json, Seconds(ExecutionOptions{}.timeout_seconds),
                      [error = std::current_exception()](Team&) -> int { std::rethrow_exception(error); });
 }
 

@@ -12,12 +12,12 @@ namespace rehearse::detail {
 
 // Does this process's share of a real run or, if it is no rank, starts the same command as so many ranks.
 // Rank 0 prints the result or the first error, and every rank then exits with the same status.
-int on_ranks(const Arguments& arguments, const PictureOptions& pictures,
+int on_ranks(const Arguments& arguments, const PictureOptions& pictures, double timeout_seconds,
              const std::function<std::uint32_t()>& processes,
              const std::function<std::optional<RunResult>(Team&)>& work);
 // The same for work that prints for itself. Only the leader's status counts.
-int on_ranks_printing(const Arguments& arguments, const std::function<std::uint32_t()>& processes,
-                      const std::function<int(Team&)>& work);
+int on_ranks_printing(const Arguments& arguments, double timeout_seconds,
+                      const std::function<std::uint32_t()>& processes, const std::function<int(Team&)>& work);
 
 bool is_rank_of_a_run(const Arguments& arguments);
 // Has the error that is being handled printed once, although every rank may have met it.

@@ -36,7 +36,8 @@ int replay_for_real(ReplayArguments& given, const Arguments& arguments) {
   given.execution.draw = drawing_for(given.pictures, arguments);
   const auto prepare = [&] { return prepare_forced_run(path, given.limits); };
   return on_ranks(
-      arguments, given.pictures, [&] { return processes_for(prepare(), path, given.processes); },
+      arguments, given.pictures, given.execution.timeout_seconds,
+      [&] { return processes_for(prepare(), path, given.processes); },
       [&](Team& team) { return run_on_team(team, prepare(), path, given.execution, given.limits); });
 }
 

@@ -17,7 +17,8 @@ int run_and_print(RunArguments& given, const Arguments& arguments) {
   const std::string& path = arguments.paths[0];
   given.options.execution.draw = drawing_for(given.pictures, arguments);
   return on_ranks(
-      arguments, given.pictures, [&] { return processes_for_file(path, given.options, given.processes); },
+      arguments, given.pictures, given.options.execution.timeout_seconds,
+      [&] { return processes_for_file(path, given.options, given.processes); },
       [&](Team& team) { return run_file_on_team(team, path, given.options); });
 }
 

@@ -61,7 +61,7 @@ std::shared_ptr<Executor> executor_for(Team& team, const Trace& trace, const Inp
                       trace.inputs.value().seed, forced_order(trace, team.rank())};
   const Limit& bytes = limits.tensor_bytes;
   if (device) return device_executor(plan, std::move(device), inputs, bytes, how, team);
-  return cpu_executor(plan, Memory(*plan, team.rank(), inputs, bytes), std::move(how), team.control());
+  return cpu_executor(plan, Memory(*plan, team.rank(), inputs, bytes), std::move(how), team.session());
 }
 
 // Replaying a run takes memory for each of its events. A long one that finished with the right numbers is
@@ -183,6 +183,7 @@ std::optional<RunResult> run_on_team(Team& team, Trace trace, const std::string&
   RunResult result = passed ? std::move(*passed) : judge_record(trace, numbers, limits);
   if (event_file->event_count() == 2 * acts_per_step(plan) * plan.steps) result.seconds = seconds;
   if (!gpu_name.empty()) result.notes.push_back("rank 0 ran on " + gpu_name);
+  std::ranges::copy(executor->notes(), std::back_inserter(result.notes));
   if (result.verdict == Verdict::inconclusive) {
     result.notes.push_back(fmt::format("no task started or finished for {:g} s; allow more with --timeout",
                                        options.timeout_seconds));

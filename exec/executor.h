@@ -5,6 +5,7 @@
 #include <future>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "exec/clock.h"
@@ -43,13 +44,15 @@ struct Heartbeat {
 // Drives one rank's state from real completions. It has no rules of its own about what may start.
 //
 // `run` has a thread to itself. Any other thread must hold the lock, also to use the control channel. The
-// executor puts it down during a kernel, so even an endless kernel cannot keep the watchdog out.
+// executor releases it during a kernel, so even an endless kernel cannot keep the watchdog out.
 class Executor {
  public:
   Executor(std::shared_ptr<const Plan> plan, Rank rank);
   virtual ~Executor() = default;
 
   const Plan& plan() const { return *plan_; }
+  // What the result should say about the way in which the job runs.
+  virtual std::vector<std::string> notes() const { return {}; }
   // Blocks until every rank has called it.
   virtual void connect() = 0;
   // Goes on until `stop`, even once this rank has ended: its buffered calls may still be on their way.

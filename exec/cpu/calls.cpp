@@ -18,18 +18,19 @@ bool needs_join_tracker(const Plan& plan, Model model) {
 
 }  // namespace
 
-Calls::Calls(const Plan& plan, Model model, Memory& memory, ControlChannel& control)
+Calls::Calls(const Plan& plan, Model model, Memory& memory, Session& session)
     : plan_(plan),
-      own_(plan.ranks[control.rank()]),
+      own_(plan.ranks[session.control().rank()]),
       model_(model),
       memory_(memory),
-      control_(control),
+      session_(session),
+      control_(session.control()),
       awaited_(own_.tasks.size()) {
-  if (needs_join_tracker(plan, model)) join_tracker_.emplace(plan, model, control);
+  if (needs_join_tracker(plan, model)) join_tracker_.emplace(plan, model, control_);
 }
 
 void Calls::connect(const Delays& delays, Seconds fault_unit) {
-  transport_ = control_.connect(plan_);
+  transport_ = session_.connect(plan_);
   if (delays.has_slow_links()) transport_ = with_slow_links(std::move(transport_), plan_, delays, fault_unit);
 }
 

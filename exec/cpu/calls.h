@@ -6,6 +6,7 @@
 
 #include "exec/clock.h"
 #include "exec/cpu/join_tracker.h"
+#include "exec/session.h"
 #include "runtime/data/memory.h"
 #include "runtime/delays.h"
 
@@ -14,7 +15,7 @@ namespace rehearse::detail {
 // Puts one rank's calls on the transport in such a way that they finish when the model says, and no sooner.
 class Calls {
  public:
-  Calls(const Plan& plan, Model model, Memory& memory, ControlChannel& control);
+  Calls(const Plan& plan, Model model, Memory& memory, Session& session);
 
   // Blocks until every rank has called it.
   void connect(const Delays& delays, Seconds fault_unit);
@@ -37,6 +38,7 @@ class Calls {
   const RankPlan& own_;
   Model model_;
   Memory& memory_;
+  Session& session_;
   ControlChannel& control_;
   std::shared_ptr<Transport> transport_;
   std::optional<JoinTracker> join_tracker_;  // Only where the transport's own blocking is not the model's.

@@ -13,15 +13,14 @@ namespace {
 
 class CpuExecutor : public Executor {
  public:
-  CpuExecutor(std::shared_ptr<const Plan> whole, Memory memory, ExecutorOptions options,
-              ControlChannel& control)
-      : Executor(std::move(whole), control.rank()),
+  CpuExecutor(std::shared_ptr<const Plan> whole, Memory memory, ExecutorOptions options, Session& session)
+      : Executor(std::move(whole), session.control().rank()),
         options_(std::move(options)),
-        rank_(control.rank()),
+        rank_(session.control().rank()),
         wiring_(plan(), rank_),
         state_(wiring_, options_.model, woken_),
         memory_(std::move(memory)),
-        calls_(plan(), options_.model, memory_, control),
+        calls_(plan(), options_.model, memory_, session),
         delays_(plan(), plan().faults, rank_, options_.seed) {}
 
   void connect() override { calls_.connect(delays_, options_.fault_unit); }
@@ -188,8 +187,8 @@ class CpuExecutor : public Executor {
 }  // namespace
 
 std::shared_ptr<Executor> cpu_executor(std::shared_ptr<const Plan> plan, Memory memory,
-                                       ExecutorOptions options, ControlChannel& control) {
-  return std::make_shared<CpuExecutor>(std::move(plan), std::move(memory), std::move(options), control);
+                                       ExecutorOptions options, Session& session) {
+  return std::make_shared<CpuExecutor>(std::move(plan), std::move(memory), std::move(options), session);
 }
 
 }  // namespace rehearse::detail

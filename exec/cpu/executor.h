@@ -2,14 +2,14 @@
 
 #include <memory>
 
-#include "exec/control_channel.h"
 #include "exec/executor.h"
+#include "exec/session.h"
 #include "runtime/data/memory.h"
 
 namespace rehearse::detail {
 
-// Runs kernels on the executor's own thread, and calls over the control channel's transport.
+// Runs kernels on the executor's own thread, and calls over the session's transport.
 std::shared_ptr<Executor> cpu_executor(std::shared_ptr<const Plan> plan, Memory memory,
-                                       ExecutorOptions options, ControlChannel& control);
+                                       ExecutorOptions options, Session& session);
 
 }  // namespace rehearse::detail

@@ -17,6 +17,13 @@ if(NOT CUDAToolkit_FOUND OR NOT NCCL_INCLUDE_DIR OR NOT NCCL_LIBRARY)
   return()
 endif()
 
+file(STRINGS ${NCCL_INCLUDE_DIR}/nccl.h nccl_version REGEX "^#define NCCL_(MAJOR|MINOR) ")
+string(REGEX REPLACE "[^0-9]+([0-9]+)[^0-9]+([0-9]+)" "\\1.\\2" nccl_version "${nccl_version}")
+if(nccl_version VERSION_LESS 2.22)
+  message(STATUS "NCCL ${nccl_version} is older than 2.22, so `--device cuda` will not work")
+  return()
+endif()
+
 # CMake 3.25 knows no C++20 for nvcc, which is told directly below.
 set(CMAKE_CUDA_STANDARD_REQUIRED OFF)
 set(CMAKE_CUDA_STANDARD 20)
@@ -32,7 +39,8 @@ set_target_properties(rehearse_cuda PROPERTIES
 add_dependencies(rehearse_exec rehearse_cuda)
 
 # nvcc takes none of g++'s warnings. `constexpr` functions serve both the
-# host and the device, and it is an error if one of those calls what only the host has.
+# host and the device, and it is an error if one of those calls what only the host has. nvcc misses such a
+# call in a template, which the test `cuda_host_calls` finds.
 get_target_property(host_options rehearse_cuda COMPILE_OPTIONS)
 set_target_properties(rehearse_cuda PROPERTIES COMPILE_OPTIONS "$<$<COMPILE_LANGUAGE:CXX>:${host_options}>")
 target_compile_options(rehearse_cuda PRIVATE

@@ -1,35 +1,17 @@
 #include <bit>
 #include <cstdio>
-#include <cstdlib>
 #include <memory>
+#include <set>
 #include <thread>
+#include <tuple>
 
 #include "exec/cuda/communicators.h"
 #include "exec/cuda/kernels.h"
+#include "exec/cuda/setup.h"
+#include "graph/operators.h"
 
 namespace rehearse::detail::cuda {
 namespace {
-
-// The user's own settings come first.
-void configure_libraries() {
-  // The first launch of a kernel that is loaded lazily can wait for a call that waits for it.
-  setenv("CUDA_MODULE_LOADING", "EAGER", 0);
-  // Streams that share a hardware queue hold each other up.
-  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
-  // Or a collective would connect at its first use of an algorithm, and hold the host.
-  setenv("NCCL_RUNTIME_CONNECT", "0", 0);
-}
-
-int count_devices() {
-  int count = 0;
-  const cudaError_t status = cudaGetDeviceCount(&count);
-  if (status == cudaErrorInsufficientDriver)
-    throw MachineError("--device cuda needs NVIDIA's driver, and this machine has none that is new enough");
-  if (status == cudaErrorNoDevice || (status == cudaSuccess && count == 0))
-    throw MachineError("--device cuda needs a GPU, and the driver sees none");
-  require(status, "count the GPUs");
-  return count;
-}
 
 // Owns what a function of the libraries releases.
 using Resource = std::shared_ptr<void>;
@@ -42,12 +24,35 @@ Resource owning(Handle handle, Release release) {
           }};
 }
 
+std::size_t stack_bytes() {
+  std::size_t bytes = 0;
+  require(cudaDeviceGetLimit(&bytes, cudaLimitStackSize), "give the size of the kernels' stack");
+  return bytes;
+}
+
+// Of our own kernels.
+std::size_t largest_stack_bytes() {
+  std::size_t largest = 0;
+  for (const void* kernel : all_kernels()) {
+    cudaFuncAttributes attributes{};
+    require(cudaFuncGetAttributes(&attributes, kernel), "describe a kernel");
+    largest = std::max(largest, attributes.localSizeBytes);
+  }
+  return largest;
+}
+
+Resource device_memory(std::size_t size) {
+  void* memory = nullptr;
+  require(cudaMalloc(&memory, std::max<std::size_t>(size, 1)), "allocate the GPU's memory");
+  return owning(memory, cudaFree);
+}
+
 class CudaAccelerator : public Accelerator {
  public:
   explicit CudaAccelerator(std::uint32_t rank_on_this_machine) {
-    configure_libraries();
     number_ = static_cast<int>(rank_on_this_machine % count_devices());
     select();
+    require_usable_libraries();
     cudaDeviceProp properties{};
     require(cudaGetDeviceProperties(&properties, number_), "describe the GPU");
     name_ = properties.name;
@@ -61,11 +66,12 @@ class CudaAccelerator : public Accelerator {
   std::string name() const override { return name_; }
   bool has_kernel_for(const Operator& op) const override { return kernels_.contains(op.name); }
 
+  std::vector<std::string> hazards(std::uint32_t streams, std::uint32_t communicators) const override {
+    return hazards_of_setup(streams, communicators);
+  }
+
   std::span<std::byte> allocate(std::size_t size) override {
-    void* memory = nullptr;
-    require(cudaMalloc(&memory, std::max<std::size_t>(size, 1)), "allocate the GPU's memory");
-    resources_.push_back(owning(memory, cudaFree));
-    return {static_cast<std::byte*>(memory), size};
+    return {static_cast<std::byte*>(resources_.emplace_back(device_memory(size)).get()), size};
   }
 
   std::span<std::byte> allocate_pinned(std::size_t size) override {
@@ -88,6 +94,22 @@ class CudaAccelerator : public Accelerator {
     require(cudaStreamCreateWithFlags(&queue.stream, cudaStreamNonBlocking), "make a stream");
     resources_.push_back(owning(queue.stream, cudaStreamDestroy));
     return queues_.add(queue);
+  }
+
+  // cuBLAS picks a kernel by the shapes, and may load it or allocate at its first use, which can wait for the
+  // whole GPU. So each product is made once, of whatever some spare memory holds.
+  void warm_up(StreamId stream, const Operator& op, const std::vector<TensorType>& operands) override {
+    if (op.name != "matmul" || !warmed_up_.emplace(stream, op, operands).second) return;
+    const TensorType result = result_type(op, operands);
+    if (result.count() == 0) return;
+    std::vector<Resource> memory;
+    const auto spare = [&](const TensorType& type) {
+      return DeviceTensor{type,
+                          static_cast<std::byte*>(memory.emplace_back(device_memory(type.bytes())).get())};
+    };
+    const std::vector factors{spare(operands[0]), spare(operands[1])};
+    kernels_.at(op.name)(queue_of(stream), op, factors, spare(result));
+    require(cudaDeviceSynchronize(), "warm up cuBLAS");
   }
 
   MarkId mark(StreamId stream) override {
@@ -149,9 +171,14 @@ class CudaAccelerator : public Accelerator {
   }
 
   std::string new_ticket() override { return Communicators::new_ticket(); }
-  CommunicatorId join(const std::string& ticket, std::uint32_t members, std::uint32_t position,
+  // NCCL sets the stack to what its own kernels need, which may be less than ours or cuBLAS's do.
+  CommunicatorId join(const std::string& ticket, const Membership& membership,
                       const Patience& patience) override {
-    return communicators_.join(ticket, members, position, patience);
+    const std::size_t earlier_stack = std::max(stack_bytes(), largest_stack_bytes());
+    const CommunicatorId id = communicators_.join(ticket, membership, patience);
+    if (stack_bytes() < earlier_stack)
+      require(cudaDeviceSetLimit(cudaLimitStackSize, earlier_stack), "enlarge the kernels' stack");
+    return id;
   }
   void exchange(StreamId stream, CommunicatorId communicator, std::span<const Transfer> transfers,
                 const Patience& patience) override {
@@ -182,6 +209,7 @@ class CudaAccelerator : public Accelerator {
   std::vector<Resource> resources_;
   cublasHandle_t blas_ = nullptr;
   OperatorKernels kernels_;
+  std::set<std::tuple<StreamId, Operator, std::vector<TensorType>>> warmed_up_;
   Table<StreamId, Queue> queues_;
   Table<MarkId, cudaEvent_t> events_;
   std::vector<MarkId> spare_marks_;

@@ -1,6 +1,7 @@
 #include "exec/cuda/communicators.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdio>
 #include <cstring>
 #include <utility>
@@ -47,6 +48,14 @@ ncclResult_t queue(cudaStream_t stream, ncclComm_t communicator, const DeviceCol
   }
 }
 
+// A kernel of NCCL keeps its blocks' processors while it waits. If waiting kernels fill the GPU, the one that
+// they wait for never starts. The total cannot depend on this GPU, since all members must ask for the same,
+// and NCCL rounds the count up to a power of two.
+int blocks_for_each(std::uint32_t communicators) {
+  constexpr std::uint32_t blocks_in_all = 32;  // A T4 has 40 processors.
+  return static_cast<int>(std::bit_floor(std::max(blocks_in_all / communicators, 1U)));
+}
+
 }  // namespace
 
 std::string Communicators::new_ticket() {
@@ -55,7 +64,7 @@ std::string Communicators::new_ticket() {
   return {id.internal, sizeof id.internal};
 }
 
-CommunicatorId Communicators::join(const std::string& ticket, std::uint32_t members, std::uint32_t position,
+CommunicatorId Communicators::join(const std::string& ticket, const Membership& membership,
                                    const Accelerator::Patience& patience) {
   const char* action = "make a communicator, for which each rank needs a GPU of its own";
   ncclUniqueId unique;
@@ -63,9 +72,10 @@ CommunicatorId Communicators::join(const std::string& ticket, std::uint32_t memb
   std::memcpy(unique.internal, ticket.data(), ticket.size());
   ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
   config.blocking = 0;
+  if (membership.side_by_side > 1) config.maxCTAs = blocks_for_each(membership.side_by_side);
   const CommunicatorId id = all_.add(nullptr);
-  require(ncclCommInitRankConfig(&all_[id], static_cast<int>(members), unique, static_cast<int>(position),
-                                 &config),
+  require(ncclCommInitRankConfig(&all_[id], static_cast<int>(membership.members), unique,
+                                 static_cast<int>(membership.position), &config),
           action);
   settle(id, action, patience);
   return id;

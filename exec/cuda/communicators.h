@@ -9,7 +9,7 @@ namespace rehearse::detail::cuda {
 class Communicators {
  public:
   static std::string new_ticket();
-  CommunicatorId join(const std::string& ticket, std::uint32_t members, std::uint32_t position,
+  CommunicatorId join(const std::string& ticket, const Membership& membership,
                       const Accelerator::Patience& patience);
 
   void exchange(cudaStream_t stream, CommunicatorId id, std::span<const Transfer> transfers,

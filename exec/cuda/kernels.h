@@ -3,6 +3,7 @@
 #include <map>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "exec/cuda/checked.h"
 #include "exec/device/accelerator.h"
@@ -17,6 +18,12 @@ struct Queue {
   std::byte* workspace = nullptr;
   cublasHandle_t blas = nullptr;
 };
+
+// Every kernel that `launch` can start. The list is filled as the module is loaded.
+inline std::vector<const void*>& all_kernels() {
+  static std::vector<const void*> kernels;
+  return kernels;
+}
 
 using DeviceOperands = std::span<const DeviceTensor>;
 

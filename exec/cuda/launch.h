@@ -19,9 +19,14 @@ __global__ void each_item(std::int64_t count, Item item) {
 }
 
 template <class Item>
+inline const void* const listed_kernel =
+    all_kernels().emplace_back(reinterpret_cast<const void*>(each_item<Item>));
+
+template <class Item>
 void launch(const Queue& queue, std::int64_t count, const Item& item) {
   constexpr std::int64_t block = 256;
   constexpr std::int64_t most_blocks = 4096;
+  ENSURE(listed_kernel<Item> != nullptr);
   if (count == 0) return;
   cudaLaunchConfig_t config{};
   config.gridDim = dim3(static_cast<unsigned>(std::min((count + block - 1) / block, most_blocks)));

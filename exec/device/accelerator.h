@@ -44,6 +44,13 @@ struct DeviceCollective {
   std::span<std::byte> output;
 };
 
+struct Membership {
+  std::uint32_t members;
+  std::uint32_t position;
+  // The most communicators that any member has, whose calls may all wait at once. Members must agree on it.
+  std::uint32_t side_by_side;
+};
+
 // One accelerator, and its way to the others. Whatever takes a stream only queues work there. Every failure
 // throws `MachineError`.
 class Accelerator {
@@ -55,11 +62,16 @@ class Accelerator {
   virtual std::string name() const = 0;
   virtual bool has_kernel_for(const Operator& op) const = 0;
 
+  // Ways in which a rank with so many streams and communicators may hang here, although its plan cannot.
+  virtual std::vector<std::string> hazards(std::uint32_t streams, std::uint32_t communicators) const = 0;
+
   // These can wait for the whole device, so all of them come before the first communicator.
   virtual std::span<std::byte> allocate(std::size_t size) = 0;
   virtual std::span<std::byte> allocate_pinned(std::size_t size) = 0;
   virtual void upload(std::span<std::byte> to, std::span<const std::byte> from) = 0;
   virtual StreamId add_stream(bool runs_operators) = 0;
+  // Does now what a library would put off until this use of an operator, such as loading its kernel.
+  virtual void warm_up(StreamId stream, const Operator& op, const std::vector<TensorType>& operands) = 0;
 
   // A mark stands for all that the stream has been given so far, until it is handed back.
   virtual MarkId mark(StreamId stream) = 0;
@@ -80,9 +92,10 @@ class Accelerator {
   virtual void fill_with_garbage(StreamId stream, Arithmetic arithmetic, const DeviceTensor& tensor,
                                  std::uint64_t seed) = 0;
 
-  // Any one process makes a ticket, and all members join with it. A communicator runs one call at a time.
+  // A ticket is NCCL's unique id: any one process makes it, and all members join with it. A communicator runs
+  // one call at a time.
   virtual std::string new_ticket() = 0;
-  virtual CommunicatorId join(const std::string& ticket, std::uint32_t members, std::uint32_t position,
+  virtual CommunicatorId join(const std::string& ticket, const Membership& membership,
                               const Patience& patience) = 0;
   virtual void exchange(StreamId stream, CommunicatorId communicator, std::span<const Transfer> transfers,
                         const Patience& patience) = 0;

@@ -58,8 +58,10 @@ void DeviceCalls::connect(Team& team) {
   for (auto& [id, joined] : joined_) {
     deadline = Clock::now() + std::chrono::minutes(5);
     const Routes::Communicator& route = routes_.all()[id];
-    joined.on_device = device_.join(*ticket++, static_cast<std::uint32_t>(route.members.size()),
-                                    position_in(route, rank_), patience);
+    joined.on_device = device_.join(*ticket++,
+                                    {static_cast<std::uint32_t>(route.members.size()),
+                                     position_in(route, rank_), routes_.most_on_a_member(id)},
+                                    patience);
     warm_up(id, patience);
   }
 }

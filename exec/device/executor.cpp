@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <thread>
 
 #include "base/text.h"
@@ -39,7 +40,12 @@ class DeviceExecutor : public Executor {
         memory_(plan(), rank_, inputs, tensor_bytes, *device_, streams_),
         calls_(plan(), rank_, routes_, *device_, memory_),
         flights_(own_.tasks.size()),
-        lanes_(own_.lanes.size()) {}
+        lanes_(own_.lanes.size()),
+        hazards_(hazards_on_any_rank()) {
+    warm_up_operators();
+  }
+
+  std::vector<std::string> notes() const override { return hazards_; }
 
   void connect() override { calls_.connect(team_); }
 
@@ -79,6 +85,31 @@ class DeviceExecutor : public Executor {
       streams.add(stream->second);
     }
     return streams;
+  }
+
+  void warm_up_operators() {
+    for (const TaskId id : own_.tasks.ids()) {
+      const auto* op = plan().function_if<Operator>(own_.tasks[id]);
+      if (!op) continue;
+      std::vector<TensorType> operands;
+      for (const BufferId input : own_.inputs_of(std::get<Compute>(own_.tasks[id].work)))
+        operands.push_back(memory_.tensor_of(input, id, 0).type);
+      device_->warm_up(streams_[id], *op, operands);
+    }
+  }
+
+  // Ranks differ only in their number of streams, so the longest list says it all.
+  std::vector<std::string> hazards_on_any_rank() const {
+    std::vector<std::string> most;
+    for (const Rank rank : plan().ranks.ids()) {
+      std::set<LaneId> lanes;
+      for (const Task& task : plan().ranks[rank].tasks) lanes.insert(task.lane);
+      const std::uint32_t communicators = routes_.count_on(rank);
+      std::vector<std::string> own =
+          device_->hazards(static_cast<std::uint32_t>(lanes.size()) + communicators, communicators);
+      if (own.size() > most.size()) most = std::move(own);
+    }
+    return most;
   }
 
   void begin() override {
@@ -260,6 +291,7 @@ class DeviceExecutor : public Executor {
   DeviceCalls calls_;
   Table<TaskId, std::vector<Flight>> flights_;  // The oldest first.
   Table<LaneId, LaneTraffic> lanes_;
+  std::vector<std::string> hazards_;
   std::vector<TaskId> running_;
   std::uint64_t issues_ = 0;
   std::optional<LateStarts> late_starts_;  // Only if the plan has faults.

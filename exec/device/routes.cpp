@@ -7,7 +7,7 @@
 
 namespace rehearse::detail {
 
-Routes::Routes(const Plan& plan) : plan_(plan) {
+Routes::Routes(const Plan& plan) : plan_(plan), counts_(plan.ranks.size()) {
   for (const Rank rank : plan.ranks.ids()) find_unshareable(rank);
   for (const Rank rank : plan.ranks.ids()) {
     for (const Task& task : plan.ranks[rank].tasks) {
@@ -16,6 +16,15 @@ Routes::Routes(const Plan& plan) : plan_(plan) {
       if (const auto* collective = std::get_if<Collective>(&task.work)) add_collective(rank, *collective);
     }
   }
+  for (const Communicator& communicator : communicators_) {
+    for (const Rank member : communicator.members) ++counts_[member];
+  }
+}
+
+std::uint32_t Routes::most_on_a_member(CommunicatorId id) const {
+  std::uint32_t most = 0;
+  for (const Rank member : communicators_[id].members) most = std::max(most, counts_[member]);
+  return most;
 }
 
 Routes::Key Routes::shared_key_of(Rank rank, ChannelId id, Rank peer) const {

@@ -28,6 +28,9 @@ class Routes {
   explicit Routes(const Plan& plan);
 
   const Table<CommunicatorId, Communicator>& all() const { return communicators_; }
+  // How many communicators the rank is a member of.
+  std::uint32_t count_on(Rank rank) const { return counts_[rank]; }
+  std::uint32_t most_on_a_member(CommunicatorId id) const;
   CommunicatorId of(Rank rank, const Message& message) const { return ids_.at(key_of(rank, message)); }
   CommunicatorId of(const Collective& collective) const { return ids_.at(key_of(collective)); }
 
@@ -47,6 +50,7 @@ class Routes {
   std::set<Key> unshareable_;
   std::map<Key, CommunicatorId> ids_;
   Table<CommunicatorId, Communicator> communicators_;
+  Table<Rank, std::uint32_t> counts_;
 };
 
 // NCCL has no such collective, so it is made of transfers.

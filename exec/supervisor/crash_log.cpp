@@ -71,12 +71,13 @@ std::unique_ptr<CrashLog> CrashLog::join(const std::string& path, std::uint64_t 
   return nullptr;
 }
 
-void CrashLog::blame(const std::string& path, std::uint64_t trace_bytes, const Plan& plan, Rank rank) {
+bool CrashLog::blame(const std::string& path, std::uint64_t trace_bytes, const Plan& plan, Rank rank) {
   const std::uint64_t offset =
       crash_log_offsets(plan, trace_bytes)[index(rank)] + offsetof(CrashLogHead, is_lost);
-  std::fstream(path, std::ios::in | std::ios::out | std::ios::binary)
+  return std::fstream(path, std::ios::in | std::ios::out | std::ios::binary)
       .seekp(static_cast<std::streamoff>(offset))
-      .put(1);
+      .put(1)
+      .good();
 }
 
 std::string CrashLog::hint_for(const std::string& path) {
@@ -91,7 +92,7 @@ CrashLog::CrashLog(std::span<std::byte> region, std::span<std::byte> first_head,
   head_of(region_).has_joined = 1;
   open_crash_log = this;
   struct sigaction action {};
-  action.sa_handler = on_dismissal;
+  action.sa_handler = on_sigterm;
   sigaction(SIGTERM, &action, &earlier_);
 }
 
@@ -111,15 +112,15 @@ void CrashLog::add(Event event) {
   if (used_ % window == 0) madvise(&region_[used_ - window], window, MADV_DONTNEED);
 }
 
-void CrashLog::on_dismissal(int signal) {
-  CrashLog* box = open_crash_log;
-  if (!box) return;
-  head_of(box->region_).dismissed_after_ms =
-      static_cast<std::uint32_t>(milliseconds_now() - box->began_ms_ + 1);
-  if (std::atomic_ref(head_of(box->first_head_).has_told_user).exchange(1) == 0) {
-    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, box->hint_.data(), box->hint_.size());
+void CrashLog::on_sigterm(int signal) {
+  CrashLog* log = open_crash_log;
+  if (!log) return;
+  head_of(log->region_).dismissed_after_ms =
+      static_cast<std::uint32_t>(milliseconds_now() - log->began_ms_ + 1);
+  if (std::atomic_ref(head_of(log->first_head_).has_told_user).exchange(1) == 0) {
+    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, log->hint_.data(), log->hint_.size());
   }
-  sigaction(signal, &box->earlier_, nullptr);
+  sigaction(signal, &log->earlier_, nullptr);
   raise(signal);
 }
 

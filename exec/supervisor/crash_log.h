@@ -12,7 +12,7 @@ namespace rehearse::detail {
 
 // One rank's region of a crash log, as `runtime/crash_log.h` lays it out. A process has one at a time.
 //
-// When a rank dies, the launcher tells the others to end. Each notes that here, so the one without such a
+// When a rank dies, the launcher sends the others SIGTERM. Each notes that here, so the one without such a
 // note is the one that died. The first to be told also prints how to replay the file.
 class CrashLog {
  public:
@@ -22,8 +22,9 @@ class CrashLog {
   static std::unique_ptr<CrashLog> join(const std::string& path, std::uint64_t trace_bytes, const Plan& plan,
                                         Rank rank);
 
-  // For a rank that has stopped answering, and may yet live to be told to end.
-  static void blame(const std::string& path, std::uint64_t trace_bytes, const Plan& plan, Rank rank);
+  // Marks a rank that has stopped answering as the one that died, although it may yet get SIGTERM and note
+  // that. Returns whether this rank could reach the file.
+  static bool blame(const std::string& path, std::uint64_t trace_bytes, const Plan& plan, Rank rank);
   static std::string hint_for(const std::string& path);
 
   CrashLog(const CrashLog&) = delete;
@@ -34,7 +35,7 @@ class CrashLog {
 
  private:
   CrashLog(std::span<std::byte> region, std::span<std::byte> first_head, const std::string& path);
-  static void on_dismissal(int signal);
+  static void on_sigterm(int signal);
 
   std::span<std::byte> region_;
   std::span<std::byte> first_head_;

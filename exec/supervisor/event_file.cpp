@@ -79,12 +79,13 @@ Journals EventFile::journals() const {
 Fetches EventFile::take_fetches(std::uint32_t step) {
   Fetches fetches(chunks_by_rank_.size());
   for (const Rank rank : chunks_by_rank_.ids()) {
-    RankChunks& shelf = chunks_by_rank_[rank];
-    while (shelf.early[step].size() < shelf.fetches_per_step && shelf.chunks_taken < shelf.chunks.size()) {
-      for (Fetched& fetched : read(rank, shelf.chunks[shelf.chunks_taken++]).fetches)
-        shelf.early[fetched.step].push_back(std::move(fetched));
+    RankChunks& stored = chunks_by_rank_[rank];
+    while (stored.early[step].size() < stored.fetches_per_step &&
+           stored.chunks_taken < stored.chunks.size()) {
+      for (Fetched& fetched : read(rank, stored.chunks[stored.chunks_taken++]).fetches)
+        stored.early[fetched.step].push_back(std::move(fetched));
     }
-    fetches[rank] = std::move(shelf.early.extract(step).mapped());
+    fetches[rank] = std::move(stored.early.extract(step).mapped());
   }
   return fetches;
 }

@@ -5,6 +5,7 @@
 #include <link.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <filesystem>
 
 #include "base/error.h"
@@ -58,14 +59,17 @@ std::string mpi_module_path() { return module_path("rehearse_mpi.so", "a real ru
 
 std::string python_folder() { return installed_or(REHEARSE_SOURCE_DIR) / "python"; }
 
-std::string mpirun_path() { return access(REHEARSE_MPIEXEC, X_OK) == 0 ? REHEARSE_MPIEXEC : "mpirun"; }
+std::string mpirun_path() {
+  if (const char* named = std::getenv("REHEARSE_MPIRUN")) return named;
+  return access(REHEARSE_MPIEXEC, X_OK) == 0 ? REHEARSE_MPIEXEC : "mpirun";
+}
 
-std::unique_ptr<ControlChannel> open_control_channel() {
+std::unique_ptr<Session> open_session() {
   // Global, because Open MPI's plugins look for its symbols there. It is never unloaded.
   void* module = dlopen(mpi_module_path().c_str(), RTLD_NOW | RTLD_GLOBAL);
-  void* entry = module ? dlsym(module, "rehearse_open_control_channel") : nullptr;
+  void* entry = module ? dlsym(module, "rehearse_open_session") : nullptr;
   if (!entry) throw MachineError(fmt::format("cannot load MPI: {}", dlerror()));
-  return std::unique_ptr<ControlChannel>(reinterpret_cast<decltype(&rehearse_open_control_channel)>(entry)());
+  return std::unique_ptr<Session>(reinterpret_cast<decltype(&rehearse_open_session)>(entry)());
 }
 
 std::unique_ptr<Accelerator> open_accelerator() {

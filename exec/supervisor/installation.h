@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "exec/control_channel.h"
 #include "exec/device/accelerator.h"
+#include "exec/session.h"
 
 namespace rehearse::detail {
 
@@ -12,13 +12,13 @@ namespace rehearse::detail {
 
 std::string own_program_path();
 std::string mpi_module_path();
-// The one that belongs to the MPI of this build if it is still there, and else a name to look up in PATH.
+// The one that REHEARSE_MPIRUN names, or that of this build's MPI if it is still there, or one in PATH.
 std::string mpirun_path();
 // The folder that holds the package `rehearse_torch`. This one may be missing without an error.
 std::string python_folder();
 
 // Loads the MPI module and joins the other ranks.
-std::unique_ptr<ControlChannel> open_control_channel();
+std::unique_ptr<Session> open_session();
 // Loads the CUDA module, or the one that REHEARSE_CUDA_MODULE names, and takes this rank's GPU.
 std::unique_ptr<Accelerator> open_accelerator();
 

@@ -1,39 +1,25 @@
 #include "exec/supervisor/launcher.h"
 
 #include <fmt/core.h>
+#include <poll.h>
 #include <sched.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
-#include <atomic>
-#include <cerrno>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
-#include <filesystem>
-#include <fstream>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
 #include "exec/supervisor/installation.h"
+#include "exec/supervisor/liveness_monitor.h"
+#include "exec/supervisor/status_file.h"
 
 namespace rehearse::detail {
 namespace {
-
-constexpr const char* status_variable = "REHEARSE_STATUS_FILE";
-constexpr int cannot_execute = 127;
-constexpr std::array ending_signals{SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-
-// A signal handler can reach only globals.
-std::atomic<pid_t> running_mpirun = 0;
-std::atomic<int> caught_signal = 0;
-
-// Only once: a second signal makes `mpirun` leave without clearing up.
-void pass_signal_on(int signal) {
-  if (caught_signal.exchange(signal) == 0 && running_mpirun > 0) kill(running_mpirun, SIGTERM);
-}
 
 bool has_cores_for(std::uint32_t count) {
   cpu_set_t cores;
@@ -68,115 +54,81 @@ void configure_open_mpi(std::uint32_t count, const std::string& folder, Variable
   }
 }
 
-// Returns the status from `waitpid`.
-int run_to_its_end(std::vector<std::string> words, const Variables& variables) {
-  std::vector<char*> argv;
-  argv.reserve(words.size() + 1);
-  for (std::string& word : words) argv.push_back(word.data());
-  argv.push_back(nullptr);
-  const pid_t child = fork();
-  if (child < 0) throw MachineError(fmt::format("cannot start {}: {}", words[0], std::strerror(errno)));
-  if (child == 0) {
-    setsid();  // The terminal's Ctrl-C then reaches it only through us.
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-    for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
-    if (std::freopen("/dev/null", "r", stdin)) execvp(argv[0], argv.data());
-    _exit(cannot_execute);
-  }
-  running_mpirun = child;
-  if (caught_signal != 0) kill(child, SIGTERM);
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
-  running_mpirun = 0;
-  return status;
-}
-
 std::string cause_of_failure(int wait_status) {
   if (WIFSIGNALED(wait_status)) return fmt::format("mpirun died ({})", strsignal(WTERMSIG(wait_status)));
   const int status = WEXITSTATUS(wait_status);
-  if (status == cannot_execute) return "cannot start mpirun; install Open MPI";
+  if (status == cannot_execute_status) return "cannot start mpirun; install Open MPI";
   if (status > 128 && status < 128 + NSIG) return fmt::format("a rank died ({})", strsignal(status - 128));
   return fmt::format("the ranks ended without a result, and mpirun with exit status {}", status);
 }
 
-// Passes the signals that end a process on to `mpirun`, and takes the first of them itself at the end.
-class SignalRelay {
- public:
-  SignalRelay() {
-    for (const int signal : ending_signals) {
-      sigaction(signal, nullptr, &earlier_[signal]);
-      if (earlier_[signal].sa_handler != SIG_IGN) std::signal(signal, pass_signal_on);
-    }
-  }
-  SignalRelay(const SignalRelay&) = delete;
-  SignalRelay& operator=(const SignalRelay&) = delete;
-  ~SignalRelay() {
-    for (const auto& [signal, action] : earlier_) sigaction(signal, &action, nullptr);
-    if (const int signal = caught_signal.exchange(0); signal != 0) std::raise(signal);
-  }
+// `mpirun` carries the ranks' output, so it is right to wait while a pager does not read that.
+bool is_output_blocked() {
+  std::array<pollfd, 2> outputs{{{STDOUT_FILENO, POLLOUT, 0}, {STDERR_FILENO, POLLOUT, 0}}};
+  return poll(outputs.data(), outputs.size(), 0) < std::ssize(outputs);
+}
 
- private:
-  std::map<int, struct sigaction> earlier_;
-};
+std::string cause_of_silence(const StatusFile::Contents& last, Seconds silence) {
+  const char* event = last.status       ? "mpirun has not ended after its ranks, in"
+                      : last.heartbeats ? "the ranks have not answered for"
+                                        : "mpirun has not started the ranks in";
+  return fmt::format("{} {:.0f} s; see that TMPDIR has room, or allow more with --timeout", event,
+                     silence.count());
+}
+
+// The ranks watch each other, and can say more about a failure. This is for when none is left to speak.
+int run_mpirun(std::vector<std::string> words, const Variables& variables, const StatusFile& file,
+               Seconds longest_silence) {
+  StatusFile::Contents last;
+  Seconds silence{0};
+  const auto is_stuck = [&](Seconds elapsed) {
+    const StatusFile::Contents now = file.read();
+    silence = std::exchange(last, now) != now || is_output_blocked() ? Seconds(0) : silence + elapsed;
+    return silence > longest_silence;
+  };
+  const int wait_status = run_child(std::move(words), variables, {.grace = Seconds(5), .is_stuck = is_stuck});
+  if (silence > longest_silence) throw MachineError(cause_of_silence(last, longest_silence));
+  const std::optional<int> status = file.read().status;
+  if (!status) throw MachineError(cause_of_failure(wait_status));
+  return *status;
+}
 
 }  // namespace
 
-TemporaryFolder::TemporaryFolder() {
-  const char* base = std::getenv("TMPDIR");
-  path_ = std::filesystem::absolute(base && *base ? base : "/tmp") / "rehearse-XXXXXX";
-  if (!mkdtemp(path_.data()))
-    throw MachineError(fmt::format("cannot make {}: {}", path_, std::strerror(errno)));
-}
-
-TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
+const char* rank_variable() {
+  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"}) {
+    if (std::getenv(name)) return name;
+  }
+  return nullptr;
 }
 
 std::optional<std::uint32_t> launched_rank() {
-  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"}) {
-    if (const char* rank = std::getenv(name)) return std::strtoul(rank, nullptr, 10);
+  const char* name = rank_variable();
+  if (const char* rank = name ? std::getenv(name) : nullptr) return std::strtoul(rank, nullptr, 10);
+  return std::nullopt;
+}
+
+std::optional<std::uint32_t> launched_size() {
+  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    if (const char* size = std::getenv(name)) return std::strtoul(size, nullptr, 10);
   }
   return std::nullopt;
 }
 
-int launch_ranks(std::uint32_t count, std::span<const std::string> arguments, Variables variables) {
+int launch_ranks(std::uint32_t count, std::span<const std::string> arguments, Seconds timeout,
+                 Variables variables) {
   mpi_module_path();  // So that its absence is reported here and not by every rank.
   std::vector<std::string> words{mpirun_path(), "-n", std::to_string(count), own_program_path()};
   words.insert(words.end(), arguments.begin(), arguments.end());
-
-  const SignalRelay relay;  // First, so that the folder has gone when a signal ends this process.
-  const TemporaryFolder folder;
-  const std::string status_path = folder.path() + "/status";
-  variables[status_variable] = status_path;
-  configure_open_mpi(count, folder.path(), variables);
-  const int wait_status = run_to_its_end(std::move(words), variables);
-
   int status = 0;
-  if (!(std::ifstream(status_path) >> status)) throw MachineError(cause_of_failure(wait_status));
+  in_temporary_folder([&](const std::string& folder) {
+    const StatusFile file = StatusFile::make(folder + "/status");
+    variables[StatusFile::variable] = file.path();
+    configure_open_mpi(count, folder, variables);
+    status = run_mpirun(std::move(words), variables, file,
+                        LivenessMonitor::start_up_limit(timeout, count) + LivenessMonitor::turn_to_speak * 3);
+  });
   return status;
-}
-
-void in_temporary_folder(const std::function<void(const std::string& folder)>& work) {
-  const SignalRelay relay;
-  const TemporaryFolder folder;
-  work(folder.path());
-}
-
-void forget_interrupt() {
-  int interrupt = SIGINT;
-  caught_signal.compare_exchange_strong(interrupt, 0);
-}
-
-int run_child(std::vector<std::string> words, const Variables& variables) {
-  return run_to_its_end(std::move(words), variables);
-}
-
-int hand_over(int status) {
-  const char* path = std::getenv(status_variable);
-  if (!path) return status;
-  if (launched_rank() == 0) std::ofstream(path) << status;
-  return 0;
 }
 
 }  // namespace rehearse::detail

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
 
 #include "exec/executor.h"
 
@@ -10,14 +9,11 @@ namespace rehearse::detail {
 // Decides from the ranks' heartbeats when a real run is over. It has no clock of its own.
 class StallDetector {
  public:
-  // A rank that has sent no heartbeat for this much longer than the time-out is lost.
-  static constexpr Seconds patience{15};
-
   StallDetector(std::uint32_t rank_count, Seconds timeout) : timeout_(timeout), ranks_(rank_count) {}
 
   void hear(Rank rank, const Heartbeat& heartbeat) {
-    if (heartbeat.events != ranks_[rank].heartbeat.events) moved_at_ = now_;
-    ranks_[rank] = {heartbeat, now_};
+    if (heartbeat.events != ranks_[rank].events) moved_at_ = now_;
+    ranks_[rank] = heartbeat;
   }
 
   void pass(Seconds time) {
@@ -29,31 +25,16 @@ class StallDetector {
 
   // Every rank has ended, or nothing has moved on any of them for the whole time-out.
   bool is_over() const {
-    return now_ - moved_at_ >= timeout_ ||
-           std::ranges::all_of(ranks_, [](const Heard& heard) { return heard.heartbeat.has_ended; });
-  }
-
-  std::optional<Rank> lost_rank() const {
-    for (const Rank rank : ranks_.ids()) {
-      if (now_ - ranks_[rank].at > timeout_ + patience) return rank;
-    }
-    return std::nullopt;
+    return now_ - moved_at_ >= timeout_ || std::ranges::all_of(ranks_, &Heartbeat::has_ended);
   }
 
  private:
-  struct Heard {
-    Heartbeat heartbeat;
-    Seconds at{0};
-  };
-
-  bool any(bool Heartbeat::*flag) const {
-    return std::ranges::any_of(ranks_, [&](const Heard& heard) { return heard.heartbeat.*flag; });
-  }
+  bool any(bool Heartbeat::*flag) const { return std::ranges::any_of(ranks_, flag); }
 
   Seconds timeout_;
   Seconds now_{0};
   Seconds moved_at_{0};
-  Table<Rank, Heard> ranks_;
+  Table<Rank, Heartbeat> ranks_;
 };
 
 }  // namespace rehearse::detail

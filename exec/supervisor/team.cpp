@@ -9,9 +9,9 @@
 #include <thread>
 #include <utility>
 
-#include "base/error.h"
 #include "exec/supervisor/installation.h"
 #include "exec/supervisor/launcher.h"
+#include "exec/supervisor/status_file.h"
 
 namespace rehearse::detail {
 namespace {
@@ -22,29 +22,70 @@ constexpr char input_failure = 'i';
 constexpr char machine_failure = 'm';
 
 // Sleeps, because a rank that spins slows down those that it waits for.
-template <class Condition>
-void wait_until(const Condition& condition) {
-  for (auto pause = 20us; !condition(); pause = std::min<decltype(pause)>(pause + 20us, 5ms)) {
+template <class Receive>
+ControlMessage first_message_from(const Receive& receive) {
+  for (auto pause = 20us;; pause = std::min<decltype(pause)>(pause + 20us, 5ms)) {
+    if (std::optional<ControlMessage> message = receive()) return std::move(*message);
     std::this_thread::sleep_for(pause);
   }
 }
 
-}  // namespace
-
-Team::Team() try : control_(open_control_channel()) {
+std::unique_ptr<Session> join_launched_ranks() try {
+  const char* variable = rank_variable();  // Starting MPI may unset these.
+  const std::optional<std::uint32_t> announced = launched_size();
+  // In a shell that `srun` started, MPI may end the process with a message that names no variable.
+  if (std::getenv("SLURM_STEP_ID") && announced.value_or(1) == 1 && !StatusFile::of_launcher())
+    std::fprintf(stderr, "note: %s is set, so this process is taken for a rank; unset it if it is none\n",
+                 variable);
+  std::unique_ptr<Session> session = open_session();
+  if (session->control().size() > 1 || announced == 1) return session;
+  session->close();
+  throw InputError(fmt::format(
+      "{0} is set, so this process was taken for a rank, but MPI knows of no launcher; unset {0} if it was "
+      "inherited, or else use the mpirun of this build's MPI, {1}",
+      variable, mpirun_path()));
 } catch (const MachineError&) {
   // Without MPI the ranks cannot confer. If the leader fails too, `mpirun` ends this one before it speaks.
-  if (launched_rank() != index(leader)) std::this_thread::sleep_for(5s);
+  if (launched_rank() != index(Team::leader)) std::this_thread::sleep_for(5s);
+  throw;
+}
+
+}  // namespace
+
+Team::Team(Seconds timeout, Report report)
+    : report_(std::move(report)),
+      rank_(id_at<Rank>(launched_rank().value())),
+      size_(launched_size().value_or(1)),
+      monitor_(std::make_unique<LivenessMonitor>(
+          rank_, size_, timeout, [this](Rank lost, const std::string& cause) { give_up(lost, cause); })) {
+  const auto lock = lock_mpi();
+  session_ = join_launched_ranks();
+  rank_ = control().rank();
+  size_ = control().size();
+  monitor_->start(control());
+}
+
+std::unique_lock<std::recursive_mutex> Team::lock_mpi() { return std::unique_lock(monitor_->mpi_mutex()); }
+
+void Team::send(Rank receiver, Topic topic, std::string bytes) {
+  const auto lock = lock_mpi();
+  control().send(receiver, topic, std::move(bytes));
+}
+
+std::optional<ControlMessage> Team::receive(Topic topic) {
+  const auto lock = lock_mpi();
+  monitor_->poll();
+  return control().receive(topic);
 }
 
 void Team::send_to_all(Topic topic, const std::string& bytes) {
-  for (const Rank receiver : IdRange<Rank>{0, size()}) control_->send(receiver, topic, bytes);
+  for (const Rank receiver : IdRange<Rank>{0, size()}) send(receiver, topic, bytes);
 }
 
 void Team::meet(std::uint64_t fingerprint) {
   const std::string mine = std::to_string(fingerprint);
   if (!leads()) {
-    control_->send(leader, Topic::ready, mine);
+    send(leader, Topic::ready, mine);
   } else {
     for (std::uint32_t present = 1; present < size(); ++present) {
       const ControlMessage message = await(Topic::ready);
@@ -58,7 +99,7 @@ void Team::meet(std::uint64_t fingerprint) {
 }
 
 void Team::check_for_failure() {
-  const std::optional<ControlMessage> message = control_->receive(leads() ? Topic::failure : Topic::exit);
+  const std::optional<ControlMessage> message = receive(leads() ? Topic::failure : Topic::exit);
   if (!message) return;
   if (!leads()) {
     ordered_status_ = std::stoi(message->bytes);
@@ -69,69 +110,90 @@ void Team::check_for_failure() {
   throw MachineError(cause);
 }
 
+ControlMessage Team::await(Topic topic) {
+  return first_message_from([&] {
+    check_for_failure();
+    return receive(topic);
+  });
+}
+
+ControlMessage Team::wait_for(Topic topic) {
+  return first_message_from([&] { return receive(topic); });
+}
+
 void Team::tell_leader(const std::exception& error) {
   if (ordered_status_) return;
   const char kind = dynamic_cast<const InputError*>(&error) ? input_failure : machine_failure;
   const bool lacks_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
-  control_->send(leader, Topic::failure, kind + std::string(lacks_memory ? "out of memory" : error.what()));
+  send(leader, Topic::failure, kind + std::string(lacks_memory ? "out of memory" : error.what()));
 }
 
-void Team::lose(Rank rank) {
-  lost_rank_ = rank;
-  throw MachineError(fmt::format("rank {} has stopped answering", index(rank)));
+void Team::on_loss(LossHandler handler) {
+  const auto lock = lock_mpi();
+  loss_handler_ = std::move(handler);
 }
 
+void Team::give_up(Rank lost, std::string cause) {
+  constexpr int machine_status = 4;
+  giving_up_.lock();  // For good: a second thread that gives up waits here until the process ends.
+  const bool holds_mpi = lost != none<Rank>;
+  if (holds_mpi && loss_handler_) cause += loss_handler_(lost);
+  report_(MachineError(cause));
+  std::fflush(stdout);
+  if (const auto file = StatusFile::of_launcher()) file->write_status(machine_status);
+  if (holds_mpi) session_->abort(machine_status);
+  std::_Exit(machine_status);
+}
+
+// What follows it blocks inside MPI, where a rank that is still busy would be taken for a stopped one.
 int Team::agree_on(int status) {
+  if (leads()) send_to_all(Topic::exit, std::to_string(status));
+  const int agreed = ordered_status_ ? *ordered_status_ : std::stoi(wait_for(Topic::exit).bytes);
+  ordered_status_.reset();
   if (leads()) {
-    send_to_all(Topic::exit, std::to_string(status));
-    ordered_status_ = status;
+    for (std::uint32_t present = 1; present < size(); ++present) wait_for(Topic::done);
+    send_to_all(Topic::done, {});
+  } else {
+    send(leader, Topic::done, {});
   }
-  wait_until([&] {
-    if (const std::optional<ControlMessage> order = control_->receive(Topic::exit))
-      ordered_status_ = std::stoi(order->bytes);
-    return ordered_status_.has_value();
-  });
-  return *std::exchange(ordered_status_, std::nullopt);
+  wait_for(Topic::done);
+  return agreed;
 }
 
-// A late heartbeat of the last run would pass for one of the next.
-void Team::reopen_channel() {
-  const bool have_all_calls_finished = control_->retire();
+void Team::reset_session() {
+  auto lock = lock_mpi();
+  const bool have_all_calls_finished = session_->reset();
+  lock.unlock();
   if (std::exchange(has_ended_run_, false) && have_all_calls_finished) kept_.pop_back();
-  control_ = open_control_channel();
 }
 
 void Team::regroup() {
   agree_on(0);
-  reopen_channel();
+  reset_session();
 }
 
 void Team::move_on() {
   meet(0);
-  reopen_channel();
+  reset_session();
 }
 
 void Team::leave(int status) {
   std::fflush(nullptr);
-  const int agreed = agree_on(status);
-  const int own_status = hand_over(agreed);
-  if (lost_rank_) control_->abort(agreed);
-  control_->close();
+  int own_status = agree_on(status);
+  if (const auto file = StatusFile::of_launcher()) {
+    if (leads()) file->write_status(own_status);
+    own_status = 0;
+  }
+  {
+    const auto lock = lock_mpi();
+    session_->close();
+    monitor_->stop();
+  }
   // A kernel that has outlasted the time-out still shares its memory, and could be using what `exit`
   // destroys.
   if (std::ranges::any_of(kept_, [](const auto& memory) { return memory.use_count() > 1; }))
     std::_Exit(own_status);
   std::exit(own_status);
-}
-
-ControlMessage Team::await(Topic topic) {
-  std::optional<ControlMessage> message;
-  wait_until([&] {
-    check_for_failure();
-    message = control_->receive(topic);
-    return message.has_value();
-  });
-  return std::move(*message);
 }
 
 }  // namespace rehearse::detail

@@ -12,13 +12,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Pulses go out at least this often, to show that the rank is alive.
-constexpr Seconds longest_pulse_gap = 250ms;
 // No round counts for more than this. A job that was suspended, or starved of the processor, has not hung.
 constexpr Seconds longest_round = 200ms;
 constexpr Seconds shortest_rest = 200us;
 
-using PulseBytes = std::array<char, sizeof(Heartbeat)>;
+using HeartbeatBytes = std::array<char, sizeof(Heartbeat)>;
 
 // One rank's side of the watch. The leader orders `stop` twice: first to end the work, and again once it has
 // everyone's last records.
@@ -40,14 +38,14 @@ class Watchdog {
     const std::lock_guard lock(executor_.lock());
     executor_.stop();
     executor_.abandon_calls();
-    if (last_pulse_.has_ended) team_.note_end_of_run();
+    if (last_heartbeat_.has_ended) team_.note_end_of_run();
   }
 
   void watch() {
     for (Clock::time_point last = Clock::now(); stops_heard_ < 2;) {
       rest();
       const Clock::time_point now = Clock::now();
-      report(now);
+      report();
       if (team_.leads()) lead(std::min<Seconds>(now - last, longest_round));
       last = now;
     }
@@ -74,7 +72,7 @@ class Watchdog {
     working_rest_ = std::clamp(working_rest_, shortest_rest, longest_rest_);
   }
 
-  void report(Clock::time_point now) {
+  void report() {
     const std::lock_guard lock(executor_.lock());
     team_.check_for_failure();
     Records records = executor_.take_records();
@@ -85,11 +83,10 @@ class Watchdog {
       control_.send(Team::leader, Topic::records, encode(records));
     }
     const Heartbeat heartbeat = executor_.heartbeat();
-    if (heartbeat != last_pulse_ || now - pulsed_at_ > longest_pulse_gap) {
-      const auto bytes = std::bit_cast<PulseBytes>(heartbeat);
+    if (heartbeat != last_heartbeat_) {
+      const auto bytes = std::bit_cast<HeartbeatBytes>(heartbeat);
       control_.send(Team::leader, Topic::heartbeat, {bytes.begin(), bytes.end()});
-      last_pulse_ = heartbeat;
-      pulsed_at_ = now;
+      last_heartbeat_ = heartbeat;
     }
     is_handing_over_ = stops_heard_ > 0 && control_.has_messages_in_flight();
   }
@@ -97,11 +94,10 @@ class Watchdog {
   void lead(Seconds elapsed) {
     stall_detector_.pass(elapsed);
     for (const ControlMessage& message : receive_all(Topic::heartbeat)) {
-      PulseBytes bytes{};
+      HeartbeatBytes bytes{};
       message.bytes.copy(bytes.data(), bytes.size());
       stall_detector_.hear(message.sender, std::bit_cast<Heartbeat>(bytes));
     }
-    if (const std::optional<Rank> lost = stall_detector_.lost_rank()) team_.lose(*lost);
     for (const ControlMessage& message : receive_all(Topic::records)) {
       Records records = decode_records(message.bytes, executor_.plan(), message.sender);
       ranks_done_ += records.are_last ? 1 : 0;
@@ -128,8 +124,7 @@ class Watchdog {
   Executor& executor_;
   Seconds longest_rest_;  // Far below the time-out, or the leader would take a rank's rest for a hang.
   Seconds working_rest_ = shortest_rest;
-  Heartbeat last_pulse_;
-  Clock::time_point pulsed_at_;
+  Heartbeat last_heartbeat_;
   std::optional<Clock::time_point> idle_since_;
   int stops_heard_ = 0;
   bool is_handing_over_ = false;
@@ -146,28 +141,32 @@ class Watchdog {
 void execute(Team& team, const std::shared_ptr<Executor>& executor, const Watch& watch,
              const RecordSink& sink) {
   team.keep(executor);
-  executor->connect();
+  team.set_timeout(watch.timeout);
+  team.meet(0);  // Connecting blocks, so a rank that has failed by now must be heard of first.
+  {
+    const auto lock = team.lock_mpi();
+    executor->connect();
+  }
   const Plan& plan = executor->plan();
   const bool is_made =
       !watch.crash_log_path.empty() && CrashLog::make(watch.crash_log_path, watch.trace, plan);
   if (team.leads()) team.send_to_all(Topic::crash_log, is_made ? watch.crash_log_path : "");
   const std::string path = team.await(Topic::crash_log).bytes;
-  // Only a process that is killed leaves the file behind, or a leader that has lost one.
+  // The file stays only if the job is killed or given up, since then this is never called.
   const auto close = [&](Executor* stopped) {
+    team.on_loss({});
     const std::lock_guard lock(stopped->lock());
     stopped->record_in(nullptr);
-    if (is_made && !watch.keeps_crash_log && !team.lost_rank()) std::remove(path.c_str());
+    if (is_made && !watch.keeps_crash_log) std::remove(path.c_str());
   };
   const std::unique_ptr<Executor, decltype(close)> closer(executor.get(), close);
   executor->record_in(CrashLog::join(path, watch.trace.size(), plan, team.rank()));
-  team.meet(0);  // The clock starts only once all are connected.
-  try {
-    Watchdog(team, executor, watch.timeout, sink).watch();
-  } catch (const MachineError& error) {
-    if (!is_made || !team.lost_rank()) throw;
-    CrashLog::blame(path, watch.trace.size(), plan, *team.lost_rank());
-    throw MachineError(error.what() + CrashLog::hint_for(path).insert(0, "; "));
-  }
+  team.on_loss([&](Rank lost) {
+    return CrashLog::blame(path, watch.trace.size(), plan, lost) ? "; " + CrashLog::hint_for(path) : "";
+  });
+  team.meet(0);                       // The clock starts only once all are connected.
+  const auto lock = team.lock_mpi();  // The executor's own lock shares it between the two threads.
+  Watchdog(team, executor, watch.timeout, sink).watch();
 }
 
 }  // namespace rehearse::detail

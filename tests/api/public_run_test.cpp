@@ -34,7 +34,7 @@ TEST(PublicRun, TheSameHoldsUnderMpirun) {
     return;
   }
   const std::vector<std::string> arguments{"--gtest_filter=PublicRun.*", "--gtest_brief=1"};
-  EXPECT_EQ(detail::launch_ranks(2, arguments), 0);
+  EXPECT_EQ(detail::launch_ranks(2, arguments, detail::Seconds(60)), 0);
 }
 
 TEST(PublicRun, LeavesTheProcessAsItWas) {

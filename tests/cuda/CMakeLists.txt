@@ -10,3 +10,9 @@ target_compile_definitions(cuda_tests PRIVATE
 add_dependencies(cuda_tests rehearse cuda_stand_in)
 add_test(NAME cuda COMMAND cuda_tests)
 set_tests_properties(cuda PROPERTIES TIMEOUT 1500 ENVIRONMENT "REHEARSE_CUDA_MODULE=$<TARGET_FILE:cuda_stand_in>")
+
+if(TARGET rehearse_cuda)
+  add_test(NAME cuda_host_calls
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/host_calls.sh ${CMAKE_CUDA_COMPILER} -isystem ${NCCL_INCLUDE_DIR})
+  set_tests_properties(cuda_host_calls PROPERTIES TIMEOUT 900)
+endif()

@@ -1,6 +1,7 @@
 // Holds each of the device's kernels against the CPU's.
 #include <gmock/gmock.h>
 
+#include "exec/device/gpu_variables.h"
 #include "exec/supervisor/installation.h"
 #include "graph/compare.h"
 #include "runtime/data/elements.h"
@@ -41,7 +42,10 @@ class DeviceKernels : public testing::Test {
     EXPECT_TRUE(comparison.close()) << what << ": " << text_of(comparison);
   }
 
-  std::unique_ptr<Accelerator> device = open_accelerator();
+  std::unique_ptr<Accelerator> device = [] {
+    set_gpu_variables();
+    return open_accelerator();
+  }();
   StreamId stream = device->add_stream(true);
 };
 

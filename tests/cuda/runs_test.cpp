@@ -166,10 +166,35 @@ TEST(StandIn, SendsThatNcclBuffersAreJudgedAsBuffered) {
   EXPECT_EQ(result["checked"]["models"], Json::array({"buffered"}));
 }
 
+TEST(StandIn, WhatMayHangAlthoughThePlanCannotIsNoted) {
+  const Scratch scratch;
+  // Each tag has a communicator. Rank 2 has one, and must still ask for as few blocks as rank 1, which
+  // has 12.
+  const std::string file = scratch.write("tags.yaml", R"(version: 1
+ranks: 3
+backend: mpi
+program: |
+  barrier()
+  for tag in range(11):
+      if rank == 1: send(zeros(), 0, tag=tag)
+      if rank == 0: recv(empty(), 1, tag=tag)
+)");
+  const Outcome many = outcome_of(on_gpus(3, {"run", file}));
+  EXPECT_EQ(many.status, 0) << many.err;
+  EXPECT_THAT(many.out, HasSubstr("streams that share a hardware queue"));
+
+  const Words few = on_gpus(1, {"run", scratch.write("relay.yaml", relay)});
+  EXPECT_THAT(outcome_of(few).out, testing::Not(HasSubstr("may hang")));
+  EXPECT_THAT(outcome_of(Words{"CUDA_MODULE_LOADING=LAZY"} + few).out,
+              HasSubstr("CUDA_MODULE_LOADING is not EAGER"));
+}
+
 TEST(StandIn, WhatTheMachineLacksIsExitFour) {
   for (const auto& [setting, cause] : std::map<std::string, std::string>{
            {"STAND_IN_GPUS=-1", "needs NVIDIA's driver"},
            {"STAND_IN_GPUS=0", "needs a GPU"},
+           {"STAND_IN_NCCL=22105", "needs NCCL 2.22 or later, and has loaded 2.21"},
+           {"STAND_IN_STARTED_EARLY=1", "export CUDA_MODULE_LOADING=EAGER"},
            {"STAND_IN_FAILURE=3", "a remote process failed"},
            {"REHEARSE_CUDA_MODULE=/missing.so", "cannot load the CUDA back end"}}) {
     const Outcome outcome =

@@ -9,14 +9,13 @@ constexpr Seconds timeout{10};
 
 // Whether a run of two ranks is over after a minute in which `heartbeat_of_second(second)` is all that
 // changes.
-template <class PulseAt>
-bool is_over_after_a_minute(const Heartbeat& first, const PulseAt& heartbeat_of_second) {
+template <class HeartbeatAt>
+bool is_over_after_a_minute(const Heartbeat& first, const HeartbeatAt& heartbeat_of_second) {
   StallDetector detector(2, timeout);
   for (std::uint64_t second = 0; second < 60 && !detector.is_over(); ++second) {
     detector.hear(Rank{0}, first);
     detector.hear(Rank{1}, heartbeat_of_second(second));
     detector.pass(Seconds{1});
-    EXPECT_FALSE(detector.lost_rank());
   }
   return detector.is_over();
 }
@@ -38,15 +37,6 @@ TEST(StallDetector, IsOverAsSoonAsEveryRankHasEnded) {
   EXPECT_FALSE(detector.is_over());
   detector.hear(Rank{0}, {.has_ended = true});
   EXPECT_TRUE(detector.is_over());
-}
-
-TEST(StallDetector, LosesARankThatFallsSilent) {
-  StallDetector detector(2, timeout);
-  detector.pass(timeout + StallDetector::patience);
-  detector.hear(Rank{0}, {});
-  EXPECT_FALSE(detector.lost_rank());
-  detector.pass(Seconds{1});
-  EXPECT_EQ(detector.lost_rank(), Rank{1});
 }
 
 }  // namespace

@@ -1,3 +1,6 @@
+#include <array>
+#include <set>
+
 #include "cublas_v2.h"
 #include "gpu.h"
 
@@ -38,6 +41,9 @@ cublasStatus_t gemm_on_stand_in(cublasHandle_t handle, cublasOperation_t on_a, c
   stand_in::expect(handle->has_workspace, "cuBLAS has no workspace, and may allocate one");
   stand_in::expect(lda >= (on_a == CUBLAS_OP_N ? m : k) && ldb >= (on_b == CUBLAS_OP_N ? k : n) && ldc >= m,
                    "a leading dimension is too small");
+  static std::set<std::array<int, 6>> loaded;
+  stand_in::expect(!loaded.insert({on_a, on_b, m, n, k, count}).second || stand_in::communicators_alive == 0,
+                   "cuBLAS meets new shapes, and may load a kernel, while NCCL may be running");
   stand_in::enqueue(handle->stream, [=, scale = *alpha, kept = *beta] {
     for (long long i = 0; i < 1LL * count * n * m; ++i) {
       const long long batch = i / m / n;

@@ -6,6 +6,7 @@
 // Stands in for the part of CUDA's runtime that the back end uses. The names are CUDA's.
 
 #define __global__
+#define CUDART_VERSION 13000
 
 struct dim3 {
   dim3(unsigned count = 1) : x(count) {}
@@ -19,11 +20,17 @@ using cudaHostFn_t = void (*)(void*);
 
 enum cudaError_t { cudaSuccess, cudaErrorInsufficientDriver, cudaErrorNoDevice, cudaErrorNotReady };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDefault };
+enum cudaLimit { cudaLimitStackSize };
+constexpr unsigned cudaEnableDefault = 0;
 constexpr unsigned cudaStreamNonBlocking = 1;
 constexpr unsigned cudaEventDisableTiming = 2;
 
 struct cudaDeviceProp {
   const char* name;
+};
+
+struct cudaFuncAttributes {
+  std::size_t localSizeBytes;
 };
 
 struct cudaLaunchConfig_t {
@@ -37,6 +44,11 @@ cudaError_t cudaGetDeviceCount(int* count);
 cudaError_t cudaSetDevice(int device);
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
 cudaError_t cudaDeviceSynchronize();
+cudaError_t cudaDeviceGetLimit(std::size_t* value, cudaLimit limit);
+cudaError_t cudaDeviceSetLimit(cudaLimit limit, std::size_t value);
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* kernel);
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned version,
+                                             unsigned long long flags);
 
 cudaError_t cudaMalloc(void** memory, std::size_t size);
 cudaError_t cudaMallocHost(void** memory, std::size_t size);

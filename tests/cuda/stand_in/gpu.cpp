@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/random.h"
+#include "cuda.h"
 
 using Clock = std::chrono::steady_clock;
 
@@ -31,6 +32,13 @@ std::atomic<int> calls_not_on_their_stream = 0;
 namespace {
 
 thread_local int current_device = -1;
+constexpr std::size_t kernel_stack_bytes = 2048;
+std::atomic<std::size_t> stack_limit = 1024;
+
+bool loads_lazily() {
+  const char* loading = std::getenv("CUDA_MODULE_LOADING");
+  return !loading || std::strcmp(loading, "EAGER") != 0 || setting("STAND_IN_STARTED_EARLY", 0) == 1;
+}
 
 class Gpu {
  public:
@@ -142,6 +150,12 @@ void expect(bool holds, const std::string& rule) {
   std::abort();
 }
 
+void use_stack(std::size_t bytes) {
+  if (bytes <= stack_limit) return;
+  expect(communicators_alive == 0, "the stack is enlarged while NCCL may be running");
+  stack_limit = bytes;
+}
+
 void enqueue(cudaStream_t stream, Work work) {
   expect(stream != nullptr, "work goes to the default stream");
   expect(current_device >= 0, "a thread queues work before it has chosen a GPU");
@@ -178,6 +192,34 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
 cudaError_t cudaDeviceSynchronize() {
   expect(communicators_alive == 0, "the host waits for the whole GPU while NCCL may be running");
   while (!Gpu::only().is_idle()) std::this_thread::yield();
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetLimit(std::size_t* value, cudaLimit) {
+  *value = stack_limit;
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceSetLimit(cudaLimit, std::size_t value) {
+  while (!Gpu::only().is_idle()) std::this_thread::yield();
+  stack_limit = value;
+  return cudaSuccess;
+}
+
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void*) {
+  attributes->localSizeBytes = kernel_stack_bytes;
+  return cudaSuccess;
+}
+
+CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode* mode) {
+  *mode = loads_lazily() ? CU_MODULE_LAZY_LOADING : CU_MODULE_EAGER_LOADING;
+  return CUDA_SUCCESS;
+}
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned,
+                                             unsigned long long) {
+  expect(std::strcmp(name, "cuModuleGetLoadingMode") == 0, "the driver has no such function");
+  *function = reinterpret_cast<void*>(cuModuleGetLoadingMode);
   return cudaSuccess;
 }
 
@@ -264,9 +306,8 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void*
 
 // The last thread goes first, so that no kernel can get by on an order among them.
 cudaError_t launch_on_stand_in(const cudaLaunchConfig_t& config, std::function<void()> thread) {
-  const char* loading = std::getenv("CUDA_MODULE_LOADING");
-  expect(loading && std::strcmp(loading, "EAGER") == 0,
-         "kernels are loaded lazily, which can wait for a running one");
+  expect(!loads_lazily() || communicators_alive == 0, "a kernel is loaded lazily, which can wait for NCCL's");
+  use_stack(kernel_stack_bytes);
   expect(config.gridDim.x > 0 && config.blockDim.x > 0 && config.blockDim.x <= 1024,
          "a launch has an impossible size");
   return enqueue_once(config.stream, [config, thread = std::move(thread)] {

@@ -22,6 +22,7 @@ struct StandInCommunicator {
   std::string name;
   int members;
   int rank;
+  int blocks;
   int polls_in_progress = 0;
   long calls_queued = 0;
   std::atomic<long> calls_done = 0;
@@ -68,12 +69,16 @@ struct Batch {
 };
 thread_local Batch batch;
 
+constexpr std::size_t nccl_stack_bytes = 1536;
+int blocks_of_all = 0;
+
 std::size_t size_of(ncclDataType_t type) { return type == ncclUint8 ? 1 : type == ncclFloat32 ? 4 : 8; }
 
 // A communicator's calls run one at a time in the host's order, whatever their streams. Every third takes a
 // while to get onto its stream.
 ncclResult_t launch(ncclComm_t communicator, cudaStream_t stream, Work work) {
   expect(!communicator->is_aborted, "a communicator is used after its abort");
+  use_stack(nccl_stack_bytes);
   const long turn = communicator->calls_queued++;
   enqueue(stream, [=, work = std::move(work)] {
     if (communicator->is_aborted) return true;
@@ -132,13 +137,15 @@ using Outcome = std::function<std::string(const std::vector<std::string>& given)
 ncclResult_t collective(const std::vector<long>& terms, const void* input, std::size_t input_size,
                         void* output, std::size_t output_size, ncclComm_t communicator, cudaStream_t stream,
                         const Outcome& outcome) {
+  const char* sets_stack = std::getenv("NCCL_SET_STACK_SIZE");
+  expect(sets_stack && *sets_stack == '1', "a collective may need more stack than the warm-up did");
   const char* connects_late = std::getenv("NCCL_RUNTIME_CONNECT");
   expect(connects_late && *connects_late == '0',
          "a collective may connect at its first use, and hold the host");
   expect_device_memory(input, input_size);
   expect_device_memory(output, output_size);
   if (input_size == 0) return ncclSuccess;
-  std::string head;
+  std::string head = std::to_string(communicator->blocks) + " ";
   for (const long term : terms) head += std::to_string(term) + " ";
   std::vector<Letter> outgoing;
   std::vector<Letter> incoming;
@@ -169,6 +176,11 @@ using namespace stand_in;
 const char* ncclGetErrorString(ncclResult_t) { return "a remote process failed"; }
 const char* ncclGetLastError(ncclComm_t) { return "as the stand-in was told to say"; }
 
+ncclResult_t ncclGetVersion(int* version) {
+  *version = static_cast<int>(setting("STAND_IN_NCCL", NCCL_VERSION(2, 28, 9)));
+  return ncclSuccess;
+}
+
 ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
   static int count = 0;
   std::snprintf(id->internal, sizeof id->internal, "stand-in-%d-%d", getpid(), count++);
@@ -179,7 +191,12 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
 ncclResult_t ncclCommInitRankConfig(ncclComm_t* communicator, int members, ncclUniqueId id, int rank,
                                     ncclConfig_t* config) {
   expect(config->blocking == 0, "a communicator blocks, and so cannot be aborted safely");
-  *communicator = new StandInCommunicator{id.internal, members, rank, 3};
+  *communicator = new StandInCommunicator{id.internal, members, rank, config->maxCTAs, 3};
+  constexpr int processors = 40;
+  blocks_of_all += config->maxCTAs;
+  expect(blocks_of_all < processors || config->maxCTAs == 1,
+         "the kernels of all communicators can fill the GPU");
+  if (setting("NCCL_SET_STACK_SIZE", 0) == 1) cudaDeviceSetLimit(cudaLimitStackSize, nccl_stack_bytes);
   ++communicators_alive;
   ++calls_not_on_their_stream;
   return ncclInProgress;
@@ -200,6 +217,7 @@ ncclResult_t ncclCommAbort(ncclComm_t communicator) {
   expect(batch.is_open, "a communicator is aborted by itself, and may wait for another one's call");
   if (std::exchange(communicator->polls_in_progress, 0) > 0) --calls_not_on_their_stream;
   communicator->is_aborted = true;
+  blocks_of_all -= communicator->blocks;
   --communicators_alive;
   return ncclSuccess;
 }

@@ -15,12 +15,15 @@ struct ncclUniqueId {
 
 struct ncclConfig_t {
   int blocking = 1;
+  int maxCTAs = 32;
 };
+#define NCCL_VERSION(major, minor, patch) ((major)*10000 + (minor)*100 + (patch))
 #define NCCL_CONFIG_INITIALIZER \
   {}
 
 const char* ncclGetErrorString(ncclResult_t status);
 const char* ncclGetLastError(ncclComm_t communicator);
+ncclResult_t ncclGetVersion(int* version);
 ncclResult_t ncclGetUniqueId(ncclUniqueId* id);
 ncclResult_t ncclCommInitRankConfig(ncclComm_t* communicator, int members, ncclUniqueId id, int rank,
                                     ncclConfig_t* config);
