@@ -3,6 +3,7 @@ project(rehearse VERSION 0.1.0 LANGUAGES C CXX
   DESCRIPTION "Finds hangs, races and wrong values in distributed training jobs")
 
 option(REHEARSE_SANITIZE "Build with ASan and UBSan" OFF)
+option(REHEARSE_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(REHEARSE_FUZZ_PARSERS "Build the libFuzzer targets" OFF)
 option(REHEARSE_CUDA "Build the CUDA back end, if the toolkit and NCCL are there" ON)
 option(REHEARSE_WERROR "Treat compiler warnings as errors" OFF)
