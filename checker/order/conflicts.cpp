@@ -91,12 +91,13 @@ class TouchedBytes::Allocation {
 
   // `range` is null for all of it.
   void touch(const Touch& touch, const ByteRange* range, Readers& readers, std::vector<Conflict>& conflicts) {
+    const auto note = [&](const Conflict& conflict) { conflicts.push_back(conflict); };
     numbers_.for_each_interval(range ? *range : ByteRange{.length = size_}, [&](const Cells& touched) {
-      changed_.clear();
-      for (auto [entry, last] = cells_.equal_range(touched); entry != last; ++entry) {
-        CellState& state = changed_.emplace_back(entry->first & touched, entry->second).second;
-        readers.touch(state.last, touch, [&](const Conflict& conflict) { conflicts.push_back(conflict); });
-      }
+      auto [entry, last] = cells_.equal_range(touched);
+      // Programs mostly use the same parts again, and those need no cutting.
+      if (entry->first == touched) return readers.touch(entry->second.last, touch, note);
+      for (changed_.clear(); entry != last; ++entry)
+        readers.touch(changed_.emplace_back(entry->first & touched, entry->second).second.last, touch, note);
       for (const auto& change : changed_) cells_.set(change);
     });
   }
@@ -129,6 +130,7 @@ std::span<const Conflict> TouchedBytes::touch(const Touch& touch, Readers& reade
   conflicts_.clear();
   const ByteRange* range = touch.access.range == none<RangeId> ? nullptr : &own_.ranges[touch.access.range];
   allocations_[positions_[touch.access.buffer]].touch(touch, range, readers, conflicts_);
+  if (conflicts_.size() < 2) return conflicts_;
   // Two ranges meet in many cells, and once is enough.
   const auto earlier = [](const Conflict& conflict) {
     return std::tuple(conflict.earlier.act, conflict.earlier.access.site, conflict.earlier.access.use);

@@ -91,7 +91,9 @@ struct Doubts {
   std::vector<Question> questions;  // One for each of `conflicts`.
 };
 
-[[gnu::flatten]] Doubts doubts_about(const History& history, const HappensBefore& order, Rank rank) {
+// Only a report needs `conflicts`, which take most of the memory.
+[[gnu::flatten]] Doubts doubts_about(const History& history, const HappensBefore& order, Rank rank,
+                                     bool is_for_report) {
   Doubts doubts;
   for_each_conflict(history, rank, [&](const Conflict& conflict) {
     const Question question{conflict.earlier.act, conflict.later.act,
@@ -101,8 +103,9 @@ struct Doubts {
     const bool is_certain = is_one_act || conflict.earlier.access.use == Use::free;
     if (!is_certain && order.is_plain(question)) return;
     if (history.plan.type_of(rank, conflict.later.access.buffer).count() == 0) return;
-    (is_certain ? doubts.certain : doubts.conflicts).push_back(conflict);
-    if (!is_certain) doubts.questions.push_back(question);
+    if (is_certain) return doubts.certain.push_back(conflict);
+    doubts.questions.push_back(question);
+    if (is_for_report) doubts.conflicts.push_back(conflict);
   });
   return doubts;
 }
@@ -114,7 +117,7 @@ class RaceFinder {
 
   void search(Rank rank) {
     reported_.clear();
-    const Doubts doubts = doubts_about(history_, order_, rank);
+    const Doubts doubts = doubts_about(history_, order_, rank, true);
     for (const Conflict& conflict : doubts.certain) {
       if (matters(conflict)) report(conflict);
     }
@@ -182,7 +185,7 @@ std::vector<Rank> ranks_that_may_race(const History& history) {
     HappensBefore order(history);
     std::vector<Rank> suspects;
     for (const Rank rank : ranks) {
-      const Doubts doubts = doubts_about(history, order, rank);
+      const Doubts doubts = doubts_about(history, order, rank, false);
       if (!doubts.certain.empty() || !order.left_open_by_own_edges(doubts.questions).empty())
         suspects.push_back(rank);
     }
