@@ -35,7 +35,9 @@ void sample_arithmetic(CheckOutcome& outcome, const CheckOptions& options, bool 
   DepthFirstScheduler scheduler;
   const Run run = simulate(prepared, Joins(prepared.pairing, assumption.model), scheduler);
   const bool is_sampled =
-      sample_numbers(*job, prepared, run, Inputs(*job, 0), options.limits.tensor_bytes, result).has_value();
+      sample_numbers(*job, prepared, run, Inputs(*job, 0), options.limits.tensor_bytes, result,
+                     follows_every_slice ? NumbersServe::beside_proof : NumbersServe::instead_of_proof)
+          .has_value();
   if (result.verdict == Verdict::violated) {
     outcome.example = {job, assumption, journals_of(prepared, run), true};
   } else if (follows_every_slice) {

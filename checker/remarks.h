@@ -72,12 +72,25 @@ struct UndecidedEdge {
   auto operator<=>(const UndecidedEdge&) const = default;
 };
 
+// These outputs or variables were not seen to differ from the reference, but that shows little.
+struct WeakNumbers {
+  enum class Why : std::uint8_t {
+    not_finite,
+    lost_in_rounding,
+    not_held  // Some of the variable is in no buffer that starts as it.
+  };
+
+  Why why;
+  std::vector<std::string> names;
+  auto operator<=>(const WeakNumbers&) const = default;
+};
+
 }  // namespace gaps
 
 // Something that a verdict does not cover, and that makes it `inconclusive` unless there is an error.
 using Gap =
     std::variant<gaps::PicksLeft, gaps::ScriptLeft, gaps::TurnsLeft, gaps::PeaksLeft, gaps::UnboundedSkew,
-                 gaps::LogsStopEarly, gaps::WildcardReceives, gaps::UndecidedEdge>;
+                 gaps::LogsStopEarly, gaps::WildcardReceives, gaps::UndecidedEdge, gaps::WeakNumbers>;
 
 namespace remarks {
 
@@ -103,11 +116,16 @@ struct MatchingNumbers {
   double largest_error = 0;
 };
 
+struct MatchingState {
+  std::uint64_t compared = 0;
+};
+
 }  // namespace remarks
 
 // Numbers that differ are only a remark where an error already explains them.
 using Remark = std::variant<remarks::SlicesProved, remarks::SlicesUnproved, remarks::PicksMerged,
                             remarks::MemoryCountedByUse, remarks::NoEdgeDropped, remarks::TimingIgnored,
-                            remarks::TensorsPastLimit, remarks::MatchingNumbers, causes::DifferingNumbers>;
+                            remarks::TensorsPastLimit, remarks::MatchingNumbers, remarks::MatchingState,
+                            gaps::WeakNumbers, causes::DifferingNumbers, causes::DifferingState>;
 
 }  // namespace rehearse::detail

@@ -57,8 +57,12 @@ std::shared_ptr<Executor> executor_for(Team& team, const Trace& trace, const Inp
                                        std::unique_ptr<Accelerator> device, const ExecutionOptions& options,
                                        const Limits& limits) {
   const std::shared_ptr<const Plan> plan(trace.job, &trace.job->plan);
-  ExecutorOptions how{trace.model, Seconds(options.time_unit_seconds), fault_unit(options),
-                      trace.inputs.value().seed, forced_order(trace, team.rank())};
+  ExecutorOptions how{trace.model,
+                      Seconds(options.time_unit_seconds),
+                      fault_unit(options),
+                      trace.inputs.value().seed,
+                      forced_order(trace, team.rank()),
+                      state_of(*trace.job, team.rank())};
   const Limit& bytes = limits.tensor_bytes;
   if (device) return device_executor(plan, std::move(device), inputs, bytes, how, team);
   return cpu_executor(plan, Memory(*plan, team.rank(), inputs, bytes), std::move(how), team.session());
@@ -177,14 +181,18 @@ std::optional<RunResult> run_on_team(Team& team, Trace trace, const std::string&
     numbers.add(fetches);
     deliver(plan, fetches, options.fetches);
   }
+  const bool has_ended = event_file->event_count() == 2 * acts_per_step(plan) * plan.steps;
+  if (has_ended) {
+    for (const Rank rank : plan.ranks.ids()) numbers.add_state(rank, event_file->state_of(rank));
+  }
   std::optional<RunResult> passed = pass_long_run(trace, *event_file, numbers, options, limits);
   if (!passed) trace.journals = event_file->journals();
   if (!passed && !gpu_name.empty()) settle_gpu_run(trace, asked);
   RunResult result = passed ? std::move(*passed) : judge_record(trace, numbers, limits);
-  if (event_file->event_count() == 2 * acts_per_step(plan) * plan.steps) result.seconds = seconds;
+  if (has_ended) result.seconds = seconds;
   if (!gpu_name.empty()) result.notes.push_back("rank 0 ran on " + gpu_name);
   std::ranges::copy(executor->notes(), std::back_inserter(result.notes));
-  if (result.verdict == Verdict::inconclusive) {
+  if (result.verdict == Verdict::inconclusive && !has_ended) {
     result.notes.push_back(fmt::format("no task started or finished for {:g} s; allow more with --timeout",
                                        options.timeout_seconds));
   }

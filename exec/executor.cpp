@@ -5,7 +5,8 @@
 
 namespace rehearse::detail {
 
-Executor::Executor(std::shared_ptr<const Plan> plan, Rank rank) : plan_(std::move(plan)) {
+Executor::Executor(std::shared_ptr<const Plan> plan, Rank rank, std::vector<StatePart> state)
+    : plan_(std::move(plan)), state_parts_(std::move(state)) {
   for (const Task& task : plan_->ranks[rank].tasks) events_in_all_ += 2ULL * task.acts * plan_->steps;
   if (events_in_all_ == 0) has_ended_.set_value();
 }
@@ -35,6 +36,7 @@ void Executor::record(Event event) {
   if (crash_log_) crash_log_->add(event);
   if (++event_count_ != events_in_all_) return;
   records_.seconds = Seconds(Clock::now() - began_).count();
+  for (const StatePart& part : state_parts_) records_.state.push_back({part.buffer, last_value(part.buffer)});
   has_ended_.set_value();
 }
 

@@ -28,6 +28,7 @@ struct ExecutorOptions {
   Seconds fault_unit{1};  // Of the delays that faults cause.
   std::uint64_t seed = 0;
   std::optional<ForcedOrder> forced;
+  std::vector<StatePart> state;  // Handed over when the rank has ended.
 };
 
 // What the watchdog sees of a rank.
@@ -47,7 +48,7 @@ struct Heartbeat {
 // executor releases it during a kernel, so even an endless kernel cannot keep the watchdog out.
 class Executor {
  public:
-  Executor(std::shared_ptr<const Plan> plan, Rank rank);
+  Executor(std::shared_ptr<const Plan> plan, Rank rank, std::vector<StatePart> state);
   virtual ~Executor() = default;
 
   const Plan& plan() const { return *plan_; }
@@ -76,6 +77,8 @@ class Executor {
   virtual void begin() = 0;
   // Returns whether anything happened.
   virtual bool move() = 0;
+  // Only once every act has finished.
+  virtual Tensor last_value(BufferId buffer) = 0;
 
   void record(Event event);
   std::vector<Fetched>& fetches() { return records_.fetches; }
@@ -86,6 +89,7 @@ class Executor {
   void idle(std::uint32_t rounds);
 
   std::shared_ptr<const Plan> plan_;
+  std::vector<StatePart> state_parts_;
   YieldingLock lock_;
   Records records_;
   std::unique_ptr<CrashLog> crash_log_;

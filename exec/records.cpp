@@ -9,6 +9,7 @@ namespace {
 
 struct Header {
   std::uint64_t events;
+  std::uint64_t state;
   std::uint32_t fetches;
   std::uint32_t are_last;
   double seconds;
@@ -29,14 +30,18 @@ void take(std::string_view& bytes, std::span<T> values) {
 
 std::string encode(const Records& records) {
   std::string bytes;
-  const Header header{records.events.size(), static_cast<std::uint32_t>(records.fetches.size()),
-                      records.are_last, records.seconds};
+  const Header header{records.events.size(), records.state.size(),
+                      static_cast<std::uint32_t>(records.fetches.size()), records.are_last, records.seconds};
   put(bytes, std::span(&header, 1));
   put(bytes, std::span(records.events));
   for (const Fetched& fetched : records.fetches) {
     put(bytes, std::span(&fetched.task, 1));
     put(bytes, std::span(&fetched.step, 1));
     put(bytes, fetched.value.bytes());
+  }
+  for (const LastValue& last : records.state) {
+    put(bytes, std::span(&last.buffer, 1));
+    put(bytes, last.value.bytes());
   }
   return bytes;
 }
@@ -45,7 +50,7 @@ Records decode_records(std::string_view bytes, const Plan& plan, Rank rank) {
   Header header{};
   take(bytes, std::span(&header, 1));
   Records records{std::vector<Event>(header.events), std::vector<Fetched>(header.fetches),
-                  header.are_last != 0, header.seconds};
+                  std::vector<LastValue>(header.state), header.are_last != 0, header.seconds};
   take(bytes, std::span(records.events));
   const RankPlan& own = plan.ranks[rank];
   for (Fetched& fetched : records.fetches) {
@@ -54,6 +59,11 @@ Records decode_records(std::string_view bytes, const Plan& plan, Rank rank) {
     const BufferId buffer = own.inputs_of(std::get<Compute>(own.tasks[fetched.task].work))[0];
     fetched.value = Tensor(stored_type(plan, own.buffers[buffer].type));
     take(bytes, fetched.value.bytes());
+  }
+  for (LastValue& last : records.state) {
+    take(bytes, std::span(&last.buffer, 1));
+    last.value = Tensor(stored_type(plan, own.buffers[last.buffer].type));
+    take(bytes, last.value.bytes());
   }
   return records;
 }

@@ -13,6 +13,7 @@ namespace rehearse::detail {
 struct Records {
   std::vector<Event> events;
   std::vector<Fetched> fetches;
+  std::vector<LastValue> state;  // It comes with the rank's last event.
   bool are_last = false;
   double seconds = 0;  // From the common start to the rank's last event, if that is among these.
 };

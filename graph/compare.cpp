@@ -23,10 +23,30 @@ double error_between(T actual, T expected) {
   return std::is_floating_point_v<T> ? std::abs(a - b) : std::max(std::abs(a - b), 1.0);
 }
 
-// Below the least normal number, a real has too few digits for any relative tolerance.
-double least_error_of(DType dtype) {
-  if (dtype == DType::f32) return std::numeric_limits<float>::min();
-  return dtype == DType::f64 ? std::numeric_limits<double>::min() : 0;
+// A run may cross just some of the jumps that a variant crosses, and the effects of those may cancel less.
+template <class T>
+double leeway_at(std::int64_t position, T expected, std::span<const Tensor* const> variants) {
+  constexpr double factor = 4;
+  double largest = 0;
+  for (const Tensor* const variant : variants) {
+    const double error = error_between(variant->values<T>()[position], expected);
+    if (error < infinity) largest = std::max(largest, error);
+  }
+  return factor * largest;
+}
+
+// Divides by the largest magnitude first, so that no square overflows or vanishes.
+template <class Magnitude>
+double euclidean_norm(std::size_t count, const Magnitude& magnitude_at) {
+  double largest = 0;
+  for (std::size_t i = 0; i < count; ++i) largest = std::max(largest, magnitude_at(i));
+  if (largest == 0 || largest == infinity) return largest;
+  double sum = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    const double share = magnitude_at(i) / largest;
+    sum += share * share;
+  }
+  return largest * std::sqrt(sum);
 }
 
 Shape indices_at(const Shape& shape, std::int64_t offset) {
@@ -41,6 +61,42 @@ Shape indices_at(const Shape& shape, std::int64_t offset) {
 double tolerance_of(DType dtype) {
   if (dtype == DType::f32) return 1e-4;
   return dtype == DType::f64 ? 1e-10 : 0;
+}
+
+double epsilon_of(DType dtype) {
+  if (dtype == DType::f32) return std::numeric_limits<float>::epsilon();
+  return dtype == DType::f64 ? std::numeric_limits<double>::epsilon() : 0;
+}
+
+double least_error_of(DType dtype) {
+  if (dtype == DType::f32) return std::numeric_limits<float>::min();
+  return dtype == DType::f64 ? std::numeric_limits<double>::min() : 0;
+}
+
+std::int64_t count_not_finite(const Tensor& tensor) {
+  if (!is_real(tensor.dtype())) return 0;
+  return with_real_type(tensor.dtype(), [&]<class T>(T) -> std::int64_t {
+    return std::ranges::count_if(tensor.values<T>(), [](T number) { return !std::isfinite(number); });
+  });
+}
+
+double norm_of(const Tensor& tensor) {
+  return with_element_type(tensor.dtype(), [&]<class T>(T) {
+    const std::span<const T> values = tensor.values<T>();
+    return euclidean_norm(values.size(), [&](std::size_t i) {
+      const double magnitude = std::abs(static_cast<double>(values[i]));
+      return magnitude < infinity ? magnitude : 0;
+    });
+  });
+}
+
+double distance_between(const Tensor& first, const Tensor& second) {
+  ENSURE(first.count() == second.count());
+  return with_element_type(first.dtype(), [&]<class T>(T) {
+    const std::span<const T> these = first.values<T>();
+    const std::span<const T> those = second.values<T>();
+    return euclidean_norm(these.size(), [&](std::size_t i) { return error_between(these[i], those[i]); });
+  });
 }
 
 double scale_of(const Tensor& tensor) {
@@ -59,7 +115,7 @@ TensorComparison compare(const Tensor& actual, const Tensor& expected) {
 }
 
 TensorComparison compare_part(const Tensor& part, const Tensor& expected, const Box& box, double scale,
-                              double slack) {
+                              double slack, std::span<const Tensor* const> variants) {
   ENSURE(part.shape() == box.shape && lies_within(box, expected.shape()));
   const double allowed = tolerance_of(part.dtype()) * scale + least_error_of(part.dtype()) + slack;
   const std::array views{view_from(expected.shape(), box.begin)};
@@ -72,7 +128,8 @@ TensorComparison compare_part(const Tensor& part, const Tensor& expected, const 
       for (std::int64_t i = 0; i < length; ++i, ++actual) {
         const double error = error_between(*actual, right[at[0][i]]);
         largest_error = std::max(largest_error, error);
-        if (error <= allowed || comparison.differing++ > 0) continue;
+        if (error <= allowed || error <= allowed + leeway_at(at[0][i], right[at[0][i]], variants)) continue;
+        if (comparison.differing++ > 0) continue;
         comparison.first = {indices_at(expected.shape(), at[0][i]), static_cast<double>(*actual),
                             static_cast<double>(right[at[0][i]])};
       }

@@ -2,6 +2,7 @@
 
 #include "base/overloaded.h"
 #include "graph/operators.h"
+#include "graph/updates.h"
 
 namespace rehearse::detail {
 namespace {
@@ -43,7 +44,10 @@ void Eager::plan_lifetimes() {
     }
   }
   for (const Graph::Output& fetch : graph_.fetches) last_reader_[fetch.node] = none<NodeId>;
-  for (const Graph::Update& update : graph_.updates) last_reader_[update.value] = none<NodeId>;
+  for (const Graph::Update& update : graph_.updates) {
+    last_reader_[update.value] = none<NodeId>;
+    if (const auto increment = increment_of(graph_, update)) last_reader_[increment->addend] = none<NodeId>;
+  }
 }
 
 void Eager::check_memory(const Limit& tensor_bytes) const {
@@ -92,7 +96,7 @@ std::vector<Tensor> Eager::step() {
 void Eager::run(const Section& section, std::uint32_t microbatch) {
   for (const NodeId id : section) {
     if (steps_done_ == 0 || !is_state(graph_.nodes[id])) compute(id, microbatch);
-    if (disturb_) disturb_(*values_[id]);
+    if (disturb_) disturb_(id, *values_[id]);
     for (const NodeId operand : graph_.nodes[id].operands)
       if (last_reader_[operand] == id) values_[operand].reset();
   }

@@ -12,11 +12,11 @@
 namespace rehearse::detail {
 
 // Runs a graph node by node on whole tensors, with no regard to placements or layouts. Between steps it
-// keeps only the variables. The graph and the inputs must outlive it.
+// keeps the variables and what updated them. The graph and the inputs must outlive it.
 class Eager {
  public:
   // Changes each tensor as soon as it is made.
-  using Disturbance = std::function<void(Tensor&)>;
+  using Disturbance = std::function<void(NodeId, Tensor&)>;
 
   // Throws if a step would hold more tensors at once than `tensor_bytes` allows.
   Eager(const Graph& graph, const GraphInputs& inputs, const Limit& tensor_bytes, Disturbance disturb = {});
@@ -25,6 +25,8 @@ class Eager {
   // is their mean, and any other fetch that depends on a feed or a reader is their concatenation.
   std::vector<Tensor> step();
   std::uint64_t steps_done() const { return steps_done_; }
+  // After a step: a variable's new value, or the addend of an update that is an `Increment`.
+  const Tensor& kept(NodeId node) const { return values_[node].value(); }
 
  private:
   // The nodes of one timing, in order. An `Accumulate` goes with the micro-batches that it adds up.

@@ -1,34 +1,17 @@
 #include "graph/reference.h"
 
-#include <bit>
 #include <cmath>
 
-#include "base/hash.h"
+#include "graph/disturbances.h"
 
 namespace rehearse::detail {
 namespace {
 
-// One run could leave a scalar almost unchanged by chance.
-constexpr std::uint64_t shaken_runs = 3;
-constexpr double safety_factor = 16;
-
-// The new last three bits depend only on the others, so that equal values stay equal. A value that ends in
-// many zeros, such as 1 or infinity, was hardly rounded and stays as it is.
-template <class T>
-T shaken(T value, std::uint64_t seed) {
-  using Bits = std::conditional_t<std::is_same_v<T, float>, std::uint32_t, std::uint64_t>;
-  const auto bits = std::bit_cast<Bits>(value);
-  if (std::countr_zero(bits) >= 12) return value;
-  const Bits kept = bits & ~Bits{7};
-  return std::bit_cast<T>(static_cast<Bits>(kept | (mix(seed, kept) & 7U)));
-}
-
-void shake(Tensor& tensor, std::uint64_t seed) {
-  if (!is_real(tensor.dtype())) return;
-  with_real_type(tensor.dtype(), [&]<class T>(T) {
-    for (T& value : tensor.values<T>()) value = shaken(value, seed);
-  });
-}
+// Three are shaken, since one could leave a scalar almost unchanged by chance. Two between those are nudged.
+constexpr std::size_t variant_count = 5;
+// A nudge is already many roundings, and so needs less of a margin.
+constexpr double shaken_margin = 16;
+constexpr double nudged_margin = 4;
 
 double largest_finite_difference(const Tensor& first, const Tensor& second) {
   double largest = 0;
@@ -56,26 +39,67 @@ void GraphReference::advance_to(std::uint64_t step) {
   }
   scales_.resize(fetches_.size());
   std::ranges::transform(fetches_, scales_.begin(), scale_of);
-  rounding_.clear();
 }
 
 TensorComparison GraphReference::compare(std::size_t fetch, const Box& box, const Tensor& part) {
-  TensorComparison plain = compare_part(part, fetches_[fetch], box, scales_[fetch]);
-  if (plain.close()) return plain;
-  if (rounding_.empty()) measure_rounding();
-  return compare_part(part, fetches_[fetch], box, scales_[fetch], safety_factor * rounding_[fetch]);
+  const Tensor& whole = fetches_[fetch];
+  TensorComparison comparison = compare_part(part, whole, box, scales_[fetch]);
+  std::vector<const Tensor*> others;
+  double slack = 0;
+  while (!comparison.close() && others.size() < variant_count) {
+    const Variant& other = variant(others.size());
+    others.push_back(&other.fetches[fetch]);
+    // A jump excuses only the elements that it reaches, so a nudged run adds no slack for the rest.
+    if (other.is_shaken)
+      slack = std::max(slack, shaken_margin * largest_finite_difference(*others.back(), whole));
+    comparison = compare_part(part, whole, box, scales_[fetch], slack, others);
+  }
+  return comparison;
 }
 
-void GraphReference::measure_rounding() {
-  for (std::uint64_t seed = shaken_.size(); seed < shaken_runs; ++seed)
-    shaken_.emplace_back(graph_, inputs_, tensor_bytes_, [seed](Tensor& tensor) { shake(tensor, seed); });
-  rounding_.assign(fetches_.size(), 0);
-  for (Eager& run : shaken_) {
-    while (run.steps_done() + 1 < eager_.steps_done()) run.step();
-    const std::vector<Tensor> fetches = run.step();
-    for (std::size_t i = 0; i < fetches.size(); ++i)
-      rounding_[i] = std::max(rounding_[i], largest_finite_difference(fetches[i], fetches_[i]));
+StateComparison GraphReference::compare_state(NodeId node, const Box& box, const Tensor& part,
+                                              const Tensor* copy) {
+  constexpr double hundredth = 0.01;
+  const Tensor& whole = eager_.kept(node);
+  const Tensor right = read_box(whole, box);
+  const double size = norm_of(right);
+  double change = size;
+  if (const auto* const variable = std::get_if<Graph::Input>(&graph_.nodes[node].work)) {
+    Tensor first(right.type());
+    inputs_.read(variable->name, 0, box, first);
+    change = std::min(size, distance_between(right, first));
   }
+  const double error = distance_between(part, copy != nullptr ? *copy : right);
+  const double last_bits = 2 * epsilon_of(right.dtype()) * size;
+  // Adam divides by the gradient, so that a change is less exact than the gradient that made it.
+  const double tolerated = tolerance_of(right.dtype()) * std::min(size, change / hundredth) + last_bits +
+                           least_error_of(right.dtype()) * std::sqrt(static_cast<double>(right.count()));
+  bool is_close = error <= tolerated;
+  for (std::size_t number = 0; !is_close && number < variant_count; ++number) {
+    const Variant& other = variant(number);
+    const double spread = distance_between(other.eager.kept(node), whole);
+    is_close = std::isfinite(spread) &&
+               error <= tolerated + (other.is_shaken ? shaken_margin : nudged_margin) * spread;
+  }
+  const double basis = change > 0 ? change : size;
+  return {.relative_error = error == 0  ? 0
+                            : basis > 0 ? error / basis
+                                        : INFINITY,
+          .is_relative_to_change = basis < size,
+          .is_close = is_close,
+          .is_telling = std::max(error, last_bits) <= hundredth * change};
+}
+
+const GraphReference::Variant& GraphReference::variant(std::size_t number) {
+  if (number == variants_.size()) {
+    const bool is_shaken = number % 2 == 0;
+    variants_.push_back({Eager(graph_, inputs_, tensor_bytes_,
+                               is_shaken ? shaking(number / 2) : nudging(graph_, number == 1)),
+                         is_shaken});
+  }
+  Variant& run = variants_[number];
+  while (run.eager.steps_done() < eager_.steps_done()) run.fetches = run.eager.step();
+  return run;
 }
 
 }  // namespace rehearse::detail

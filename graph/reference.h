@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <vector>
 
 #include "graph/compare.h"
@@ -8,11 +9,11 @@
 
 namespace rehearse::detail {
 
-// Judges a run's fetches against the eager ones, step by step.
+// Judges a run's fetches and state against the eager ones, step by step.
 //
 // A tolerance alone raises false alarms on a result that is much smaller than its terms, such as the mean of
 // a normalised row: it consists of rounding errors. So before a part is called wrong, the graph is run again
-// with the last bits of every value changed, and an error of the size that this causes is allowed.
+// with its values disturbed as by rounding, and an error of the size that this causes is allowed.
 class GraphReference {
  public:
   // The graph and the inputs must outlive it.
@@ -24,9 +25,21 @@ class GraphReference {
   const Tensor& expected(std::size_t fetch) const { return fetches_[fetch]; }
   // `part` has the shape of `box` and the fetch's dtype.
   TensorComparison compare(std::size_t fetch, const Box& box, const Tensor& part);
+  // Compares `box` of a node that `Eager` keeps, after this step, with the eager value or else with a `copy`
+  // from the same run. A variable is measured by how far it has moved, if that is less than its size.
+  StateComparison compare_state(NodeId node, const Box& box, const Tensor& part,
+                                const Tensor* copy = nullptr);
 
  private:
-  void measure_rounding();
+  struct Variant {
+    Eager eager;
+    bool is_shaken;  // Else it is nudged.
+    std::vector<Tensor> fetches;
+  };
+
+  // Brought up to this step. Each costs a whole run, so it is started only when those before it are not
+  // enough.
+  const Variant& variant(std::size_t number);
 
   const Graph& graph_;
   const GraphInputs& inputs_;
@@ -34,8 +47,7 @@ class GraphReference {
   Eager eager_;
   std::vector<Tensor> fetches_;
   std::vector<double> scales_;
-  std::vector<Eager> shaken_;     // Started only when they are first needed.
-  std::vector<double> rounding_;  // For each fetch of this step, or empty until it is measured.
+  std::deque<Variant> variants_;
 };
 
 }  // namespace rehearse::detail

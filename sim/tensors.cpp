@@ -126,7 +126,7 @@ bool tensors_fit(const Plan& plan, const Limit& tensor_bytes) {
 }
 
 Fetches compute_fetches(const PreparedPlan& prepared, const Run& run, const Inputs& inputs,
-                        const Limit& tensor_bytes) {
+                        const Limit& tensor_bytes, const std::function<void(Rank, const Memory&)>& at_end) {
   std::vector<Memory> memories;
   memories.reserve(prepared.plan.ranks.size());
   for (const Rank rank : prepared.plan.ranks.ids())
@@ -146,6 +146,8 @@ Fetches compute_fetches(const PreparedPlan& prepared, const Run& run, const Inpu
       starts ? wire.give(party) : wire.take(party);
     if (!starts) memory.store_views(act.task);
   }
+  if (!at_end || run.ending != Ending::finished) return fetches;
+  for (const Rank rank : prepared.plan.ranks.ids()) at_end(rank, memories[index(rank)]);
   return fetches;
 }
 

@@ -1,12 +1,12 @@
 #include "checker/values/numbers.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <set>
 
 #include "base/error.h"
 #include "checker/values/outputs.h"
+#include "checker/values/training_state.h"
 #include "graph/reference.h"
 #include "plan/causes/cause.h"
 
@@ -18,12 +18,27 @@ constexpr std::size_t most_faults = 8;
 struct Expectation {
   TensorType type;
   std::optional<TensorComparison> comparison;  // Only if the fetched tensor has that type.
+  bool is_loose = false;
 };
 
-std::uint64_t count_not_finite(const Tensor& tensor) {
-  const auto is_not_finite = [](auto number) { return !std::isfinite(number); };
-  if (tensor.dtype() == DType::f32) return std::ranges::count_if(tensor.values<float>(), is_not_finite);
-  return tensor.dtype() == DType::f64 ? std::ranges::count_if(tensor.values<double>(), is_not_finite) : 0;
+// Rounding can excuse much in a result that consists of it, or that lies behind a jump.
+bool is_loose_match(const Tensor& value, const Tensor& expected) {
+  constexpr double most_error = 1e-3;
+  return distance_between(value, expected) > most_error * norm_of(expected);
+}
+
+// An error that is already there explains what differs.
+template <class Differing>
+void report_difference(const Differing& differing, const std::set<Rank>& ranks, Result& result) {
+  if (has_error(result.findings)) {
+    result.remarks.emplace_back(differing);
+    return;
+  }
+  result.findings.insert(result.findings.begin(), {.kind = Kind::wrong_value,
+                                                   .cause = because(differing),
+                                                   .ranks = {ranks.begin(), ranks.end()},
+                                                   .under = result.checked.models});
+  conclude(result, result.verdict);
 }
 
 }  // namespace
@@ -52,6 +67,8 @@ class NumberJudge::Reference {
       memory.run(task, 0, program_outputs_);
   }
 
+  GraphReference& of_graph() { return eager_.value(); }
+
   // Nothing if the reference has no such output.
   std::optional<Expectation> hold_against(Rank rank, const Fetched& fetched) {
     if (eager_) {
@@ -59,7 +76,11 @@ class NumberJudge::Reference {
       if (!part) return std::nullopt;
       const TensorType type{eager_->expected(part->fetch).dtype(), part->box.shape};
       if (fetched.value.type() != type) return Expectation{type};
-      return Expectation{type, eager_->compare(part->fetch, part->box, fetched.value)};
+      const TensorComparison comparison = eager_->compare(part->fetch, part->box, fetched.value);
+      return Expectation{
+          type, comparison,
+          comparison.relative_error > tolerance_of(type.dtype) &&
+              is_loose_match(fetched.value, read_box(eager_->expected(part->fetch), part->box))};
     }
     const auto task = by_task_.find({rank, fetched.task});
     if (task == by_task_.end() || task->second == none<TaskId>) return std::nullopt;
@@ -82,51 +103,69 @@ class NumberJudge::Reference {
 // Counts the fetched tensors, and keeps the first few that are wrong.
 class NumberJudge::Tally {
  public:
-  explicit Tally(const Plan& plan) : plan_(plan), matching_{plan.arithmetic}, wrong_{plan.arithmetic} {}
+  explicit Tally(const Plan& plan) : plan_(plan), wrong_{plan.arithmetic} {}
 
   void add(Rank rank, const Fetched& fetched, const Expectation& expected) {
-    wrong_.compared = ++matching_.compared;
-    matching_.elements += fetched.value.count();
-    matching_.not_finite += count_not_finite(fetched.value);
+    const std::string& name = name_fetched_by(plan_, rank, fetched.task);
+    remarks::MatchingNumbers& output = outputs_[name];
+    ++wrong_.compared;
+    ++output.compared;
+    output.elements += fetched.value.count();
+    output.not_finite += count_not_finite(fetched.value);
+    if (expected.is_loose) lost_in_rounding_.insert(name);
     if (expected.comparison) {
-      matching_.largest_error = std::max(matching_.largest_error, expected.comparison->relative_error);
+      output.largest_error = std::max(output.largest_error, expected.comparison->relative_error);
       if (expected.comparison->close()) return;
     }
     ranks_.insert(rank);
     if (++wrong_.differing == 1)
       wrong_.first_fetch = plan_.place_of(plan_.ranks[rank].tasks[fetched.task].site);
     if (wrong_.differing > most_faults) return;
-    wrong_.first_few.push_back({name_fetched_by(plan_, rank, fetched.task), rank,
-                                plan_.steps > 1 ? std::optional(fetched.step) : std::nullopt,
+    wrong_.first_few.push_back({name, rank, plan_.steps > 1 ? std::optional(fetched.step) : std::nullopt,
                                 fetched.value.type(), expected.type, expected.comparison});
   }
 
   bool all_agree() const { return wrong_.differing == 0; }
 
   void report(Result& result) const {
-    if (all_agree()) {
-      if (matching_.compared > 0 || !has_error(result.findings)) result.remarks.emplace_back(matching_);
-    } else if (has_error(result.findings)) {
-      result.remarks.emplace_back(wrong_);
-    } else {
-      result.findings.insert(result.findings.begin(), {.kind = Kind::wrong_value,
-                                                       .cause = because(wrong_),
-                                                       .ranks = {ranks_.begin(), ranks_.end()},
-                                                       .under = result.checked.models});
-      conclude(result, result.verdict);
+    if (!all_agree()) return report_difference(wrong_, ranks_, result);
+    remarks::MatchingNumbers matching{plan_.arithmetic};
+    for (const auto& [name, output] : outputs_) {
+      if (is_not_finite(output)) continue;
+      matching.compared += output.compared;
+      matching.elements += output.elements;
+      matching.not_finite += output.not_finite;
+      matching.largest_error = std::max(matching.largest_error, output.largest_error);
     }
+    if (matching.compared > 0 || !has_error(result.findings)) result.remarks.emplace_back(matching);
   }
 
+  // In every step and on every rank.
+  std::set<std::string> not_finite() const {
+    std::set<std::string> names;
+    for (const auto& [name, output] : outputs_)
+      if (is_not_finite(output)) names.insert(name);
+    return names;
+  }
+  const std::set<std::string>& lost_in_rounding() const { return lost_in_rounding_; }
+
  private:
+  static bool is_not_finite(const remarks::MatchingNumbers& output) {
+    return output.elements > 0 && output.not_finite == output.elements;
+  }
+
   const Plan& plan_;
-  remarks::MatchingNumbers matching_;
+  std::map<std::string, remarks::MatchingNumbers> outputs_;
+  std::set<std::string> lost_in_rounding_;
   causes::DifferingNumbers wrong_;
   std::set<Rank> ranks_;
 };
 
 NumberJudge::NumberJudge(const Job& job, const Inputs& inputs, const Limit& tensor_bytes)
-    : reference_(std::make_unique<Reference>(job, inputs, tensor_bytes)),
-      tally_(std::make_unique<Tally>(job.plan)) {}
+    : job_(job),
+      reference_(std::make_unique<Reference>(job, inputs, tensor_bytes)),
+      tally_(std::make_unique<Tally>(job.plan)),
+      state_(std::make_unique<StateJudge>(job)) {}
 
 NumberJudge::~NumberJudge() = default;
 
@@ -144,8 +183,44 @@ void NumberJudge::add(const Fetches& fetches) {
   }
 }
 
-bool NumberJudge::all_agree() const { return tally_->all_agree(); }
+void NumberJudge::add_state(Rank rank, std::span<const LastValue> values) {
+  if (values.empty()) return;
+  reference_->go_to(job_.plan.steps - 1);
+  state_->add(rank, values, reference_->of_graph());
+}
 
-void NumberJudge::report(Result& result) const { tally_->report(result); }
+bool NumberJudge::all_agree() const { return tally_->all_agree() && state_->found().differing == 0; }
+
+void NumberJudge::report(Result& result, NumbersServe purpose) const {
+  tally_->report(result);
+  const causes::DifferingState& state = state_->found();
+  if (state.differing > 0) {
+    report_difference(state, state_->wrong_ranks(), result);
+  } else if (state.compared > 0 && state_->not_finite().empty()) {
+    result.remarks.emplace_back(remarks::MatchingState{state.compared});
+  }
+  if (!has_error(result.findings)) report_weak_matches(result, purpose);
+}
+
+void NumberJudge::report_weak_matches(Result& result, NumbersServe purpose) const {
+  using Why = gaps::WeakNumbers::Why;
+  const auto note = [&](Why why, std::set<std::string> names, const std::set<std::string>& more) {
+    names.insert(more.begin(), more.end());
+    if (names.empty()) return;
+    gaps::WeakNumbers weak{why, {names.begin(), names.end()}};
+    result.checked.properties[Kind::wrong_value] = Coverage::skipped;
+    if (purpose == NumbersServe::beside_proof) {
+      result.remarks.emplace_back(std::move(weak));
+      return;
+    }
+    result.gaps.insert(std::move(weak));
+    result.checked.covers_every_step = false;
+    conclude(result, result.verdict);
+  };
+  note(Why::not_finite, tally_->not_finite(), state_->not_finite());
+  if (purpose != NumbersServe::instead_of_proof) return;
+  note(Why::lost_in_rounding, tally_->lost_in_rounding(), state_->lost_in_rounding());
+  note(Why::not_held, state_->not_held(), {});
+}
 
 }  // namespace rehearse::detail

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/error.h"
 
@@ -63,6 +64,33 @@ bool is_layout_of(const Layout& layout, const Shape& shape, const Shape& mesh) {
   return layout.size() == mesh.size() && std::ranges::all_of(layout, [&](AxisLayout axis) {
            return !axis.is_split() || axis.axis < shape.size();
          });
+}
+
+bool boxes_cover(const std::set<Box>& boxes, const Shape& shape) {
+  std::vector<Box> uncovered;
+  if (element_count(shape) > 0) uncovered.push_back(whole_box(shape));
+  for (const Box& box : boxes) {
+    for (Box rest : std::exchange(uncovered, {})) {
+      const Box shared = intersection(rest, box);
+      if (element_count(shared.shape) == 0) {
+        uncovered.push_back(std::move(rest));
+        continue;
+      }
+      // Axis by axis, the slabs before and after what is shared stay uncovered.
+      for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+        Box before = rest;
+        before.shape[axis] = shared.begin[axis] - rest.begin[axis];
+        Box after = rest;
+        after.begin[axis] = shared.begin[axis] + shared.shape[axis];
+        after.shape[axis] -= before.shape[axis] + shared.shape[axis];
+        for (const Box& slab : {before, after})
+          if (slab.shape[axis] > 0) uncovered.push_back(slab);
+        rest.begin[axis] = shared.begin[axis];
+        rest.shape[axis] = shared.shape[axis];
+      }
+    }
+  }
+  return uncovered.empty();
 }
 
 const std::string& name_fetched_by(const Plan& plan, Rank rank, TaskId fetch) {

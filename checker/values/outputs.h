@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <set>
 #include <string_view>
 #include <vector>
 
@@ -33,6 +34,9 @@ std::optional<FetchedPart> part_fetched_by(const Job& job, Rank rank, TaskId fet
 
 // Whether a claimed layout has an entry for each mesh axis, and splits only axes that the shape has.
 bool is_layout_of(const Layout& layout, const Shape& shape, const Shape& mesh);
+
+// Whether each element of the shape lies in one of the boxes.
+bool boxes_cover(const std::set<Box>& boxes, const Shape& shape);
 
 const std::string& name_fetched_by(const Plan& plan, Rank rank, TaskId fetch);
 

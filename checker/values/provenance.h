@@ -26,6 +26,7 @@ class Provenance {
   const Shape* other_shape_in(Rank rank, BufferId buffer);
   // None unless exactly one task writes the buffer.
   TaskId writer_of(Rank rank, BufferId buffer) const { return writers_[rank][buffer].task; }
+  bool has_several_writers(Rank rank, BufferId buffer) const { return writers_[rank][buffer].is_shared; }
 
   NodeId input_named(std::string_view name) const;
   // `held` of the node, with all of its addends.

@@ -1,22 +1,28 @@
 #include "checker/values/sample.h"
 
-#include "checker/values/numbers.h"
 #include "sim/tensors.h"
 
 namespace rehearse::detail {
 
 std::optional<Fetches> sample_numbers(const Job& job, const PreparedPlan& prepared, const Run& run,
-                                      const Inputs& inputs, const Limit& tensor_bytes, Result& result) {
+                                      const Inputs& inputs, const Limit& tensor_bytes, Result& result,
+                                      NumbersServe purpose) {
   if (!tensors_fit(job.plan, tensor_bytes)) {
     result.remarks.emplace_back(remarks::TensorsPastLimit{tensor_bytes});
     Coverage& coverage = result.checked.properties[Kind::wrong_value];
     if (!job.reference.program() && coverage != Coverage::violated) coverage = Coverage::skipped;
     return std::nullopt;
   }
-  Fetches fetches = compute_fetches(prepared, run, inputs, tensor_bytes);
+  Table<Rank, std::vector<LastValue>> state(job.plan.ranks.size());
+  Fetches fetches =
+      compute_fetches(prepared, run, inputs, tensor_bytes, [&](Rank rank, const Memory& memory) {
+        for (const StatePart& part : state_of(job, rank))
+          state[rank].push_back({part.buffer, memory.last_value(part.buffer)});
+      });
   NumberJudge judge(job, inputs, tensor_bytes);
   judge.add(fetches);
-  judge.report(result);
+  for (const Rank rank : state.ids()) judge.add_state(rank, state[rank]);
+  judge.report(result, purpose);
   return fetches;
 }
 

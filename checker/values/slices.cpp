@@ -45,6 +45,10 @@ class SliceProver {
     }
     for (const auto& [key, addends] : addends_)
       check_sum(std::get<NodeId>(key), std::get<std::size_t>(key), std::get<Box>(key), addends);
+    // Of a variable that is in no buffer, no update has been seen to be right.
+    for (const auto& [variable, value] : updates_)
+      if (!boxes_cover(boxes_updated_[variable], graph_.nodes[variable].type.shape))
+        proof_.is_complete = false;
     return std::move(proof_);
   }
 
@@ -189,9 +193,12 @@ class SliceProver {
     const TaskId writer = provenance_.writer_of(rank, id);
     if (update == updates_.end()) {
       if (writer != none<TaskId>) refute(rank, writer, {Flaw::writes_constant, plan_.names[input.name]});
+      if (provenance_.has_several_writers(rank, id)) proof_.is_complete = false;
     } else if (writer == none<TaskId>) {
       add(because(causes::MissingUpdate{rank, plan_.names[input.name], plan_.place_of(buffer.site)}), rank);
     } else if (const std::optional<Contents> next = provenance_.written_by(rank, writer, id)) {
+      if (lies_within(input.box, graph_.nodes[update->first].type.shape))
+        boxes_updated_[update->first].insert(input.box);
       expect({rank, writer, none<BufferId>}, *next, only(provenance_.whole_value(update->second, input.box)));
     } else {
       proof_.is_complete = false;
@@ -276,6 +283,7 @@ class SliceProver {
   Describer describe_;
   Provenance provenance_;
   std::map<NodeId, NodeId> updates_;
+  std::map<NodeId, std::set<Box>> boxes_updated_;
   std::set<NodeId> valid_claims_;
   std::map<std::size_t, Layout> fetch_layouts_;
   std::map<std::tuple<NodeId, std::size_t, Box>, Addends> addends_;

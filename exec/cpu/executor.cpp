@@ -14,7 +14,7 @@ namespace {
 class CpuExecutor : public Executor {
  public:
   CpuExecutor(std::shared_ptr<const Plan> whole, Memory memory, ExecutorOptions options, Session& session)
-      : Executor(std::move(whole), session.control().rank()),
+      : Executor(std::move(whole), session.control().rank(), options.state),
         options_(std::move(options)),
         rank_(session.control().rank()),
         wiring_(plan(), rank_),
@@ -49,6 +49,8 @@ class CpuExecutor : public Executor {
     return start_ready_tasks() || has_crashed_ || (has_just_polled_ && run_a_kernel()) ||
            finish_what_is_done() || run_a_kernel();
   }
+
+  Tensor last_value(BufferId buffer) override { return memory_.last_value(buffer); }
 
   bool follow(Event event) {
     collect_done();

@@ -25,7 +25,7 @@ class DeviceExecutor : public Executor {
  public:
   DeviceExecutor(std::shared_ptr<const Plan> whole, std::unique_ptr<Accelerator> device, const Inputs& inputs,
                  const Limit& tensor_bytes, const ExecutorOptions& options, Team& team)
-      : Executor(std::move(whole), team.rank()),
+      : Executor(std::move(whole), team.rank(), options.state),
         options_(options),
         team_(team),
         rank_(team.rank()),
@@ -37,7 +37,7 @@ class DeviceExecutor : public Executor {
         routes_(plan()),
         device_(std::move(device)),
         streams_(choose_streams()),
-        memory_(plan(), rank_, inputs, tensor_bytes, *device_, streams_),
+        memory_(plan(), rank_, inputs, tensor_bytes, *device_, streams_, options.state),
         calls_(plan(), rank_, routes_, *device_, memory_),
         flights_(own_.tasks.size()),
         lanes_(own_.lanes.size()),
@@ -129,6 +129,8 @@ class DeviceExecutor : public Executor {
     finish_what_is_done();
     return event_count() + issues_ != before;
   }
+
+  Tensor last_value(BufferId buffer) override { return memory_.last_value(streams_[TaskId{0}], buffer); }
 
   // A fault's delay counts from when an act is really ready, so with faults nothing goes ahead.
   bool goes_ahead(TaskId id) const {

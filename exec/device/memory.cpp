@@ -1,6 +1,7 @@
 #include "exec/device/memory.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "base/hash.h"
 #include "runtime/data/agreement.h"
@@ -23,7 +24,8 @@ bool can_write_directly(const RankPlan& own, const Compute& compute) {
 }  // namespace
 
 DeviceMemory::DeviceMemory(const Plan& plan, Rank rank, const Inputs& inputs, const Limit& tensor_bytes,
-                           Accelerator& device, const Table<TaskId, StreamId>& streams)
+                           Accelerator& device, const Table<TaskId, StreamId>& streams,
+                           std::span<const StatePart> state)
     : plan_(plan),
       own_(plan.ranks[rank]),
       rank_(rank),
@@ -35,6 +37,8 @@ DeviceMemory::DeviceMemory(const Plan& plan, Rank rank, const Inputs& inputs, co
   alias_contiguous_views();
   allocate_staging();
   allocate_scratch(streams);
+  constexpr std::size_t largest_piece = std::size_t{1} << 20U;
+  if (!state.empty()) state_stage_ = device_.allocate_pinned(largest_piece);
 }
 
 void DeviceMemory::upload_slots(const Memory& first_values) {
@@ -207,6 +211,21 @@ Fetched DeviceMemory::fetched(TaskId task, std::uint32_t act) const {
   Tensor value(stored_type(plan_, own_.buffers[host_buffer_of(own_.tasks[task])].type));
   std::ranges::copy(stage_of(task, act), value.bytes().begin());
   return {task, act / own_.tasks[task].acts, std::move(value)};
+}
+
+Tensor DeviceMemory::last_value(StreamId stream, BufferId buffer) const {
+  const DeviceTensor& held = tensors_[slots_.holding(buffer, last_value_of(plan_, own_.buffers[buffer]))];
+  Tensor value(held.type);
+  for (std::size_t done = 0; done < value.bytes().size(); done += state_stage_.size()) {
+    const std::span<std::byte> piece =
+        state_stage_.first(std::min(state_stage_.size(), value.bytes().size() - done));
+    device_.copy(stream, piece, held.bytes().subspan(done, piece.size()));
+    const MarkId copied = device_.mark(stream);
+    while (!device_.is_reached(copied)) std::this_thread::yield();
+    device_.hand_back(copied);
+    std::ranges::copy(piece, value.bytes().subspan(done).begin());
+  }
+  return value;
 }
 
 }  // namespace rehearse::detail

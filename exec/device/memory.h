@@ -15,9 +15,9 @@ class DeviceMemory {
   // A feed or a fetch has room on the host for this many acts that have not finished.
   static constexpr std::uint32_t acts_staged = 2;
 
-  // `streams` has the stream of each kernel.
+  // `streams` has the stream of each kernel, and `state` is what `last_value` may be asked for.
   DeviceMemory(const Plan& plan, Rank rank, const Inputs& inputs, const Limit& tensor_bytes,
-               Accelerator& device, const Table<TaskId, StreamId>& streams);
+               Accelerator& device, const Table<TaskId, StreamId>& streams, std::span<const StatePart> state);
 
   bool is_staged(TaskId task) const { return staging_.contains(task); }
   // A contiguous view is its allocation's own memory. Any other has a tensor to itself, which these fill
@@ -30,6 +30,8 @@ class DeviceMemory {
   void run(StreamId stream, TaskId task, std::uint32_t act);
   // For an act of a fetch that has finished.
   Fetched fetched(TaskId task, std::uint32_t act) const;
+  // Once every act has finished. It waits for the stream.
+  Tensor last_value(StreamId stream, BufferId buffer) const;
 
   const DeviceTensor& tensor_of(BufferId buffer, TaskId task, std::uint32_t act) const {
     return tensors_[slots_.used_by(buffer, own_.tasks[task], act)];
@@ -64,6 +66,7 @@ class DeviceMemory {
   std::map<TaskId, std::byte*> staging_;
   std::map<StreamId, std::byte*> scratch_;  // For results that cannot go straight to their output.
   std::span<std::byte> signals_;
+  std::span<std::byte> state_stage_;  // Pinned. State goes through it piece by piece.
 };
 
 }  // namespace rehearse::detail

@@ -90,4 +90,9 @@ Fetches EventFile::take_fetches(std::uint32_t step) {
   return fetches;
 }
 
+std::vector<LastValue> EventFile::state_of(Rank rank) const {
+  const std::vector<Chunk>& chunks = chunks_by_rank_[rank].chunks;
+  return chunks.empty() ? std::vector<LastValue>{} : read(rank, chunks.back()).state;
+}
+
 }  // namespace rehearse::detail

@@ -25,6 +25,8 @@ class EventFile {
   Journals journals() const;
   // For each step once, in order.
   Fetches take_fetches(std::uint32_t step);
+  // Nothing unless the rank has ended.
+  std::vector<LastValue> state_of(Rank rank) const;
 
  private:
   struct Chunk {

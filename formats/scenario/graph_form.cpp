@@ -4,12 +4,16 @@
 
 #include <array>
 #include <filesystem>
+#include <optional>
+#include <set>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "formats/cache/plan_cache.h"
 #include "formats/scenario/graph/graph_script.h"
 #include "formats/schedule/schedule_csv.h"
+#include "graph/whole_batch.h"
+#include "plan/causes/cause.h"
 #include "plan/compiler/compile.h"
 
 namespace rehearse::detail {
@@ -41,6 +45,27 @@ std::vector<Finding> read_pipeline(const ScenarioFile& file, CompileOptions& opt
   return std::move(parsed.warnings);
 }
 
+// A script that spells out the size of a micro-batch has no meaning for the whole batch.
+std::optional<Graph> for_whole_batch(const std::function<Graph(std::uint32_t)>& build) try {
+  return build(1);
+} catch (const InputError&) {
+  return std::nullopt;
+}
+
+// One warning for each operator at fault, however many outputs follow from it.
+std::vector<Finding> microbatch_warnings(const SourcedGraph& cut, const Graph& whole) {
+  std::vector<Finding> warnings;
+  std::set<Location> origins;
+  for (const auto& [why, fetch, output, origin] : deviations_from_whole_batch(cut.graph, whole)) {
+    const Graph::Node& node = cut.graph.nodes[origin];
+    if (!origins.insert(node.location).second) continue;
+    causes::UnlikeWholeBatch cause{why, cut.graph.microbatches, {cut.source, node.location}};
+    if (fetch) cause.fetch = fetch->name;
+    warnings.push_back({.kind = Kind::wrong_value, .severity = Severity::warning, .cause = because(cause)});
+  }
+  return warnings;
+}
+
 }  // namespace
 
 Lowering compiling(const ScenarioFile& file, const Setting& setting, std::string_view form,
@@ -59,9 +84,10 @@ Lowering compiling(const ScenarioFile& file, const Setting& setting, std::string
         *file.find("execution"),
         "`execution: eager` needs `client: single`; with several clients the graph is always compiled");
   }
-  const std::vector<Finding> warnings = read_pipeline(file, options);
+  std::vector<Finding> warnings = read_pipeline(file, options);
   SourcedGraph read = read_graph();
   options.source = read.source;
+  warnings.insert(warnings.end(), read.warnings.begin(), read.warnings.end());
   return [graph = std::move(read.graph), options, warnings, cache = setting.plan_cache](const Picker&) {
     Job job = compile_through(cache, graph, options);
     job.findings.insert(job.findings.end(), warnings.begin(), warnings.end());
@@ -73,8 +99,13 @@ Lowering read_graph_form(const ScenarioFile& file, const Setting& setting) {
   return compiling(file, setting, "graph", [&] {
     const std::uint32_t steps = read_count(file, "steps", setting);
     const std::uint32_t microbatches = read_count(file, "microbatches", setting);
-    return SourcedGraph{build_graph(*file.script_at("graph", setting.limits), setting, steps, microbatches),
-                        file.source()};
+    const auto script = file.script_at("graph", setting.limits);
+    const auto build = [&](std::uint32_t parts) { return build_graph(*script, setting, steps, parts); };
+    SourcedGraph read{build(microbatches), file.source()};
+    if (microbatches == 1) return read;
+    if (const std::optional<Graph> whole = for_whole_batch(build))
+      read.warnings = microbatch_warnings(read, *whole);
+    return read;
   });
 }
 

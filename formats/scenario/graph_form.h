@@ -8,6 +8,7 @@ namespace rehearse::detail {
 struct SourcedGraph {
   Graph graph;
   SharedSource source;  // The file that its nodes' locations are in.
+  std::vector<Finding> warnings;
 };
 
 // For the forms that give a logical graph: reads the keys that tell the compiler what to do, and then the

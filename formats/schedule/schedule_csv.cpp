@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <map>
+#include <set>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -49,6 +50,7 @@ class Parser {
     if (rows_.empty())
       refuse({1, 1}, "the file has no actions; a schedule has a row such as `0F0,0B0` for each rank");
     if (dialect.separator != ',') note(Habit::separator, rows_[Rank{0}].front().location);
+    refuse_old_spelling();
     Schedule schedule = infer_schedule(source_, std::move(rows_));
     if (schedule.is_compute_only) habits_.erase(Habit::blank_cell);
     return {std::move(schedule), warnings()};
@@ -71,6 +73,29 @@ class Parser {
                           .cause = because(causes::UnloadableFile{habit, {source_, location}})});
     }
     return findings;
+  }
+
+  // PyTorch once wrote B for the input gradient alone. Such a file has no I, and a later W for each B. Among
+  // whole backwards, a stray W is an ordinary fault.
+  void refuse_old_spelling() const {
+    const Action* first = nullptr;
+    std::set<std::pair<Stage, std::uint32_t>> without_weight_gradient;
+    for (const Row& row : rows_) {
+      for (const Action& action : row) {
+        if (action.verb == Verb::input_gradient) return;
+        if (action.verb == Verb::weight_gradient)
+          without_weight_gradient.erase({action.stage, action.microbatch});
+        if (action.verb != Verb::backward) continue;
+        without_weight_gradient.emplace(action.stage, action.microbatch);
+        if (!first) first = &action;
+      }
+    }
+    if (!first || !without_weight_gradient.empty()) return;
+    refuse(first->location,
+           fmt::format(
+               "`{}` has the old spelling of I, since a W follows every B and the file has no I; PyTorch "
+               "reads B as the whole backward, so change every B to I, but not those of SEND_B and RECV_B",
+               name_of(*first)));
   }
 
   void read_row(std::uint32_t line, char separator) {

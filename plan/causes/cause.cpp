@@ -60,6 +60,8 @@ class PlaceLister {
   void operator()(const causes::MissingUpdate& missing) { add(missing.place); }
   void operator()(const causes::WrongSlice& wrong) { add_all(wrong.reader, wrong.writer); }
   void operator()(const causes::DifferingNumbers& numbers) { add(numbers.first_fetch); }
+  void operator()(const causes::DifferingState& state) { add(state.first_buffer); }
+  void operator()(const causes::UnlikeWholeBatch& unlike) { add(unlike.origin); }
 
  private:
   void add(const Place& place) { places.push_back(place); }

@@ -35,7 +35,7 @@ struct Cause {
                causes::QueueOverflow, causes::Race, causes::EarlyTick, causes::EmptyPop, causes::WrongOwners,
                causes::MisdatedCalls, causes::StaleRead, causes::UnwrittenMemory, causes::WrongOutputs,
                causes::FalseClaim, causes::MissingUpdate, causes::WrongSlice, causes::DifferingNumbers,
-               causes::MemoryExcess>
+               causes::DifferingState, causes::UnlikeWholeBatch, causes::MemoryExcess>
       what;
 };
 

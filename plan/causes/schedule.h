@@ -26,6 +26,8 @@ struct BrokenRule {
     output_dropped,      // The backward.
     early_reduction,     // The last weight gradient.
     loss_order,          // The forward that must come first.
+    resharded,           // The RESHARD.
+    not_yet_unsharded,   // The first UNSHARD.
     own_rank,            // The peer's stage.
     no_sender,
     no_receiver,

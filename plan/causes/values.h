@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "graph/compare.h"
+#include "graph/whole_batch.h"
 #include "plan/causes/mention.h"
 
 namespace rehearse::detail::causes {
@@ -175,6 +176,39 @@ struct DifferingNumbers {
   std::uint64_t differing = 0;
   std::vector<Output> first_few;
   Place first_fetch;
+};
+
+// A variable, or what updates it.
+struct StateName {
+  enum class Part : std::uint8_t { variable, gradient, addend };
+
+  Part part;
+  std::string variable;
+
+  auto operator<=>(const StateName&) const = default;
+};
+
+// What training has left in memory after the last step.
+struct DifferingState {
+  struct Fault {
+    StateName name;
+    Rank rank;
+    std::optional<Rank> other_copy;  // What it differs from, if not the reference.
+    StateComparison comparison;
+  };
+
+  std::uint32_t steps = 1;
+  std::uint64_t compared = 0;
+  std::uint64_t differing = 0;
+  std::vector<Fault> first_few;
+  Place first_buffer;
+};
+
+struct UnlikeWholeBatch {
+  BatchDeviation::Why why;
+  std::uint32_t microbatches;
+  Place origin;
+  std::optional<std::string> fetch;  // Nothing for a loss.
 };
 
 }  // namespace rehearse::detail::causes

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "plan/compiler/passes.h"
@@ -21,10 +22,51 @@ Layout layout_after_move(const Layout& before, const Shape& mesh) {
   return layout;
 }
 
+bool divides_by_tensor(const Operator& op) {
+  return (op.name == "div" && !op.attributes.contains("right")) || op.name == "log_gradient" ||
+         op.name == "sqrt_gradient";
+}
+
+// Whether it can make an infinity of operands that are finite and of modest size.
+bool makes_infinities(const Graph::Node& node) {
+  if (const auto* const input = std::get_if<Graph::Input>(&node.work)) {
+    return input->value && with_real_type(input->value->dtype(), [&]<class T>(T) {
+             return std::ranges::any_of(input->value->values<T>(), [](T value) { return std::isinf(value); });
+           });
+  }
+  const auto* const op = std::get_if<Operator>(&node.work);
+  if (op == nullptr) return false;
+  if (op->name == "pow") return real_attribute(*op, "right", -1) < 0;
+  if (op->name == "div") return real_attribute(*op, "right", 0) == 0;
+  return op->name == "log" || divides_by_tensor(*op) ||
+         std::ranges::any_of(op->attributes, [](const auto& named) {
+           const auto* const number = std::get_if<double>(&named.second);
+           return number != nullptr && std::isinf(*number);
+         });
+}
+
+Table<NodeId, bool> nodes_that_may_be_infinite(const Graph& graph) {
+  Table<NodeId, bool> infinite(graph.nodes.size(), false);
+  for (const NodeId id : graph.nodes.ids()) {
+    const Graph::Node& node = graph.nodes[id];
+    const auto* const op = std::get_if<Operator>(&node.work);
+    const bool is_bounded =
+        op != nullptr && (op->name == "softmax" || op->name == "tanh" || op->name == "sigmoid");
+    if (is_bounded || !is_real(node.type.dtype)) continue;
+    infinite[id] = makes_infinities(node) || std::ranges::any_of(node.operands, [&](NodeId operand) -> bool {
+                     return infinite[operand];
+                   });
+  }
+  return infinite;
+}
+
 class LayoutChooser {
  public:
   explicit LayoutChooser(const Graph& graph)
-      : graph_(graph), signatures_(graph.nodes.size()), converted_(graph.nodes.size()) {}
+      : graph_(graph),
+        signatures_(graph.nodes.size()),
+        converted_(graph.nodes.size()),
+        may_be_infinite_(nodes_that_may_be_infinite(graph)) {}
 
   Table<NodeId, MeshSignature> run(const Table<NodeId, bool>& needed) && {
     for (const NodeId id : graph_.nodes.ids())
@@ -50,13 +92,30 @@ class LayoutChooser {
     const std::vector<MeshSignature> choices = mesh_signatures(op, types, mesh_of(node));
     std::vector<double> costs(choices.size());
     std::ranges::transform(choices, costs.begin(), [&](const MeshSignature& choice) {
-      double cost = 0;
+      double cost = could_spoil_addends(node, op, choice) ? std::numeric_limits<double>::infinity() : 0;
       for (std::size_t i = 0; i < types.size(); ++i) cost += cost_of(node.operands[i], choice.operands[i]);
       return cost;
     });
     const MeshSignature& best = choices[std::ranges::min_element(costs) - costs.begin()];
     for (std::size_t i = 0; i < types.size(); ++i) converted_[node.operands[i]].insert(best.operands[i]);
     return best;
+  }
+
+  // Addends of both signs, each divided by zero or multiplied by infinity, add up to NaN where the whole
+  // would give an infinity.
+  bool could_spoil_addends(const Graph::Node& node, const Operator& op, const MeshSignature& choice) const {
+    for (std::size_t level = 0; level < choice.result.size(); ++level) {
+      if (choice.result[level] != AxisLayout::partial()) continue;
+      bool takes_addends = false;
+      bool meets_infinity = divides_by_tensor(op);
+      for (std::size_t i = 0; i < node.operands.size(); ++i) {
+        const bool is_addend = choice.operands[i][level] == AxisLayout::partial();
+        takes_addends = takes_addends || is_addend;
+        meets_infinity = meets_infinity || (!is_addend && may_be_infinite_[node.operands[i]]);
+      }
+      if (takes_addends && meets_infinity) return true;
+    }
+    return false;
   }
 
   double cost_of(NodeId operand, const Layout& wanted) const {
@@ -76,6 +135,7 @@ class LayoutChooser {
   const Graph& graph_;
   Table<NodeId, MeshSignature> signatures_;
   Table<NodeId, std::set<Layout>> converted_;
+  Table<NodeId, bool> may_be_infinite_;
 };
 
 }  // namespace

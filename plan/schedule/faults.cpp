@@ -21,7 +21,8 @@ std::vector<Finding> ScheduleFaults::findings() && {
   using Rule = causes::BrokenRule::Rule;
   std::vector<Finding> found;
   for (auto& [first, ranks] : folds_) {
-    const bool is_harmless = first.rule == Rule::recomputed || first.rule == Rule::no_receiver;
+    const bool is_harmless = first.rule == Rule::recomputed || first.rule == Rule::no_receiver ||
+                             first.rule == Rule::resharded || first.rule == Rule::not_yet_unsharded;
     found.push_back({.kind = Kind::invalid_schedule,
                      .severity = is_harmless ? Severity::warning : Severity::error,
                      .cause = because(std::move(first)),

@@ -30,6 +30,7 @@ class Validator {
       const Action* cell = nullptr;
       for (const Action& action : row) {
         if (!action.overlaps_previous) cell = &action;
+        check_weights(action);
         if (is_compute(action.verb) && first(action, action.verb) == &action) check_order(action, cell);
         // A SEND_F looks the output up even if there is no stage to send it to.
         if (action.verb == Verb::send_forward || (is_send(action.verb) && action.stage != Stage{0})) {
@@ -50,6 +51,8 @@ class Validator {
     const Action* first_weight_gradient = nullptr;
     const Action* last_weight_gradient = nullptr;
     std::vector<const Action*> reductions;
+    const Action* first_unshard = nullptr;
+    const Action* reshard_in_force = nullptr;  // While the rows are walked.
   };
 
   // The first action with this verb for the stage and micro-batch of `like`, or null.
@@ -67,6 +70,7 @@ class Validator {
     StageUses& uses = stages_[action.stage];
     if (!uses.first) uses.first = &action;
     if (action.verb == Verb::reduce_grad) uses.reductions.push_back(&action);
+    if (action.verb == Verb::unshard && !uses.first_unshard) uses.first_unshard = &action;
     if (!has_microbatch(action.verb)) return;
     if (action.microbatch >= schedule_.microbatches) {
       faults_.add({.rule = out_of_range, .action = action, .number = schedule_.microbatches});
@@ -157,6 +161,19 @@ class Validator {
       } else if (const Action* earlier = std::exchange(in_place, reduction)) {
         faults_.add({repeated_reduction, *reduction, *earlier});
       }
+    }
+  }
+
+  // A stage with neither UNSHARD nor RESHARD is taken to be without FSDP.
+  void check_weights(const Action& action) {
+    StageUses& uses = stages_[action.stage];
+    if (action.verb == Verb::unshard) uses.reshard_in_force = nullptr;
+    if (action.verb == Verb::reshard) uses.reshard_in_force = &action;
+    if (!is_compute(action.verb)) return;
+    if (uses.reshard_in_force) {
+      faults_.add({resharded, action, *uses.reshard_in_force});
+    } else {
+      check_after(not_yet_unsharded, action, uses.first_unshard);
     }
   }
 

@@ -54,6 +54,11 @@ RuleText rule_text(const causes::BrokenRule& broken) {
     case loss_order:
       return {fmt::format("comes before {} on the last stage", other), "computes its loss too soon",
               "must come first"};
+    case resharded:
+      return {fmt::format("comes after {}, with no UNSHARD between", other), "needs the stage's weights",
+              "gives them up"};
+    case not_yet_unsharded:
+      return {"comes before " + other, "needs the stage's weights", "gathers them"};
     case own_rank:
       return {sends ? "sends to its own rank" : "receives from its own rank",
               fmt::format("stage {} is in this row too", broken.number)};
@@ -121,6 +126,10 @@ RuleAdvice advice_on(causes::BrokenRule::Rule rule) {
           "the "
           "wrong one: it raises an error or sends zero gradients, depending on the loss",
           "run the last stage's forwards as 0, 1, 2, ..."};
+    case resharded:
+    case not_yet_unsharded:
+      return {"under FSDP, PyTorch raises an error here; without it, UNSHARD and RESHARD do nothing",
+              "put each of the stage's computations between an UNSHARD and the next RESHARD"};
     case missing_reduction:
       return {reduction_divides, "add it after the stage's last B or W"};
     case early_reduction:

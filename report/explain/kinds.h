@@ -40,6 +40,8 @@ Explanation explanation_of(const causes::FalseClaim& claim);
 Explanation explanation_of(const causes::MissingUpdate& missing);
 Explanation explanation_of(const causes::WrongSlice& wrong);
 Explanation explanation_of(const causes::DifferingNumbers& numbers);
+Explanation explanation_of(const causes::DifferingState& state);
+Explanation explanation_of(const causes::UnlikeWholeBatch& unlike);
 
 Explanation explanation_of(const causes::MemoryExcess& excess);
 

@@ -61,6 +61,34 @@ std::string gap_text(const gaps::UndecidedEdge& edge) {
   return fmt::format("without {} the check is inconclusive, so that edge is not listed", ticked(edge.name));
 }
 
+std::string gap_text(const gaps::WeakNumbers& weak) {
+  constexpr std::size_t most_named = 4;
+  std::vector<std::string> names(std::min(weak.names.size(), most_named));
+  std::transform(weak.names.begin(), weak.names.begin() + std::ssize(names), names.begin(), ticked);
+  if (weak.names.size() > names.size())
+    names.push_back(with_commas(weak.names.size() - names.size()) + " more");
+  if (weak.why == gaps::WeakNumbers::Why::not_finite) {
+    return fmt::format(
+        "every element of {} is NaN or infinite, in the reference too, so nothing was compared there; "
+        "`sim` and `run` take other inputs with --feed",
+        listed(names));
+  }
+  if (weak.why == gaps::WeakNumbers::Why::lost_in_rounding)
+    return fmt::format("a fault in {} could be lost in rounding; use f64, or give the kernels claims",
+                       listed(names));
+  return fmt::format(
+      "the updates of {} cannot be compared, because no buffers start as all of {} with `init=feed(...)`",
+      listed(names), weak.names.size() == 1 ? "it" : "them");
+}
+
+std::string remark_text(const gaps::WeakNumbers& weak) { return gap_text(weak); }
+
+std::string remark_text(const remarks::MatchingState& state) {
+  return fmt::format(
+      "after the last step, {} the eager reference",
+      counted(state.compared, "tensor of training state matches", "tensors of training state match"));
+}
+
 std::string remark_text(remarks::SlicesProved /*remark*/) {
   return "each task is proved to read the right step, micro-batch and slice";
 }
@@ -113,12 +141,13 @@ std::vector<std::string> notes_of(const Result& result) {
   for (const Gap& gap : result.gaps)
     notes.push_back(std::visit([](const auto& own) { return gap_text(own); }, gap));
   std::ranges::sort(notes);
+  const auto add = [&](const Explanation& text) {
+    notes.push_back(text.message);
+    notes.insert(notes.end(), text.reasons.begin(), text.reasons.end());
+  };
   for (const Remark& remark : result.remarks) {
-    std::visit(Overloaded{[&](const causes::DifferingNumbers& numbers) {
-                            const Explanation text = explanation_of(numbers);
-                            notes.push_back(text.message);
-                            notes.insert(notes.end(), text.reasons.begin(), text.reasons.end());
-                          },
+    std::visit(Overloaded{[&](const causes::DifferingNumbers& numbers) { add(explanation_of(numbers)); },
+                          [&](const causes::DifferingState& state) { add(explanation_of(state)); },
                           [&](const auto& own) { notes.push_back(remark_text(own)); }},
                remark);
   }

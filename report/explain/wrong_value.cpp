@@ -133,11 +133,15 @@ std::string slices_text(const causes::WrongSlice::Slices& slices) {
   return parts.empty() ? "zeros" : listed(parts);
 }
 
+std::string percent_text(double share) {
+  const double percent = 100 * share;
+  return percent < 10 ? fmt::format("{:.2g}%", percent) : fmt::format("{:.6g}%", std::round(percent));
+}
+
 // The error is a share of the reference's largest value.
 std::string real_difference(const TensorComparison& comparison) {
-  const double percent = 100 * comparison.relative_error;
-  if (percent < 10) return fmt::format("is {:.2g}% off", percent);
-  if (std::isfinite(percent)) return fmt::format("is {:.6g}% off", std::round(percent));
+  if (std::isfinite(comparison.relative_error))
+    return "is " + percent_text(comparison.relative_error) + " off";
   const auto& [position, actual, expected] = comparison.first.value();
   return fmt::format("has {:.4g}{} where the reference has {:.4g}", actual,
                      position.empty() ? "" : " at " + text_of(position), expected);
@@ -155,6 +159,20 @@ std::string output_fault(const causes::DifferingNumbers::Output& output, Arithme
   if (output.type.count() == 1) return "is wrong";
   return fmt::format("is wrong in {} of its {}", with_commas(output.comparison->differing),
                      counted(output.type.count(), "element"));
+}
+
+std::string state_fault(const causes::DifferingState::Fault& fault) {
+  using Part = causes::StateName::Part;
+  const std::string_view part = fault.name.part == Part::gradient ? "the gradient of "
+                                : fault.name.part == Part::addend ? "what is added to "
+                                                                  : "";
+  const std::string text = fmt::format(
+      "{}{} on rank {} differs from {}", part, ticked(fault.name.variable), index(fault.rank),
+      fault.other_copy ? fmt::format("its copy on rank {}", index(*fault.other_copy)) : "the reference");
+  if (!std::isfinite(fault.comparison.relative_error))
+    return text + " beyond measure: one is zero or not finite";
+  return fmt::format("{} by {} of its {}", text, percent_text(fault.comparison.relative_error),
+                     fault.comparison.is_relative_to_change ? "change since the start" : "norm");
 }
 
 }  // namespace
@@ -236,6 +254,43 @@ Explanation explanation_of(const causes::DifferingNumbers& numbers) {
     text.reasons.push_back(fmt::format("{} on rank {}{} {}", ticked(output.name), index(output.rank),
                                        output.step ? fmt::format(" in step {}", *output.step) : "",
                                        output_fault(output, numbers.arithmetic)));
+  }
+  return text;
+}
+
+Explanation explanation_of(const causes::DifferingState& state) {
+  Explanation text{
+      .message = fmt::format("after {}, {} of {} of training state {} wrong", counted(state.steps, "step"),
+                             with_commas(state.differing), counted(state.compared, "tensor"),
+                             state.differing == 1 ? "is" : "are"),
+      .labels = {{state.first_buffer, "held here"}}};
+  for (const auto& fault : state.first_few) text.reasons.push_back(state_fault(fault));
+  if (std::ranges::any_of(state.first_few, [](const auto& fault) { return fault.other_copy.has_value(); }))
+    text.help = "copies of a variable stay equal only if their gradients are summed over all of their ranks";
+  return text;
+}
+
+Explanation explanation_of(const causes::UnlikeWholeBatch& unlike) {
+  Explanation text{.message =
+                       fmt::format("{} micro-batches give {} than the whole batch would", unlike.microbatches,
+                                   unlike.fetch ? "another " + ticked(*unlike.fetch) : "other gradients")};
+  switch (unlike.why) {
+    case BatchDeviation::Why::summed:
+      text.labels = {{unlike.origin, "reduces the rows of one micro-batch"}};
+      text.reasons = {
+          "scalar fetches and gradients are averaged over the micro-batches, and this is no mean"};
+      text.help = "use `mean`, or divide by `x.shape[0]`, which counts the rows of one micro-batch";
+      break;
+    case BatchDeviation::Why::mixed:
+      text.labels = {{unlike.origin, "sees only one micro-batch"}};
+      text.reasons = {"this result depends on several rows of the batch, and is not a sum over them"};
+      text.help = "if it must see the whole batch, set `microbatches: 1`";
+      break;
+    case BatchDeviation::Why::misjoined:
+      text.labels = {{unlike.origin, "axis 0 of this is not the batch"}};
+      text.reasons = {"a fetch that is no scalar joins its micro-batches along axis 0"};
+      text.help = "fetch a tensor whose axis 0 is the batch, or a scalar mean";
+      break;
   }
   return text;
 }

@@ -8,6 +8,7 @@
 #include "runtime/access.h"
 #include "runtime/data/agreement.h"
 #include "runtime/data/kernels.h"
+#include "runtime/data/state.h"
 
 namespace rehearse::detail {
 
@@ -22,6 +23,12 @@ struct Fetched {
 
 // Each rank's, in the order in which it read them.
 using Fetches = Table<Rank, std::vector<Fetched>>;
+
+// What a buffer holds at the end of a run.
+struct LastValue {
+  BufferId buffer;
+  Tensor value;
+};
 
 // The bytes of tensors in one rank's memory, or the largest number if they are more than that.
 std::uint64_t memory_needed(const Plan& plan, Rank rank);
@@ -58,6 +65,10 @@ class Memory {
   void run(TaskId task, std::uint32_t act, std::vector<Fetched>& fetches);
 
   const Table<SlotId, Tensor>& slots() const { return tensors_; }
+  // Once the rank has ended.
+  const Tensor& last_value(BufferId buffer) const {
+    return tensors_[slots_.holding(buffer, last_value_of(*plan_, own_->buffers[buffer]))];
+  }
   // What an act of a call reads or writes.
   Tensor& tensor_of(BufferId buffer, TaskId task, std::uint32_t act) {
     return tensors_[slots_.used_by(buffer, own_->tasks[task], act)];

@@ -16,4 +16,4 @@ graph: |
       z = to(y, ["S1", "S0"]) * 3
       fetch("tiles", z)
       fetch("columns", to(z, "S1"))
-      fetch("total", sum(z))
+      fetch("average", mean(z))

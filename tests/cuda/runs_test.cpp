@@ -5,6 +5,7 @@
 #include "commands/open.h"
 #include "commands/test.h"
 #include "tests/launch.h"
+#include "tests/unclaimed_training.h"
 
 namespace rehearse::detail {
 namespace {
@@ -63,6 +64,20 @@ INSTANTIATE_TEST_SUITE_P(Cuda, Samples, testing::ValuesIn(samples()), [](const a
       name, [](char c) { return std::isalnum(static_cast<unsigned char>(c)) == 0; }, '_');
   return name;
 });
+
+TEST(CudaRun, ComparesTrainingState) {
+  const Scratch scratch;
+  const std::string file = scratch.write("training.yaml", "version: 1\n" + unclaimed_training);
+  const Outcome right = outcome_of(on_gpus(2, {"run", file}));
+  EXPECT_EQ(right.status, 0) << right.out << right.err;
+  EXPECT_NE(right.out.find("4 tensors of training state match"), std::string::npos) << right.out;
+  const std::string trace = scratch.path("wrong.trace");
+  for (const Outcome& wrong : {outcome_of(on_gpus(2, {"run", file, "--set", "sums=0", "--trace", trace})),
+                               rehearse({"replay", trace})}) {
+    EXPECT_EQ(wrong.status, 1) << wrong.err;
+    EXPECT_NE(wrong.out.find("differs from its copy on rank 0"), std::string::npos) << wrong.out;
+  }
+}
 
 TEST(CudaRun, GeneratedCasesEqualEager) {
   Json summary = json_from(

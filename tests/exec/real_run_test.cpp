@@ -5,6 +5,7 @@
 
 #include "formats/npy.h"
 #include "tests/launch.h"
+#include "tests/unclaimed_training.h"
 
 namespace rehearse::detail {
 namespace {
@@ -282,6 +283,20 @@ TEST(GraphRun, PassesPaddlesCheckAtFullSize) { expect_to_match_eager(1, "feed_an
 
 // In each of 20 steps, four ranks fetch the loss and the output.
 TEST(GraphRun, TrainsATransformerOnEightRanks) { expect_to_match_eager(8, "transformer", "160"); }
+
+TEST(GraphRun, ComparesTrainingState) {
+  const Scratch scratch;
+  const std::string file = scratch.write("training.yaml", "version: 1\n" + unclaimed_training);
+  const Outcome right = outcome_of(run(file));
+  EXPECT_EQ(right.status, 0) << right.out << right.err;
+  EXPECT_NE(right.out.find("4 tensors of training state match"), std::string::npos) << right.out;
+  const std::string trace = scratch.path("wrong.trace");
+  for (const Outcome& wrong :
+       {outcome_of(run(file, {"--set", "sums=0", "--trace", trace})), rehearse({"replay", trace})}) {
+    EXPECT_EQ(wrong.status, 1) << wrong.err;
+    EXPECT_NE(wrong.out.find("differs from its copy on rank 0"), std::string::npos) << wrong.out;
+  }
+}
 
 TEST(GraphRun, MovesUnevenAndEmptyParts) { expect_to_match_eager(5, "uneven_parts", "36"); }
 

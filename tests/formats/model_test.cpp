@@ -262,7 +262,7 @@ TEST(ModelNumbers, AMatchOfNaNsIsCalledThat) {
   Sketch sketch({2, 2});
   sketch.node("Exp", {"x"}, {"a"}).node("Neg", {"a"}, {"b"}).node("Sqrt", {"b"}, {"y"});
   EXPECT_THAT(notes_of(outcome_of(bare_scenario(sketch.network, {})).result),
-              testing::Contains(HasSubstr("12 of 12 elements are NaN or infinite")));
+              testing::Contains(HasSubstr("every element of `y` is NaN or infinite")));
 }
 
 TEST(ModelSizes, AnInputThatDecidesAShapeMustBeFed) {

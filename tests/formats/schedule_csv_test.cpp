@@ -72,6 +72,7 @@ TEST(ScheduleCsv, RefusesWhatItCannotReadSafely) {
       {"0F0;0F1,0B0", "s.csv:1:1: `0F0;0F1` has `;0F1` after its action"},
       {"0F0,0F-1", "s.csv:1:5: `0F-1` needs a micro-batch number"},
       {"0F0,0BW0", "s.csv:1:5: `0BW0` has the old spelling"},
+      {"0F0,0F1,0B0,0B1,0W0,0W1", "s.csv:1:9: `0B0` has the old spelling of I"},
       {"0F0,0SENDF0", "s.csv:1:5: unknown action `SENDF`"},
       {"0F99999999999", "s.csv:1:1: `0F99999999999` has a number that is too large"},
       {"0F0,(0F1,0B0)OVERLAP_F_B", "s.csv:1:5: `(0F1` is not an overlap"},

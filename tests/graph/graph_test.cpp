@@ -285,6 +285,18 @@ TEST(Transformer, TrainsInParallelWithoutAGather) {
   EXPECT_LT(run_eagerly(graph, {}, 60)[0].number_at(0), run_eagerly(graph)[0].number_at(0) / 10);
 }
 
+TEST(GraphReference, ExcusesOnlyTheElementsAtAJump) {
+  GraphBuilder builder(1, 1, 1);
+  builder.context.placement = builder.placement(placement_of({Rank{0}}));
+  const NodeId doubled = builder.apply({"mul", {{"right", 2}}}, {builder.feed("x", {DType::f32, {2}}, {})});
+  builder.fetch("y", builder.apply(cast_operator(DType::i64), {doubled}));
+  const GraphInputs inputs(builder.graph(), 0, {{"x", tensor_of<float>({2}, {1.5F, 2.7F})}});
+  GraphReference reference(builder.graph(), inputs, Limits{}.tensor_bytes);
+  reference.advance_to(0);
+  EXPECT_TRUE(reference.compare(0, whole_box({2}), tensor_of<std::int64_t>({2}, {2, 5})).close());
+  EXPECT_FALSE(reference.compare(0, whole_box({2}), tensor_of<std::int64_t>({2}, {3, 4})).close());
+}
+
 TEST(GraphReference, AllowsForCancellationAndNoMore) {
   GraphBuilder builder = new_builder();
   const NodeId normed = layer_norm(builder, builder.feed("x", f32({64})), {{64}});

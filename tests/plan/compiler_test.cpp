@@ -11,6 +11,7 @@
 #include "commands/simulate.h"
 #include "formats/scenario/scenario.h"
 #include "graph/graph_builder.h"
+#include "plan/causes/cause.h"
 #include "plan/compiler/compile.h"
 #include "report/explain/explain.h"
 #include "sim/run.h"
@@ -34,7 +35,8 @@ Job job_of(const std::string& keys, std::string_view script) { return scenario_o
 std::string faults_of(const Scenario& scenario) {
   for (const bool simulates : {false, true}) {
     const Result result = simulates ? Result(simulate_scenario(scenario, {})) : check_scenario(scenario, {});
-    if (!result.findings.empty()) return explain(result.findings.front()).message;
+    for (const Finding& finding : result.findings)
+      if (!cause_if<causes::UnlikeWholeBatch>(finding)) return explain(finding).message;
     if (result.verdict == Verdict::inconclusive) return "inconclusive";
     for (const std::string& note : notes_of(result))
       if (note.find("not proved") != std::string::npos) return note;
