@@ -61,13 +61,13 @@ void StateJudge::refute(Rank rank, const StatePart& part, std::optional<Rank> ot
 
 // An optimizer begins by moving a gradient to its variable's layout, in a node that serves that variable.
 causes::StateName StateJudge::name_for(const StatePart& part) const {
-  using Part = causes::StateName::Part;
+  using enum causes::StateName::Part;
   const Graph& graph = *job_.reference.graph();
   const Graph::Node& node = graph.nodes[part.node];
   if (std::holds_alternative<Graph::Move>(node.work) && node.pass == Graph::Pass::update &&
       std::holds_alternative<Graph::Input>(graph.nodes[node.origin].work))
-    return {Part::gradient, variable_name(graph, node.origin)};
-  return {part.node == part.variable ? Part::variable : Part::addend, variable_name(graph, part.variable)};
+    return {gradient, variable_name(graph, node.origin)};
+  return {part.node == part.variable ? variable : addend, variable_name(graph, part.variable)};
 }
 
 std::set<std::string> StateJudge::not_finite() const {

@@ -162,10 +162,10 @@ std::string output_fault(const causes::DifferingNumbers::Output& output, Arithme
 }
 
 std::string state_fault(const causes::DifferingState::Fault& fault) {
-  using Part = causes::StateName::Part;
-  const std::string_view part = fault.name.part == Part::gradient ? "the gradient of "
-                                : fault.name.part == Part::addend ? "what is added to "
-                                                                  : "";
+  using enum causes::StateName::Part;
+  const std::string_view part = fault.name.part == gradient ? "the gradient of "
+                                : fault.name.part == addend ? "what is added to "
+                                                            : "";
   const std::string text = fmt::format(
       "{}{} on rank {} differs from {}", part, ticked(fault.name.variable), index(fault.rank),
       fault.other_copy ? fmt::format("its copy on rank {}", index(*fault.other_copy)) : "the reference");
