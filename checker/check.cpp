@@ -151,6 +151,7 @@ class Checker {
       outcome_.example = std::move(trial.example);
     }
     gaps_.merge(trial.gaps);
+    if (!opposite_orders_) opposite_orders_ = std::move(trial.opposite_orders);
     follows_every_slice_ = follows_every_slice_ && trial.follows_every_slice;
     effort_ += trial.effort;
     outcome_.result.checked.shortcuts += trial.shortcuts;
@@ -166,6 +167,7 @@ class Checker {
     result.checked.covers_every_step = outcome_.example.job->plan.repeats && gaps_.empty();
     result.gaps = std::move(gaps_);
     conclude(result, Verdict::proved);
+    if (!has_error() && opposite_orders_) result.remarks.emplace_back(*opposite_orders_);
     if (result.verdict == Verdict::proved && picks_.has_merged_variants())
       result.remarks.emplace_back(remarks::PicksMerged{});
     if (result.verdict == Verdict::proved && outcome_.example.job->memory_limit)
@@ -186,6 +188,7 @@ class Checker {
   Findings findings_;
   Trial::Precedence best_ = Trial::no_finding;
   std::set<Gap> gaps_;
+  std::optional<remarks::OppositeOrders> opposite_orders_;
   bool follows_every_slice_ = true;
   CheckOutcome outcome_;
 };

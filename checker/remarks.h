@@ -97,6 +97,16 @@ namespace remarks {
 struct SlicesProved {};
 struct SlicesUnproved {};
 struct PicksMerged {};
+
+// Two ranks issue collectives of two NCCL groups in opposite orders, and no model that was checked minds
+// that.
+struct OppositeOrders {
+  Mention first;
+  Mention second;
+};
+
+// A real run made its connections beforehand.
+struct ConnectedFirst {};
 struct MemoryCountedByUse {};
 struct NoEdgeDropped {};
 
@@ -123,7 +133,7 @@ struct MatchingState {
 }  // namespace remarks
 
 // Numbers that differ are only a remark where an error already explains them.
-using Remark = std::variant<remarks::SlicesProved, remarks::SlicesUnproved, remarks::PicksMerged,
+using Remark = std::variant<remarks::SlicesProved, remarks::SlicesUnproved, remarks::PicksMerged, remarks::OppositeOrders, remarks::ConnectedFirst,
                             remarks::MemoryCountedByUse, remarks::NoEdgeDropped, remarks::TimingIgnored,
                             remarks::TensorsPastLimit, remarks::MatchingNumbers, remarks::MatchingState,
                             gaps::WeakNumbers, causes::DifferingNumbers, causes::DifferingState>;

@@ -28,13 +28,15 @@ std::string_view name_of(Coverage coverage);
 // How often work was spared. No report shows it: it lets a test see that a shortcut was really taken.
 struct Shortcuts {
   std::uint64_t buffered_skipped = 0;
+  std::uint64_t first_use_shared = 0;  // Its run served `unbuffered` too, and was judged once.
   std::uint64_t fused_skipped = 0;
   std::uint64_t values_reused = 0;          // Runs that took their values from an earlier run.
   std::uint64_t race_searches_skipped = 0;  // Runs in which every rank's own edges ruled races out.
 
   Shortcuts& operator+=(const Shortcuts& more) {
-    return *this = {buffered_skipped + more.buffered_skipped, fused_skipped + more.fused_skipped,
-                    values_reused + more.values_reused, race_searches_skipped + more.race_searches_skipped};
+    return *this = {buffered_skipped + more.buffered_skipped, first_use_shared + more.first_use_shared,
+                    fused_skipped + more.fused_skipped, values_reused + more.values_reused,
+                    race_searches_skipped + more.race_searches_skipped};
   }
 };
 

@@ -7,6 +7,7 @@
 #include "checker/judge.h"
 #include "checker/order/horizon.h"
 #include "checker/order/skew.h"
+#include "checker/properties/issue_order.h"
 #include "checker/properties/memory.h"
 #include "checker/search/hang_search.h"
 #include "checker/search/memory_search.h"
@@ -50,6 +51,7 @@ class TrialRunner {
     const auto fused = std::ranges::find(check_.assumptions, Model::fused_batches, &Assumption::model);
     const bool skips_fused = fused != check_.assumptions.end() &&
                              check_.assumptions[0].model == Model::unbuffered && !has_batch(job_->plan);
+    try_first_use_ahead();
     for (const Assumption& assumption : check_.assumptions) {
       if (skips_fused && assumption.model == Model::fused_batches) continue;
       if (is_settled_without_a_run(assumption)) continue;
@@ -64,15 +66,33 @@ class TrialRunner {
       if (trial_.findings[i].second.model == Model::unbuffered)
         trial_.findings.emplace_back(Finding(trial_.findings[i].first), *fused);
     }
+    if (trial_.best.first != Severity::error && !is_assumed(Model::one_call_at_a_time))
+      trial_.opposite_orders = find_opposite_orders(prepared_);
     trial_.shortcuts.fused_skipped = skips_fused ? 1 : 0;
     trial_.shortcuts += judge_.shortcuts();
     return std::move(trial_);
   }
 
  private:
+  bool is_assumed(Model model) const {
+    return std::ranges::count(check_.assumptions, model, &Assumption::model) > 0;
+  }
+
+  // `first_use` only adds waits to `unbuffered`. So a run that finishes under it serves both.
+  void try_first_use_ahead() {
+    if (check_.assumptions[0].model != Model::unbuffered || !is_assumed(Model::first_use)) return;
+    DepthFirstScheduler scheduler;
+    Run run = simulate(prepared_, Joins(prepared_.pairing, Model::first_use), scheduler);
+    ends_at_first_use_ = run.ending == Ending::finished;
+    if (ends_at_first_use_) unbuffered_run_ = std::move(run);
+  }
+
   // Buffering only lets calls finish sooner. So where none competes, what ends without it ends with it too.
   bool is_settled_without_a_run(const Assumption& assumption) {
-    if (assumption.model != Model::buffered || !ends_unbuffered_ || prepared_.calls_compete) return false;
+    const bool is_known_to_end = assumption.model == Model::buffered
+                                     ? ends_unbuffered_
+                                     : assumption.model == Model::first_use && ends_at_first_use_;
+    if (!is_known_to_end || prepared_.calls_compete) return false;
     const std::optional<std::vector<Evidence>>& found = judge_.in_every_finished_run();
     // An example is needed only if this model makes the finding graver.
     if (!found || std::ranges::any_of(*found, [&](const Evidence& evidence) {
@@ -80,14 +100,16 @@ class TrialRunner {
         }))
       return false;
     for (const Evidence& evidence : *found) trial_.findings.emplace_back(evidence.finding, assumption);
-    ++trial_.shortcuts.buffered_skipped;
+    ++(assumption.model == Model::buffered ? trial_.shortcuts.buffered_skipped
+                                           : trial_.shortcuts.first_use_shared);
     return true;
   }
 
   Ending judge_one_run(const Assumption& assumption) {
     const Joins joins(prepared_.pairing, assumption.model);
     DepthFirstScheduler scheduler;
-    const Run run = simulate(prepared_, joins, scheduler);
+    const Run run = unbuffered_run_ ? *std::exchange(unbuffered_run_, std::nullopt)
+                                    : simulate(prepared_, joins, scheduler);
     record(job_, assumption, prepared_, joins, run, judge_.examine(joins, run));
     // A rank's peak of memory is no part of its behaviour.
     if (&assumption != check_.assumptions.data() || options_.ranks_to_compare.empty() || job_->memory_limit)
@@ -215,6 +237,8 @@ class TrialRunner {
   Judge judge_;
   Trial trial_;
   bool ends_unbuffered_ = false;
+  bool ends_at_first_use_ = false;
+  std::optional<Run> unbuffered_run_;  // For the first model, if it has been made ahead.
 };
 
 }  // namespace

@@ -21,6 +21,7 @@ struct Trial {
   Precedence best = no_finding;
   Example example;     // Of that finding.
   std::set<Gap> gaps;  // Why some orders are not covered.
+  std::optional<remarks::OppositeOrders> opposite_orders;
   bool follows_every_slice = true;
   PickSpace::Behaviours behaviours;
   Effort effort;

@@ -34,7 +34,8 @@ Flag backend_flag(ReadOptions& read) {
 
 Flag assume_flag(std::vector<Model>& assume) {
   return {"--assume", "MODEL",
-          "Use only this model: unbuffered, buffered, fused_batches\nor one_call_at_a_time (repeatable)",
+          "Use only this model: unbuffered, buffered, first_use,\nfused_batches or one_call_at_a_time "
+          "(repeatable)",
           [&](const std::string& value) {
             for (std::size_t begin = 0, end = 0; end != std::string::npos; begin = end + 1) {
               end = value.find(',', begin);

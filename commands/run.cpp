@@ -149,6 +149,7 @@ std::optional<RunResult> run_on_team(Team& team, Trace trace, const std::string&
                                  counted(team.size(), "process", "processes")));
   }
   if (team.leads()) prepare_delivery(plan, options.fetches);
+  if (trace.model == Model::first_use) trace.model = Model::unbuffered;
   const Inputs inputs(*trace.job, trace.inputs->seed, trace.inputs->given);
   std::unique_ptr<Accelerator> gpu = options.device == Device::cuda ? open_accelerator() : nullptr;
   const std::string gpu_name = gpu ? gpu->name() : "";
@@ -196,6 +197,7 @@ std::optional<RunResult> run_on_team(Team& team, Trace trace, const std::string&
     result.notes.push_back(fmt::format("no task started or finished for {:g} s; allow more with --timeout",
                                        options.timeout_seconds));
   }
+  if (has_traffic(plan, Traffic::first_use)) result.remarks.emplace_back(remarks::ConnectedFirst{});
   note_delays(plan, options, result);
   note_omissions(*trace.job, result);
   result.timeline = draw_record(trace, trace.inputs->seed, options.draw, result);

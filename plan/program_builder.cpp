@@ -47,6 +47,10 @@ ProgramBuilder::Handle ProgramBuilder::exchange(std::span<const MessageRequest> 
   connect(messages, options.group, traffic, site);
   const Exchange stored = store(messages, options.group, traffic, 0);
   const Handle handle = call(stored, is_of_a_pair ? messages[0].peer : none<Rank>, options, site);
+  for (const MessageRequest& message : messages) {
+    if (backend == Backend::gloo && message.peer == rank_)
+      misuses_.insert({Misuse::Form::message_to_self, message.site});
+  }
   // PyTorch gives each message of a batch a handle of its own.
   if (backend == Backend::gloo && !options.blocking) waits_left_[handle] = stored.messages.count;
   return handle;
@@ -117,21 +121,21 @@ void ProgramBuilder::count_wait(Handle handle, SiteId site) {
     return;
   const auto left = waits_left_.find(handle);
   if (left == waits_left_.end()) {
-    waited_twice_.push_back({handle, site});
+    misuses_.insert({Misuse::Form::waited_for_twice, task.site, site});
   } else if (--left->second == 0) {
     waits_left_.erase(left);
   }
 }
 
-std::vector<MisusedHandle> ProgramBuilder::misused_handles() const {
-  std::vector<MisusedHandle> misused = waited_twice_;
+void ProgramBuilder::add_misuses_to(Misuses& misuses) const {
+  std::set<Misuse> found = misuses_;
   const RankPlan& own = plan_[rank_];
   for (const auto& [task, left] : waits_left_) {
     const bool has_had_no_wait = left == std::get<Exchange>(own.tasks[task].work).messages.count;
     if (has_had_no_wait && task >= first_after_synchronize_all_ && own.extent == Extent::whole)
-      misused.push_back({task});
+      found.insert({Misuse::Form::never_waited_for, own.tasks[task].site});
   }
-  return misused;
+  for (const Misuse& misuse : found) misuses[misuse].push_back(rank_);
 }
 
 void ProgramBuilder::record_stream(BufferId buffer, LaneId stream) {

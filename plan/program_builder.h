@@ -7,6 +7,7 @@
 #include <tuple>
 #include <vector>
 
+#include "plan/misuses.h"
 #include "plan/plan_builder.h"
 
 namespace rehearse::detail {
@@ -44,12 +45,6 @@ struct ProgramOptions {
   bool has_streams = false;     // It must, if any of its groups is NCCL's.
   bool sets_groups_up = false;  // It begins before the first call of a lazy group, as a schedule does not.
   bool is_connected = true;     // Connections are made beforehand, so no first use holds the host.
-};
-
-// A message under gloo, which moves only while it is waited for, and only once.
-struct MisusedHandle {
-  TaskId message;
-  SiteId second_wait = none<SiteId>;  // None if it is never waited for.
 };
 
 // Turns what one rank's host does, in order, into tasks, lanes and edges. The rules of the backends live
@@ -98,8 +93,8 @@ class ProgramBuilder {
   // Of an allocation.
   void free(BufferId buffer, SiteId site);
 
-  // Once the program has ended. Each is a hang that no order avoids.
-  std::vector<MisusedHandle> misused_handles() const;
+  // Once the program has ended, and the rank's extent is known.
+  void add_misuses_to(Misuses& misuses) const;
 
  private:
   struct LaneState {
@@ -136,7 +131,7 @@ class ProgramBuilder {
   std::set<std::tuple<GroupId, Traffic, Rank, Direction>> connections_;
   std::map<TaskId, std::uint32_t>
       waits_left_;  // For gloo's messages that are in flight or have waits to spare.
-  std::vector<MisusedHandle> waited_twice_;
+  std::set<Misuse> misuses_;
   TaskId first_after_synchronize_all_{
       0};                               // That waits for every message before it, without using up a handle.
   std::vector<TaskId> unsynchronized_;  // Queued since the last `synchronize_all`.

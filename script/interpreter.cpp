@@ -38,6 +38,7 @@ Value Interpreter::run(std::span<const Variable> variables) {
       const auto used = scope.slots.find(variable.name);
       if (used != scope.slots.end()) globals.slots[used->second] = value_of(variable.value);
     }
+    running_frames_ = {&globals};
     execute(script_.body, globals);
   } catch (const Fault& fault) {
     refuse(script_.body.empty() ? Location{} : script_.body.front()->location, fault);
@@ -77,8 +78,12 @@ Flow Interpreter::execute(const Block& block, Frame& frame) {
     try {
       heap_.budget.spend(1);
       heap_.budget.check_stack();
+      const bool is_watched = watcher_ && (std::holds_alternative<Assign>(statement->node) ||
+                                           std::holds_alternative<Update>(statement->node));
+      if (is_watched) watcher_->begin();
       const Flow flow =
           std::visit([&](const auto& node) { return this->execute(node, frame); }, statement->node);
+      if (is_watched) watcher_->end(statement->location);
       if (flow != Flow::onward) return flow;
     } catch (const Fault& fault) {
       refuse(statement->location, fault);

@@ -26,6 +26,17 @@ struct Closure {
   bool is_running = false;
 };
 
+// Is told of each assignment or expression statement, which may have others within the functions that it
+// calls.
+class StatementWatcher {
+ public:
+  virtual void begin() = 0;
+  virtual void end(Location location) = 0;
+
+ protected:
+  ~StatementWatcher() = default;
+};
+
 // Runs a script any number of times on its heap's budget. A host gives it functions, and through them objects
 // of its own. A host's function reports bad arguments with `fail`, and the interpreter adds the place.
 class Interpreter {
@@ -42,6 +53,12 @@ class Interpreter {
   Value run(std::span<const Variable> variables);
   // For a host's function that takes a function.
   Value call(Value function, std::span<const Value> arguments, const CallSite& site);
+
+  // It must outlive the interpreter.
+  void watch(StatementWatcher& watcher) { watcher_ = &watcher; }
+  // Visits each object that the variables of the script and of its running functions reach. What only an
+  // iterator or an unfinished expression holds is left out.
+  void for_each_held_object(const std::function<void(Object&)>& visit) const;
 
   Heap& heap() { return heap_; }
   Place place_of(Location location) const { return {script_.source, location}; }
@@ -127,6 +144,8 @@ class Interpreter {
   std::vector<Value> arguments_;
   std::vector<Keyword> keywords_;
   Value returned_;
+  std::vector<const Frame*> running_frames_;
+  StatementWatcher* watcher_ = nullptr;
 };
 
 }  // namespace rehearse::detail::script

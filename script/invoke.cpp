@@ -124,7 +124,9 @@ Value Interpreter::enter(Closure& closure, const Call& call) {
   std::fill(slot, frame.slots.end(), Unbound{});
 
   closure.is_running = true;
+  running_frames_.push_back(&frame);
   const Flow flow = execute(definition.body, frame);
+  running_frames_.pop_back();
   closure.is_running = false;
   return flow == Flow::leave_function ? returned_ : None{};
 }

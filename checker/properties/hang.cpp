@@ -165,13 +165,18 @@ class HangExplainer {
     const auto second = std::ranges::find_if(knot.waits, [&](const Blocked& blocked) {
       return blocked.why == Why::lane_order && could_share_a_batch(blocked.on, blocked.act);
     });
+    cause.is_at_a_first_use = std::ranges::any_of(knot.waits, [&](const Blocked& blocked) {
+      return history_.plan.connects(history_.acts[blocked.act].rank, history_.acts.task(blocked.act));
+    });
     if (const Edge* edge = shallowest_full_edge(knot); edge && edge->depth == 0) {
       cause.remedy = Remedy::deepen_edge;
     } else if (has(Why::linked_call)) {
       cause.remedy = Remedy::batch_alike;
     } else if (has(Why::lane_taken)) {
       cause.remedy = Remedy::order_calls;
-    } else if (second != knot.waits.end()) {
+    } else if (second == knot.waits.end()) {
+      if (cause.is_at_a_first_use) cause.remedy = Remedy::connect_first;
+    } else {
       const SiteId first = history_.acts.task(second->on).site;
       cause.remedy = describe_.is_labelled(first) ? Remedy::face_transfers : Remedy::batch_lines;
       cause.first_line = history_.plan.sites[first].location.line;

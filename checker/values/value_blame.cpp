@@ -65,7 +65,10 @@ class Blamer {
   }
 
   Blame explain(const WrongFetch& fetch) const {
-    if (run_.read_by(fetch.act)[0].term == fetch.expected) return wrong_dtype(fetch);
+    const Rank rank = history_.acts[fetch.act].rank;
+    const BufferId fetched =
+        history_.plan.ranks[rank].inputs_of(std::get<Compute>(history_.acts.task(fetch.act).work))[0];
+    if (history_.plan.type_of(rank, fetched).dtype != fetch.expected_dtype) return wrong_dtype(fetch);
     const Misreading misreading = first_misreading(fetch);
     if (const auto swap = swap_behind(misreading)) return blame_for(history_, *swap);
     return wrong_operand(fetch, misreading);

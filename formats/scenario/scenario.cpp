@@ -199,6 +199,7 @@ Scenario read_scenario(const SharedSource& source, const ReadOptions& options) {
     if (size && name != "world") scenario.sizes.emplace_back(name, *size);
   }
   const std::optional<std::uint64_t> memory_limit = read_memory_limit(file, setting);
+  setting.memory_limit = options.memory_limit ? options.memory_limit : memory_limit;
   scenario.lower = form.read(file, setting);
   limit_memory(scenario, memory_limit);
   read_omissions(file, scenario);

@@ -31,6 +31,7 @@ struct Setting {
   Limits limits;
   PlanCache* plan_cache = nullptr;
   FeedSource feeds;
+  std::optional<std::uint64_t> memory_limit;
   bool is_connected = true;
   bool is_backend_forced = false;  // By an option, and so for every group.
 

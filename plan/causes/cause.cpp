@@ -27,6 +27,12 @@ class PlaceLister {
   void operator()(const causes::UnequalSplits& splits) { add_all(splits.giver, splits.taker); }
   void operator()(const causes::NeverReceived& message) { add(message.call); }
   void operator()(const causes::MessageToSelf& message) { add(message.place); }
+  void operator()(const causes::DifferingGroups& groups) { add_all(groups.first, groups.second); }
+  void operator()(const causes::MisusedHandle& handle) {
+    if (handle.second_wait) add(*handle.second_wait);
+    add(handle.message);
+  }
+  void operator()(const causes::HeldBuffers& held) { add(held.statement); }
 
   void operator()(const causes::WaitCycle& cycle) { add_all(cycle.stops, cycle.shallowest_edge); }
   void operator()(const causes::MissingPartner& missing) { add(missing.call); }

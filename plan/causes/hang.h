@@ -47,6 +47,7 @@ struct WaitCycle {
     unknown,
     deepen_edge,
     batch_alike,
+    connect_first,
     order_calls,
     face_transfers,
     batch_lines
@@ -59,7 +60,8 @@ struct WaitCycle {
   std::vector<Waiting> links;
   std::vector<Stop> stops;
   std::optional<FullEdge> shallowest_edge;
-  std::vector<Rank> victims;  // They wait behind the cycle.
+  std::vector<Rank> victims;       // They wait behind the cycle.
+  bool is_at_a_first_use = false;  // A host in it is held while NCCL connects.
   Remedy remedy = Remedy::unknown;
   std::uint32_t first_line = 0;  // For `batch_lines`.
   std::uint32_t second_line = 0;
@@ -74,6 +76,12 @@ struct MissingPartner {
   std::uint64_t answered = 0;
   bool batches_pair_apart = false;  // A batched message never pairs with an unbatched one.
   std::vector<Rank> victims;
+};
+
+// Under gloo a message moves only while it is waited for, and a second wait never returns.
+struct MisusedHandle {
+  Place message;
+  std::optional<Place> second_wait;  // Nothing if it is never waited for.
 };
 
 // A fault stops one rank for good.

@@ -52,6 +52,20 @@ struct NeverReceived {
   std::vector<Rank> absent;
 };
 
+// Two members of a group make it under one name, but not alike.
+struct DifferingGroups {
+  struct Making {
+    Rank rank;
+    Place place;
+    std::vector<Rank> members;
+    Backend backend;
+  };
+
+  std::string name;
+  Making first;
+  Making second;
+};
+
 // Gloo refuses it.
 struct MessageToSelf {
   Place place;

@@ -19,6 +19,22 @@ struct WrongOwners {
   Place declaration;
 };
 
+// A script's variables reach more bytes of buffers than the limit, whatever the order.
+struct HeldBuffers {
+  // The buffers that one place in the file has made.
+  struct Source {
+    Place place;
+    std::uint64_t buffers = 0;
+    std::uint64_t bytes = 0;
+  };
+
+  Rank rank;
+  Place statement;
+  std::uint64_t bytes;
+  std::uint64_t limit;
+  Source largest;
+};
+
 struct MemoryExcess {
   // The buffers that one place in the file has made.
   struct Pile {

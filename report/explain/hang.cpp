@@ -24,6 +24,8 @@ std::string cycle_help(const causes::WaitCycle& cycle, Dialect dialect) {
       return "give the edge a depth of at least 1";
     case batch_alike:
       return "batch the same messages together on both sides, or split the batch";
+    case connect_first:
+      return "make these first calls in one order on every rank, or make each once beforehand";
     case order_calls:
       return "order these calls in the same way on every rank, by making each wait for the one before";
     case face_transfers:
@@ -120,6 +122,12 @@ Explanation explanation_of(const causes::WaitCycle& cycle, Dialect dialect) {
     ranks.push_back(link.waiter.rank());
   }
   text.reasons.back() += ", which closes the cycle";
+  if (cycle.is_at_a_first_use) {
+    text.notes.emplace_back(
+        "NCCL connects two ranks, or a group, when they are first used, and that holds the host until the "
+        "others "
+        "get there; a scenario that begins after that says `connected: true`");
+  }
   text.message = ranks_that(ranks, "waits for itself", "wait for each other");
   for (const causes::Stop& stop : cycle.stops)
     text.labels.push_back({stop.place, stop.ranks.empty() ? "never starts" : stop_text(stop.ranks)});
@@ -138,6 +146,20 @@ Explanation explanation_of(const causes::MissingPartner& missing) {
                       ? "under `nccl-lazy` a batched call never pairs with an unbatched one, so both ranks "
                         "must do alike"
                       : "calls pair by position, so the one that is missing or extra may be an earlier one"};
+}
+
+Explanation explanation_of(const causes::MisusedHandle& handle) {
+  if (!handle.second_wait) {
+    return {
+        .message = "nothing waits for a message under gloo, so it never arrives",
+        .labels = {{handle.message, "its handle is dropped"}},
+        .reasons = {"gloo abandons a message whose handle goes away, and the other end then waits for ever"},
+        .help = "keep the handle, and wait for it"};
+  }
+  return {.message = "a second wait for a message under gloo never returns",
+          .labels = {{*handle.second_wait, "waits again"}, {handle.message, "for this message"}},
+          .reasons = {"each wait takes one completion, and a message has only one"},
+          .help = "wait for each handle exactly once"};
 }
 
 Explanation explanation_of(const causes::Halt& halt) {

@@ -17,9 +17,11 @@ Explanation explanation_of(const causes::DifferingCalls& calls);
 Explanation explanation_of(const causes::UnequalSplits& splits);
 Explanation explanation_of(const causes::NeverReceived& message);
 Explanation explanation_of(const causes::MessageToSelf& message);
+Explanation explanation_of(const causes::DifferingGroups& groups);
 
 Explanation explanation_of(const causes::WaitCycle& cycle, Dialect dialect);
 Explanation explanation_of(const causes::MissingPartner& missing);
+Explanation explanation_of(const causes::MisusedHandle& handle);
 Explanation explanation_of(const causes::Halt& halt);
 Explanation explanation_of(const causes::QueueOverflow& queue);
 // "needs rank 1's recv from 0 (line 8)", to follow the name of the waiter.
@@ -44,5 +46,6 @@ Explanation explanation_of(const causes::DifferingState& state);
 Explanation explanation_of(const causes::UnlikeWholeBatch& unlike);
 
 Explanation explanation_of(const causes::MemoryExcess& excess);
+Explanation explanation_of(const causes::HeldBuffers& held);
 
 }  // namespace rehearse::detail

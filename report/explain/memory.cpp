@@ -20,4 +20,13 @@ Explanation explanation_of(const causes::MemoryExcess& excess) {
   return text;
 }
 
+Explanation explanation_of(const causes::HeldBuffers& held) {
+  return {.message = fmt::format("rank {} holds {}, which is past its limit of {}", index(held.rank),
+                                 counted(held.bytes, "byte"), with_commas(held.limit)),
+          .labels = {{held.statement, "after this, the script's variables reach all of them"}},
+          .reasons = {fmt::format("{} are in {} made on line {}", counted(held.largest.bytes, "byte"),
+                                  counted(held.largest.buffers, "buffer"), held.largest.place.location.line)},
+          .help = "make each buffer when it is needed, and drop it or `free` it after its last use"};
+}
+
 }  // namespace rehearse::detail

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <array>
 
@@ -59,6 +60,20 @@ Explanation explanation_of(const causes::NeverReceived& message) {
           .labels = {label_on(message.call, "its data is buffered and stays there")},
           .reasons = {"it has no partner on " + ranks_text(message.absent)},
           .notes = {"a later step's call would take this data for its own"}};
+}
+
+Explanation explanation_of(const causes::DifferingGroups& groups) {
+  const auto label = [](const causes::DifferingGroups::Making& making) {
+    std::vector<std::uint32_t> members;
+    members.reserve(making.members.size());
+    for (const Rank member : making.members) members.push_back(index(member));
+    return Label{making.place, fmt::format("rank {}: [{}] on {}", index(making.rank),
+                                           fmt::join(members, ", "), name_of(making.backend))};
+  };
+  return {.message = fmt::format("{} make the group {} differently",
+                                 ranks_text({groups.first.rank, groups.second.rank}), ticked(groups.name)),
+          .labels = {label(groups.first), label(groups.second)},
+          .help = "give every member the same ranks, in the same order, and the same backend"};
 }
 
 Explanation explanation_of(const causes::MessageToSelf& message) {

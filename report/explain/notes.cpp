@@ -101,8 +101,21 @@ std::string remark_text(remarks::PicksMerged /*remark*/) {
   return "the other combinations differ only in picks that no other rank can tell apart";
 }
 
+std::string remark_text(const remarks::OppositeOrders& orders) {
+  return fmt::format(
+      "ranks issue two groups' collectives in opposite orders, from {} and {} on; NCCL does not promise that "
+      "both make progress, and --strict searches for that hang",
+      text_of(orders.first), text_of(orders.second));
+}
+
+std::string remark_text(remarks::ConnectedFirst /*remark*/) {
+  return "a real run makes its connections first, so it cannot show a hang at a first use; `check` finds "
+         "those";
+}
+
 std::string remark_text(remarks::MemoryCountedByUse /*remark*/) {
-  return "a value counts towards the memory limit from its first use to its last";
+  return "a value counts towards the memory limit from its first use to its last, and while a script's "
+         "variables reach it";
 }
 
 std::string remark_text(remarks::NoEdgeDropped /*remark*/) {

@@ -130,8 +130,14 @@ class RunPainter {
   }
 
  private:
+  // Under any model but its own, connecting waits for nothing.
+  bool is_idle_connecting(ActId act) const {
+    return history_.joins.model() != Model::first_use && plan_.connects(acts_[act].rank, acts_.task(act));
+  }
+
   Presence presence_of(ActId act) const {
     const Task& task = acts_.task(act);
+    if (is_idle_connecting(act)) return Presence::hidden;
     if (sort_of(task) == Sort::control)
       return task.role == Role::compute ? Presence::hidden : Presence::drawn;
     const ActId before{index(act) - 1};
@@ -221,7 +227,8 @@ class RunPainter {
     for (const PartyId party : pairing.parties()) {
       const Message* message = pairing.message_of(party);
       const ActId receive = pairing.act_of(party);
-      if (!message || message->direction != Direction::receive || !history_.happened(finish_of(receive)))
+      if (!message || message->direction != Direction::receive || !history_.happened(finish_of(receive)) ||
+          is_idle_connecting(receive))
         continue;
       timeline_.messages.push_back({spans_[pairing.act_of(pairing.partner_of(party))], spans_[receive]});
     }

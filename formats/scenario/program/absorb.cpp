@@ -34,9 +34,13 @@ void Host::absorb(Host&& later, IdRange<Rank> ranks) {
     if (own_memos[id]->site == none<SiteId>) own_memos[id]->site = plan_.site(site);
     ids.sites.add(own_memos[id]->site);
   }
-  for (const auto& [location, own] : later.own_peers_)
-    own_peers_[location].insert(own_peers_[location].end(), own.begin(), own.end());
-
+  for (const auto& [misuse, own] : later.misuses_) {
+    const SiteId second_wait =
+        misuse.second_wait == none<SiteId> ? none<SiteId> : ids.sites[misuse.second_wait];
+    std::ranges::copy(own, std::back_inserter(misuses_[{misuse.form, ids.sites[misuse.call], second_wait}]));
+  }
+  if (held_memory_)
+    std::ranges::move(later.held_memory_->findings(), std::back_inserter(held_memory_->findings()));
   in_stretches(ranks, tasks, [&](IdRange<Rank> stretch) {
     for (const Rank rank : stretch) {
       renumber(other.ranks[rank], ids);

@@ -69,6 +69,7 @@ Value Host::new_group(const Call& call) {
     entry->second = plan_.group(name, std::move(members), backend);
   }
   own_made_groups_[std::get<std::string>(entry->first)] = entry->second;
+  makings_[{plan_.name(name), rank_}] = {entry->second, site_of(call)};
   builder_->make_group(parent, site_of(call));
   return call[0];
 }
@@ -115,16 +116,29 @@ Rank Host::member_at(const Call& call, std::size_t parameter, GroupId group) con
        ticked(plan_.plan().names[entry.name]), ranks_text(entry.members.ranks()));
 }
 
-// One for each call, however many ranks run it.
-std::vector<Finding> Host::warnings() const {
+// One for each name.
+std::vector<Finding> Host::groups_made_differently(const Plan& plan) const {
   std::vector<Finding> findings;
-  findings.reserve(own_peers_.size());
-  for (const auto& [location, ranks] : own_peers_) {
-    findings.push_back({.kind = Kind::mismatch,
-                        .severity = Severity::warning,
-                        .cause = because(causes::MessageToSelf{interpreter_.place_of(location)}),
-                        .ranks = ranks,
-                        .culprits = ranks});
+  std::set<GroupId> compared;
+  std::set<NameId> reported;
+  const auto describe = [&](const auto& entry) {
+    const Group& group = plan.groups[entry.second.group];
+    return causes::DifferingGroups::Making{entry.first.second, plan.place_of(entry.second.site),
+                                           group.members.ranks(), group.backend};
+  };
+  for (const auto& own : makings_) {
+    const auto [name, rank] = own.first;
+    if (!compared.insert(own.second.group).second) continue;
+    for (const Rank member : plan.groups[own.second.group].members) {
+      const auto other = makings_.find({name, member});
+      if (other == makings_.end() || other->second.group == own.second.group || !reported.insert(name).second)
+        continue;
+      findings.push_back(
+          {.kind = Kind::mismatch,
+           .cause = because(causes::DifferingGroups{plan.names[name], describe(own), describe(*other)}),
+           .ranks = {rank, member},
+           .culprits = {rank, member}});
+    }
   }
   return findings;
 }
@@ -144,10 +158,6 @@ Value Host::message(const Call& call, Direction direction, bool blocking) {
         position_among(send_mode_names(), call.text(4), "mode", interpreter_.place_of(call.site.location)));
     if (backend != Backend::mpi && !setting_.is_backend_forced)
       fail("only `mpi` has modes of sending, and this group is on `{}`", name_of(backend));
-  }
-  if (request.peer == rank_ && backend == Backend::gloo) {
-    std::vector<Rank>& ranks = own_peers_[call.site.location];
-    if (ranks.empty() || ranks.back() != rank_) ranks.push_back(rank_);
   }
   if (!batch_) {
     const auto handle = builder_->exchange({&request, 1}, {group, blocking}, request.site);

@@ -37,6 +37,13 @@ Host::Host(const script::Script& script, const Setting& setting, const Picker* p
     for (const auto& [name, members, backend] : setting.groups)
       groups_[name] = plan_.group(name, members, backend);
   }
+  if (picker && setting.memory_limit) {
+    const auto buffer_of = [](script::Object& object) {
+      const auto* buffer = script::as_object<BufferObject>(&object);
+      return buffer ? buffer->id : none<BufferId>;
+    };
+    interpreter_.watch(held_memory_.emplace(plan_.plan(), interpreter_, buffer_of, *setting.memory_limit));
+  }
   define("feed(name, count=, dtype=)", &Host::feed);
   define("empty(count=, dtype=)", &Host::empty);
   define("zeros(count=, dtype=)", &Host::zeros);
@@ -112,9 +119,11 @@ void Host::lower(IdRange<Rank> ranks) {
 }
 
 Job Host::job() && {
-  std::vector<Finding> findings = warnings();
   Plan plan = std::move(plan_).finish();
   origins_.finish(plan);
+  std::vector<Finding> findings = findings_of(plan, misuses_);
+  std::ranges::move(groups_made_differently(plan), std::back_inserter(findings));
+  if (held_memory_) std::ranges::move(held_memory_->findings(), std::back_inserter(findings));
   require_values_can_be_followed(plan);
   return {.plan = std::move(plan), .findings = std::move(findings), .picks = std::move(picks_)};
 }
@@ -134,7 +143,9 @@ void Host::run(Rank rank, std::span<const script::Variable> variables) {
                                   .is_connected = setting_.is_connected});
   own_made_groups_.clear();
   origins_.leave();
+  if (held_memory_) held_memory_->begin_rank(rank);
   interpreter_.run(variables);
+  builder_->add_misuses_to(misuses_);
 }
 
 SiteId Host::site_at(const script::CallSite& place) {

@@ -6,6 +6,7 @@
 #include <tuple>
 #include <vector>
 
+#include "formats/scenario/program/held_memory.h"
 #include "formats/scenario/program/origins.h"
 #include "formats/scenario/setting.h"
 #include "plan/job.h"
@@ -69,6 +70,11 @@ class Host {
     std::optional<GroupId> named_group;  // By `batch` itself.
     GroupId group = PlanBuilder::world;  // Of its messages.
   };
+  struct Making {
+    GroupId group;
+    SiteId site;
+  };
+
   // What a call site asked for last, which is mostly what it asks for next.
   struct Memo {
     SiteId site = none<SiteId>;
@@ -125,7 +131,7 @@ class Host {
   // communication.cpp
   GroupId group_at(const Call& call, std::size_t parameter, GroupId otherwise = PlanBuilder::world);
   Rank member_at(const Call& call, std::size_t parameter, GroupId group) const;
-  std::vector<Finding> warnings() const;
+  std::vector<Finding> groups_made_differently(const Plan& plan) const;
   Value message(const Call& call, Direction direction, bool blocking);
   Value collective(const Call& call, CollectiveRequest request, std::size_t group_parameter);
   void check_sizes(const Call& call, Pattern pattern, std::int64_t members);
@@ -174,8 +180,9 @@ class Host {
       made_groups_;  // By all ranks so far.
   std::vector<Memo> memos_;
   Origins origins_;
-  std::map<Location, std::vector<Rank>>
-      own_peers_;  // The ranks that a call makes their own peer, under gloo.
+  Misuses misuses_;
+  std::optional<HeldMemory> held_memory_;              // Only with a memory limit.
+  std::map<std::pair<NameId, Rank>, Making> makings_;  // By a group's name and who makes it.
   std::vector<Pick> picks_;
   std::vector<ReferenceProgram::Output> outputs_;
 

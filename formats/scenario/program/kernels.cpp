@@ -216,6 +216,7 @@ Value Host::free(const Call& call) {
   const std::size_t lanes = plan_[rank_].lanes.size();
   heap_.budget.spend_keeping(std::min<std::uint64_t>(buffer.times_recorded, lanes) * sizeof(Edge));
   builder_->free(buffer.id, site_of(call));
+  if (held_memory_) held_memory_->note_free(buffer.id);
   return script::None{};
 }
 
