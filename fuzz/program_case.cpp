@@ -17,7 +17,7 @@ class ProgramWriter {
       : ranks_(options.ranks.value_or(2 + settings.below(2))),
         backend_(id_at<Backend>(settings.below(4))),
         is_careless_(!options.is_careful && settings.one_in(2)),
-        layout_(layouts[settings.below(is_careless_ ? layouts.size() : layouts.size() - 1)]),
+        layout_(choose_layout(settings)),
         scripts_(ranks_) {}
 
   void add_step(ChoiceReader& choices) {
@@ -69,10 +69,6 @@ class ProgramWriter {
 
  private:
   static constexpr std::uint32_t buffers = 2;
-  // Where a rank's two buffers lie. In the last they overlap, which only a careless program has.
-  static constexpr std::array<std::string_view, 5> layouts{
-      "[feed(f'a{r}', 2), feed(f'b{r}', 2)]", "[feed(f'a{r}', 2), feed(f'b{r}', 2)]", "[flat[:2], flat[2:]]",
-      "[flat[::2], flat[1::2]]", "[flat[::2], flat[1:3]]"};
   using Buffers = std::initializer_list<std::uint32_t>;
 
   struct Script {
@@ -80,6 +76,16 @@ class ProgramWriter {
     std::uint32_t handles = 0;
     std::array<std::optional<std::uint32_t>, buffers> busy_until;
   };
+
+  // Where a rank's two buffers lie. Only MPI's calls take strides, and only a careless program has an
+  // overlap.
+  std::string_view choose_layout(ChoiceReader& settings) const {
+    const std::uint32_t layout = settings.below(is_careless_ ? 5 : 4);
+    const bool has_strides = backend_ == Backend::mpi;
+    if (layout < 2) return "[feed(f'a{r}', 2), feed(f'b{r}', 2)]";
+    if (layout == 4) return has_strides ? "[flat[::2], flat[1:3]]" : "[flat[:2], flat[1:3]]";
+    return layout == 3 && has_strides ? "[flat[::2], flat[1::2]]" : "[flat[:2], flat[2:]]";
+  }
 
   void put(std::uint32_t rank, const std::string& line, ChoiceReader& choices) {
     std::vector<std::string>& lines = scripts_[rank].lines;

@@ -18,6 +18,9 @@ std::span<const std::string_view> dtype_names();
 std::string_view name_of(DType dtype);
 std::optional<DType> dtype_named(std::string_view name);
 std::uint32_t bytes_of(DType dtype);
+constexpr bool is_floating_point(DType dtype) {
+  return dtype == DType::f32 || dtype == DType::f64 || dtype == DType::f16 || dtype == DType::bf16;
+}
 
 // No axes is a scalar, which has one element. An axis may have length 0.
 using Shape = std::vector<std::int64_t>;

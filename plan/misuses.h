@@ -10,7 +10,13 @@ namespace rehearse::detail {
 
 // A call that its library refuses or never finishes, whatever the other ranks do.
 struct Misuse {
-  enum class Form : std::uint8_t { message_to_self, never_waited_for, waited_for_twice };
+  enum class Form : std::uint8_t {
+    message_to_self,
+    strided_buffer,
+    average_of_integers,
+    never_waited_for,
+    waited_for_twice
+  };
 
   Form form;
   SiteId call;

@@ -50,6 +50,8 @@ ProgramBuilder::Handle ProgramBuilder::exchange(std::span<const MessageRequest> 
   for (const MessageRequest& message : messages) {
     if (backend == Backend::gloo && message.peer == rank_)
       misuses_.insert({Misuse::Form::message_to_self, message.site});
+    if (backend != Backend::mpi && strided_.contains(message.buffer))
+      misuses_.insert({Misuse::Form::strided_buffer, message.site});
   }
   // PyTorch gives each message of a batch a handle of its own.
   if (backend == Backend::gloo && !options.blocking) waits_left_[handle] = stored.messages.count;
@@ -60,6 +62,7 @@ ProgramBuilder::Handle ProgramBuilder::collective(const CollectiveRequest& reque
                                                   SiteId site) {
   const Backend backend = backend_of(options.group);
   const bool is_barrier = request.pattern == Pattern::barrier;
+  note_misuses(request, backend, site);
   set_up_group(options.group, site);
   // NCCL drops an empty collective before it reaches the other members. An uneven all-to-all is made of
   // messages, which count even when empty.
@@ -86,6 +89,18 @@ ProgramBuilder::Handle ProgramBuilder::collective(const CollectiveRequest& reque
   const Handle handle = call(work, none<Rank>, options, site);
   if (is_barrier && options.blocking && detail::has_streams(backend)) synchronize(handle, site);
   return handle;
+}
+
+// MPI has datatypes for strides. PyTorch copies such a tensor only for a gather or a reduce-scatter.
+void ProgramBuilder::note_misuses(const CollectiveRequest& request, Backend backend, SiteId site) {
+  const Pattern pattern = request.pattern;
+  const bool takes_strides = backend == Backend::mpi || pattern == Pattern::all_gather ||
+                             pattern == Pattern::gather || pattern == Pattern::reduce_scatter;
+  if (!takes_strides && (strided_.contains(request.input) || strided_.contains(request.output)))
+    misuses_.insert({Misuse::Form::strided_buffer, site});
+  if (backend == Backend::gloo && request.reduction == Reduction::avg &&
+      !is_floating_point(plan_.plan().type_of(rank_, request.input).dtype))
+    misuses_.insert({Misuse::Form::average_of_integers, site});
 }
 
 // For MPI it is one of the parent's collectives. PyTorch's groups meet apart from their calls.

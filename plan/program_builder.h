@@ -70,6 +70,8 @@ class ProgramBuilder {
   // `ranges` are in allocations, and have as many bytes as the type of `buffer`. `append_range` makes such a
   // list.
   BufferId view(Buffer buffer, std::span<const ByteRange> ranges);
+  // Says that the view is one tensor with strides, and not a list of tensors, which may have the same ranges.
+  void mark_strided(BufferId view) { strided_.insert(view); }
   TaskId kernel(KernelId kernel, std::span<const BufferId> inputs, std::span<const BufferId> outputs,
                 SiteId site);
   TaskId kernel(KernelId kernel, std::span<const BufferId> inputs, BufferId output, SiteId site) {
@@ -109,6 +111,7 @@ class ProgramBuilder {
   Backend backend_of(GroupId group) const { return plan_.plan().groups[group].backend; }
   Handle call(const Work& work, Rank queue_peer, CallOptions options, SiteId site);
   bool holds_the_host(Handle handle) const;
+  void note_misuses(const CollectiveRequest& request, Backend backend, SiteId site);
   void count_wait(Handle handle, SiteId site);
   Exchange store(std::span<const MessageRequest> messages, GroupId group, Traffic traffic, std::int64_t tag);
   void meet(GroupId group, Pattern pattern, Traffic traffic, SiteId site);
@@ -131,6 +134,7 @@ class ProgramBuilder {
   std::set<std::tuple<GroupId, Traffic, Rank, Direction>> connections_;
   std::map<TaskId, std::uint32_t>
       waits_left_;  // For gloo's messages that are in flight or have waits to spare.
+  std::set<BufferId> strided_;
   std::set<Misuse> misuses_;
   TaskId first_after_synchronize_all_{
       0};                               // That waits for every message before it, without using up a handle.

@@ -34,7 +34,7 @@ class Dict {
   struct Keys {
     Budget* budget;
     std::size_t operator()(Value key) const { return hash_of(*budget, key); }
-    bool operator()(Value left, Value right) const { return equal(*budget, left, right); }
+    bool operator()(Value left, Value right) const { return are_one_key(*budget, left, right); }
   };
 
   Heap& heap_;

@@ -143,6 +143,15 @@ bool identical(Value left, Value right) {
   return left == right;
 }
 
+// As in PyTorch, a tensor is a key by its identity.
+bool are_one_key(Budget& budget, Value left, Value right) {
+  if (is<Object*>(left) || is<Object*>(right)) return left == right;
+  if (!is<const Tuple*>(left) || !is<const Tuple*>(right)) return equal(budget, left, right);
+  const Budget::Level level(budget, "the key");
+  return std::ranges::equal(*items_of(left), *items_of(right),
+                            [&](Value a, Value b) { return are_one_key(budget, a, b); });
+}
+
 std::uint64_t hash_of(Budget& budget, Value value) {
   budget.spend(1);
   if (const auto integer = as_integer(value)) return mix(0, static_cast<std::uint64_t>(*integer));
@@ -162,8 +171,6 @@ std::uint64_t hash_of(Budget& budget, Value value) {
     return hash;
   }
   if (length_of(value)) fail("{} cannot be a key of a dict; a tuple can", a_type(value));
-  if (is_tensor_like(value))
-    fail("{} cannot be a key of a dict; use its name or its position", a_type(value));
   return std::hash<Object*>()(as<Object>(value));
 }
 

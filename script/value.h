@@ -196,6 +196,7 @@ const Values* items_of(Value value);
 bool equal(Budget& budget, Value left, Value right);
 std::partial_ordering compare(Budget& budget, Value left, Value right);
 bool identical(Value left, Value right);
+bool are_one_key(Budget& budget, Value left, Value right);
 std::uint64_t hash_of(Budget& budget, Value value);
 
 }  // namespace rehearse::detail::script

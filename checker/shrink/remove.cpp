@@ -270,6 +270,21 @@ void remove_sites(Job& job, std::span<const SiteId> gone) {
   job.reference = Reference(nullptr, graph);
 }
 
+void remove_connecting(Job& job) {
+  std::vector<SiteId> sites;
+  for (const Rank rank : job.plan.ranks.ids()) {
+    const RankPlan& own = job.plan.ranks[rank];
+    for (const Task& task : own.tasks) {
+      if (!job.plan.connects(rank, task)) continue;
+      sites.push_back(task.site);
+      const auto* exchange = std::get_if<Exchange>(&task.work);
+      for (const Message& message : exchange ? own.messages_of(*exchange) : std::span<const Message>{})
+        sites.push_back(message.site);
+    }
+  }
+  remove_sites(job, sites);
+}
+
 void remove_ranks(Job& job, std::span<const Rank> ranks) {
   Plan& plan = job.plan;
   Table<Rank, Rank> new_ids(plan.ranks.size(), none<Rank>);

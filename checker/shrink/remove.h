@@ -11,6 +11,8 @@ namespace rehearse::detail {
 // it, and a buffer that loses its writers starts out written.
 void remove_sites(Job& job, std::span<const SiteId> sites);
 
+// The tasks that stand for connecting at a first use, which hold nothing up under any other model.
+void remove_connecting(Job& job);
 // With all messages to and from them. The others are renumbered. `ranks` ascend.
 void remove_ranks(Job& job, std::span<const Rank> ranks);
 

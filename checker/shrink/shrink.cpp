@@ -71,6 +71,8 @@ class Shrinker {
     });
     simplify();
     attempt([](Job& job) { separate_sites(job.plan); });
+    if (model() != Model::first_use && has_traffic(shrunk_.job.plan, Traffic::first_use))
+      attempt(remove_connecting);
     choose_what_to_keep();
     for (bool has_shrunk = true; has_shrunk;) {
       // Isolated, an output's fetches go only with their ranks, or an owner would seem to omit one.

@@ -26,7 +26,7 @@ class PlaceLister {
   }
   void operator()(const causes::UnequalSplits& splits) { add_all(splits.giver, splits.taker); }
   void operator()(const causes::NeverReceived& message) { add(message.call); }
-  void operator()(const causes::MessageToSelf& message) { add(message.place); }
+  void operator()(const causes::RefusedCall& call) { add(call.place); }
   void operator()(const causes::DifferingGroups& groups) { add_all(groups.first, groups.second); }
   void operator()(const causes::MisusedHandle& handle) {
     if (handle.second_wait) add(*handle.second_wait);

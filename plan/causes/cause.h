@@ -31,7 +31,7 @@ struct Stated {
 struct Cause {
   std::variant<causes::Stated, causes::BrokenRule, causes::ScheduleCycle, causes::UnloadableFile,
                causes::IgnoredTransfers, causes::DifferingCalls, causes::UnequalSplits, causes::NeverReceived,
-               causes::MessageToSelf, causes::DifferingGroups, causes::MisusedHandle, causes::HeldBuffers, causes::WaitCycle, causes::MissingPartner, causes::Halt,
+               causes::RefusedCall, causes::DifferingGroups, causes::MisusedHandle, causes::HeldBuffers, causes::WaitCycle, causes::MissingPartner, causes::Halt,
                causes::QueueOverflow, causes::Race, causes::EarlyTick, causes::EmptyPop, causes::WrongOwners,
                causes::MisdatedCalls, causes::StaleRead, causes::UnwrittenMemory, causes::WrongOutputs,
                causes::FalseClaim, causes::MissingUpdate, causes::WrongSlice, causes::DifferingNumbers,

@@ -66,8 +66,11 @@ struct DifferingGroups {
   Making second;
 };
 
-// Gloo refuses it.
-struct MessageToSelf {
+// A library throws on this call, or does something else than it says.
+struct RefusedCall {
+  enum class Reason : std::uint8_t { message_to_self, strided_buffer, average_of_integers };
+
+  Reason reason;
   Place place;
 };
 

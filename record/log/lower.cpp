@@ -98,14 +98,16 @@ class Lowerer final : public Listener {
   void end_rank(Extent extent) override {
     RankPlan& rank = plan_[own_->rank];
     rank.extent = extent;
+    own_->builder.add_misuses_to(misuses_);
     own_.reset();
     rank = RankPlan(rank);  // A copy's arrays have no slack.
   }
 
-  Plan finish() && {
+  Job finish() && {
     Plan plan = std::move(plan_).finish();
     lines_.finish(plan);
-    return plan;
+    std::vector<Finding> findings = findings_of(plan, misuses_);
+    return {.plan = std::move(plan), .findings = std::move(findings)};
   }
 
  private:
@@ -201,6 +203,7 @@ class Lowerer final : public Listener {
   QuotedLines lines_;
   Table<LineId, SiteId> sites_;
   Table<StringId, KernelId> kernels_;
+  Misuses misuses_;
   std::optional<OnRank> own_;
   // These only lend their memory.
   std::vector<MessageRequest> requests_;
@@ -218,7 +221,9 @@ Scenario open_log(std::shared_ptr<std::istream> in, const std::string& path, std
     LogReader reader(*in, path, limits);
     Lowerer lowerer(reader.declared(), backend, limits);
     std::vector<std::string> omissions = reader.read(lowerer);
-    return Job{.plan = std::move(lowerer).finish(), .omissions = std::move(omissions)};
+    Job job = std::move(lowerer).finish();
+    job.omissions = std::move(omissions);
+    return job;
   };
   return {.lower = lower, .backend = backend.value_or(header.backend), .is_connected = false};
 }

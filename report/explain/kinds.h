@@ -16,7 +16,7 @@ Explanation explanation_of(const causes::IgnoredTransfers& ignored);
 Explanation explanation_of(const causes::DifferingCalls& calls);
 Explanation explanation_of(const causes::UnequalSplits& splits);
 Explanation explanation_of(const causes::NeverReceived& message);
-Explanation explanation_of(const causes::MessageToSelf& message);
+Explanation explanation_of(const causes::RefusedCall& call);
 Explanation explanation_of(const causes::DifferingGroups& groups);
 
 Explanation explanation_of(const causes::WaitCycle& cycle, Dialect dialect);

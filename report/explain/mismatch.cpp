@@ -76,10 +76,25 @@ Explanation explanation_of(const causes::DifferingGroups& groups) {
           .help = "give every member the same ranks, in the same order, and the same backend"};
 }
 
-Explanation explanation_of(const causes::MessageToSelf& message) {
-  return {.message = "gloo throws on a message between a rank and itself",
-          .labels = {{message.place, "the peer is the caller's own rank"}},
-          .help = "use `copy` when the peer is this rank"};
+Explanation explanation_of(const causes::RefusedCall& call) {
+  using enum causes::RefusedCall::Reason;
+  switch (call.reason) {
+    case message_to_self:
+      return {.message = "gloo throws on a message between a rank and itself",
+              .labels = {{call.place, "the peer is the caller's own rank"}},
+              .help = "use `copy` when the peer is this rank"};
+    case strided_buffer:
+      return {.message = "this call needs a contiguous buffer",
+              .labels = {{call.place, "is given a strided view"}},
+              .reasons = {"under NCCL it throws, and gloo throws or silently takes the elements that lie "
+                          "next to the first"},
+              .help = "`copy` the view, make the call on the copy, and `copy` any result back"};
+    case average_of_integers:
+      return {.message = "gloo throws on an average of integers",
+              .labels = {{call.place, "has the op `avg`"}},
+              .help = "sum them, and divide afterwards"};
+  }
+  UNREACHABLE();
 }
 
 }  // namespace rehearse::detail

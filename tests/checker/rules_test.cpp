@@ -139,6 +139,24 @@ TEST(Gloo, AReduceLeavesTheOtherMembersBuffersUnwritten) {
   EXPECT_THAT(errors_of("backend: nccl", program), IsEmpty());
 }
 
+TEST(Gloo, RefusesAnAverageOfIntegers) {
+  EXPECT_THAT(errors_of("backend: gloo", "\n  all_reduce(zeros(1, 'i64'), op='avg')"),
+              ElementsAre(Kind::mismatch));
+  EXPECT_THAT(errors_of("backend: gloo", "\n  all_reduce(zeros(1, 'bf16'), op='avg')"), IsEmpty());
+}
+
+TEST(Strides, OnlyMpiTakesThemInEveryCall) {
+  for (const std::string call : {"all_reduce(x[::2])", "send(x[::2], 1) if rank == 0 else recv(x[:2], 0)"}) {
+    EXPECT_THAT(errors_of("backend: mpi", "\n  x = zeros(4)\n  " + call), IsEmpty());
+    EXPECT_THAT(errors_of("backend: gloo", "\n  x = zeros(4)\n  " + call), ElementsAre(Kind::mismatch));
+    EXPECT_THAT(errors_of("backend: nccl", "\n  x = zeros(4)\n  " + call), ElementsAre(Kind::mismatch));
+  }
+  EXPECT_THAT(
+      errors_of("backend: gloo",
+                "\n  x = zeros(4)\n  all_gather(empty(4), x[::2])\n  all_reduce(joined(x[:1], x[2:3]))"),
+      IsEmpty());
+}
+
 TEST(Mpi, ABlockingCollectivePairsOnlyWithBlockingOnes) {
   const std::string program =
       "\n  all_reduce(zeros()) if rank == 0 else all_reduce(zeros(), async_op=True).wait()";
@@ -147,7 +165,7 @@ TEST(Mpi, ABlockingCollectivePairsOnlyWithBlockingOnes) {
 }
 
 TEST(Mpi, AReceiveMayBeLargerThanItsMessageAndKeepsTheRest) {
-  const auto sending = [](const std::string& backend, int count) {
+  const auto with_a_message_of = [](const std::string& backend, int count) {
     return errors_of("backend: " + backend, fmt::format(R"(
   x = feed("old", 3)
   if rank == 0: send(feed("new", {}), 1)
@@ -157,19 +175,19 @@ reference: |
 )",
                                                         count));
   };
-  EXPECT_THAT(sending("mpi", 2), IsEmpty());
-  EXPECT_THAT(sending("mpi", 4), ElementsAre(Kind::mismatch));
-  EXPECT_THAT(sending("gloo", 2), ElementsAre(Kind::mismatch));
+  EXPECT_THAT(with_a_message_of("mpi", 2), IsEmpty());
+  EXPECT_THAT(with_a_message_of("mpi", 4), ElementsAre(Kind::mismatch));
+  EXPECT_THAT(with_a_message_of("gloo", 2), ElementsAre(Kind::mismatch));
 }
 
 TEST(Mpi, AModeLeavesTheModelNoChoice) {
-  const auto both_send_first = [](const std::string& mode) {
+  const auto errors_of_mode = [](const std::string& mode) {
     return models_of_errors(checked(job_text(
         "backend: mpi", "\n  send(zeros(), 1 - rank, mode='" + mode + "')\n  recv(empty(), 1 - rank)")));
   };
-  EXPECT_THAT(both_send_first("standard"), ElementsAre(Model::unbuffered));
-  EXPECT_THAT(both_send_first("synchronous"), UnorderedElementsAre(Model::unbuffered, Model::buffered));
-  EXPECT_THAT(both_send_first("buffered"), IsEmpty());
+  EXPECT_THAT(errors_of_mode("standard"), ElementsAre(Model::unbuffered));
+  EXPECT_THAT(errors_of_mode("synchronous"), UnorderedElementsAre(Model::unbuffered, Model::buffered));
+  EXPECT_THAT(errors_of_mode("buffered"), IsEmpty());
 }
 
 TEST(Groups, EachFollowsItsOwnBackend) {

@@ -298,8 +298,9 @@ TEST(Script, BuffersAreNeitherEqualNorUnequal) {
   }
   for (const char* text : {"x < y", "min(x, y)", "max([x, 0])", "sorted([x, y])"})
     EXPECT_THAT(refusal_with_objects(text), HasSubstr("have no order")) << text;
-  for (const char* text : {"{x: 1}", "{(1, x): 1}", "x in {1: 2}", "dict([(x, 1)])"})
-    EXPECT_THAT(refusal_with_objects(text), HasSubstr("cannot be a key")) << text;
+  EXPECT_EQ(refusal_with_objects(
+                "d = {x: 1, y: 2, (0, x): 3}\nassert (d[x], d[y], d[0, x], (0, y) in d) == (1, 2, 3, False)"),
+            "no error");
 }
 
 TEST(Script, BuffersHaveAnIdentityAndHandlesAreOrdinary) {

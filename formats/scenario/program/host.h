@@ -125,6 +125,7 @@ class Host {
 
   // views.cpp
   Value make_view(SiteId site, DType dtype, std::span<const ByteRange> ranges);
+  Value make_tensor_view(SiteId site, DType dtype, std::span<const ByteRange> ranges);
   Value strided(const Call& call);
   Value joined(const Call& call);
 

@@ -73,6 +73,16 @@ Value Host::make_view(SiteId site, DType dtype, std::span<const ByteRange> range
   return heap_.make<BufferObject>(*this, builder_->view({type, site}, ranges), type);
 }
 
+// Part of a `joined` list is still a list, if it lies in several buffers.
+Value Host::make_tensor_view(SiteId site, DType dtype, std::span<const ByteRange> ranges) {
+  const Value view = make_view(site, dtype, ranges);
+  const bool is_in_one_buffer =
+      std::ranges::count(ranges, ranges[0].allocation, &ByteRange::allocation) == std::ssize(ranges);
+  if (is_in_one_buffer && (ranges.size() > 1 || ranges[0].count > 1))
+    builder_->mark_strided(script::as_object<BufferObject>(view)->id);
+  return view;
+}
+
 std::optional<Value> Host::BufferObject::slice(const script::Bounds& bounds, const script::CallSite& site) {
   const TensorType whole = host.type_of(*this);
   const Value all = script::make_range(host.heap_, 0, whole.count(), 1);
@@ -83,7 +93,7 @@ std::optional<Value> Host::BufferObject::slice(const script::Bounds& bounds, con
   const std::uint64_t size = bytes_of(whole.dtype);
   const Axis axis{static_cast<std::uint64_t>(taken.length), static_cast<std::uint64_t>(taken.step) * size};
   const ByteRange first{.offset = static_cast<std::uint64_t>(taken.start) * size, .length = size};
-  return host.make_view(
+  return host.make_tensor_view(
       host.site_at(site), whole.dtype,
       ranges_of_axes(host.heap_.budget, ranges_in(host.plan_.plan(), host.rank_, id), {axis}, first));
 }
@@ -108,8 +118,9 @@ Value Host::strided(const Call& call) {
   if (last >= static_cast<long double>(room))
     fail("the view reaches element {:.0f}, but `x` has {}", last, counted(room, "element"));
   const ByteRange first{.offset = static_cast<std::uint64_t>(offset) * size, .length = size};
-  return make_view(site_of(call), dtype,
-                   ranges_of_axes(call.heap.budget, ranges_in(plan_.plan(), rank_, x.id), axes, first));
+  return make_tensor_view(
+      site_of(call), dtype,
+      ranges_of_axes(call.heap.budget, ranges_in(plan_.plan(), rank_, x.id), axes, first));
 }
 
 Value Host::joined(const Call& call) {
