@@ -133,9 +133,10 @@ struct MatchingState {
 }  // namespace remarks
 
 // Numbers that differ are only a remark where an error already explains them.
-using Remark = std::variant<remarks::SlicesProved, remarks::SlicesUnproved, remarks::PicksMerged, remarks::OppositeOrders, remarks::ConnectedFirst,
-                            remarks::MemoryCountedByUse, remarks::NoEdgeDropped, remarks::TimingIgnored,
-                            remarks::TensorsPastLimit, remarks::MatchingNumbers, remarks::MatchingState,
-                            gaps::WeakNumbers, causes::DifferingNumbers, causes::DifferingState>;
+using Remark = std::variant<remarks::SlicesProved, remarks::SlicesUnproved, remarks::PicksMerged,
+                            remarks::OppositeOrders, remarks::ConnectedFirst, remarks::MemoryCountedByUse,
+                            remarks::NoEdgeDropped, remarks::TimingIgnored, remarks::TensorsPastLimit,
+                            remarks::MatchingNumbers, remarks::MatchingState, gaps::WeakNumbers,
+                            causes::DifferingNumbers, causes::DifferingState>;
 
 }  // namespace rehearse::detail

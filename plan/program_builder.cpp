@@ -225,8 +225,11 @@ ProgramBuilder::Handle ProgramBuilder::call(const Work& work, Rank queue_peer, C
   if (!has_streams() || backend == Backend::mpi) return append(host_, work, site, !options.blocking);
   // Beside streams, gloo has a thread that waits for the current one, and whose calls progress independently.
   const bool is_gloo = backend == Backend::gloo;
-  const TaskId task = append(queue_for(options.group, queue_peer), work, site, is_gloo);
-  if (!is_gloo || options.is_on_device) follow(task, lanes_[current_].tail);
+  const LaneId queue = queue_for(options.group, queue_peer);
+  const TaskId task = append(queue, work, site, is_gloo);
+  const TaskId queued = lanes_[current_].tail;
+  if ((!is_gloo || options.is_on_device) && std::exchange(lanes_[queue].seen_stream, queued) != queued)
+    follow(task, queued);
   if (options.blocking && is_gloo) follow(append(host_, Wait{}, site), task);
   // The call follows all that the stream holds, so waiting for it needs no task of its own.
   if (options.blocking && !is_gloo) lanes_[current_].tail = task;

@@ -100,8 +100,9 @@ class ProgramBuilder {
 
  private:
   struct LaneState {
-    TaskId tail = none<TaskId>;       // Once this has finished, so has all that was queued here.
-    TaskId seen_host = none<TaskId>;  // The latest host task that the lane is known to follow.
+    TaskId tail = none<TaskId>;         // Once this has finished, so has all that was queued here.
+    TaskId seen_host = none<TaskId>;    // The latest host task that the lane is known to follow.
+    TaskId seen_stream = none<TaskId>;  // For a group's queue, the latest task of a stream that it follows.
   };
 
   LaneId add_lane(LaneKind kind, NameId name);

@@ -71,15 +71,18 @@ bool Joins::is_fused(ChannelId channel) const {
 }
 
 void Joins::fuse_batches() {
-  boost::disjoint_sets_with_storage<> linked(ids().size());
   const auto meeting_of = [&](std::size_t party) -> std::size_t {
     return index(pairing_->meeting_of(id_at<PartyId>(party)));
   };
+  std::vector<std::pair<std::size_t, std::size_t>> ties;
   for (const PartyId party : pairing_->parties()) {
     const std::size_t first = pairing_->parties_of(pairing_->act_of(party)).first;
     if (first != index(party) && is_fused(pairing_->channel_of(party)))
-      linked.union_set(meeting_of(index(party)), meeting_of(first));
+      ties.emplace_back(meeting_of(index(party)), meeting_of(first));
   }
+  if (ties.empty()) return;
+  boost::disjoint_sets_with_storage<> linked(ids().size());
+  for (const auto& [one, other] : ties) linked.union_set(one, other);
   for (const MeetingId meeting : pairing_->meetings())
     fused_.add(id_at<JoinId>(linked.find_set(std::size_t{index(meeting)})));
   fused_members_ = {fused_.size(), [&](const auto& add) {

@@ -31,11 +31,12 @@ struct Stated {
 struct Cause {
   std::variant<causes::Stated, causes::BrokenRule, causes::ScheduleCycle, causes::UnloadableFile,
                causes::IgnoredTransfers, causes::DifferingCalls, causes::UnequalSplits, causes::NeverReceived,
-               causes::RefusedCall, causes::DifferingGroups, causes::MisusedHandle, causes::HeldBuffers, causes::WaitCycle, causes::MissingPartner, causes::Halt,
-               causes::QueueOverflow, causes::Race, causes::EarlyTick, causes::EmptyPop, causes::WrongOwners,
-               causes::MisdatedCalls, causes::StaleRead, causes::UnwrittenMemory, causes::WrongOutputs,
-               causes::FalseClaim, causes::MissingUpdate, causes::WrongSlice, causes::DifferingNumbers,
-               causes::DifferingState, causes::UnlikeWholeBatch, causes::MemoryExcess>
+               causes::RefusedCall, causes::DifferingGroups, causes::MisusedHandle, causes::HeldBuffers,
+               causes::WaitCycle, causes::MissingPartner, causes::Halt, causes::QueueOverflow, causes::Race,
+               causes::EarlyTick, causes::EmptyPop, causes::WrongOwners, causes::MisdatedCalls,
+               causes::StaleRead, causes::UnwrittenMemory, causes::WrongOutputs, causes::FalseClaim,
+               causes::MissingUpdate, causes::WrongSlice, causes::DifferingNumbers, causes::DifferingState,
+               causes::UnlikeWholeBatch, causes::MemoryExcess>
       what;
 };
 

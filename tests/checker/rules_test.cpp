@@ -264,7 +264,7 @@ program: |
 
 TEST(HeldBuffers, CountWhileAVariableReachesThem) {
   const auto under_limit = [](const std::string& program) {
-    return errors_of("memory_limit: 1000", "\n  " + program);
+    return errors_of("backend: gloo\nmemory_limit: 1000", "\n  " + program);
   };
   const std::string each = "for i in range(8):\n    x = zeros(100)\n    all_reduce(x)\n    ";
   EXPECT_THAT(under_limit("xs = [zeros(100) for i in range(8)]\n  for x in xs: all_reduce(x)"),
