@@ -49,9 +49,9 @@ class DeviceKernels : public testing::Test {
   StreamId stream = device->add_stream(true);
 };
 
-std::set<Example> device_examples() {
-  std::set<Example> examples = all_examples();
-  for (Example example : std::set(examples)) {
+std::set<OperatorExample> device_examples() {
+  std::set<OperatorExample> examples = all_examples();
+  for (OperatorExample example : std::set(examples)) {
     for (TensorType& type : example.operands) type.dtype = type.dtype == DType::f64 ? DType::f32 : type.dtype;
     examples.insert(example);
   }
@@ -71,7 +71,7 @@ std::set<Example> device_examples() {
 TEST_F(DeviceKernels, EveryOperatorEqualsTheCpus) {
   Random random(5);
   std::set<std::string, std::less<>> tested;
-  for (const Example& example : device_examples()) {
+  for (const OperatorExample& example : device_examples()) {
     ASSERT_TRUE(device->has_kernel_for(example.op)) << example.op.name;
     tested.insert(example.op.name);
     expect_alike({.arithmetic = Arithmetic::floating}, example.op, random_operands(example, random),

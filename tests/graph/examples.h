@@ -12,14 +12,14 @@
 // Uses of every operator, on which its rules and its kernels are tested.
 namespace rehearse::detail {
 
-struct Example {
+struct OperatorExample {
   Operator op;
   std::vector<TensorType> operands;
 
-  auto operator<=>(const Example&) const = default;
+  auto operator<=>(const OperatorExample&) const = default;
 };
 
-inline std::string described(const Example& example) {
+inline std::string described(const OperatorExample& example) {
   std::string text = example.op.name;
   for (const auto& [name, value] : example.op.attributes)
     text += " " + name + "=" + testing::PrintToString(value);
@@ -27,7 +27,7 @@ inline std::string described(const Example& example) {
   return text;
 }
 
-inline void add_elementwise_examples(std::vector<Example>& examples) {
+inline void add_elementwise_examples(std::vector<OperatorExample>& examples) {
   for (const char* name :
        {"add", "sub", "mul", "div", "trunc_div", "fmod", "pow", "eq", "ne", "lt", "le", "gt", "ge"}) {
     examples.insert(examples.end(), {{{name}, {f64({5, 2}), f64({5, 2})}},
@@ -42,7 +42,7 @@ inline void add_elementwise_examples(std::vector<Example>& examples) {
     examples.push_back({{name}, {f64({5, 2})}});
 }
 
-inline void add_matmul_examples(std::vector<Example>& examples) {
+inline void add_matmul_examples(std::vector<OperatorExample>& examples) {
   for (const int a : {0, 1}) {
     for (const int b : {0, 1}) {
       const Operator op{"matmul", {{"transpose_a", a}, {"transpose_b", b}}};
@@ -55,8 +55,8 @@ inline void add_matmul_examples(std::vector<Example>& examples) {
   }
 }
 
-inline std::vector<Example> forward_examples() {
-  std::vector<Example> examples{
+inline std::vector<OperatorExample> forward_examples() {
+  std::vector<OperatorExample> examples{
       {{"add"}, {i64({5}), i64({5})}},
       {{"trunc_div"}, {i64({5, 1}), i64({7})}},
       {{"fmod"}, {i64({5, 1}), i64({7})}},
@@ -114,7 +114,7 @@ inline std::vector<Example> forward_examples() {
   return examples;
 }
 
-inline std::vector<Tensor> random_operands(const Example& example, Random& random) {
+inline std::vector<Tensor> random_operands(const OperatorExample& example, Random& random) {
   const bool positive = std::set<std::string>{"log", "sqrt", "pow", "adamw_step"}.contains(example.op.name);
   std::vector<Tensor> operands;
   operands.reserve(example.operands.size());
@@ -122,22 +122,22 @@ inline std::vector<Tensor> random_operands(const Example& example, Random& rando
   return operands;
 }
 
-inline bool has_gradient(const Example& example) {
+inline bool has_gradient(const OperatorExample& example) {
   return definition_of(example.op.name).gradient &&
          result_type(example.op, example.operands).dtype == DType::f64;
 }
 
 // The forward examples, and every operator in their backward passes.
-inline std::set<Example> all_examples() {
+inline std::set<OperatorExample> all_examples() {
   Random random(2);
-  std::set<Example> examples;
-  for (const Example& example : forward_examples()) {
+  std::set<OperatorExample> examples;
+  for (const OperatorExample& example : forward_examples()) {
     examples.insert(example);
     if (!has_gradient(example)) continue;
     const Graph graph = gradient_graph(example.op, random_operands(example, random));
     for (const Graph::Node& node : graph.nodes) {
       if (!std::holds_alternative<Operator>(node.work)) continue;
-      Example found{std::get<Operator>(node.work)};
+      OperatorExample found{std::get<Operator>(node.work)};
       for (const NodeId operand : node.operands) found.operands.push_back(graph.nodes[operand].type);
       examples.insert(found);
     }
