@@ -1,6 +1,7 @@
 #pragma once
 
 #include <compare>
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <variant>
@@ -85,12 +86,32 @@ struct WeakNumbers {
   auto operator<=>(const WeakNumbers&) const = default;
 };
 
+// Why dumps without a fault still do not show a healthy job.
+struct UnclearDumps {
+  enum class Doubt : std::uint8_t {
+    no_calls,
+    unknown_name,       // Of an operation or a backend.
+    only_issued,        // The call was logged by a hook, which does not see it finish.
+    no_peer,            // The message names no member.
+    maybe_batched,      // The message was taken for the rest of a finished batch.
+    unaligned_group,    // The members' numbers for their collectives cannot be compared.
+    uneven_group,       // The first rank has finished a call in it that the second has not issued.
+    unfinished_call,    // The ranks are in calls that need no absent rank.
+    finished_elsewhere  // The call is open, but holds nobody up.
+  };
+
+  Doubt doubt;
+  std::string name;  // Of the call or the group, as in the log.
+  std::vector<Rank> ranks;
+  auto operator<=>(const UnclearDumps&) const = default;
+};
+
 }  // namespace gaps
 
 // Something that a verdict does not cover, and that makes it `inconclusive` unless there is an error.
-using Gap =
-    std::variant<gaps::PicksLeft, gaps::ScriptLeft, gaps::TurnsLeft, gaps::PeaksLeft, gaps::UnboundedSkew,
-                 gaps::LogsStopEarly, gaps::WildcardReceives, gaps::UndecidedEdge, gaps::WeakNumbers>;
+using Gap = std::variant<gaps::PicksLeft, gaps::ScriptLeft, gaps::TurnsLeft, gaps::PeaksLeft,
+                         gaps::UnboundedSkew, gaps::LogsStopEarly, gaps::WildcardReceives,
+                         gaps::UndecidedEdge, gaps::WeakNumbers, gaps::UnclearDumps>;
 
 namespace remarks {
 
@@ -130,6 +151,18 @@ struct MatchingState {
   std::uint64_t compared = 0;
 };
 
+struct DumpsMissing {
+  std::vector<Rank> ranks;
+};
+
+struct MessagesUnlogged {};
+
+// They lie beside the dumps.
+struct FilesIgnored {
+  std::size_t count = 0;
+  std::string first_name;
+};
+
 }  // namespace remarks
 
 // Numbers that differ are only a remark where an error already explains them.
@@ -137,6 +170,7 @@ using Remark = std::variant<remarks::SlicesProved, remarks::SlicesUnproved, rema
                             remarks::OppositeOrders, remarks::ConnectedFirst, remarks::MemoryCountedByUse,
                             remarks::NoEdgeDropped, remarks::TimingIgnored, remarks::TensorsPastLimit,
                             remarks::MatchingNumbers, remarks::MatchingState, gaps::WeakNumbers,
-                            causes::DifferingNumbers, causes::DifferingState>;
+                            causes::DifferingNumbers, causes::DifferingState, remarks::DumpsMissing,
+                            remarks::MessagesUnlogged, remarks::FilesIgnored>;
 
 }  // namespace rehearse::detail

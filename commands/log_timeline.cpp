@@ -1,6 +1,7 @@
 #include "commands/log_timeline.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 #include "record/flight_recorder/standstill.h"
@@ -43,7 +44,7 @@ class LogPainter {
     if (call.batch < stuck_batch || call.state == dumps::CallState::completed) return Timeline::State::done;
     if (call.batch == stuck_batch) return Timeline::State::stuck;
     const bool may_be_done =
-        call.state == dumps::CallState::retired && !logs_.groups[logs_.group_of(sighting)].follows_device;
+        call.state == dumps::CallState::retired && !logs_.group_of(sighting).follows_device;
     return may_be_done ? Timeline::State::done : Timeline::State::stuck;
   }
 
@@ -60,10 +61,7 @@ class LogPainter {
     return row->second;
   }
 
-  std::string caption_of(Sighting sighting) const {
-    const std::string name = logs_.name(sighting);
-    return name.substr(0, name.find(" in group "));
-  }
+  static std::string caption_of(const std::string& name) { return name.substr(0, name.find(" in group ")); }
 
   // Of the open calls in a group, only the last reaches to the end, so that they can share a row.
   void add_calls(const dumps::Dump& dump) {
@@ -71,13 +69,13 @@ class LogPainter {
     Table<dumps::OriginId, Place> places(dump.origins.size());
     for (std::uint32_t column = 0; column < dump.calls.size(); ++column) {
       const Sighting sighting{&dump, &dump.calls[column]};
-      const GroupId group = logs_.group_of(sighting);
+      const GroupId group = logs_.group_id_of(sighting);
       Place& place = places[sighting.call->origin];
-      if (!place.source) place = dumps::label_at(sighting, "").place;
+      if (!place.source) place = dumps::place_of(sighting);
       Timeline::Span span{.row = row_of(dump.rank, group),
                           .from = column,
                           .to = column + 1,
-                          .name = caption_of(sighting),
+                          .name = caption_of(logs_.name(sighting)),
                           .place = place,
                           .sort = Timeline::Sort::call,
                           .state = state_of(sighting)};
@@ -91,21 +89,15 @@ class LogPainter {
     for (const auto& [row, span] : last_open) timeline_.spans[span].to = timeline_.end() + 1;
   }
 
-  SpanId span_of(Sighting sighting) const {
-    return spans_[sighting.rank()][static_cast<std::size_t>(sighting.call - sighting.dump->calls.data())];
-  }
+  SpanId span_of(Sighting sighting) const { return spans_[sighting.rank()][sighting.position()]; }
 
-  // Messages pair by position, which is known only from the start of both logs.
   void add_messages() {
-    for (const dumps::ProcessGroup& process_group : logs_.groups) {
-      for (const auto& [ends, link] : process_group.links) {
-        for (std::size_t i = 0; i < std::min(link.sends.size(), link.receives.size()); ++i) {
-          const SpanId receive = span_of(link.receives[i]);
-          if (link.sends[i].dump->is_whole && link.receives[i].dump->is_whole &&
-              timeline_.spans[receive].state == Timeline::State::done)
-            timeline_.messages.push_back({span_of(link.sends[i]), receive});
-        }
-      }
+    for (const MeetingId meeting : logs_.meetings()) {
+      std::vector<Sighting> ends = logs_.calls_in(meeting);
+      if (ends.size() != 2 || ends[0].call->form == dumps::Form::collective) continue;
+      if (ends[0].call->form != dumps::Form::send) std::swap(ends[0], ends[1]);
+      if (logs_.pairs_from_start(ends[0]) && timeline_.spans[span_of(ends[1])].state == Timeline::State::done)
+        timeline_.messages.push_back({span_of(ends[0]), span_of(ends[1])});
     }
   }
 
@@ -113,12 +105,8 @@ class LogPainter {
   SpanId missing_answer(Sighting call, dumps::HoldupId holdup, Rank rank) {
     const auto [entry, is_new] = missing_.try_emplace({holdup, rank});
     if (!is_new) return entry->second;
-    const dumps::Form form = call.call->form;
-    const std::string name =
-        form == dumps::Form::collective
-            ? caption_of(call)
-            : (form == dumps::Form::send ? "recv from " : "send to ") + std::to_string(index(call.rank()));
-    return entry->second = timeline_.spans.add({.row = row_of(rank, logs_.group_of(call)),
+    const std::string name = caption_of(logs_.missing_answer(call, rank).name.label.value());
+    return entry->second = timeline_.spans.add({.row = row_of(rank, logs_.group_id_of(call)),
                                                 .from = timeline_.end() + 1,
                                                 .to = timeline_.end() + 2,
                                                 .name = logs_.dumps[rank] ? name : "no dump",
@@ -167,8 +155,7 @@ class LogPainter {
     for (std::uint32_t label = 0; label < labels.size(); ++label) {
       const Subject& subject = labels[label].subject;
       if (subject.rank == none<Rank>) continue;
-      const dumps::Dump* dump = logs_.dumps[subject.rank];
-      calls.push_back({dump, &dump->calls[subject.task]});
+      calls.push_back(logs_.sighting_of(subject));
       marking.marks.push_back({span_of(calls.back()), label});
     }
     if (finding.kind == Kind::mismatch && calls.size() >= 2)

@@ -1,1 +1,2 @@
-rehearse_folder(USES report)
+find_package(nlohmann_json REQUIRED)
+rehearse_folder(USES checker LIBRARIES nlohmann_json::nlohmann_json)

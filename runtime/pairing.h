@@ -4,23 +4,9 @@
 #include <span>
 
 #include "runtime/acts.h"
+#include "runtime/meetings.h"
 
 namespace rehearse::detail {
-
-// A send or a receive of an exchange, or a rank's share in a collective.
-enum class PartyId : std::uint32_t {};
-// One message or one collective: the parties that pair.
-enum class MeetingId : std::uint32_t {};
-// A queue of meetings: a channel's collectives, or its messages from one rank to another.
-enum class LinkId : std::uint32_t {};
-
-struct LinkKey {
-  ChannelId channel;
-  Rank from = none<Rank>;  // Both are none for collectives.
-  Rank to = none<Rank>;
-
-  bool operator==(const LinkKey&) const = default;
-};
 
 // Makes a wildcard receive take its message from another rank, or with another tag, than it was seen to.
 struct Match {
@@ -39,11 +25,11 @@ class Pairing {
 
   const Plan& plan() const { return *plan_; }
 
-  IdRange<PartyId> parties() const { return parties_.ids(); }
+  IdRange<PartyId> parties() const { return acts_of_.ids(); }
   IdRange<PartyId> parties_of(ActId act) const {
     return {first_party_[index(act)], first_party_[index(act) + 1]};
   }
-  ActId act_of(PartyId party) const { return parties_[party].act; }
+  ActId act_of(PartyId party) const { return acts_of_[party]; }
   Rank rank_of(PartyId party) const { return (*acts_)[act_of(party)].rank; }
   // Exactly one of these two is not null.
   const Message* message_of(PartyId party) const {
@@ -56,7 +42,7 @@ class Pairing {
     return std::get_if<Collective>(&acts_->task(act_of(party)).work);
   }
   SiteId site_of(PartyId party) const;
-  ChannelId channel_of(PartyId party) const { return link_ends_[link_of(meeting_of(party))].channel; }
+  ChannelId channel_of(PartyId party) const { return meetings_.keys()[link_of(meeting_of(party))].channel; }
   // The rank at the other end of a message.
   Rank peer_of(PartyId party) const;
   // What the party reads for its meeting, and what it writes from it. Either may be none.
@@ -64,14 +50,14 @@ class Pairing {
   BufferId buffer_taken_by(PartyId party) const;
 
   // A link's meetings have ascending ids.
-  IdRange<MeetingId> meetings() const { return links_.ids(); }
-  MeetingId meeting_of(PartyId party) const { return parties_[party].meeting; }
-  LinkId link_of(MeetingId meeting) const { return links_[meeting]; }
+  IdRange<MeetingId> meetings() const { return meetings_.ids(); }
+  MeetingId meeting_of(PartyId party) const { return meetings_.meeting_of(party); }
+  LinkId link_of(MeetingId meeting) const { return meetings_.link_of(meeting); }
   // In the order of their ranks, whatever that of their group.
-  std::span<const PartyId> members_of(MeetingId meeting) const { return members_[meeting]; }
+  std::span<const PartyId> members_of(MeetingId meeting) const { return meetings_.members_of(meeting); }
   // False if some rank never makes its call.
   bool is_complete(MeetingId meeting) const {
-    return members_of(meeting).size() == quorums_[links_[meeting]];
+    return members_of(meeting).size() == quorums_[link_of(meeting)];
   }
   std::vector<Rank> absent_from(MeetingId meeting) const;
   // The other end of a message, or none.
@@ -81,24 +67,14 @@ class Pairing {
   SendMode send_mode_of(PartyId party) const;
 
  private:
-  struct Party {
-    ActId act;
-    MeetingId meeting;
-  };
-
-  struct Calls;
-
-  Calls calls_of(IdRange<Rank> ranks, std::span<const Match> matches);
-  void pair_by_position(std::span<Calls> stretches);
+  Meetings::Stretch calls_of(IdRange<Rank> ranks, std::span<const Match> matches);
 
   const Plan* plan_;
   const Acts* acts_;
-  Table<PartyId, Party> parties_;
+  Table<PartyId, ActId> acts_of_;
   std::vector<std::uint32_t> first_party_;
-  Table<MeetingId, LinkId> links_;
-  Table<LinkId, LinkKey> link_ends_;
+  Meetings meetings_;
   Table<LinkId, std::uint32_t> quorums_;  // How many parties each of its meetings should have.
-  Lists<MeetingId, PartyId> members_;
 };
 
 }  // namespace rehearse::detail

@@ -1,6 +1,7 @@
 #include "checker/order/wait_graph.h"
 
 #include <algorithm>
+#include <boost/graph/breadth_first_search.hpp>
 #include <boost/graph/compressed_sparse_row_graph.hpp>
 #include <boost/graph/strong_components.hpp>
 #include <boost/range/iterator_range.hpp>
@@ -29,6 +30,14 @@ Digraph digraph_of(std::size_t node_count, std::span<const Arc> arcs) {
   }
   return {boost::edges_are_unsorted_multi_pass, ends.begin(), ends.end(), static_cast<Vertex>(node_count)};
 }
+
+struct EndInheritor : boost::default_bfs_visitor {
+  std::span<Node> nearest;
+
+  void tree_edge(Digraph::edge_descriptor edge, const Digraph& graph) const {
+    nearest[boost::target(edge, graph)] = nearest[boost::source(edge, graph)];
+  }
+};
 
 class KnotFinder {
  public:
@@ -131,6 +140,22 @@ class KnotFinder {
 std::vector<Knot> knots_of(std::size_t node_count, std::span<const Arc> arcs) {
   if (node_count == 0) return {};
   return KnotFinder(node_count, arcs).knots();
+}
+
+std::vector<Node> nearest_ends(std::size_t node_count, std::span<const Arc> arcs,
+                               std::span<const Node> ends) {
+  std::vector<Arc> reversed;
+  reversed.reserve(arcs.size());
+  for (const auto [waiter, awaited] : arcs) reversed.push_back({awaited, waiter});
+  std::vector<Node> nearest(node_count, none<Node>);
+  std::vector<Vertex> sources;
+  sources.reserve(ends.size());
+  for (const Node end : ends) sources.push_back(index(nearest.at(index(end)) = end));
+  boost::queue<Vertex> queue;
+  std::vector<boost::default_color_type> colors(node_count, boost::white_color);
+  boost::breadth_first_visit(digraph_of(node_count, reversed), sources.begin(), sources.end(), queue,
+                             EndInheritor{{}, nearest}, colors.data());
+  return nearest;
 }
 
 }  // namespace rehearse::detail::wait_graph

@@ -30,4 +30,7 @@ struct Knot {
 // Every node is in exactly one. They come in the order of their first nodes. It takes linear time.
 std::vector<Knot> knots_of(std::size_t node_count, std::span<const Arc> arcs);
 
+// For each node, the nearest of `ends` that it waits for, however indirectly, or none. An end has itself.
+std::vector<Node> nearest_ends(std::size_t node_count, std::span<const Arc> arcs, std::span<const Node> ends);
+
 }  // namespace rehearse::detail::wait_graph

@@ -18,7 +18,8 @@ std::optional<CallDifference> difference_between(const CallSignature& a, const C
 }
 
 std::optional<Finding> disagreement_among(std::span<const PairedCall> calls,
-                                          const std::function<Mention(std::size_t)>& mention) {
+                                          const std::function<Mention(std::size_t)>& mention,
+                                          std::size_t unseen) {
   using Camp = causes::DifferingCalls::Camp;
   const auto differs = [&](const PairedCall& call) {
     return difference_between(calls[0].signature, call.signature).has_value();
@@ -38,7 +39,8 @@ std::optional<Finding> disagreement_among(std::span<const PairedCall> calls,
   for (const Camp& camp : camps)
     finding.ranks.insert(finding.ranks.end(), camp.ranks.begin(), camp.ranks.end());
   finding.culprits = finding.ranks;
-  if (const std::size_t largest = camps.back().ranks.size(); largest > camps[camps.size() - 2].ranks.size())
+  if (const std::size_t largest = camps.back().ranks.size();
+      largest > camps[camps.size() - 2].ranks.size() + unseen)
     finding.culprits.resize(finding.ranks.size() - largest);
   const CallDifference difference =
       difference_between(camps.front().signature, camps.back().signature).value();

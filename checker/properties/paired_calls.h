@@ -20,8 +20,10 @@ struct PairedCall {
 };
 
 // For the two ends of a message, or any members of a collective. A `mismatch` blames all but a clear
-// majority. `mention` gets a position in `calls`, once for each different call.
+// majority. `mention` gets a position in `calls`, once for each different call. `unseen` members have left
+// no record, and a majority must hold whichever side they were on.
 std::optional<Finding> disagreement_among(std::span<const PairedCall> calls,
-                                          const std::function<Mention(std::size_t)>& mention);
+                                          const std::function<Mention(std::size_t)>& mention,
+                                          std::size_t unseen = 0);
 
 }  // namespace rehearse::detail

@@ -69,6 +69,10 @@ class PlaceLister {
   void operator()(const causes::DifferingState& state) { add(state.first_buffer); }
   void operator()(const causes::UnlikeWholeBatch& unlike) { add(unlike.origin); }
 
+  void operator()(const causes::LoggedFault& fault) {
+    for (const auto& stop : fault.stops) add(stop.call.mention);
+  }
+
  private:
   void add(const Place& place) { places.push_back(place); }
   template <class Placed>

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "plan/causes/dumps.h"
 #include "plan/causes/hang.h"
 #include "plan/causes/mismatch.h"
 #include "plan/causes/order.h"
@@ -36,7 +37,7 @@ struct Cause {
                causes::EarlyTick, causes::EmptyPop, causes::WrongOwners, causes::MisdatedCalls,
                causes::StaleRead, causes::UnwrittenMemory, causes::WrongOutputs, causes::FalseClaim,
                causes::MissingUpdate, causes::WrongSlice, causes::DifferingNumbers, causes::DifferingState,
-               causes::UnlikeWholeBatch, causes::MemoryExcess>
+               causes::UnlikeWholeBatch, causes::MemoryExcess, causes::LoggedFault>
       what;
 };
 

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
+#include <span>
 #include <unordered_map>
+#include <utility>
 
 #include "base/error.h"
 #include "base/hash.h"
@@ -33,12 +35,20 @@ struct Entry {
   std::int64_t group_id = -1;
   std::int64_t message_sequence = 0;
   std::int64_t operation_count = 0;
+  bool is_message = false;
   std::string_view name;
   Items group;
   Items input_dtypes;
   Items output_dtypes;
   Items frames;
   LoggedCall call{.sequence = -1};
+};
+
+// The counters of a group's latest entry.
+struct GroupCounters {
+  std::int64_t collectives = 0;
+  std::int64_t messages = 0;
+  std::int64_t counted_batches = 0;  // Those that `collectives` takes in.
 };
 
 class DumpReader {
@@ -64,6 +74,8 @@ class DumpReader {
         throw InputError(fmt::format("entry {}: {}", position, error.cause()));
       }
     }
+    // Nothing follows the last entry, so only the rest of the log can show that entries are left out.
+    end_batch(!has_completed_ && (!dump_.is_whole || batch_entries_ > 1));
     read_status(find(fields, "pg_status"), log.empty());
     return std::move(dump_);
   }
@@ -71,10 +83,11 @@ class DumpReader {
  private:
   static bool is_null(const Plain& value) { return std::holds_alternative<std::monostate>(value); }
 
-  static void check_version(std::string_view version) {
+  void check_version(std::string_view version) {
     const auto major = integer_in(version.substr(0, version.find('.')));
     if (major != 2)
       throw InputError(fmt::format("the dump has format {}, and only 2.x is read", ticked(version)));
+    is_old_format_ = integer_in(version.substr(version.find('.') + 1)) < 5;
   }
 
   void spend(std::size_t steps) {
@@ -159,7 +172,8 @@ class DumpReader {
     return total;
   }
 
-  Entry read_entry(const Plain& value) {
+  // Inlined, most comparisons of a key end at its length.
+  [[gnu::flatten]] Entry read_entry(const Plain& value) {
     Entry entry;
     LoggedCall& call = entry.call;
     for_each_pair(value, "it", [&](std::string_view key, const Plain& field) {
@@ -175,6 +189,8 @@ class DumpReader {
         entry.message_sequence = integer(field, "`p2p_seq_id`");
       } else if (key == "op_id") {
         entry.operation_count = integer(field, "`op_id`");
+      } else if (key == "is_p2p") {
+        entry.is_message = field == Plain(true);
       } else if (key == "profiling_name") {
         entry.name = text(field, "`profiling_name`");
       } else if (key == "time_created_ns") {
@@ -190,13 +206,16 @@ class DumpReader {
       } else if (key == "frames") {
         entry.frames = list(field, "`frames`");
       } else if (key == "state") {
-        if (text(field, "`state`") == "completed") call.state = CallState::completed;
+        const std::string_view state = text(field, "`state`");
+        if (state == "completed") call.state = CallState::completed;
+        if (state == "started") call.state = std::max(call.state, CallState::started);
       } else if (key == "retired" && field == Plain(true)) {
         call.state = std::max(call.state, CallState::retired);
       }
     });
     if (entry.group.empty() || entry.name.empty() || call.sequence < 0)
       throw InputError("it needs `process_group`, `profiling_name` and `collective_seq_id`");
+    if (call.sequence > std::int64_t{1} << 60) throw InputError("`collective_seq_id` is out of range");
     return entry;
   }
 
@@ -215,16 +234,21 @@ class DumpReader {
     }
   }
 
-  OriginId origin_of(const Entry& entry, std::string_view operation) {
+  OriginId origin_of(const Entry& entry, std::string_view backend, std::string_view operation) {
     const Items dtypes = entry.input_dtypes.empty() ? entry.output_dtypes : entry.input_dtypes;
-    std::uint64_t hash = hash_bytes(operation);
+    std::uint64_t hash = mix(hash_bytes(backend), hash_bytes(operation));
     for (const Plain& dtype : dtypes) hash = mix(hash, hash_bytes(text(dtype, "a dtype")));
     for_each_frame(entry.frames, [&](std::string_view file, std::string_view, std::uint32_t line) {
       hash = mix(mix(hash, hash_bytes(file)), line);
     });
     const auto [known, is_new] = origins_.try_emplace(hash);
     if (!is_new) return known->second;
-    Origin origin{.operation = std::string(operation)};
+    Origin origin{.operation = std::string(operation),
+                  .known = operation_named(operation),
+                  .is_of_hook = backend == "c10d"};
+    const bool is_known =
+        origin.known && (origin.is_of_hook || backend == "gloo" || backend.ends_with("ccl"));
+    if (!is_known && dump_.unknown_name.empty()) dump_.unknown_name = entry.name;
     std::string_view last;
     for (const Plain& dtype : dtypes) {
       const std::string_view name = text(dtype, "a dtype");
@@ -237,60 +261,113 @@ class DumpReader {
     return known->second = dump_.origins.add(std::move(origin));
   }
 
-  // From "send 0->3" or "recv 3<-0", which both put the peer last.
-  static void read_peer(std::string_view name, LoggedCall& call) {
+  // From "send 0->3" or "recv 3<-0", which both put this rank first. A hook logs neither number.
+  static void read_ends(std::string_view name, LoggedGroup& group, LoggedCall& call) {
+    const auto position_in = [](std::string_view digits) {
+      const auto number = integer_in(digits);
+      return number && *number >= 0 && *number < (1 << 30) ? static_cast<std::uint32_t>(*number) : ~0U;
+    };
     call.form = name.starts_with("send") ? Form::send : Form::receive;
-    const auto peer = integer_in(name.substr(name.find_last_not_of("0123456789") + 1));
-    call.peer = peer && *peer < (1 << 30) ? static_cast<std::uint32_t>(*peer) : ~0U;
+    const std::string_view ends = name.substr(name.find(' ') + 1);
+    const std::size_t arrow = ends.find(call.form == Form::send ? "->" : "<-");
+    if (arrow == std::string_view::npos) return;
+    group.position = position_in(ends.substr(0, arrow));
+    call.peer = position_in(ends.substr(arrow + 2));
   }
 
   void add(Entry entry, std::size_t position) {
     LoggedCall& call = entry.call;
     dump_.is_whole = dump_.is_whole && std::cmp_equal(entry.record, position);
+    has_completed_ = has_completed_ || call.state == CallState::completed;
     call.group = group_named(text(entry.group[0], "a group's name"));
+    call.batch = static_cast<std::uint32_t>(position);
     group_ids_.try_emplace(entry.group_id, call.group);
     const std::size_t colon = entry.name.find(':');
+    const std::string_view backend = entry.name.substr(0, colon);
     const std::string_view name = entry.name.substr(colon + 1);
-    if (name.starts_with("send") || name.starts_with("recv")) read_peer(name, call);
+    const std::string_view operation = name.substr(0, name.find(' '));
+    call.origin = origin_of(entry, backend, operation);
     LoggedGroup& group = dump_.groups[call.group];
+    if (operation == "send" || operation == "recv") read_ends(name, group, call);
     if (group.description.empty() && entry.group.size() > 1)
       group.description = text(entry.group[1], "a group's description");
-    group.follows_device = entry.name.substr(0, colon).ends_with("ccl");
     group.has_messages = group.has_messages || call.form != Form::collective || entry.message_sequence > 0;
     group.last_logged = entry.operation_count;
-    call.origin = origin_of(entry, name.substr(0, name.find(' ')));
-    place_in_batch(entry, name.ends_with("coalesced"));
+    const Origin& origin = dump_.origins[call.origin];
+    const bool follows_gap = entry.record > last_record_ && entry.record - 1 > last_record_;
+    last_record_ = entry.record;
+    if (entry.is_message && !origin.known) return;  // It would pass for a collective.
+    if (origin.is_of_hook) {
+      end_batch(follows_gap);
+      group.has_hook_entries = true;
+      return dump_.calls.push_back(call);
+    }
+    group.has_own_entries = true;
+    group.follows_device = backend.ends_with("ccl");
+    add_to_batch(entry, operation, follows_gap);
   }
 
   // A batch is its members and then a closing entry, which alone has the true state.
-  void place_in_batch(Entry& entry, bool may_close) {
+  void add_to_batch(Entry& entry, std::string_view operation, bool follows_gap) {
     std::vector<LoggedCall>& calls = dump_.calls;
     LoggedCall& call = entry.call;
-    const bool follows_messages = !calls.empty() && calls.back().form != Form::collective;
-    const bool continues = !calls.empty() && !is_closed_ && calls.back().group == call.group &&
-                           calls.back().sequence == call.sequence &&
-                           message_sequence_ == entry.message_sequence &&
+    const bool may_close = operation.ends_with("coalesced");
+    const bool has_same_numbers = count(entry);
+    const bool follows_messages = batch_entries_ > 0 && calls.back().form != Form::collective;
+    const bool continues = batch_entries_ > 0 && calls.back().group == call.group && has_same_numbers &&
                            (may_close || follows_messages == (call.form != Form::collective));
-    const auto members = std::span(calls).subspan(calls.empty() ? 0 : calls.back().batch);
-    // A log of open calls keeps the members of a finished batch, but not the entry that closed it.
-    if (!continues && !is_closed_ && members.size() > 1 && !dump_.is_whole) {
-      for (LoggedCall& member : members) member.state = CallState::completed;
-    }
-    message_sequence_ = entry.message_sequence;
-    is_closed_ = continues && may_close;
-    if (is_closed_ && follows_messages) {
-      for (LoggedCall& member : members) member.state = call.state;
-      return;
-    }
-    if (continues && !follows_messages) calls.pop_back();
-    call.batch =
-        continues && follows_messages ? calls.back().batch : static_cast<std::uint32_t>(calls.size());
-    // The bare closing entry of a batch whose members the ring has dropped says nothing.
-    if (!continues && dump_.origins[call.origin].operation == "coalesced") {
-      is_closed_ = true;
+    if (!continues) {
+      end_batch(follows_gap);
+      // The bare closing entry of a batch whose members the ring has dropped says nothing.
+      if (operation == "coalesced") return;
+      calls.push_back(call);
+    } else if (!follows_messages) {
+      calls.back() = call;
+    } else if (may_close) {
+      dump_.groups[call.group].has_batches = true;
+      for (LoggedCall& member : std::span(calls).last(batch_entries_)) member.state = call.state;
     } else {
+      call.batch = calls.back().batch;
       calls.push_back(call);
     }
+    batch_entries_ = continues && may_close ? 0 : batch_entries_ + 1;
+  }
+
+  // Takes the batches that an old release has counted as collectives out of the entry's number. Returns
+  // whether the group's counters have stood still since its last entry.
+  bool count(Entry& entry) {
+    LoggedCall& call = entry.call;
+    counters_.items.resize(dump_.groups.size());
+    GroupCounters& last = counters_[call.group];
+    const bool has_same_messages = entry.message_sequence == last.messages;
+    const bool stands_still = has_same_messages && call.sequence == last.collectives;
+    if (call.sequence < last.collectives) last.counted_batches = 0;  // The group was made anew.
+    if (call.form != Form::collective && call.sequence > last.collectives &&
+        (has_same_messages || (is_old_format_ && dump_.is_whole))) {
+      ++last.counted_batches;
+      dump_.groups[call.group].counts_batches = true;
+    }
+    last = {call.sequence, entry.message_sequence, last.counted_batches};
+    call.sequence -= last.counted_batches;
+    return stands_still;
+  }
+
+  // For a batch that no entry has closed. A log of active entries drops that entry once the batch is done.
+  void end_batch(bool is_before_gap) {
+    const std::size_t entries = std::exchange(batch_entries_, 0);
+    if (entries == 0) return;
+    LoggedCall& last = dump_.calls.back();
+    LoggedGroup& group = dump_.groups[last.group];
+    if (last.form == Form::collective) {
+      if (entries > 1 && is_before_gap) dump_.calls.pop_back();
+    } else if (entries == 1) {
+      last.may_be_batched = is_before_gap && last.state == CallState::open;
+      group.has_unbatched_messages = group.has_unbatched_messages || !last.may_be_batched;
+    } else if (is_before_gap) {
+      group.has_batches = true;
+      for (LoggedCall& member : std::span(dump_.calls).last(entries)) member.state = CallState::completed;
+    }
+    if (is_before_gap) dump_.is_whole = false;
   }
 
   // `pg_status` goes by local numbers, which only entries tie to names. Numbers and numeric names both rise
@@ -328,9 +405,11 @@ class DumpReader {
   std::map<std::string_view, LocalGroupId> groups_;
   std::map<std::int64_t, LocalGroupId> group_ids_;
   std::unordered_map<std::uint64_t, OriginId> origins_;
-  // Of the latest entry.
-  std::int64_t message_sequence_ = 0;
-  bool is_closed_ = false;
+  Table<LocalGroupId, GroupCounters> counters_;
+  bool is_old_format_ = false;
+  bool has_completed_ = false;
+  std::int64_t last_record_ = -1;
+  std::size_t batch_entries_ = 0;  // Of the latest batch or call, unless it is closed.
 };
 
 }  // namespace

@@ -13,6 +13,7 @@
 #include "base/files.h"
 #include "base/parallel.h"
 #include "record/flight_recorder/file_names.h"
+#include "record/flight_recorder/reconcile.h"
 
 namespace rehearse::detail::dumps {
 namespace {
@@ -116,6 +117,7 @@ Folder read_folder(const std::string& path, const Limits& limits, std::uint32_t 
   }
   if (folder.dumps.empty()) refuse_without_dumps(path, files);
   assign_ranks(folder.dumps, limits.ranks);
+  reconcile(folder.dumps);
   return folder;
 }
 

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <charconv>
+#include <map>
 #include <set>
+#include <unordered_map>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -29,12 +31,20 @@ std::vector<Rank> ranks_in(std::string_view text, const Limit& limit, const std:
   return ranks;
 }
 
-}  // namespace
-
-const LoggedCall* Member::find(std::int64_t sequence) const {
-  const auto found = std::ranges::lower_bound(collectives, sequence, {}, &LoggedCall::sequence);
-  return found != collectives.end() && (*found)->sequence == sequence ? *found : nullptr;
+std::string message_name(Form form, Rank peer, const std::string& group) {
+  if (peer == none<Rank>) return fmt::format("{} in group {}", form == Form::send ? "send" : "recv", group);
+  return fmt::format("{} {} in group {}", form == Form::send ? "send to" : "recv from", index(peer), group);
 }
+
+TaskName logged_name(Form form, std::string operation, std::string label) {
+  return {.form = form == Form::collective ? TaskName::Form::collective
+                  : form == Form::send     ? TaskName::Form::send
+                                           : TaskName::Form::receive,
+          .name = std::move(operation),
+          .label = std::move(label)};
+}
+
+}  // namespace
 
 Logs::Logs(const std::vector<Dump>& all, const Hints& hints, const Limit& rank_limit) {
   if (hints.ranks > rank_limit.most) throw InputError(rank_limit.refusal("--ranks"));
@@ -45,9 +55,13 @@ Logs::Logs(const std::vector<Dump>& all, const Hints& hints, const Limit& rank_l
     throw InputError(
         fmt::format("--ranks is {}, but the dumps know of rank {}", hints.ranks, dumps.size() - 1));
   for (const Dump& dump : all) dumps[dump.rank] = &dump;
+  for (const Rank rank : dumps.ids()) {
+    if (!dumps[rank]) ranks_without_dump.push_back(rank);
+  }
   seat_members();
   for (const Dump& dump : all) add_calls(dump);
   for (const Dump& dump : all) add_counts(dump);
+  pair_calls(all);
 }
 
 // Groups that were split from one parent may share a name, so their members tell them apart.
@@ -79,6 +93,7 @@ void Logs::find_groups(const std::vector<Dump>& all, const Hints& hints, const L
       if (process_group.is_guessed) process_group.members.push_back({dump.rank});
       process_group.follows_device = process_group.follows_device || group.follows_device;
       process_group.has_messages = process_group.has_messages || group.has_messages;
+      process_group.is_aligned = process_group.is_aligned && group.is_aligned;
       seats_[dump.rank].add({entry->second});
     }
   }
@@ -119,20 +134,18 @@ void Logs::seat_members() {
 void Logs::add_calls(const Dump& dump) {
   for (const LoggedCall& call : dump.calls) {
     const Seat seat = seats_[dump.rank][call.group];
-    ProcessGroup& process_group = groups[seat.group];
-    Member& member = process_group.members[seat.position];
-    member.knows_issued = true;
+    Member& member = groups[seat.group].members[seat.position];
     if (call.form == Form::collective) {
       // Counting starts again when a job makes its groups anew, and only the last life can be stuck.
-      if (!member.collectives.empty() && call.sequence <= member.collectives.back()->sequence)
-        member = {.rank = member.rank, .dump = &dump, .knows_issued = true};
-      member.collectives.push_back(&call);
+      if (member.first_collective && call.sequence <= member.last_collective)
+        member = {.rank = member.rank, .dump = &dump};
+      if (!member.first_collective) member.first_collective = &call;
+      member.last_collective = call.sequence;
       if (call.state == CallState::completed) member.completed = call.sequence;
-    } else if (const Rank peer = peer_of({&dump, &call}); peer != none<Rank>) {
-      (call.form == Form::send ? process_group.links[{dump.rank, peer}].sends
-                               : process_group.links[{peer, dump.rank}].receives)
-          .push_back({&dump, &call});
+    } else if (dump.origins[call.origin].is_of_hook) {
+      continue;  // Its number may be in another count than those of the collectives.
     }
+    member.knows_issued = true;
     member.issued = std::max(member.issued, call.sequence);
   }
 }
@@ -152,64 +165,105 @@ void Logs::add_counts(const Dump& dump) {
   }
 }
 
+// A collective has its position from its number, so that logs that start at different calls still pair.
+void Logs::pair_calls(const std::vector<Dump>& all) {
+  first_parties_.push_back(0);
+  for (const Dump* dump : dumps)
+    first_parties_.push_back(first_parties_.back() + (dump ? dump->calls.size() : 0));
+  std::vector<Meetings::Stretch> stretches;
+  Meetings::Stretch& parties = stretches.emplace_back(IdRange<PartyId>{0, first_parties_.back()});
+  // The numbers may lie far apart, and positions must not.
+  Table<GroupId, std::unordered_map<std::int64_t, std::uint32_t>> positions(groups.size());
+  for (const Dump& dump : all) {
+    for (const LoggedCall& call : dump.calls) {
+      const Sighting own{&dump, &call};
+      const GroupId group = group_id_of(own);
+      const ChannelId channel{index(group)};
+      if (call.form == Form::collective) {
+        if (&call < member_of(own).first_collective) continue;
+        const auto next = static_cast<std::uint32_t>(positions[group].size());
+        parties.add_at(party_of(own), {channel},
+                       positions[group].try_emplace(call.sequence, next).first->second);
+      } else if (const Rank peer = peer_of(own);
+                 peer != none<Rank> && (pairs_from_start(own) || looks_open(own))) {
+        const bool sends = call.form == Form::send;
+        parties.add(party_of(own), {channel, sends ? dump.rank : peer, sends ? peer : dump.rank}, dump.rank,
+                    !sends);
+      }
+    }
+  }
+  meetings_ = Meetings(std::move(stretches));
+}
+
+bool Logs::looks_open(Sighting sighting) const {
+  return sighting.call->state <
+         (group_of(sighting).follows_device ? CallState::completed : CallState::retired);
+}
+
 const Member& Logs::member_of(Sighting sighting) const {
   const Seat seat = seats_[sighting.rank()][sighting.call->group];
   return groups[seat.group].members[seat.position];
 }
 
 Rank Logs::peer_of(Sighting sighting) const {
-  const ProcessGroup& process_group = groups[group_of(sighting)];
-  return sighting.call->peer < process_group.members.size() ? process_group.members[sighting.call->peer].rank
-                                                            : none<Rank>;
+  const std::vector<Member>& members = group_of(sighting).members;
+  if (sighting.call->peer < members.size()) return members[sighting.call->peer].rank;
+  if (!sighting.origin().is_of_hook || members.size() != 2) return none<Rank>;
+  return members[members[0].rank == sighting.rank() ? 1 : 0].rank;
 }
 
-std::vector<Rank> Logs::ranks_without_dump() const {
-  std::vector<Rank> ranks;
-  for (const Rank rank : dumps.ids()) {
-    if (!dumps[rank]) ranks.push_back(rank);
+std::size_t Logs::unseen_members_of(const ProcessGroup& group) const {
+  return group.is_guessed ? ranks_without_dump.size()
+                          : std::ranges::count(group.members, nullptr, &Member::dump);
+}
+
+bool Logs::pairs_from_start(Sighting message) const {
+  const Dump* other = dumps[peer_of(message)];
+  return message.dump->is_whole && other && other->is_whole;
+}
+
+std::vector<Sighting> Logs::calls_in(MeetingId meeting) const {
+  std::vector<Sighting> calls;
+  calls.reserve(meetings_.members_of(meeting).size());
+  for (const PartyId party : meetings_.members_of(meeting)) {
+    const auto first = std::ranges::upper_bound(first_parties_, std::size_t{index(party)}) - 1;
+    const auto rank = id_at<Rank>(static_cast<std::size_t>(first - first_parties_.begin()));
+    calls.push_back(sighting_of({rank, static_cast<std::uint32_t>(index(party) - *first)}));
   }
-  return ranks;
+  return calls;
+}
+
+Sighting Logs::sighting_of(const Subject& subject) const {
+  return {dumps[subject.rank], &dumps[subject.rank]->calls[subject.task]};
 }
 
 std::string Logs::name(Sighting sighting) const {
   const LoggedCall& call = *sighting.call;
-  const std::string& group = groups[group_of(sighting)].name;
-  if (call.form == Form::collective)
-    return fmt::format("{} #{} in group {}", sighting.origin().operation, call.sequence, group);
-  const Rank peer = peer_of(sighting);
-  return fmt::format("{} {} in group {}", call.form == Form::send ? "send to" : "recv from",
-                     peer == none<Rank> ? "any rank" : std::to_string(index(peer)), group);
+  const std::string& group = group_of(sighting).name;
+  if (call.form != Form::collective) return message_name(call.form, peer_of(sighting), group);
+  return fmt::format("{} #{} in group {}", sighting.origin().operation, call.sequence, group);
 }
 
-std::string Logs::mention(Sighting sighting) const {
-  const std::string& description = groups[group_of(sighting)].description;
-  const bool says_nothing = description.empty() || description == "undefined";
-  return ticked(name(sighting)) + (says_nothing ? "" : fmt::format(" ({})", description.substr(0, 60)));
+causes::LoggedMention Logs::mention(Sighting sighting) const {
+  const std::string& description = group_of(sighting).description;
+  return {{{sighting.rank(), sighting.position()},
+           logged_name(sighting.call->form, sighting.origin().operation, name(sighting)),
+           place_of(sighting)},
+          description == "undefined" ? "" : description,
+          sighting.origin().stack};
 }
 
-bool needs_every_member(const Origin& origin) {
-  return std::ranges::any_of(
-      std::array{"all_", "allreduce", "reduce_scatter", "barrier"},
-      [&](const char* part) { return origin.operation.find(part) != std::string::npos; });
+Mention Logs::missing_answer(Sighting sighting, Rank rank) const {
+  if (sighting.call->form == Form::collective)
+    return {{rank}, logged_name(Form::collective, "", name(sighting))};
+  const Form form = sighting.call->form == Form::send ? Form::receive : Form::send;
+  return {{rank}, logged_name(form, "", message_name(form, sighting.rank(), group_of(sighting).name))};
 }
 
-Label label_at(Sighting sighting, std::string text) {
-  const std::vector<Frame>& stack = sighting.origin().stack;
-  const Place place = stack.empty()
-                          ? Place{std::make_shared<const Source>(sighting.dump->path, "")}
-                          : Place{std::make_shared<const Source>(stack[0].file, ""), {stack[0].line, 1}};
-  const auto position = static_cast<std::uint32_t>(sighting.call - sighting.dump->calls.data());
-  return {place, std::move(text), {sighting.rank(), position}};
-}
-
-void show_stack(Diagnosis& finding, Sighting sighting, std::string text) {
-  finding.labels.push_back(label_at(sighting, std::move(text)));
-  std::string frames;
-  for (const Frame& frame : sighting.origin().stack)
-    frames +=
-        fmt::format("{}{}:{} in {}", frames.empty() ? "" : ", from ", frame.file, frame.line, frame.function);
-  if (!frames.empty())
-    finding.notes.push_back(fmt::format("rank {}'s stack: {}", index(sighting.rank()), frames));
+Place place_of(Sighting sighting) {
+  const std::vector<causes::StackFrame>& stack = sighting.origin().stack;
+  if (stack.empty()) return {std::make_shared<const Source>(sighting.dump->path, "")};
+  return {std::make_shared<const Source>(stack[0].file, ""), {stack[0].line, 1}};
 }
 
 }  // namespace rehearse::detail::dumps

@@ -1,55 +1,53 @@
-#include "record/flight_recorder/mismatches.h"
-
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <array>
+#include <map>
+#include <optional>
 
-#include "record/flight_recorder/alike.h"
+#include "checker/properties/paired_calls.h"
+#include "plan/causes/cause.h"
+#include "record/flight_recorder/diagnosis.h"
 
 namespace rehearse::detail::dumps {
 namespace {
 
-// All on which the ranks of a call must agree, as far as it is logged.
-struct Agreement {
-  std::string_view operation;
-  std::int64_t count = -1;
-  std::string_view dtypes;
+using Sightings = std::vector<Sighting>;
 
-  auto operator<=>(const Agreement&) const = default;
-};
-
-Agreement agreement_of(Sighting sighting) {
-  constexpr std::array<std::string_view, 11> with_equal_inputs{"all_reduce",
-                                                               "_all_gather_base",
-                                                               "_reduce_scatter_base",
-                                                               "broadcast",
-                                                               "reduce",
-                                                               "all_gather",
-                                                               "gather",
-                                                               "reduce_scatter",
-                                                               "allreduce_coalesced",
-                                                               "all_gather_into_tensor_coalesced",
-                                                               "reduce_scatter_tensor_coalesced"};
+CallSignature logged_signature(const Logs& logs, Sighting sighting) {
   const Origin& origin = sighting.origin();
   const LoggedCall& call = *sighting.call;
-  if (call.form != Form::collective) return {"message", std::max(call.inputs, call.outputs), origin.dtypes};
-  if (std::ranges::find(with_equal_inputs, origin.operation) != with_equal_inputs.end())
-    return {origin.operation, call.inputs, origin.dtypes};
-  return {origin.operation, -1, origin.operation == "all_to_all" ? std::string_view(origin.dtypes) : ""};
+  if (call.form != Form::collective) return {"", std::max(call.inputs, call.outputs), origin.dtypes};
+  if (!origin.known) return {origin.operation};
+  CallSignature signature{std::string(origin.known->name)};
+  // NCCL's entry for a scatter has other tensors on the root than elsewhere.
+  if (origin.known->name == "scatter" && logs.group_of(sighting).follows_device) return signature;
+  const Compared compared = origin.known->compared;
+  if (compared != Compared::nothing) signature.dtype = origin.dtypes;
+  if (compared == Compared::inputs) signature.count = call.inputs;
+  if (compared == Compared::outputs) signature.count = call.outputs;
+  return signature;
 }
 
-using Calls = std::vector<Sighting>;
+// Without the start of both logs, two messages are known to pair only if each is its rank's oldest open call.
+// A hook's are never known to, because gloo pairs by tags that it does not log.
+bool surely_pair(const Logs& logs, const Standstill& standstill, const Sightings& calls) {
+  if (calls[0].call->form == Form::collective) return logs.group_of(calls[0]).is_aligned;
+  const auto is_oldest = [&](Sighting call) { return standstill.stands[call.rank()].is_first(call); };
+  return !calls[0].origin().is_of_hook &&
+         (logs.pairs_from_start(calls[0]) || std::ranges::all_of(calls, is_oldest));
+}
 
-bool disagree(const Calls& calls) {
-  return std::ranges::any_of(
-      calls, [first = agreement_of(calls[0])](Sighting call) { return agreement_of(call) != first; });
+bool disagree(const Logs& logs, const Sightings& calls) {
+  const CallSignature first = logged_signature(logs, calls[0]);
+  return std::ranges::any_of(calls, [&](Sighting call) {
+    return difference_between(first, logged_signature(logs, call)).has_value();
+  });
 }
 
 // Splits are not logged, but what all members give must be what they all take.
-bool is_unbalanced(const ProcessGroup& process_group, const Calls& calls) {
-  if (process_group.is_guessed || calls.size() != process_group.members.size() ||
-      calls[0].origin().operation != "all_to_all")
+bool is_unbalanced(const Logs& logs, const Sightings& calls) {
+  const ProcessGroup& group = logs.group_of(calls[0]);
+  const Operation* operation = calls[0].origin().known;
+  if (!operation || operation->name != "all_to_all" || group.is_guessed ||
+      calls.size() != group.members.size())
     return false;
   std::uint64_t balance = 0;
   for (const Sighting call : calls)
@@ -57,128 +55,51 @@ bool is_unbalanced(const ProcessGroup& process_group, const Calls& calls) {
   return balance != 0;
 }
 
-// Merges the members' logs by sequence, so that a member whose ring has dropped a call is just left out.
-std::optional<Calls> first_disagreement(const ProcessGroup& process_group) {
-  std::map<std::int64_t, Calls> by_sequence;
-  for (const Member& member : process_group.members) {
-    auto next = by_sequence.begin();
-    for (const LoggedCall* call : member.collectives) {
-      next = by_sequence.try_emplace(next, call->sequence);
-      (next++)->second.push_back({member.dump, call});
-    }
-  }
-  for (auto& [sequence, calls] : by_sequence) {
-    if (disagree(calls) || is_unbalanced(process_group, calls)) return std::move(calls);
-  }
-  return std::nullopt;
-}
-
-// Without the start of both logs, two calls are known to pair only if each is its rank's oldest open one.
-void add_message_disagreements(const Logs& logs, const Standstill& standstill, std::vector<Calls>& found) {
-  for (const ProcessGroup& process_group : logs.groups) {
-    for (const auto& [ends, link] : process_group.links) {
-      for (std::size_t i = 0; i < std::min(link.sends.size(), link.receives.size()); ++i) {
-        if (!link.sends[i].dump->is_whole || !link.receives[i].dump->is_whole) break;
-        if (agreement_of(link.sends[i]) == agreement_of(link.receives[i])) continue;
-        found.push_back({link.sends[i], link.receives[i]});
-        break;
-      }
-    }
-  }
-  for (const Holdup& holdup : standstill.holdups) {
-    const Calls& calls = holdup.open;
-    if (calls.size() != 2 || calls[0].call->form == Form::collective || holdup.awaits_a_rank()) continue;
-    if (!(calls[0].dump->is_whole && calls[1].dump->is_whole) && disagree(calls)) found.push_back(calls);
-  }
-}
-
-std::vector<Rank> ranks_of(const Calls& calls) {
+Diagnosis mismatch_among(const Logs& logs, const Sightings& calls) {
+  std::vector<PairedCall> paired;
   std::vector<Rank> ranks;
-  ranks.reserve(calls.size());
-  for (const Sighting call : calls) ranks.push_back(call.rank());
-  return ranks;
-}
-
-// The smallest first.
-std::vector<Calls> camps_among(const Calls& calls) {
-  std::map<Agreement, Calls> by_agreement;
-  for (const Sighting call : calls) by_agreement[agreement_of(call)].push_back(call);
-  std::vector<Calls> camps;
-  camps.reserve(by_agreement.size());
-  for (auto& entry : by_agreement) camps.push_back(std::move(entry.second));
-  std::ranges::stable_sort(camps, {}, &Calls::size);
-  return camps;
-}
-
-// A majority must hold whichever side the members without a dump were on.
-std::vector<Rank> minority_of(const Logs& logs, const std::vector<Calls>& camps) {
-  const ProcessGroup& process_group = logs.groups[logs.group_of(camps[0][0])];
-  const std::size_t unknown = process_group.is_guessed
-                                  ? logs.ranks_without_dump().size()
-                                  : std::ranges::count(process_group.members, nullptr, &Member::dump);
-  const bool has_majority =
-      camps.size() > 1 && camps.back().size() > camps[camps.size() - 2].size() + unknown;
-  std::vector<Rank> ranks;
-  for (const Calls& camp : std::span(camps).first(camps.size() - (has_majority ? 1 : 0))) {
-    for (const Sighting call : camp) ranks.push_back(call.rank());
+  for (const Sighting call : calls) {
+    paired.push_back({call.rank(), logged_signature(logs, call)});
+    ranks.push_back(call.rank());
   }
-  return ranks;
-}
+  const bool is_message = calls[0].call->form != Form::collective;
+  const std::optional<Finding> found = disagreement_among(
+      paired, [&](std::size_t i) { return logs.mention(calls[i]).mention; },
+      is_message ? 0 : logs.unseen_members_of(logs.group_of(calls[0])));
+  if (!found) return {{causes::Imbalance{}, {{logs.mention(calls[0]), ranks}}}, ranks, ranks};
 
-std::string camp_text(const Calls& camp) {
-  const Origin& origin = camp[0].origin();
-  const Agreement terms = agreement_of(camp[0]);
-  std::string text = fmt::format("{}: {}", ranks_text(ranks_of(camp)), origin.operation);
-  if (terms.count >= 0) return fmt::format("{} of {} x {}", text, terms.count, terms.dtypes);
-  return terms.dtypes.empty() ? text : fmt::format("{} of {}", text, terms.dtypes);
-}
-
-Diagnosis explain_disagreement(const Logs& logs, const std::vector<Calls>& camps) {
-  constexpr std::size_t most_camps = 4;
-  const Sighting odd = camps[0][0];
-  const Sighting usual = camps.back()[0];
-  Diagnosis finding{.kind = Kind::mismatch};
-  if (camps.size() == 1) {
-    finding.message =
-        fmt::format("the members of {} give more or fewer elements than they take", logs.mention(odd));
-    finding.help = "exchange the split sizes first, in an even all-to-all";
-    show_stack(finding, odd, camp_text(camps[0]));
-    return finding;
+  constexpr std::ptrdiff_t most_camps = 4;
+  causes::DifferingCalls differing = *cause_if<causes::DifferingCalls>(*found);
+  auto& camps = differing.camps;
+  if (std::ssize(camps) > most_camps) camps.erase(camps.begin() + most_camps - 1, camps.end() - 1);
+  std::vector<causes::RanksAtCall> stops;
+  for (auto& camp : camps) {
+    const Sighting first = logs.sighting_of(camp.first.subject);
+    stops.push_back({logs.mention(first), camp.ranks});
+    camp.first = stops.back().call.mention;
+    camp.signature.dtype = first.origin().dtypes;  // It is shown even where it is not compared.
   }
-  const Agreement a = agreement_of(odd);
-  const Agreement b = agreement_of(usual);
-  finding.message =
-      fmt::format("rank {}'s {} pairs with rank {}'s {}, but they differ in {}", index(odd.rank()),
-                  logs.mention(odd), index(usual.rank()), ticked(usual.origin().operation),
-                  a.operation != b.operation ? "operation"
-                  : a.count != b.count       ? "count"
-                                             : "dtype");
-  for (std::size_t i = 0; i < camps.size(); ++i) {
-    if (i + 1 < most_camps || i + 1 == camps.size()) show_stack(finding, camps[i][0], camp_text(camps[i]));
-  }
-  finding.reasons = {
-      "this is the first logged call at which they disagree, and calls pair by position alone"};
-  finding.help =
-      "make the calls agree, or look before them for a call that one rank skips or makes out of turn";
-  return finding;
+  return {{std::move(differing), std::move(stops)}, ranks, found->culprits};
 }
 
 }  // namespace
 
 std::vector<Diagnosis> find_logged_mismatches(const Logs& logs, const Standstill& standstill) {
-  std::vector<Calls> found;
-  for (const ProcessGroup& process_group : logs.groups) {
-    if (std::optional<Calls> calls = first_disagreement(process_group)) found.push_back(*std::move(calls));
+  std::map<LinkId, Sightings> earliest;
+  for (const MeetingId meeting : logs.meetings()) {
+    Sightings calls = logs.calls_in(meeting);
+    if (!surely_pair(logs, standstill, calls) || !(disagree(logs, calls) || is_unbalanced(logs, calls)))
+      continue;
+    Sightings& known = earliest[logs.link_of(meeting)];
+    if (known.empty() || calls[0].call->sequence < known[0].call->sequence) known = std::move(calls);
   }
-  add_message_disagreements(logs, standstill, found);
-  std::ranges::stable_sort(found, {}, [](const Calls& calls) { return calls[0].call->created_ns; });
-  AlikeFindings findings;
-  for (const Calls& calls : found) {
-    const std::vector<Calls> camps = camps_among(calls);
-    findings.add(likeness_of(logs, camps[0][0]) + likeness_of(logs, camps.back()[0]), ranks_of(calls),
-                 minority_of(logs, camps), [&] { return explain_disagreement(logs, camps); });
-  }
-  return std::move(findings).finish();
+  std::multimap<std::int64_t, Diagnosis> by_time;
+  for (const auto& [link, calls] : earliest)
+    by_time.emplace(calls[0].call->created_ns, mismatch_among(logs, calls));
+  std::vector<Diagnosis> faults;
+  faults.reserve(by_time.size());
+  for (auto& [time, fault] : by_time) faults.push_back(std::move(fault));
+  return merged(std::move(faults));
 }
 
 }  // namespace rehearse::detail::dumps

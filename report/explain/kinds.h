@@ -48,4 +48,7 @@ Explanation explanation_of(const causes::UnlikeWholeBatch& unlike);
 Explanation explanation_of(const causes::MemoryExcess& excess);
 Explanation explanation_of(const causes::HeldBuffers& held);
 
+Explanation explanation_of(const causes::LoggedFault& fault);
+std::string text_of(const gaps::UnclearDumps& dumps);
+
 }  // namespace rehearse::detail

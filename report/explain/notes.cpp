@@ -61,6 +61,8 @@ std::string gap_text(const gaps::UndecidedEdge& edge) {
   return fmt::format("without {} the check is inconclusive, so that edge is not listed", ticked(edge.name));
 }
 
+std::string gap_text(const gaps::UnclearDumps& dumps) { return text_of(dumps); }
+
 std::string gap_text(const gaps::WeakNumbers& weak) {
   constexpr std::size_t most_named = 4;
   std::vector<std::string> names(std::min(weak.names.size(), most_named));
@@ -145,6 +147,18 @@ std::string remark_text(const remarks::MatchingNumbers& numbers) {
   return fmt::format("{}, but {} of {} {} NaN or infinite, and a match there shows little", text,
                      with_commas(numbers.not_finite), counted(numbers.elements, "element"),
                      numbers.not_finite == 1 ? "is" : "are");
+}
+
+std::string remark_text(const remarks::DumpsMissing& missing) {
+  return "there is no dump of " + ranks_text(missing.ranks);
+}
+
+std::string remark_text(remarks::MessagesUnlogged /*remark*/) {
+  return "gloo logs no sends or receives, so a hang among those cannot be seen";
+}
+
+std::string remark_text(const remarks::FilesIgnored& files) {
+  return fmt::format("ignored {}, such as {}", counted(files.count, "other file"), ticked(files.first_name));
 }
 
 }  // namespace

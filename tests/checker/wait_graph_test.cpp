@@ -47,6 +47,13 @@ TEST(WaitGraph, ACycleThatAlsoWaitsForAnotherNodeIsAKnotOfItsOwn) {
   EXPECT_THAT(knots[1].stuck, ElementsAre(Node{2}));
 }
 
+TEST(WaitGraph, FindsTheNearestEndByAnyArc) {
+  const std::vector<wait_graph::Arc> arcs{
+      {Node{0}, Node{1}}, {Node{1}, Node{2}}, {Node{0}, Node{3}}, {Node{3}, Node{4}}};
+  EXPECT_THAT(wait_graph::nearest_ends(5, arcs, std::vector{Node{2}, Node{3}}),
+              ElementsAre(Node{3}, Node{2}, Node{2}, Node{3}, none<Node>));
+}
+
 TEST(WaitGraph, ALongRingNeedsNoStack) {
   constexpr int count = 100'000;
   std::vector<std::pair<int, int>> ring(count);

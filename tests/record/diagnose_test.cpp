@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/files.h"
+#include "plan/causes/cause.h"
 #include "record/flight_recorder/dump.h"
 #include "report/explain/explain.h"
 #include "report/text.h"
@@ -36,7 +37,9 @@ class LoggedJob {
   }
   // Its members never change state, as in PyTorch.
   void batch(std::uint32_t rank, const std::vector<std::string>& messages, bool is_done) {
-    const int number = ++logs_[rank].messages["0"];
+    Log& log = logs_[rank];
+    ++(counts_batches ? log.collectives : log.messages)["0"];
+    const int number = log.messages["0"];
     for (const std::string& name : messages) append(rank, "0", name, 4, false, number);
     append(rank, "0", "coalesced", 0, is_done, number);
   }
@@ -44,12 +47,31 @@ class LoggedJob {
     Json& log = logs_[rank].entries;
     log.erase(log.begin(), log.begin() + entries);
   }
+  // As a dump with `onlyActive` does.
+  void keep_only_active() {
+    for (Log& log : logs_)
+      std::erase_if(log.entries.get_ref<Json::array_t&>(),
+                    [](const Json& entry) { return entry["state"] == "completed"; });
+  }
+  Json& last_entry(std::uint32_t rank) { return logs_[rank].entries.back(); }
+  // As `FlightRecorderHook` logs a call, with counters of its own.
+  void hook(const Ranks& ranks, const std::string& name, int count = 4) {
+    const bool is_message = name == "send" || name == "recv";
+    for (const std::uint32_t rank : ranks) {
+      Log& log = logs_[rank];
+      append(rank, "0", name, count, true, log.messages["hook"] += is_message ? 1 : 0);
+      last_entry(rank).update({{"profiling_name", "c10d:" + name},
+                               {"collective_seq_id", log.collectives["hook"] += is_message ? 0 : 1},
+                               {"is_p2p", is_message},
+                               {"state", "scheduled"}});
+    }
+  }
 
   Result diagnose(const dumps::Hints& hints = {}, const Ranks& lost = {}) const {
     for (std::uint32_t rank = 0; rank < logs_.size(); ++rank) {
       Json dump{{"version", "2.10"}, {"entries", logs_[rank].entries}, {"pg_config", Json::object()}};
       for (const auto& [name, members] : groups) {
-        if (backend_ == "nccl" && std::ranges::count(members, rank) > 0)
+        if (backend_ != "gloo" && std::ranges::count(members, rank) > 0)
           dump["pg_config"][name]["ranks"] = Json(members).dump();
       }
       if (std::ranges::count(lost, rank) == 0)
@@ -59,11 +81,13 @@ class LoggedJob {
   }
 
   std::map<std::string, Ranks> groups;
+  bool counts_batches = false;  // As collectives, which releases of 2024 do.
   Scratch scratch;
 
  private:
   struct Log {
     Json entries = Json::array();
+    int records = 0;
     std::map<std::string, int> collectives;
     std::map<std::string, int> messages;
   };
@@ -77,7 +101,7 @@ class LoggedJob {
   void append(std::uint32_t rank, const std::string& group, const std::string& name, int count, bool is_done,
               int message) {
     Log& log = logs_[rank];
-    log.entries.push_back({{"record_id", log.entries.size()},
+    log.entries.push_back({{"record_id", log.records++},
                            {"process_group", Json::array({group, group == "0" ? "default_pg" : "sub"})},
                            {"collective_seq_id", log.collectives[group]},
                            {"p2p_seq_id", message},
@@ -165,6 +189,9 @@ TEST(Diagnose, BlamesTheEndOfAChainAndNotItsVictims) {
   const Result result = job.diagnose();
   EXPECT_EQ(blame_in(result), "hang 3");
   EXPECT_EQ(result.findings[0].ranks.size(), 4);
+  const auto* fault = cause_if<causes::LoggedFault>(result.findings[0]);
+  ASSERT_NE(fault, nullptr);
+  EXPECT_THAT(std::get<causes::Absence>(fault->what).ranks, testing::ElementsAre(Rank{3}));
 }
 
 TEST(Diagnose, ExplainsACycleOfMessages) {
@@ -198,6 +225,178 @@ TEST(Diagnose, AnEarlyReceiveMakesNoCycle) {
   job.open({0}, "2");
   job.open({1}, "3");
   EXPECT_EQ(blame_in(job.diagnose()), "hang 2");
+}
+
+TEST(Diagnose, ACallOnAnotherStreamIsNotQueuedIfAnAbsentRankExplainsIt) {
+  for (const std::string early : {"recv 0<-1", "all_reduce"}) {
+    LoggedJob job(3);
+    job.groups["1"] = {0, 1};
+    job.open({0}, "1", early);
+    job.open({0, 1}, "0");
+    EXPECT_EQ(blame_in(job.diagnose()), "hang 2") << early;
+    job.open({2}, "0");
+    EXPECT_EQ(blame_in(job.diagnose()), "hang 0 1") << early;
+  }
+}
+
+TEST(Diagnose, UnbatchedMessagesHaveAStreamOfTheirOwnWithinTheirGroup) {
+  LoggedJob job(3);
+  job.open({0}, "0", "recv 0<-1");
+  job.open({0, 1}, "0");
+  EXPECT_EQ(blame_in(job.diagnose()), "hang 2");
+}
+
+TEST(Diagnose, ACallThatHasStartedIsNotQueued) {
+  LoggedJob job(2);
+  job.groups["1"] = {0, 1};
+  job.open({0}, "1", "recv 0<-1");
+  job.open({0, 1}, "0");
+  EXPECT_EQ(explain(job.diagnose().findings.at(0)).message, "ranks 0 and 1 wait for each other");
+  job.last_entry(0)["state"] = "started";
+  EXPECT_THAT(explain(job.diagnose().findings.at(0)).message, HasSubstr("never finishes"));
+}
+
+TEST(Diagnose, FollowsACycleThroughABatch) {
+  LoggedJob job(3);
+  job.open({0}, "0", "send 0->1");
+  job.batch(1, {"recv 1<-0", "recv 1<-2"}, false);
+  job.open({2}, "0", "recv 2<-0");
+  EXPECT_EQ(blame_in(job.diagnose()), "hang 0 1 2");
+}
+
+// Rank 1 makes two batches, and the others one each.
+void pass_along(LoggedJob& job) {
+  job.batch(0, {"send 0->1"}, true);
+  job.batch(1, {"recv 1<-0"}, true);
+  job.batch(1, {"send 1->2"}, true);
+  job.batch(2, {"recv 2<-1"}, true);
+}
+
+TEST(Diagnose, BatchesThatAnOldReleaseCountsDoNotShiftTheCollectives) {
+  LoggedJob job(3);
+  job.counts_batches = true;
+  pass_along(job);
+  job.done({0, 1, 2}, "0");
+  job.done({0, 1, 2}, "0", "broadcast");
+  EXPECT_EQ(blame_in(job.diagnose()), "passed");
+  job.open({0, 1}, "0");
+  EXPECT_EQ(blame_in(job.diagnose()), "hang 2");
+  job.open({2}, "0", "all_reduce", 5);
+  EXPECT_EQ(blame_in(job.diagnose()), "mismatch 2");
+}
+
+TEST(Diagnose, AfterAWrapAnOldReleasesOpenCollectivesPair) {
+  LoggedJob job(3);
+  job.counts_batches = true;
+  pass_along(job);
+  job.done({0, 1, 2}, "0");
+  job.done({0, 1, 2}, "0", "broadcast");
+  job.forget(1, 4);
+  const Result result = job.diagnose();
+  EXPECT_EQ(blame_in(result), "inconclusive");
+  EXPECT_THAT(notes_of(result), testing::Contains(HasSubstr("counts a batch of messages as a collective")));
+  job.open({0, 1}, "0");
+  EXPECT_EQ(blame_in(job.diagnose()), "hang 2");
+}
+
+TEST(Diagnose, WhatFinishedBatchesLeaveAmongActiveEntriesIsNotOpen) {
+  using Messages = std::vector<std::string>;
+  for (const auto& [first, second] : {std::pair<Messages, Messages>({"send 0->1"}, {"recv 1<-0"}),
+                                      {{"send 0->1", "send 0->1"}, {"recv 1<-0", "recv 1<-0"}},
+                                      {{"send 0->1"}, {"recv 1<-0", "recv 1<-2"}}}) {
+    LoggedJob job(3);
+    job.done({0, 1, 2}, "0");
+    job.batch(0, first, true);
+    job.batch(1, second, true);
+    if (first.size() != second.size()) job.batch(2, {"send 2->1"}, true);
+    job.keep_only_active();
+    EXPECT_EQ(blame_in(job.diagnose()), first.size() == 1 ? "inconclusive" : "passed");
+    job.open({1, 2}, "0");
+    EXPECT_EQ(blame_in(job.diagnose()), "hang 0");
+  }
+}
+
+TEST(Diagnose, AnUnbatchedMessageAmongActiveEntriesIsOpen) {
+  LoggedJob job(2);
+  job.done({0, 1}, "0");
+  job.open({0}, "0", "recv 0<-1");
+  job.keep_only_active();
+  EXPECT_EQ(blame_in(job.diagnose()), "hang 1");
+}
+
+TEST(Diagnose, ComparesWhatAHookLogs) {
+  for (const std::string name :
+       {"allreduce", "allgather", "reduce_scatter", "broadcast", "reduce", "gather", "scatter"}) {
+    LoggedJob job(3, "c10d");
+    job.hook({0, 1, 2}, name);
+    const Result result = job.diagnose();
+    EXPECT_EQ(blame_in(result), "inconclusive") << name;
+    EXPECT_THAT(notes_of(result), testing::ElementsAre(HasSubstr("not that it finished")));
+    job.hook({0, 2}, name);
+    EXPECT_EQ(blame_in(job.diagnose()), "hang 1") << name;
+    job.hook({1}, name, 5);
+    EXPECT_EQ(blame_in(job.diagnose()), "mismatch 1") << name;
+  }
+}
+
+TEST(Diagnose, AHooksMessagesPairOnlyInAGroupOfTwo) {
+  LoggedJob two(2, "c10d");
+  two.hook({0, 1}, "recv");
+  EXPECT_EQ(blame_in(two.diagnose()), "hang 0 1");
+  LoggedJob three(3, "c10d");
+  three.hook({0, 1, 2}, "recv");
+  EXPECT_EQ(blame_in(three.diagnose()), "inconclusive");
+}
+
+TEST(Diagnose, AHookBesideGlooDoesNotDoubleItsCalls) {
+  for (const Ranks& hooked : {Ranks{0, 1}, Ranks{0}}) {
+    LoggedJob job(2, "gloo");
+    job.hook(hooked, "reduce_scatter", 8);
+    job.done({0, 1}, "0");
+    job.done({0, 1}, "0");
+    job.hook(hooked, "broadcast");
+    job.done({0, 1}, "0", "broadcast");
+    EXPECT_EQ(blame_in(job.diagnose()), "passed");
+    job.hook({0}, "allreduce");
+    job.open({0}, "0");
+    EXPECT_EQ(blame_in(job.diagnose()), "hang 1");
+  }
+}
+
+TEST(Diagnose, ANameThatItDoesNotKnowNeverPasses) {
+  for (const std::string name : {"nccl:all_shuffle", "pigeon:all_reduce", "all_reduce", "nccl:sendrecv"}) {
+    LoggedJob job(2);
+    job.done({0, 1}, "0");
+    for (const std::uint32_t rank : {0, 1})
+      job.last_entry(rank).update({{"profiling_name", name}, {"is_p2p", name == "nccl:sendrecv"}});
+    const Result result = job.diagnose();
+    EXPECT_EQ(blame_in(result), "inconclusive") << name;
+    EXPECT_THAT(notes_of(result), testing::Contains(HasSubstr("`" + name + "` is not a call")));
+  }
+}
+
+TEST(Diagnose, AMessageWithoutAPartnerNeverPasses) {
+  for (const std::string name : {"recv 0<-?", "send 0->1"}) {
+    LoggedJob job(2);
+    job.done({0}, "0", name);
+    EXPECT_EQ(blame_in(job.diagnose()), "inconclusive") << name;
+  }
+}
+
+TEST(Diagnose, TwoSpellingsOfOneCollectivePair) {
+  LoggedJob job(2);
+  job.done({0}, "0", "all_gather");
+  job.done({1}, "0", "_all_gather_base");
+  EXPECT_EQ(blame_in(job.diagnose()), "passed");
+}
+
+TEST(Diagnose, AnAllToAllMustTakeWhatItGives) {
+  LoggedJob job(2);
+  job.done({0}, "0", "all_to_all", 3);
+  job.done({1}, "0", "all_to_all", 5);
+  EXPECT_EQ(blame_in(job.diagnose()), "passed");
+  job.last_entry(1)["output_sizes"][0][0] = 6;
+  EXPECT_THAT(explain(job.diagnose().findings.at(0)).message, HasSubstr("more or fewer elements"));
 }
 
 TEST(Diagnose, AStalledDeviceIsFoundAlthoughItsHostWentOn) {
