@@ -25,16 +25,10 @@ std::vector<std::string_view> top_level_keys(std::string_view text) {
   return keys;
 }
 
-// A scenario that a user wrote may begin with the same keys, but it then has a form other than `tasks`.
+// A scenario that a user wrote may have just the same keys, so only this comment tells the two apart.
 bool is_printed_plan(std::string_view head) {
-  constexpr std::array<std::string_view, 4> first_keys{"version", "ranks", "backend", "steps"};
-  const auto is_handwritten = [](std::string_view key) {
-    return key == "program" || key == "graph" || key == "model" || key == "params";
-  };
-  const std::vector<std::string_view> keys = top_level_keys(head);
   return head.starts_with("digraph plan {") ||
-         (std::ranges::mismatch(first_keys, keys).in1 == first_keys.end() &&
-          std::ranges::none_of(keys, is_handwritten));
+         head.substr(0, head.find('\n')).ends_with("# Written by `rehearse compile`.");
 }
 
 bool is_cluster_file(std::string_view head) {

@@ -18,10 +18,15 @@ struct CompileArguments {
   std::optional<std::string> out_path;
 };
 
+// So that a later `--out` may replace it. The lines keep their numbers.
+std::string marked(std::string scenario) {
+  return scenario.insert(scenario.find('\n'), "  # Written by `rehearse compile`.");
+}
+
 int compile_and_print(const CompileArguments& given, const Arguments& arguments) {
   const std::string text = compile_scenario(open_scenario(arguments.paths[0], given.read), given.choice,
                                             given.dot ? PlanFormat::dot : PlanFormat::tasks);
-  if (given.out_path) write_file(*given.out_path, text, FileKind::printed_plan);
+  if (given.out_path) write_file(*given.out_path, given.dot ? text : marked(text), FileKind::printed_plan);
   if (arguments.json) {
     print(plan_as_json(given.dot ? "dot" : "tasks", text));
   } else if (!given.out_path) {

@@ -193,7 +193,7 @@ std::optional<RunResult> run_on_team(Team& team, Trace trace, const std::string&
   if (has_ended) result.seconds = seconds;
   if (!gpu_name.empty()) result.notes.push_back("rank 0 ran on " + gpu_name);
   std::ranges::copy(executor->notes(), std::back_inserter(result.notes));
-  if (result.verdict == Verdict::inconclusive && !has_ended) {
+  if (result.verdict == Verdict::inconclusive && !has_ended && result.gaps.empty()) {
     result.notes.push_back(fmt::format("no task started or finished for {:g} s; allow more with --timeout",
                                        options.timeout_seconds));
   }

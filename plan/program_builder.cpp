@@ -91,12 +91,16 @@ ProgramBuilder::Handle ProgramBuilder::collective(const CollectiveRequest& reque
   return handle;
 }
 
-// MPI has datatypes for strides. PyTorch copies such a tensor only for a gather or a reduce-scatter.
+// MPI has datatypes for strides. In a gather or a reduce-scatter, gloo copies both buffers, and NCCL the
+// larger, which PyTorch takes as a list.
 void ProgramBuilder::note_misuses(const CollectiveRequest& request, Backend backend, SiteId site) {
-  const Pattern pattern = request.pattern;
-  const bool takes_strides = backend == Backend::mpi || pattern == Pattern::all_gather ||
-                             pattern == Pattern::gather || pattern == Pattern::reduce_scatter;
-  if (!takes_strides && (strided_.contains(request.input) || strided_.contains(request.output)))
+  const bool gathers = request.pattern == Pattern::all_gather || request.pattern == Pattern::gather;
+  const auto is_refused = [&](BufferId buffer, bool is_larger) {
+    const bool is_copied =
+        (gathers || request.pattern == Pattern::reduce_scatter) && (is_larger || backend == Backend::gloo);
+    return backend != Backend::mpi && !is_copied && strided_.contains(buffer);
+  };
+  if (is_refused(request.input, !gathers) || is_refused(request.output, gathers))
     misuses_.insert({Misuse::Form::strided_buffer, site});
   if (backend == Backend::gloo && request.reduction == Reduction::avg &&
       !is_floating_point(plan_.plan().type_of(rank_, request.input).dtype))
@@ -129,14 +133,22 @@ bool ProgramBuilder::holds_the_host(Handle handle) const {
   return task.detached || (collective && collective->pattern == Pattern::barrier);
 }
 
-void ProgramBuilder::count_wait(Handle handle, SiteId site) {
+bool ProgramBuilder::is_gloo_message(Handle handle) const {
   const Task& task = plan_[rank_].tasks[handle];
-  if (!task.detached || !std::holds_alternative<Exchange>(task.work) ||
-      plan_.plan().backend_of(plan_.plan().channel_of(rank_, task)) != Backend::gloo)
-    return;
+  return task.detached && std::holds_alternative<Exchange>(task.work) &&
+         plan_.plan().backend_of(plan_.plan().channel_of(rank_, task)) == Backend::gloo;
+}
+
+void ProgramBuilder::note_second_wait(Handle handle, SiteId site) {
+  if (handle != none<TaskId> && is_gloo_message(handle))
+    misuses_.insert({Misuse::Form::waited_for_twice, plan_[rank_].tasks[handle].site, site});
+}
+
+void ProgramBuilder::count_wait(Handle handle, SiteId site) {
+  if (!is_gloo_message(handle)) return;
   const auto left = waits_left_.find(handle);
   if (left == waits_left_.end()) {
-    misuses_.insert({Misuse::Form::waited_for_twice, task.site, site});
+    note_second_wait(handle, site);
   } else if (--left->second == 0) {
     waits_left_.erase(left);
   }
@@ -147,7 +159,7 @@ void ProgramBuilder::add_misuses_to(Misuses& misuses) const {
   const RankPlan& own = plan_[rank_];
   for (const auto& [task, left] : waits_left_) {
     const bool has_had_no_wait = left == std::get<Exchange>(own.tasks[task].work).messages.count;
-    if (has_had_no_wait && task >= first_after_synchronize_all_ && own.extent == Extent::whole)
+    if (has_had_no_wait && own.extent == Extent::whole)
       found.insert({Misuse::Form::never_waited_for, own.tasks[task].site});
   }
   for (const Misuse& misuse : found) misuses[misuse].push_back(rank_);
@@ -161,7 +173,7 @@ void ProgramBuilder::record_stream(BufferId buffer, LaneId stream) {
 
 void ProgramBuilder::synchronize_all(SiteId site) {
   const std::vector<TaskId> queued = std::exchange(unsynchronized_, {});
-  const TaskId waiting = first_after_synchronize_all_ = append(host_, Wait{}, site);
+  const TaskId waiting = append(host_, Wait{}, site);
   for (const TaskId task : queued) {
     // The last task of a lane stands for those before it, unless they let go of the lane.
     const Task& earlier = plan_[rank_].tasks[task];
@@ -206,7 +218,7 @@ TaskId ProgramBuilder::append(LaneId lane, const Work& work, SiteId site, bool d
   const TaskId host_step = lanes_[host_].tail;
   if (std::exchange(state.seen_host, host_step) != host_step) follow(task, host_step);
   if (!detached) state.tail = task;
-  if (lane != host_ || detached) unsynchronized_.push_back(task);
+  if (has_streams() ? lane != host_ && !detached : detached) unsynchronized_.push_back(task);
   return task;
 }
 

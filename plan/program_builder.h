@@ -89,7 +89,10 @@ class ProgramBuilder {
   Handle record() const { return lanes_[current_].tail; }
   void wait(Handle handle, SiteId site);
   void synchronize(Handle handle, SiteId site);
+  // For the device or, without streams, for every call.
   void synchronize_all(SiteId site);
+  // For a reader whose one handle stands for all the messages of a batch, when it is waited for again.
+  void note_second_wait(Handle handle, SiteId site);
 
   void record_stream(BufferId buffer, LaneId stream);
   // Of an allocation.
@@ -113,6 +116,7 @@ class ProgramBuilder {
   Handle call(const Work& work, Rank queue_peer, CallOptions options, SiteId site);
   bool holds_the_host(Handle handle) const;
   void note_misuses(const CollectiveRequest& request, Backend backend, SiteId site);
+  bool is_gloo_message(Handle handle) const;
   void count_wait(Handle handle, SiteId site);
   Exchange store(std::span<const MessageRequest> messages, GroupId group, Traffic traffic, std::int64_t tag);
   void meet(GroupId group, Pattern pattern, Traffic traffic, SiteId site);
@@ -137,8 +141,6 @@ class ProgramBuilder {
       waits_left_;  // For gloo's messages that are in flight or have waits to spare.
   std::set<BufferId> strided_;
   std::set<Misuse> misuses_;
-  TaskId first_after_synchronize_all_{
-      0};                               // That waits for every message before it, without using up a handle.
   std::vector<TaskId> unsynchronized_;  // Queued since the last `synchronize_all`.
 };
 

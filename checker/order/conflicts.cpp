@@ -30,14 +30,16 @@ struct CellState {
 class CellNumbers {
  public:
   CellNumbers(std::uint64_t size, std::span<const ByteRange> ranges) {
-    const ByteRange& longest = *std::ranges::max_element(ranges, {}, &ByteRange::count);
+    const ByteRange& longest = *std::ranges::max_element(
+        ranges, {}, [](const ByteRange& range) { return range.stride == 0 ? 1 : range.count; });
     // A short range is cheaper to take block by block than it is to cut every row for it.
     constexpr std::uint32_t fewest_rows = 16;
     if (longest.count >= fewest_rows && longest.stride > 0) row_bytes_ = longest.stride;
     rows_ = size / row_bytes_ + 1;
     cuts_.push_back(size % row_bytes_);
     for (const ByteRange& range : ranges) {
-      for (std::uint32_t block = 0; block < (runs_down_rows(range) ? 1 : range.count); ++block)
+      for (std::uint32_t block = 0; block < (runs_down_rows(range) || range.stride == 0 ? 1 : range.count);
+           ++block)
         cuts_.insert(cuts_.end(), {range.begin_of(block) % row_bytes_,
                                    (range.begin_of(block) + range.length) % row_bytes_});
       if (row_bytes_ == 1) break;
@@ -92,7 +94,10 @@ class TouchedBytes::Allocation {
   // `range` is null for all of it.
   void touch(const Touch& touch, const ByteRange* range, Readers& readers, std::vector<Conflict>& conflicts) {
     const auto note = [&](const Conflict& conflict) { conflicts.push_back(conflict); };
-    numbers_.for_each_interval(range ? *range : ByteRange{.length = size_}, [&](const Cells& touched) {
+    ByteRange bytes = range ? *range : ByteRange{.length = size_};
+    // Blocks that all lie in one place, as in an expanded tensor, show no more than the first two do.
+    if (bytes.stride == 0) bytes.count = std::min(bytes.count, 2U);
+    numbers_.for_each_interval(bytes, [&](const Cells& touched) {
       auto [entry, last] = cells_.equal_range(touched);
       // Programs mostly use the same parts again, and those need no cutting.
       if (entry->first == touched) return readers.touch(entry->second.last, touch, note);

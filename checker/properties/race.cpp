@@ -13,12 +13,38 @@
 namespace rehearse::detail {
 namespace {
 
-// Kernels and most collectives may work in place. A batch's messages, and an all-to-all's, move at once.
-bool may_work_in_place(const History& history, const Task& task) {
+// Whether `part` is just where this member's share lies in `whole`, which is the one overlap that NCCL and
+// MPI allow. PyTorch copies a list of tensors, and gloo every input, so those may overlap in any way.
+bool is_own_share(const Plan& plan, Rank rank, const Collective& collective, BufferId part, BufferId whole) {
+  const std::vector<ByteRange> all = ranges_in(plan, rank, whole);
+  const Group& group = plan.group_of(collective.channel);
+  const bool is_list = all.size() > 1 || all[0].count > 1;
+  if (group.backend == Backend::gloo || (is_list && has_streams(group.backend))) return true;
+  const std::uint64_t bytes = plan.type_of(rank, part).bytes();
+  std::vector<ByteRange> share;
+  append_part(share, all, {.offset = group.members.position_of(rank) * bytes, .length = bytes});
+  return share == ranges_in(plan, rank, part);
+}
+
+// For two accesses of one act. A kernel reads before it writes, and most collectives have a form that works
+// in place. A batch's messages, and an all-to-all's, move at once. Nothing may write a byte twice.
+bool works_in_place(const History& history, const Conflict& conflict) {
+  if (conflict.earlier.access.use != Use::read) return false;
+  const Task& task = history.acts.task(conflict.later.act);
   const auto* collective = std::get_if<Collective>(&task.work);
   if (!collective) return !task.is_call();
-  return collective->pattern != Pattern::all_to_all ||
-         history.plan.group_of(collective->channel).members.size() == 1;
+  const Plan& plan = history.plan;
+  const Rank rank = history.acts[conflict.later.act].rank;
+  const BufferId input = collective->input;
+  const BufferId output = collective->output;
+  if (collective->pattern == Pattern::all_to_all && plan.group_of(collective->channel).members.size() > 1)
+    return false;
+  if (input == output) return true;
+  const std::uint64_t given = plan.type_of(rank, input).bytes();
+  const std::uint64_t taken = plan.type_of(rank, output).bytes();
+  if (given == taken) return ranges_in(plan, rank, input) == ranges_in(plan, rank, output);
+  return given < taken ? is_own_share(plan, rank, *collective, input, output)
+                       : is_own_share(plan, rank, *collective, output, input);
 }
 
 causes::Race::Remedy remedy_for(const History& history, const Conflict& conflict) {
@@ -99,7 +125,7 @@ struct Doubts {
     const Question question{conflict.earlier.act, conflict.later.act,
                             static_cast<std::uint32_t>(doubts.conflicts.size())};
     const bool is_one_act = question.earlier == question.later;
-    if (is_one_act && may_work_in_place(history, history.acts.task(question.later))) return;
+    if (is_one_act && works_in_place(history, conflict)) return;
     const bool is_certain = is_one_act || conflict.earlier.access.use == Use::free;
     if (!is_certain && order.is_plain(question)) return;
     if (history.plan.type_of(rank, conflict.later.access.buffer).count() == 0) return;

@@ -58,6 +58,9 @@ class BehaviourHasher {
       calls_before_[index(finish_of(act)) - first_moment_] =
           task.is_call() ? hash_of("finish", ordinal) : before;
       if (task.is_call()) behaviour_ += hash_of("call", ordinal, before, task.detached, call(task, ordinal));
+      // The call does not say which group it makes, and other ranks must make the same.
+      const auto* collective = std::get_if<Collective>(&task.work);
+      if (collective && collective->pattern == Pattern::new_group) return std::nullopt;
       const auto* compute = std::get_if<Compute>(&task.work);
       if (compute && !run_kernel(*compute, ordinal)) return std::nullopt;
     }

@@ -1,5 +1,6 @@
 #include "record/log/lower.h"
 
+#include <algorithm>
 #include <istream>
 #include <mutex>
 
@@ -65,6 +66,9 @@ class Lowerer final : public Listener {
     for (const Operand& operand : kernel.accesses.reads) inputs_.push_back(buffer_of(operand, kernel.stack));
     for (const Operand& operand : kernel.accesses.writes)
       outputs_.push_back(buffer_of(operand, kernel.stack));
+    // An operator on lists may be given one tensor twice.
+    std::ranges::sort(outputs_);
+    outputs_.erase(std::ranges::unique(outputs_).begin(), outputs_.end());
     if (outputs_.empty()) outputs_.push_back(buffer_of(Operand{}, kernel.stack));  // A plan's kernel has one.
     const StringId name = declared_.string_of(kernel.name);
     KernelId& id = memo(kernels_, name);
@@ -83,8 +87,10 @@ class Lowerer final : public Listener {
   }
 
   void on(const HostWait& wait) override {
-    if (wait.handle == none<HandleId>) return own_->builder.synchronize_all(site_of(wait.stack));
-    own_->builder.synchronize(own_->handles[wait.handle], site_of(wait.stack));
+    if (wait.handle != none<HandleId>)
+      return own_->builder.synchronize(own_->handles[wait.handle], site_of(wait.stack));
+    // It waits for the device, and so for no call of gloo's or MPI's.
+    if (own_->builder.has_streams()) own_->builder.synchronize_all(site_of(wait.stack));
   }
 
   void on(const RecordStream& use) override {

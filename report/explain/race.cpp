@@ -47,9 +47,14 @@ Explanation explanation_of(const causes::Race& race) {
   Explanation text{.labels = {label_on_access(race.later), label_on_access(race.earlier)},
                    .help = race_help(race.remedy)};
   if (race.earlier.task.subject == race.later.task.subject) {
-    text.message = fmt::format("{} can {} and {} {} at the same time", later, verb_of(race.earlier),
-                               verb_of(race.later), buffer);
-    text.reasons = {"the messages of one call move together, in no order"};
+    const bool writes_twice = race.earlier.use == race.later.use;
+    text.message = writes_twice ? fmt::format("{} writes some of {} twice", later, buffer)
+                                : fmt::format("{} can {} and {} {} at the same time", later,
+                                              verb_of(race.earlier), verb_of(race.later), buffer);
+    text.reasons = {race.later.task.name.form == TaskName::Form::collective && !writes_twice
+                        ? "a collective works in place only where its smaller buffer is just this member's "
+                          "share of the larger"
+                        : "the parts of one task move together, in no order"};
   } else if (race.earlier.use == causes::Race::Use::free) {
     text.message = fmt::format("{} can {} {} after it is freed", later, verb_of(race.later), buffer);
     text.reasons = {fmt::format("from {} on, anything may overwrite that memory", earlier)};

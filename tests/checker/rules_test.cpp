@@ -112,9 +112,9 @@ TEST(Gloo, AMessageIsWaitedForExactlyOnce) {
                      "\n  h = isend(zeros(), 1) if rank == 0 else irecv(empty(), 0)\n  " + waits);
   };
   EXPECT_THAT(waiting("gloo", "wait(h)"), IsEmpty());
-  EXPECT_THAT(waiting("gloo", "synchronize()"), IsEmpty());
+
   EXPECT_THAT(waiting("gloo", "stop_early()"), IsEmpty());
-  for (const std::string waits : {"pass", "wait(h); synchronize(h)"}) {
+  for (const std::string waits : {"pass", "synchronize()", "wait(h); synchronize(h)"}) {
     EXPECT_THAT(waiting("gloo", waits), ElementsAre(Kind::hang));
     EXPECT_THAT(waiting("mpi", waits), IsEmpty());
   }
@@ -124,6 +124,25 @@ TEST(Gloo, AMessageIsWaitedForExactlyOnce) {
   for h in handles: wait(h)
 )"),
               IsEmpty());
+}
+
+TEST(Gloo, OneWaitForABatchIsOneForEachOfItsMessages) {
+  const std::string batch =
+      "\n  with batch(async_op=True) as h: first = isend(zeros(), 1 - rank); irecv(empty(), 1 - rank)\n  ";
+  EXPECT_THAT(errors_of("backend: gloo", batch + "wait(h)"), IsEmpty());
+  for (const std::string waits : {"wait(h); wait(h)", "wait(first); wait(first)", "wait(h); wait(first)"})
+    EXPECT_THAT(errors_of("backend: gloo", batch + waits), ElementsAre(Kind::hang)) << waits;
+}
+
+TEST(InPlace, ACollectiveMayOverlapOnlyAtItsOwnShareAndNothingWritesTwice) {
+  const auto calling = [](const std::string& call) { return errors_of("", "\n  x = zeros(4)\n  " + call); };
+  for (const std::string call : {"all_gather(x, x[2 * rank:2 * rank + 2])",
+                                 "reduce_scatter(x[2 * rank:2 * rank + 2], x)", "copy(x[:2], out=x[:2])"})
+    EXPECT_THAT(calling(call), IsEmpty()) << call;
+  for (const std::string call :
+       {"all_gather(x, x[:2])", "reduce_scatter(x[1:3], x)", "all_gather(joined(x, x), zeros(4))",
+        "all_reduce(joined(x, x))", "compute('K', out=[x[:3], x[1:]])"})
+    EXPECT_THAT(calling(call), ElementsAre(Kind::race)) << call;
 }
 
 TEST(Gloo, RefusesAMessageToOneself) {
@@ -155,6 +174,11 @@ TEST(Strides, OnlyMpiTakesThemInEveryCall) {
       errors_of("backend: gloo",
                 "\n  x = zeros(4)\n  all_gather(empty(4), x[::2])\n  all_reduce(joined(x[:1], x[2:3]))"),
       IsEmpty());
+}
+
+TEST(Strides, NcclGathersFromAContiguousBufferAlone) {
+  EXPECT_THAT(errors_of("", "\n  all_gather(empty(4), zeros(4)[::2])"), ElementsAre(Kind::mismatch));
+  EXPECT_THAT(errors_of("", "\n  all_gather(empty(8)[::2], zeros(2))"), IsEmpty());
 }
 
 TEST(Mpi, ABlockingCollectivePairsOnlyWithBlockingOnes) {
@@ -211,6 +235,7 @@ TEST(Groups, MakingOneIsACollective) {
   EXPECT_THAT(errors_of("backend: mpi", "\n  if rank == 0: new_group('own', [0])"), ElementsAre(Kind::hang));
   EXPECT_THAT(errors_of("backend: mpi", "\n  new_group('own', [0]) if rank == 0 else barrier()"),
               ElementsAre(Kind::mismatch));
+  EXPECT_THAT(errors_of("", "\n  new_group('g', choose([[0, 1], [1, 0]]))"), ElementsAre(Kind::mismatch));
   const Result result = checked(job_text("", "\n  new_group('g', [rank, 1 - rank])"));
   ASSERT_EQ(result.findings.size(), 1);
   EXPECT_NE(cause_if<causes::DifferingGroups>(result.findings[0]), nullptr);
@@ -274,6 +299,10 @@ TEST(HeldBuffers, CountWhileAVariableReachesThem) {
   EXPECT_THAT(under_limit("kept = {}\n  " + each + "kept[i] = (x[:1],)"), ElementsAre(Kind::memory));
   EXPECT_THAT(under_limit("kept = []\n  " + each + "kept.append(x); free(x)"), IsEmpty());
   EXPECT_THAT(under_limit(each + "last = x"), IsEmpty());
+  const std::string start = "h = all_reduce(zeros(100), async_op=True); kept.append(h)";
+  EXPECT_THAT(under_limit("kept = []\n  for i in range(8): " + start + "; wait(h)"), IsEmpty());
+  EXPECT_THAT(errors_of("memory_limit: 1000", "\n  kept = []\n  for i in range(8): " + start),
+              ElementsAre(Kind::memory));
 }
 
 }  // namespace

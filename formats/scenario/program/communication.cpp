@@ -28,6 +28,7 @@ class Host::BatchBlock final : public script::Object {
   void exit() override {
     const CallOptions options{.group = host_.batch_->group, .blocking = blocking_, .batched = true};
     host_.batch_->handle->task = host_.builder_->exchange(host_.batched_messages_, options, site_);
+    host_.batch_->handle->is_event = blocking_;
     host_.batched_messages_.clear();
     host_.batch_.reset();
   }
@@ -175,7 +176,10 @@ Value Host::message(const Call& call, Direction direction, bool blocking) {
   call.heap.budget.spend_keeping(sizeof(MessageRequest));  // No limit on tasks counts these.
   batch_->group = group;
   batched_messages_.push_back(request);
-  return blocking ? Value(script::None{}) : batch_->handle;
+  if (blocking) return script::None{};
+  Handle* own = make_handle(none<TaskId>);
+  own->batch = batch_->handle;
+  return own;
 }
 
 Value Host::in_place(const Call& call, Pattern pattern, std::size_t group_parameter) {

@@ -47,13 +47,13 @@ void HeldMemory::count_new_buffers() {
 
 std::set<BufferId> HeldMemory::held_allocations() const {
   std::set<BufferId> held;
-  interpreter_.for_each_held_object([&](script::Object& object) {
-    const BufferId buffer = buffer_of_(object);
-    if (buffer == none<BufferId>) return;
+  std::vector<BufferId> buffers;
+  interpreter_.for_each_held_object([&](script::Object& object) { buffers_of_(object, buffers); });
+  for (const BufferId buffer : buffers) {
     for (const ByteRange& range : ranges_in(plan_, rank_, buffer)) {
       if (!freed_.contains(range.allocation)) held.insert(range.allocation);
     }
-  });
+  }
   return held;
 }
 

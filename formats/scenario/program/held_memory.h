@@ -17,12 +17,12 @@ namespace rehearse::detail::program {
 // the limit.
 class HeldMemory final : public script::StatementWatcher {
  public:
-  // Gives the buffer that an object stands for, or none.
-  using BufferOf = std::function<BufferId(script::Object&)>;
+  // Appends the buffers that an object keeps alive.
+  using BuffersOf = std::function<void(script::Object&, std::vector<BufferId>&)>;
 
-  HeldMemory(const Plan& plan, const script::Interpreter& interpreter, BufferOf buffer_of,
+  HeldMemory(const Plan& plan, const script::Interpreter& interpreter, BuffersOf buffers_of,
              std::uint64_t limit)
-      : plan_(plan), interpreter_(interpreter), buffer_of_(std::move(buffer_of)), limit_(limit) {}
+      : plan_(plan), interpreter_(interpreter), buffers_of_(std::move(buffers_of)), limit_(limit) {}
 
   void begin_rank(Rank rank);
   void note_free(BufferId buffer) { freed_.insert(buffer); }
@@ -45,7 +45,7 @@ class HeldMemory final : public script::StatementWatcher {
 
   const Plan& plan_;
   const script::Interpreter& interpreter_;
-  BufferOf buffer_of_;
+  BuffersOf buffers_of_;
   std::uint64_t limit_;
   std::vector<Finding> findings_;
 

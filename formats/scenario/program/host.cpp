@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "plan/validate.h"
+#include "runtime/access.h"
 #include "script/format.h"
 
 namespace rehearse::detail::program {
@@ -38,11 +39,10 @@ Host::Host(const script::Script& script, const Setting& setting, const Picker* p
       groups_[name] = plan_.group(name, members, backend);
   }
   if (picker && setting.memory_limit) {
-    const auto buffer_of = [](script::Object& object) {
-      const auto* buffer = script::as_object<BufferObject>(&object);
-      return buffer ? buffer->id : none<BufferId>;
+    const auto buffers_of = [this](script::Object& object, std::vector<BufferId>& buffers) {
+      add_buffers_held_by(object, buffers);
     };
-    interpreter_.watch(held_memory_.emplace(plan_.plan(), interpreter_, buffer_of, *setting.memory_limit));
+    interpreter_.watch(held_memory_.emplace(plan_.plan(), interpreter_, buffers_of, *setting.memory_limit));
   }
   define("feed(name, count=, dtype=)", &Host::feed);
   define("empty(count=, dtype=)", &Host::empty);
@@ -154,6 +154,18 @@ SiteId Host::site_at(const script::CallSite& place) {
   const NameId variable = place.variable.empty() ? none<NameId> : plan_.name(place.variable);
   if (origins_.is_active()) return origins_.site(plan_, variable);
   return site = plan_.site({.source = source_, .location = place.location, .variable = variable});
+}
+
+// As in PyTorch, a handle keeps the buffers of its call until it is waited for.
+void Host::add_buffers_held_by(script::Object& object, std::vector<BufferId>& buffers) const {
+  if (const auto* buffer = script::as_object<BufferObject>(&object)) buffers.push_back(buffer->id);
+  const auto* handle = script::as_object<Handle>(&object);
+  if (!handle || handle->is_waited_for || handle->is_partly_waited_for || handle->is_event) return;
+  const Handle& whole = handle->batch ? *handle->batch : *handle;
+  if (whole.task == none<TaskId> || whole.is_waited_for) return;
+  const RankPlan& own = plan_.plan().ranks[rank_];
+  for_each_operand(own, own.tasks[whole.task],
+                   [&](const Access& operand) { buffers.push_back(operand.buffer); });
 }
 
 Value Host::at(const Call& call) {

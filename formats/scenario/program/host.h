@@ -60,6 +60,10 @@ class Host {
 
     Host& host;
     ProgramBuilder::Handle task;
+    Handle* batch = nullptr;  // For one of its messages, which then has no task of its own.
+    bool is_event = false;    // It only marks a point, as that of `record` or of a blocking batch does.
+    bool is_waited_for = false;
+    bool is_partly_waited_for = false;  // Through one of its messages.
   };
   class StreamBlock;
   class BatchBlock;
@@ -89,6 +93,7 @@ class Host {
   SiteId site_of(const Call& call) { return site_at(call.site); }
   SiteId site_at(const script::CallSite& place);
   Rank rank_at(const Call& call, std::size_t parameter) const;
+  void add_buffers_held_by(script::Object& object, std::vector<BufferId>& buffers) const;
   Value at(const Call& call);
   Value stop_early(const Call& call);
   Value choose(const Call& call);
@@ -161,7 +166,7 @@ class Host {
   static void require_with(const Call& call);
   Handle* make_handle(ProgramBuilder::Handle task) { return heap_.make<Handle>(*this, task); }
   LaneId stream_at(const Call& call, std::size_t parameter);
-  ProgramBuilder::Handle handle_at(const Call& call) const;
+  ProgramBuilder::Handle take_handle(const Call& call);
   Value stream(const Call& call);
   Value record(const Call& call);
   Value record_stream(const Call& call);

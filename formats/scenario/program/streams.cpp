@@ -51,15 +51,20 @@ LaneId Host::stream_at(const Call& call, std::size_t parameter) {
   return builder_->stream_named(name);
 }
 
-ProgramBuilder::Handle Host::handle_at(const Call& call) const {
+ProgramBuilder::Handle Host::take_handle(const Call& call) {
   if (script::is<script::None>(call[0])) {
     fail("`{}` needs a handle, not None; `isend`, `irecv`, `record` and `async_op=True` give one",
          call.function_name());
   }
-  const Handle& handle = call.object<Handle>(0);
-  if (batch_ && batch_->handle == &handle)
+  Handle& handle = call.object<Handle>(0);
+  Handle& whole = handle.batch ? *handle.batch : handle;
+  if (batch_ && batch_->handle == &whole)
     fail("a batch starts when its `with` ends, so wait for it after that");
-  return handle.task;
+  if (!whole.is_event && (handle.is_waited_for || whole.is_waited_for || handle.is_partly_waited_for))
+    builder_->note_second_wait(whole.task, site_of(call));
+  handle.is_waited_for = true;
+  if (handle.batch) whole.is_partly_waited_for = true;
+  return whole.task;
 }
 
 Value Host::stream(const Call& call) {
@@ -67,7 +72,11 @@ Value Host::stream(const Call& call) {
   return call.heap.make<StreamBlock>(*builder_, stream_at(call, 0), call.heap);
 }
 
-Value Host::record(const Call& /*call*/) { return make_handle(builder_->record()); }
+Value Host::record(const Call& /*call*/) {
+  Handle* event = make_handle(builder_->record());
+  event->is_event = true;
+  return event;
+}
 
 Value Host::record_stream(const Call& call) {
   auto& buffer = call.object<BufferObject>(0);
@@ -77,13 +86,13 @@ Value Host::record_stream(const Call& call) {
 }
 
 Value Host::wait(const Call& call) {
-  builder_->wait(handle_at(call), site_of(call));
+  builder_->wait(take_handle(call), site_of(call));
   return script::None{};
 }
 
 Value Host::synchronize(const Call& call) {
   if (call.is_given(0)) {
-    builder_->synchronize(handle_at(call), site_of(call));
+    builder_->synchronize(take_handle(call), site_of(call));
   } else {
     builder_->synchronize_all(site_of(call));
   }
