@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/pending/disjoint_sets.hpp>
+#include <boost/property_map/vector_property_map.hpp>
 #include <map>
 
 #include "runtime/data/agreement.h"
@@ -35,7 +36,10 @@ std::vector<Rank> ranks_due_at(const Pairing& pairing, MeetingId meeting) {
 std::vector<Piece> pieces_of(const Plan& plan, const std::set<SiteId>& kept, bool by_place) {
   const Acts acts(plan);
   const Pairing pairing(plan, acts);
-  boost::disjoint_sets_with_storage<> together(plan.sites.size());
+  // The form with its own storage does not compile after Boost.Graph's headers, which a joined source has.
+  using BySite = boost::vector_property_map<std::size_t>;
+  boost::disjoint_sets<BySite, BySite> together{BySite(), BySite()};
+  for (const SiteId site : plan.sites.ids()) together.make_set(std::size_t{index(site)});
   const auto join = [&](SiteId a, SiteId b) {
     together.union_set(std::size_t{index(a)}, std::size_t{index(b)});
   };
