@@ -19,7 +19,7 @@ std::string table_text(const std::vector<Cells>& rows, std::string_view sides, s
 }
 
 std::string tasks_text(const CriticalPath::Leg& leg) {
-  const std::string first = text_of(leg.first);
+  std::string first = text_of(leg.first);
   const std::string last = text_of(leg.last);
   if (leg.tasks == 1) return first;
   if (first == last) return fmt::format("{} ({})", first, counted(leg.tasks, "task"));

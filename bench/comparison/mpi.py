@@ -9,7 +9,7 @@ from .row import Row, Side, Target, within
 
 
 def settings() -> dict[str, str]:
-    """Those of exec/supervisor/launcher.cpp, except that each rank keeps a core of its own. The user's come first."""
+    """Those of `rehearse run`, except that each rank keeps a core of its own. The user's come first."""
     defaults = {
         "OMPI_ALLOW_RUN_AS_ROOT": "1",
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",

@@ -203,8 +203,8 @@ void NumberJudge::report(Result& result, NumbersServe purpose) const {
 }
 
 void NumberJudge::report_weak_matches(Result& result, NumbersServe purpose) const {
-  using Why = gaps::WeakNumbers::Why;
-  const auto note = [&](Why why, std::set<std::string> names, const std::set<std::string>& more) {
+  using Weakness = gaps::WeakNumbers::Why;
+  const auto note = [&](Weakness why, std::set<std::string> names, const std::set<std::string>& more) {
     names.insert(more.begin(), more.end());
     if (names.empty()) return;
     gaps::WeakNumbers weak{why, {names.begin(), names.end()}};
@@ -217,10 +217,10 @@ void NumberJudge::report_weak_matches(Result& result, NumbersServe purpose) cons
     result.checked.covers_every_step = false;
     conclude(result, result.verdict);
   };
-  note(Why::not_finite, tally_->not_finite(), state_->not_finite());
+  note(Weakness::not_finite, tally_->not_finite(), state_->not_finite());
   if (purpose != NumbersServe::instead_of_proof) return;
-  note(Why::lost_in_rounding, tally_->lost_in_rounding(), state_->lost_in_rounding());
-  note(Why::not_held, state_->not_held(), {});
+  note(Weakness::lost_in_rounding, tally_->lost_in_rounding(), state_->lost_in_rounding());
+  note(Weakness::not_held, state_->not_held(), {});
 }
 
 }  // namespace rehearse::detail

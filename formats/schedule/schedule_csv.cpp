@@ -67,6 +67,7 @@ class Parser {
 
   std::vector<Finding> warnings() const {
     std::vector<Finding> findings;
+    findings.reserve(habits_.size());
     for (const auto& [habit, location] : habits_) {
       findings.push_back({.kind = Kind::invalid_schedule,
                           .severity = Severity::warning,

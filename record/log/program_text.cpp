@@ -255,9 +255,12 @@ std::string ProgramWriter::view_text(const Operand& operand) {
     parts.push_back(fmt::format("strided({}, {}, {}, \"{}\")", mention(range.allocation), axes,
                                 range.offset / size, name_of(dtype)));
   }
-  std::string whole = parts.size() == 1 ? parts[0] : call_text("joined", parts);
+  // A log does not say whether a call's ranges are one tensor or a list, and only a list may have gaps.
+  const bool is_contiguous = parts.size() == 1 && operand.ranges[0].count == 1;
+  std::string whole = is_contiguous ? parts[0] : call_text("joined", parts);
   if (is_aligned) return whole;
-  return fmt::format("strided({}, [{}], [1], 0, \"{}\")", whole, operand.count, name_of(operand.dtype));
+  return fmt::format("joined(strided({}, [{}], [1], 0, \"{}\"))", whole, operand.count,
+                     name_of(operand.dtype));
 }
 
 std::vector<std::string> ProgramWriter::call_keywords(const Call& call, bool says_async) const {

@@ -165,6 +165,7 @@ std::string remark_text(const remarks::FilesIgnored& files) {
 
 std::vector<std::string> notes_of(const Result& result) {
   std::vector<std::string> notes;
+  notes.reserve(result.gaps.size());
   for (const Gap& gap : result.gaps)
     notes.push_back(std::visit([](const auto& own) { return gap_text(own); }, gap));
   std::ranges::sort(notes);

@@ -52,9 +52,10 @@ TEST(Threads, LowerTheSamePlan) {
     EXPECT_TRUE(shared.plan.inputs == alone.plan.inputs);
     EXPECT_TRUE(shared.plan.channels == alone.plan.channels);
     EXPECT_EQ(shared.plan.names.items, alone.plan.names.items);
-    ASSERT_EQ(shared.findings.size(), backend == "gloo" ? 1 : 0);
+    ASSERT_EQ(shared.findings.size(), backend == "gloo" ? 2 : 0);
     if (backend == "gloo") {
       EXPECT_EQ(shared.findings[0].ranks, alone.findings[0].ranks);
+      EXPECT_EQ(shared.findings[1].ranks, alone.findings[1].ranks);
     }
   }
 }
@@ -80,7 +81,8 @@ TEST(Threads, ShareTheLimitOnTasksExactly) {
 TEST(Threads, FindTheSameFaults) {
   const std::pair<std::string, std::set<Kind>> cases[] = {
       {"pass", {}},
-      {"if rank in (7, 22): [isend(x, rank + 1), copy(y, out=x)]\n  if rank in (8, 23): recv(y, rank - 1)",
+      {"if rank in (7, 22): wait([isend(x, rank + 1), copy(y, out=x)][0])\n  if rank in (8, 23): recv(y, "
+       "rank - 1)",
        {Kind::race}},
       {"all_reduce(zeros(2 if rank == 21 else 1))", {Kind::mismatch}},
       {"if rank == 13: recv(y, 14)", {Kind::hang}},

@@ -117,7 +117,8 @@ TEST(Shrinking, EveryFaultySampleKeepsItsKind) {
 TEST(Replaying, ShowsQueuesAndBuffersAtAnyEvent) {
   const Scratch scratch;
   const std::string trace = scratch.path("hang.trace");
-  rehearse({"check", exchange, "--trace", trace});
+  rehearse({"check", scratch.write("exchange.yaml", contents_of(exchange) + "connected: true\n"), "--trace",
+            trace});
   const Json rank = json_for({"replay", trace, "--until", "end", "--rank", "1"})["state"]["ranks"][0];
   EXPECT_EQ(rank["running"][0], "send to 0 (line 9), which needs rank 0's recv from 1 (line 10)");
   EXPECT_EQ(rank["queued"][1]["next"][0], "recv from 0 (line 10)");

@@ -178,6 +178,11 @@ TEST_P(RealRun, EndsAsExpectedAndReplaysAlike) {
   for (const char* key : {"seconds", "step_seconds"}) EXPECT_EQ(report.erase(key), hangs ? 0U : 1U) << key;
   Json replayed = Json::parse(outcome_of({REHEARSE_PROGRAM, "replay", trace, "--json"}).out);
   replayed["trace"] = trace;
+  // Only a real run has made connections.
+  const auto erased = std::erase_if(report["notes"].get_ref<Json::array_t&>(), [](const Json& note) {
+    return note.get<std::string>().starts_with("a real run makes its connections first");
+  });
+  EXPECT_LE(erased, report["checked"]["backend"].get<std::string>().starts_with("nccl") ? 1U : 0U);
   EXPECT_EQ(replayed, report);
 }
 

@@ -180,7 +180,7 @@ TEST(Program, IssuesABatchWhenItsBlockEnds) {
       sending = isend(compute("F"), dst=(rank + 1) % world)
       recv(tensor=empty(), src=(rank - 1) % world)
   assert sending is h
-  h.wait())"))
+  h.wait())") + "\nconnected: true\n")
                         .plan;
   const RankPlan& rank = plan.ranks[Rank{0}];
   const auto messages = rank.messages_of(work_of<Exchange>(rank, 1));
@@ -217,10 +217,10 @@ TEST(Program, RunsTheReferenceOnce) {
 
 TEST(Program, FollowsWhatGlooAllows) {
   const ReadOptions gloo{.backend = Backend::gloo};
-  const Job job =
-      lower(with_program("with stream('main'): isend(zeros(), rank, tag=4); synchronize(record())"), gloo);
+  const Job job = lower(
+      with_program("with stream('main'): isend(zeros(), rank, tag=4).wait(); synchronize(record())"), gloo);
   ASSERT_EQ(job.findings.size(), 1U);
-  EXPECT_EQ(job.findings[0].severity, Severity::warning);
+  EXPECT_EQ(job.findings[0].severity, Severity::error);
   EXPECT_EQ(job.findings[0].ranks.size(), 3U);
   EXPECT_EQ(job.plan.channels[ChannelId{0}].tag, 4);
   expect_refusal(with_program("record_stream(zeros(), 'side')"), "`gloo` has no streams", gloo);

@@ -159,7 +159,7 @@ TEST(LogFile, EachRecordOfVersion1KeepsItsMeaning) {
            R"x(synchronize(h2))x",
            R"x(splits=[1, 2], out_splits=[1, 2], async_op=True))x",
            R"x(wait(h3))x",
-           R"x(grad = strided(memory0, [4, 1], [8, 1], 1, "f32"))x",
+           R"x(grad = joined(strided(memory0, [4, 1], [8, 1], 1, "f32")))x",
            R"x(h4 = all_reduce(grad, op="avg", async_op=True))x",
            R"x(at("train.py", 8, "    grad.mul_(2)"))x",
            R"x(compute("scale", out=grad))x",

@@ -177,6 +177,8 @@ Value Host::message(const Call& call, Direction direction, bool blocking) {
   batch_->group = group;
   batched_messages_.push_back(request);
   if (blocking) return script::None{};
+  // Only gloo minds how often each message is waited for.
+  if (backend != Backend::gloo) return batch_->handle;
   Handle* own = make_handle(none<TaskId>);
   own->batch = batch_->handle;
   return own;
