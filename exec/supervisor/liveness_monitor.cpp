@@ -13,6 +13,10 @@ namespace {
 
 constexpr Seconds liveness_tick{0.5};
 
+void tell_launcher(const ControlChannel& control) {
+  if (const auto file = StatusFile::of_launcher(); file && control.rank() == Rank{0}) file->write_heartbeat();
+}
+
 }  // namespace
 
 LivenessMonitor::LivenessMonitor(Rank rank, std::uint32_t size, Seconds timeout, GiveUp give_up)
@@ -27,6 +31,7 @@ void LivenessMonitor::start(ControlChannel& control) {
     if ((peer == Rank{0}) != (control.rank() == Rank{0})) heard_at_[peer] = now_;
   }
   polled_at_ = now_.load();
+  tell_launcher(control);
   control_ = &control;
 }
 
@@ -40,7 +45,7 @@ void LivenessMonitor::poll() {
     if (since(heard_at) > limit()) give_up_(peer, fmt::format("rank {} has stopped answering", index(peer)));
     control.send(peer, Topic::alive, {});
   }
-  if (const auto file = StatusFile::of_launcher(); file && control.rank() == Rank{0}) file->write_heartbeat();
+  tell_launcher(control);
 }
 
 void LivenessMonitor::tick_until(const std::stop_token& token) {
