@@ -196,8 +196,11 @@ void Team::leave(int status) {
   std::exit(own_status);
 }
 
+// Read at the start, because MPI unsets the variable when it ends.
+static const bool was_launched = rank_variable() != nullptr;
+
 }  // namespace rehearse::detail
 
 // LeakSanitizer asks this at exit. Open MPI leaks from plugins that it has unloaded, which no suppression can
 // name.
-extern "C" int __lsan_is_turned_off() { return rehearse::detail::launched_rank() ? 1 : 0; }
+extern "C" int __lsan_is_turned_off() { return rehearse::detail::was_launched ? 1 : 0; }
