@@ -1,24 +1,28 @@
-"""Writes one rank's part of a call log. `record/log/records.h` defines the records and their fields."""
+"""Writes this process's part of a call log. `record/log/records.h` defines the records and their fields."""
 
 import linecache
 import os
+import sys
 import threading
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from pathlib import Path
 
-from rehearse_torch._stacks import Frame, absolute_path, is_users, short_path
+from rehearse_torch import _native
+from rehearse_torch._stacks import Frame, absolute_path, is_users, short_path, stack_at
 
 Kind = IntEnum(
     "Kind",
     "TEXT FRAME GROUP STREAM ALLOCATION THREAD MESSAGES COLLECTIVE KERNEL EVENT STREAM_WAIT HOST_WAIT "
-    "HIDDEN_WAIT RECORD_STREAM DEALLOCATION GAP END",
+    "HIDDEN_WAIT RECORD_STREAM DEALLOCATION GAP END LAYOUT MEMBERSHIP GROUP_MAKING PLACEMENT HAND_OVER "
+    "MEMORY_USE OUT_OF_MEMORY REPLACEMENT",
 )
 
 NONE = 0  # Ids count from 1.
 
 _ENDINGS = ("finished", "raised", "died", "stuck", "gave_up", "timed_out", "interrupted")
-_GAPS = ("released", "unrecorded")
+_RELEASED, _UNRECORDED = 0, 1
+_POLLS = frozenset(("query", "is_completed"))
 
 # A number, a text, fields that are already encoded, or a list of those.
 Field = int | str | bytes | Sequence["Field"]
@@ -47,47 +51,55 @@ def signed(number: int) -> int:
     return 2 * number if number >= 0 else -2 * number - 1
 
 
-class Log:
-    """Each record is written at once, so that it outlives a crash."""
+def ending_part(how: str, detail: str) -> bytes:
+    """A whole part, for whoever watches a rank to say how it ended."""
+    fields = encode(NONE, _ENDINGS.index(how), detail)
+    return b"rehearse part 1\n" + encode(Kind.END, len(fields), fields)
 
-    def __init__(self, path: Path) -> None:
+
+def _is_polling() -> bool:
+    """PyTorch's allocators ask about events too, in the middle of calls that name no poll."""
+    return not _POLLS.isdisjoint(sys._getframe(1).f_code.co_names)
+
+
+class Log:
+    """One object serves a whole process. Its hooks can be installed before it begins, and before a fork."""
+
+    def __init__(self) -> None:
+        self._forget()
+        os.register_at_fork(after_in_child=self._forget)
+
+    def _forget(self) -> None:
+        self.is_open = False  # Not so in a data loader's workers, which are forked with every hook in place.
         self.lock = threading.RLock()  # For records that belong together.
-        self._file = path.open("wb")
-        self._file.write(b"rehearse part 1\n")
-        self._file.flush()
-        self._process = os.getpid()
-        self._counts = dict.fromkeys(Kind, 0)
         self._texts: dict[str, int] = {}
         self._frames: dict[tuple[int, Frame], int] = {}
+        self._said: set[bytes] = set()
 
-    @property
-    def is_inherited(self) -> bool:
-        """A data loader's workers are forked with every hook in place."""
-        return os.getpid() != self._process
+    def begin(self, part: Path) -> None:
+        """The calling thread is the rank's main one."""
+        _native.begin(part, self.here, _is_polling)
+        self.is_open = True
 
-    def write(self, kind: Kind, *fields: Field) -> int:
-        """Returns how many records of this kind there are, which is the id of one that declares something."""
-        encoded = encode(*fields)
-        with self.lock:
-            if not self._file.closed:
-                self._file.write(encode(kind, len(encoded), encoded))
-                self._file.flush()
-            self._counts[kind] += 1
-            return self._counts[kind]
+    def write(self, kind: Kind, *fields: Field, makes_handle: bool = False) -> int:
+        """Returns the new handle, or else the id that the record declares."""
+        return _native.write(kind, encode(*fields), makes_handle=makes_handle)
 
     def text(self, text: str | None) -> int:
-        with self.lock:
-            if text is not None and text not in self._texts:
-                self._texts[text] = self.write(Kind.TEXT, text)
-            return NONE if text is None else self._texts[text]
+        if text is not None and text not in self._texts:
+            self._texts[text] = self.write(Kind.TEXT, text)
+        return NONE if text is None else self._texts[text]
 
-    def stack(self, frames: Iterable[Frame]) -> int:
+    def here(self) -> int:
+        """The calling thread's stack."""
+        return self.stack(stack_at(sys._getframe()))
+
+    def stack(self, frames: Iterable[Frame], caller: int = NONE) -> int:
         """The outermost frame comes first."""
-        stack = NONE
-        with self.lock:
-            for frame in frames:
-                stack = self._frames.get((stack, frame)) or self._declare_frame(stack, frame)
-        return stack
+        known = self._frames
+        for frame in frames:
+            caller = known.get((caller, frame)) or self._declare_frame(caller, frame)
+        return caller
 
     def _declare_frame(self, caller: int, frame: Frame) -> int:
         file, function, line = frame
@@ -96,10 +108,21 @@ class Log:
         self._frames[caller, frame] = self.write(Kind.FRAME, caller, *fields)
         return self._frames[caller, frame]
 
-    def gap(self, cause: str) -> None:
-        self.write(Kind.GAP, NONE, _GAPS.index(cause), "")
+    def gap(self, what: str) -> None:
+        """The program has used something that cannot be recorded, so nothing is proved."""
+        self._write_once(Kind.GAP, self.here(), _UNRECORDED, what)
+
+    def released(self) -> None:
+        self._write_once(Kind.GAP, NONE, _RELEASED, "")
+
+    def replacement(self, original: str, substitute: str) -> None:
+        self._write_once(Kind.REPLACEMENT, original, substitute)
+
+    def _write_once(self, kind: Kind, *fields: Field) -> None:
+        if (record := encode(kind, *fields)) not in self._said:
+            self._said.add(record)
+            self.write(kind, *fields)
 
     def end(self, how: str, detail: str = "", frames: Iterable[Frame] = ()) -> None:
-        with self.lock:
-            self.write(Kind.END, self.stack(frames), _ENDINGS.index(how), detail)
-            self._file.close()
+        """Whatever is written after this is dropped."""
+        self.write(Kind.END, self.stack(frames), _ENDINGS.index(how), detail)

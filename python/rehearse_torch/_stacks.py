@@ -4,7 +4,6 @@ import os
 import sys
 import sysconfig
 import traceback
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from types import FrameType
@@ -13,6 +12,8 @@ Frame = tuple[str, str, int]  # A file, a function and a line.
 
 _LIBRARIES = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
 _OWN_FOLDER = str(Path(__file__).parent) + os.sep
+_LEFT_OUT = (_OWN_FOLDER, "<frozen ")
+_PACKAGE_FOLDERS = frozenset(("site-packages", "dist-packages", "torch"))
 _FIRST_FOLDER = Path.cwd()  # The script may leave it.
 
 
@@ -20,7 +21,11 @@ _FIRST_FOLDER = Path.cwd()  # The script may leave it.
 def is_users(file: str) -> bool:
     if file == sys.argv[0]:
         return True
-    return not file.startswith((*_LIBRARIES, _OWN_FOLDER, "<")) and f"{os.sep}torch{os.sep}" not in file
+    return not file.startswith((*_LIBRARIES, _OWN_FOLDER, "<")) and _PACKAGE_FOLDERS.isdisjoint(Path(file).parts)
+
+
+def is_ours(file: str) -> bool:
+    return file.startswith(_OWN_FOLDER)
 
 
 def users_frame() -> FrameType | None:
@@ -33,18 +38,20 @@ def users_frame() -> FrameType | None:
 
 def stack_at(frame: FrameType | None) -> list[Frame]:
     """The outermost frame comes first."""
-    return _without_own(traceback.walk_stack(frame))[::-1] if frame else []
+    frames = []
+    while frame:
+        code = frame.f_code
+        if not code.co_filename.startswith(_LEFT_OUT):
+            frames.append((code.co_filename, code.co_name, frame.f_lineno or 0))
+        frame = frame.f_back
+    return frames[::-1]
 
 
 def stack_of_error(error: BaseException) -> list[Frame]:
-    return _without_own(traceback.walk_tb(error.__traceback__))
-
-
-def _without_own(frames: Iterable[tuple[FrameType, int | None]]) -> list[Frame]:
     return [
         (frame.f_code.co_filename, frame.f_code.co_name, line or 0)
-        for frame, line in frames
-        if not frame.f_code.co_filename.startswith((_OWN_FOLDER, "<frozen "))
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if not frame.f_code.co_filename.startswith(_LEFT_OUT)
     ]
 
 

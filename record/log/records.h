@@ -29,7 +29,9 @@ enum class FrameId : std::uint32_t {};  // A frame stands for the stack that end
 enum class OwnGroupId : std::uint32_t {};
 enum class StreamId : std::uint32_t {};
 enum class AllocationId : std::uint32_t {};
-enum class HandleId : std::uint32_t {};  // Of each `Event`, and of each call that is not `Manner::blocking`.
+enum class LayoutId : std::uint32_t {};
+// Of each `EventRecord` and `HandOver`, and of each call that is not `Manner::blocking`.
+enum class HandleId : std::uint32_t {};
 
 struct Text {
   std::string_view text;
@@ -112,8 +114,11 @@ struct Operand {
   std::uint64_t count = 0;
   std::vector<Range> ranges;   // They hold just those elements. Without any, no other operand shares them.
   TextId name = none<TextId>;  // Of the program's variable.
+  LayoutId layout = none<LayoutId>;  // Only of a call's operand that is one tensor.
 
-  static void fields(auto& io, auto& self) { io(self.dtype, self.count, self.ranges, self.name); }
+  static void fields(auto& io, auto& self) {
+    io(self.dtype, self.count, self.ranges, self.name, self.layout);
+  }
 };
 
 enum class Manner : std::uint8_t {
@@ -130,14 +135,17 @@ struct Call {
   StreamId stream = none<StreamId>;  // The current one. None is the default stream, if the backend has any.
   OwnGroupId group = none<OwnGroupId>;
   Manner manner = Manner::blocking;
+  bool is_on_host = false;  // Its operands are in the host's memory.
 
-  static void fields(auto& io, auto& self) { io(self.stack, self.stream, self.group, self.manner); }
+  static void fields(auto& io, auto& self) {
+    io(self.stack, self.stream, self.group, self.manner, self.is_on_host);
+  }
 };
 
 struct Transfer {
   Direction direction = Direction::send;
   std::uint32_t peer = 0;
-  std::uint32_t tag = 0;
+  std::uint32_t tag = 0;  // As the program gave it, even if the backend ignores it.
   Operand operand;
 
   static void fields(auto& io, auto& self) { io(self.direction, self.peer, self.tag, self.operand); }
@@ -176,13 +184,24 @@ struct Accesses {
   static void fields(auto& io, auto& self) { io(self.reads, self.writes); }
 };
 
+enum class Processor : std::uint8_t {
+  device,
+  host,
+  // On the host, and it gives the program a value, as `item()` does. On a device it would hold the host.
+  host_for_value,
+};
+
 struct KernelLaunch {
   FrameId stack = none<FrameId>;
   StreamId stream = none<StreamId>;  // As in `Call`.
   TextId name = none<TextId>;
   Accesses accesses;
+  Processor processor = Processor::device;
+  std::uint64_t flops = 0;
 
-  static void fields(auto& io, auto& self) { io(self.stack, self.stream, self.name, self.accesses); }
+  static void fields(auto& io, auto& self) {
+    io(self.stack, self.stream, self.name, self.accesses, self.processor, self.flops);
+  }
 };
 
 // Makes a handle for all that a stream has been given so far.
@@ -201,12 +220,14 @@ struct StreamWait {
   static void fields(auto& io, auto& self) { io(self.stack, self.stream, self.handle); }
 };
 
-// The host waits for a call or an event or, with none, for the whole device.
+// The thread waits for a call, an event or a hand-over or, with none, for the whole device.
 struct HostWait {
   FrameId stack = none<FrameId>;
   HandleId handle = none<HandleId>;
+  bool is_transient =
+      false;  // A library makes it only in a job's first steps. It can hang, but orders nothing.
 
-  static void fields(auto& io, auto& self) { io(self.stack, self.handle); }
+  static void fields(auto& io, auto& self) { io(self.stack, self.handle, self.is_transient); }
 };
 
 // The program has handed a call to code in which no wait can be seen. The first use of its memory that would
@@ -266,14 +287,106 @@ struct End {
   static void fields(auto& io, auto& self) { io(self.stack, self.how, self.detail); }
 };
 
+// How a tensor's elements lie in its memory, in elements.
+struct Layout {
+  std::vector<std::uint64_t> sizes;
+  std::vector<std::uint64_t> strides;
+
+  static void fields(auto& io, auto& self) { io(self.sizes, self.strides); }
+};
+
+// Declares a group of which a rank knows only its own position, as with an NCCL communicator. Only a part has
+// these: joining the parts turns each into a `GroupDeclaration`.
+struct Membership {
+  TextId key = none<TextId>;
+  TextId title = none<TextId>;
+  Backend backend = Backend::nccl;
+  std::uint32_t size = 1;
+  std::uint32_t position = 0;
+  std::vector<std::uint32_t> expected;  // All members or none. They stand in for those that never join.
+
+  static void fields(auto& io, auto& self) {
+    io(self.key, self.title, self.backend, self.size, self.position, self.expected);
+  }
+};
+
+// The thread takes part in making groups out of `parent`. Where only a new group's members meet, that group
+// is its own parent.
+struct GroupMaking {
+  FrameId stack = none<FrameId>;
+  OwnGroupId parent = none<OwnGroupId>;
+
+  static void fields(auto& io, auto& self) { io(self.stack, self.parent); }
+};
+
+// From here on these bytes hold a new tensor, to which a caching allocator has handed them.
+struct Placement {
+  FrameId stack = none<FrameId>;  // Of its first use.
+  AllocationId allocation = none<AllocationId>;
+  std::uint64_t offset = 0;
+  std::uint64_t length = 0;
+
+  static void fields(auto& io, auto& self) { io(self.stack, self.allocation, self.offset, self.length); }
+};
+
+// Makes a handle for all that the thread has done so far, as it starts another thread or passes it an item.
+struct HandOver {
+  static void fields(auto& io, auto& /*self*/) { io(); }
+};
+
+// A reading of the device's allocator, in bytes.
+struct MemoryUse {
+  std::uint64_t allocated = 0;
+  std::uint64_t reserved = 0;        // With what it has cached.
+  std::uint64_t peak_allocated = 0;  // Since the rank began.
+  std::uint64_t peak_reserved = 0;
+
+  static void fields(auto& io, auto& self) {
+    io(self.allocated, self.reserved, self.peak_allocated, self.peak_reserved);
+  }
+};
+
+// The live tensors that one line has made.
+struct Holder {
+  FrameId stack = none<FrameId>;
+  std::uint64_t tensors = 0;
+  std::uint64_t bytes = 0;
+
+  static void fields(auto& io, auto& self) { io(self.stack, self.tensors, self.bytes); }
+};
+
+// The device was full, and the rank's `End` is the error that followed.
+struct OutOfMemory {
+  FrameId stack = none<FrameId>;
+  std::uint64_t requested = 0;
+  std::uint64_t capacity = 0;
+  std::uint64_t reserved = 0;
+  std::vector<Holder> holders;  // The largest first.
+
+  static void fields(auto& io, auto& self) {
+    io(self.stack, self.requested, self.capacity, self.reserved, self.holders);
+  }
+};
+
+// The recorder ran something in the place of what a real GPU would run. A result names it, and may be a
+// proof.
+struct Replacement {
+  std::string_view original;
+  std::string_view substitute;
+
+  static void fields(auto& io, auto& self) { io(self.original, self.substitute); }
+};
+
 using Record = std::variant<Text, Frame, GroupDeclaration, Stream, Allocation, Thread, MessageCall,
                             CollectiveCall, KernelLaunch, EventRecord, StreamWait, HostWait, HiddenWait,
-                            RecordStream, Deallocation, Gap, End>;
+                            RecordStream, Deallocation, Gap, End, Layout, Membership, GroupMaking, Placement,
+                            HandOver, MemoryUse, OutOfMemory, Replacement>;
 
 // The last enumerator that a log of this version may hold.
 constexpr Backend last_of(Backend /*any*/) { return Backend::mpi; }
 constexpr DType last_of(DType /*any*/) { return DType::u8; }
 constexpr Manner last_of(Manner /*any*/) { return Manner::unknown; }
+constexpr Processor last_of(Processor /*any*/) { return Processor::host_for_value; }
 constexpr Direction last_of(Direction /*any*/) { return Direction::receive; }
 constexpr Pattern last_of(Pattern /*any*/) { return Pattern::scatter; }
 constexpr Reduction last_of(Reduction /*any*/) { return Reduction::max; }
