@@ -63,6 +63,7 @@ class ProgramBuilder {
   // Without streams there is only the host, which is then the one "stream".
   LaneId stream_named(std::string_view name);
   bool has_streams() const { return options_.has_streams; }
+  LaneId host() const { return host_; }
   LaneId current_stream() const { return current_; }
   void select_stream(LaneId stream) { current_ = stream; }
 

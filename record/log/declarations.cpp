@@ -49,6 +49,7 @@ void Declarations::begin_rank(Rank rank) {
   streams_ = {};
   stream_names_ = {};
   allocations_ = {};
+  layouts_ = {};
 }
 
 void Declarations::add(const Text& text) {
@@ -92,6 +93,13 @@ void Declarations::add(const Allocation& allocation) {
   name_of(allocation.stream);
   if (allocation.bytes > most_elements) throw BadRecord("an allocation has more than 2**50 bytes");
   allocations_.add(allocation);
+}
+
+void Declarations::add(const Layout& layout) {
+  count_declaration();
+  if (layout.sizes.size() != layout.strides.size()) throw BadRecord("a layout needs a stride for each axis");
+  keep(2 * sizeof(std::uint64_t) * layout.sizes.size());
+  layouts_.add(layout);
 }
 
 std::string Declarations::at(FrameId stack) const {

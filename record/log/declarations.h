@@ -43,6 +43,7 @@ class Declarations {
   void add(const GroupDeclaration& group);
   void add(const Stream& stream);
   void add(const Allocation& allocation);
+  void add(const Layout& layout);
 
   const Header& header() const { return header_; }
   const Table<GroupId, JobGroup>& groups() const { return groups_; }
@@ -59,6 +60,7 @@ class Declarations {
   GroupId group_of(OwnGroupId id) const { return entry(own_groups_, id, "group"); }
   StringId name_of(StreamId id) const { return id == none<StreamId> ? main_ : entry(streams_, id, "stream"); }
   const Allocation& allocation(AllocationId id) const { return entry(allocations_, id, "allocation"); }
+  const Layout& layout(LayoutId id) const { return entry(layouts_, id, "layout"); }
 
   // " at train.py:7", or nothing without a stack.
   std::string at(FrameId stack) const;
@@ -109,6 +111,7 @@ class Declarations {
   Table<StreamId, StringId> streams_;
   std::set<StringId> stream_names_;
   Table<AllocationId, Allocation> allocations_;
+  Table<LayoutId, Layout> layouts_;
 };
 
 // Far beyond any memory, and small enough that no size in bytes can overflow.

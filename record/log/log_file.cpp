@@ -10,7 +10,6 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "record/log/decode.h"
 
 namespace rehearse::detail::call_log {
 namespace {
@@ -56,7 +55,17 @@ LogWriter::LogWriter(std::ostream& out, const Header& header)
   out_ << first_line(header);
 }
 
+void LogWriter::add_encoded(Rank rank, const Framed& record) {
+  make_room(rank);
+  block_ += static_cast<char>(record.kind);
+  Encoder{block_}(record.fields);
+}
+
 void LogWriter::add_part(Rank rank, std::istream& part) {
+  read_part(rank, part, [&](const Framed& record) { add_encoded(rank, record); });
+}
+
+void read_part(Rank rank, std::istream& part, const std::function<void(const Framed&)>& visit) {
   std::string pending;
   if (!append_bytes(part, part_header.size(), pending) || pending[0] == 0) return;
   if (pending != part_header)
@@ -65,9 +74,7 @@ void LogWriter::add_part(Rank rank, std::istream& part) {
   for (bool has_more = true; has_more;) {
     has_more = append_bytes(part, usual_block_bytes, pending);
     std::string_view rest = pending;
-    while (take_record(rest)) continue;
-    make_room(rank);
-    block_.append(pending, 0, pending.size() - rest.size());
+    while (const std::optional<Framed> record = take_record(rest)) visit(*record);
     if (rest.starts_with('\0')) return;
     if (rest.size() > most_record_bytes) {
       throw InputError(fmt::format("rank {} made a record of more than {} bytes", index(rank),

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <iosfwd>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "base/limits.h"
+#include "record/log/decode.h"
 #include "record/log/encode.h"
 
 // A call log is the line `rehearse calls VERSION RANKS BACKEND` and then blocks, in the order of their ranks.
@@ -22,6 +24,10 @@ struct Header {
 // Whether the stream begins as a call log of any version does.
 bool begins_as_log(std::istream& in);
 
+// Calls `visit` with each whole record that a recorder wrote. Throws `InputError` if it is of another
+// version.
+void read_part(Rank rank, std::istream& part, const std::function<void(const Framed&)>& visit);
+
 class LogWriter {
  public:
   LogWriter(std::ostream& out, const Header& header);
@@ -32,6 +38,7 @@ class LogWriter {
     make_room(rank);
     append_record(block_, record);
   }
+  void add_encoded(Rank rank, const Framed& record);
   // Adds the whole records of what a recorder wrote. Throws `InputError` if it is of another version.
   void add_part(Rank rank, std::istream& part);
   void finish();

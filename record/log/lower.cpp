@@ -60,7 +60,9 @@ class Lowerer final : public Listener {
   }
 
   void on(const KernelLaunch& kernel) override {
+    const bool is_on_host = kernel.processor != Processor::device;
     select(kernel.stream);
+    if (is_on_host && !moves_to_device()) own_->builder.select_stream(own_->builder.host());
     inputs_.clear();
     outputs_.clear();
     for (const Operand& operand : kernel.accesses.reads) inputs_.push_back(buffer_of(operand, kernel.stack));
@@ -73,7 +75,9 @@ class Lowerer final : public Listener {
     const StringId name = declared_.string_of(kernel.name);
     KernelId& id = memo(kernels_, name);
     if (id == none<KernelId>) id = plan_.kernel({.function = Opaque{plan_.name(declared_[name])}, .cost = 1});
-    own_->builder.kernel(id, inputs_, outputs_, site_of(kernel.stack));
+    const TaskId task = own_->builder.kernel(id, inputs_, outputs_, site_of(kernel.stack));
+    if (kernel.processor == Processor::host_for_value && moves_to_device())
+      own_->builder.synchronize(task, site_of(kernel.stack));
   }
 
   void on(const EventRecord& event, HandleId handle) override {
@@ -99,6 +103,10 @@ class Lowerer final : public Listener {
 
   void on(const Deallocation& deallocation) override {
     own_->builder.free(allocation_of(deallocation.allocation), site_of(deallocation.stack));
+  }
+
+  void on(const GroupMaking& making) override {
+    own_->builder.make_group(group_of(making.parent), site_of(making.stack));
   }
 
   void end_rank(Extent extent) override {
@@ -134,14 +142,27 @@ class Lowerer final : public Listener {
     Table<ViewId, BufferId> buffers;
   };
 
-  CallOptions begin_call(const Call& call, HandleId handle, bool is_batch) {
-    const GroupId id = declared_.group_of(call.group);
+  // A job that ran on the host alone is checked under NCCL's rules as if all of its tensors were on the
+  // device.
+  bool moves_to_device() const {
+    return own_->builder.has_streams() && !has_streams(declared_.header().backend);
+  }
+
+  GroupId group_of(OwnGroupId own) {
+    const GroupId id = declared_.group_of(own);
     while (!plan_.plan().groups.has(id)) {
       const JobGroup& group = declared_.groups().items[plan_.plan().groups.size()];
       plan_.group(group.name, group.members, backend_.value_or(group.backend));
     }
+    return id;
+  }
+
+  CallOptions begin_call(const Call& call, HandleId handle, bool is_batch) {
     select(call.stream);
-    return {.group = id, .blocking = handle == none<HandleId>, .batched = is_batch};
+    return {.group = group_of(call.group),
+            .blocking = handle == none<HandleId>,
+            .batched = is_batch,
+            .is_on_device = !call.is_on_host || moves_to_device()};
   }
 
   void keep(HandleId handle, ProgramBuilder::Handle task) {

@@ -149,6 +149,14 @@ void ProgramWriter::on(const Deallocation& deallocation) {
   write(call_text("free", {memory}));
 }
 
+void ProgramWriter::on(const GroupMaking& making) {
+  move_to(making.stack);
+  const GroupId parent = declared_.group_of(making.parent);
+  write(fmt::format("new_group(\"made {}\", [{}], parent={})", own_.lines.size(),
+                    index(declared_.groups()[parent].members[0]),
+                    quoted_text(declared_.groups()[parent].name)));
+}
+
 void ProgramWriter::end_rank(Extent extent) {
   for (const auto& [id, memory] : own_.memory) {
     // On another stream the line is in a block, which must not be left empty.

@@ -33,6 +33,7 @@ class ProgramWriter final : public Listener {
   void on(const HostWait& wait) override;
   void on(const RecordStream& use) override;
   void on(const Deallocation& deallocation) override;
+  void on(const GroupMaking& making) override;
   void end_rank(Extent extent) override;
 
   const std::vector<Share>& shares() const { return shares_; }

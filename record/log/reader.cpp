@@ -141,6 +141,7 @@ void LogReader::take(const StreamWait& wait) {
   const LineId line = declared_.line_of(wait.stack);
   const StringId stream = declared_.name_of(wait.stream);
   HandleState& state = state_of(wait.handle);
+  if (state == HandleState::hand_over) throw BadRecord("only a thread can wait for a hand-over");
   const bool ends_held_call = held_ && index(wait.handle) + 1 == handles_.size() &&
                               line == declared_.line_of(held_->stack) &&
                               stream == declared_.name_of(held_->stream);
@@ -158,6 +159,7 @@ void LogReader::take(const HostWait& wait) {
   declared_.line_of(wait.stack);
   const bool is_for_a_call = wait.handle != none<HandleId> && state_of(wait.handle) != HandleState::event;
   pass_on_held_call();
+  if (wait.handle != none<HandleId> && state_of(wait.handle) == HandleState::hand_over) return;
   hidden_waits_.remove(wait.handle);
   // A thread that makes no calls holds none up by waiting for a stream.
   if (is_for_a_call || thread_ == 0 || other_callers_.contains(thread_)) listener_->on(wait);
@@ -194,6 +196,37 @@ void LogReader::take(const End& end) {
   if (extent_) return;
   omissions_.add(rank_, end);
   extent_ = extent_after(end.how);
+}
+
+void LogReader::take(const Membership& /*membership*/) {
+  throw BadRecord("only a rank's own part may leave a group's members open");
+}
+
+void LogReader::take(const GroupMaking& making) {
+  declared_.line_of(making.stack);
+  declared_.group_of(making.parent);
+  pass_on_held_call();
+  listener_->on(making);
+}
+
+void LogReader::take(const Placement& placement) { validate(declared_, placement); }
+
+void LogReader::take(const HandOver& /*hand_over*/) {
+  pass_on_held_call();
+  new_handle(HandleState::hand_over);
+}
+
+void LogReader::take(const OutOfMemory& failure) {
+  declared_.line_of(failure.stack);
+  for (const Holder& holder : failure.holders) declared_.line_of(holder.stack);
+}
+
+void LogReader::take(const Replacement& replacement) {
+  constexpr std::size_t most_replacements = 100;
+  if (replacements_.size() < most_replacements) {
+    replacements_.insert(fmt::format("{} was replaced by {}", one_line(replacement.original),
+                                     one_line(replacement.substitute)));
+  }
 }
 
 HandleId LogReader::new_handle(HandleState state) {

@@ -27,6 +27,7 @@ class Listener {
   virtual void on(const HostWait& wait) = 0;
   virtual void on(const RecordStream& use) = 0;
   virtual void on(const Deallocation& deallocation) = 0;
+  virtual void on(const GroupMaking& making) = 0;
   virtual void end_rank(Extent extent) = 0;
 };
 
@@ -39,12 +40,15 @@ class LogReader {
   LogReader& operator=(const LogReader&) = delete;
 
   const Declarations& declared() const { return declared_; }
+  // Sentences on what the recorder ran in the place of something else, once the log has been read.
+  const std::set<std::string>& replacements() const { return replacements_; }
   // Returns what the log is known to leave out.
   std::vector<std::string> read(Listener& listener);
 
  private:
   enum class HandleState : std::uint8_t {
     event,
+    hand_over,
     call,
     waited_unseen,  // A use of its memory has stood for its wait.
     blocking,       // Its wait was part of the call.
@@ -56,6 +60,8 @@ class LogReader {
   void take(const GroupDeclaration& group) { declared_.add(group); }
   void take(const Stream& stream) { declared_.add(stream); }
   void take(const Allocation& allocation) { declared_.add(allocation); }
+  void take(const Layout& layout) { declared_.add(layout); }
+  static void take(const Membership& membership);
   void take(const Thread& thread);
   void take(MessageCall& messages);
   void take(CollectiveCall& collective);
@@ -68,6 +74,12 @@ class LogReader {
   void take(const Deallocation& deallocation);
   void take(const Gap& gap) { omissions_.add(rank_, gap); }
   void take(const End& end);
+  void take(const GroupMaking& making);
+  void take(const Placement& placement);
+  void take(const HandOver& hand_over);
+  void take(const MemoryUse& /*use*/) {}
+  void take(const OutOfMemory& failure);
+  void take(const Replacement& replacement);
 
   template <class CallRecord>
   void take_call(CallRecord& record, CallRecord& held);
@@ -85,6 +97,7 @@ class LogReader {
   Omissions omissions_{declared_};
   Listener* listener_ = nullptr;
   std::uint64_t items_ = 0;
+  std::set<std::string> replacements_;
 
   // Of the current rank.
   Rank rank_{};

@@ -17,6 +17,7 @@ bool lies_within(const Range& range, std::uint64_t bytes) {
 
 void validate_operand(const Declarations& declared, const Operand& operand) {
   declared.string_of(operand.name);
+  if (operand.layout != none<LayoutId>) declared.layout(operand.layout);
   require(operand.count <= most_elements / bytes_of(operand.dtype), "an operand has more than 2**50 bytes");
   std::uint64_t left = operand.count * bytes_of(operand.dtype);
   for (const Range& range : operand.ranges) {
@@ -59,6 +60,13 @@ bool sizes_fit(const CollectiveCall& collective, std::uint64_t input, std::uint6
 void validate(const Declarations& declared, const Accesses& accesses) {
   for (const Operand& operand : accesses.reads) validate_operand(declared, operand);
   for (const Operand& operand : accesses.writes) validate_operand(declared, operand);
+}
+
+void validate(const Declarations& declared, const Placement& placement) {
+  declared.line_of(placement.stack);
+  require(lies_within({placement.allocation, placement.offset, placement.length},
+                      declared.allocation(placement.allocation).bytes),
+          "a tensor leaves its allocation");
 }
 
 void validate(const Declarations& declared, const MessageCall& messages) {

@@ -7,6 +7,7 @@ namespace rehearse::detail::call_log {
 // Each throws `BadRecord` for what no library would take from one rank. Ranks that disagree with each other
 // are a finding instead.
 void validate(const Declarations& declared, const Accesses& accesses);
+void validate(const Declarations& declared, const Placement& placement);
 void validate(const Declarations& declared, const MessageCall& messages);
 void validate(const Declarations& declared, Rank rank, const CollectiveCall& collective);
 
