@@ -1,7 +1,9 @@
 """dumps_a_skip.py FOLDER RANK: rank 1 of 2 skips a call, and both write their Flight Recorder's dumps."""
 
+import json
 import os
 import sys
+import time
 from pathlib import Path
 
 import torch
@@ -14,6 +16,9 @@ dist.init_process_group("gloo", store=store, rank=rank, world_size=2)
 group = dist.new_group([0, 1])
 dist.barrier()
 dist.all_reduce(torch.ones(4), group=group)
+# gloo ends a wait before it retires the call's entry, and a dump from in between shows a job that still runs.
+while not all(entry["retired"] for entry in json.loads(_dump_fr_trace_json())["entries"]):
+    time.sleep(0.01)
 if rank == 0:
     work = dist.all_reduce(torch.ones(4), group=group, async_op=True)  # <- here
 for form, dump in (("pickle", _dump_fr_trace), ("json", _dump_fr_trace_json)):
