@@ -108,9 +108,9 @@ class Log:
         self._frames[caller, frame] = self.write(Kind.FRAME, caller, *fields)
         return self._frames[caller, frame]
 
-    def gap(self, what: str) -> None:
+    def gap(self, what: str, stack: int = NONE) -> None:
         """The program has used something that cannot be recorded, so nothing is proved."""
-        self._write_once(Kind.GAP, self.here(), _UNRECORDED, what)
+        self._write_once(Kind.GAP, stack or self.here(), _UNRECORDED, what)
 
     def released(self) -> None:
         self._write_once(Kind.GAP, NONE, _RELEASED, "")
@@ -123,6 +123,6 @@ class Log:
             self._said.add(record)
             self.write(kind, *fields)
 
-    def end(self, how: str, detail: str = "", frames: Iterable[Frame] = ()) -> None:
+    def end(self, how: str, detail: str = "", frames: Iterable[Frame] = (), caller: int = NONE) -> None:
         """Whatever is written after this is dropped."""
-        self.write(Kind.END, self.stack(frames), _ENDINGS.index(how), detail)
+        self.write(Kind.END, self.stack(frames, caller), _ENDINGS.index(how), detail)
