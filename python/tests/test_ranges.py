@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from rehearse_torch._ranges import Range, ranges_of
+from rehearse_torch._host._ranges import Range, ranges_of
 
 WHOLE = torch.arange(120, dtype=torch.int32)
 GRID = WHOLE.view(4, 5, 6)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import torch
 
+_PYTHON = torch._C.DispatchKey.Python  # Such a tensor only wraps others.
+
 
 class Range(NamedTuple):
     """`runs` runs of `length` bytes, whose beginnings are `stride` apart."""
@@ -21,7 +23,10 @@ class Range(NamedTuple):
 
 def storage_of(tensor: torch.Tensor) -> torch.UntypedStorage | None:
     """PyTorch gives the same object for as long as the storage lives."""
-    has_memory = tensor.layout == torch.strided and tensor.device.type == "cpu" and tensor.numel() > 0
+    is_plain = tensor.layout == torch.strided and not (
+        tensor.is_nested or torch._C._dispatch_keys(tensor).has(_PYTHON)
+    )
+    has_memory = is_plain and (tensor.is_cpu or tensor.is_cuda) and tensor.numel() > 0
     return tensor.untyped_storage() if has_memory else None
 
 

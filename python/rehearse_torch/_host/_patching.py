@@ -1,0 +1,29 @@
+"""Puts a function of ours around one of PyTorch's or Python's."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+Wrapper = Callable[..., Any]
+
+
+def wrap(owner: object, name: str, wrapper: Wrapper) -> None:
+    """`wrapper` gets the original function, and then the arguments. Its caller is two frames up."""
+    real = getattr(owner, name)
+
+    @functools.wraps(real)
+    def wrapped(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(real, *args, **kwargs)
+
+    setattr(owner, name, wrapped)
+
+
+def around(owner: object, *names: str) -> Callable[[Wrapper], None]:
+    """As `wrap`, for a decorator. Names that this release of PyTorch lacks are left out."""
+
+    def decorate(wrapper: Wrapper) -> None:
+        for name in names:
+            if hasattr(owner, name):
+                wrap(owner, name, wrapper)
+
+    return decorate
