@@ -1,0 +1,89 @@
+"""Device tensors as the CPU and the call log see them."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from rehearse_torch._dtypes import dtype_number
+
+CPU, META = torch.device("cpu"), torch.device("meta")
+_FIRST_ADDRESS = 4096  # A storage cannot begin at 0.
+
+
+class Layout(NamedTuple):
+    sizes: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: torch.dtype
+
+    @staticmethod
+    def of(tensor: Tensor) -> "Layout":
+        return Layout(tuple(tensor.shape), tensor.stride(), tensor.dtype)
+
+    def empty(self, device: torch.device) -> Tensor:
+        return torch.empty_strided(self.sizes, self.strides, dtype=self.dtype, device=device)
+
+    def span(self) -> int:
+        """The elements from the first to the last, with those between."""
+        if 0 in self.sizes:
+            return 0
+        return 1 + sum((size - 1) * stride for size, stride in zip(self.sizes, self.strides, strict=True))
+
+
+def map_tensors(function: Callable[[Tensor], Any], values: Any) -> Any:
+    """`values` is a tensor, a list or tuple of such values, or anything else, which stays."""
+    if isinstance(values, Tensor):
+        return function(values)
+    if isinstance(values, list):
+        return [map_tensors(function, value) for value in values]
+    if isinstance(values, tuple):
+        return tuple(map_tensors(function, value) for value in values)
+    return values
+
+
+def tensors_in(values: Any) -> list[Tensor]:
+    found: list[Tensor] = []
+    map_tensors(found.append, values)
+    return found
+
+
+@cache
+def _address_space(dtype: torch.dtype) -> Tensor:
+    storage = torch._C._construct_storage_from_data_pointer(_FIRST_ADDRESS, CPU, 1 << 60)
+    return torch.empty(0, dtype=dtype, device=CPU).set_(storage)
+
+
+def host_view(tensor: Tensor) -> Tensor:
+    """A CPU tensor on the same bytes. Like a real kernel, it lets the allocator reuse them."""
+    if not tensor.numel():
+        return Layout.of(tensor).empty(CPU)
+    offset = (_address(tensor) - _FIRST_ADDRESS) // tensor.itemsize
+    view = _address_space(tensor.dtype).as_strided(tensor.shape, tensor.stride(), offset)
+    if tensor.is_conj():
+        view = view.conj()
+    return view._neg_view() if tensor.is_neg() else view
+
+
+def bytes_at(address: int, sizes: tuple[int, ...], strides: tuple[int, ...]) -> Tensor:
+    return _address_space(torch.uint8).as_strided(sizes, strides, address - _FIRST_ADDRESS)
+
+
+def storage_address(tensor: Tensor) -> int:
+    """Asking for the storage itself would add a reference to it, which autograd counts."""
+    return tensor.data_ptr() - int(tensor.storage_offset()) * tensor.itemsize
+
+
+def _address(tensor: Tensor) -> int:
+    if storage_address(tensor) <= 0:  # Its storage has been resized to nothing, as FSDP does.
+        raise RuntimeError("The tensor has a non-zero number of elements, but its data is not allocated yet.")
+    return tensor.data_ptr()
+
+
+def operand(tensor: Tensor, is_written: bool) -> tuple[int, ...]:
+    """As `_native.launch` takes it. A tensor without elements is left out."""
+    if not tensor.numel():
+        return ()
+    kind = (dtype_number(tensor.dtype), tensor.itemsize)
+    return (_address(tensor), is_written, *kind, tensor.dim(), *tensor.shape, *tensor.stride())
