@@ -2,6 +2,9 @@
 
 #include <memory>
 
+#include "base/error.h"
+#include "base/quantity.h"
+#include "base/text.h"
 #include "cli/flags.h"
 #include "cli/pictures.h"
 
@@ -18,9 +21,25 @@ int capture_and_print(CaptureArguments& given, const Arguments& arguments) {
   return present(capture_script(arguments.paths, given.options), given.pictures, arguments);
 }
 
+std::uint64_t gpu_bytes_in(const std::string& value) {
+  const std::optional<std::uint64_t> bytes = bytes_in(value);
+  if (!bytes || *bytes == 0)
+    throw InputError("--gpu-memory takes a size such as 40GiB, not " + ticked(value));
+  return *bytes;
+}
+
 std::vector<Flag> capture_flags(CaptureOptions& options) {
   const Flag ranks{"-n", "N", "How many ranks to start (default 2)",
                    [&](const std::string& value) { options.ranks = whole_number("-n", value, 1); }};
+  const Flag module =
+      switch_flag("-m", "SCRIPT is the name of a module, as for `python -m`", options.is_module);
+  const Flag nodes{"--nodes", "K", "Spread the ranks over this many machines (default 1)",
+                   [&](const std::string& value) { options.nodes = whole_number("--nodes", value, 1); }};
+  const Flag memory{"--gpu-memory", "BYTES", "What each virtual GPU holds (default 80GiB)",
+                    [&](const std::string& value) { options.gpu_bytes = gpu_bytes_in(value); }};
+  const Flag shapes =
+      switch_flag("--shapes-only", "Compute nothing large, so that a model can have its\nreal size",
+                  options.is_shapes_only);
   const Flag python{"--python", "PROGRAM", "The Python that has PyTorch (default python3)",
                     [&](const std::string& value) { options.python = value; }};
   const Flag out = output_flag("--out", "FILE",
@@ -31,6 +50,10 @@ std::vector<Flag> capture_flags(CaptureOptions& options) {
       [&](const std::string& value) { options.timeout_seconds = seconds_in("--timeout", value, false); }};
   SearchOptions& search = options.proof.search;
   return {ranks,
+          module,
+          nodes,
+          memory,
+          shapes,
           python,
           out,
           timeout,
@@ -49,9 +72,9 @@ Command capture_command() {
   std::vector<Flag> flags = with_limits(options.read.limits, with_pictures(pictures, capture_flags(options)));
   flags.push_back(limit_flag(options.processes));
   return {.name = "capture",
-          .summary = "Record a torch.distributed script on the CPU, and check it under NCCL's rules",
+          .summary = "Run a PyTorch job on virtual GPUs, and check every order of what it did",
           .examples = R"(  rehearse capture -n 4 train.py --steps 3
-  rehearse capture -n 2 --backend nccl-lazy --out train.calls train.py)",
+  rehearse capture -n 8 --shapes-only --out train.calls -m trainer.main)",
           .path_name = "SCRIPT...",
           .path_help = "The script. All that follows it goes to the script",
           .flags = std::move(flags),

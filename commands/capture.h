@@ -8,8 +8,8 @@
 
 namespace rehearse::detail {
 
-// Records a `torch.distributed` script on CPU processes, and checks the recording. `command` is the script
-// and its arguments. What the script prints goes to standard error.
+// Records a `torch.distributed` script on the virtual GPU and gloo, and checks the recording. `command` is
+// the script and its arguments. What the script prints goes to standard error.
 CheckResult capture_script(std::span<const std::string> command, const CaptureOptions& capture);
 
 }  // namespace rehearse::detail

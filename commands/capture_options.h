@@ -10,6 +10,10 @@ namespace rehearse::detail {
 
 struct CaptureOptions {
   std::uint64_t ranks = 2;
+  std::uint64_t nodes = 1;
+  std::uint64_t gpu_bytes = std::uint64_t{80} << 30U;
+  bool is_shapes_only = false;
+  bool is_module = false;  // The command begins with the name of a module, and not with a script's path.
   std::string python = "python3";
   double timeout_seconds = 60;
   std::optional<std::string> recording_path;

@@ -1,2 +1,4 @@
 find_package(nlohmann_json REQUIRED)
-rehearse_folder(USES checker LIBRARIES nlohmann_json::nlohmann_json)
+find_package(Threads REQUIRED)
+rehearse_folder(USES checker LIBRARIES nlohmann_json::nlohmann_json EXCEPT gpu)
+add_subdirectory(gpu)

@@ -20,6 +20,7 @@ find_package(ONNX REQUIRED)
 find_path(REHEARSE_ONNX_TESTS node/test_add/model.onnx PATH_SUFFIXES share/libonnx-testdata/data DOC "ONNX's backend tests")
 target_link_libraries(formats_tests PRIVATE onnx_proto)
 target_compile_definitions(formats_tests PRIVATE REHEARSE_ONNX_TESTS="${REHEARSE_ONNX_TESTS}")
+target_link_libraries(record_tests PRIVATE rehearse_gpu_core)
 target_link_libraries(api_tests PRIVATE rehearse::rehearse)
 # Reports quote these tests' own lines, through paths that ccache makes relative to the build.
 set_tests_properties(api PROPERTIES WORKING_DIRECTORY ${CMAKE_BINARY_DIR})

@@ -25,14 +25,11 @@ jobs:
       CCACHE_COMPILERCHECK: content
       CCACHE_MAXSIZE: 2G
     steps:
-      - run: apt-get update && apt-get install --yes --no-install-recommends bzip2 ca-certificates git
+      - run: apt-get update && apt-get install --yes --no-install-recommends ca-certificates git
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
-      - uses: mamba-org/setup-micromamba@v2
-        with:
-          init-shell: none
       - uses: actions/cache@v4
         with:
           path: /var/cache/ccache

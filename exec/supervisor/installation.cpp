@@ -59,6 +59,10 @@ std::string mpi_module_path() { return module_path("rehearse_mpi.so", "a real ru
 
 std::string python_folder() { return installed_or(REHEARSE_SOURCE_DIR) / "python"; }
 
+std::string virtual_gpu_folder() {
+  return std::filesystem::path(module_path("rehearse_gpu.so", "`capture`", "all of rehearse")).parent_path();
+}
+
 std::string mpirun_path() {
   if (const char* named = std::getenv("REHEARSE_MPIRUN")) return named;
   return access(REHEARSE_MPIEXEC, X_OK) == 0 ? REHEARSE_MPIEXEC : "mpirun";

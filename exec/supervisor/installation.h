@@ -16,6 +16,8 @@ std::string mpi_module_path();
 std::string mpirun_path();
 // The folder that holds the package `rehearse_torch`. This one may be missing without an error.
 std::string python_folder();
+// The folder that holds the virtual GPU's libraries.
+std::string virtual_gpu_folder();
 
 // Loads the MPI module and joins the other ranks.
 std::unique_ptr<Session> open_session();

@@ -1,12 +1,10 @@
-"""Runs the ranks of `rehearse capture`.
+"""Starts the ranks of `rehearse capture`, and watches them until they have ended or are stuck.
 
-    python -m rehearse_torch._launch FOLDER RANKS SECONDS SCRIPT [ARGUMENT...]
+    python -m rehearse_torch._launch FOLDER RANKS NODES SECONDS script|module NAME [ARGUMENT...]
 
-In the folder, rank N writes its part of the call log to `part_N`. `ending_N` is a part with its end as seen
-from here. Last comes `advice`, with a note a line.
+Last, it writes `ranks` in the folder, with the name of each rank's files on a line.
 """
 
-import contextlib
 import importlib.util
 import os
 import signal
@@ -15,158 +13,164 @@ import subprocess
 import sys
 import threading
 import time
-from collections import Counter
 from pathlib import Path
 
-from rehearse_torch._log import Log
-from rehearse_torch._status import StatusReader
+from rehearse_torch._processes import MACHINE_FAILURE, Job, Process
+from rehearse_torch._status import append_line, job_folder, refuse
 
 _POLL_SECONDS = 0.05
 _STUCK_SECONDS = 1.0
-_SECONDS_TO_EXIT = 15.0
-_SECONDS_TO_STOP = 3.0
+_SECONDS_TO_EXIT = 30.0
+_SECONDS_TO_STOP = 5.0
 
 
-class Rank:
-    def __init__(self, number: int, folder: Path, environment: dict[str, str], command: list[str]) -> None:
-        self.words: Counter[str] = Counter()  # That its status has held.
-        self._status = StatusReader(folder / f"status_{number}")
-        self._part, self._ending = folder / f"part_{number}", folder / f"ending_{number}"
-        self._part.touch()
-        self._part_size = 0
-        self.was_released = False
-        theirs, self._control = os.pipe()
-        own = dict.fromkeys(("RANK", "LOCAL_RANK", "ROLE_RANK"), str(number))
-        self._process = subprocess.Popen(
-            [sys.executable, "-u", "-m", "rehearse_torch._rank", str(folder), str(theirs), *command],
-            env=environment | own,
-            stdin=subprocess.DEVNULL,
-            stdout=sys.stderr,  # Standard output is for the report.
-            pass_fds=[theirs],
-            start_new_session=True,
-        )
-        os.close(theirs)
-
-    def follow(self) -> bool:
-        """Returns whether it has done anything."""
-        self._process.poll()
-        words, size_before = self._status.read_more(), self._part_size
-        self.words.update(words)
-        self._part_size = self._part.stat().st_size
-        return bool(words) or self._part_size > size_before
-
-    @property
-    def has_ended(self) -> bool:
-        return bool(self.words["finished"] or self.words["failed"]) or self._process.returncode is not None
-
-    @property
-    def has_failed(self) -> bool:
-        return not self.words["finished"] and bool(self.words["failed"] or self._process.returncode)
-
-    def _statistics(self) -> list[str]:
-        return Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
-
-    def is_stuck(self) -> bool:
-        return self.words["blocked"] > self.words["resumed"] and self._statistics()[0] == "S"
-
-    def cpu_seconds(self) -> float:
-        return sum(map(int, self._statistics()[11:13])) / os.sysconf("SC_CLK_TCK")
-
-    def tell(self, order: str) -> None:
-        with contextlib.suppress(BrokenPipeError):
-            os.write(self._control, f"{order}\n".encode())
-
-    def reap(self, reason: str, deadline: float) -> None:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(max(0.0, deadline - time.monotonic()))
-        self.follow()
-        status, ending = self._process.returncode, Log(self._ending)
-        if status is None:
-            how, _, detail = reason.partition(" ")
-            ending.end(how, detail)
-        elif status == 0:
-            ending.end("finished")
-        else:
-            ending.end("died", str(signal.strsignal(-status)) if status < 0 else f"exit status {status}")
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self._process.pid, signal.SIGKILL)  # With its data loader's workers.
-        self._process.wait()
-
-
-def _environment(count: int) -> dict[str, str]:
-    """What `torchrun --standalone` gives, on loopback."""
+def _describe_job(folder: Path, size: int, nodes: int) -> None:
+    """Sets what `torchrun` gives all ranks, on loopback, and describes their machines to the virtual GPU."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    return {
-        "OMP_NUM_THREADS": "1",
-        **os.environ,
-        **dict.fromkeys(("WORLD_SIZE", "LOCAL_WORLD_SIZE", "ROLE_WORLD_SIZE"), str(count)),
-        **dict.fromkeys(("GROUP_RANK", "TORCHELASTIC_RESTART_COUNT", "TORCHELASTIC_MAX_RESTARTS"), "0"),
-        "GROUP_WORLD_SIZE": "1",
+    (folder / "messages").mkdir()
+    (folder / "orders").touch()
+    os.environ.pop("CUDA_VISIBLE_DEVICES", None)  # It speaks of this machine's GPUs.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    os.environ |= {
+        **dict.fromkeys(("WORLD_SIZE", "ROLE_WORLD_SIZE"), str(size)),
+        **dict.fromkeys(("LOCAL_WORLD_SIZE", "REHEARSE_GPU_COUNT"), str(size // nodes)),
+        **dict.fromkeys(("TORCHELASTIC_RESTART_COUNT", "TORCHELASTIC_MAX_RESTARTS"), "0"),
+        "GROUP_WORLD_SIZE": str(nodes),
         "ROLE_NAME": "default",
         "TORCHELASTIC_RUN_ID": "rehearse",
         "MASTER_ADDR": "127.0.0.1",
         "MASTER_PORT": str(port),
         "GLOO_SOCKET_IFNAME": "lo",
-        "CUDA_VISIBLE_DEVICES": "",
-        "TORCH_COMPILE_DISABLE": "1",  # Compiled code would pass the recorder by.
+        "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # A process that has asked CUDA itself cannot be forked.
+        "REHEARSE_GPU_FOLDER": str(folder / "messages"),
+        "REHEARSE_LAUNCHER": str(os.getpid()),
     }
 
 
-def _watch(ranks: list[Rank], timeout: float, interrupt: threading.Event) -> str:
-    """Returns why any rank that still runs must stop: it is stuck, the time is out, or Ctrl-C was pressed."""
-    moved_at = calm_since = time.monotonic()
-    cpu_then = 0.0
-    while True:
-        time.sleep(_POLL_SECONDS)
-        now = time.monotonic()
-        if any([rank.follow() for rank in ranks]):  # noqa: C419
-            moved_at = now
+def _start_fork_servers(size: int, command: list[str]) -> list[subprocess.Popen[bytes]]:
+    """Real ranks hash strings differently, so their sets iterate in different orders, and forks would not.
+
+    Two servers with a seed each show that, at the cost of importing PyTorch twice. Ranks whose numbers differ in
+    one bit, as neighbours in a mesh do, come from different ones.
+    """
+    ranks_by_seed: dict[str, list[str]] = {}
+    for rank in range(size):
+        given = os.environ.get("PYTHONHASHSEED", "")
+        seed = given if given.isdigit() else str(1 + rank.bit_count() % 2)
+        ranks_by_seed.setdefault(seed, []).append(str(rank))
+    return [
+        subprocess.Popen(
+            [sys.executable, "-u", "-m", "rehearse_torch._fork_server", ",".join(ranks), *command],
+            env=os.environ | {"PYTHONHASHSEED": seed},
+            stdin=subprocess.DEVNULL,
+            stdout=sys.stderr,  # Standard output is for the report.
+        )
+        for seed, ranks in ranks_by_seed.items()
+    ]
+
+
+def _order(line: str) -> None:
+    append_line(job_folder() / "orders", line)
+
+
+class _StallDetector:
+    """Tells when all ranks have been waiting for each other for a while."""
+
+    def __init__(self) -> None:
+        self._calm_since = time.monotonic()
+        self._cpu_seconds = 0.0
+
+    def is_stalled(self, live: list[Process], has_moved: bool) -> bool:
+        now, cpu_seconds = time.monotonic(), sum(rank.cpu_seconds for rank in live)
+        # A large transfer also blocks every rank, but keeps their threads busy.
+        is_busy = cpu_seconds - self._cpu_seconds > 0.05 * len(live)
+        is_calm = bool(live) and not has_moved and not is_busy and all(rank.is_stuck for rank in live)
+        is_stalled = is_calm and now - self._calm_since > _STUCK_SECONDS
+        if is_stalled or not is_calm:
+            self._calm_since, self._cpu_seconds = now, cpu_seconds
+        return is_stalled
+
+
+def _show_progress(ranks: list[Process], size: int, seconds: float) -> None:
+    """The cursor goes back to the line's beginning, so that the script's own output takes its place."""
+    if sys.stderr.isatty():
+        ended, logged = sum(rank.has_ended for rank in ranks), sum(rank.part_bytes for rank in ranks)
+        line = f"recording: {seconds:.0f} s, {logged / 2**20:.1f} MiB logged, {ended} of {size} ranks ended"
+        print(f"\033[K{line}\r", end="", file=sys.stderr, flush=True)
+
+
+def _watch(
+    job: Job, servers: list[subprocess.Popen[bytes]], timeout: float, interrupt: threading.Event
+) -> str:
+    """Returns why any rank that still runs must stop."""
+    began_at = moved_at = time.monotonic()
+    stalls, were_released, have_left = _StallDetector(), False, False
+    while not (interrupt.wait(_POLL_SECONDS) or (job_folder() / "refusal").exists()):
+        has_moved, now = job.follow(), time.monotonic()
+        places, parent = job.ranks, job.parent
+        ranks = [rank for rank in places if rank]
         live = [rank for rank in ranks if not rank.has_ended]
-        if not live or interrupt.is_set():
-            return "interrupted"
-        cpu = sum(rank.cpu_seconds() for rank in live)
-        are_stuck = all(rank.is_stuck() for rank in live)
-        # A large transfer also blocks every rank, but keeps gloo's threads busy.
-        if moved_at == now or not are_stuck or cpu - cpu_then > 0.05 * len(live):
-            calm_since, cpu_then = now, cpu
-        if now - calm_since > _STUCK_SECONDS:
-            if any(rank.was_released or rank.has_failed for rank in ranks):
+        has_failure = any(rank.has_failed for rank in ranks)
+        _show_progress(ranks, len(places), now - began_at)
+        if job.has_spawned_again or any(server.poll() for server in servers) or (parent and parent.has_ended):
+            break
+        if len(ranks) == len(places) and not live and not have_left:
+            if has_failure or not parent:
+                break
+            _order("leave")
+            have_left = True
+        if len(ranks) == len(places) and stalls.is_stalled(live, has_moved):
+            if were_released or has_failure:
                 return "stuck"
-            calm_since = now
-            for rank in live:
-                rank.was_released = True
-                rank.tell("release")
+            _order("release")
+            were_released = True
         # Importing PyTorch takes long on a busy machine, and is no part of the script.
-        if not all(rank.has_ended or rank.words["ready"] for rank in ranks):
+        if has_moved or not (parent or (all(places) and all(rank.said["ready"] for rank in live))):
             moved_at = now
         if now - moved_at > timeout:
             return f"timed_out {timeout:g}"
+    return "interrupted"
+
+
+def _end_all(job: Job, servers: list[subprocess.Popen[bytes]], reason: str) -> None:
+    is_clean = all(rank and rank.said["finished"] for rank in job.ranks)
+    deadline = time.monotonic() + (_SECONDS_TO_EXIT if is_clean else _SECONDS_TO_STOP)
+    _order(f"stop {reason}")
+    while time.monotonic() < deadline and any(server.poll() is None for server in servers):
+        time.sleep(_POLL_SECONDS)
+    job.follow()
+    for rank in filter(None, job.ranks):
+        rank.write_ending(reason, job.gaps())
+    for server in servers:
+        server.kill()
+        server.wait()
+    for process in job.processes.values():
+        process.kill_with_children()
+    if sys.stderr.isatty():
+        print("\033[K", end="", file=sys.stderr)
 
 
 def main() -> None:
-    folder, count, timeout, command = Path(sys.argv[1]), int(sys.argv[2]), float(sys.argv[3]), sys.argv[4:]
+    folder, (size, nodes), timeout = Path(sys.argv[1]), map(int, sys.argv[2:4]), float(sys.argv[4])
     if importlib.util.find_spec("torch") is None:
         sys.exit(f"{sys.executable} has no PyTorch")
     interrupt = threading.Event()
     signal.signal(signal.SIGTERM, lambda number, frame: interrupt.set())
-    environment = _environment(count)
-    ranks: list[Rank] = []
-    reason = "interrupted"
+    _describe_job(folder, size, nodes)
+    job, reason = Job(folder, size), "interrupted"
+    servers = _start_fork_servers(size, sys.argv[5:])
     try:
-        ranks.extend(Rank(number, folder, environment, command) for number in range(count))
-        reason = _watch(ranks, timeout, interrupt)
+        reason = _watch(job, servers, timeout, interrupt)
+        has_server_failed = any(server.poll() for server in servers)
     finally:
-        for rank in ranks:
-            rank.tell(reason)
-        is_clean = all(rank.has_ended and not (rank.has_failed or rank.was_released) for rank in ranks)
-        deadline = time.monotonic() + (_SECONDS_TO_EXIT if is_clean else _SECONDS_TO_STOP)
-        for rank in ranks:
-            rank.reap(reason, deadline)
-    is_lazy = any(rank.words["lazy"] for rank in ranks)
-    advice = "without `device_id`, sends and receives follow other rules: try --backend nccl-lazy too\n"
-    (folder / "advice").write_text(advice if is_lazy else "", encoding="utf-8")
+        _end_all(job, servers, reason)
+    if any(process.exit_status == MACHINE_FAILURE for process in job.processes.values()):
+        refuse(f"the ranks cannot write their files in {folder.parent}")
+    if not has_server_failed:
+        names = (rank.id if rank else "absent" for rank in job.ranks)
+        (folder / "ranks").write_text("".join(f"{name}\n" for name in names), encoding="utf-8")
 
 
 if __name__ == "__main__":

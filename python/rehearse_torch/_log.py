@@ -18,6 +18,7 @@ Kind = IntEnum(
     "MEMORY_USE OUT_OF_MEMORY REPLACEMENT",
 )
 
+PART_HEADER = b"rehearse part 1\n"
 NONE = 0  # Ids count from 1.
 
 _ENDINGS = ("finished", "raised", "died", "stuck", "gave_up", "timed_out", "interrupted")
@@ -51,10 +52,18 @@ def signed(number: int) -> int:
     return 2 * number if number >= 0 else -2 * number - 1
 
 
-def ending_part(how: str, detail: str) -> bytes:
-    """A whole part, for whoever watches a rank to say how it ended."""
-    fields = encode(NONE, _ENDINGS.index(how), detail)
-    return b"rehearse part 1\n" + encode(Kind.END, len(fields), fields)
+def _record(kind: Kind, *fields: Field) -> bytes:
+    encoded = encode(*fields)
+    return encode(kind, len(encoded), encoded)
+
+
+def end_record(how: str, detail: str = "") -> bytes:
+    """Like `gap_record`, it has no stack, so whoever watches a rank can write it."""
+    return _record(Kind.END, NONE, _ENDINGS.index(how), detail)
+
+
+def gap_record(what: str) -> bytes:
+    return _record(Kind.GAP, NONE, _UNRECORDED, what)
 
 
 def _is_polling() -> bool:

@@ -1,4 +1,4 @@
-"""The virtual GPU's own interface, which `record/gpu/recorder.h` describes. It also writes the call log.
+"""The virtual GPU's own interface, which `record/gpu/api/recorder.cpp` implements. It also writes the call log.
 
 Importing this module loads the library, which must happen before PyTorch is imported.
 """
@@ -54,6 +54,8 @@ finish: Callable[[int], None] = _function("finish", None, c_int64)
 describe_operand: Callable[[int, int, int, int], None] = _function(
     "describe_operand", None, c_void_p, c_uint32, c_uint32, c_uint32
 )
+# Waits until all work has finished. Nothing is logged.
+drain: Callable[[], None] = _function("drain", None, waits=True)
 # From now on a wait for other ranks gives up after a moment.
 release: Callable[[], None] = _function("release", None)
 # Whether some thread is in a wait that only other ranks can end.

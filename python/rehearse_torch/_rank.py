@@ -1,100 +1,134 @@
-"""One rank of `rehearse capture`: python -m rehearse_torch._rank FOLDER CONTROL_FD SCRIPT [ARGUMENT...]"""
+"""Records what one process does. Importing this module puts the virtual GPU and the hooks in place."""
+
+from rehearse_torch import _native  # isort: skip
 
 import atexit
-import importlib
 import os
-import runpy
-import select
+import random
+import re
 import signal
 import sys
 import threading
+import time
 import traceback
+from _thread import start_new_thread
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-from rehearse_torch._hooks import Hooks
+import torch
+
+from rehearse_torch import _cpu_build, _device, _host, _store
+from rehearse_torch._allocator import Allocator
 from rehearse_torch._log import Log
-from rehearse_torch._on_cpu import OnCpu, replace_cuda
-from rehearse_torch._patience import Patience, main_frame
-from rehearse_torch._recorder import Recorder
 from rehearse_torch._stacks import stack_at, stack_of_error
-from rehearse_torch._status import Status
+from rehearse_torch._status import Follower, job_folder, refuse, say
 
+_OLDEST_PYTORCH = "2.10"
 _POLL_SECONDS = 0.1
 _MOST_SECONDS_TO_EXIT = 30
+_LACKING_SYMBOL = re.compile(r"undefined symbol: ((cu|nvml|nccl)[A-Z]\w*)")
+
+if torch.__version__ < _OLDEST_PYTORCH:
+    refuse(
+        f"{sys.executable} has PyTorch {torch.__version__}, and `capture` needs {_OLDEST_PYTORCH} or later"
+    )
+
+log = Log()
+_allocator = Allocator(log)
+if torch.version.cuda:
+    _device.install(log, _allocator.count_kernel)
+    _allocator.install()
+else:
+    _cpu_build.install(log)
+_host.install(log)
+_store.install()
 
 
-def _obey(control: int, log: Log, status: Status, patience: Patience, has_ended: threading.Event) -> None:
-    """The launcher says `release`, or why it stops this rank. Its death stops the rank too."""
-    while True:
-        if not select.select([control], [], [], _POLL_SECONDS)[0]:
-            patience.look_at_main_thread()
-            continue
-        for order in os.read(control, 4096).decode().splitlines() or ["interrupted"]:
-            if order == "release":
-                log.gap("released")
-                patience.released.set_result(None)
-            elif has_ended.is_set():
+def _obey_launcher(has_ended: threading.Event, may_leave: threading.Event) -> None:
+    """Also tells the launcher when the rank is blocked. The launcher's death stops the rank."""
+    orders, was_blocked = Follower(job_folder() / "orders"), False
+    launcher = Path("/proc", os.environ["REHEARSE_LAUNCHER"])
+    while launcher.exists():
+        for order, _, reason in (line.partition(" ") for line in orders.read_more()):
+            if has_ended.is_set() and order != "release":
+                may_leave.set()
                 return
-            else:
-                how, _, detail = order.partition(" ")
-                log.end(how, detail, stack_at(main_frame()))
-                status.say("failed")
+            if order == "release" and not has_ended.is_set():
+                log.released()
+                _native.release()
+                _host.release()
+            elif order == "stop":
+                how, _, detail = reason.partition(" ")
+                log.end(how, detail, stack_at(sys._current_frames().get(threading.main_thread().ident or 0)))
                 os._exit(0)
+        if was_blocked != (_native.is_waiting() or _host.is_blocked()):
+            was_blocked = not was_blocked
+            say("blocked" if was_blocked else "resumed")
+        time.sleep(_POLL_SECONDS)
+    os.killpg(0, signal.SIGKILL)
 
 
-def _hook_new_threads(on_cpu: OnCpu, hooks: Hooks) -> None:
-    """PyTorch's modes belong to one thread."""
-    thread_type: Any = threading.Thread
-    real = thread_type._bootstrap_inner
-
-    def bootstrap(thread: threading.Thread) -> None:
-        with on_cpu, hooks:
-            real(thread)
-
-    thread_type._bootstrap_inner = bootstrap
+def _seed(rank: int) -> None:
+    """A script that sets no seed gets other numbers on each rank, as it really would, but the same in each run."""
+    seed = 0x5EED0000 + rank
+    random.seed(seed)
+    torch.manual_seed(seed)
+    if numpy := sys.modules.get("numpy"):
+        numpy.random.seed(seed)
 
 
-def _run(script: str) -> BaseException | None:
+def _outcome_of(work: Callable[[], object]) -> BaseException | None:
     try:
-        runpy.run_path(script, run_name="__main__")
+        work()
+    except SystemExit as leaving:
+        if leaving.code not in (0, None):
+            return leaving
     except BaseException as error:
-        if not (isinstance(error, SystemExit) and error.code in (0, None)):
-            traceback.print_exc()
-            return error
+        return error
     # As Python would at its exit, but while their calls are still recorded.
     threading._shutdown()  # type: ignore[attr-defined]
     atexit._run_exitfuncs()
+    _native.drain()
     return None
 
 
-def main() -> None:
-    folder, control, rank = Path(sys.argv[1]), int(sys.argv[2]), int(os.environ["RANK"])
-    sys.argv = sys.argv[3:]
-    sys.path[0] = str(Path(sys.argv[0]).resolve().parent)
-    log, status = Log(folder / f"part_{rank}"), Status(folder / f"status_{rank}")
-    recorder, patience = Recorder(log, status), Patience(log, status)
-    has_ended = threading.Event()
-    obedience = threading.Thread(target=_obey, args=(control, log, status, patience, has_ended), daemon=True)
-    obedience.start()
-    replace_cuda(recorder, rank, int(os.environ["WORLD_SIZE"]), folder / "store")
-    on_cpu, hooks = OnCpu(recorder), Hooks(recorder, patience)
-    hooks.patch_torch()
-    importlib.import_module("torch._dynamo")  # Or the first operator would, and seem to take seconds.
-    status.say("ready")
-    _hook_new_threads(on_cpu, hooks)
-    with on_cpu, hooks:
-        error = _run(sys.argv[0])
+def _end_with(error: BaseException) -> None:
+    if isinstance(error, SystemExit) and isinstance(error.__context__, Exception):
+        error = error.__context__  # `mp.spawn` turns every error into an exit.
+    _cpu_build.refuse_if_cuda_was_missed()
+    print(*traceback.format_exception(error), sep="", end="", file=sys.stderr)
+    if lacking := _LACKING_SYMBOL.search(str(error)):
+        log.gap(lacking[1])
+    _allocator.explain(error)
+    lines = f"{type(error).__name__}: {error}".splitlines()
+    # NCCL's errors end with their cause.
+    cause = f"{type(error).__name__}: {lines[-1]}" if "Last error:" in lines[:-1] else lines[0]
+    log.end("raised", cause[:300], stack_of_error(error))
+
+
+def record(work: Callable[[], object], seed: int, *, is_rank: Callable[[], bool] = lambda: True) -> None:
+    log.begin(job_folder() / f"{os.getpid()}.part")
+    torch.autograd.set_multithreading_enabled(False)  # A backward pass then has the stack of its caller.
+    _seed(seed)
+    has_ended, may_leave = threading.Event(), threading.Event()
+    start_new_thread(_obey_launcher, (has_ended, may_leave))  # Unlike a `Thread`, it gets no hooks.
+    if torch.version.cuda:
+        _device.begin()
+    _host.begin()
+    say("ready")
+    error = _outcome_of(work)
+    _allocator.read()
+    if not is_rank():
+        log.end("finished")
+        if error is not None:
+            raise error
+        return
     if error is None:
         log.end("finished")
     else:
-        log.end("raised", f"{type(error).__name__}: {error}".splitlines()[0][:200], stack_of_error(error))
+        _end_with(error)
     has_ended.set()
-    status.say("finished" if error is None else "failed")
+    say("finished" if error is None else "failed")
     # Leaving sooner would break the others' connections, and cut their recordings short.
-    obedience.join()
+    may_leave.wait()
     signal.alarm(_MOST_SECONDS_TO_EXIT)  # gloo may wait for a call that never ends.
-
-
-if __name__ == "__main__":
-    main()

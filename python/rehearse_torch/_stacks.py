@@ -21,7 +21,9 @@ _FIRST_FOLDER = Path.cwd()  # The script may leave it.
 def is_users(file: str) -> bool:
     if file == sys.argv[0]:
         return True
-    return not file.startswith((*_LIBRARIES, _OWN_FOLDER, "<")) and _PACKAGE_FOLDERS.isdisjoint(Path(file).parts)
+    return not file.startswith((*_LIBRARIES, _OWN_FOLDER, "<")) and _PACKAGE_FOLDERS.isdisjoint(
+        Path(file).parts
+    )
 
 
 def is_ours(file: str) -> bool:

@@ -1,63 +1,44 @@
-// The processes talk through files in TMPDIR. A send waits until its receive has begun, and nobody leaves a
-// collective before all have entered.
+// The virtual GPU's transport moves the data. This adds NCCL's strictest rules: a send waits until its
+// receive has begun, and nobody leaves a collective before all have entered.
 #include "nccl.h"
 
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstring>
+#include <array>
 #include <filesystem>
-#include <fstream>
-#include <map>
 #include <memory>
-#include <optional>
 #include <set>
-#include <sstream>
 #include <utility>
 #include <vector>
 
 #include "gpu.h"
+#include "record/gpu/nccl/transport.h"
+
+namespace shared = rehearse::detail::gpu;
+using rehearse::detail::Pattern;
 
 struct StandInCommunicator {
-  std::string name;
-  int members;
-  int rank;
+  shared::Transport transport;
   int blocks;
   int polls_in_progress = 0;
   long calls_queued = 0;
   std::atomic<long> calls_done = 0;
   std::atomic<bool> is_aborted = false;
-  std::map<std::string, long> letters;  // How many of each sort there have been.
+
   std::set<std::string> connections;
 };
 
 namespace stand_in {
 namespace {
 
-class Letter {
- public:
-  Letter(ncclComm_t communicator, const char* sort, int from, int to, const char* end) {
-    const std::string link = std::string(sort) + "-" + std::to_string(from) + "-" + std::to_string(to);
-    path_ = std::filesystem::temp_directory_path() /
-            (communicator->name + "-" + link + "-" + std::to_string(communicator->letters[link + end]++));
-  }
+// The lane on which members say what they are about to do.
+constexpr char terms_lane = 't';
 
-  void write(const std::string& text) const {
-    std::ofstream(path_ + "~", std::ios::binary) << text;
-    std::filesystem::rename(path_ + "~", path_);
-  }
-
-  std::optional<std::string> take() const {
-    if (access(path_.c_str(), F_OK) != 0) return std::nullopt;
-    std::ostringstream text;
-    text << std::ifstream(path_, std::ios::binary).rdbuf();
-    unlink(path_.c_str());
-    return text.str();
-  }
-
- private:
-  std::string path_;
-};
+const shared::Mailbox& mailbox() {
+  static const shared::Mailbox& only = *new shared::Mailbox(std::filesystem::temp_directory_path());
+  return only;
+}
 
 struct Batch {
   bool is_open = false;
@@ -72,7 +53,10 @@ thread_local Batch batch;
 constexpr std::size_t nccl_stack_bytes = 1536;
 int blocks_of_all = 0;
 
-std::size_t size_of(ncclDataType_t type) { return type == ncclUint8 ? 1 : type == ncclFloat32 ? 4 : 8; }
+shared::Element element_of(ncclDataType_t type) {
+  using enum shared::Element;
+  return std::array{u8, i64, f32, f64}.at(type);
+}
 
 // A communicator's calls run one at a time in the host's order, whatever their streams. Every third takes a
 // while to get onto its stream.
@@ -93,79 +77,50 @@ ncclResult_t launch(ncclComm_t communicator, cudaStream_t stream, Work work) {
 }
 
 ncclResult_t add_to_batch(ncclComm_t communicator, cudaStream_t stream, int peer, bool sends, Work work) {
-  expect(batch.is_open && peer >= 0 && peer < communicator->members,
+  expect(batch.is_open && peer >= 0 && peer < communicator->transport.size(),
          "a message is outside a group, or has no such peer");
   expect(batch.members.empty() || (batch.communicator == communicator && batch.stream == stream),
          "a group spans communicators or streams, which ties them together");
   batch.communicator = communicator;
   batch.stream = stream;
   batch.connections.insert((sends ? "to " : "from ") + std::to_string(peer));
-  if (peer == communicator->rank) batch.unanswered_by_itself += sends ? 1 : -1;
+  if (peer == communicator->transport.position()) batch.unanswered_by_itself += sends ? 1 : -1;
   batch.members.push_back(std::move(work));
   return ncclSuccess;
 }
 
-template <class T>
-void combine_as(ncclRedOp_t op, std::string& sum, const std::string& other) {
-  for (std::size_t at = 0; at < sum.size(); at += sizeof(T)) {
-    T a;
-    T b;
-    std::memcpy(&a, &sum[at], sizeof a);
-    std::memcpy(&b, &other[at], sizeof b);
-    using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
-    a = op == ncclSum    ? T(Wrapping(a) + Wrapping(b))
-        : op == ncclProd ? T(Wrapping(a) * Wrapping(b))
-        : op == ncclMax  ? std::max(a, b)
-                         : std::min(a, b);
-    std::memcpy(&sum[at], &a, sizeof a);
-  }
-}
-
-std::string reduced(const std::vector<std::string>& given, ncclDataType_t type, ncclRedOp_t op) {
-  const auto combine = type == ncclUint8     ? combine_as<std::uint8_t>
-                       : type == ncclInt64   ? combine_as<std::int64_t>
-                       : type == ncclFloat32 ? combine_as<float>
-                                             : combine_as<double>;
-  std::string sum = given[0];
-  for (std::size_t member = 1; member < given.size(); ++member) combine(op, sum, given[member]);
-  return sum;
-}
-
-using Outcome = std::function<std::string(const std::vector<std::string>& given)>;
-
-// Every member writes to every other. `terms` are what they must agree on.
-ncclResult_t collective(const std::vector<long>& terms, const void* input, std::size_t input_size,
-                        void* output, std::size_t output_size, ncclComm_t communicator, cudaStream_t stream,
-                        const Outcome& outcome) {
+ncclResult_t collective(shared::CollectiveData data, ncclDataType_t type, ncclRedOp_t op,
+                        ncclComm_t communicator, cudaStream_t stream) {
+  using enum rehearse::detail::Reduction;
+  data.element = element_of(type);
+  data.reduction = std::array{sum, product, max, min}.at(op);
+  shared::Transport& transport = communicator->transport;
   const char* sets_stack = std::getenv("NCCL_SET_STACK_SIZE");
   expect(sets_stack && *sets_stack == '1', "a collective may need more stack than the warm-up did");
   const char* connects_late = std::getenv("NCCL_RUNTIME_CONNECT");
   expect(connects_late && *connects_late == '0',
          "a collective may connect at its first use, and hold the host");
-  expect_device_memory(input, input_size);
-  expect_device_memory(output, output_size);
-  if (input_size == 0) return ncclSuccess;
-  std::string head = std::to_string(communicator->blocks) + " ";
-  for (const long term : terms) head += std::to_string(term) + " ";
-  std::vector<Letter> outgoing;
-  std::vector<Letter> incoming;
-  for (int member = 0; member < communicator->members; ++member) {
-    outgoing.emplace_back(communicator, "all", communicator->rank, member, "out");
-    incoming.emplace_back(communicator, "all", member, communicator->rank, "in");
-  }
-  return launch(communicator, stream, [=, given = std::vector<std::string>()]() mutable {
-    for (const Letter& letter : std::exchange(outgoing, {}))
-      letter.write(head + std::string(static_cast<const char*>(input), input_size));
-    while (given.size() < incoming.size()) {
-      const std::optional<std::string> text = incoming[given.size()].take();
-      if (!text) return false;
-      expect(text->starts_with(head) && text->size() == head.size() + input_size,
-             "the members of a collective disagree");
-      given.push_back(text->substr(head.size()));
-    }
-    outcome(given).copy(static_cast<char*>(output), output_size);
-    return true;
-  });
+  expect_device_memory(data.input, transport.input_bytes(data));
+  expect_device_memory(data.output, transport.output_bytes(data));
+  if (data.count == 0) return ncclSuccess;
+  using Terms = std::array<long, 6>;
+  const auto own = std::make_shared<Terms>(Terms{communicator->blocks, static_cast<long>(data.pattern),
+                                                 static_cast<long>(data.count), type, op, data.root});
+  const auto all = std::make_shared<std::vector<Terms>>(transport.size());
+  const shared::Steps terms =
+      transport.collective({Pattern::all_gather, own.get(), all->data(), sizeof(Terms)}, terms_lane);
+  return launch(communicator, stream,
+                [=, steps = transport.collective(data), has_begun = false, have_agreed = false]() mutable {
+                  if (!std::exchange(has_begun, true)) {
+                    terms.send();
+                    steps.send();
+                  }
+                  have_agreed = have_agreed || terms.receive(false);
+                  if (!have_agreed) return false;
+                  expect(std::ranges::count(*all, *own) == std::ssize(*all),
+                         "the members of a collective disagree");
+                  return steps.receive(false);
+                });
 }
 
 }  // namespace
@@ -191,7 +146,7 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
 ncclResult_t ncclCommInitRankConfig(ncclComm_t* communicator, int members, ncclUniqueId id, int rank,
                                     ncclConfig_t* config) {
   expect(config->blocking == 0, "a communicator blocks, and so cannot be aborted safely");
-  *communicator = new StandInCommunicator{id.internal, members, rank, config->maxCTAs, 3};
+  *communicator = new StandInCommunicator{{mailbox(), id.internal, members, rank}, config->maxCTAs, 3};
   constexpr int processors = 40;
   blocks_of_all += config->maxCTAs;
   expect(blocks_of_all < processors || config->maxCTAs == 1,
@@ -241,69 +196,61 @@ ncclResult_t ncclGroupEnd() {
   });
 }
 
+// A receive begins by telling its sender the size that it expects.
 ncclResult_t ncclSend(const void* data, std::size_t count, ncclDataType_t type, int peer,
                       ncclComm_t communicator, cudaStream_t stream) {
-  expect_device_memory(data, count * size_of(type));
-  const Letter invitation(communicator, "ready", peer, communicator->rank, "in");
-  const Letter message(communicator, "data", communicator->rank, peer, "out");
+  const std::size_t size = count * bytes_of(element_of(type));
+  expect_device_memory(data, size);
+  const auto expected = std::make_shared<std::size_t>(size);
+  const shared::Steps invitation =
+      communicator->transport.receive(expected.get(), sizeof size, peer, terms_lane);
+  const shared::Steps message = communicator->transport.send(data, size, peer);
   return add_to_batch(communicator, stream, peer, true, [=, buffers = setting("STAND_IN_BUFFERS", 0) == 1] {
-    if (!buffers && !invitation.take()) return false;
-    message.write("+" + std::string(static_cast<const char*>(data), count * size_of(type)));
+    if (!buffers && !invitation.receive(false)) return false;
+    expect(*expected == size, "a send and its receive differ in size");
+    message.send();
     return true;
   });
 }
 
 ncclResult_t ncclRecv(void* data, std::size_t count, ncclDataType_t type, int peer, ncclComm_t communicator,
                       cudaStream_t stream) {
-  expect_device_memory(data, count * size_of(type));
-  const Letter invitation(communicator, "ready", communicator->rank, peer, "out");
-  const Letter message(communicator, "data", peer, communicator->rank, "in");
-  return add_to_batch(communicator, stream, peer, false, [=, has_invited = false]() mutable {
-    if (!std::exchange(has_invited, true)) invitation.write("+");
-    const std::optional<std::string> text = message.take();
-    if (!text) return false;
-    expect(text->size() == 1 + count * size_of(type), "a send and its receive differ in size");
-    text->copy(static_cast<char*>(data), text->size(), 1);
-    return true;
-  });
+  const auto size = std::make_shared<std::size_t>(count * bytes_of(element_of(type)));
+  expect_device_memory(data, *size);
+  const shared::Steps invitation = communicator->transport.send(size.get(), sizeof *size, peer, terms_lane);
+  const shared::Steps message = communicator->transport.receive(data, *size, peer);
+  return add_to_batch(communicator, stream, peer, false,
+                      [size, invitation, message, has_invited = false]() mutable {
+                        if (!std::exchange(has_invited, true)) invitation.send();
+                        return message.receive(false);
+                      });
 }
 
 ncclResult_t ncclAllReduce(const void* input, void* output, std::size_t count, ncclDataType_t type,
                            ncclRedOp_t op, ncclComm_t communicator, cudaStream_t stream) {
-  const std::size_t size = count * size_of(type);
-  return collective({0, type, op}, input, size, output, size, communicator, stream,
-                    [=](const auto& given) { return reduced(given, type, op); });
+  return collective({Pattern::all_reduce, input, output, count}, type, op, communicator, stream);
 }
 
 ncclResult_t ncclBroadcast(const void* input, void* output, std::size_t count, ncclDataType_t type, int root,
                            ncclComm_t communicator, cudaStream_t stream) {
-  const std::size_t size = count * size_of(type);
-  return collective({1, type, root}, input, size, output, size, communicator, stream,
-                    [=](const auto& given) { return given[root]; });
+  return collective(
+      {.pattern = Pattern::broadcast, .input = input, .output = output, .count = count, .root = root}, type,
+      ncclSum, communicator, stream);
 }
 
 ncclResult_t ncclReduce(const void* input, void* output, std::size_t count, ncclDataType_t type,
                         ncclRedOp_t op, int root, ncclComm_t communicator, cudaStream_t stream) {
-  const std::size_t size = count * size_of(type);
-  return collective({2, type, op, root}, input, size, output, root == communicator->rank ? size : 0,
-                    communicator, stream, [=](const auto& given) { return reduced(given, type, op); });
+  return collective(
+      {.pattern = Pattern::reduce, .input = input, .output = output, .count = count, .root = root}, type, op,
+      communicator, stream);
 }
 
 ncclResult_t ncclAllGather(const void* input, void* output, std::size_t count, ncclDataType_t type,
                            ncclComm_t communicator, cudaStream_t stream) {
-  const std::size_t size = count * size_of(type);
-  return collective({3, type}, input, size, output, size * communicator->members, communicator, stream,
-                    [](const auto& given) {
-                      std::string all;
-                      for (const std::string& part : given) all += part;
-                      return all;
-                    });
+  return collective({Pattern::all_gather, input, output, count}, type, ncclSum, communicator, stream);
 }
 
 ncclResult_t ncclReduceScatter(const void* input, void* output, std::size_t count, ncclDataType_t type,
                                ncclRedOp_t op, ncclComm_t communicator, cudaStream_t stream) {
-  const std::size_t size = count * size_of(type);
-  return collective(
-      {4, type, op}, input, size * communicator->members, output, size, communicator, stream,
-      [=](const auto& given) { return reduced(given, type, op).substr(size * communicator->rank); });
+  return collective({Pattern::reduce_scatter, input, output, count}, type, op, communicator, stream);
 }

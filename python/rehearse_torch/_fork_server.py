@@ -1,0 +1,64 @@
+"""Imports PyTorch once, and forks ranks from it.
+
+python -m rehearse_torch._fork_server RANK,RANK,... script|module NAME [ARGUMENT...]
+"""
+
+import gc
+import importlib
+import importlib.util
+import os
+import runpy
+import sys
+from pathlib import Path
+
+from rehearse_torch._status import refuse, say
+
+
+def _become(rank: int) -> None:
+    os.setpgid(0, 0)  # So that its data loader's workers can be ended with it.
+    node, local_rank = divmod(rank, int(os.environ["LOCAL_WORLD_SIZE"]))
+    os.environ |= dict.fromkeys(("RANK", "ROLE_RANK"), str(rank))
+    os.environ |= dict.fromkeys(("GROUP_RANK", "REHEARSE_GPU_NODE"), str(node))
+    os.environ["LOCAL_RANK"] = str(local_rank)
+    say(f"rank {rank}")
+
+
+def _run_module(name: str) -> None:
+    try:
+        exists = importlib.util.find_spec(name) is not None
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise
+        exists = False
+    if not exists:
+        refuse(f"{sys.executable} has no module named `{name}`", is_bad_input=True)
+    runpy._run_module_as_main(name)  # type: ignore[attr-defined]
+
+
+def main() -> None:
+    ranks, is_module = [int(rank) for rank in sys.argv[1].split(",")], sys.argv[2] == "module"
+    sys.argv = sys.argv[3:]
+    if not is_module:
+        sys.path[0] = str(Path(sys.argv[0]).resolve().parent)
+    from rehearse_torch import _rank, _spawning  # PyTorch must see the job's own `sys.path`.
+
+    _spawning.install()
+    if len(ranks) > 1:
+        importlib.import_module("torch._dynamo")  # Every optimiser imports it, which takes seconds.
+    gc.freeze()  # The collector would make each rank copy all of these objects.
+    for rank in ranks:
+        if os.fork() == 0:
+            _become(rank)
+            name = sys.argv[0]
+            _rank.record(
+                lambda: _run_module(name) if is_module else runpy.run_path(name, run_name="__main__"), rank
+            )  # noqa: B023
+            return
+    for _ in ranks:
+        process, status = os.wait()
+        say(f"exit {os.waitstatus_to_exitcode(status)}", process)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,98 @@
+"""Follows a script that starts its own ranks, with `mp.spawn` or `multiprocessing`.
+
+Each of the launcher's ranks runs such a script. Once a child of one joins a group, the children of rank 0 are the
+job's ranks, and the other copies end.
+"""
+
+from rehearse_torch import _rank  # isort: skip
+
+import inspect
+import itertools
+import multiprocessing.process
+import multiprocessing.spawn
+import os
+import signal
+import sys
+from typing import Any
+
+import torch.distributed as dist
+import torch.multiprocessing
+
+from rehearse_torch import _store
+from rehearse_torch._status import say
+
+_PARENT = "REHEARSE_PARENT"  # For children: "first", "spare" or, if the parent has joined a group, "rank".
+_NUMBER = "REHEARSE_CHILD"
+_numbers = itertools.count(1)
+_joined: set[int] = set()  # The ids of processes, since a fork inherits this.
+
+
+def _watch_joining() -> None:
+    real = dist.init_process_group
+
+    def init_process_group(*args: Any, **kwargs: Any) -> None:
+        parent = os.environ.get(_PARENT) if multiprocessing.parent_process() else None
+        if parent == "spare":
+            os.killpg(0, signal.SIGKILL)
+        if parent == "rank":
+            say("stray")
+        if parent == "first" and os.getpid() not in _joined:
+            given = inspect.signature(real).bind(*args, **kwargs).arguments
+            rank, size = (
+                given[name] if given.get(name, -1) != -1 else os.environ[name.upper()]
+                for name in ("rank", "world_size")
+            )
+            say(f"spawned {rank} {size}")
+            _store.keep_no_longer()
+        _joined.add(os.getpid())
+        real(*args, **kwargs)
+
+    for name in ("torch.distributed", "torch.distributed.distributed_c10d", "torch.distributed.device_mesh"):
+        sys.modules[name].init_process_group = init_process_group  # type: ignore[attr-defined]
+
+
+def _watch_starting() -> None:
+    process_type: Any = multiprocessing.process.BaseProcess
+    spawning: Any = sys.modules["torch.multiprocessing.spawn"]
+    real_start, real_start_processes = process_type.start, spawning.start_processes
+    is_first = lambda: os.environ["ROLE_RANK"] == "0"  # noqa: E731
+
+    def start(process: Any) -> None:
+        number = next(_numbers)
+        is_rank = os.getpid() in _joined or multiprocessing.parent_process() is not None
+        os.environ[_PARENT] = "rank" if is_rank else "first" if is_first() else "spare"
+        os.environ[_NUMBER] = os.environ["PYTHONHASHSEED"] = str(number)
+        real_start(process)
+
+    def start_processes(*args: Any, **kwargs: Any) -> Any:
+        count = inspect.signature(real_start_processes).bind(*args, **kwargs).arguments.get("nprocs", 1)
+        os.environ["REHEARSE_GPU_COUNT"] = str(max(count, int(os.environ["REHEARSE_GPU_COUNT"])))
+        return real_start_processes(*args, **kwargs)
+
+    process_type.start = start
+    spawning.start_processes = torch.multiprocessing.start_processes = start_processes
+
+
+def _record_children() -> None:
+    process_type: Any = multiprocessing.process.BaseProcess
+    real_bootstrap, real_command = process_type._bootstrap, multiprocessing.spawn.get_command_line
+
+    def bootstrap(process: Any, *args: Any, **kwargs: Any) -> Any:
+        if os.environ.get(_PARENT) != "rank":
+            run, number = process.run, int(os.environ[_NUMBER])
+            process.run = lambda: _rank.record(run, number, is_rank=lambda: os.getpid() in _joined)
+        return real_bootstrap(process, *args, **kwargs)
+
+    def command_line(**keywords: Any) -> list[str]:
+        words = real_command(**keywords)
+        words[words.index("-c") + 1] = f"import {__name__} as s; s.install(); {words[words.index('-c') + 1]}"
+        return words
+
+    process_type._bootstrap = bootstrap
+    multiprocessing.spawn.get_command_line = command_line
+
+
+def install() -> None:
+    _watch_joining()
+    _watch_starting()
+    _record_children()

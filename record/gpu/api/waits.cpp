@@ -1,0 +1,145 @@
+#include <dlfcn.h>
+
+#include <string_view>
+
+#include "record/gpu/api/status.h"
+
+// CUDA's runtime: streams, events, and the host's waits for them.
+namespace rehearse::detail::gpu {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The checker must see the slowest device that the program could meet, and each run must see the same. So a
+// query says "not yet" until the host has waited for the work, or the asker insists.
+//
+// A program insists by polling in a loop with nothing in between, or very often. That is then a wait.
+constexpr std::uint32_t polls_that_spin = 3;
+constexpr std::uint32_t polls_that_insist = 100;
+// PyTorch's watchdog asks ten times a second, and must hear the truth before its time-out. That orders
+// nothing.
+constexpr std::uint32_t watchdog_rounds = 50;
+
+Status poll(Locked& gpu, CudaEvent& event) {
+  const std::uint64_t actions = gpu->part.actions_of_caller();
+  event.polls_in_a_row =
+      std::exchange(event.actions_at_poll, actions) == actions ? event.polls_in_a_row + 1 : 1;
+  if (++event.queries < polls_that_insist && event.polls_in_a_row < polls_that_spin) return Status::not_ready;
+  const Mark mark = event.mark;
+  if (!gpu.wait_until([&] { return gpu->queue.is_done(mark.clock); }, 100ms)) return Status::not_ready;
+  gpu->log_wait(mark);
+  return Status::success;
+}
+
+bool is_done_for_library(Gpu& gpu, CudaEvent& event) {
+  if (caller().thread) return gpu.caller_has_waited_for(event.mark.clock);
+  return gpu.anyone_has_waited_for(event.mark.clock) ||
+         (++event.watchdog_queries > watchdog_rounds && gpu.queue.is_done(event.mark.clock));
+}
+
+bool is_in_allocator_library(const void* code) {
+  Dl_info found;
+  return dladdr(code, &found) != 0 && std::string_view(found.dli_fname).ends_with("libc10_cuda.so");
+}
+
+}  // namespace
+
+extern "C" {
+
+Status cudaStreamCreateWithPriority(CudaStream** stream, unsigned flags, int priority) {
+  const auto kind = (flags & 1U) != 0 ? CudaStream::Kind::non_blocking : CudaStream::Kind::blocking;
+  return answer(stream, &Locked()->streams.create(caller().device, kind, priority));
+}
+
+Status cudaStreamCreateWithFlags(CudaStream** stream, unsigned flags) {
+  return cudaStreamCreateWithPriority(stream, flags, 0);
+}
+Status cudaStreamCreate(CudaStream** stream) { return cudaStreamCreateWithPriority(stream, 0, 0); }
+Status cudaStreamDestroy(void* /*stream*/) { return Status::success; }
+Status cudaStreamGetPriority(void* stream, int* priority) {
+  return answer(priority, Locked()->streams.of(stream).priority);
+}
+
+Status cudaStreamWaitEvent(void* stream, const CudaEvent* event, unsigned /*flags*/) {
+  look_up_stack();
+  const Locked gpu;
+  gpu->streams.wait(gpu->streams.of(stream), *event);
+  return Status::success;
+}
+
+Status cudaStreamSynchronize(void* handle) {
+  look_up_stack();
+  Locked gpu;
+  CudaStream& stream = gpu->streams.of(handle);
+  if (stream.capture) return failure(Status::capture_unsupported);
+  gpu.synchronize(gpu->streams.mark(stream));
+  return Status::success;
+}
+
+Status cudaStreamQuery(void* handle) {
+  look_up_stack();
+  Locked gpu;
+  CudaStream& stream = gpu->streams.of(handle);
+  if (gpu->caller_has_waited_for(stream.clock)) return Status::success;
+  if (!stream.polled.mark.clock.has(stream.clock)) gpu->streams.record(stream.polled, stream);
+  return poll(gpu, stream.polled);
+}
+
+Status cudaDeviceSynchronize() {
+  look_up_stack();
+  Locked gpu;
+  Clock all;
+  for (const Mark& mark : gpu->streams.marks_of_device(caller().device)) {
+    gpu->log_wait(mark, true);
+    all.join(mark.clock);
+  }
+  gpu.wait_until([&] { return gpu->queue.is_done(all); });
+  return Status::success;
+}
+
+Status cudaEventCreate(CudaEvent** event) { return answer(event, new CudaEvent); }
+Status cudaEventCreateWithFlags(CudaEvent** event, unsigned /*flags*/) { return cudaEventCreate(event); }
+
+Status cudaEventDestroy(CudaEvent* event) {
+  delete event;
+  return Status::success;
+}
+
+Status cudaEventRecord(CudaEvent* event, void* stream) {
+  const Locked gpu;
+  gpu->streams.record(*event, gpu->streams.of(stream));
+  return Status::success;
+}
+
+Status cudaEventRecordWithFlags(CudaEvent* event, void* stream, unsigned flags) {
+  if (flags != 0) note_gap("an external event in a CUDA graph");
+  return cudaEventRecord(event, stream);
+}
+
+Status cudaEventSynchronize(const CudaEvent* event) {
+  if (holds_interpreter() || !is_in_allocator_library(__builtin_return_address(0))) look_up_stack();
+  Locked gpu;
+  if (event->capture) return failure(Status::captured_event);
+  gpu.synchronize(Mark(event->mark));
+  return Status::success;
+}
+
+Status cudaEventQuery(CudaEvent* event) {
+  const bool is_programs = is_programs_poll();
+  if (is_programs) look_up_stack();
+  Locked gpu;
+  if (is_done_for_library(*gpu, *event)) return Status::success;
+  return is_programs ? poll(gpu, *event) : Status::not_ready;
+}
+
+// A virtual GPU has no speed. Programs divide by this, so it is not 0.
+Status cudaEventElapsedTime(float* milliseconds, const CudaEvent* /*start*/, const CudaEvent* /*end*/) {
+  return answer(milliseconds, 1);
+}
+Status cudaEventElapsedTime_v2(float* milliseconds, const CudaEvent* start, const CudaEvent* end) {
+  return cudaEventElapsedTime(milliseconds, start, end);
+}
+
+}  // extern "C"
+
+}  // namespace rehearse::detail::gpu

@@ -1,0 +1,60 @@
+#include "record/gpu/caller.h"
+
+#include <pthread.h>
+
+#include <array>
+#include <string_view>
+
+namespace rehearse::detail::gpu {
+
+// Python's own functions. They are null in any other program.
+extern "C" {
+[[gnu::weak]] int PyGILState_Check();
+[[gnu::weak]] void* PyErr_Occurred();
+[[gnu::weak]] void* PyEval_SaveThread();
+[[gnu::weak]] void PyEval_RestoreThread(void* state);
+}
+
+namespace {
+
+Interpreter the_interpreter;
+
+// A destructor may call CUDA while an exception is on its way.
+bool may_run_interpreter() {
+  return the_interpreter.stack && caller().is_logged() && !(holds_interpreter() && PyErr_Occurred());
+}
+
+}  // namespace
+
+Caller& caller() {
+  thread_local Caller own;
+  return own;
+}
+
+void set_interpreter(const Interpreter& interpreter) { the_interpreter = interpreter; }
+
+void look_up_stack() {
+  if (may_run_interpreter()) caller().stack = id_from_one<FrameId>(the_interpreter.stack());
+}
+
+// PyTorch keeps the interpreter during each of its calls that poll.
+bool is_programs_poll() {
+  return holds_interpreter() && may_run_interpreter() && the_interpreter.is_polling();
+}
+
+bool holds_interpreter() { return PyGILState_Check && PyGILState_Check() != 0; }
+
+bool is_librarys_thread() {
+  std::array<char, 16> name{};
+  pthread_getname_np(pthread_self(), name.data(), name.size());
+  const std::string_view text = name.data();
+  return text.starts_with("pt_nccl") || text.find("gloo") != std::string_view::npos;
+}
+
+InterpreterRelease::InterpreterRelease() : state_(holds_interpreter() ? PyEval_SaveThread() : nullptr) {}
+
+InterpreterRelease::~InterpreterRelease() {
+  if (state_) PyEval_RestoreThread(state_);
+}
+
+}  // namespace rehearse::detail::gpu

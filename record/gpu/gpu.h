@@ -1,0 +1,84 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "record/gpu/machine.h"
+#include "record/gpu/mailbox.h"
+#include "record/gpu/memory.h"
+#include "record/gpu/streams.h"
+
+namespace rehearse::detail::gpu {
+
+// All of one process's virtual GPUs. One lock guards everything, and only `Locked` gives access.
+class Gpu {
+ public:
+  Part part;
+  WorkQueue queue;
+  Memory memory{part};
+  Streams streams{part, queue};
+
+  const Machine& machine();
+  const Mailbox& mailbox();
+
+  // Logs a kernel or a copy, and queues its work.
+  void launch(CudaStream& stream, KernelLaunch kernel, const Work& work);
+  // Logs that the caller waits for the mark or, if that has no handle and `is_whole_device`, for the device.
+  void log_wait(const Mark& mark, bool is_whole_device = false);
+  // Whether the caller, or any thread, has waited for all of this.
+  bool caller_has_waited_for(const Clock& clock) { return waited_for_[&caller()].has(clock); }
+  bool anyone_has_waited_for(const Clock& clock) const { return waited_for_by_any_.has(clock); }
+
+  // From now on, work that waits for other ranks gives up after a moment.
+  void release() { is_released_ = true; }
+  bool is_waiting_for_ranks() const {
+    return waiters_ > 0 && queue.waits_for_ranks() && !queue.has_kernels_to_compute();
+  }
+
+ private:
+  friend class Locked;
+
+  void wake_others();
+  [[noreturn]] void serve_other_ranks();
+
+  std::mutex mutex_;
+  std::condition_variable has_changed_;
+  std::condition_variable has_kernels_;
+  std::condition_variable needs_ranks_;
+  std::optional<Machine> machine_;
+  std::optional<Mailbox> mailbox_;
+  std::map<const Caller*, Clock> waited_for_;
+  Clock waited_for_by_any_;
+  std::uint32_t waiters_ = 0;
+  FrameId stack_of_waiter_ = none<FrameId>;
+  bool is_served_ = false;
+  bool is_released_ = false;
+};
+
+// Holds the lock of this process's `Gpu`. A forked process gets a new one.
+class Locked {
+ public:
+  Locked();
+  Locked(const Locked&) = delete;
+  Locked& operator=(const Locked&) = delete;
+  ~Locked();
+
+  Gpu* operator->() const { return &gpu_; }
+  Gpu& operator*() const { return gpu_; }
+
+  // These let go of the lock while they wait. The first returns whether the condition holds.
+  bool wait_until(const std::function<bool()>& condition, std::optional<std::chrono::milliseconds> most = {});
+  Ticket wait_for_kernel();
+  // Logs the wait too.
+  void synchronize(const Mark& mark);
+  void finish_kernel(Ticket ticket);
+
+ private:
+  Gpu& gpu_;
+  std::unique_lock<std::mutex> lock_;
+};
+
+}  // namespace rehearse::detail::gpu

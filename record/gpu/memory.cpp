@@ -1,0 +1,134 @@
+#include "record/gpu/memory.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <vector>
+
+namespace rehearse::detail::gpu {
+namespace {
+
+struct Axis {
+  std::uint64_t stride;  // In bytes.
+  std::uint64_t count;
+
+  auto operator<=>(const Axis&) const = default;
+};
+
+// The first is the contiguous run of bytes. Axes that continue each other are one, and those of an expanded
+// tensor, which only repeat its elements, are left out.
+std::vector<Axis> merged_axes(const TensorUse& tensor) {
+  std::vector<Axis> given;
+  for (std::size_t i = 0; i < tensor.sizes.size(); ++i) {
+    if (tensor.sizes[i] > 1 && tensor.strides[i] > 0)
+      given.push_back(
+          {tensor.strides[i] * tensor.element_bytes, static_cast<std::uint64_t>(tensor.sizes[i])});
+  }
+  std::ranges::sort(given);
+  std::vector<Axis> axes{{1, tensor.element_bytes}};
+  for (const Axis& axis : given) {
+    Axis& inner = axes.back();
+    if (axis.stride % inner.stride == 0 && axis.stride <= inner.stride * inner.count) {
+      inner.count += (axis.count - 1) * (axis.stride / inner.stride);
+    } else {
+      axes.push_back(axis);
+    }
+  }
+  return axes;
+}
+
+// A range has one stride, so the longest axis gets it and the others are spelt out.
+std::vector<Range> ranges_along(std::vector<Axis> axes, AllocationId allocation, std::uint64_t offset) {
+  std::vector<Range> ranges{{allocation, offset, axes[0].count}};
+  axes.erase(axes.begin());
+  if (axes.empty()) return ranges;
+  const auto longest = std::ranges::max_element(axes, {}, &Axis::count);
+  ranges[0].stride = longest->stride;
+  ranges[0].count = static_cast<std::uint32_t>(longest->count);
+  axes.erase(longest);
+  for (const Axis& axis : axes) {
+    const std::size_t inner = ranges.size();
+    for (std::size_t i = 0; i < inner * (axis.count - 1); ++i) {
+      Range next = ranges[i];
+      next.offset += axis.stride;
+      ranges.push_back(next);
+    }
+  }
+  return ranges;
+}
+
+}  // namespace
+
+Span TensorUse::span() const {
+  std::uint64_t elements = 1;
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    if (sizes[i] == 0) return {address, address, is_written};
+    elements += (sizes[i] - 1) * strides[i];
+  }
+  return {address, address + elements * element_bytes, is_written};
+}
+
+void* Memory::map(std::uint64_t bytes) {
+  void* address =
+      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return address == MAP_FAILED ? nullptr : address;
+}
+
+void Memory::add(const void* address, std::uint64_t bytes, int device) {
+  const auto first = reinterpret_cast<std::uintptr_t>(address);
+  regions_[first] = {first, bytes, device,
+                     part_.declare<AllocationId>(Allocation{.stack = caller().stack, .bytes = bytes})};
+}
+
+std::optional<Memory::Region> Memory::remove(const void* address) {
+  const auto node = regions_.extract(reinterpret_cast<std::uintptr_t>(address));
+  return node ? std::optional(node.mapped()) : std::nullopt;
+}
+
+const Memory::Region* Memory::find(std::uintptr_t address) const {
+  const auto after = regions_.upper_bound(address);
+  if (after == regions_.begin()) return nullptr;
+  const Region& region = std::prev(after)->second;
+  return address - region.address < region.bytes ? &region : nullptr;
+}
+
+bool Memory::take(int device, std::uint64_t bytes, std::uint64_t capacity) {
+  if (bytes > capacity - used_[device]) return false;
+  used_[device] += bytes;
+  return true;
+}
+
+void Memory::place(const void* address, std::uint64_t bytes, FrameId stack) {
+  const Operand whole = operand_of(address, bytes);
+  if (whole.ranges.empty()) return;
+  placements_[address] = stack;
+  part_.act(Placement{stack, whole.ranges[0].allocation, whole.ranges[0].offset, bytes});
+}
+
+FrameId Memory::placed_by(const void* address) const {
+  const auto found = placements_.find(address);
+  return found == placements_.end() ? none<FrameId> : found->second;
+}
+
+Operand Memory::operand_of(const TensorUse& tensor) const {
+  const Span span = tensor.span();
+  if (span.first == span.end) return {tensor.dtype};
+  const std::vector<Axis> axes = merged_axes(tensor);
+  std::uint64_t bytes = 1;
+  for (const Axis& axis : axes) bytes *= axis.count;
+  Operand operand{tensor.dtype, tensor.dtype == DType::u8 ? bytes : bytes / tensor.element_bytes};
+  const Region* region = find(span.first);
+  if (region && span.end - region->address <= region->bytes)
+    operand.ranges = ranges_along(axes, region->allocation, span.first - region->address);
+  return operand;
+}
+
+Operand Memory::operand_of(const void* address, std::uint64_t bytes, DType dtype,
+                           std::uint64_t element_bytes) const {
+  const auto count = static_cast<std::int64_t>(bytes / element_bytes);
+  const std::int64_t stride = 1;
+  return operand_of(
+      {reinterpret_cast<std::uintptr_t>(address), false, dtype, element_bytes, {&count, 1}, {&stride, 1}});
+}
+
+}  // namespace rehearse::detail::gpu

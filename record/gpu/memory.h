@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+
+#include "record/gpu/part.h"
+#include "record/gpu/work_queue.h"
+
+namespace rehearse::detail::gpu {
+
+// A strided tensor as a kernel uses it. Sizes and strides are in elements.
+struct TensorUse {
+  std::uintptr_t address = 0;
+  bool is_written = false;
+  DType dtype = DType::u8;  // `u8` also stands for any that the log lacks, which is then counted in bytes.
+  std::uint64_t element_bytes = 1;
+  std::span<const std::int64_t> sizes;
+  std::span<const std::int64_t> strides;
+
+  // From its first byte to its last.
+  Span span() const;
+};
+
+// Device memory and pinned memory. Both are ordinary memory of this process.
+class Memory {
+ public:
+  static constexpr int pinned = -1;
+
+  struct Region {
+    std::uintptr_t address = 0;
+    std::uint64_t bytes = 0;
+    int device = pinned;
+    AllocationId allocation = none<AllocationId>;
+  };
+
+  explicit Memory(Part& part) : part_(part) {}
+
+  // Pages cost nothing until they are touched. Null if there is no room for their addresses.
+  static void* map(std::uint64_t bytes);
+  void add(const void* address, std::uint64_t bytes, int device);
+  // None unless a region begins there.
+  std::optional<Region> remove(const void* address);
+  const Region* find(std::uintptr_t address) const;
+  const Region* find(const void* address) const { return find(reinterpret_cast<std::uintptr_t>(address)); }
+
+  // Takes so much of a device's capacity, unless too little is left.
+  bool take(int device, std::uint64_t bytes, std::uint64_t capacity);
+  void give_back(int device, std::uint64_t bytes) { used_[device] -= bytes; }
+  std::uint64_t used(int device) { return used_[device]; }
+
+  void place(const void* address, std::uint64_t bytes, FrameId stack);
+  FrameId placed_by(const void* address) const;
+
+  // The host's ordinary memory gets no ranges.
+  Operand operand_of(const TensorUse& tensor) const;
+  Operand operand_of(const void* address, std::uint64_t bytes, DType dtype = DType::u8,
+                     std::uint64_t element_bytes = 1) const;
+
+ private:
+  Part& part_;
+  std::map<std::uintptr_t, Region> regions_;
+  std::map<int, std::uint64_t> used_;
+  std::map<const void*, FrameId> placements_;
+};
+
+}  // namespace rehearse::detail::gpu

@@ -1,0 +1,203 @@
+#include "record/gpu/nccl/calls.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <utility>
+
+namespace rehearse::detail::gpu {
+namespace {
+
+using Descriptions = std::multimap<const void*, OperandDescription>;
+
+Descriptions& descriptions() {
+  thread_local Descriptions own;
+  return own;
+}
+
+DType dtype_of(Element element) {
+  using enum DType;
+  constexpr std::array dtypes{i8, u8, i32, u8, i64, u8, f16, f32, f64, bf16, u8, u8};
+  return dtypes.at(index(element));
+}
+
+struct Described {
+  Operand operand;
+  std::uint32_t tag = 0;
+};
+
+Described described(const Gpu& gpu, const void* address, std::size_t bytes, Element element) {
+  Described result{gpu.memory.operand_of(address, bytes, dtype_of(element), bytes_of(element))};
+  const auto [first, end] = descriptions().equal_range(address);
+  if (first == end) return result;
+  result.operand.name = first->second.name;
+  result.operand.layout = first->second.layout;
+  result.tag = first->second.tag;
+  descriptions().erase(first);
+  return result;
+}
+
+// A communicator's calls in one group, as they are logged. NCCL launches the collectives first, and then all
+// messages together.
+struct Launch {
+  struct Collective {
+    CollectiveData data;
+    CollectiveCall record;
+    std::optional<KernelLaunch> copy;
+  };
+
+  Communicator* communicator;
+  std::vector<Collective> collectives;
+  std::vector<MessageData> messages;
+  MessageCall record;
+};
+
+// The log has only the in-place form of an all-reduce, a broadcast and a reduce, so the others begin with a
+// copy.
+Launch::Collective prepare(Gpu& gpu, const Communicator& communicator, const CollectiveData& data) {
+  Launch::Collective call{data,
+                          {{caller().stack, none<StreamId>, communicator.group},
+                           data.pattern,
+                           data.reduction,
+                           static_cast<std::uint32_t>(data.root)}};
+  std::optional<Operand>& input = call.record.input;
+  std::optional<Operand>& output = call.record.output;
+  if (const std::size_t bytes = communicator.transport.input_bytes(data); bytes > 0)
+    input = described(gpu, data.input, bytes, data.element).operand;
+  const bool is_in_place = data.pattern == Pattern::all_reduce || data.pattern == Pattern::broadcast ||
+                           data.pattern == Pattern::reduce;
+  const std::size_t bytes = communicator.transport.output_bytes(data);
+  if (bytes == 0 || (is_in_place && input && data.input == data.output)) return call;
+  output = described(gpu, data.output, bytes, data.element).operand;
+  if (!is_in_place) return call;
+  if (input) call.copy = {caller().stack, none<StreamId>, gpu.part.text("copy"), {{*input}, {*output}}};
+  input = std::exchange(output, std::nullopt);
+  return call;
+}
+
+void add_message(const Gpu& gpu, Launch& launch, const MessageData& message) {
+  auto [operand, tag] =
+      described(gpu, message.data, message.count * bytes_of(message.element), message.element);
+  launch.messages.push_back(message);
+  launch.record.call = {caller().stack, none<StreamId>, launch.communicator->group};
+  launch.record.transfers.push_back(
+      {message.direction, static_cast<std::uint32_t>(message.peer), tag, std::move(operand)});
+  launch.record.is_batch =
+      launch.messages.size() > 1 || message.peer == launch.communicator->transport.position();
+}
+
+std::vector<Launch> by_communicator(Gpu& gpu, std::span<const NcclCall> calls) {
+  std::vector<Launch> launches;
+  for (const NcclCall& call : calls) {
+    auto launch = std::ranges::find(launches, call.communicator, &Launch::communicator);
+    if (launch == launches.end()) launch = launches.insert(launch, {call.communicator});
+    if (const auto* message = std::get_if<MessageData>(&call.data)) {
+      add_message(gpu, *launch, *message);
+    } else if (const auto& data = std::get<CollectiveData>(call.data); data.count > 0) {
+      launch->collectives.push_back(prepare(gpu, *call.communicator, data));
+    }
+  }
+  descriptions().clear();
+  return launches;
+}
+
+// Gives one stream the calls of a group.
+class Launcher {
+ public:
+  // The calls of several communicators progress together, so the stream waits for them only at the end.
+  Launcher(Gpu& gpu, CudaStream& stream, bool is_together)
+      : gpu_(gpu), stream_(stream), is_together_(is_together) {}
+
+  void add(const Launch& launch) {
+    Transport& transport = launch.communicator->transport;
+    for (const auto& [data, record, copy] : launch.collectives) {
+      if (copy) log_copy(*copy);
+      log(record);
+      move(transport, data);
+    }
+    if (!launch.messages.empty()) log(launch.record);
+    // Sends come first, since one may be for this rank's own receive.
+    for (const Direction direction : {Direction::send, Direction::receive}) {
+      for (const MessageData& message : launch.messages) {
+        if (message.direction == direction) move(transport, message);
+      }
+    }
+  }
+
+  void finish() {
+    for (const StreamWait& wait : waits_) gpu_.part.act(wait);
+  }
+
+ private:
+  void log_copy(KernelLaunch copy) {
+    copy.stream = gpu_.streams.id_of(stream_);
+    gpu_.part.act(copy);
+  }
+
+  void log(auto record) {
+    record.call.stream = gpu_.streams.id_of(stream_);
+    if (!is_together_) return gpu_.part.act(record);
+    record.call.manner = Manner::asynchronous;
+    waits_.push_back({record.call.stack, record.call.stream, gpu_.part.act_with_handle(record)});
+  }
+
+  void move(Transport& transport, const CollectiveData& data) {
+    const Steps steps = transport.collective(data);
+    if (data.count * bytes_of(data.element) > gpu_.machine().most_bytes_computed) return;
+    const Span factor = span_of(data.factor, data.factor ? bytes_of(data.element) : 0, false);
+    enqueue(steps, {span_of(data.input, transport.input_bytes(data), false), factor},
+            span_of(data.output, transport.output_bytes(data), true));
+  }
+
+  void move(Transport& transport, const MessageData& message) {
+    const std::size_t bytes = message.count * bytes_of(message.element);
+    const Steps steps = message.direction == Direction::send
+                            ? transport.send(message.data, bytes, message.peer)
+                            : transport.receive(message.data, bytes, message.peer);
+    if (bytes <= gpu_.machine().most_bytes_computed)
+      enqueue(steps, {span_of(message.data, bytes, false)}, span_of(message.data, bytes, true));
+  }
+
+  void enqueue(const Steps& steps, std::vector<Span> read, const Span& written) {
+    if (steps.send) gpu_.streams.enqueue(stream_, Work::certain(std::move(read), steps.send));
+    if (steps.receive) gpu_.streams.enqueue(stream_, {{written}, steps.receive});
+  }
+
+  Gpu& gpu_;
+  CudaStream& stream_;
+  bool is_together_;
+  std::vector<StreamWait> waits_;
+};
+
+void tie(Streams& streams, CudaStream& earlier, CudaStream& later) {
+  CudaEvent event;
+  streams.record(event, earlier);
+  streams.wait(later, event);
+}
+
+}  // namespace
+
+void describe_operand(const void* address, const OperandDescription& description) {
+  descriptions().emplace(address, description);
+}
+
+// A group on several streams begins after all of them, and holds them all.
+void launch_group(Gpu& gpu, std::span<const NcclCall> calls) {
+  if (calls.empty()) return;
+  CudaStream& first = gpu.streams.of(calls[0].stream);
+  std::vector<CudaStream*> others;
+  for (const NcclCall& call : calls) {
+    CudaStream* stream = &gpu.streams.of(call.stream);
+    if (stream != &first && std::ranges::find(others, stream) == others.end()) others.push_back(stream);
+  }
+  for (CudaStream* other : others) tie(gpu.streams, *other, first);
+  gpu.streams.issue(first, [&gpu, launches = by_communicator(gpu, calls)](CudaStream& stream) {
+    Launcher launcher(gpu, stream, launches.size() > 1);
+    for (const Launch& launch : launches) launcher.add(launch);
+    launcher.finish();
+    for (const Launch& launch : launches) launch.communicator->latest_call = gpu.streams.mark(stream);
+  });
+  for (CudaStream* other : others) tie(gpu.streams, first, *other);
+}
+
+}  // namespace rehearse::detail::gpu
