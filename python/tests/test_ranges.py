@@ -1,13 +1,19 @@
+import runpy
+from pathlib import Path
+from typing import Any
+
 import pytest
 import torch
 
-from rehearse_torch._host._ranges import Range, ranges_of
+# Importing its package would put the virtual GPU into this process.
+MODULE = runpy.run_path(str(Path(__file__).parents[1] / "rehearse_torch" / "_host" / "_ranges.py"))
+Range, ranges_of = MODULE["Range"], MODULE["ranges_of"]
 
 WHOLE = torch.arange(120, dtype=torch.int32)
 GRID = WHOLE.view(4, 5, 6)
 
 
-def elements_in(ranges: list[Range]) -> list[int]:
+def elements_in(ranges: list[Any]) -> list[int]:
     starts = [(r.offset + run * r.stride, r.length) for r in ranges for run in range(r.runs)]
     return sorted(byte // 4 for start, length in starts for byte in range(start, start + length, 4))
 

@@ -14,11 +14,12 @@ from typing import Any
 import torch
 from torch.library import Library, fallthrough_kernel
 
+from rehearse_torch._device.unseen import untraced
 from rehearse_torch._host import _threads
 from rehearse_torch._host._calls import tensors_in
 from rehearse_torch._host._memory import Memory, Storage, is_pinned
 from rehearse_torch._host._patching import Wrapper, around
-from rehearse_torch._host._ranges import storage_of
+from rehearse_torch._host._ranges import ranges_of, storage_of
 from rehearse_torch._log import NONE, Kind, Log, encode
 
 _KEY_NAME = "FPGA"
@@ -46,6 +47,11 @@ def observe_this_thread() -> None:
 def unobserved() -> Any:
     """gloo's threads take over the dispatch keys of the thread that gives them work."""
     return torch._C._ExcludeDispatchKeyGuard(_KEYS)
+
+
+def _is_observed() -> bool:
+    """Not so within an operator, be it PyTorch's or the virtual GPU's."""
+    return (torch._C._dispatch_tls_local_include_set() - torch._C._dispatch_tls_local_exclude_set()).has(_KEY)
 
 
 def _has_kernel(name: str, *keys: str) -> bool:
@@ -158,6 +164,7 @@ class Accesses:
             if library not in self._libraries.values() and torch._C._dispatch_has_kernel(name):
                 let_through(name)
 
+    @untraced
     def _observe(self, name: str, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
         operator = _operator(name)
         with unobserved(), torch._C.DisableTorchFunction():
@@ -166,6 +173,7 @@ class Accesses:
                 self._log_kernel(title, *operator.accesses(args, kwargs), operator.name in _VALUE_READS)
             return operator.run(keys, args, kwargs)
 
+    @untraced
     def _copy(self, keys: Any, target: torch.Tensor, source: Any, non_blocking: bool = False) -> Any:
         args = (target, source, non_blocking)
         with torch._C.DisableTorchFunction():
@@ -175,16 +183,17 @@ class Accesses:
             if not (crosses_bus and _threads.is_recorded()):
                 return self._observe("aten::copy_", keys, *args)
             on_host = source if target.is_cuda else target
-            if storage_of(on_host) is not None and is_pinned(on_host):
-                # The virtual GPU logs the copy. Only one that outlasts its call can race.
-                if non_blocking:
-                    self.watch()
-                    self.require_no_array([on_host])
-            elif target.is_cuda:
+            # The virtual GPU logs a copy of pinned memory, unless the host first packs it elsewhere.
+            is_logged = storage_of(on_host) is not None and is_pinned(on_host) and _is_dense(on_host)
+            if is_logged and non_blocking:  # Only a copy that outlasts its call can race with the host.
+                self.watch()
+                self.require_no_array([on_host])
+            if not is_logged and target.is_cuda:
                 self._log_kernel("copy_", [source], [], False)
-            else:
+            result = _operator("aten::copy_").run(keys, args, {})
+            if not is_logged and source.is_cuda:
                 self._log_kernel("copy_", [], [target], False)
-            return _operator("aten::copy_").run(keys, args, {})
+            return result
 
     def _log_kernel(
         self, name: str, reads: Sequence[torch.Tensor], writes: Sequence[torch.Tensor], gives_value: bool
@@ -212,7 +221,7 @@ class Accesses:
         def reading(name: str) -> Wrapper:
             def read(real: Wrapper, tensor: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
                 result = real(tensor, *args, **kwargs)
-                if not _threads.is_recorded() or torch._C._dispatch_tls_is_dispatch_key_excluded(_KEY):
+                if not (_threads.is_recorded() and _is_observed()):
                     return result
                 with torch._C.DisableTorchFunction():
                     storage = storage_of(tensor) if tensor.is_cpu and torch._C._has_storage(tensor) else None
@@ -229,6 +238,11 @@ class Accesses:
             around(torch.Tensor, method)(reading(name))
 
 
+def _is_dense(tensor: torch.Tensor) -> bool:
+    return ranges_of(tensor, with_repeats=True)[0].length == tensor.nbytes
+
+
+@untraced
 def _pass_on(name: str, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
     return _operator(name).run(keys, args, kwargs)
 

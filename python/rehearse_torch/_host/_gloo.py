@@ -22,6 +22,7 @@ class Call:
 
     device: torch.device
     request: Request
+    stack: int
     handle: int = NONE  # None if the call blocks.
     reads: list[bytes] = field(default_factory=list)
     writes: list[bytes] = field(default_factory=list)
@@ -44,7 +45,7 @@ class Gloo:
         self._memory = memory
         self._accesses = accesses
         self._left_behind: set[Call] = set()  # Messages not yet waited for, in batches of which some are.
-        self._doubts: list[str] = []
+        self._refusals: list[tuple[str, int]] = []  # With their stacks.
         accesses.on_access = self._check_left_behind
         atexit.register(self._end)
 
@@ -58,7 +59,8 @@ class Gloo:
         is_batch: bool = False,
     ) -> list[Call]:
         """Logs a call before it starts, because gloo aborts the process on some mismatches."""
-        calls, stack = [Call(device, request) for request in requests], self._log.here()
+        stack = self._log.here()
+        calls = [Call(device, request, stack) for request in requests]
         for call in calls:
             self._prepare(call, blocks)
         common = encode(stack, _stream_on(device), group, not blocks, device.type == "cpu")
@@ -100,12 +102,11 @@ class Gloo:
 
     def refused(self, call: Call) -> None:
         """The call is in the log, but never began. If the error ends the rank, that is the finding."""
-        self._doubts.append(f"a `{call.request.function}` that gloo refused")
+        self._refusals.append((f"a `{call.request.function}` that gloo refused", self._log.here()))
 
     def _prepare(self, call: Call, blocks: bool) -> None:
         request = call.request
-        while self._doubts:
-            self._log.gap(self._doubts.pop())
+        self._admit_refusals()
         if call.is_message and call.device.type != "cpu":
             self._log.gap("a message of gloo in device memory")
         if request.op not in REDUCE_OPS:
@@ -146,10 +147,15 @@ class Gloo:
             if any(storage_of(t) is storage for t in (reads + writes if operand.is_written else writes)):
                 self._log.gap(_PARTLY_AWAITED)
 
+    def _admit_refusals(self) -> None:
+        while self._refusals:
+            self._log.gap(*self._refusals.pop())
+
     def _end(self) -> None:
         if self._log.is_open:
-            for doubt in self._doubts + [_PARTLY_AWAITED] * bool(self._left_behind):
-                self._log.gap(doubt)
+            self._admit_refusals()
+            for call in self._left_behind:
+                self._log.gap(_PARTLY_AWAITED, call.stack)
 
 
 def _stream_on(device: torch.device) -> int:

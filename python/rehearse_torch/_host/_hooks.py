@@ -13,10 +13,11 @@ from weakref import WeakKeyDictionary
 
 import torch
 import torch.distributed as dist
-from torch._C._distributed_c10d import Backend
+from torch._C._distributed_c10d import Backend, Logger
 from torch.distributed import distributed_c10d
 
 from rehearse_torch import _native
+from rehearse_torch._device.unseen import untraced
 from rehearse_torch._host import _accesses, _patience, _threads
 from rehearse_torch._host._calls import FUNCTIONS, MisfitError, Request, operand_of, request_of, tensors_in
 from rehearse_torch._host._gloo import Call, Gloo
@@ -72,6 +73,7 @@ class Hooks:
         finally:
             self._own.caller = outer
 
+    @untraced
     def _call(self, op: Any, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
         def run() -> Any:
             return op.redispatch(keys.remove(_KEY), *args, **kwargs)
@@ -177,6 +179,7 @@ class Hooks:
         if self._own.caller:
             self._own.caller.on_source = on_source
 
+    @untraced
     def _functional(self, op: Any, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
         """These call the operators of `c10d`, and `wait_tensor` finds their works by the result's storage."""
 
@@ -222,7 +225,7 @@ class Hooks:
         around(distributed_c10d, "batch_isend_irecv")(self._batch)
         vars(dist)["batch_isend_irecv"] = distributed_c10d.batch_isend_irecv
 
-        @around(dist.Logger, "set_runtime_stats_and_log")
+        @around(Logger, "set_runtime_stats_and_log")
         def gather_statistics(real: Wrapper, *args: Any) -> Any:
             with _native.mode(_native.Mode.TRANSIENT):  # DDP does so in its first ten steps, and then seldom.
                 return real(*args)

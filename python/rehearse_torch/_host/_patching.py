@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from rehearse_torch._device.unseen import untraced
+
 Wrapper = Callable[..., Any]
 
 
@@ -12,6 +14,7 @@ def wrap(owner: object, name: str, wrapper: Wrapper) -> None:
     real = getattr(owner, name)
 
     @functools.wraps(real)
+    @untraced
     def wrapped(*args: Any, **kwargs: Any) -> Any:
         return wrapper(real, *args, **kwargs)
 

@@ -21,6 +21,7 @@ from typing import TypeVar
 import torch
 import torch.distributed as dist
 
+from rehearse_torch import _native
 from rehearse_torch._host import _threads
 from rehearse_torch._log import Log
 from rehearse_torch._stacks import is_ours, stack_at
@@ -77,11 +78,12 @@ def block(action: Callable[[], T], otherwise: T) -> T:
     results: list[T] = []
     errors: list[Exception] = []
     running = threading.Lock()
-    is_inference = torch.is_inference_mode_enabled()
+    number, is_inference = _threads.own.number or 0, torch.is_inference_mode_enabled()
 
     def run() -> None:
+        _native.set_thread(number)  # CUDA calls on a thread without a number are a gap.
         try:
-            with torch.inference_mode(is_inference), torch.no_grad():
+            with _threads.muted(), torch.inference_mode(is_inference), torch.no_grad():
                 results.append(action())
         except Exception as error:
             errors.append(error)

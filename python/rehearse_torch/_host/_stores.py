@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any
 
 import torch.distributed as dist
+from torch._C._distributed_c10d import Store
 from torch.distributed import distributed_c10d
 
 from rehearse_torch._host import _patience, _threads
@@ -18,7 +19,7 @@ def install(log: Log, groups: Groups) -> None:
     barriers: Counter[str] = Counter()
 
     # The last three do not block, but a loop around one does.
-    @around(dist.Store, "get", "wait", "multi_get", "queue_pop", "barrier", "check", "add", "compare_set")
+    @around(Store, "get", "wait", "multi_get", "queue_pop", "barrier", "check", "add", "compare_set")
     def wait(real: Wrapper, *args: Any, **kwargs: Any) -> Any:
         if _threads.is_recorded() and is_users(sys._getframe(2).f_code.co_filename):
             log.gap("a wait on a store")
