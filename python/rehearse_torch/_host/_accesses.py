@@ -209,7 +209,7 @@ class Accesses:
         stack = self._log.here()
         operands = [self._memory.kernel_operands(tensors, stack) for tensors in (read, written)]
         processor = _HOST_FOR_VALUE if gives_value else _HOST
-        fields = encode(stack, NONE, self._log.text(name), *operands, processor)
+        fields = encode(stack, NONE, self._log.text(name), *operands, processor, 0)
         # The virtual GPU may have logged a copy of pinned memory since.
         if fields not in _threads.own.last_kernels or any(map(is_pinned, read + written)):
             _threads.own.last_kernels.add(fields)
