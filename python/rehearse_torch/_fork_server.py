@@ -3,6 +3,7 @@
 python -m rehearse_torch._fork_server RANK,RANK,... script|module NAME [ARGUMENT...]
 """
 
+import functools
 import gc
 import importlib
 import importlib.util
@@ -21,6 +22,10 @@ def _become(rank: int) -> None:
     os.environ |= dict.fromkeys(("GROUP_RANK", "REHEARSE_GPU_NODE"), str(node))
     os.environ["LOCAL_RANK"] = str(local_rank)
     say(f"rank {rank}")
+
+
+def _run_script(path: str) -> None:
+    runpy.run_path(path, run_name="__main__")
 
 
 def _run_module(name: str) -> None:
@@ -49,10 +54,7 @@ def main() -> None:
     for rank in ranks:
         if os.fork() == 0:
             _become(rank)
-            name = sys.argv[0]
-            _rank.record(
-                lambda: _run_module(name) if is_module else runpy.run_path(name, run_name="__main__"), rank
-            )  # noqa: B023
+            _rank.record(functools.partial(_run_module if is_module else _run_script, sys.argv[0]), rank)
             return
     for _ in ranks:
         process, status = os.wait()

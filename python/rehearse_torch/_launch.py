@@ -52,8 +52,8 @@ def _describe_job(folder: Path, size: int, nodes: int) -> None:
 def _start_fork_servers(size: int, command: list[str]) -> list[subprocess.Popen[bytes]]:
     """Real ranks hash strings differently, so their sets iterate in different orders, and forks would not.
 
-    Two servers with a seed each show that, at the cost of importing PyTorch twice. Ranks whose numbers differ in
-    one bit, as neighbours in a mesh do, come from different ones.
+    Two servers with a seed each show that, at the cost of importing PyTorch twice. Ranks whose numbers differ
+    in one bit, as neighbours in a mesh do, come from different ones.
     """
     ranks_by_seed: dict[str, list[str]] = {}
     for rank in range(size):

@@ -1,4 +1,4 @@
-"""The virtual GPU's own interface, which `record/gpu/api/recorder.cpp` implements. It also writes the call log.
+"""The virtual GPU's own interface (`record/gpu/api/recorder.cpp`). The library also writes the call log.
 
 Importing this module loads the library, which must happen before PyTorch is imported.
 """
@@ -60,7 +60,7 @@ drain: Callable[[], None] = _function("drain", None, waits=True)
 release: Callable[[], None] = _function("release", None)
 # Whether some thread is in a wait that only other ranks can end.
 is_waiting: Callable[[], bool] = _function("is_waiting", c_bool)
-# With `--shapes-only`, copies, calls and operators on more bytes than this move no data. Otherwise it is huge.
+# Copies, calls and operators on more bytes than this move no data. It is huge without `--shapes-only`.
 most_bytes_computed: Callable[[], int] = _function("most_bytes_computed", c_uint64)
 
 

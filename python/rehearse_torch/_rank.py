@@ -69,7 +69,7 @@ def _obey_launcher(has_ended: threading.Event, may_leave: threading.Event) -> No
 
 
 def _seed(rank: int) -> None:
-    """A script that sets no seed gets other numbers on each rank, as it really would, but the same in each run."""
+    """A script that sets no seed gets other numbers on each rank, and the same ones in each run."""
     seed = 0x5EED0000 + rank
     random.seed(seed)
     torch.manual_seed(seed)

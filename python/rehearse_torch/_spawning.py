@@ -1,7 +1,7 @@
 """Follows a script that starts its own ranks, with `mp.spawn` or `multiprocessing`.
 
-Each of the launcher's ranks runs such a script. Once a child of one joins a group, the children of rank 0 are the
-job's ranks, and the other copies end.
+Each of the launcher's ranks runs such a script. Once a child of one joins a group, the children of rank 0
+are the job's ranks, and the other copies end.
 """
 
 from rehearse_torch import _rank  # isort: skip

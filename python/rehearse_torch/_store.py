@@ -21,7 +21,7 @@ def install() -> None:
     real = rendezvous._create_c10d_store
 
     def create_store(host: str, port: int, rank: int, *others: Any, **options: Any) -> Any:
-        # The store that PyTorch then makes on this port shares the server, which would listen on every interface.
+        # PyTorch's own server would listen on every interface. It shares one that is already on the port.
         server = _kept.get(port) or (_serve(port) if rank == 0 else None)
         if server is not None and _outlives_groups:
             _kept[port] = server

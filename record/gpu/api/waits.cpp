@@ -32,6 +32,8 @@ Status poll(Locked& gpu, CudaEvent& event) {
 }
 
 bool is_done_for_library(Gpu& gpu, CudaEvent& event) {
+  // Such a caller's waits are real, but are not counted.
+  if (caller().mode != Mode::logged) return gpu.queue.is_done(event.mark.clock);
   if (caller().thread) return gpu.caller_has_waited_for(event.mark.clock);
   return gpu.anyone_has_waited_for(event.mark.clock) ||
          (++event.watchdog_queries > watchdog_rounds && gpu.queue.is_done(event.mark.clock));
