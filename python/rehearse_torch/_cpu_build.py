@@ -1,5 +1,6 @@
 """Under a PyTorch without CUDA, a job that wants a GPU would not run the code that it runs on a cluster."""
 
+import functools
 import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -49,6 +50,7 @@ def install(log: Log) -> None:
     groups: Any = dist.distributed_c10d
     make_group = groups._new_process_group_helper
 
+    @functools.wraps(make_group)
     def new_process_group(
         size: int, rank: int, members: list[int], backend: str, *args: Any, **kwargs: Any
     ) -> Any:

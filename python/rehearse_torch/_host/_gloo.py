@@ -90,7 +90,7 @@ class Gloo:
         _threads.own.last_kernels.clear()
         self._accesses.has_call_since_value = True
         if is_poll:
-            self._log.write(Kind.HOST_WAIT, self._log.here(), call.handle)
+            self._log.write(Kind.HOST_WAIT, self._log.here(), call.handle, False)
         else:  # gloo's rules make the host wait too.
             self._log.write(Kind.STREAM_WAIT, self._log.here(), stream, call.handle)
 

@@ -21,9 +21,6 @@ from rehearse_torch._host._patching import Wrapper, around
 from rehearse_torch._log import NONE, Kind, Log
 from rehearse_torch._stacks import is_ours
 
-# The attribute in which an object that passes between threads carries its hand-overs.
-_CARRIED = "_rehearse_hand_overs"
-
 
 class _Own(threading.local):
     def __init__(self) -> None:
@@ -64,6 +61,12 @@ def _forget() -> None:
     live.clear()
 
 
+def _carried_by(carrier: object, what: str = "by thread") -> dict[Any, Any]:
+    """An object that passes between threads carries its hand-overs, which mean nothing in a forked child."""
+    carried: dict[Any, Any] = vars(carrier).setdefault(f"rehearse {os.getpid()} {what}", {})
+    return carried
+
+
 class _HandOvers:
     def __init__(self, log: Log) -> None:
         self._log = log
@@ -81,22 +84,22 @@ class _HandOvers:
             if handle not in own.known and is_recorded():
                 own.known.add(handle)
                 own.last_kernels.clear()
-                self._log.write(Kind.HOST_WAIT, self._log.here(), handle)
+                self._log.write(Kind.HOST_WAIT, self._log.here(), handle, False)
 
     def put(self, carrier: object) -> None:
         """It takes the place of the one that this thread gave before."""
         if is_recorded():
-            vars(carrier).setdefault(_CARRIED, {})[own.number] = self.make()
+            _carried_by(carrier)[own.number] = self.make()
 
     def take(self, carrier: object) -> None:
         if is_recorded():
-            self.wait(list(vars(carrier).get(_CARRIED, {}).values()))
+            self.wait(list(_carried_by(carrier).values()))
 
     def put_item(self, channel: object, item: object) -> None:
-        vars(channel).setdefault("_rehearse_items", {}).setdefault(id(item), deque()).append(self.make())
+        _carried_by(channel, "by item").setdefault(id(item), deque()).append(self.make())
 
     def take_item(self, channel: object, item: object) -> None:
-        items = vars(channel).get("_rehearse_items", {})
+        items = _carried_by(channel, "by item")
         if handles := items.get(id(item)):
             self.wait([handles.popleft()])
             if not handles:
@@ -178,7 +181,7 @@ def _follow_signals(hand_overs: _HandOvers) -> None:
     @around(threading.Event, "set")
     def set_event(real: Wrapper, event: threading.Event) -> None:
         if not is_set(event):  # A waiter can count only on the first thread to set it.
-            vars(event).pop(_CARRIED, None)
+            _carried_by(event).clear()
             hand_overs.put(event)
         real(event)
 
@@ -187,8 +190,8 @@ def _follow_signals(hand_overs: _HandOvers) -> None:
     @around(threading.Barrier, "wait")
     def meet(real: Wrapper, barrier: threading.Barrier, *args: Any, **kwargs: Any) -> Any:
         # A fast thread may arrive for the next round before a slow one has left this one.
-        rounds = vars(barrier).setdefault(_CARRIED, {})
-        arrival = next(vars(barrier).setdefault("_rehearse_arrivals", itertools.count()))
+        rounds = _carried_by(barrier, "by round")
+        arrival = next(rounds.setdefault("arrivals", itertools.count()))
         handles = rounds.setdefault(arrival // barrier.parties, [])
         handles.append(hand_overs.make())
         answer = real(barrier, *args, **kwargs)
