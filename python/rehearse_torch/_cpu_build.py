@@ -45,8 +45,8 @@ def install(log: Log) -> None:
     for name in ("_lazy_init", "set_device", "Stream", "Event"):
         if isinstance(real := getattr(torch.cuda, name), type):
             real.__new__ = _refuse_cuda  # type: ignore[method-assign, assignment]
-        else:
-            setattr(torch.cuda, name, _refuse_cuda)
+        else:  # Dynamo wants a function of its own for each name.
+            setattr(torch.cuda, name, lambda *args, **kwargs: _refuse_cuda())
     groups: Any = dist.distributed_c10d
     make_group = groups._new_process_group_helper
 

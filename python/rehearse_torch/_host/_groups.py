@@ -61,8 +61,9 @@ class Groups:
         """
         members = [group.members[position] for position in pair] or group.members
         group.communicators.add(pair)
-        _native.describe_group(self._log.text(group.title), members)
-        return self.meeting(f"id of {group.key} {pair}", group.title, members, "nccl")
+        title = f"pair in {group.title or 'group'}" if pair else group.title
+        _native.describe_group(self._log.text(title), members)
+        return self.meeting(f"id of {group.key} {pair}", f"making {title or 'group'}", members, "nccl")
 
     def _add(self, name: str, description: str | None, members: list[int]) -> Group:
         self._lives[name, tuple(members)] += 1

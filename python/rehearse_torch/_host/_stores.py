@@ -37,7 +37,5 @@ def install(log: Log, groups: Groups) -> None:
         members = group.members if group and is_local else range(count)
         barriers[name] += 1
         backend = "nccl" if "nccl" in dist.get_backend() else "gloo"
-        with groups.meeting(
-            f"barrier {name}/{barriers[name]}", None if is_local else "world", members, backend
-        ):
+        with groups.meeting(f"barrier {name}/{barriers[name]}", "store barrier", members, backend):
             return real(rank, store, name, count, *args, **kwargs)
