@@ -75,6 +75,10 @@ int attribute_value(int attribute) {
                             {13, head.clock_kilohertz},
                             {75, head.major},
                             {76, head.minor}};
+  for (int axis = 0; axis < 3; ++axis) {
+    values[2 + axis] = head.block_sizes.at(axis);
+    values[5 + axis] = head.grid_sizes.at(axis);
+  }
   for (const Property& field : later_properties) values[field.attribute] = field.value;
   return values[attribute];
 }
