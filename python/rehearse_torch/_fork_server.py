@@ -45,12 +45,14 @@ def main() -> None:
     sys.argv = sys.argv[3:]
     if not is_module:
         sys.path[0] = str(Path(sys.argv[0]).resolve().parent)
+    gc.disable()  # Importing makes many objects and little garbage.
     from rehearse_torch import _rank, _spawning  # PyTorch must see the job's own `sys.path`.
 
     _spawning.install()
     if len(ranks) > 1:
         importlib.import_module("torch._dynamo")  # Every optimiser imports it, which takes seconds.
     gc.freeze()  # The collector would make each rank copy all of these objects.
+    gc.enable()
     for rank in ranks:
         if os.fork() == 0:
             _become(rank)

@@ -1,0 +1,23 @@
+"""spawns.py PORT [START_METHOD]: starts its own three ranks, which read a sum too early."""
+
+import sys
+
+import torch
+import torch.distributed as dist
+import torch.multiprocessing as mp
+
+
+def train(rank, size):
+    torch.cuda.set_device(rank)
+    dist.init_process_group("nccl", f"tcp://localhost:{sys.argv[1]}", rank=rank, world_size=size)
+    total = torch.ones(1, device="cuda")
+    work = dist.all_reduce(total, async_op=True)  # <- here
+    doubled = total * 2  # <- here
+    work.wait()
+    assert doubled.item() == 2 * size
+    dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    mp.start_processes(train, (3,), nprocs=3, start_method=sys.argv[2])
+    print("the parent went on")
