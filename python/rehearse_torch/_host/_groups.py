@@ -5,6 +5,7 @@ import inspect
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import torch.distributed as dist
@@ -76,7 +77,7 @@ class Groups:
         if "gloo" not in backends:
             yield
             return
-        with self.meeting(group.key, group.title, group.members, "gloo") as group.gloo_id:
+        with self.meeting(group.key, group.title, group.members, "gloo") as group.gloo_id, _named("gloo"):
             yield
 
     def _keep(self, made: Any, group: Group) -> None:
@@ -132,6 +133,18 @@ class Groups:
         def end_coalescing(real: Wrapper, group: dist.ProcessGroup, *args: Any, **kwargs: Any) -> Any:
             self.is_coalescing.discard(group.group_name)
             return real(group, *args, **kwargs)
+
+
+@contextlib.contextmanager
+def _named(name: str) -> Iterator[None]:
+    """The virtual GPU knows gloo's threads by their names. Under PyTorch 2.10 they inherit this thread's."""
+    file = Path("/proc/thread-self/comm")
+    before = file.read_bytes().rstrip(b"\n")
+    file.write_bytes(name.encode())
+    try:
+        yield
+    finally:
+        file.write_bytes(before)
 
 
 def _runs_of(members: Sequence[int]) -> list[bytes]:

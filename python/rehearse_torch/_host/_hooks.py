@@ -31,6 +31,7 @@ _GROUP_CALLS = re.compile(r"_?(all(?!oc)|reduce|gather|scatter|broadcast|send|re
 _KEY = torch._C.DispatchKey.BackendSelect  # Every thread includes it, and it comes after tensor subclasses.
 
 Run = Callable[[], Any]
+_Started = tuple[Call, dist.Work]
 
 
 @dataclass
@@ -40,7 +41,7 @@ class _Caller:
     frame: FrameType | None = None  # That called a method of `ProcessGroup`.
     is_batch: bool = False
     is_logged: bool = False
-    calls: list[Call] = field(default_factory=list)
+    calls: list[_Started] = field(default_factory=list)
     on_source: Callable[[int], None] | None = None
 
 
@@ -56,7 +57,7 @@ class Hooks:
         self._gloo = gloo
         self._handles = handles
         self._own = _Own()
-        self._awaited: WeakKeyDictionary[Storage, list[Call]] = WeakKeyDictionary()  # Functional results.
+        self._awaited: WeakKeyDictionary[Storage, list[_Started]] = WeakKeyDictionary()  # By result.
         self._libraries = {name: torch.library.Library(name, "IMPL") for name in ("c10d", "_c10d_functional")}
         for name in torch._C._dispatch_get_all_op_names():
             namespace, _, short = name.partition("::")
@@ -161,11 +162,12 @@ class Hooks:
         except Exception:
             self._gloo.refused(call)
             raise
+        work = dist.Work.unbox(result[-1] if isinstance(result, tuple) else result)
         if caller:
-            caller.calls.append(call)
+            caller.calls.append((call, work))
         else:
             self._gloo.hide_wait(call)
-            _patience.watch(dist.Work.unbox(result[-1] if isinstance(result, tuple) else result))
+            _patience.watch(work)
         return result
 
     def _receive_from_any(self, group: Group, device: torch.device, request: Request) -> None:
@@ -187,12 +189,7 @@ class Hooks:
             return op.redispatch(keys.remove(_KEY), *args, **kwargs)
 
         if op._opname == "wait_tensor":
-            with torch._C.DisableTorchFunction():
-                calls = self._awaited.pop(args[0].untyped_storage(), []) if self._awaited else []
-            waited = [call for call in calls if not call.waiters]
-            for call in waited:
-                self._gloo.wait(call)
-            return _patience.block(run, args[0]) if waited else run()
+            return self._wait_for_tensor(args[0], run)
         caller = _Caller(is_batch=op._opname == "batch_p2p_ops")
         result = self._as(caller, run)
         results = tensors_in(result) if caller.calls else []
@@ -200,6 +197,20 @@ class Hooks:
             calls = [caller.calls[i]] if len(caller.calls) == len(results) else caller.calls
             self._awaited.setdefault(tensor.untyped_storage(), []).extend(calls)
         return result
+
+    def _wait_for_tensor(self, tensor: torch.Tensor, run: Run) -> Any:
+        with torch._C.DisableTorchFunction():
+            calls = self._awaited.pop(tensor.untyped_storage(), []) if self._awaited else []
+        if not calls:
+            return run()
+        for call, work in calls:
+            if not call.waiters:
+                self._gloo.wait(call)
+                # PyTorch finds the work only on this thread, so the wait that can give up is an extra one.
+                if not call.is_message and not _patience.block(work.wait, False):
+                    return tensor
+        with _patience.waiting_for_ranks():
+            return _quietly(run)
 
     def _follow_python(self) -> None:
         """Covers what does not pass through the dispatcher, and sees which works reach Python."""
@@ -211,7 +222,7 @@ class Hooks:
             caller = _Caller(sys._getframe(2))
             work = self._as(caller, lambda: real(*args, **kwargs))
             if caller.calls:
-                self._handles.attach(work, caller.calls[0])
+                self._handles.attach(work, caller.calls[0][0])
             if caller.on_source:
                 self._handles.await_source(work, caller.on_source)
             return work
