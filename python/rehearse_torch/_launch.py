@@ -60,12 +60,16 @@ def _start_fork_servers(size: int, command: list[str]) -> list[subprocess.Popen[
         given = os.environ.get("PYTHONHASHSEED", "")
         seed = given if given.isdigit() else str(1 + rank.bit_count() % 2)
         ranks_by_seed.setdefault(seed, []).append(str(rank))
+    # Standard output is for the report.
+    path = os.environ.get("REHEARSE_OUTPUT")
+    output = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND) if path else sys.stderr.fileno()
     return [
         subprocess.Popen(
             [sys.executable, "-u", "-m", "rehearse_torch._fork_server", ",".join(ranks), *command],
             env=os.environ | {"PYTHONHASHSEED": seed},
             stdin=subprocess.DEVNULL,
-            stdout=sys.stderr,  # Standard output is for the report.
+            stdout=output,
+            stderr=output,
         )
         for seed, ranks in ranks_by_seed.items()
     ]
