@@ -48,7 +48,7 @@ void CallerLines::restore(detail::Plan& plan) const {
 }
 
 detail::InputError CallerLines::restored(const detail::InputError& error, detail::Location fallback) const {
-  const auto& [source, location] = error.place();
+  const auto& [source, location, stack] = error.place();
   if (source && source != first_file()) return error;
   return {place_of(location.line == 0 ? fallback : location), error.cause()};
 }

@@ -12,7 +12,7 @@ void fields(Archive& archive, rehearse::Location& location) {
 }
 
 void fields(Archive& archive, rehearse::Finding& finding) {
-  archive.choice(finding.kind, rehearse::Kind::wrong_value);
+  archive.choice(finding.kind, rehearse::Kind::crash);
   archive.choice(finding.severity, rehearse::Severity::warning);
   archive(finding.message, finding.locations, finding.ranks, finding.culprits, finding.under);
 }

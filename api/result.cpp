@@ -13,8 +13,9 @@ namespace rehearse {
 namespace {
 
 // The inner order is that of a report and may change, so kinds are matched by name.
-constexpr std::array<std::string_view, 8> public_kind_names{
-    "invalid_schedule", "mismatch", "hang", "race", "tick_order", "ownership", "wrong_value", "memory"};
+constexpr std::array<std::string_view, 9> public_kind_names{
+    "invalid_schedule", "mismatch",    "hang",   "race", "tick_order",
+    "ownership",        "wrong_value", "memory", "crash"};
 
 Kind public_kind(detail::Kind kind) {
   const auto* const name = std::ranges::find(public_kind_names, name_of(kind));

@@ -39,10 +39,20 @@ class Source {
 
 using SharedSource = std::shared_ptr<const Source>;
 
+struct StackTable;  // In base/stack.h.
+enum class StackId : std::uint32_t {};
+
+// The frames of a recorded program that led to a place. Other places have no table.
+struct Stack {
+  std::shared_ptr<const StackTable> table;
+  StackId innermost{};
+};
+
 // A location together with its file.
 struct Place {
   SharedSource source;
   Location location;
+  Stack stack = {};
 };
 
 }  // namespace rehearse::detail

@@ -166,6 +166,7 @@ class Checker {
     result.checked.search = effort_;
     result.checked.covers_every_step = outcome_.example.job->plan.repeats && gaps_.empty();
     result.gaps = std::move(gaps_);
+    describe_recording(outcome_.example.job->plan, result);
     conclude(result, Verdict::proved);
     if (!has_error() && opposite_orders_) result.remarks.emplace_back(*opposite_orders_);
     if (result.verdict == Verdict::proved && picks_.has_merged_variants())
@@ -210,6 +211,7 @@ Result judge_run(const Job& job, const PreparedPlan& prepared, const Joins& join
   Result result{.findings = findings.sorted(),
                 .checked = coverage_of(job, {joins.model()}, Coverage::sampled),
                 .gaps = gaps_in_record(job.plan)};
+  describe_recording(job.plan, result);
   conclude(result, run.ending == Ending::cut_short ? Verdict::inconclusive : Verdict::passed);
   return result;
 }

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/overloaded.h"
+#include "base/stack.h"
 
 namespace rehearse::detail {
 
@@ -16,8 +17,8 @@ TaskName Describer::name(ActId act) const {
   const auto parties = prepared_.pairing.parties_of(act);
   if (parties.size() == 0) return labelled({Form::batch}, task.site);
   TaskName first = name(*parties.begin());
-  return parties.size() == 1 || first.form == Form::first_contact ? first
-                                                                  : labelled({Form::batch}, task.site);
+  if (parties.size() == 1 || first.form == Form::first_contact) return first;
+  return labelled({Form::batch, std::string(call_name_of(plan_.stack_of(task.site)))}, task.site);
 }
 
 TaskName Describer::name(PartyId party) const {
@@ -31,14 +32,21 @@ TaskName Describer::name(PartyId party) const {
   }
   TaskName call{.form = Form::collective, .tag = channel.tag};
   if (channel.group != GroupId{0}) call.group = plan_.names[plan_.groups[channel.group].name];
+  bool is_contact = !is_payload(channel.traffic);
   if (message) {
     call.form = message->direction == Direction::send ? Form::send : Form::receive;
     call.peer = message->peer;
   } else {
-    call.name = name_of(pairing.collective_of(party)->pattern);
+    const Stack stack = plan_.stack_of(pairing.site_of(party));
+    const std::string_view called = call_name_of(stack);
+    const Pattern pattern = pairing.collective_of(party)->pattern;
+    call.name = called.empty() || pattern == Pattern::new_group ? name_of(pattern) : called;
+    // A group may be made only within its first call, and not by a function such as `split_group`.
+    if (pattern == Pattern::new_group)
+      is_contact = !called.empty() && called.find("group") == std::string_view::npos;
   }
-  const bool makes_a_group = !message && pairing.collective_of(party)->pattern == Pattern::new_group;
-  if (!is_payload(channel.traffic) && !makes_a_group) call.form = Form::first_contact;
+  if (is_contact) call.form = Form::first_contact;
+  if (!is_payload(channel.traffic)) call.tag = 0;  // It is not the program's.
   return labelled(std::move(call), pairing.site_of(party));
 }
 
@@ -86,9 +94,12 @@ Mention Describer::placed(TaskName task, ActId id, SiteId site) const {
 }
 
 LaneName Describer::lane(ActId act) const {
-  const LaneId id = prepared_.acts.task(act).lane;
+  return lane(prepared_.acts[act].rank, prepared_.acts.task(act).lane);
+}
+
+LaneName Describer::lane(Rank rank, LaneId id) const {
   if (id == none<LaneId>) return {};
-  const Lane& own = plan_.ranks[prepared_.acts[act].rank].lanes[id];
+  const Lane& own = plan_.ranks[rank].lanes[id];
   return {own.kind, own.name == none<NameId> ? "" : plan_.names[own.name]};
 }
 

@@ -15,6 +15,7 @@ class Describer {
   Mention mention(ActId act) const;
   Mention mention(PartyId party) const;
   LaneName lane(ActId act) const;
+  LaneName lane(Rank rank, LaneId id) const;
   BufferName buffer(Rank rank, BufferId buffer) const;
   // For a buffer that has one.
   Meaning meaning(const Buffer& buffer) const;

@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "base/error.h"
+#include "base/stack.h"
 #include "plan/causes/cause.h"
 
 namespace rehearse::detail {
@@ -13,8 +14,14 @@ Findings::Identity Findings::identity_of(const Finding& finding) {
   std::vector<Place> places = places_of(finding);
   // Who waits for a halted rank depends on the model.
   if (cause_if<causes::Halt>(finding)) places.resize(1);
-  for (const auto& [source, location] : places)
-    identity.places.emplace(source ? source->path() : "", location.line, location.column);
+  // Where in a library the ranks are stuck depends on the model too.
+  const bool looks_below = finding.kind != Kind::hang;
+  for (const auto& [source, location, stack] : places) {
+    const StackFrame below = looks_below ? library_frame_of(stack).value_or(StackFrame{}) : StackFrame{};
+    identity.places.emplace(source ? source->path() : "", location.line, location.column, below.file,
+                            below.line);
+  }
+  if (cause_if<causes::IgnoredTags>(finding)) identity.rule = {finding.cause->what.index(), 0, 0};
   if (finding.kind != Kind::invalid_schedule && !places.empty()) return identity;
   const std::size_t sort = finding.cause->what.index();
   identity.rule = {sort, 0, 0};
@@ -56,6 +63,11 @@ std::vector<Finding> Findings::sorted() const {
     finding.ranks.assign(entry.ranks.begin(), entry.ranks.end());
     finding.culprits.assign(entry.culprits.begin(), entry.culprits.end());
   }
+  // A library that sees calls disagree raises or aborts.
+  if (std::ranges::any_of(findings, [](const Finding& finding) {
+        return finding.kind == Kind::mismatch && finding.severity == Severity::error;
+      }))
+    std::erase_if(findings, [](const Finding& finding) { return finding.kind == Kind::crash; });
   std::ranges::stable_sort(findings, {},
                            [](const Finding& finding) { return std::pair(finding.severity, finding.kind); });
   return findings;

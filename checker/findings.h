@@ -28,7 +28,8 @@ class Findings {
     // A reader can have several things to say about one place, which these tell apart.
     std::tuple<std::size_t, std::uint32_t, std::uint32_t> rule;
     std::string stated;
-    std::set<std::tuple<std::string, std::uint32_t, std::uint32_t>> places;  // File, line and column.
+    // File, line and column, and then any file and line of a library below that.
+    std::set<std::tuple<std::string, std::uint32_t, std::uint32_t, std::string, std::uint32_t>> places;
 
     auto operator<=>(const Identity&) const = default;
   };

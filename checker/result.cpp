@@ -49,7 +49,8 @@ std::set<Gap> gaps_in_record(const Plan& plan) {
   gaps::WildcardReceives wildcards;
   for (const Rank rank : plan.ranks.ids()) {
     const RankPlan& own = plan.ranks[rank];
-    if (own.extent != Extent::whole) (own.extent == Extent::died ? dead : cut_off).ranks.push_back(rank);
+    if (own.extent != Extent::whole || own.first_after_gap != none<TaskId>)
+      (own.extent == Extent::died ? dead : cut_off).ranks.push_back(rank);
     if (std::ranges::any_of(own.messages, [](const Message& message) { return message.rules.is_wildcard; }))
       wildcards.ranks.push_back(rank);
   }
@@ -58,6 +59,13 @@ std::set<Gap> gaps_in_record(const Plan& plan) {
   if (!cut_off.ranks.empty()) found.insert(std::move(cut_off));
   if (!wildcards.ranks.empty()) found.insert(std::move(wildcards));
   return found;
+}
+
+void describe_recording(const Plan& plan, Result& result) {
+  if (!plan.recording) return;
+  result.dialect = Dialect::torch;
+  for (const RankRecording& rank : plan.recording->ranks) result.device_peaks.push_back(rank.peaks);
+  result.notes.insert(result.notes.end(), plan.recording->notes.begin(), plan.recording->notes.end());
 }
 
 void conclude(Result& result, Verdict if_sound) {

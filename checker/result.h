@@ -10,6 +10,7 @@
 #include "checker/remarks.h"
 #include "checker/search/budget.h"
 #include "plan/job.h"
+#include "plan/recording.h"
 
 namespace rehearse::detail {
 
@@ -66,6 +67,7 @@ struct Result {
   std::vector<Remark> remarks;
   std::vector<std::string> notes;  // What the command has to add.
   Dialect dialect = Dialect::script;
+  std::vector<DevicePeaks> device_peaks;  // For each rank of a recording.
 };
 
 bool has_error(const std::vector<Finding>& findings);
@@ -74,6 +76,8 @@ bool has_error(const std::vector<Finding>& findings);
 Checked coverage_of(const Job& job, std::vector<Model> models, Coverage best);
 // What no run of this plan can cover, because it is a record of one run of a real program.
 std::set<Gap> gaps_in_record(const Plan& plan);
+// Adds what only a recording has, if the plan is one.
+void describe_recording(const Plan& plan, Result& result);
 // Sets the verdict from the findings and the gaps, and marks the properties that they refute or cut short.
 void conclude(Result& result, Verdict if_sound);
 

@@ -42,7 +42,10 @@ std::string follow_journals(const PreparedPlan& prepared, const TimedRun& timed,
   timing.ranks.resize(prepared.plan.ranks.size());
   for_each_journal(prepared, timed.run, timed.times, [&](Rank rank, std::span<const Event> journal) {
     digest.add(rank, journal);
-    timing.ranks[index(rank)] = peaks_of(prepared.plan, rank, journal);
+    const Plan& plan = prepared.plan;
+    // The allocations of a recorded allocator are its segments, so only its own readings tell what it holds.
+    const std::uint64_t read = plan.recording ? plan.recording->ranks[rank].peaks.allocated : 0;
+    timing.ranks[index(rank)] = read > 0 ? Peaks{.bytes = read} : peaks_of(plan, rank, journal);
   });
   return digest.text();
 }

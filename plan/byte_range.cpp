@@ -1,6 +1,7 @@
 #include "plan/byte_range.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/error.h"
 
@@ -24,7 +25,38 @@ bool extend(ByteRange& last, const ByteRange& next) {
   return true;
 }
 
+// The same bytes, as runs with gaps between them.
+ByteRange with_runs_apart(ByteRange range) {
+  if (range.count > 1 && range.stride > range.length) return range;
+  range.length += range.stride * (range.count - 1);
+  range.stride = range.length;
+  range.count = 1;
+  return range;
+}
+
+std::uint64_t first_run_ending_after(const ByteRange& range, std::uint64_t byte) {
+  const std::uint64_t first_end = range.offset + range.length;
+  return byte < first_end ? 0 : (byte - first_end) / range.stride + 1;
+}
+
 }  // namespace
+
+bool overlap(const ByteRange& a, const ByteRange& b) {
+  if (a.allocation != b.allocation) return false;
+  ByteRange few = with_runs_apart(a);
+  ByteRange many = with_runs_apart(b);
+  if (few.count > many.count) std::swap(few, many);
+  // After this many runs, and one at the edge, the two lie against each other as they did before.
+  const std::uint64_t period = many.stride / std::gcd(few.stride, many.stride);
+  const std::uint64_t first = first_run_ending_after(few, many.offset);
+  for (std::uint64_t run = first; run < std::min<std::uint64_t>(few.count, first + period + 1); ++run) {
+    const std::uint64_t begin = few.offset + run * few.stride;
+    const std::uint64_t other = first_run_ending_after(many, begin);
+    if (other >= many.count) return false;
+    if (many.offset + other * many.stride < begin + few.length) return true;
+  }
+  return false;
+}
 
 void append_range(std::vector<ByteRange>& ranges, ByteRange range) {
   if (range.bytes() == 0) return;

@@ -28,6 +28,9 @@ struct ByteRange {
   bool operator==(const ByteRange&) const = default;
 };
 
+// Whether they share a byte.
+bool overlap(const ByteRange& a, const ByteRange& b);
+
 // Adds a range after those of a view, and merges it with the last one if one range can say both. An empty one
 // is left out.
 void append_range(std::vector<ByteRange>& ranges, ByteRange range);

@@ -5,8 +5,9 @@
 namespace rehearse::detail {
 
 std::span<const std::string_view> kind_names() {
-  static constexpr std::array<std::string_view, 8> names{
-      "invalid_schedule", "mismatch", "hang", "race", "tick_order", "ownership", "wrong_value", "memory"};
+  static constexpr std::array<std::string_view, 9> names{
+      "invalid_schedule", "mismatch",    "hang",   "race", "tick_order",
+      "ownership",        "wrong_value", "memory", "crash"};
   return names;
 }
 

@@ -21,6 +21,15 @@ double bytes_touched(const Plan& plan, Rank rank, const Compute& compute) {
   return bytes;
 }
 
+// The host's end of a copy is an operand only if it is pinned.
+double bytes_copied(const Plan& plan, Rank rank, const Compute& compute) {
+  std::uint64_t most = 0;
+  for (const auto buffers : {plan.ranks[rank].inputs_of(compute), plan.ranks[rank].outputs_of(compute)}) {
+    for (const BufferId buffer : buffers) most = std::max(most, plan.type_of(rank, buffer).bytes());
+  }
+  return static_cast<double>(most);
+}
+
 }  // namespace
 
 void amend_hardware(Scenario& scenario, std::function<void(Job&, Hardware&)> amend) {
@@ -35,6 +44,13 @@ void amend_hardware(Scenario& scenario, std::function<void(Job&, Hardware&)> ame
 
 double kernel_time(const Hardware& hardware, const Plan& plan, Rank rank, const Compute& compute) {
   const Kernel& kernel = plan.kernels[compute.kernel];
+  if (kernel.workload && hardware.compute_rate) {
+    const double bytes = bytes_touched(plan, rank, compute);
+    return std::max(
+        {static_cast<double>(kernel.workload->flops) / *hardware.compute_rate,
+         bytes / hardware.memory_bandwidth,
+         kernel.workload->crosses_the_bus ? bytes_copied(plan, rank, compute) / hardware.host_bandwidth : 0});
+  }
   const auto* op = std::get_if<Operator>(&kernel.function);
   const bool has_stated_cost = !op && (kernel.cost > 0 || std::holds_alternative<Opaque>(kernel.function));
   if (!hardware.compute_rate || has_stated_cost) return hardware.time_of(kernel.cost);

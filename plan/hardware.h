@@ -27,6 +27,7 @@ struct Hardware {
 
   std::optional<double> compute_rate;  // Operations a second. Without it, an operator takes its cost.
   double memory_bandwidth = limitless;
+  double host_bandwidth = limitless;
   std::optional<double> time_unit;  // The seconds in a cost of 1. Without it, all times are in costs.
 
   // For a schedule, whose own messages are stand-ins.

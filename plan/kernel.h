@@ -85,12 +85,21 @@ struct Claim {
   auto operator<=>(const Claim&) const = default;
 };
 
+// What a recorder knows of a kernel's work. A cluster then times it by that and by its buffers' sizes.
+struct Workload {
+  std::uint64_t flops = 0;
+  bool crosses_the_bus = false;  // It copies between the host and the device.
+
+  auto operator<=>(const Workload&) const = default;
+};
+
 struct Kernel {
   Function function;
   double cost = 0;  // In simulated time.
   // Adds its result to what the output holds. Where several acts make one value, the first starts afresh.
   bool accumulates = false;
   std::optional<Claim> claim;
+  std::optional<Workload> workload;
 
   auto operator<=>(const Kernel&) const = default;
 };

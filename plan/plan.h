@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -103,7 +104,11 @@ struct RankPlan {
   std::vector<std::int64_t> splits;
   Table<RangeId, ByteRange> ranges;
   Extent extent = Extent::whole;
+  // Where a recorder lost track of the rank, if it did. The tasks from there on may be only an effect of
+  // that, so no finding rests on them.
+  TaskId first_after_gap = none<TaskId>;
 
+  bool is_trusted(TaskId task) const { return task < first_after_gap; }
   std::span<const BufferId> inputs_of(const Compute& compute) const {
     return std::span(operands).subspan(compute.inputs.first, compute.inputs.count);
   }
@@ -185,6 +190,8 @@ enum class Arithmetic : std::uint8_t {
   modular,   // On integers modulo a prime, whatever the types, so that a sum is the same in every order.
 };
 
+struct Recording;  // In plan/recording.h.
+
 // What every input format becomes, and all that the runtime, the simulator and the checkers see.
 struct Plan {
   Arithmetic arithmetic = Arithmetic::modular;
@@ -204,8 +211,12 @@ struct Plan {
   Table<InputId, Input> inputs;
   Table<GroupId, Group> groups;
   Table<ChannelId, Channel> channels;
+  std::shared_ptr<const Recording> recording;  // Null unless it was made from a call log.
 
-  Place place_of(SiteId site) const { return {sources[sites[site].source], sites[site].location}; }
+  Place place_of(SiteId site) const {
+    return {sources[sites[site].source], sites[site].location, stack_of(site)};
+  }
+  Stack stack_of(SiteId site) const;
   const TensorType& type_of(Rank rank, BufferId buffer) const {
     return types[ranks[rank].buffers[buffer].type];
   }

@@ -1,15 +1,56 @@
 #include "plan/program_builder.h"
 
+#include <fmt/core.h>
+
 #include <array>
 
 namespace rehearse::detail {
+
+std::string omission_of_unordered_call(const Plan& plan, SiteId site) {
+  const Place place = plan.place_of(site);
+  return fmt::format(
+      "two threads make calls in one group or through one stream, as at {}:{}, and nothing fixes their "
+      "order; "
+      "only the order of this run was checked",
+      place.source->path(), place.location.line);
+}
 
 ProgramBuilder::ProgramBuilder(PlanBuilder& plan, Rank rank, ProgramOptions options)
     : plan_(plan),
       rank_(rank),
       options_(options),
       host_(add_lane(LaneKind::host, none<NameId>)),
-      current_(stream_named("main")) {}
+      current_(stream_named("main")),
+      threads_{{0, host_}} {}
+
+void ProgramBuilder::select_thread(std::uint32_t number) {
+  ENSURE(options_.has_threads || number == 0);
+  const auto [thread, is_new] = threads_.try_emplace(number);
+  if (is_new) thread->second = add_lane(LaneKind::host, plan_.name(fmt::format("thread {}", number)));
+  host_ = thread->second;
+  select_stream(current_);
+}
+
+ProgramBuilder::Handle ProgramBuilder::hand_over(SiteId site) {
+  const TaskId mark = append(host_, Wait{}, site);
+  thread_order_.hand_over(host_, mark);
+  return mark;
+}
+
+void ProgramBuilder::note_gap() {
+  TaskId& first = plan_[rank_].first_after_gap;
+  first = std::min(first, next_task());
+}
+
+void ProgramBuilder::note_use_of_stream() {
+  if (options_.has_threads) thread_order_.note_use(host_, current_);
+}
+
+void ProgramBuilder::note_call(GroupId group, bool is_on_streams, SiteId site) {
+  if (!options_.has_threads) return;
+  thread_order_.note_call(host_, group, is_on_streams, next_task(), site);
+  if (is_on_streams) note_use_of_stream();
+}
 
 LaneId ProgramBuilder::stream_named(std::string_view name) {
   if (!has_streams()) return host_;
@@ -85,7 +126,6 @@ ProgramBuilder::Handle ProgramBuilder::collective(const CollectiveRequest& reque
                         .input = gives ? request.input : none<BufferId>,
                         .output = gets ? request.output : none<BufferId>,
                         .splits = store_splits(plan_[rank_], request.splits)};
-  options.is_on_device = options.is_on_device && !is_barrier;
   const Handle handle = call(work, none<Rank>, options, site);
   if (is_barrier && options.blocking && detail::has_streams(backend)) synchronize(handle, site);
   return handle;
@@ -109,28 +149,39 @@ void ProgramBuilder::note_misuses(const CollectiveRequest& request, Backend back
 
 // For MPI it is one of the parent's collectives. PyTorch's groups meet apart from their calls.
 void ProgramBuilder::make_group(GroupId parent, SiteId site) {
-  if (backend_of(parent) != Backend::mpi) return meet(parent, Pattern::new_group, Traffic::group_setup, site);
+  if (backend_of(parent) != Backend::mpi) {
+    note_call(parent, false, site);
+    return meet(parent, Pattern::new_group, Traffic::group_setup, site);
+  }
   call(Collective{.pattern = Pattern::new_group, .channel = plan_.channel({parent, Traffic::collectives})},
        none<Rank>, {parent}, site);
 }
 
+ProgramBuilder::Handle ProgramBuilder::record() {
+  note_use_of_stream();
+  return lanes_[current_].tail;
+}
+
 void ProgramBuilder::wait(Handle handle, SiteId site) {
   if (handle == none<TaskId>) return;
+  if (!holds_the_host(handle)) note_use_of_stream();
   count_wait(handle, site);
   follow(append(holds_the_host(handle) ? host_ : current_, Wait{}, site), handle);
 }
 
-void ProgramBuilder::synchronize(Handle handle, SiteId site) {
+void ProgramBuilder::synchronize(Handle handle, SiteId site, Wait wait) {
   if (handle == none<TaskId>) return;
   count_wait(handle, site);
-  follow(append(host_, Wait{}, site), handle);
+  if (options_.has_threads && !wait.is_transient) thread_order_.take_over(host_, handle);
+  follow(append(host_, wait, site), handle);
 }
 
 // Only NCCL's own transfers can be left to a stream, and PyTorch makes the host wait for its barrier too.
 bool ProgramBuilder::holds_the_host(Handle handle) const {
   const Task& task = plan_[rank_].tasks[handle];
   const auto* collective = std::get_if<Collective>(&task.work);
-  return task.detached || (collective && collective->pattern == Pattern::barrier);
+  return task.detached || (collective && collective->pattern == Pattern::barrier) ||
+         calls_for_host_.contains(handle);
 }
 
 bool ProgramBuilder::is_gloo_message(Handle handle) const {
@@ -171,13 +222,16 @@ void ProgramBuilder::record_stream(BufferId buffer, LaneId stream) {
   recorded_streams_[buffer].insert(stream);
 }
 
-void ProgramBuilder::synchronize_all(SiteId site) {
+void ProgramBuilder::synchronize_all(SiteId site, Wait wait) {
   const std::vector<TaskId> queued = std::exchange(unsynchronized_, {});
-  const TaskId waiting = append(host_, Wait{}, site);
+  const TaskId waiting = append(host_, wait, site);
   for (const TaskId task : queued) {
     // The last task of a lane stands for those before it, unless they let go of the lane.
     const Task& earlier = plan_[rank_].tasks[task];
-    if (earlier.detached || plan_[rank_].lanes[earlier.lane].order.back() == task) follow(waiting, task);
+    if (!earlier.detached && plan_[rank_].lanes[earlier.lane].order.back() != task) continue;
+    follow(waiting, task);
+    // A later wait cannot count on one that is transient, or that may be another thread's.
+    if (wait.is_transient || (options_.has_threads && !earlier.detached)) unsynchronized_.push_back(task);
   }
 }
 
@@ -234,17 +288,27 @@ ProgramBuilder::Handle ProgramBuilder::call(const Work& work, Rank queue_peer, C
                                             SiteId site) {
   const Backend backend = backend_of(options.group);
   ENSURE(has_streams() || !detail::has_streams(backend));
-  if (!has_streams() || backend == Backend::mpi) return append(host_, work, site, !options.blocking);
+  const bool is_nccl = detail::has_streams(backend);
+  note_call(options.group, is_nccl, site);
+  // Calls pair in the order of one lane, so threads cannot keep them on their own.
+  if ((!has_streams() || backend == Backend::mpi) && !options_.has_threads)
+    return append(host_, work, site, !options.blocking);
   // Beside streams, gloo has a thread that waits for the current one, and whose calls progress independently.
-  const bool is_gloo = backend == Backend::gloo;
   const LaneId queue = queue_for(options.group, queue_peer);
-  const TaskId task = append(queue, work, site, is_gloo);
+  const TaskId task = append(queue, work, site, !is_nccl);
+  const auto* collective = std::get_if<Collective>(&work);
+  const bool has_data = !collective || moves_data(collective->pattern);
+  const bool follows_the_stream = current_ != host_ && (is_nccl || (backend == Backend::gloo && has_data));
   const TaskId queued = lanes_[current_].tail;
-  if ((!is_gloo || options.is_on_device) && std::exchange(lanes_[queue].seen_stream, queued) != queued)
-    follow(task, queued);
-  if (options.blocking && is_gloo) follow(append(host_, Wait{}, site), task);
-  // The call follows all that the stream holds, so waiting for it needs no task of its own.
-  if (options.blocking && !is_gloo) lanes_[current_].tail = task;
+  if (follows_the_stream && std::exchange(lanes_[queue].seen_stream, queued) != queued) follow(task, queued);
+  if (!options.blocking) {
+    if (is_nccl && current_ == host_) calls_for_host_.insert(task);
+  } else if (is_nccl && current_ != host_) {
+    // The call follows all that the stream holds, so waiting for it needs no task of its own.
+    lanes_[current_].tail = task;
+  } else {
+    follow(append(host_, Wait{}, site), task);
+  }
   return task;
 }
 
@@ -270,7 +334,16 @@ Exchange ProgramBuilder::store(std::span<const MessageRequest> messages, GroupId
 void ProgramBuilder::meet(GroupId group, Pattern pattern, Traffic traffic, SiteId site) {
   // Making groups pairs apart from setting a communicator up.
   const std::int64_t tag = pattern == Pattern::new_group ? 1 : 0;
-  append(host_, Collective{.pattern = pattern, .channel = plan_.channel({group, traffic, tag})}, site);
+  const Collective work{.pattern = pattern, .channel = plan_.channel({group, traffic, tag})};
+  // Only groups are made more than once, and so perhaps by several threads.
+  if (pattern != Pattern::new_group || !options_.has_threads) {
+    append(host_, work, site);
+    return;
+  }
+  const auto [lane, is_new] = making_queues_.try_emplace(group);
+  if (is_new) lane->second = add_lane(LaneKind::queue, plan_.plan().groups[group].name);
+  const TaskId task = append(lane->second, work, site, true);
+  follow(append(host_, Wait{}, site), task);
 }
 
 // A pair's first call makes their communicator, which holds each host until the other has got that far.

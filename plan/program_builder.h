@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <span>
 #include <string_view>
@@ -9,6 +10,7 @@
 
 #include "plan/misuses.h"
 #include "plan/plan_builder.h"
+#include "plan/thread_order.h"
 
 namespace rehearse::detail {
 
@@ -37,15 +39,17 @@ struct CallOptions {
   GroupId group = PlanBuilder::world;
   bool blocking = true;
   bool batched = false;
-  bool is_on_device =
-      true;  // Its buffers are. Only gloo beside streams cares: it then waits for the current one.
 };
 
 struct ProgramOptions {
   bool has_streams = false;     // It must, if any of its groups is NCCL's.
   bool sets_groups_up = false;  // It begins before the first call of a lazy group, as a schedule does not.
   bool is_connected = true;     // Connections are made beforehand, so no first use holds the host.
+  bool has_threads = false;     // It must, if any other than the main one does anything.
 };
+
+// For `Job::omissions`, in place of a proof.
+std::string omission_of_unordered_call(const Plan& plan, SiteId site);
 
 // Turns what one rank's host does, in order, into tasks, lanes and edges. The rules of the backends live
 // here and nowhere else. The reader has already checked the arguments.
@@ -65,7 +69,16 @@ class ProgramBuilder {
   bool has_streams() const { return options_.has_streams; }
   LaneId host() const { return host_; }
   LaneId current_stream() const { return current_; }
-  void select_stream(LaneId stream) { current_ = stream; }
+  // On the host's lane a kernel runs on the host, and a call has its buffers there.
+  void select_stream(LaneId stream) { current_ = is_host(stream) ? host_ : stream; }
+
+  // What follows is this thread's. The main one is 0.
+  void select_thread(std::uint32_t number);
+  // For all that the thread has done so far. Another thread may `synchronize` with it.
+  Handle hand_over(SiteId site);
+  // The recorder has lost track of the rank.
+  void note_gap();
+  TaskId next_task() const { return id_at<TaskId>(plan_.plan().ranks[rank_].tasks.size()); }
 
   BufferId buffer(const Buffer& buffer);
   // `ranges` are in allocations, and have as many bytes as the type of `buffer`. `append_range` makes such a
@@ -87,11 +100,11 @@ class ProgramBuilder {
   // members have come. Where only the new group's members meet, that group is its own parent.
   void make_group(GroupId parent, SiteId site);
 
-  Handle record() const { return lanes_[current_].tail; }
+  Handle record();
   void wait(Handle handle, SiteId site);
-  void synchronize(Handle handle, SiteId site);
+  void synchronize(Handle handle, SiteId site, Wait wait = {});
   // For the device or, without streams, for every call.
-  void synchronize_all(SiteId site);
+  void synchronize_all(SiteId site, Wait wait = {});
   // For a reader whose one handle stands for all the messages of a batch, when it is waited for again.
   void note_second_wait(Handle handle, SiteId site);
 
@@ -101,6 +114,8 @@ class ProgramBuilder {
 
   // Once the program has ended, and the rank's extent is known.
   void add_misuses_to(Misuses& misuses) const;
+  // Of a call that another thread's call could have overtaken, if there is one. Nothing can be proved then.
+  std::optional<SiteId> unordered_call() const { return thread_order_.unordered_call(); }
 
  private:
   struct LaneState {
@@ -110,6 +125,9 @@ class ProgramBuilder {
   };
 
   LaneId add_lane(LaneKind kind, NameId name);
+  bool is_host(LaneId lane) const { return plan_.plan().ranks[rank_].lanes[lane].kind == LaneKind::host; }
+  void note_use_of_stream();
+  void note_call(GroupId group, bool is_on_streams, SiteId site);
   LaneId queue_for(GroupId group, Rank peer);
   TaskId append(LaneId lane, const Work& work, SiteId site, bool detached = false);
   void follow(TaskId task, TaskId earlier);
@@ -133,6 +151,7 @@ class ProgramBuilder {
   std::map<NameId, LaneId> streams_;  // Before `current_`, whose initialiser uses it.
   LaneId current_;
   std::map<std::pair<GroupId, Rank>, LaneId> queues_;
+  std::map<GroupId, LaneId> making_queues_;
   std::map<std::set<LaneId>, LaneId> allocators_;
   Table<BufferId, LaneId> creating_stream_;
   std::map<BufferId, std::set<LaneId>> recorded_streams_;
@@ -141,6 +160,9 @@ class ProgramBuilder {
   std::map<TaskId, std::uint32_t>
       waits_left_;  // For gloo's messages that are in flight or have waits to spare.
   std::set<BufferId> strided_;
+  std::set<TaskId> calls_for_host_;  // NCCL's, whose buffers are the host's.
+  std::map<std::uint32_t, LaneId> threads_;
+  ThreadOrder thread_order_;
   std::set<Misuse> misuses_;
   std::vector<TaskId> unsynchronized_;  // Queued since the last `synchronize_all`.
 };

@@ -26,8 +26,8 @@ QuotedLines::Line QuotedLines::add(PlanBuilder& plan, std::string_view path, std
   return {file->second.source, number};
 }
 
-SiteId QuotedLines::site(PlanBuilder& plan, Line line, NameId variable) {
-  const auto [entry, is_new] = sites_.try_emplace({line.source, line.number, variable});
+SiteId QuotedLines::site(PlanBuilder& plan, Line line, NameId variable, StackId stack) {
+  const auto [entry, is_new] = sites_.try_emplace({line.source, line.number, variable, stack});
   if (is_new)
     entry->second = plan.site({.source = line.source, .location = {line.number, 1}, .variable = variable});
   return entry->second;

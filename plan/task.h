@@ -122,6 +122,9 @@ struct Collective {
 
 // Does nothing but wait for its edges.
 struct Wait {
+  // A library makes it only in a job's first steps. It can hang, but no access may count on it for its order.
+  bool is_transient = false;
+
   bool operator==(const Wait&) const = default;
 };
 
@@ -155,5 +158,10 @@ struct Task {
   }
   bool operator==(const Task&) const = default;
 };
+
+inline bool is_transient(const Task& task) {
+  const auto* wait = std::get_if<Wait>(&task.work);
+  return wait && wait->is_transient;
+}
 
 }  // namespace rehearse::detail

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/overloaded.h"
 #include "graph/check_graph.h"
+#include "plan/recording.h"
 #include "plan/validate_graph_use.h"
 #include "plan/validate_rank.h"
 
@@ -107,6 +108,7 @@ void validate(const Plan& plan) {
   for (const Channel& channel : plan.channels) require(plan.groups.has(channel.group), "channel");
   for (const Rank rank : plan.ranks.ids()) validate_rank(plan, rank);
   require_values_can_be_followed(plan);
+  require(!plan.recording || fits(*plan.recording, plan), "recording");
   for (const Fault& fault : plan.faults) require(is_well_formed(fault, plan), "fault");
 }
 

@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/stack.h"
+#include "report/explain/words.h"
+
 namespace rehearse::detail {
 namespace {
 
@@ -13,13 +16,27 @@ constexpr std::uint32_t longest_whole_line = 100;
 constexpr std::uint32_t context_before = 24;
 constexpr std::uint32_t window_width = 72;
 
+// Under a line such as `trainer.fit()`: the innermost frame of each of the last few files of libraries.
+std::string frames_below(const Place& place, const std::string& lead) {
+  constexpr std::size_t most_frames = 4;
+  const std::vector<StackFrame> frames = frames_from_users_line(place.stack);
+  std::vector<std::string_view> files;
+  std::string text;
+  for (auto frame = frames.rbegin(); frame != frames.rend() && files.size() < most_frames; ++frame) {
+    if (frame->owner != FrameOwner::library || std::ranges::count(files, frame->file) > 0) continue;
+    files.push_back(frame->file);
+    text.insert(0, fmt::format("{}  in {}\n", lead, text_of(*frame)));
+  }
+  return text;
+}
+
 class Excerpt {
  public:
   Excerpt(std::span<const Label> labels, const Paint& paint)
       : primary_(labels.data()), margin_(margin_of(labels)), paint_(paint) {}
 
   void add(const Label& label) {
-    const auto& [source, location] = label.place;
+    const auto& [source, location, stack] = label.place;
     if (source != source_) add_heading(label.place);
     if (location.line == 0) return;
     const std::string_view line = source->line(location.line);
@@ -34,6 +51,7 @@ class Excerpt {
         std::string(width, is_primary ? '^' : '-') + (label.text.empty() ? "" : " ") + label.text;
     text_ += fmt::format("{} {}{}\n", paint_.blue(margin_ + " |"), std::string(indent, ' '),
                          is_primary ? paint_.red(mark) : paint_.blue(mark));
+    text_ += frames_below(label.place, paint_.blue(margin_ + " |") + " " + std::string(indent, ' '));
   }
 
   void add_heading(const Place& place) {
@@ -78,6 +96,7 @@ std::string places_only(std::span<const Label> labels, const Paint& paint) {
     const std::string line = place.location.line == 0 ? "" : fmt::format(":{}", place.location.line);
     text += fmt::format("{} {}\n", paint.blue(margin_of(labels) + "-->"),
                         paint.plain(fmt::format("{}{}: {}", place.source->path(), line, words)));
+    text += frames_below(place, margin_of(labels) + "    ");
   }
   return text;
 }
@@ -109,7 +128,8 @@ std::string excerpt(std::span<const Label> labels, const Paint& paint) {
     if (label.place.source) shown.push_back(&label);
   }
   std::ranges::stable_sort(shown, {}, [&](const Label* label) {
-    return std::pair(label->place.source != labels[0].place.source, label->place.location);
+    const auto is_in_its_file = [&](const Label& other) { return other.place.source == label->place.source; };
+    return std::pair(std::ranges::find_if(labels, is_in_its_file) - labels.begin(), label->place.location);
   });
   Excerpt lines(labels, paint);
   lines.add_heading(labels[0].place);

@@ -26,7 +26,7 @@ PageData texts_of(std::span<const std::string> texts) {
 PageData data_of(const Label& label) {
   constexpr std::uint32_t longest_line_in_page = 120;
   constexpr std::uint32_t context = 18;
-  const auto& [source, location] = label.place;
+  const auto& [source, location, stack] = label.place;
   const std::string_view line = source ? source->line(location.line) : "";
   const std::size_t length = character_count(line);
   const std::uint32_t reach = length <= longest_line_in_page ? longest_line_in_page : context;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/stack.h"
 #include "plan/fault_text.h"
-
 #include "report/explain/explain.h"
 #include "report/explain/snapshot.h"
 #include "report/explain/words.h"
@@ -35,6 +35,13 @@ Json json_of(const Place& place) {
   return {{"file", place.source->path()}, {"line", place.location.line}, {"column", place.location.column}};
 }
 
+Json json_of(const Stack& stack) {
+  Json frames = Json::array();
+  for (const StackFrame& frame : frames_from_users_line(stack))
+    frames.push_back({{"file", frame.file}, {"line", frame.line}, {"function", frame.function}});
+  return frames;
+}
+
 Json json_of(const Finding& finding, Dialect dialect) {
   const Explanation told = explain(finding, dialect);
   Json locations = Json::array();
@@ -42,6 +49,7 @@ Json json_of(const Finding& finding, Dialect dialect) {
     if (!label.place.source) continue;
     locations.push_back(json_of(label.place));
     locations.back()["label"] = label.text;
+    locations.back()["stack"] = json_of(label.place.stack);
   }
   return {{"kind", name_of(finding.kind)},
           {"severity", name_of(finding.severity)},
@@ -178,11 +186,20 @@ void add_timing(Json& json, const Timing& timing) {
   if (timing.critical_path) json["critical_path"] = json_of(*timing.critical_path);
 }
 
+void add_device_peaks(Json& json, const std::vector<DevicePeaks>& ranks) {
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    Json& own = json["ranks"][rank];
+    if (!own.contains("peak_bytes")) own["peak_bytes"] = ranks[rank].allocated;
+    own["peak_reserved_bytes"] = ranks[rank].reserved;
+  }
+}
+
 Json json_of(const CheckResult& result) {
   Json json = conclusion_of(result);
   add_files(json, result.is_plan_cache_hit, result.trace_path);
   add_shrunk(json, result.shrunk);
   add_sweep(json, result.sweep);
+  add_device_peaks(json, result.device_peaks);
   if (result.edges) {
     Json& edges = json["edges"] = Json::array();
     for (const EdgeNeed& edge : *result.edges) edges.push_back(json_of(edge));
@@ -197,6 +214,7 @@ Json json_of(const SimResult& result) {
   add_sweep(json, result.sweep);
   json["tasks"] = result.checked.tasks;
   add_timing(json, result.timing);
+  add_device_peaks(json, result.device_peaks);
   return json;
 }
 

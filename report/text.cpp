@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "plan/causes/cause.h"
 #include "report/excerpt.h"
 #include "report/explain/explain.h"
+#include "report/explain/words.h"
 #include "report/sweep.h"
 #include "report/times.h"
 
@@ -31,7 +33,8 @@ std::string line(std::string_view title, std::string_view text, const Paint& pai
 std::string models_note(const Finding& finding, const std::vector<Model>& checked) {
   std::vector<Model> spared = checked;
   for (const Model model : finding.under) std::erase(spared, model);
-  if (checked.size() <= 1 || finding.kind == Kind::invalid_schedule) return {};
+  const bool has_happened = finding.kind == Kind::crash || cause_if<causes::FullDevice>(finding);
+  if (checked.size() <= 1 || finding.kind == Kind::invalid_schedule || has_happened) return {};
   if (spared.empty()) return "occurs under every checked model";
   std::string note =
       fmt::format("occurs under {}, not under {}", models_text(finding.under), models_text(spared));
@@ -103,6 +106,15 @@ std::string peaks_text(const std::vector<Peaks>& ranks, std::uint64_t Peaks::*fi
   std::string text;
   for (const Peaks& peaks : ranks) text += (text.empty() ? "" : " ") + std::to_string(peaks.*figure);
   return text;
+}
+
+std::string device_peaks_text(const std::vector<DevicePeaks>& ranks, const Paint& paint) {
+  const auto largest = std::ranges::max_element(ranks, {}, &DevicePeaks::allocated);
+  if (largest == ranks.end() || largest->allocated == 0) return {};
+  return line("peak GPU memory",
+              fmt::format("{} allocated and {} reserved, on rank {}", binary_size_text(largest->allocated),
+                          binary_size_text(largest->reserved), largest - ranks.begin()),
+              paint);
 }
 
 std::string fault_costs_text(const Timing& timing, const Paint& paint) {
@@ -183,6 +195,7 @@ std::string report_text(const Result& result, std::string_view figures, std::str
         paint);
   }
   text += figures;
+  text += device_peaks_text(result.device_peaks, paint);
   for (const std::string& note : notes_of(result)) text += line("note", note, paint);
   if (result.checked.ranks > 0) {  // Else the budget ran out before there was a plan.
     text += line("checked", scope_text(result.checked), paint) +

@@ -116,10 +116,14 @@ class TouchedBytes::Allocation {
   std::vector<std::pair<Cells, CellState>> changed_;
 };
 
-TouchedBytes::TouchedBytes(const Plan& plan, Rank rank) : own_(plan.ranks[rank]) {
+TouchedBytes::TouchedBytes(const Plan& plan, Rank rank, const AccessSweep& sweep)
+    : own_(plan.ranks[rank]), sweep_(sweep) {
   if (own_.ranges.empty()) return;
   const Lists<BufferId, ByteRange> ranges(own_.buffers.size(), [&](const auto& add) {
-    for (const ByteRange& range : own_.ranges) add(range.allocation, range);
+    for (const ByteRange& range : own_.ranges) {
+      const bool is_exact = !sweep.takes_hulls && (!sweep.includes || sweep.includes(range));
+      add(range.allocation, is_exact ? range : ByteRange{});  // An empty one cuts no row.
+    }
   });
   for (const BufferId buffer : own_.buffers.ids()) {
     positions_.add(ranges[buffer].empty() ? no_views : static_cast<std::uint32_t>(allocations_.size()));
@@ -134,7 +138,11 @@ std::span<const Conflict> TouchedBytes::touch(const Touch& touch, Readers& reade
   ENSURE(has_views(touch.access.buffer));
   conflicts_.clear();
   const ByteRange* range = touch.access.range == none<RangeId> ? nullptr : &own_.ranges[touch.access.range];
-  allocations_[positions_[touch.access.buffer]].touch(touch, range, readers, conflicts_);
+  if (range && sweep_.includes && !sweep_.includes(*range)) return {};
+  const bool is_widened = range && sweep_.takes_hulls;
+  const ByteRange hull =
+      is_widened ? ByteRange{.offset = range->offset, .length = range->end() - range->offset} : ByteRange{};
+  allocations_[positions_[touch.access.buffer]].touch(touch, is_widened ? &hull : range, readers, conflicts_);
   if (conflicts_.size() < 2) return conflicts_;
   // Two ranges meet in many cells, and once is enough.
   const auto earlier = [](const Conflict& conflict) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "checker/order/history.h"
@@ -12,7 +13,7 @@ struct Touch {
   Access access;
 };
 
-// Two touches of the same bytes, at least one of them not a read, in the order in which they started.
+// Two touches of the same bytes, at least one of them not a read, in the order of the sweep.
 struct Conflict {
   Touch earlier;
   Touch later;
@@ -53,10 +54,19 @@ class Readers {
   std::vector<Read> reads_;
 };
 
+// Which accesses to compare, and how closely.
+struct AccessSweep {
+  std::span<const ActId> acts;  // Of one rank, in an order that its own edges allow.
+  // A strided range counts as all the bytes from its first to its last. That is as quick whatever the
+  // strides, and loses no conflict, but some that it gives are none.
+  bool takes_hulls = false;
+  std::function<bool(const ByteRange&)> includes = {};  // If given, other ranges of views are left out.
+};
+
 // The last touches of each byte of the allocations that have views.
 class TouchedBytes {
  public:
-  TouchedBytes(const Plan& plan, Rank rank);
+  TouchedBytes(const Plan& plan, Rank rank, const AccessSweep& sweep);
   ~TouchedBytes();
 
   bool has_views(BufferId allocation) const {
@@ -70,6 +80,7 @@ class TouchedBytes {
   static constexpr std::uint32_t no_views = ~0U;
 
   const RankPlan& own_;
+  const AccessSweep& sweep_;
   Table<BufferId, std::uint32_t> positions_;
   std::vector<Allocation> allocations_;
   std::vector<Conflict> conflicts_;
@@ -78,15 +89,14 @@ class TouchedBytes {
 // Calls `visit(Conflict)` for each write and the reads and the write next to it. If all of those are ordered,
 // so are all other conflicts.
 template <class Visit>
-void for_each_conflict(const History& history, Rank rank, const Visit& visit) {
-  const std::span<const ActId> started = history.started_on(rank);
+void for_each_conflict(const History& history, Rank rank, const AccessSweep& sweep, const Visit& visit) {
   const RankPlan& plan = history.plan.ranks[rank];
   const Slots slots(plan);
   Table<SlotId, LastTouches> whole_slots(slots.size());
-  TouchedBytes bytes(history.plan, rank);
+  TouchedBytes bytes(history.plan, rank, sweep);
   Readers readers;
-  readers.reserve(started.size());
-  for (const ActId act : started) {
+  readers.reserve(sweep.acts.size());
+  for (const ActId act : sweep.acts) {
     const Task& task = plan.tasks[history.acts[act].task];
     for_each_access(plan, task, [&](const Access& access) {
       if (bytes.has_views(access.buffer)) {

@@ -51,7 +51,7 @@ std::vector<bool> HappensBefore::surely_unordered(std::span<const Question> ques
   for (const Question& question : questions) is_held[finish_of(question.earlier)] = true;
   for (const Moment moment : history_.run.order) {
     bool held = is_held[moment];
-    history_.for_each_local_cause(moment, [&](Moment cause) { held = held || is_held[cause]; });
+    history_.for_each_lasting_cause(moment, [&](Moment cause) { held = held || is_held[cause]; });
     for (const PartyId party : history_.pairing.parties_of(act_of(moment))) {
       const JoinId join = joins.join_of(party);
       if (phase_of(moment) == Phase::finish) {
@@ -98,6 +98,13 @@ bool HappensBefore::turns_can_block() {
 // finishes. Past a fixed amount of work, the exception is no longer looked for.
 bool HappensBefore::is_kept_apart_by_turns(const Question& question) {
   if (!turns_can_block() || work_left_for_turns_ == 0) return false;
+  // The search obeys every wait.
+  if (!has_transient_waits_) {
+    has_transient_waits_ = std::ranges::any_of(history_.plan.ranks, [](const RankPlan& rank) {
+      return std::ranges::any_of(rank.tasks, is_transient);
+    });
+  }
+  if (*has_transient_waits_) return false;
   // A kernel that was started would only hold its lane, and help nothing else to start.
   const Task& earlier = history_.acts.task(question.earlier);
   const Phase withheld = earlier.is_call() || earlier.detached ? Phase::finish : Phase::start;
@@ -123,7 +130,7 @@ bool HappensBefore::precedes(const Question& question, Reach reach) {
   while (mark_of(goal) != search_ && !frontier_.empty() && frontier_.top() >> 32U > history_.position(goal)) {
     const auto moment = Moment{static_cast<std::uint32_t>(frontier_.top())};
     frontier_.pop();
-    history_.for_each_local_cause(moment, [&](Moment cause) { reach_back_to(cause); });
+    history_.for_each_lasting_cause(moment, [&](Moment cause) { reach_back_to(cause); });
     if (reach == Reach::all_ranks && phase_of(moment) == Phase::finish) cross_joins(act_of(moment));
   }
   return mark_of(goal) == search_;

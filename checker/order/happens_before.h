@@ -65,6 +65,7 @@ class HappensBefore {
   std::uint64_t reached_ = 0;
   std::uint64_t work_across_ranks_ = 0;
   std::optional<bool> turns_can_block_;
+  std::optional<bool> has_transient_waits_;
   std::uint64_t work_left_for_turns_ = 20'000'000;
 };
 

@@ -51,6 +51,15 @@ class History {
     for_each_token(prepared, acts[act], [&](Moment cause, const Dependency&) { visit(cause); });
   }
 
+  // The same without what only a transient wait makes it follow.
+  template <class Visit>
+  void for_each_lasting_cause(Moment moment, const Visit& visit) const {
+    if (phase_of(moment) == Phase::finish || !is_transient(acts.task(act_of(moment))))
+      return for_each_local_cause(moment, visit);
+    if (const Moment release = lane_releases_[act_of(moment)]; release != none<Moment>) visit(release);
+  }
+  bool is_trusted(ActId act) const { return plan.ranks[acts[act].rank].is_trusted(acts[act].task); }
+
   const PreparedPlan& prepared;
   const Plan& plan;
   const Acts& acts;

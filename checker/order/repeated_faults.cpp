@@ -38,9 +38,9 @@ void RepeatedFaults::settle(std::vector<Evidence>& found) const {
   }
 }
 
-std::pair<RepeatedFaults::Line, RepeatedFaults::Line> RepeatedFaults::lines_of(SiteId a, SiteId b) const {
-  const Line first{history_.plan.sites[a].source, history_.plan.sites[a].location};
-  const Line second{history_.plan.sites[b].source, history_.plan.sites[b].location};
+std::pair<SiteLine, SiteLine> RepeatedFaults::lines_of(SiteId a, SiteId b) const {
+  const SiteLine first = line_of(history_.plan, a);
+  const SiteLine second = line_of(history_.plan, b);
   return std::minmax(first, second);
 }
 

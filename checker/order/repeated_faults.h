@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "checker/order/happens_before.h"
+#include "plan/recording.h"
 
 namespace rehearse::detail {
 
@@ -27,17 +28,16 @@ class RepeatedFaults {
   void settle(std::vector<Evidence>& found) const;
 
  private:
-  using Line = std::pair<SourceId, Location>;
   struct Repeats {
     std::size_t evidence;
     std::vector<Question> questions;  // One for each rank.
   };
 
-  std::pair<Line, Line> lines_of(SiteId a, SiteId b) const;
+  std::pair<SiteLine, SiteLine> lines_of(SiteId a, SiteId b) const;
 
   const History& history_;
   HappensBefore& order_;
-  std::map<std::pair<Line, Line>, Repeats> by_lines_;
+  std::map<std::pair<SiteLine, SiteLine>, Repeats> by_lines_;
 };
 
 }  // namespace rehearse::detail

@@ -229,6 +229,12 @@ std::vector<Rank> surely_absent_from(const History& history, MeetingId meeting) 
   return absent;
 }
 
+std::vector<Rank> absent_without_gap(const History& history, MeetingId meeting) {
+  std::vector<Rank> absent = surely_absent_from(history, meeting);
+  std::erase_if(absent, [&](Rank rank) { return history.plan.ranks[rank].first_after_gap != none<TaskId>; });
+  return absent;
+}
+
 std::vector<Knot> find_knots(const History& history) {
   using wait_graph::Node;
   Waits waits(history);

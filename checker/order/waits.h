@@ -34,6 +34,9 @@ causes::Waiting waiting_of(const History& history, const Blocked& blocked);
 // The ranks that surely never come to the meeting, which leaves out those whose logs are cut off.
 std::vector<Rank> surely_absent_from(const History& history, MeetingId meeting);
 
+// Those of them whose recorders never lost track, and which so cannot have stayed away because of that.
+std::vector<Rank> absent_without_gap(const History& history, MeetingId meeting);
+
 // Follows every stuck act to its knot, in time linear in the plan.
 std::vector<Knot> find_knots(const History& history);
 

@@ -8,8 +8,10 @@
 #include "base/error.h"
 #include "checker/describer.h"
 #include "checker/order/waits.h"
+#include "checker/properties/divergence.h"
 #include "checker/properties/queue_rates.h"
 #include "plan/causes/cause.h"
+#include "plan/recording.h"
 
 namespace rehearse::detail {
 namespace {
@@ -90,7 +92,9 @@ class HangExplainer {
                     // Where most members stay away, it is the few who make a call too many.
                     .culprits = cause.absent.size() > cause.present.size() ? cause.present : cause.absent};
     finding.ranks.insert(finding.ranks.end(), cause.absent.begin(), cause.absent.end());
+    const Rank absent = cause.absent[0];
     finding.cause = because(std::move(cause));
+    lead_with_divergence(history_.prepared, party, absent, finding);
     return finding;
   }
 
@@ -114,9 +118,10 @@ class HangExplainer {
                           return std::pair(!history_.happened(start_of(blocked.act)), blocked.act);
                         }));
     Finding finding{.kind = Kind::hang, .ranks = knot.stuck};
-    causes::WaitCycle cause{.stops = stops_of(knot)};
-    for (const Blocked& blocked : knot.waits) {
-      ENSURE(blocked.on == knot.waits[(cause.links.size() + 1) % knot.waits.size()].act);
+    const std::vector<Blocked> told = history_.plan.recording ? without_relays(knot.waits) : knot.waits;
+    causes::WaitCycle cause{.stops = stops_of(told)};
+    for (const Blocked& blocked : told) {
+      ENSURE(blocked.on == told[(cause.links.size() + 1) % told.size()].act);
       finding.culprits.push_back(history_.acts[blocked.act].rank);
       cause.links.push_back(waiting_of(history_, blocked));
     }
@@ -125,17 +130,46 @@ class HangExplainer {
     cause.victims = victims_of(knot, finding.culprits);
     choose_remedy(knot, cause);
     finding.cause = because(std::move(cause));
+    for (const Blocked& blocked : told) {
+      if (blocked.other != none<PartyId> &&
+          lead_with_divergence(history_.prepared, blocked.party, pairing_.rank_of(blocked.other), finding))
+        break;
+    }
     return finding;
   }
 
+  // In a recording, kernels and waits on streams only pass a call's wait on, and so does the host's wait
+  // within a call that blocks. Each is left out, and what waits for it waits for the next.
+  std::vector<Blocked> without_relays(const std::vector<Blocked>& waits) const {
+    const auto is_relay = [&](const Blocked& blocked) {
+      const Task& task = history_.acts.task(blocked.act);
+      if (task.is_call()) return false;
+      return describe_.lane(blocked.act).kind != LaneKind::host || !std::holds_alternative<Wait>(task.work) ||
+             line_of(history_.plan, task.site) == line_of(history_.plan, history_.acts.task(blocked.on).site);
+    };
+    std::vector<Blocked> kept{waits[0]};
+    for (const Blocked& blocked : std::span(waits).subspan(1)) {
+      if (!is_relay(blocked)) {
+        kept.push_back(blocked);
+        continue;
+      }
+      kept.back() = {kept.back().act, Why::token, blocked.on};
+    }
+    return kept;
+  }
+
   // One for each place in the file, however many ranks are there.
-  std::vector<causes::Stop> stops_of(const Knot& knot) const {
-    std::map<SiteId, std::size_t> positions;
+  std::vector<causes::Stop> stops_of(const std::vector<Blocked>& waits) const {
+    std::map<std::pair<SiteId, SiteLine>, std::size_t> positions;
     std::vector<causes::Stop> stops;
-    for (const Blocked& blocked : knot.waits) {
-      const auto [entry, is_new] = positions.try_emplace(history_.acts.task(blocked.act).site, stops.size());
-      if (is_new) stops.push_back({history_.plan.place_of(entry->first)});
-      if (history_.happened(start_of(blocked.act)))
+    const Plan& plan = history_.plan;
+    for (const Blocked& blocked : waits) {
+      const Task& task = history_.acts.task(blocked.act);
+      // A recording has a site for each stack.
+      const auto [entry, is_new] = positions.try_emplace(
+          {plan.recording ? none<SiteId> : task.site, line_of(plan, task.site)}, stops.size());
+      if (is_new) stops.push_back({plan.place_of(task.site)});
+      if (history_.happened(start_of(blocked.act)) || (plan.recording && !task.is_call()))
         stops[entry->second].ranks.push_back(history_.acts[blocked.act].rank);
     }
     return stops;
@@ -166,6 +200,7 @@ class HangExplainer {
       return blocked.why == Why::lane_order && could_share_a_batch(blocked.on, blocked.act);
     });
     cause.is_at_a_first_use = std::ranges::any_of(knot.waits, [&](const Blocked& blocked) {
+      if (history_.plan.recording) return describe_.name(blocked.act).form == TaskName::Form::first_contact;
       return history_.plan.connects(history_.acts[blocked.act].rank, history_.acts.task(blocked.act));
     });
     if (const Edge* edge = shallowest_full_edge(knot); edge && edge->depth == 0) {
@@ -194,7 +229,9 @@ class HangExplainer {
     const Message* b = only_message(second);
     if (!a || !b || a->channel != b->channel || a->direction == b->direction || second < first) return false;
     for (const ActId between : IdRange<ActId>{index(first) + std::size_t{1}, index(second)}) {
-      if (!history_.plan.connects(history_.acts[between].rank, history_.acts.task(between))) return false;
+      const Task& task = history_.acts.task(between);
+      const bool is_librarys_wait = history_.plan.recording && std::holds_alternative<Wait>(task.work);
+      if (!is_librarys_wait && !history_.plan.connects(history_.acts[between].rank, task)) return false;
     }
     return true;
   }
@@ -206,6 +243,19 @@ class HangExplainer {
   std::map<std::tuple<LinkId, Rank, bool>, std::uint64_t> calls_;
 };
 
+// Whether it needs a rank to be in a call that was made after a gap.
+bool rests_on_a_gap(const History& history, const Knot& knot) {
+  return std::ranges::any_of(knot.waits, [&](const Blocked& blocked) {
+    return history.happened(start_of(blocked.act)) && !history.is_trusted(blocked.act);
+  });
+}
+
+// A rank that was released from a hang may have left a call out only because it then had wrong data.
+bool misses_only_released_ranks(const History& history, const Knot& knot) {
+  return knot.waits[0].why == Why::no_partner &&
+         absent_without_gap(history, history.pairing.meeting_of(knot.waits[0].party)).empty();
+}
+
 }  // namespace
 
 std::vector<Evidence> find_hangs(const History& history, const Taint& taint) {
@@ -214,7 +264,11 @@ std::vector<Evidence> find_hangs(const History& history, const Taint& taint) {
   if (history.run.ending != Ending::stuck && !may_have_died) return {};
   HangExplainer explainer(history);
   std::vector<Evidence> found;
-  for (Knot& knot : find_knots(history)) {
+  std::vector<Knot> knots = find_knots(history);
+  std::erase_if(knots, [&](const Knot& knot) { return rests_on_a_gap(history, knot); });
+  const auto is_weak = [&](const Knot& knot) { return misses_only_released_ranks(history, knot); };
+  if (!taint.links.empty() || !std::ranges::all_of(knots, is_weak)) std::erase_if(knots, is_weak);
+  for (Knot& knot : knots) {
     const bool follows_a_mismatch = std::ranges::any_of(knot.waits, [&](const Blocked& blocked) {
       return blocked.party != none<PartyId> &&
              taint.covers(history.pairing, history.pairing.meeting_of(blocked.party));

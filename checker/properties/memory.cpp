@@ -11,27 +11,22 @@
 namespace rehearse::detail {
 namespace {
 
-// The buffers that one place in the file has made.
-struct Pile {
-  BufferId example;
-  std::uint64_t values = 0;
-  std::uint64_t bytes = 0;
-};
-
-std::vector<Pile> largest_piles(const Plan& plan, Rank rank, const Holdings& holdings) {
+std::vector<causes::Pile> largest_piles(const PreparedPlan& prepared, Rank rank, const Holdings& holdings) {
   constexpr std::size_t most_shown = 4;
-  std::map<SiteId, Pile> by_site;
+  const Plan& plan = prepared.plan;
+  std::map<SiteId, causes::Pile> by_site;
   for (const BufferId id : plan.ranks[rank].buffers.ids()) {
     const std::uint64_t bytes = holdings.values_held(id) * plan.type_of(rank, id).bytes();
     if (bytes == 0) continue;
-    Pile& pile = by_site.try_emplace(plan.ranks[rank].buffers[id].site, Pile{id}).first->second;
-    pile.values += holdings.values_held(id);
+    causes::Pile& pile = by_site[plan.ranks[rank].buffers[id].site];
+    if (pile.count == 0) pile.example = Describer(prepared).buffer(rank, id);
+    pile.count += holdings.values_held(id);
     pile.bytes += bytes;
   }
-  std::vector<Pile> piles;
+  std::vector<causes::Pile> piles;
   piles.reserve(by_site.size());
   for (const auto& [site, pile] : by_site) piles.push_back(pile);
-  std::ranges::stable_sort(piles, std::greater{}, &Pile::bytes);
+  std::ranges::stable_sort(piles, std::greater{}, &causes::Pile::bytes);
   piles.resize(std::min(piles.size(), most_shown));
   return piles;
 }
@@ -39,10 +34,9 @@ std::vector<Pile> largest_piles(const Plan& plan, Rank rank, const Holdings& hol
 Finding excess(const History& history, ActId act, const Holdings& holdings, std::uint64_t limit) {
   const Describer describe(history.prepared);
   const Rank rank = history.acts[act].rank;
-  causes::MemoryExcess cause{describe.mention(act), holdings.held().bytes, limit};
+  causes::MemoryExcess cause{describe.mention(act), holdings.held().bytes, limit,
+                             largest_piles(history.prepared, rank, holdings)};
   ENSURE(cause.bytes > limit);
-  for (const Pile& pile : largest_piles(history.plan, rank, holdings))
-    cause.largest.push_back({describe.buffer(rank, pile.example), pile.values, pile.bytes});
   return {.kind = Kind::memory, .cause = because(std::move(cause)), .ranks = {rank}, .culprits = {rank}};
 }
 

@@ -6,6 +6,7 @@
 #include "base/parallel.h"
 #include "checker/describer.h"
 #include "checker/order/waits.h"
+#include "checker/properties/divergence.h"
 #include "checker/properties/paired_calls.h"
 #include "plan/causes/cause.h"
 #include "runtime/data/agreement.h"
@@ -58,8 +59,9 @@ bool is_uneven(const History& history, MeetingId meeting) {
 
 std::vector<PartyId> started_members(const History& history, MeetingId meeting) {
   std::vector<PartyId> started;
-  std::ranges::copy_if(history.pairing.members_of(meeting), std::back_inserter(started),
-                       [&](PartyId party) { return history.started(party); });
+  std::ranges::copy_if(history.pairing.members_of(meeting), std::back_inserter(started), [&](PartyId party) {
+    return history.started(party) && history.is_trusted(history.pairing.act_of(party));
+  });
   return started;
 }
 
@@ -73,6 +75,12 @@ std::optional<Finding> disagreement(const History& history, MeetingId meeting) {
     calls.push_back({history.pairing.rank_of(party), signature_of(history.prepared, party, !has_splits)});
   std::optional<Finding> finding =
       disagreement_among(calls, [&](std::size_t call) { return describe.mention(started[call]); });
+  if (finding) {
+    const auto& camps = cause_if<causes::DifferingCalls>(*finding)->camps;
+    const auto odd = std::ranges::find(calls, camps.front().ranks[0], &PairedCall::rank) - calls.begin();
+    lead_with_divergence(history.prepared, started[static_cast<std::size_t>(odd)], camps.back().ranks[0],
+                         *finding);
+  }
   if (finding || !has_splits) return finding;
 
   const std::optional<Shortfall> shortfall = find_shortfall(history.plan, history.pairing, started);
@@ -94,6 +102,7 @@ Finding never_received(const History& history, PartyId party) {
                   .ranks = absent,
                   .culprits = absent};
   finding.ranks.push_back(history.pairing.rank_of(party));
+  lead_with_divergence(history.prepared, party, absent[0], finding);
   return finding;
 }
 
@@ -102,7 +111,9 @@ std::optional<PartyId> lone_leaver(const History& history, MeetingId meeting) {
   if (history.pairing.is_complete(meeting)) return std::nullopt;
   for (const PartyId party : history.pairing.members_of(meeting)) {
     if (!history.happened(finish_of(history.pairing.act_of(party)))) continue;
-    return surely_absent_from(history, meeting).empty() ? std::nullopt : std::optional(party);
+    const bool is_sure =
+        history.is_trusted(history.pairing.act_of(party)) && !absent_without_gap(history, meeting).empty();
+    return is_sure ? std::optional(party) : std::nullopt;
   }
   return std::nullopt;
 }

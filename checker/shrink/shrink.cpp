@@ -59,6 +59,9 @@ class Shrinker {
     const auto drop_the_incidental = [steps = shrunk_.job.plan.steps, kind = original_.kind](Job& job) {
       job.plan.steps = steps;
       job.picks.clear();
+      // Both name tasks by their positions, which shrinking changes.
+      job.plan.recording.reset();
+      for (RankPlan& rank : job.plan.ranks) rank.first_after_gap = none<TaskId>;
       std::erase_if(job.findings,
                     [](const Finding& finding) { return finding.kind != Kind::invalid_schedule; });
       std::erase_if(job.plan.faults,

@@ -97,13 +97,15 @@ class ClusterSection {
 WrittenCluster read_cluster(const yaml::Document& file, const yaml::Node& section) {
   const ClusterSection cluster(file, section, "`cluster`",
                                {"nodes", "devices_per_node", "compute_rate", "inside_node", "between_nodes",
-                                "memory_bandwidth", "time_unit"});
+                                "memory_bandwidth", "host_bandwidth", "time_unit"});
   Hardware hardware{.nodes = cluster.count("nodes"), .devices_per_node = cluster.count("devices_per_node")};
   hardware.compute_rate = cluster.rate("compute_rate", Quantity::compute_rate);
   hardware.inside_node = cluster.link("inside_node", hardware.devices_per_node > 1);
   hardware.between_nodes = cluster.link("between_nodes", hardware.nodes > 1);
   if (cluster.find("memory_bandwidth"))
     hardware.memory_bandwidth = cluster.rate("memory_bandwidth", Quantity::bandwidth);
+  if (cluster.find("host_bandwidth"))
+    hardware.host_bandwidth = cluster.rate("host_bandwidth", Quantity::bandwidth);
   hardware.time_unit = cluster.find("time_unit") ? cluster.time("time_unit", false) : usual_time_unit;
   return {hardware, file.place_of(cluster.at("nodes"))};
 }

@@ -121,7 +121,7 @@ void read_omissions(const ScenarioFile& file, Scenario& scenario) {
   }
   scenario.lower = [lower = std::move(scenario.lower), omissions](const Picker& picker) {
     Job job = lower(picker);
-    job.omissions = omissions;
+    job.omissions.insert(job.omissions.begin(), omissions.begin(), omissions.end());
     return job;
   };
 }

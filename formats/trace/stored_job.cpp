@@ -4,6 +4,7 @@
 
 #include "formats/trace/stored_finding.h"
 #include "graph/graph.h"
+#include "plan/recording.h"
 
 // Users keep files in this form. To change it, raise the version of traces and saved plans, and read the old
 // form in a migration, as `version_1.cpp` does.
@@ -63,6 +64,7 @@ void fields(Archive& archive, Graph& graph) {
 void fields(Archive& archive, Stretch& stretch) { archive(stretch.first, stretch.count); }
 void fields(Archive& archive, Compute& compute) { archive(compute.kernel, compute.inputs, compute.outputs); }
 void fields(Archive& archive, Exchange& exchange) { archive(exchange.messages); }
+void fields(Archive& archive, Wait& wait) { archive(wait.is_transient); }
 void fields(Archive& archive, Free& free) { archive(free.buffer); }
 
 void fields(Archive& archive, Task& task) {
@@ -107,7 +109,31 @@ void fields(Archive& archive, ByteRange& range) {
 void fields(Archive& archive, RankPlan& rank) {
   archive.choice(rank.extent, Extent::cut_off);
   archive(rank.tasks, rank.edges, rank.lanes, rank.buffers, rank.operands, rank.messages, rank.splits,
-          rank.ranges);
+          rank.ranges, rank.first_after_gap);
+}
+
+// What a call log adds.
+
+void fields(Archive& archive, StackTable::Entry& entry) {
+  archive.choice(entry.owner, FrameOwner::plumbing);
+  archive(entry.caller, entry.file, entry.function, entry.line, entry.outline, entry.call);
+}
+
+void fields(Archive& archive, StackTable& table) { archive(table.texts, table.entries); }
+void fields(Archive& archive, RankRecording::SideCall& call) { archive(call.call, call.stream); }
+void fields(Archive& archive, RankRecording::MemoryLevel& level) { archive(level.before, level.bytes); }
+
+void fields(Archive& archive, RankRecording::Tenancy& tenancy) {
+  archive(tenancy.since, tenancy.site, tenancy.allocation, tenancy.offset, tenancy.length);
+}
+
+void fields(Archive& archive, RankRecording& rank) {
+  archive(rank.tenancies, rank.side_calls, rank.library_streams, rank.memory, rank.peaks.allocated,
+          rank.peaks.reserved);
+}
+
+void fields(Archive& archive, Recording& recording) {
+  archive(recording.stack_table, recording.stacks, recording.ranks, recording.notes);
 }
 
 // What the ranks share.
@@ -122,8 +148,10 @@ void fields(Archive& archive, Rearrange& rearrange) { archive(rearrange.pieces, 
 void fields(Archive& archive, Claim& claim) {
   archive(claim.node, claim.layouts.operands, claim.layouts.result);
 }
+void fields(Archive& archive, Workload& workload) { archive(workload.flops, workload.crosses_the_bus); }
 void fields(Archive& archive, Kernel& kernel) {
   archive(kernel.function, kernel.cost, kernel.accumulates, kernel.claim);
+  if (archive.version() > 1) archive(kernel.workload);
 }
 void fields(Archive& archive, Site& site) { archive(site.source, site.location, site.label, site.variable); }
 void fields(Archive& archive, Input& input) { archive(input.name, input.box, input.rows_per_act); }
@@ -147,7 +175,7 @@ void fields(Archive& archive, Fault& fault) {
 void fields(Archive& archive, Plan& plan) {
   archive.choice(plan.arithmetic, Arithmetic::modular);
   archive(plan.steps, plan.repeats, plan.sources, plan.names, plan.sites, plan.types, plan.kernels,
-          plan.inputs, plan.groups, plan.channels, plan.ranks, plan.faults);
+          plan.inputs, plan.groups, plan.channels, plan.ranks, plan.faults, plan.recording);
 }
 
 // The job.

@@ -73,6 +73,12 @@ class PlaceLister {
     for (const auto& stop : fault.stops) add(stop.call.mention);
   }
 
+  void operator()(const causes::FullDevice& full) { add(full.request); }
+  void operator()(const causes::Crash& crash) { add(crash.place); }
+  void operator()(const causes::IgnoredTags& tags) { add_all(tags.receive, tags.send); }
+  void operator()(const causes::UnlikeLayouts& layouts) { add_all(layouts.first.call, layouts.second.call); }
+  void operator()(const causes::Divergence& divergence) { add_all(divergence.odd, divergence.other); }
+
  private:
   void add(const Place& place) { places.push_back(place); }
   template <class Placed>
@@ -98,6 +104,7 @@ class PlaceLister {
 std::vector<Place> places_of(const Finding& finding) {
   ENSURE(finding.cause != nullptr);
   PlaceLister lister;
+  if (finding.cause->origin) lister(*finding.cause->origin);
   std::visit(lister, finding.cause->what);
   return std::move(lister.places);
 }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -12,6 +13,7 @@
 #include "plan/causes/hang.h"
 #include "plan/causes/mismatch.h"
 #include "plan/causes/order.h"
+#include "plan/causes/recorded.h"
 #include "plan/causes/resources.h"
 #include "plan/causes/schedule.h"
 #include "plan/causes/values.h"
@@ -37,8 +39,10 @@ struct Cause {
                causes::EarlyTick, causes::EmptyPop, causes::WrongOwners, causes::MisdatedCalls,
                causes::StaleRead, causes::UnwrittenMemory, causes::WrongOutputs, causes::FalseClaim,
                causes::MissingUpdate, causes::WrongSlice, causes::DifferingNumbers, causes::DifferingState,
-               causes::UnlikeWholeBatch, causes::MemoryExcess, causes::LoggedFault>
+               causes::UnlikeWholeBatch, causes::MemoryExcess, causes::LoggedFault, causes::FullDevice,
+               causes::Crash, causes::IgnoredTags, causes::UnlikeLayouts>
       what;
+  std::optional<causes::Divergence> origin = {};  // If that is only a late symptom.
 };
 
 template <class What>

@@ -36,7 +36,7 @@ struct TaskName {
   };
 
   Form form = Form::actor;
-  std::string name;  // Of the kernel, the input, the output, the operator or the collective.
+  std::string name;  // Of the kernel, the input, the output, the operator, the collective or the batch.
   Rank peer = none<Rank>;
   std::optional<std::string> group;  // Nothing for the group of all ranks.
   std::int64_t tag = 0;
@@ -68,7 +68,15 @@ struct Meaning {
 };
 
 struct BufferName {
-  enum class Form : std::uint8_t { by_meaning, by_variable, by_input, by_task, by_place };
+  enum class Form : std::uint8_t {
+    by_meaning,
+    by_variable,
+    by_input,
+    by_task,
+    by_place,
+    tensor_by_place,  // Of a recording.
+    some_tensor,
+  };
 
   Form form = Form::by_place;
   std::string name;

@@ -16,7 +16,9 @@ struct Race {
     free_later,
     hold_host,
     wait_for_call,
-    wait_for_event
+    wait_for_event,
+    keep_memory,  // From the allocator, until the other stream is done with it.
+    order_threads,
   };
   struct Access {
     Mention task;
@@ -25,10 +27,12 @@ struct Race {
     LaneName lane;
   };
 
-  Access earlier;  // In the run that was judged. Both may be of one act.
+  Access earlier;  // In the run that was judged or, in a recording, in the program. Both may be of one act.
   Access later;
   BufferName buffer;
   Remedy remedy = Remedy::unknown;
+  // What the earlier access takes the memory for, if an allocator has handed it to `buffer` in between.
+  std::optional<BufferName> former = {};
 };
 
 // `later` can start before `earlier` has finished, although their roles forbid it.

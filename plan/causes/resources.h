@@ -19,33 +19,36 @@ struct WrongOwners {
   Place declaration;
 };
 
+// The buffers that one place in the file has made.
+struct Pile {
+  BufferName example;
+  std::uint64_t count = 0;
+  std::uint64_t bytes = 0;
+};
+
 // A script's variables reach more bytes of buffers than the limit, whatever the order.
 struct HeldBuffers {
-  // The buffers that one place in the file has made.
-  struct Source {
-    Place place;
-    std::uint64_t buffers = 0;
-    std::uint64_t bytes = 0;
-  };
-
   Rank rank;
   Place statement;
   std::uint64_t bytes;
   std::uint64_t limit;
-  Source largest;
+  Pile largest;
 };
 
 struct MemoryExcess {
-  // The buffers that one place in the file has made.
-  struct Pile {
-    BufferName example;
-    std::uint64_t values = 0;
-    std::uint64_t bytes = 0;
-  };
-
   Mention peak;  // It comes as this starts.
   std::uint64_t bytes;
   std::uint64_t limit;
+  std::vector<Pile> largest;
+};
+
+// A recorded rank has asked for more than its device had left.
+struct FullDevice {
+  Rank rank;
+  Place request;
+  std::uint64_t requested;
+  std::uint64_t capacity;
+  std::uint64_t reserved;
   std::vector<Pile> largest;
 };
 

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "plan/quoted_lines.h"
+#include "record/log/frames.h"
 
 namespace rehearse::detail::call_log {
 namespace {
@@ -59,13 +60,41 @@ void Declarations::add(const Text& text) {
 
 void Declarations::add(const Frame& frame) {
   count_declaration();
-  string_of(frame.function);
+  string_of(frame.source);
+  const auto [known, is_new] = stack_ids_.try_emplace(
+      {stack_of(frame.caller), string_of(frame.file), string_of(frame.function), frame.line, frame.is_users});
+  if (is_new) known->second = add_stack(frame);
+  frames_.add({line_of(known->second), known->second});
+}
+
+StackId Declarations::add_stack(const Frame& frame) {
+  keep(sizeof(StackTable::Entry) + sizeof(*stack_ids_.begin()));
   const SourceLine line{string_of(frame.file), frame.line, string_of(frame.source)};
-  const Stack outer =
-      frame.caller == none<FrameId> ? Stack{no_line, false} : entry(frames_, frame.caller, "frame");
   const bool is_known = line.file != empty && line.number >= 1 && line.number <= QuotedLines::most_lines;
-  const bool takes_over = is_known && (frame.is_users || !outer.has_users_frame);
-  frames_.add(takes_over ? Stack{intern(line), frame.is_users} : outer);
+  const std::string& file = (*this)[line.file];
+  const StringId function = string_of(frame.function);
+  const FrameOwner owner = !is_known        ? FrameOwner::plumbing
+                           : frame.is_users ? FrameOwner::user
+                                            : owner_of_library_file(file);
+  const auto id = id_at<StackId>(stacks_.size());
+  const StackId caller = stack_of(frame.caller);
+
+  StackTable::Entry own{caller, index(line.file), index(function), frame.line, owner, id};
+  if (owner == FrameOwner::plumbing) {
+    const StackTable::Entry outer = caller == none<StackId> ? StackTable::Entry{} : stacks_[caller];
+    own.outline = outer.outline;
+    own.call =
+        outer.call == none<StackId> && is_call_of_communication(file, (*this)[function]) ? id : outer.call;
+  }
+  const StackLine outer_line = caller == none<StackId> ? StackLine{} : stack_lines_[caller];
+  stack_lines_.add(is_known && owner <= outer_line.owner ? StackLine{intern(line), owner} : outer_line);
+  return stacks_.add(own);
+}
+
+StackTable Declarations::stack_table() const {
+  StackTable table{.entries = stacks_};
+  for (const std::string* text : strings_) table.texts.push_back(*text);
+  return table;
 }
 
 void Declarations::add(const GroupDeclaration& group) {
@@ -102,7 +131,7 @@ void Declarations::add(const Layout& layout) {
   layouts_.add(layout);
 }
 
-std::string Declarations::at(FrameId stack) const {
+std::string Declarations::at(StackId stack) const {
   const LineId line = line_of(stack);
   return line == no_line ? "" : fmt::format(" at {}:{}", (*this)[lines_[line].file], lines_[line].number);
 }

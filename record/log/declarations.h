@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/limits.h"
+#include "base/stack.h"
 #include "record/log/decode.h"
 #include "record/log/log_file.h"
 
@@ -53,25 +54,35 @@ class Declarations {
 
   // None stands for the empty text.
   StringId string_of(TextId id) const { return id == none<TextId> ? empty : entry(texts_, id, "text"); }
-  // The innermost line of the user's own, or else the innermost that is known.
+  // The innermost line of the user's own, or else of a library, or else the innermost that is known.
   LineId line_of(FrameId stack) const {
     return stack == none<FrameId> ? no_line : entry(frames_, stack, "frame").line;
   }
+  StackId stack_of(FrameId stack) const {
+    return stack == none<FrameId> ? none<StackId> : entry(frames_, stack, "frame").stack;
+  }
+  LineId line_of(StackId stack) const { return stack == none<StackId> ? no_line : stack_lines_[stack].line; }
+  StackTable stack_table() const;
   GroupId group_of(OwnGroupId id) const { return entry(own_groups_, id, "group"); }
   StringId name_of(StreamId id) const { return id == none<StreamId> ? main_ : entry(streams_, id, "stream"); }
   const Allocation& allocation(AllocationId id) const { return entry(allocations_, id, "allocation"); }
   const Layout& layout(LayoutId id) const { return entry(layouts_, id, "layout"); }
 
   // " at train.py:7", or nothing without a stack.
-  std::string at(FrameId stack) const;
+  std::string at(StackId stack) const;
 
  private:
   static constexpr StringId empty{0};
   static constexpr LineId no_line{0};
 
-  struct Stack {
+  // The line that a report points at, and whose it is.
+  struct StackLine {
+    LineId line = no_line;
+    FrameOwner owner = FrameOwner::plumbing;
+  };
+  struct OwnFrame {
     LineId line;
-    bool has_users_frame;
+    StackId stack;
   };
 
   template <class Id, class T>
@@ -84,6 +95,7 @@ class Declarations {
   StringId intern(std::string text);
   LineId intern(const SourceLine& line);
   GroupId intern(const GroupDeclaration& group);
+  StackId add_stack(const Frame& frame);
   std::vector<Rank> members_of(const GroupDeclaration& group);
   void keep(std::uint64_t bytes);
   void count_declaration();
@@ -97,6 +109,10 @@ class Declarations {
   std::map<SourceLine, LineId> line_ids_;
   Table<LineId, SourceLine> lines_;
   std::map<StringId, std::uint32_t> last_lines_;  // By file.
+  // By caller, file, function, line and whether it is the user's.
+  std::map<std::tuple<StackId, StringId, StringId, std::uint32_t, bool>, StackId> stack_ids_;
+  Table<StackId, StackTable::Entry> stacks_;
+  Table<StackId, StackLine> stack_lines_;
   Table<GroupId, JobGroup> groups_;
   // By key. The first spares each member the work of listing all the others.
   std::map<std::tuple<StringId, Backend, std::vector<RankRun>>, GroupId> groups_by_runs_;
@@ -106,7 +122,7 @@ class Declarations {
   Rank rank_{};
   std::uint64_t declared_ = 0;
   Table<TextId, StringId> texts_;
-  Table<FrameId, Stack> frames_;
+  Table<FrameId, OwnFrame> frames_;
   Table<OwnGroupId, GroupId> own_groups_;
   Table<StreamId, StringId> streams_;
   std::set<StringId> stream_names_;

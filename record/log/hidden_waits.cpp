@@ -1,42 +1,15 @@
 #include "record/log/hidden_waits.h"
 
-#include <algorithm>
-#include <numeric>
+#include "plan/byte_range.h"
 
 namespace rehearse::detail::call_log {
-namespace {
-
-// The same bytes, as runs with gaps between them.
-Range with_runs_apart(Range range) {
-  if (range.count > 1 && range.stride > range.length) return range;
-  range.length += range.stride * (range.count - 1);
-  range.stride = range.length;
-  range.count = 1;
-  return range;
-}
-
-std::uint64_t first_run_ending_after(const Range& range, std::uint64_t byte) {
-  const std::uint64_t first_end = range.offset + range.length;
-  return byte < first_end ? 0 : (byte - first_end) / range.stride + 1;
-}
-
-}  // namespace
 
 bool overlap(const Range& a, const Range& b) {
-  if (a.allocation != b.allocation) return false;
-  Range few = with_runs_apart(a);
-  Range many = with_runs_apart(b);
-  if (few.count > many.count) std::swap(few, many);
-  // After this many runs, and one at the edge, the two lie against each other as they did before.
-  const std::uint64_t period = many.stride / std::gcd(few.stride, many.stride);
-  const std::uint64_t first = first_run_ending_after(few, many.offset);
-  for (std::uint64_t run = first; run < std::min<std::uint64_t>(few.count, first + period + 1); ++run) {
-    const std::uint64_t begin = few.offset + run * few.stride;
-    const std::uint64_t other = first_run_ending_after(many, begin);
-    if (other >= many.count) return false;
-    if (many.offset + other * many.stride < begin + few.length) return true;
-  }
-  return false;
+  const auto bytes_in = [](const Range& range) {
+    return ByteRange{BufferId{index(range.allocation)}, range.count, range.offset, range.length,
+                     range.stride};
+  };
+  return overlap(bytes_in(a), bytes_in(b));
 }
 
 void HiddenWaits::add(const HiddenWait& call) {

@@ -6,6 +6,9 @@
 
 #include "plan/program_builder.h"
 #include "plan/quoted_lines.h"
+#include "plan/recording.h"
+#include "record/log/failures.h"
+#include "record/log/landings.h"
 #include "record/log/reader.h"
 #include "record/log/validate.h"
 #include "record/log/views.h"
@@ -20,16 +23,21 @@ T& memo(Table<Id, T>& table, Id id) {
   return table[id];
 }
 
+// Threads need their calls laid out in another way from the start, which would slow every other log down.
+struct HasThreads : std::exception {};
+
 // Hands each action to `ProgramBuilder`, which has the rules.
 class Lowerer final : public Listener {
  public:
-  Lowerer(const Declarations& declared, std::optional<Backend> backend, const Limits& limits)
+  Lowerer(const Declarations& declared, std::optional<Backend> backend, bool has_threads,
+          const Limits& limits)
       : declared_(declared),
         backend_(backend),
+        has_threads_(has_threads),
         plan_(backend.value_or(declared.header().backend), Arithmetic::modular, declared.header().ranks,
               limits) {}
 
-  void begin_rank(Rank rank) override { own_.emplace(plan_, rank); }
+  void begin_rank(Rank rank) override { own_.emplace(plan_, rank, has_threads_); }
 
   void on(const MessageCall& messages, HandleId handle) override {
     const CallOptions options = begin_call(messages.call, handle, messages.is_batch);
@@ -42,7 +50,12 @@ class Lowerer final : public Listener {
                            .tag = transfer.tag,
                            .site = site});
     }
-    keep(handle, own_->builder.exchange(requests_, options, site));
+    const TaskId task = end_call(messages.call, handle, own_->builder.exchange(requests_, options, site));
+    const bool ignores_tags = has_streams(plan_.plan().groups[options.group].backend);
+    for (std::uint32_t part = 0; part < messages.transfers.size(); ++part) {
+      const Transfer& transfer = messages.transfers[part];
+      note_landing(task, part, ignores_tags ? transfer.tag : 0, transfer.operand);
+    }
   }
 
   void on(const CollectiveCall& collective, HandleId handle) override {
@@ -56,13 +69,13 @@ class Lowerer final : public Listener {
     if (collective.output)
       request.output = buffer_of(*collective.output, stack, request.pattern == Pattern::all_to_all);
     if (works_in_place(request.pattern)) request.output = request.input;
-    keep(handle, own_->builder.collective(request, options, site_of(stack)));
+    const TaskId task =
+        end_call(collective.call, handle, own_->builder.collective(request, options, site_of(stack)));
+    if (works_in_place(request.pattern) && collective.input) note_landing(task, 0, 0, *collective.input);
   }
 
   void on(const KernelLaunch& kernel) override {
-    const bool is_on_host = kernel.processor != Processor::device;
-    select(kernel.stream);
-    if (is_on_host && !moves_to_device()) own_->builder.select_stream(own_->builder.host());
+    select(kernel.stream, kernel.processor != Processor::device);
     inputs_.clear();
     outputs_.clear();
     for (const Operand& operand : kernel.accesses.reads) inputs_.push_back(buffer_of(operand, kernel.stack));
@@ -72,10 +85,7 @@ class Lowerer final : public Listener {
     std::ranges::sort(outputs_);
     outputs_.erase(std::ranges::unique(outputs_).begin(), outputs_.end());
     if (outputs_.empty()) outputs_.push_back(buffer_of(Operand{}, kernel.stack));  // A plan's kernel has one.
-    const StringId name = declared_.string_of(kernel.name);
-    KernelId& id = memo(kernels_, name);
-    if (id == none<KernelId>) id = plan_.kernel({.function = Opaque{plan_.name(declared_[name])}, .cost = 1});
-    const TaskId task = own_->builder.kernel(id, inputs_, outputs_, site_of(kernel.stack));
+    const TaskId task = own_->builder.kernel(kernel_for(kernel), inputs_, outputs_, site_of(kernel.stack));
     if (kernel.processor == Processor::host_for_value && moves_to_device())
       own_->builder.synchronize(task, site_of(kernel.stack));
   }
@@ -88,13 +98,14 @@ class Lowerer final : public Listener {
   void on(const StreamWait& wait) override {
     select(wait.stream);
     own_->builder.wait(own_->handles[wait.handle], site_of(wait.stack));
+    own_->last_wait = {wait.stream, wait.stack};
   }
 
   void on(const HostWait& wait) override {
     if (wait.handle != none<HandleId>)
-      return own_->builder.synchronize(own_->handles[wait.handle], site_of(wait.stack));
+      return own_->builder.synchronize(own_->handles[wait.handle], site_of(wait.stack), {wait.is_transient});
     // It waits for the device, and so for no call of gloo's or MPI's.
-    if (own_->builder.has_streams()) own_->builder.synchronize_all(site_of(wait.stack));
+    if (own_->builder.has_streams()) own_->builder.synchronize_all(site_of(wait.stack), {wait.is_transient});
   }
 
   void on(const RecordStream& use) override {
@@ -109,37 +120,85 @@ class Lowerer final : public Listener {
     own_->builder.make_group(group_of(making.parent), site_of(making.stack));
   }
 
-  void end_rank(Extent extent) override {
+  void on(const Thread& thread) override {
+    if (!has_threads_) throw HasThreads();
+    own_->builder.select_thread(thread.number);
+  }
+
+  void on(const HandOver& /*hand_over*/, HandleId handle) override {
+    keep(handle, own_->builder.hand_over(site_of(none<FrameId>)));
+  }
+
+  void on_gap() override { own_->builder.note_gap(); }
+
+  void on(const Placement& placement) override {
+    own_->recorded.tenancies.push_back({own_->builder.next_task(), site_of(placement.stack),
+                                        allocation_of(placement.allocation), placement.offset,
+                                        placement.length});
+  }
+
+  void on(const MemoryUse& use) override {
+    RankRecording& recorded = own_->recorded;
+    recorded.peaks = {std::max(recorded.peaks.allocated, use.peak_allocated),
+                      std::max(recorded.peaks.reserved, use.peak_reserved)};
+    const TaskId next = own_->builder.next_task();
+    if (recorded.memory.empty() || recorded.memory.back().before != next) recorded.memory.push_back({next});
+    recorded.memory.back().bytes = use.allocated;
+  }
+
+  void end_rank(bool has_finished) override {
     RankPlan& rank = plan_[own_->rank];
-    rank.extent = extent;
+    rank.extent = has_finished ? Extent::whole : Extent::cut_off;
     own_->builder.add_misuses_to(misuses_);
+    if (!unordered_call_) unordered_call_ = own_->builder.unordered_call();
+    recording_.ranks.add(own_->recorded);
     own_.reset();
     rank = RankPlan(rank);  // A copy's arrays have no slack.
   }
 
-  Job finish() && {
-    Plan plan = std::move(plan_).finish();
+  Job finish(Outcome outcome) && {
+    // Places exist only in a finished plan, which takes no more sites.
+    for (const Failure& failure : outcome.failures) {
+      for (const StackId stack : stacks_of(failure)) site_of(stack);
+    }
+    Job job{.plan = std::move(plan_).finish(), .omissions = std::move(outcome.omissions)};
+    Plan& plan = job.plan;
     lines_.finish(plan);
-    std::vector<Finding> findings = findings_of(plan, misuses_);
-    return {.plan = std::move(plan), .findings = std::move(findings)};
+    for (const Rank rank : plan.ranks.ids()) plan.ranks[rank].extent = outcome.extents[rank];
+    recording_.stack_table = std::make_shared<const StackTable>(declared_.stack_table());
+    recording_.notes = std::move(outcome.replacements);
+    plan.recording = std::make_shared<const Recording>(std::move(recording_));
+
+    job.findings = findings_of(plan, misuses_);
+    std::ranges::move(landings_.findings(plan), std::back_inserter(job.findings));
+    for (const Failure& failure : outcome.failures)
+      job.findings.push_back(
+          finding_of(failure, [&](StackId stack) { return plan.place_of(site_of(stack)); }));
+    if (unordered_call_) job.omissions.push_back(omission_of_unordered_call(plan, *unordered_call_));
+    return job;
   }
 
  private:
   struct OnRank {
-    OnRank(PlanBuilder& plan, Rank own)
+    OnRank(PlanBuilder& plan, Rank own, bool has_threads)
         : rank(own),
           builder(plan, own,
                   {.has_streams = has_streams(plan.plan().world().backend),
                    .sets_groups_up = true,
-                   .is_connected = false}) {}
+                   .is_connected = false,
+                   .has_threads = has_threads}),
+          main(builder.current_stream()) {}
 
     Rank rank;
     ProgramBuilder builder;
+    LaneId main;
     std::map<StreamId, LaneId> lanes;
     Table<HandleId, ProgramBuilder::Handle> handles;
     Table<AllocationId, BufferId> allocations;
     Views views;
     Table<ViewId, BufferId> buffers;
+    std::pair<StreamId, FrameId> last_wait{none<StreamId>, none<FrameId>};
+    RankRecording recorded;
   };
 
   // A job that ran on the host alone is checked under NCCL's rules as if all of its tensors were on the
@@ -158,11 +217,36 @@ class Lowerer final : public Listener {
   }
 
   CallOptions begin_call(const Call& call, HandleId handle, bool is_batch) {
-    select(call.stream);
-    return {.group = group_of(call.group),
-            .blocking = handle == none<HandleId>,
-            .batched = is_batch,
-            .is_on_device = !call.is_on_host || moves_to_device()};
+    select(call.stream, call.is_on_host);
+    return {.group = group_of(call.group), .blocking = handle == none<HandleId>, .batched = is_batch};
+  }
+
+  TaskId end_call(const Call& call, HandleId handle, TaskId task) {
+    keep(handle, task);
+    const LaneId stream = own_->builder.current_stream();
+    if (task == none<TaskId> || stream == own_->main || stream == own_->builder.host()) return task;
+    own_->recorded.side_calls.push_back({task, stream});
+    // Within an asynchronous call, PyTorch makes a stream of its own wait for the current one.
+    std::vector<LaneId>& hidden = own_->recorded.library_streams;
+    if (own_->last_wait == std::pair(call.stream, call.stack) && std::ranges::count(hidden, stream) == 0)
+      hidden.push_back(stream);
+    return task;
+  }
+
+  void note_landing(TaskId call, std::uint32_t part, std::uint32_t ignored_tag, const Operand& operand) {
+    const bool has_layout = operand.layout != none<LayoutId>;
+    if (call == none<TaskId> || (!has_layout && ignored_tag == 0)) return;
+    landings_.add(own_->rank, call, part, ignored_tag,
+                  has_layout ? &declared_.layout(operand.layout) : nullptr);
+  }
+
+  KernelId kernel_for(const KernelLaunch& kernel) {
+    const auto [known, is_new] = kernels_.try_emplace({declared_.string_of(kernel.name), kernel.flops});
+    if (!is_new) return known->second;
+    const std::string& name = declared_[known->first.first];
+    const Workload workload{kernel.flops, name == "copy to device" || name == "copy to host"};
+    return known->second =
+               plan_.kernel({.function = Opaque{plan_.name(name)}, .cost = 1, .workload = workload});
   }
 
   void keep(HandleId handle, ProgramBuilder::Handle task) {
@@ -175,19 +259,30 @@ class Lowerer final : public Listener {
     return lane->second;
   }
 
-  void select(StreamId stream) { own_->builder.select_stream(lane_of(stream)); }
+  void select(StreamId stream, bool is_on_host = false) {
+    own_->builder.select_stream(is_on_host && !moves_to_device() ? own_->builder.host() : lane_of(stream));
+  }
 
-  SiteId site_of(FrameId stack) {
-    SiteId& site = memo(sites_, declared_.line_of(stack));
+  SiteId site_of(FrameId stack) { return site_of(declared_.stack_of(stack)); }
+
+  SiteId site_of(StackId stack) {
+    SiteId& site = stack == none<StackId> ? site_without_stack_ : memo(sites_, stack);
     if (site == none<SiteId>) site = site_of(stack, none<TextId>);
     return site;
   }
 
   SiteId site_of(FrameId stack, TextId variable) {
+    return variable == none<TextId> ? site_of(stack) : site_of(declared_.stack_of(stack), variable);
+  }
+
+  SiteId site_of(StackId stack, TextId variable) {
     const SourceLine& line = declared_[declared_.line_of(stack)];
     const std::string& name = declared_[declared_.string_of(variable)];
-    return lines_.site(plan_, lines_.add(plan_, declared_[line.file], line.number, declared_[line.text]),
-                       name.empty() ? none<NameId> : plan_.name(name));
+    const SiteId site =
+        lines_.site(plan_, lines_.add(plan_, declared_[line.file], line.number, declared_[line.text]),
+                    name.empty() ? none<NameId> : plan_.name(name), stack);
+    memo(recording_.stacks, site) = stack;
+    return site;
   }
 
   TypeId type_of(DType dtype, std::uint64_t count) {
@@ -226,10 +321,15 @@ class Lowerer final : public Listener {
 
   const Declarations& declared_;
   std::optional<Backend> backend_;
+  bool has_threads_;
   PlanBuilder plan_;
   QuotedLines lines_;
-  Table<LineId, SiteId> sites_;
-  Table<StringId, KernelId> kernels_;
+  Table<StackId, SiteId> sites_;
+  SiteId site_without_stack_ = none<SiteId>;
+  std::map<std::pair<StringId, std::uint64_t>, KernelId> kernels_;  // By name and flops.
+  Recording recording_;
+  Landings landings_;
+  std::optional<SiteId> unordered_call_;
   Misuses misuses_;
   std::optional<OnRank> own_;
   // These only lend their memory.
@@ -240,17 +340,27 @@ class Lowerer final : public Listener {
 
 }  // namespace
 
+Job lower_log(std::istream& in, const std::string& path, std::optional<Backend> backend,
+              const Limits& limits) {
+  const auto lower = [&](bool has_threads) {
+    LogReader reader(in, path, limits);
+    Lowerer lowerer(reader.declared(), backend, has_threads, limits);
+    Outcome outcome = reader.read(lowerer);
+    return std::move(lowerer).finish(std::move(outcome));
+  };
+  try {
+    return lower(false);
+  } catch (const HasThreads&) {
+    return lower(true);
+  }
+}
+
 Scenario open_log(std::shared_ptr<std::istream> in, const std::string& path, std::optional<Backend> backend,
                   const Limits& limits) {
   const Header header = BlockReader(*in, path, limits).header();
   const auto lower = [=, in = std::move(in), turn = std::make_shared<std::mutex>()](const Picker&) {
     const std::scoped_lock lock(*turn);
-    LogReader reader(*in, path, limits);
-    Lowerer lowerer(reader.declared(), backend, limits);
-    std::vector<std::string> omissions = reader.read(lowerer);
-    Job job = std::move(lowerer).finish();
-    job.omissions = std::move(omissions);
-    return job;
+    return lower_log(*in, path, backend, limits);
   };
   return {.lower = lower, .backend = backend.value_or(header.backend), .is_connected = false};
 }

@@ -20,7 +20,8 @@ constexpr std::string_view reserved_words =
     " global if import in is lambda nonlocal not or pass raise return try while with yield rank world at "
     "zeros"
     " strided joined compute wait record record_stream stream synchronize free batch send isend recv irecv"
-    " barrier broadcast reduce gather scatter all_reduce all_gather all_to_all reduce_scatter stop_early ";
+    " barrier broadcast reduce gather scatter all_reduce all_gather all_to_all reduce_scatter stop_early"
+    " make_group on_host switch_thread hand_over after_gap ";
 
 bool can_be_variable(const std::string& name) {
   const auto is_letter = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
@@ -112,7 +113,9 @@ void ProgramWriter::on(const KernelLaunch& kernel) {
   operands.reserve(reads.size() + writes.size());
   for (const Operand& operand : reads) operands.push_back(&operand);
   for (const Operand& operand : writes) operands.push_back(&operand);
-  std::vector<std::string> arguments = arguments_for(operands, {kernel.stack, kernel.stream});
+  std::vector<std::string> arguments = arguments_for(
+      operands,
+      {.stack = kernel.stack, .stream = kernel.stream, .is_on_host = kernel.processor != Processor::device});
   const std::string outputs = fmt::format("{}", fmt::join(std::span(arguments).last(writes.size()), ", "));
   arguments.resize(reads.size());
   arguments.insert(arguments.begin(), quoted_text(declared_[declared_.string_of(kernel.name)]));
@@ -120,6 +123,9 @@ void ProgramWriter::on(const KernelLaunch& kernel) {
                                 : writes.size() == 1 ? outputs
                                                      : "[" + outputs + "]"));
   write(call_text("compute", arguments));
+  // Only if the scenario is checked under NCCL's rules does this wait for anything.
+  if (kernel.processor == Processor::host_for_value && !has_streams(declared_.header().backend))
+    write("synchronize(record())");
 }
 
 void ProgramWriter::on(const EventRecord& event, HandleId handle) {
@@ -135,7 +141,10 @@ void ProgramWriter::on(const StreamWait& wait) {
 
 void ProgramWriter::on(const HostWait& wait) {
   move_to(wait.stack);
-  write(call_text("synchronize", {wait.handle == none<HandleId> ? "" : handle_name(wait.handle)}));
+  std::vector<std::string> arguments;
+  if (wait.handle != none<HandleId>) arguments.push_back(handle_name(wait.handle));
+  if (wait.is_transient) arguments.emplace_back("transient=True");
+  write(call_text("synchronize", arguments));
 }
 
 void ProgramWriter::on(const RecordStream& use) {
@@ -151,13 +160,21 @@ void ProgramWriter::on(const Deallocation& deallocation) {
 
 void ProgramWriter::on(const GroupMaking& making) {
   move_to(making.stack);
-  const GroupId parent = declared_.group_of(making.parent);
-  write(fmt::format("new_group(\"made {}\", [{}], parent={})", own_.lines.size(),
-                    index(declared_.groups()[parent].members[0]),
-                    quoted_text(declared_.groups()[parent].name)));
+  write(call_text("make_group",
+                  {"parent=" + quoted_text(declared_.groups()[declared_.group_of(making.parent)].name)}));
 }
 
-void ProgramWriter::end_rank(Extent extent) {
+void ProgramWriter::on(const Thread& thread) { write(fmt::format("switch_thread({})", thread.number)); }
+
+void ProgramWriter::on(const HandOver& /*hand_over*/, HandleId handle) {
+  write(assigned(handle, "hand_over()"));
+}
+
+void ProgramWriter::on_gap() {
+  if (!std::exchange(own_.has_gap, true)) write("after_gap()");
+}
+
+void ProgramWriter::end_rank(bool /*has_finished*/) {
   for (const auto& [id, memory] : own_.memory) {
     // On another stream the line is in a block, which must not be left empty.
     if (memory.mentions > 1 || memory.without_view.empty() || own_.lines[memory.line].starts_with(' '))
@@ -166,8 +183,6 @@ void ProgramWriter::end_rank(Extent extent) {
     own_.lines[memory.line_of_whole_view] = memory.without_view;
   }
   std::erase(own_.lines, "");
-  if (extent != Extent::whole)
-    own_.lines.emplace_back(extent == Extent::died ? "stop_early(died=True)" : "stop_early()");
   if (shares_.empty() || shares_.back().lines != own_.lines) shares_.push_back({0, std::move(own_.lines)});
   shares_.back().end = index(own_.rank) + 1;
 }
@@ -179,12 +194,13 @@ std::size_t ProgramWriter::write(const std::string& statement) {
 }
 
 // A statement must follow.
-void ProgramWriter::select(StreamId stream) {
-  const StringId name = declared_.name_of(stream);
+void ProgramWriter::select(StreamId stream, bool is_on_host) {
+  const bool needs_the_host = is_on_host && has_streams(declared_.header().backend);
+  const StringId name = needs_the_host ? none<StringId> : declared_.name_of(stream);
   if (std::exchange(own_.stream, name) == name) return;
   own_.indent.clear();
   if (name == declared_.name_of(none<StreamId>)) return;
-  write(fmt::format("with stream({}):", quoted_text(declared_[name])));
+  write(needs_the_host ? "with on_host():" : fmt::format("with stream({}):", quoted_text(declared_[name])));
   own_.indent = "    ";
 }
 
@@ -230,7 +246,7 @@ std::vector<std::string> ProgramWriter::arguments_for(const std::vector<const Op
     taken.insert(variable);
     arguments.push_back(variable);
   }
-  select(call.stream);
+  select(call.stream, call.is_on_host);
   move_to(call.stack);
   return arguments;
 }

@@ -34,7 +34,10 @@ class ProgramWriter final : public Listener {
   void on(const RecordStream& use) override;
   void on(const Deallocation& deallocation) override;
   void on(const GroupMaking& making) override;
-  void end_rank(Extent extent) override;
+  void on(const Thread& thread) override;
+  void on(const HandOver& hand_over, HandleId handle) override;
+  void on_gap() override;
+  void end_rank(bool has_finished) override;
 
   const std::vector<Share>& shares() const { return shares_; }
 
@@ -50,7 +53,8 @@ class ProgramWriter final : public Listener {
     Rank rank{};
     std::vector<std::string> lines;
     std::string indent;
-    StringId stream{};
+    StringId stream{};  // None for the host.
+    bool has_gap = false;
     LineId line = none<LineId>;
     std::set<LineId> quoted_lines;
     std::map<AllocationId, Memory> memory;
@@ -60,7 +64,7 @@ class ProgramWriter final : public Listener {
   };
 
   std::size_t write(const std::string& statement);
-  void select(StreamId stream);
+  void select(StreamId stream, bool is_on_host = false);
   void move_to(FrameId stack);
   std::string mention(AllocationId allocation);
   std::vector<std::string> arguments_for(const std::vector<const Operand*>& operands, const Call& call,

@@ -7,16 +7,6 @@
 #include "record/log/validate.h"
 
 namespace rehearse::detail::call_log {
-namespace {
-
-// A rank that was stuck would never have made another call, any more than a dead one.
-Extent extent_after(End::How how) {
-  if (how == End::How::finished) return Extent::whole;
-  const bool is_final = how == End::How::raised || how == End::How::died || how == End::How::stuck;
-  return is_final ? Extent::died : Extent::cut_off;
-}
-
-}  // namespace
 
 LogReader::LogReader(std::istream& in, const std::string& path, const Limits& limits) try
     : path_(path), limits_(limits), blocks_(in, path, limits), declared_(blocks_.header(), path, limits) {
@@ -24,7 +14,7 @@ LogReader::LogReader(std::istream& in, const std::string& path, const Limits& li
   throw InputError(fmt::format("{}: {}", path, error.what()));
 }
 
-std::vector<std::string> LogReader::read(Listener& listener) {
+Outcome LogReader::read(Listener& listener) {
   listener_ = &listener;
   for (const Rank rank : IdRange<Rank>{0, blocks_.header().ranks}) {
     rank_ = rank;
@@ -35,13 +25,14 @@ std::vector<std::string> LogReader::read(Listener& listener) {
                                    error.what()));
     }
   }
-  return omissions_.sentences(blocks_.is_truncated());
+  return outcome_.finish(blocks_.is_truncated());
 }
 
 void LogReader::read_rank() {
   records_ = thread_ = 0;
-  extent_.reset();
-  other_callers_.clear();
+  end_.reset();
+  last_seen_ = none<FrameId>;
+  outcome_.begin_rank();
   handles_ = {};
   hidden_waits_ = {};
   declared_.begin_rank(rank_);
@@ -51,18 +42,19 @@ void LogReader::read_rank() {
       ++records_;
       const std::optional<Framed> record = take_record(*block);
       if (!record) throw BadRecord("it is not a whole record");
-      if (extent_ && record->kind != kind_of<End>()) throw BadRecord("it comes after the rank's end");
+      if (end_ && record->kind != kind_of<End>()) throw BadRecord("it comes after the rank's end");
       decoder_.decode(*record, [&](auto& fields) { take(fields); });
     }
   }
-  pass_on_held_call(extent_ != Extent::whole);  // Most likely the rank stopped within it.
-  if (!extent_) omissions_.add_missing_end(rank_);
-  listener_->end_rank(extent_.value_or(Extent::cut_off));
+  pass_on_held_call(end_ != End::How::finished);  // Most likely the rank stopped within it.
+  listener_->end_rank(end_ == End::How::finished);
 }
 
 void LogReader::take(const Thread& thread) {
+  if (std::exchange(thread_, thread.number) == thread.number) return;
+  count_items(1);
   pass_on_held_call();
-  thread_ = thread.number;
+  listener_->on(thread);
 }
 
 void LogReader::take(MessageCall& messages) {
@@ -89,8 +81,8 @@ void LogReader::take(CollectiveCall& collective) {
 
 template <class CallRecord>
 void LogReader::take_call(CallRecord& record, CallRecord& held) {
-  omissions_.add_call(record.call.stack, thread_ == 0);
-  if (thread_ != 0) other_callers_.insert(thread_);
+  outcome_.add_call();
+  last_seen_ = record.call.stack;
   const Manner manner = record.call.manner;
   const HandleId handle = manner == Manner::blocking ? none<HandleId> : new_handle(HandleState::call);
   if (manner != Manner::unknown) return listener_->on(record, handle);
@@ -106,6 +98,7 @@ void LogReader::pass_on_held_call(bool blocks) {
   } else {
     listener_->on(held_collective_, handle);
   }
+  if (std::exchange(has_held_gap_, false)) listener_->on_gap();
 }
 
 void LogReader::take(const KernelLaunch& kernel) {
@@ -118,6 +111,7 @@ void LogReader::take(const KernelLaunch& kernel) {
   pass_on_held_call();
   for (const Operand& operand : reads) wait_before_use(kernel.stack, kernel.stream, operand, false);
   for (const Operand& operand : writes) wait_before_use(kernel.stack, kernel.stream, operand, true);
+  last_seen_ = kernel.stack;
   listener_->on(kernel);
 }
 
@@ -157,12 +151,10 @@ void LogReader::take(const StreamWait& wait) {
 
 void LogReader::take(const HostWait& wait) {
   declared_.line_of(wait.stack);
-  const bool is_for_a_call = wait.handle != none<HandleId> && state_of(wait.handle) != HandleState::event;
+  if (wait.handle != none<HandleId>) state_of(wait.handle);
   pass_on_held_call();
-  if (wait.handle != none<HandleId> && state_of(wait.handle) == HandleState::hand_over) return;
-  hidden_waits_.remove(wait.handle);
-  // A thread that makes no calls holds none up by waiting for a stream.
-  if (is_for_a_call || thread_ == 0 || other_callers_.contains(thread_)) listener_->on(wait);
+  if (!wait.is_transient) hidden_waits_.remove(wait.handle);
+  listener_->on(wait);
 }
 
 void LogReader::take(const HiddenWait& wait) {
@@ -193,9 +185,9 @@ void LogReader::take(const Deallocation& deallocation) {
 }
 
 void LogReader::take(const End& end) {
-  if (extent_) return;
-  omissions_.add(rank_, end);
-  extent_ = extent_after(end.how);
+  if (end_) return;
+  outcome_.add(end, last_seen_);
+  end_ = end.how;
 }
 
 void LogReader::take(const Membership& /*membership*/) {
@@ -206,26 +198,28 @@ void LogReader::take(const GroupMaking& making) {
   declared_.line_of(making.stack);
   declared_.group_of(making.parent);
   pass_on_held_call();
+  last_seen_ = making.stack;
   listener_->on(making);
 }
 
-void LogReader::take(const Placement& placement) { validate(declared_, placement); }
+void LogReader::take(const Placement& placement) {
+  validate(declared_, placement);
+  count_items(1);
+  listener_->on(placement);
+}
 
-void LogReader::take(const HandOver& /*hand_over*/) {
+void LogReader::take(const HandOver& hand_over) {
   pass_on_held_call();
-  new_handle(HandleState::hand_over);
+  listener_->on(hand_over, new_handle(HandleState::hand_over));
 }
 
-void LogReader::take(const OutOfMemory& failure) {
-  declared_.line_of(failure.stack);
-  for (const Holder& holder : failure.holders) declared_.line_of(holder.stack);
-}
-
-void LogReader::take(const Replacement& replacement) {
-  constexpr std::size_t most_replacements = 100;
-  if (replacements_.size() < most_replacements) {
-    replacements_.insert(fmt::format("{} was replaced by {}", one_line(replacement.original),
-                                     one_line(replacement.substitute)));
+// A held call stays held, since a release comes within the wait that makes it a blocking one.
+void LogReader::take(const Gap& gap) {
+  outcome_.add(gap);
+  if (held_) {
+    has_held_gap_ = true;
+  } else {
+    listener_->on_gap();
   }
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <set>
 #include <string>
 #include <vector>
 
@@ -8,11 +7,11 @@
 #include "record/log/declarations.h"
 #include "record/log/hidden_waits.h"
 #include "record/log/log_file.h"
-#include "record/log/omissions.h"
+#include "record/log/outcome.h"
 
 namespace rehearse::detail::call_log {
 
-// Hears what each rank did, as one thread would have done it. All that it hears has been validated.
+// Hears what each rank did, in the order of its log. All that it hears has been validated.
 class Listener {
  public:
   virtual ~Listener() = default;
@@ -28,7 +27,13 @@ class Listener {
   virtual void on(const RecordStream& use) = 0;
   virtual void on(const Deallocation& deallocation) = 0;
   virtual void on(const GroupMaking& making) = 0;
-  virtual void end_rank(Extent extent) = 0;
+  virtual void on(const Thread& thread) = 0;
+  virtual void on(const HandOver& hand_over, HandleId handle) = 0;
+  virtual void on_gap() = 0;
+  // These order nothing.
+  virtual void on(const Placement& /*placement*/) {}
+  virtual void on(const MemoryUse& /*use*/) {}
+  virtual void end_rank(bool has_finished) = 0;
 };
 
 // Reads a log once, rank by rank, and keeps only what later records can refer to. It settles what a recorder
@@ -40,10 +45,7 @@ class LogReader {
   LogReader& operator=(const LogReader&) = delete;
 
   const Declarations& declared() const { return declared_; }
-  // Sentences on what the recorder ran in the place of something else, once the log has been read.
-  const std::set<std::string>& replacements() const { return replacements_; }
-  // Returns what the log is known to leave out.
-  std::vector<std::string> read(Listener& listener);
+  Outcome read(Listener& listener);
 
  private:
   enum class HandleState : std::uint8_t {
@@ -72,14 +74,14 @@ class LogReader {
   void take(const HiddenWait& wait);
   void take(const RecordStream& use);
   void take(const Deallocation& deallocation);
-  void take(const Gap& gap) { omissions_.add(rank_, gap); }
+  void take(const Gap& gap);
   void take(const End& end);
   void take(const GroupMaking& making);
   void take(const Placement& placement);
   void take(const HandOver& hand_over);
-  void take(const MemoryUse& /*use*/) {}
-  void take(const OutOfMemory& failure);
-  void take(const Replacement& replacement);
+  void take(const MemoryUse& use) { listener_->on(use); }
+  void take(const OutOfMemory& shortage) { outcome_.add(shortage); }
+  void take(const Replacement& replacement) { outcome_.add(replacement); }
 
   template <class CallRecord>
   void take_call(CallRecord& record, CallRecord& held);
@@ -94,22 +96,22 @@ class LogReader {
   BlockReader blocks_;
   RecordDecoder<> decoder_;
   Declarations declared_;
-  Omissions omissions_{declared_};
+  OutcomeBuilder outcome_{declared_};
   Listener* listener_ = nullptr;
   std::uint64_t items_ = 0;
-  std::set<std::string> replacements_;
 
   // Of the current rank.
   Rank rank_{};
   std::uint64_t records_ = 0;
-  std::optional<Extent> extent_;
+  std::optional<End::How> end_;
+  FrameId last_seen_ = none<FrameId>;
   std::uint32_t thread_ = 0;
-  std::set<std::uint32_t> other_callers_;  // Threads.
   Table<HandleId, HandleState> handles_;
   HiddenWaits hidden_waits_;
   // A call of unknown manner is held back until the next action shows whether it blocks. It has the last
   // handle.
   const Call* held_ = nullptr;
+  bool has_held_gap_ = false;
   MessageCall held_messages_;
   CollectiveCall held_collective_;
 };

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "plan/plan_builder.h"
+#include "record/log/lower.h"
 #include "record/log/program_text.h"
 
 namespace rehearse::detail::call_log {
@@ -26,6 +27,23 @@ void write_shares(std::span<const ProgramWriter::Share> shares, const std::strin
   write_shares(shares.subspan(half), indent + "    ", text);
 }
 
+std::vector<ProgramWriter::Share> shares_of(const Table<Rank, Extent>& extents) {
+  std::vector<ProgramWriter::Share> shares;
+  for (const Extent extent : extents) {
+    std::vector<std::string> lines;
+    if (extent != Extent::whole)
+      lines.emplace_back(extent == Extent::died ? "stop_early(died=True)" : "stop_early()");
+    if (shares.empty() || shares.back().lines != lines)
+      shares.push_back({shares.empty() ? 0 : shares.back().end, lines});
+    ++shares.back().end;
+  }
+  return shares;
+}
+
+bool lands_wrongly(std::istream& log, const std::string& path, const Limits& limits) {
+  return std::ranges::count(lower_log(log, path, {}, limits).findings, Kind::wrong_value, &Finding::kind) > 0;
+}
+
 std::string group_text(const JobGroup& group, Backend usual) {
   std::string members;
   for (const Rank member : group.members)
@@ -40,10 +58,15 @@ std::string as_scenario(std::istream& log, const std::string& path, const Limits
   LogReader reader(log, path, limits);
   const Declarations& declared = reader.declared();
   ProgramWriter programs(declared);
-  const std::vector<std::string> omissions = reader.read(programs);
+  const Outcome outcome = reader.read(programs);
+  std::vector<std::string> omissions = outcome.omissions;
+  omissions.insert(omissions.end(), outcome.failure_sentences.begin(), outcome.failure_sentences.end());
+  if (lands_wrongly(log, path, limits))
+    omissions.emplace_back("calls that pair differ in tag, shape or layout, which only the call log shows");
 
   const auto [ranks, backend] = declared.header();
   std::string text = fmt::format("# Recorded by `rehearse capture`.\nversion: 1\nranks: {}\n", ranks);
+  for (const std::string& replacement : outcome.replacements) text += fmt::format("# {}\n", replacement);
   if (backend != Backend::nccl) text += fmt::format("backend: {}\n", name_of(backend));
   if (!omissions.empty()) text += "omissions:\n";
   for (const std::string& omission : omissions) text += fmt::format("  - {}\n", quoted_text(omission));
@@ -52,6 +75,8 @@ std::string as_scenario(std::istream& log, const std::string& path, const Limits
     text += fmt::format("  {}: {}\n", quoted_text(group.name), group_text(group, backend));
   text += "program: |\n";
   write_shares(programs.shares(), "  ", text);
+  const std::vector<ProgramWriter::Share> endings = shares_of(outcome.extents);
+  if (endings.size() > 1 || !endings[0].lines.empty()) write_shares(endings, "  ", text);
   return text;
 }
 

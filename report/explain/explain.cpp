@@ -27,8 +27,10 @@ Explanation explanation_of_cause(const Finding& finding, Dialect dialect) {
   Explanation text =
       std::visit(Overloaded{[](const causes::Stated& given) { return given.text; },
                             [&](const causes::WaitCycle& cycle) { return explanation_of(cycle, dialect); },
+                            [&](const causes::Race& race) { return explanation_of(race, dialect); },
                             [](const auto& cause) { return explanation_of(cause); }},
                  finding.cause->what);
+  if (finding.cause->origin) text = led_by(*finding.cause->origin, std::move(text));
   ENSURE(std::ranges::equal(text.labels, places, [](const Label& label, const Place& place) {
     return label.place.source == place.source && label.place.location == place.location;
   }));

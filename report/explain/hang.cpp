@@ -51,6 +51,9 @@ std::string tally_of(const causes::MissingPartner& missing) {
   if (form == Form::first_contact)
     return fmt::format("the call connects at its first use, and rank {} makes no call that would answer",
                        absent);
+  if (missing.call.name.name == name_of(Pattern::new_group))
+    return "each rank of the parent group must take part in making a group, even if it is no member of the "
+           "new one";
   const auto calls = [&](std::uint64_t count, bool are_sends, std::uint32_t peer) {
     if (form == Form::collective) return counted(count, "collective") + " in the group";
     return fmt::format("{} {} rank {}", counted(count, are_sends ? "send" : "receive"),
@@ -125,8 +128,9 @@ Explanation explanation_of(const causes::WaitCycle& cycle, Dialect dialect) {
   if (cycle.is_at_a_first_use) {
     text.notes.emplace_back(
         "NCCL connects two ranks, or a group, when they are first used, and that holds the host until the "
-        "others "
-        "get there; a scenario that begins after that says `connected: true`");
+        "others get there");
+    if (dialect == Dialect::script)
+      text.notes.back() += "; a scenario that begins after that says `connected: true`";
   }
   text.message = ranks_that(ranks, "waits for itself", "wait for each other");
   for (const causes::Stop& stop : cycle.stops)

@@ -27,7 +27,7 @@ Explanation explanation_of(const causes::QueueOverflow& queue);
 // "needs rank 1's recv from 0 (line 8)", to follow the name of the waiter.
 std::string predicate_of(const causes::Waiting& waiting);
 
-Explanation explanation_of(const causes::Race& race);
+Explanation explanation_of(const causes::Race& race, Dialect dialect);
 
 Explanation explanation_of(const causes::EarlyTick& tick);
 Explanation explanation_of(const causes::EmptyPop& pop);
@@ -47,6 +47,13 @@ Explanation explanation_of(const causes::UnlikeWholeBatch& unlike);
 
 Explanation explanation_of(const causes::MemoryExcess& excess);
 Explanation explanation_of(const causes::HeldBuffers& held);
+Explanation explanation_of(const causes::FullDevice& full);
+
+Explanation explanation_of(const causes::Crash& crash);
+Explanation explanation_of(const causes::IgnoredTags& tags);
+Explanation explanation_of(const causes::UnlikeLayouts& layouts);
+// Puts the divergence before its symptom.
+Explanation led_by(const causes::Divergence& divergence, Explanation symptom);
 
 Explanation explanation_of(const causes::LoggedFault& fault);
 std::string text_of(const gaps::UnclearDumps& dumps);

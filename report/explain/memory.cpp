@@ -25,8 +25,26 @@ Explanation explanation_of(const causes::HeldBuffers& held) {
                                  counted(held.bytes, "byte"), with_commas(held.limit)),
           .labels = {{held.statement, "after this, the script's variables reach all of them"}},
           .reasons = {fmt::format("{} are in {} made on line {}", counted(held.largest.bytes, "byte"),
-                                  counted(held.largest.buffers, "buffer"), held.largest.place.location.line)},
+                                  counted(held.largest.count, "buffer"),
+                                  held.largest.example.place.location.line)},
           .help = "make each buffer when it is needed, and drop it or `free` it after its last use"};
+}
+
+Explanation explanation_of(const causes::FullDevice& full) {
+  Explanation text{
+      .message = fmt::format("rank {} runs out of GPU memory: it asks for {}, with {} of {} taken",
+                             index(full.rank), binary_size_text(full.requested),
+                             binary_size_text(full.reserved), binary_size_text(full.capacity)),
+      .labels = {{full.request, "asks for " + binary_size_text(full.requested)}},
+      .help =
+          "recompute activations, shard more or use smaller batches; --gpu-memory sets the size of the GPU"};
+  for (const auto& [example, count, bytes] : full.largest) {
+    const bool is_placed = example.form == BufferName::Form::tensor_by_place;
+    text.reasons.push_back(
+        fmt::format("{} are in {}{}", binary_size_text(bytes), counted(count, "tensor"),
+                    is_placed ? " made " + origin_text(example.place) : " of unknown origin"));
+  }
+  return text;
 }
 
 }  // namespace rehearse::detail

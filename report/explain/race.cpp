@@ -31,21 +31,62 @@ std::string race_help(causes::Race::Remedy remedy) {
       return "`wait` for the call before the buffer is used again";
     case wait_for_event:
       return "take a `record()` after the first kernel, and `wait` for it on the other stream";
+    case keep_memory:
+    case order_threads:
+      return {};
+  }
+  UNREACHABLE();
+}
+
+// "stream 2", or else "the stream of line 7".
+std::string stream_of(const causes::Race::Access& access) {
+  if (access.lane.kind != LaneKind::stream)
+    return fmt::format("the stream that is current on line {}", access.place.location.line);
+  return access.lane.name == "main" ? "the default stream" : text_of(access.lane).substr(std::size("on"));
+}
+
+std::string torch_race_help(const causes::Race& race) {
+  using enum causes::Race::Remedy;
+  const std::string earlier = stream_of(race.earlier);
+  const std::string later = stream_of(race.later);
+  switch (race.remedy) {
+    case unknown:
+      return {};
+    case own_buffers:
+      return "give each its own tensor";
+    case free_later:
+      return "synchronize before the memory is freed";
+    case hold_host:
+      return "hold the host first, with `torch.cuda.synchronize()` or that of a stream or an event";
+    case wait_for_call:
+      return "call `work.wait()` on the call's handle, or `wait()` on its future, before the tensor is used "
+             "again";
+    case wait_for_event:
+      return fmt::format("make {} wait for {} in between, with `wait_stream`", later, earlier);
+    case keep_memory:
+      return fmt::format(
+          "call `record_stream` on the old tensor with {0} before it is freed, or make {1} `wait_stream` for "
+          "{0} "
+          "after the new one is allocated",
+          earlier, later);
+    case order_threads:
+      return "order the two threads, with a queue, a future or a `join`";
   }
   UNREACHABLE();
 }
 
 }  // namespace
 
-Explanation explanation_of(const causes::Race& race) {
+Explanation explanation_of(const causes::Race& race, Dialect dialect) {
   const std::string buffer = text_of(race.buffer);
+  const std::string former = race.former ? text_of(*race.former) : buffer;
   const std::string earlier = text_of(race.earlier.task);
   const std::string later = text_of(race.later.task);
-  const auto label_on_access = [&](const causes::Race::Access& access) {
-    return Label{access.place, fmt::format("{}s {}", verb_of(access), buffer), access.task.subject};
+  const auto label_on_access = [](const causes::Race::Access& access, const std::string& object) {
+    return Label{access.place, fmt::format("{}s {}", verb_of(access), object), access.task.subject};
   };
-  Explanation text{.labels = {label_on_access(race.later), label_on_access(race.earlier)},
-                   .help = race_help(race.remedy)};
+  Explanation text{.labels = {label_on_access(race.later, buffer), label_on_access(race.earlier, former)},
+                   .help = dialect == Dialect::torch ? torch_race_help(race) : race_help(race.remedy)};
   if (race.earlier.task.subject == race.later.task.subject) {
     const bool writes_twice = race.earlier.use == race.later.use;
     text.message = writes_twice ? fmt::format("{} writes some of {} twice", later, buffer)
@@ -59,11 +100,17 @@ Explanation explanation_of(const causes::Race& race) {
     text.message = fmt::format("{} can {} {} after it is freed", later, verb_of(race.later), buffer);
     text.reasons = {fmt::format("from {} on, anything may overwrite that memory", earlier)};
   } else {
-    text.message = fmt::format("{} can {} {} while {} still {}s it", later, verb_of(race.later), buffer,
-                               earlier, verb_of(race.earlier));
+    text.message =
+        fmt::format("{} can {} {} while {} still {}s {}", later, verb_of(race.later), buffer, earlier,
+                    verb_of(race.earlier), race.former ? "an older tensor in the same memory" : "it");
     text.reasons = {fmt::format("{} runs {}", earlier, text_of(race.earlier.lane)),
                     fmt::format("{} runs {}, and nothing makes it wait for the other to finish", later,
                                 text_of(race.later.lane))};
+    if (race.former) {
+      text.reasons.insert(
+          text.reasons.begin(),
+          "the allocator hands a freed tensor's memory out again at once, without waiting for other streams");
+    }
   }
   return text;
 }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -51,7 +52,7 @@ std::string noun_of(const TaskName& name) {
     case first_contact:
       return "first contact";
     case batch:
-      return "batch";
+      return name.name.empty() ? "batch" : name.name;
     case wait:
       return "wait";
     case free:
@@ -124,9 +125,9 @@ std::string text_of(const LaneName& lane) {
   const std::string name = lane.name.empty() ? "" : ticked(lane.name);
   switch (*lane.kind) {
     case LaneKind::host:
-      return "on the host";
+      return lane.name.empty() ? "on the host" : "on the host, in " + printable(lane.name);
     case LaneKind::stream:
-      return "on stream " + name;
+      return lane.name.starts_with("stream ") ? "on " + printable(lane.name) : "on stream " + name;
     case LaneKind::queue:
       return "in group " + name;
     case LaneKind::allocator:
@@ -148,6 +149,10 @@ std::string text_of(const BufferName& buffer) {
       return "a buffer of " + ticked(buffer.name);
     case by_place:
       return fmt::format("the buffer made on line {}", buffer.place.location.line);
+    case tensor_by_place:
+      return "the tensor made " + origin_text(buffer.place);
+    case some_tensor:
+      return "a tensor";
   }
   UNREACHABLE();
 }
@@ -155,6 +160,30 @@ std::string text_of(const BufferName& buffer) {
 std::string text_of(const Meaning& meaning) {
   return meaning.microbatch ? fmt::format("{} for micro-batch {}", meaning.name, *meaning.microbatch)
                             : meaning.name;
+}
+
+std::string text_of(const StackFrame& frame) {
+  constexpr std::string_view packages = "-packages/";
+  const std::size_t folder = frame.file.rfind(packages);
+  return fmt::format(
+      "{} ({}:{})", ticked(frame.function),
+      printable(folder == std::string_view::npos ? frame.file : frame.file.substr(folder + packages.size())),
+      frame.line);
+}
+
+std::string origin_text(const Place& place) {
+  const std::optional<StackFrame> below = library_frame_of(place.stack);
+  return fmt::format("at {}:{}{}", printable(place.source->path()), place.location.line,
+                     below ? " in " + text_of(*below) : "");
+}
+
+std::string binary_size_text(std::uint64_t bytes) {
+  constexpr std::array<std::string_view, 4> units{"KiB", "MiB", "GiB", "TiB"};
+  if (bytes < 1024) return counted(bytes, "byte");
+  double size = static_cast<double>(bytes) / 1024;
+  std::size_t unit = 0;
+  for (; size >= 1024 && unit + 1 < units.size(); ++unit) size /= 1024;
+  return fmt::format("{:.2f} {}", size, units.at(unit));
 }
 
 std::string text_of(const Formula& formula) { return "`" + formula.notation + "`"; }

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/stack.h"
 #include "plan/causes/mention.h"
 
 // How sentences name the things that causes speak of.
@@ -25,6 +26,12 @@ std::string text_of(const LaneName& lane);
 std::string text_of(const BufferName& buffer);
 // "stage 1's output for micro-batch 2"
 std::string text_of(const Meaning& meaning);
+// "`step` (torch/optim/adam.py:88)"
+std::string text_of(const StackFrame& frame);
+// For a place in a recording: "at train.py:7", with the library's line if that tells more.
+std::string origin_text(const Place& place);
+// "1.5 GiB", as PyTorch counts memory.
+std::string binary_size_text(std::uint64_t bytes);
 // In backticks.
 std::string text_of(const Formula& formula);
 

@@ -5,6 +5,7 @@
 
 #include "checker/describer.h"
 #include "plan/hardware.h"
+#include "plan/recording.h"
 #include "report/explain/words.h"
 #include "report/timeline/markings.h"
 #include "runtime/access.h"
@@ -68,9 +69,10 @@ Table<Moment, std::uint32_t> lay_out(const History& history, const TimedRun& tim
 
 std::string row_name(const Plan& plan, const Lane& lane) {
   const std::string name = lane.name == none<NameId> ? "" : plan.names[lane.name];
-  if (lane.kind == LaneKind::host) return "host";
+  if (lane.kind == LaneKind::host) return name.starts_with("thread ") ? name : "host";
   if (lane.kind == LaneKind::allocator) return "allocator";
   if (name.empty()) return "lane";
+  if (lane.kind == LaneKind::stream && name.starts_with("stream ")) return name;
   return (lane.kind == LaneKind::queue ? "group " : plan.repeats ? "lane " : "stream ") + name;
 }
 
@@ -234,10 +236,26 @@ class RunPainter {
     }
   }
 
+  // The host read each level as it queued a task, and it is drawn where that task starts.
+  std::vector<Timeline::Level> levels_read_on(Rank rank) const {
+    std::vector<Timeline::Level> levels{{0, 0}};
+    for (const auto [task, bytes] : plan_.recording->ranks[rank].memory) {
+      const bool is_last = !plan_.ranks[rank].tasks.has(task);
+      if (!is_last && !history_.happened(start_of(acts_.id(rank, task, 0)))) break;
+      const std::uint32_t column = is_last ? timeline_.end() : columns_[start_of(acts_.id(rank, task, 0))];
+      levels.push_back({std::max(levels.back().column, column), bytes});
+    }
+    return levels;
+  }
+
   void add_memory() {
     Table<Rank, std::vector<Moment>> moments(plan_.ranks.size());
     for (const Moment moment : history_.run.order) moments[acts_[act_of(moment)].rank].push_back(moment);
     for (const Rank rank : moments.ids()) {
+      if (plan_.recording && !plan_.recording->ranks[rank].memory.empty()) {
+        timeline_.memory[rank] = levels_read_on(rank);
+        continue;
+      }
       Holdings holdings(plan_, rank);
       std::vector<Timeline::Level> levels{{0, holdings.held().bytes}};
       for (const Moment moment : moments[rank]) {

@@ -25,7 +25,8 @@ enum class Kind : std::uint8_t {
   tick_order,
   ownership,
   wrong_value,
-  memory
+  memory,
+  crash
 };
 enum class Severity : std::uint8_t { error, warning };
 

@@ -75,6 +75,13 @@ Value Host::new_group(const Call& call) {
   return call[0];
 }
 
+// Only the meeting of `new_group`, for groups that the scenario declares.
+Value Host::make_group(const Call& call) {
+  if (batch_) fail("a batch holds only sends and receives, not `make_group`");
+  builder_->make_group(group_at(call, 0), site_of(call));
+  return script::None{};
+}
+
 std::vector<Rank> Host::members_at(const Call& call, std::size_t parameter, GroupId parent) const {
   std::vector<Rank> members;
   for (const Value& item : script::collect(call.heap, call[parameter])) {

@@ -58,16 +58,15 @@ std::set<BufferId> HeldMemory::held_allocations() const {
 }
 
 void HeldMemory::report(const std::set<BufferId>& held, Location location) {
-  using Source = causes::HeldBuffers::Source;
-  std::map<SiteId, Source> sources;
+  std::map<SiteId, causes::Pile> piles;
   for (const BufferId buffer : held) {
     const SiteId site = plan_.ranks[rank_].buffers[buffer].site;
-    Source& source = sources.try_emplace(site, Source{plan_.place_of(site)}).first->second;
-    ++source.buffers;
-    source.bytes += plan_.type_of(rank_, buffer).bytes();
+    causes::Pile& pile = piles.try_emplace(site, causes::Pile{{.place = plan_.place_of(site)}}).first->second;
+    ++pile.count;
+    pile.bytes += plan_.type_of(rank_, buffer).bytes();
   }
   const auto largest =
-      std::ranges::max_element(sources, {}, [](const auto& entry) { return entry.second.bytes; });
+      std::ranges::max_element(piles, {}, [](const auto& entry) { return entry.second.bytes; });
   const auto bytes = static_cast<std::uint64_t>(std::min(bound_, 0x1p63));
   findings_.push_back({.kind = Kind::memory,
                        .cause = because(causes::HeldBuffers{rank_, interpreter_.place_of(location), bytes,

@@ -19,6 +19,7 @@ void clear_but_keep_room(RankPlan& plan) {
   plan.splits.clear();
   plan.ranges.items.clear();
   plan.extent = Extent::whole;
+  plan.first_after_gap = none<TaskId>;
 }
 
 }  // namespace
@@ -27,6 +28,7 @@ Host::Host(const script::Script& script, const Setting& setting, const Picker* p
     : setting_(setting),
       picker_(picker),
       has_streams_(has_streams(setting.strictest_backend())),
+      has_threads_(script.scopes.front().slots.contains("switch_thread")),
       heap_(setting.limits),
       interpreter_(script, heap_),
       plan_(picker ? setting.backend : Backend::mpi, Arithmetic::modular, picker ? setting.rank_count : 1,
@@ -75,13 +77,18 @@ Host::Host(const script::Script& script, const Setting& setting, const Picker* p
   define_for_ranks("scatter(out|output|tensor, x|input, root|src, group=, async_op=)", &Host::scatter);
   define_for_ranks("batch(*, group=, async_op=)", &Host::batch);
   define_for_ranks("new_group(name, ranks, *, parent=, backend=)", &Host::new_group);
+  define_for_ranks("make_group(*, parent=)", &Host::make_group);
   define_for_ranks("stream(name)", &Host::stream);
+  define_for_ranks("on_host()", &Host::on_host);
+  define_for_ranks("switch_thread(number)", &Host::switch_thread);
+  define_for_ranks("hand_over()", &Host::hand_over);
   define_for_ranks("record()", &Host::record);
   define_for_ranks("record_stream(x, name|stream)", &Host::record_stream);
   define_for_ranks("wait(h|handle)", &Host::wait);
-  define_for_ranks("synchronize(h|handle=)", &Host::synchronize);
+  define_for_ranks("synchronize(h|handle=, *, transient=)", &Host::synchronize);
   define_for_ranks("at(file, line, text=)", &Host::at);
   define_for_ranks("stop_early(*, died=)", &Host::stop_early);
+  define_for_ranks("after_gap()", &Host::after_gap);
   define_for_ranks("choose(options)", &Host::choose);
   define_for_ranks("any_order(items)", &Host::any_order);
 }
@@ -125,7 +132,12 @@ Job Host::job() && {
   std::ranges::move(groups_made_differently(plan), std::back_inserter(findings));
   if (held_memory_) std::ranges::move(held_memory_->findings(), std::back_inserter(findings));
   require_values_can_be_followed(plan);
-  return {.plan = std::move(plan), .findings = std::move(findings), .picks = std::move(picks_)};
+  std::vector<std::string> omissions;
+  if (unordered_call_) omissions.push_back(omission_of_unordered_call(plan, *unordered_call_));
+  return {.plan = std::move(plan),
+          .findings = std::move(findings),
+          .picks = std::move(picks_),
+          .omissions = std::move(omissions)};
 }
 
 ReferenceProgram Host::lower_reference() && {
@@ -140,12 +152,14 @@ void Host::run(Rank rank, std::span<const script::Variable> variables) {
   builder_.emplace(plan_, rank,
                    ProgramOptions{.has_streams = picker_ && has_streams_,
                                   .sets_groups_up = true,
-                                  .is_connected = setting_.is_connected});
+                                  .is_connected = setting_.is_connected,
+                                  .has_threads = picker_ && has_threads_});
   own_made_groups_.clear();
   origins_.leave();
   if (held_memory_) held_memory_->begin_rank(rank);
   interpreter_.run(variables);
   builder_->add_misuses_to(misuses_);
+  if (!unordered_call_) unordered_call_ = builder_->unordered_call();
 }
 
 SiteId Host::site_at(const script::CallSite& place) {
@@ -175,6 +189,11 @@ Value Host::at(const Call& call) {
 
 Value Host::stop_early(const Call& call) {
   plan_[rank_].extent = call.flag(0) ? Extent::died : Extent::cut_off;
+  return script::None{};
+}
+
+Value Host::after_gap(const Call& /*call*/) {
+  builder_->note_gap();
   return script::None{};
 }
 

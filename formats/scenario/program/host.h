@@ -96,6 +96,7 @@ class Host {
   void add_buffers_held_by(script::Object& object, std::vector<BufferId>& buffers) const;
   Value at(const Call& call);
   Value stop_early(const Call& call);
+  Value after_gap(const Call& call);
   Value choose(const Call& call);
   Value any_order(const Call& call);
   std::size_t pick(const Call& call, std::size_t count, const std::function<Value(std::size_t)>& option);
@@ -160,6 +161,7 @@ class Host {
   Value out_of_place(const Call& call, Pattern pattern);
   Value batch(const Call& call);
   Value new_group(const Call& call);
+  Value make_group(const Call& call);
   std::vector<Rank> members_at(const Call& call, std::size_t parameter, GroupId parent) const;
 
   // streams.cpp
@@ -172,10 +174,14 @@ class Host {
   Value record_stream(const Call& call);
   Value wait(const Call& call);
   Value synchronize(const Call& call);
+  Value on_host(const Call& call);
+  Value switch_thread(const Call& call);
+  Value hand_over(const Call& call);
 
   const Setting& setting_;
   const Picker* picker_;
   bool has_streams_;
+  bool has_threads_;
   script::Heap heap_;
   script::Interpreter interpreter_;
   std::deque<script::Native> functions_;
@@ -187,6 +193,7 @@ class Host {
   std::vector<Memo> memos_;
   Origins origins_;
   Misuses misuses_;
+  std::optional<SiteId> unordered_call_;
   std::optional<HeldMemory> held_memory_;              // Only with a memory limit.
   std::map<std::pair<NameId, Rank>, Making> makings_;  // By a group's name and who makes it.
   std::vector<Pick> picks_;

@@ -12,10 +12,10 @@ namespace {
 
 using program::Host;
 
-// Picks are asked for in the order of the ranks, `at` gathers lines from all of them, and they share the
-// groups that they make.
+// Picks are asked for in the order of the ranks, `at` gathers lines from all of them, they share the groups
+// that they make, and one omission speaks for the threads of all.
 bool ties_ranks_together(const script::Script& program) {
-  constexpr std::array<std::string_view, 4> calls{"choose", "any_order", "at", "new_group"};
+  constexpr std::array<std::string_view, 5> calls{"choose", "any_order", "at", "new_group", "switch_thread"};
   return std::ranges::any_of(
       calls, [&](std::string_view name) { return program.scopes.front().slots.contains(name); });
 }

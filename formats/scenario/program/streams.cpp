@@ -1,3 +1,5 @@
+#include <limits>
+
 #include "base/text.h"
 #include "formats/scenario/program/host.h"
 
@@ -72,6 +74,27 @@ Value Host::stream(const Call& call) {
   return call.heap.make<StreamBlock>(*builder_, stream_at(call, 0), call.heap);
 }
 
+Value Host::on_host(const Call& call) {
+  require_with(call);
+  return call.heap.make<StreamBlock>(*builder_, builder_->host(), call.heap);
+}
+
+Value Host::switch_thread(const Call& call) {
+  if (batch_) fail("a batch is one call of one thread");
+  const std::int64_t number = call.integer(0);
+  if (number < 0 || number > std::numeric_limits<std::uint32_t>::max()) call.refuse(0, "from 0 to 2**32 - 1");
+  const std::size_t lanes = plan_[rank_].lanes.size();
+  builder_->select_thread(static_cast<std::uint32_t>(number));
+  call.heap.budget.spend_keeping((plan_[rank_].lanes.size() - lanes) * sizeof(Lane));
+  return script::None{};
+}
+
+Value Host::hand_over(const Call& call) {
+  Handle* mark = make_handle(builder_->hand_over(site_of(call)));
+  mark->is_event = true;
+  return mark;
+}
+
 Value Host::record(const Call& /*call*/) {
   Handle* event = make_handle(builder_->record());
   event->is_event = true;
@@ -92,9 +115,9 @@ Value Host::wait(const Call& call) {
 
 Value Host::synchronize(const Call& call) {
   if (call.is_given(0)) {
-    builder_->synchronize(take_handle(call), site_of(call));
+    builder_->synchronize(take_handle(call), site_of(call), {call.flag(1)});
   } else {
-    builder_->synchronize_all(site_of(call));
+    builder_->synchronize_all(site_of(call), {call.flag(1)});
   }
   return script::None{};
 }

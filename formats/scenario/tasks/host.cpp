@@ -55,6 +55,7 @@ Host::Host(const script::Script& script, Script kind, const Setting& setting, co
   define("order(lane, tasks)", &Host::order);
   define("buffer(name, rank, shape=, dtype=, *, init=, activation=, meaning=, microbatch=, rate=, slots=)",
          &Host::buffer);
+  define("after_gap(rank)", &Host::after_gap);
   define("stop_early(rank, *, died=)", &Host::stop_early);
   define("claim(node, result=, operands=)", &Host::claim);
   define("finding(kind, message, *, severity=, ranks=, culprits=)", &Host::finding);
@@ -207,6 +208,12 @@ Value Host::view(const Call& call) {
 
 Value Host::stop_early(const Call& call) {
   plan_[rank_at(call, 0, setting_.rank_count)].extent = call.flag(1) ? Extent::died : Extent::cut_off;
+  return script::None{};
+}
+
+Value Host::after_gap(const Call& call) {
+  RankPlan& own = plan_[rank_at(call, 0, setting_.rank_count)];
+  own.first_after_gap = std::min(own.first_after_gap, id_at<TaskId>(own.tasks.size()));
   return script::None{};
 }
 

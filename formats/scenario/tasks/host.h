@@ -70,6 +70,7 @@ class Host {
   Value buffer(const Call& call);
   void set_first_content(const Call& call, std::size_t parameter, Buffer& buffer) const;
   Value view(const Call& call);
+  Value after_gap(const Call& call);
   Value stop_early(const Call& call);
   Value claim(const Call& call);
   Value finding(const Call& call);

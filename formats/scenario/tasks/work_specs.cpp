@@ -63,7 +63,8 @@ void Host::define_kernels() {
 }
 
 void Host::define_calls() {
-  runner_.define("wait()", [this](const Call& call) { return offer(call, {Wait{}}); });
+  runner_.define("wait(*, transient=)",
+                 [this](const Call& call) { return offer(call, {Wait{call.flag(0)}}); });
   define("send(x, dst, *, group=, tag=, traffic=, mode=)", &Host::message, Direction::send);
   define("recv(x, src, *, group=, tag=, traffic=, accepts_less=, wildcard=)", &Host::message,
          Direction::receive);

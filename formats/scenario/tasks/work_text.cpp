@@ -142,15 +142,16 @@ std::string WorkText::collective(const Collective& collective) const {
 
 std::string WorkText::work(const Task& task) const {
   return std::visit(
-      Overloaded{[&](const Compute& compute) { return kernel(compute).text(); },
-                 [&](const Exchange& exchange) {
-                   const std::span<const Message> messages = own_.messages_of(exchange);
-                   if (messages.size() == 1) return message(messages[0]);
-                   return list_of(messages, [&](const Message& member) { return message(member); });
-                 },
-                 [&](const Collective& call) { return collective(call); },
-                 [](const Wait&) { return CallText("wait").text(); },
-                 [&](const Free& free) { return CallText("free").add(variables_[free.buffer]).text(); }},
+      Overloaded{
+          [&](const Compute& compute) { return kernel(compute).text(); },
+          [&](const Exchange& exchange) {
+            const std::span<const Message> messages = own_.messages_of(exchange);
+            if (messages.size() == 1) return message(messages[0]);
+            return list_of(messages, [&](const Message& member) { return message(member); });
+          },
+          [&](const Collective& call) { return collective(call); },
+          [](const Wait& wait) { return CallText("wait").add_flag("transient", wait.is_transient).text(); },
+          [&](const Free& free) { return CallText("free").add(variables_[free.buffer]).text(); }},
       task.work);
 }
 

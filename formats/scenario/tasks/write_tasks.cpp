@@ -83,6 +83,8 @@ class RankWriter {
     for (const LaneId lane : own_.lanes.ids()) {
       if (!in_script_order_[lane]) write_order(lane);
     }
+    if (own_.first_after_gap == id_at<TaskId>(own_.tasks.size()))
+      block_.add(CallText("after_gap").add(literal(rank_)));
     if (own_.extent != Extent::whole)
       block_.add(CallText("stop_early").add(literal(rank_)).add_flag("died", own_.extent == Extent::died));
   }
@@ -104,6 +106,7 @@ class RankWriter {
   }
 
   void write(TaskId id) {
+    if (id == own_.first_after_gap) block_.add(CallText("after_gap").add(literal(rank_)));
     const Task& task = own_.tasks[id];
     CallText call("task");
     call.add(literal(names_[id])).add(literal(rank_));

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/stack.h"
+#include "plan/plan.h"
+
+namespace rehearse::detail {
+
+// The most that a device's allocator has held, in bytes.
+struct DevicePeaks {
+  std::uint64_t allocated = 0;
+  std::uint64_t reserved = 0;  // With what it had cached.
+};
+
+// What a call log tells of one rank besides its tasks. Each list is in the order of its tasks.
+struct RankRecording {
+  // These bytes hold another tensor from the task `since` on.
+  struct Tenancy {
+    TaskId since;
+    SiteId site;
+    BufferId allocation;
+    std::uint64_t offset = 0;
+    std::uint64_t length = 0;
+  };
+  // A call that was given to another stream than the default one.
+  struct SideCall {
+    TaskId call;
+    LaneId stream;
+  };
+  struct MemoryLevel {
+    TaskId before;
+    std::uint64_t bytes = 0;
+  };
+
+  std::vector<Tenancy> tenancies;
+  std::vector<SideCall> side_calls;
+  std::vector<LaneId> library_streams;  // Where PyTorch puts asynchronous calls, and which no program sees.
+  std::vector<MemoryLevel> memory;
+  DevicePeaks peaks;
+
+  // The tensor that has this byte when the task is queued, or null if none is known.
+  const Tenancy* tenancy_at(TaskId task, BufferId allocation, std::uint64_t byte) const;
+  // None for the default stream.
+  LaneId stream_of_call(TaskId call) const;
+};
+
+// It words findings and gives figures, but no verdict depends on it.
+struct Recording {
+  std::shared_ptr<const StackTable> stack_table;
+  Table<SiteId, StackId> stacks;
+  Table<Rank, RankRecording> ranks;
+  std::vector<std::string> notes;
+};
+
+// Sites that are equal in this are one place to a user: one line, and below it one line of a library.
+struct SiteLine {
+  SourceId source;
+  Location location;
+  std::uint32_t library_file = 0;
+  std::uint32_t library_line = 0;
+
+  auto operator<=>(const SiteLine&) const = default;
+};
+
+SiteLine line_of(const Plan& plan, SiteId site);
+// The site's stack without the plumbing at its end, or none.
+StackId outline_of(const Plan& plan, SiteId site);
+
+// Whether all that it refers to exists, as a file may not promise.
+bool fits(const Recording& recording, const Plan& plan);
+
+}  // namespace rehearse::detail
