@@ -12,6 +12,7 @@ import runpy
 import sys
 from pathlib import Path
 
+from rehearse_torch._stacks import count_as_users
 from rehearse_torch._status import refuse, say
 
 
@@ -37,6 +38,8 @@ def _run_module(name: str) -> None:
         exists = False
     if not exists:
         refuse(f"{sys.executable} has no module named `{name}`", is_bad_input=True)
+    for folder in getattr(sys.modules.get(name.partition(".")[0]), "__path__", ()):
+        count_as_users(folder)
     runpy._run_module_as_main(name)  # type: ignore[attr-defined]
 
 

@@ -15,11 +15,18 @@ _OWN_FOLDER = str(Path(__file__).parent) + os.sep
 _LEFT_OUT = (_OWN_FOLDER, "<frozen ")
 _PACKAGE_FOLDERS = frozenset(("site-packages", "dist-packages", "torch"))
 _FIRST_FOLDER = Path.cwd()  # The script may leave it.
+_users_packages: list[str] = []
+
+
+def count_as_users(folder: str) -> None:
+    """For the package that `-m` names, which may be installed."""
+    _users_packages.append(folder + os.sep)
+    is_users.cache_clear()
 
 
 @cache
 def is_users(file: str) -> bool:
-    if file == sys.argv[0]:
+    if file == sys.argv[0] or file.startswith(tuple(_users_packages)):
         return True
     return not file.startswith((*_LIBRARIES, _OWN_FOLDER, "<")) and _PACKAGE_FOLDERS.isdisjoint(
         Path(file).parts
