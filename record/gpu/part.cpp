@@ -48,6 +48,15 @@ HandleId Part::add_with_handle(char kind, std::string_view fields) {
   return HandleId{handles_++};
 }
 
+HandleId Part::hand_over() {
+  auto& [actions, handle] = last_hand_overs_[caller().thread.value_or(0)];
+  if (actions == 0 || actions != actions_of_caller()) {
+    handle = add_with_handle(kind_of<HandOver>(), {});
+    actions = actions_of_caller();
+  }
+  return handle;
+}
+
 bool Part::sees_caller() {
   if (!caller().thread && !is_librarys_thread()) gap("CUDA on a thread that Python did not start");
   return is_open() && caller().is_logged();

@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "record/gpu/caller.h"
 #include "record/log/encode.h"
@@ -43,6 +44,9 @@ class Part {
   std::uint32_t add(char kind, std::string_view fields);
   HandleId add_with_handle(char kind, std::string_view fields);
 
+  // A thread that has added nothing since its last hand-over gives that one again.
+  HandleId hand_over();
+
   // How many records a thread has added, leaving out those that only declare a stack.
   std::uint64_t actions_of_caller() { return actions_[caller().thread.value_or(0)]; }
 
@@ -61,6 +65,7 @@ class Part {
   std::uint32_t handles_ = 0;
   std::array<std::uint32_t, std::variant_size_v<Record> + 1> counts_{};  // By kind.
   std::map<std::uint32_t, std::uint64_t> actions_;
+  std::map<std::uint32_t, std::pair<std::uint64_t, HandleId>> last_hand_overs_;  // With `actions_` just then.
   std::map<std::string, TextId, std::less<>> texts_;
   std::set<std::string> gaps_;
 };

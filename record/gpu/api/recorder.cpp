@@ -62,6 +62,7 @@ Mode rehearse_gpu_set_mode(Mode mode) { return std::exchange(caller().mode, mode
 std::uint32_t rehearse_gpu_write(std::uint32_t kind, const char* fields, std::size_t size,
                                  bool makes_handle) {
   const Locked gpu;
+  if (static_cast<char>(kind) == kind_of<HandOver>()) return from_one(gpu->part.hand_over());
   if (makes_handle) return from_one(gpu->part.add_with_handle(static_cast<char>(kind), {fields, size}));
   return gpu->part.add(static_cast<char>(kind), {fields, size}) + 1;
 }
