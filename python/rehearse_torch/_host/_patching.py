@@ -18,6 +18,7 @@ def wrap(owner: object, name: str, wrapper: Wrapper) -> None:
     def wrapped(*args: Any, **kwargs: Any) -> Any:
         return wrapper(real, *args, **kwargs)
 
+    vars(wrapped)["_torchdynamo_disable"] = True  # Dynamo must call it, and not trace it.
     setattr(owner, name, wrapped)
 
 
