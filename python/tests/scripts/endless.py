@@ -4,7 +4,7 @@ import time
 import torch
 import torch.distributed as dist
 
-dist.init_process_group("nccl")
+dist.init_process_group("gloo")
 for step in itertools.count():
     dist.all_reduce(torch.ones(1))
     print("step", step)

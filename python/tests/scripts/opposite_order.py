@@ -1,11 +1,13 @@
 import torch
 import torch.distributed as dist
+from start import start
 
-dist.init_process_group("nccl")
+rank, device = start()
 groups = [dist.new_group(), dist.new_group()]
-if dist.get_rank() == 0:
-    dist.all_reduce(torch.ones(4), group=groups[0])  # <- here
-    dist.all_reduce(torch.ones(4), group=groups[1])  # <- here
+x = torch.ones(4, device=device)
+if rank == 0:
+    dist.all_reduce(x, group=groups[0])  # <- here
+    dist.all_reduce(x, group=groups[1])  # <- here
 else:
-    dist.all_reduce(torch.ones(4), group=groups[1])  # <- here
-    dist.all_reduce(torch.ones(4), group=groups[0])  # <- here
+    dist.all_reduce(x, group=groups[1])  # <- here
+    dist.all_reduce(x, group=groups[0])  # <- here
