@@ -47,7 +47,7 @@ def _positions(tensor: Tensor, indices: _Indices) -> list[Tensor | None]:
                     f"The shape of the mask {list(index.shape)} at index {axis} does not match the shape of "
                     f"the indexed tensor {list(tensor.shape)} at index {len(positions) + axis}"
                 )
-        positions += index.nonzero().unbind(1)[: index.dim()]
+        positions += index.nonzero().to(tensor.device, non_blocking=True).unbind(1)[: index.dim()]
     return [index if index is None or index.is_cuda else index.to(tensor.device) for index in positions]
 
 

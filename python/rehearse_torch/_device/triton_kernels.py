@@ -18,7 +18,7 @@ from torch import Tensor
 from rehearse_torch import _native
 from rehearse_torch._device.launcher import Launcher, first_line
 from rehearse_torch._device.memory import host_view, map_tensors, operand, tensors_in
-from rehearse_torch._device.unseen import Unseen
+from rehearse_torch._device.unseen import Unseen, untraced
 
 
 def install(launcher: Launcher) -> None:
@@ -32,12 +32,32 @@ def install(launcher: Launcher) -> None:
     accesses = interpreter._interpreter = Accesses(interpreter._interpreter)
     executor = interpreter.GridExecutor
     kernels = _Kernels(launcher, executor.__call__, accesses)
-    executor.__call__ = torch.compiler.disable(lambda *args, **kwargs: kernels.run(*args, **kwargs))
+    executor.__call__ = untraced(lambda *args, **kwargs: kernels.run(*args, **kwargs))
     # The interpreter would copy every argument to the host and back.
     executor._init_args_hst = lambda _executor, args, kwargs: (args, kwargs)
     executor._restore_args_dev = lambda *_arguments: None
     # All configurations tie, so the first is taken, and none is timed.
     autotuner.Autotuner._bench = lambda *_args, **_kwargs: [0.0, 0.0, 0.0]
+    for kind in (interpreter.InterpretedFunction, autotuner.Autotuner, autotuner.Heuristics):
+        untraced(kind.run)
+    _break_graphs_at(interpreter.KernelInterface, launcher)
+
+
+def _break_graphs_at(kernel_class: type, launcher: Launcher) -> None:
+    """Dynamo can put only a compiled Triton kernel in a graph."""
+    from torch._dynamo.exc import Unsupported
+    from torch._dynamo.variables.builder import VariableBuilder
+
+    wrap = VariableBuilder._wrap
+
+    def wrap_unless_kernel(builder: Any, value: Any) -> Any:
+        if not issubclass(type(value), kernel_class):
+            return wrap(builder, value)
+        if builder.tx.one_graph:
+            launcher.gap("a Triton kernel in torch.compile(fullgraph=True)")
+        raise Unsupported("An interpreted Triton kernel")
+
+    VariableBuilder._wrap = wrap_unless_kernel  # type: ignore[method-assign,assignment]
 
 
 class _Kernels:

@@ -30,6 +30,18 @@ def _has_elements(arguments: dict[str, Any]) -> object:
     return next(iter(arguments.values())).numel()
 
 
+def _checks_deviations(arguments: dict[str, Any]) -> object:
+    """PyTorch 2.10 checks them on the host, and 2.14 on the device. Those between are taken to do as 2.14."""
+    std = arguments["std"]
+    return torch.__version__ < "2.11" and isinstance(std, torch.Tensor) and std.numel()
+
+
+def _sorts_to_find(arguments: dict[str, Any]) -> object:
+    """With many values to look for, `isin` first makes its arguments unique."""
+    count, wanted = arguments["elements"].numel(), arguments["test_elements"].numel()
+    return count and not arguments["assume_unique"] and wanted >= int(10 * count**0.145)
+
+
 # By an operator's name, with or without its overload.
 _WAITS: dict[str, tuple[Wait, _Condition]] = {
     "nonzero": (Wait.FOR_SIZES, _always),
@@ -46,13 +58,13 @@ _WAITS: dict[str, tuple[Wait, _Condition]] = {
     "linalg_lstsq": (Wait.FOR_SIZES, _always),
     "_ctc_loss_backward": (Wait.BEFORE, _always),
     "histc": (Wait.BEFORE, lambda a: a["min"] == a["max"] and a["self"].numel()),
-    "normal.Tensor_Tensor": (Wait.BEFORE, lambda a: a["std"].numel()),
-    "normal.Tensor_Tensor_out": (Wait.BEFORE, lambda a: a["std"].numel()),
-    "normal.float_Tensor": (Wait.BEFORE, lambda a: a["std"].numel()),
-    "normal.float_Tensor_out": (Wait.BEFORE, lambda a: a["std"].numel()),
+    "normal": (Wait.BEFORE, _checks_deviations),
+    "isin.Tensor_Tensor": (Wait.BEFORE, _sorts_to_find),
+    "isin.Tensor_Tensor_out": (Wait.BEFORE, _sorts_to_find),
     "segment_reduce": (Wait.BEFORE, lambda a: a["lengths"] is not None and not a["unsafe"]),
     "searchsorted": (Wait.BEFORE, lambda a: a["sorter"] is not None and a["sorter"].numel()),
     "linalg_matrix_exp": (Wait.BEFORE, lambda a: a["self"].numel() and a["self"].size(-1) > 1),
+    "linalg_ldl_solve": (Wait.BEFORE, lambda a: a["B"].numel()),
     "_linalg_eigh": (Wait.AFTER, _has_elements),
     "_linalg_svd": (Wait.AFTER, _has_elements),
     "linalg_eig": (Wait.AFTER, _has_elements),
