@@ -61,10 +61,6 @@ void LogWriter::add_encoded(Rank rank, const Framed& record) {
   Encoder{block_}(record.fields);
 }
 
-void LogWriter::add_part(Rank rank, std::istream& part) {
-  read_part(rank, part, [&](const Framed& record) { add_encoded(rank, record); });
-}
-
 void read_part(Rank rank, std::istream& part, const std::function<void(const Framed&)>& visit) {
   std::string pending;
   if (!append_bytes(part, part_header.size(), pending) || pending[0] == 0) return;

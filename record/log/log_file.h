@@ -39,8 +39,6 @@ class LogWriter {
     append_record(block_, record);
   }
   void add_encoded(Rank rank, const Framed& record);
-  // Adds the whole records of what a recorder wrote. Throws `InputError` if it is of another version.
-  void add_part(Rank rank, std::istream& part);
   void finish();
 
  private:

@@ -134,7 +134,7 @@ void fuzz_records(std::string_view records) {
   call_log::LogWriter log(bytes, {.ranks = 2});
   for (const Rank rank : {Rank{0}, Rank{1}}) {
     std::istringstream part(std::string(call_log::part_header).append(records));
-    log.add_part(rank, part);
+    call_log::read_part(rank, part, [&](const call_log::Framed& record) { log.add_encoded(rank, record); });
   }
   log.finish();
   fuzz_log(bytes.view());

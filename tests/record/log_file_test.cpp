@@ -30,7 +30,7 @@ std::string joined_parts(const std::vector<std::string>& parts) {
   LogWriter log(bytes, {});
   for (const std::string& part : parts) {
     std::istringstream in(part);
-    log.add_part(Rank{0}, in);
+    read_part(Rank{0}, in, [&](const Framed& record) { log.add_encoded(Rank{0}, record); });
   }
   log.finish();
   return bytes.str();
@@ -81,7 +81,7 @@ TEST(LogFile, APartKeepsItsWholeRecordsWhereverItStops) {
   const std::string whole = part_with(Text{long_text}, Thread{1});
   const std::string ending = part_with(End{.how = End::How::died, .detail = "Killed"});
   const std::string expected = joined_parts({whole, ending});
-  EXPECT_EQ(check_log(expected).notes.back(), "rank 0 died (Killed)");
+  EXPECT_EQ(first_finding_in(expected).message, "rank 0 dies (Killed)");
   const std::string more = part_with(Text{std::string(200, 'y')}).substr(part_header.size());
   for (std::size_t size = 0; size < more.size(); ++size)
     EXPECT_TRUE(joined_parts({whole + more.substr(0, size), ending}) == expected) << size;
@@ -118,6 +118,13 @@ TEST(LogFile, ABadRecordIsNamedWithItsCause) {
   EXPECT_THAT(refusal_for(Deallocation{}), HasSubstr("declares its allocation"));
   EXPECT_THAT(refusal_for(Stream{TextId{1}}), HasSubstr("two streams have one name"));
   EXPECT_THAT(refusal_for(End{}, Thread{}), HasSubstr("after the rank's end"));
+  EXPECT_THAT(refusal_for(Membership{}), HasSubstr("only a rank's own part"));
+  EXPECT_THAT(refusal_for(GroupMaking{}), HasSubstr("declares its group"));
+  EXPECT_THAT(refusal_for(Layout{{2, 2}, {1}}), HasSubstr("a stride for each axis"));
+  EXPECT_THAT(refusal_for(writing({.layout = LayoutId{0}})), HasSubstr("declares its layout"));
+  EXPECT_THAT(refusal_for(Placement{line(1), test_memory, 60, 5}), HasSubstr("leaves its allocation"));
+  EXPECT_THAT(refusal_for(HandOver{}, StreamWait{.handle = HandleId{0}}), HasSubstr("only a thread"));
+  EXPECT_THAT(refusal_for(OutOfMemory{.holders = {{FrameId{9}}}}), HasSubstr("declares its frame"));
   EXPECT_THAT(refusal_for(group_of({{1, 1, 1}})), HasSubstr("not a member"));
   EXPECT_THAT(refusal_for(group_of({{0, 2, 2}})), HasSubstr("has rank 2, but the ranks are 0 to 1"));
   EXPECT_THAT(refusal_for(group_of({{0, 1, 1}, {0, 1, 1}})), HasSubstr("rank 0 twice"));
@@ -164,9 +171,16 @@ TEST(LogFile, EachRecordOfVersion1KeepsItsMeaning) {
            R"x(at("train.py", 8, "    grad.mul_(2)"))x",
            R"x(compute("scale", out=grad))x",
            R"x(synchronize())x",
-           R"x(stop_early(died=True))x",
+           R"x(make_group(parent="world"))x",
+           R"x(h5 = hand_over())x",
+           R"x(switch_thread(3))x",
+           R"x(synchronize(h5, transient=True))x",
+           R"x(with on_host():)x",
+           R"x(# aot_eager ran in place of inductor)x",
+           R"x(stop_early())x",
        })
     EXPECT_THAT(text, HasSubstr(part));
+  EXPECT_EQ(check_log(log).device_peaks.at(1).reserved, 4096);
   for (const Result& result : {check_log(log), check_text(text)}) {
     ASSERT_EQ(result.findings.size(), 1);
     EXPECT_EQ(result.findings[0].kind, Kind::race);

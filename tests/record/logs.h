@@ -1,7 +1,10 @@
 #pragma once
 
+#include <gmock/gmock.h>
+
 #include <functional>
 #include <memory>
+#include <set>
 #include <sstream>
 
 #include "commands/check.h"
@@ -39,6 +42,16 @@ class TestRank {
   }
 
   void add(const auto& record) { log_.add(Rank{rank}, record); }
+  void add(const Frame& frame) {
+    log_.add(Rank{rank}, frame);
+    ++frames_;
+  }
+  // Declares a frame of an installed package, and returns what to pass for a line.
+  std::uint32_t below(std::uint32_t caller, const std::string& file, std::string_view function,
+                      std::uint32_t number) {
+    add(Frame{line(caller), text("/env/site-packages/" + file), text(function), number, none<TextId>, false});
+    return frames_;
+  }
   TextId text(std::string_view words) {
     add(Text{words});
     return TextId{texts_++};
@@ -54,6 +67,11 @@ class TestRank {
   void write(std::uint32_t at, const Operand& operand, StreamId stream = none<StreamId>) {
     add(KernelLaunch{line(at), stream, text("fill"), {.writes = {operand}}});
   }
+  void read(std::uint32_t at, const Operand& operand, Processor processor) {
+    add(KernelLaunch{line(at), none<StreamId>, text("sum"), {.reads = {operand}}, processor});
+  }
+  // A job that makes no call is never proved.
+  void meet() { all_reduce(9, {DType::f32, 1}); }
   void wait(std::uint32_t at, std::uint32_t handle, StreamId stream = none<StreamId>) {
     add(StreamWait{line(at), stream, HandleId{handle}});
   }
@@ -64,6 +82,7 @@ class TestRank {
  private:
   LogWriter& log_;
   std::uint32_t texts_ = 0;
+  std::uint32_t frames_ = 0;
 };
 
 inline std::string log_of(const std::function<void(TestRank&)>& program,
@@ -93,6 +112,41 @@ inline std::string scenario_text_of(const std::string& log) {
 inline Result check_text(const std::string& text, const ReadOptions& read = {}) {
   return check_scenario(read_scenario(std::make_shared<const Source>("job.yaml", text), read),
                         {.trace = {.is_saved = false}}, read.limits);
+}
+
+// The verdict, and each error's kind and lines: "violated race 1 3".
+inline std::string summary_of(const Result& result) {
+  std::string text(name_of(result.verdict));
+  for (const Finding& finding : result.findings) {
+    if (finding.severity != Severity::error) continue;
+    std::set<std::uint32_t> lines;
+    for (const Label& label : explain(finding).labels) lines.insert(label.place.location.line);
+    text.append(" ").append(name_of(finding.kind));
+    for (const std::uint32_t number : lines) text += " " + std::to_string(number);
+  }
+  return text;
+}
+
+// The scenario that is written from the log must say the same.
+inline std::string verdict_on(const std::string& log, std::optional<Backend> backend = {}) {
+  const Result result = check_log(log, {.backend = backend});
+  const std::string text = scenario_text_of(log);
+  const Result again = check_text(text, {.backend = backend});
+  EXPECT_EQ(summary_of(again), summary_of(result)) << text;
+  EXPECT_EQ(notes_of(again), notes_of(result)) << text;
+  EXPECT_EQ(again.checked.tasks, result.checked.tasks) << text;
+  return summary_of(result);
+}
+
+// For what a scenario cannot say, which must then prove nothing.
+inline std::string verdict_of_log_alone(const std::string& log) {
+  EXPECT_EQ(check_text(scenario_text_of(log)).verdict, Verdict::inconclusive);
+  return summary_of(check_log(log));
+}
+
+inline Explanation first_finding_in(const std::string& log) {
+  const Result result = check_log(log);
+  return explain(result.findings.at(0), result.dialect);
 }
 
 }  // namespace rehearse::detail::call_log
