@@ -18,8 +18,13 @@ Findings::Identity Findings::identity_of(const Finding& finding) {
   const bool looks_below = finding.kind != Kind::hang;
   for (const auto& [source, location, stack] : places) {
     const StackFrame below = looks_below ? library_frame_of(stack).value_or(StackFrame{}) : StackFrame{};
-    identity.places.emplace(source ? source->path() : "", location.line, location.column, below.file,
-                            below.line);
+    // A library's hooks run under many of the user's lines, and a race of theirs is the same under each.
+    if (finding.kind == Kind::race && below.line > 0) {
+      identity.places.emplace("", 0, 0, below.file, below.line);
+    } else {
+      identity.places.emplace(source ? source->path() : "", location.line, location.column, below.file,
+                              below.line);
+    }
   }
   if (cause_if<causes::IgnoredTags>(finding)) identity.rule = {finding.cause->what.index(), 0, 0};
   if (finding.kind != Kind::invalid_schedule && !places.empty()) return identity;

@@ -34,7 +34,9 @@ FrameOwner owner_of_library_file(std::string_view file) {
   }
   const bool is_pythons = file.find("/lib/python3") != std::string_view::npos &&
                           file.find("-packages/") == std::string_view::npos;
-  return is_pythons || file.empty() || file.starts_with('<') ? FrameOwner::plumbing : FrameOwner::library;
+  return is_pythons || file.ends_with("/typing_extensions.py") || file.empty() || file.starts_with('<')
+             ? FrameOwner::plumbing
+             : FrameOwner::library;
 }
 
 bool is_call_of_communication(std::string_view file, std::string_view function) {

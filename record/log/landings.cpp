@@ -4,7 +4,10 @@
 #include <set>
 
 #include "checker/describer.h"
+#include "checker/properties/divergence.h"
+#include "checker/properties/paired_calls.h"
 #include "plan/causes/cause.h"
+#include "plan/recording.h"
 #include "runtime/data/agreement.h"
 
 namespace rehearse::detail::call_log {
@@ -67,7 +70,8 @@ class Landings::Search {
       const LinkId link = pairing_.link_of(meeting);
       if (out_of_step.contains(link)) continue;
       const std::span<const PartyId> members = pairing_.members_of(meeting);
-      if (!std::ranges::all_of(members, [&](PartyId party) { return pairs_rightly(party, members[0]); })) {
+      if (!std::ranges::all_of(members, [&](PartyId party) { return pairs_rightly(party, members[0]); }) ||
+          has_stray_barrier(members)) {
         out_of_step.insert(link);
       } else if (members.size() > 1 && !compare_tags(members)) {
         compare_layouts(members);
@@ -92,6 +96,32 @@ class Landings::Search {
     };
     const Act act = prepared_.acts[pairing_.act_of(party)];
     return prepared_.plan.ranks[act.rank].is_trusted(act.task) && carried(party) == carried(first);
+  }
+
+  bool has_stray_barrier(std::span<const PartyId> members) {
+    const auto called = [&](PartyId party) {
+      return call_name_of(prepared_.plan.stack_of(pairing_.site_of(party)));
+    };
+    const auto barrier = std::ranges::find(members, "barrier", called);
+    if (barrier == members.end()) return false;
+    const auto sum = std::ranges::find(members, "all_reduce", called);
+    if (sum == members.end()) return false;
+    std::vector<PairedCall> calls;
+    for (const PartyId party : members) {
+      const BufferId buffer = pairing_.buffer_given_by(party);
+      CallSignature signature{.operation = "barrier"};
+      if (called(party) != "barrier" && buffer != none<BufferId>) {
+        const TensorType& type = prepared_.plan.type_of(pairing_.rank_of(party), buffer);
+        signature = {"all_reduce", type.count(), std::string(name_of(type.dtype))};
+      }
+      calls.push_back({pairing_.rank_of(party), signature});
+    }
+    std::optional<Finding> finding =
+        disagreement_among(calls, [&](std::size_t call) { return mention(members[call]); });
+    if (!finding) return false;
+    lead_with_divergence(prepared_, *barrier, pairing_.rank_of(*sum), *finding);
+    findings_.push_back(*std::move(finding));
+    return true;
   }
 
   std::uint32_t tag_of(PartyId party) const { return ends_[party] ? ends_[party]->tag : 0; }
@@ -167,7 +197,8 @@ void Landings::add(Rank rank, TaskId call, std::uint32_t part, std::uint32_t ign
 }
 
 std::vector<Finding> Landings::findings(const Plan& plan) const {
-  return may_differ_ ? Search(*this, plan).run() : std::vector<Finding>();
+  const bool has_barrier = std::ranges::count(plan.recording->stack_table->texts, "barrier") > 0;
+  return may_differ_ || has_barrier ? Search(*this, plan).run() : std::vector<Finding>();
 }
 
 }  // namespace rehearse::detail::call_log

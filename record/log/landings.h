@@ -10,7 +10,8 @@
 namespace rehearse::detail::call_log {
 
 // Finds data that lands elsewhere than the program means it to. The libraries take neither a tensor's layout
-// nor, under NCCL, a message's tag into account, so a plan has neither.
+// nor, under NCCL, a message's tag into account, so a plan has neither. Nor can NCCL tell a barrier from
+// the sum of one number, which PyTorch makes of it.
 class Landings {
  public:
   // `part` is the position of a message in its batch. The layout is null if it is not known.

@@ -51,7 +51,7 @@ void OutcomeBuilder::add(const Gap& gap) {
 }
 
 void OutcomeBuilder::add(const OutOfMemory& shortage) {
-  constexpr std::size_t most_holdings = 8;
+  constexpr std::size_t most_holdings = 1000;
   Failure::Shortage& own = ranks_.items.back().shortage.emplace(Failure::Shortage{
       declared_.stack_of(shortage.stack), shortage.requested, shortage.capacity, shortage.reserved});
   for (const Holder& holder : shortage.holders) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include "plan/causes/cause.h"
 #include "plan/plan_builder.h"
 #include "record/log/lower.h"
 #include "record/log/program_text.h"
@@ -41,7 +42,9 @@ std::vector<ProgramWriter::Share> shares_of(const Table<Rank, Extent>& extents) 
 }
 
 bool lands_wrongly(std::istream& log, const std::string& path, const Limits& limits) {
-  return std::ranges::count(lower_log(log, path, {}, limits).findings, Kind::wrong_value, &Finding::kind) > 0;
+  return std::ranges::any_of(lower_log(log, path, {}, limits).findings, [](const Finding& finding) {
+    return finding.kind == Kind::wrong_value || cause_if<causes::DifferingCalls>(finding);
+  });
 }
 
 std::string group_text(const JobGroup& group, Backend usual) {
@@ -62,7 +65,7 @@ std::string as_scenario(std::istream& log, const std::string& path, const Limits
   std::vector<std::string> omissions = outcome.omissions;
   omissions.insert(omissions.end(), outcome.failure_sentences.begin(), outcome.failure_sentences.end());
   if (lands_wrongly(log, path, limits))
-    omissions.emplace_back("calls that pair differ in tag, shape or layout, which only the call log shows");
+    omissions.emplace_back("calls that pair differ in a way that only the call log shows");
 
   const auto [ranks, backend] = declared.header();
   std::string text = fmt::format("# Recorded by `rehearse capture`.\nversion: 1\nranks: {}\n", ranks);

@@ -10,10 +10,15 @@ namespace rehearse::detail {
 
 Explanation explanation_of(const causes::Crash& crash) {
   const auto rank = index(crash.rank);
-  Explanation text{.message = crash.has_raised ? fmt::format("rank {} raises {}", rank, crash.detail)
-                                               : fmt::format("rank {} dies ({})", rank, crash.detail),
+  // Some errors are a page of advice, which would not do for a headline.
+  const std::string_view detail = crash.detail;
+  const std::string_view first_sentence = detail.substr(0, detail.find(". "));
+  Explanation text{.message = crash.has_raised ? fmt::format("rank {} raises {}", rank, first_sentence)
+                                               : fmt::format("rank {} dies ({})", rank, first_sentence),
                    .labels = {{crash.place, crash.is_last_seen_there ? "the last that was recorded of it"
                                                                      : "it ends here"}}};
+  if (first_sentence.size() + 2 < detail.size())
+    text.notes.emplace_back(detail.substr(first_sentence.size() + 2));
   // The label shows what lies below the user's line.
   std::vector<StackFrame> callers = frames_of(crash.place.stack);
   callers.resize(callers.size() - frames_from_users_line(crash.place.stack).size());

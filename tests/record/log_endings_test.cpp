@@ -92,8 +92,12 @@ TEST(LogEndings, AFullDeviceNamesWhatHeldIt) {
   const auto log_ending = [&](const End& end) {
     return log_of([&](TestRank& own) {
       own.meet();
-      own.add(
-          OutOfMemory{line(5), gibibyte, 40 * gibibyte, 79 * gibibyte / 2, {{line(2), 32, 30 * gibibyte}}});
+      const std::uint32_t layer = own.below(2, "torch/nn/functional.py", "linear", 100);
+      own.add(OutOfMemory{line(5),
+                          gibibyte,
+                          40 * gibibyte,
+                          79 * gibibyte / 2,
+                          {{line(2), 30, 20 * gibibyte}, {line(layer), 2, 10 * gibibyte}}});
       own.end = end;
     });
   };

@@ -55,6 +55,15 @@ TEST(LogPairing, ACycleNamesCallsAsTheUserDidAndLeavesRelaysOut) {
                           HasSubstr("needs rank 0's all_reduce"), HasSubstr("closes the cycle")));
 }
 
+TEST(LogPairing, ABarrierIsNoSumOfOneNumber) {
+  EXPECT_EQ(verdict_of_log_alone(log_of([](TestRank& own) {
+              const char* function = own.rank == 0 ? "barrier" : "all_reduce";
+              own.all_reduce(own.below(1 + own.rank, "torch/distributed/distributed_c10d.py", function, 500),
+                             floats(0, 1));
+            })),
+            "violated mismatch 1 2");
+}
+
 TEST(LogPairing, NcclIgnoresTags) {
   const auto log_under = [](Backend backend) {
     return log_of(

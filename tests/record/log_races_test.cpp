@@ -50,8 +50,8 @@ TEST(LogRaces, ReusedMemoryNeedsRecordStream) {
 
 TEST(LogRaces, OneLineOfTheUsersHasAsManyRacesAsTheLibraryBelowIt) {
   const CheckResult result{check_log(log_of([](TestRank& own) {
-    const std::uint32_t fit = own.below(1, "trainer/fit.py", "fit", 10);
     for (std::uint32_t parameter = 0; parameter < 8; ++parameter) {
+      const std::uint32_t fit = own.below(1 + parameter / 4, "trainer/fit.py", "fit", 10);
       const std::uint32_t layer = own.below(fit, "torch/nn/modules/module.py", "_call_impl", 100 + parameter);
       own.write(own.below(layer, "trainer/setup.py", "prepare", 20 + parameter % 2), floats(parameter, 1),
                 TestRank::side);
