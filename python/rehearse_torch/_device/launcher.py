@@ -12,6 +12,7 @@ from torch import Tensor
 
 from rehearse_torch import _native
 from rehearse_torch._device.memory import operand
+from rehearse_torch._device.skipping import Skipping
 from rehearse_torch._device.stacks import Stacks
 from rehearse_torch._device.unseen import Unseen
 from rehearse_torch._log import Log
@@ -35,7 +36,7 @@ class Launcher:
         self._stacks = Stacks(self.log)
         self._put_off: dict[int, _Work] = {}
         self._lock = threading.RLock()  # The worker may get a ticket before its work is in `_put_off`.
-        self._has_skipped = False
+        self.skipping = Skipping(self.log)
 
     def start_worker(self) -> None:
         _thread.start_new_thread(self._work, ())  # Not a `threading.Thread`, which would count as the job's.
@@ -64,26 +65,21 @@ class Launcher:
             if ticket < 0:
                 self._put_off[-ticket] = work._replace(is_replayed=torch.cuda.is_current_stream_capturing())
         if ticket > 0:
-            self._compute(work)
-            _native.finish(ticket)
+            try:
+                self._compute(work)
+            finally:  # A signal's handler may raise here, and later work must not wait for ever.
+                _native.finish(ticket)
         self._after_kernel()
 
     def place(self, address: int, size: int) -> None:
         """These bytes have been handed to a new tensor."""
+        self.skipping.forget(address)
         if size and self.log.is_open:
             _native.place(address, size, self._stacks.current())
 
     def gap(self, what: str) -> None:
         if self.log.is_open:
             self.log.gap(what)
-
-    def note_skipped(self) -> None:
-        if not self._has_skipped and self.log.is_open:
-            self._has_skipped = True
-            self.log.replacement(
-                f"operators on more than {_native.most_bytes_computed()} bytes",
-                "kernels that compute nothing",
-            )
 
     def _work(self) -> None:
         with Unseen():
@@ -105,7 +101,7 @@ class Launcher:
                 raise
             if is_our_limit(error):
                 self.log.gap(f"the operator {work.name} ({first_line(error)})", work.stack)
-            elif not self._has_skipped:  # Otherwise the cause may be a value that was never computed.
+            elif not self.skipping.has_begun:  # Otherwise the cause may be a value that is not computed.
                 self._fail(work, error)
 
     def _fail(self, work: _Work, error: Exception) -> None:

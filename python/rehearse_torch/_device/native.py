@@ -22,7 +22,7 @@ def current_kernel(name: str, key: str) -> Callable[..., Any]:
     kernel = torch._C._dispatch_get_computed_kernel_for_dispatch_key(
         f"aten::{name}", getattr(torch._C.DispatchKey, key)
     )
-    return kernel.call_boxed  # type: ignore[no-any-return]
+    return kernel.call_boxed
 
 
 def keep(name: str) -> None:

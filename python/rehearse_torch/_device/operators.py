@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rehearse_torch import _native
 from rehearse_torch._device import generators, native, waits
 from rehearse_torch._device.kernels import cpu_kernel, draws_numbers
 from rehearse_torch._device.launcher import Launcher, first_line, is_our_limit
@@ -59,9 +58,9 @@ class Operator:
         results, outputs = self._allocate(plan, values)
         generator = self._draw(values)
         reads, writes = self._schema.accesses(values)
-        if plan.most_bytes > _native.most_bytes_computed():
-            self._launcher.note_skipped()
-            compute = self._placeholder(outputs)
+        compute: Callable[[], object]
+        if self._launcher.skipping.skips(plan.most_bytes, reads, writes):
+            compute = self._launcher.skipping.placeholder(self._schema.base, tensors_in(outputs))
         else:
             call = partial(self._call, self._on_host(values, host_view), generator)
             compute = partial(_store_results, map_tensors(host_view, outputs), call)
@@ -75,9 +74,7 @@ class Operator:
         reads, _ = self._schema.accesses(values)
         launcher.launch(name, sum(tensor.numel() for tensor in reads), reads, [], None)
         waits.wait_for_stream()
-        is_skipped = any(tensor.nbytes > _native.most_bytes_computed() for tensor in reads)
-        if is_skipped:
-            launcher.note_skipped()
+        is_skipped = launcher.skipping.skips(max(tensor.nbytes for tensor in reads), reads)
         on_host = self._on_host(values, zeros_like if is_skipped else host_view)
         computed = self._unless_gap(partial(self._schema.call, self._compute, on_host))
         results, outputs = self._allocate(plan_from(self._schema, on_host, computed), values)
@@ -100,7 +97,7 @@ class Operator:
         outs = [values[i] for i in schema.outs]
         for out, planned in zip(tensors_in(outs), tensors_in(plan.outs), strict=True):
             if out.shape != planned.shape:
-                out.resize_(planned.shape).as_strided_(planned.shape, planned.stride())
+                out.resize_(Layout.of(planned).span()).as_strided_(planned.shape, planned.stride())
         made = map_tensors(lambda t: native.allocate(Layout.of(t), self._launcher), plan.results)
         results = [new if i is None else values[i] for new, i in zip(made, schema.returned, strict=True)]
         return schema.as_returned(results), outs + made
@@ -127,15 +124,6 @@ class Operator:
 
     def _outputs_of(self, on_host: list[Any], results: Any) -> list[Any]:
         return [on_host[i] for i in self._schema.outs] + self._schema.as_list(results)
-
-    def _placeholder(self, outputs: list[Any]) -> Callable[[], object]:
-        """Fills the small outputs of an operator that is not computed, since the host may branch on them.
-
-        They are those of an empty input, so `while bad.any()` and `while not good.all()` both end.
-        """
-        small = [host_view(t) for t in tensors_in(outputs) if t.nbytes <= _native.most_bytes_computed()]
-        value = self._schema.base == "all"
-        return lambda: [tensor.fill_(value) for tensor in small]
 
 
 def _store_results(targets: Sequence[Any], call: Callable[[], Sequence[Any]]) -> None:

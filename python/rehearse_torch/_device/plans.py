@@ -98,7 +98,7 @@ def zeros_like(tensor: Tensor) -> Tensor:
     """On the CPU, with the same strides."""
     layout = Layout.of(tensor)
     zeros = torch.zeros(layout.span(), dtype=layout.dtype, device=CPU)
-    return torch.empty(0, dtype=layout.dtype, device=CPU).set_(zeros, 0, layout.sizes, layout.strides)
+    return zeros.as_strided(layout.sizes, layout.strides)
 
 
 def _has_meta_kernel(schema: Schema) -> bool:
@@ -107,4 +107,5 @@ def _has_meta_kernel(schema: Schema) -> bool:
 
 def _mixes_dtypes(schema: Schema, values: list[Any]) -> bool:
     """Meta lets a product of unlike dtypes pass."""
-    return schema.base in PRODUCTS and len({tensor.dtype for tensor in tensors_in(values)}) > 1
+    is_product = schema.base in PRODUCTS and "out_dtype" not in schema.names
+    return is_product and len({tensor.dtype for tensor in tensors_in(values)}) > 1

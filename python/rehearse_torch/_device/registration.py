@@ -37,7 +37,7 @@ _HOST_ONLY = frozenset(
 )
 _ALLOCATING = ("empty.memory_format", "empty_strided", "resize_")
 # These have one kernel for all backends, which reaches CUDA's code without the dispatcher.
-_BYPASSING = ("convolution", "copy_")
+_BYPASSING = ["convolution", "copy_", "ldexp.Tensor", "ldexp.out", "ldexp_"]
 _OTHER_TENSORS = {
     "SparseCUDA": "sparse",
     "SparseCsrCUDA": "sparse",
@@ -52,20 +52,20 @@ _CONVERTING = {
     "_make_per_": "quantized",
 }
 
-library = torch.library.Library("aten", "IMPL")
+_library: Any = torch.library.Library("aten", "IMPL")
 
 
 def install(launcher: Launcher) -> None:
     names = [name[6:] for name in torch._C._dispatch_get_all_op_names() if name.startswith("aten::")]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # PyTorch warns of a kernel that is replaced.
-        for name in {*_with_kernel(names, "CUDA"), *_BYPASSING}:
+        for name in {*_with_kernel(names, "CUDA"), *_with_kernel(_BYPASSING, "CompositeExplicitAutograd")}:
             if name.partition(".")[0] not in _HOST_ONLY:
                 native.keep(name)
-                library.m.impl(name, "CUDA", _kernel(name, launcher), False)
+                _library.m.impl(name, "CUDA", _kernel(name, launcher), False)
         for key, kind in _OTHER_TENSORS.items():
             for name in _with_kernel(names, key):
-                library.m.impl(name, key, _with_gap(native.current_kernel(name, key), kind, launcher), True)
+                _library.m.impl(name, key, _with_gap(native.current_kernel(name, key), kind, launcher), True)
     _place_resized_storages(launcher)
     torch._C._cuda_sleep = lambda _cycles: launcher.launch("sleep", 0, [], [], None)  # type: ignore[assignment]
 

@@ -85,8 +85,7 @@ class _Kernels:
         launcher = self._launcher
         if launcher.log.is_open:
             launcher.log.replacement("Triton's compiler", "its interpreter")
-        if any(tensor.nbytes > _native.most_bytes_computed() for tensor in tensors):
-            launcher.note_skipped()
+        if launcher.skipping.skips(max(tensor.nbytes for tensor in tensors), tensors):
             launcher.gap(f"the memory of the Triton kernel {name}, which is too large to compute")
             launcher.launch(name, 0, tensors, [], None)
         elif torch.cuda.is_current_stream_capturing():

@@ -29,9 +29,18 @@ def _softmax_backward(operator: Any, grad: Tensor, output: Tensor, axis: int, dt
     return operator(grad, output, axis, grad.dtype).to(dtype)
 
 
-def _product_in_dtype(operator: Any, *args: Any, **kwargs: Any) -> Any:
+def _product_in_dtype(operator: Any, *args: Any, out: Tensor | None = None, **factors: Any) -> Any:
     *tensors, dtype = args
-    return operator(*map(wide, tensors), **kwargs).to(dtype)
+    product = operator(*map(wide, tensors), **factors).to(dtype)
+    return product if out is None else out.resize_(product.shape).copy_(product)
+
+
+def _embedding_bag(weight: Tensor, indices: Tensor, offsets: Tensor, *options: Any) -> tuple[Tensor, ...]:
+    """CUDA always says which bag each index is in, and the backward pass then relies on it."""
+    output, _, sizes, largest = _aten._embedding_bag(weight, indices, offsets, *options)
+    positions = torch.arange(indices.numel(), device=offsets.device)
+    bags = torch.searchsorted(offsets[: output.size(0)].contiguous(), positions, right=True) - 1
+    return output, bags, sizes, largest
 
 
 def _log_sigmoid_backward(grad: Tensor, x: Tensor, _buffer: Tensor) -> Tensor:
@@ -45,9 +54,11 @@ KERNELS: dict[str, Callable[..., Any]] = {
     "_log_softmax": partial(_softmax, _aten._log_softmax),
     "_softmax_backward_data": partial(_softmax_backward, _aten._softmax_backward_data),
     "_log_softmax_backward_data": partial(_softmax_backward, _aten._log_softmax_backward_data),
+    "_embedding_bag": _embedding_bag,
     "log_sigmoid_backward": _log_sigmoid_backward,
     **{
-        f"{name}.dtype": partial(_product_in_dtype, getattr(_aten, name))
+        f"{name}.{overload}": partial(_product_in_dtype, getattr(_aten, name))
         for name in ("mm", "bmm", "addmm", "baddbmm")
+        for overload in ("dtype", "dtype_out")
     },
 }
