@@ -37,9 +37,9 @@ def _checks_deviations(arguments: dict[str, Any]) -> object:
 
 
 def _sorts_to_find(arguments: dict[str, Any]) -> object:
-    """With many values to look for, `isin` first makes its arguments unique."""
+    """With many values to look for, `isin` sorts them, in steps that wait."""
     count, wanted = arguments["elements"].numel(), arguments["test_elements"].numel()
-    return count and not arguments["assume_unique"] and wanted >= int(10 * count**0.145)
+    return count and wanted >= int(10 * count**0.145)
 
 
 # By an operator's name, with or without its overload.

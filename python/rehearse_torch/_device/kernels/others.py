@@ -40,6 +40,8 @@ def _embedding_bag(weight: Tensor, indices: Tensor, offsets: Tensor, *options: A
     output, _, sizes, largest = _aten._embedding_bag(weight, indices, offsets, *options)
     positions = torch.arange(indices.numel(), device=offsets.device)
     bags = torch.searchsorted(offsets[: output.size(0)].contiguous(), positions, right=True) - 1
+    unused = offsets.numel() - output.size(0)  # The last offset may begin no bag.
+    sizes = torch.constant_pad_nd(sizes[: output.size(0)], (0, unused))
     return output, bags, sizes, largest
 
 
@@ -55,6 +57,7 @@ KERNELS: dict[str, Callable[..., Any]] = {
     "_softmax_backward_data": partial(_softmax_backward, _aten._softmax_backward_data),
     "_log_softmax_backward_data": partial(_softmax_backward, _aten._log_softmax_backward_data),
     "_embedding_bag": _embedding_bag,
+    "_embedding_bag_forward_only": _embedding_bag,
     "log_sigmoid_backward": _log_sigmoid_backward,
     **{
         f"{name}.{overload}": partial(_product_in_dtype, getattr(_aten, name))
