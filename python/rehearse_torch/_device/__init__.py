@@ -6,7 +6,7 @@ our kernels in PyTorch's dispatcher, `operators` runs them, and every access pas
 
 from collections.abc import Callable
 
-from rehearse_torch._device import compiled, cudnn, generators, registration, triton_kernels
+from rehearse_torch._device import compiled, cudnn, flex_attention, generators, registration, triton_kernels
 from rehearse_torch._device.launcher import Launcher
 from rehearse_torch._log import Log
 
@@ -19,6 +19,7 @@ def install(log: Log, after_kernel: Callable[[], None]) -> None:
     _launchers.append(launcher)
     triton_kernels.install(launcher)  # First, since importing the compiler defines Triton kernels.
     compiled.install(log)
+    flex_attention.install(log)
     registration.install(launcher)
     generators.install()
     cudnn.switch_off()
