@@ -25,7 +25,7 @@ from rehearse_torch._host._groups import Group, Groups
 from rehearse_torch._host._handles import Handles
 from rehearse_torch._host._memory import Memory, Storage
 from rehearse_torch._host._patching import Wrapper, around
-from rehearse_torch._log import Log
+from rehearse_torch._log import NONE, Log
 
 _GROUP_CALLS = re.compile(r"_?(all(?!oc)|reduce|gather|scatter|broadcast|send|recv|barrier|monitored)")
 _KEY = torch._C.DispatchKey.BackendSelect  # Every thread includes it, and it comes after tensor subclasses.
@@ -119,8 +119,11 @@ class Hooks:
         """The virtual GPU logs the call, and is only told what it cannot see."""
         tensors = [t for t in tensors_in(list(arguments.values())) if t.layout == torch.strided]
         tag = max(arguments.get("tag", 0), 0)
+        # These become one message for each part of a tensor, which does not have the whole one's layout.
+        is_cut_up = "input_split_sizes" in arguments or {"root_rank", "output_tensor"} <= arguments.keys()
         for tensor, name in zip(tensors, self._memory.names(tensors), strict=True):
-            _native.describe_operand(tensor.data_ptr(), name, self._memory.layout(tensor), tag)
+            layout = NONE if is_cut_up else self._memory.layout(tensor)
+            _native.describe_operand(tensor.data_ptr(), name, layout, tag)
         if group is None:
             return run()
         if group.is_eager is None:

@@ -39,6 +39,7 @@ def messages(group):
         work.wait()
     assert theirs.tolist() == [1 - rank] * 2
     dist.send(mine, 1, group) if rank == 0 else dist.recv(theirs, 0, group)
+    dist.send(torch.ones(2, 3), 0, group) if rank == 1 else dist.recv(torch.ones(6), 1, group)
 
 
 rank, device = start("cpu:gloo,cuda:nccl", eager=False)
