@@ -19,7 +19,7 @@ from rehearse_torch._status import refuse, say
 def _become(rank: int) -> None:
     os.setpgid(0, 0)  # So that its data loader's workers can be ended with it.
     node, local_rank = divmod(rank, int(os.environ["LOCAL_WORLD_SIZE"]))
-    os.environ |= dict.fromkeys(("RANK", "ROLE_RANK"), str(rank))
+    os.environ |= dict.fromkeys(("RANK", "ROLE_RANK", "REHEARSE_GPU_PROCESS"), str(rank))
     os.environ |= dict.fromkeys(("GROUP_RANK", "REHEARSE_GPU_NODE"), str(node))
     os.environ["LOCAL_RANK"] = str(local_rank)
     say(f"rank {rank}")

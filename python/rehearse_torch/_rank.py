@@ -20,7 +20,7 @@ import torch
 from rehearse_torch import _cpu_build, _device, _host, _store
 from rehearse_torch._allocator import Allocator
 from rehearse_torch._log import Log
-from rehearse_torch._stacks import stack_at, stack_of_error
+from rehearse_torch._stacks import is_left_out, stack_at, stack_of_error
 from rehearse_torch._status import Follower, job_folder, refuse, say
 
 _OLDEST_PYTORCH = "2.10"
@@ -92,11 +92,18 @@ def _outcome_of(work: Callable[[], object]) -> BaseException | None:
     return None
 
 
+def _print_error(error: BaseException) -> None:
+    """As Python would, had the script run by itself."""
+    told = traceback.TracebackException.from_exception(error)
+    told.stack[:] = [frame for frame in told.stack if not is_left_out(frame.filename)]
+    sys.stderr.write("".join(told.format()))
+
+
 def _end_with(error: BaseException) -> None:
     if isinstance(error, SystemExit) and isinstance(error.__context__, Exception):
         error = error.__context__  # `mp.spawn` turns every error into an exit.
     _cpu_build.refuse_if_cuda_was_missed()
-    print(*traceback.format_exception(error), sep="", end="", file=sys.stderr)
+    _print_error(error)
     if lacking := _LACKING_SYMBOL.search(str(error)):
         log.gap(lacking[1])
     _allocator.explain(error)

@@ -22,7 +22,7 @@ from rehearse_torch import _store
 from rehearse_torch._status import say
 
 _PARENT = "REHEARSE_PARENT"  # For children: "first", "spare" or, if the parent has joined a group, "rank".
-_NUMBER = "REHEARSE_CHILD"
+_NAME = "REHEARSE_GPU_PROCESS"
 _numbers = itertools.count(1)
 _joined: set[int] = set()  # The ids of processes, since a fork inherits this.
 
@@ -55,14 +55,17 @@ def _watch_starting() -> None:
     process_type: Any = multiprocessing.process.BaseProcess
     spawning: Any = sys.modules["torch.multiprocessing.spawn"]
     real_start, real_start_processes = process_type.start, spawning.start_processes
-    is_first = lambda: os.environ["ROLE_RANK"] == "0"  # noqa: E731
 
     def start(process: Any) -> None:
         number = next(_numbers)
         is_rank = os.getpid() in _joined or multiprocessing.parent_process() is not None
-        os.environ[_PARENT] = "rank" if is_rank else "first" if is_first() else "spare"
-        os.environ[_NUMBER] = os.environ["PYTHONHASHSEED"] = str(number)
-        real_start(process)
+        os.environ[_PARENT] = "rank" if is_rank else "first" if os.environ["ROLE_RANK"] == "0" else "spare"
+        own_name = os.environ[_NAME]
+        os.environ["PYTHONHASHSEED"], os.environ[_NAME] = str(number), f"{own_name}_{number}"
+        try:
+            real_start(process)
+        finally:
+            os.environ[_NAME] = own_name
 
     def start_processes(*args: Any, **kwargs: Any) -> Any:
         count = inspect.signature(real_start_processes).bind(*args, **kwargs).arguments.get("nprocs", 1)
@@ -79,7 +82,7 @@ def _record_children() -> None:
 
     def bootstrap(process: Any, *args: Any, **kwargs: Any) -> Any:
         if os.environ.get(_PARENT) != "rank":
-            run, number = process.run, int(os.environ[_NUMBER])
+            run, number = process.run, int(os.environ[_NAME].rpartition("_")[2])
             process.run = lambda: _rank.record(run, number, is_rank=lambda: os.getpid() in _joined)
         return real_bootstrap(process, *args, **kwargs)
 

@@ -33,6 +33,11 @@ def is_users(file: str) -> bool:
     )
 
 
+def is_left_out(file: str) -> bool:
+    """Of stacks and tracebacks."""
+    return file.startswith(_LEFT_OUT)
+
+
 def is_ours(file: str) -> bool:
     return file.startswith(_OWN_FOLDER)
 

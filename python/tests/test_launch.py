@@ -59,10 +59,10 @@ def test_the_peak_is_the_allocators_and_a_full_gpu_is_a_finding(program):
 
 
 def test_graphs_and_polls_are_proved_and_recorded_alike_each_time(program, tmp_path):
-    for name in ("first.yaml", "second.yaml"):
+    for name in ("first.calls", "second.calls"):
         outcome = run(program, "--out", tmp_path / name, "device_features.py")
         assert json.loads(outcome.stdout)["verdict"] == "proved", outcome.stderr
-    assert (tmp_path / "first.yaml").read_text() == (tmp_path / "second.yaml").read_text()
+    assert (tmp_path / "first.calls").read_bytes() == (tmp_path / "second.calls").read_bytes()
 
 
 def test_ranks_iterate_sets_in_different_orders(program):

@@ -30,8 +30,10 @@ std::vector<int> visible_among(int gpus) {
 
 Machine read_machine() {
   const char* folder = std::getenv("REHEARSE_GPU_FOLDER");
+  const char* process = std::getenv("REHEARSE_GPU_PROCESS");
   const auto gpus = static_cast<std::uint32_t>(number_in("REHEARSE_GPU_COUNT", 1));
   return {.folder = folder ? folder : ".",
+          .process = process ? process : "",
           .node = number_in("REHEARSE_GPU_NODE", 0),
           .gpus = gpus,
           .gpu_bytes = number_in("REHEARSE_GPU_BYTES", std::uint64_t{80} << 30U),

@@ -8,7 +8,8 @@ namespace rehearse::detail::gpu {
 
 // The machine that the launcher has described in this process's environment.
 struct Machine {
-  std::string folder;  // Shared by all ranks.
+  std::string folder;   // Shared by all ranks.
+  std::string process;  // No other process of the job has this name, and it is the same in each run.
   std::uint64_t node = 0;
   std::uint32_t gpus = 0;
   std::uint64_t gpu_bytes = 0;

@@ -24,7 +24,7 @@ def install(log: Log) -> None:
 
     def scores_of(*args: Any, **kwargs: Any) -> Any:
         if log.is_open:
-            log.replacement("flex attention's fused kernel", "its unfused form, which stores all scores")
+            log.replacement("flex attention's fused kernel", "an unfused form that stores all scores")
         with _ConstantsOnDevice():
             return unfused(*args, **kwargs)
 

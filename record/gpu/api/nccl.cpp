@@ -1,4 +1,3 @@
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -118,7 +117,7 @@ const char* ncclGetErrorString(Result result) {
 Result ncclGetUniqueId(UniqueId* id) {
   static std::atomic<int> count = 0;
   *id = {};
-  std::snprintf(id->text.data(), id->text.size(), "%d-%d", getpid(), count++);
+  std::snprintf(id->text.data(), id->text.size(), "%s-%d", Locked()->machine().process.c_str(), count++);
   return Result::success;
 }
 
