@@ -34,7 +34,9 @@ struct CallsOnLink {
 std::size_t pairs_in_step(const CallsOnLink& a, const CallsOnLink& b, std::size_t count) {
   std::map<StackId, std::int64_t> leads;  // Of `a`, where it is not 0.
   const auto add = [&](StackId line, std::int64_t calls) {
-    if (a.totals.contains(line) && b.totals.contains(line) && (leads[line] += calls) == 0) leads.erase(line);
+    if (!a.totals.contains(line) || !b.totals.contains(line)) return;
+    leads[line] += calls;
+    if (leads[line] == 0) leads.erase(line);
   };
   std::size_t in_step = 0;
   for (std::size_t i = 0; i < count; ++i) {

@@ -20,13 +20,15 @@ struct Arrangement {
     for (std::size_t axis = 0; axis < layout.sizes.size(); ++axis) {
       if (layout.sizes[axis] != 1) axes.push_back(axis);
     }
+    std::ranges::reverse(axes);
     // For each axis, how far one step goes in the order of the indices.
     std::map<std::size_t, std::uint64_t> steps;
     std::uint64_t step = 1;
-    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-      steps[*axis] = step;
-      cuts.insert(step *= layout.sizes[*axis]);
+    for (const std::size_t axis : axes) {
+      steps[axis] = step;
+      cuts.insert(step *= layout.sizes[axis]);
     }
+    std::ranges::reverse(axes);
     std::ranges::stable_sort(axes, std::greater{}, [&](std::size_t axis) { return layout.strides[axis]; });
     for (const std::size_t axis : axes) {
       const std::uint64_t size = layout.sizes[axis];

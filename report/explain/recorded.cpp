@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "base/stack.h"
 #include "base/text.h"
 #include "report/explain/kinds.h"
@@ -22,9 +24,10 @@ Explanation explanation_of(const causes::Crash& crash) {
   // The label shows what lies below the user's line.
   std::vector<StackFrame> callers = frames_of(crash.place.stack);
   callers.resize(callers.size() - frames_from_users_line(crash.place.stack).size());
-  for (auto caller = callers.rbegin(); caller != callers.rend(); ++caller) {
-    if (caller->owner == FrameOwner::user) text.reasons.push_back("called from " + text_of(*caller));
+  for (const StackFrame& caller : callers) {
+    if (caller.owner == FrameOwner::user) text.reasons.push_back("called from " + text_of(caller));
   }
+  std::ranges::reverse(text.reasons);
   return text;
 }
 

@@ -68,7 +68,7 @@ Table<Moment, std::uint32_t> lay_out(const History& history, const TimedRun& tim
 }
 
 std::string row_name(const Plan& plan, const Lane& lane) {
-  const std::string name = lane.name == none<NameId> ? "" : plan.names[lane.name];
+  std::string name = lane.name == none<NameId> ? "" : plan.names[lane.name];
   if (lane.kind == LaneKind::host) return name.starts_with("thread ") ? name : "host";
   if (lane.kind == LaneKind::allocator) return "allocator";
   if (name.empty()) return "lane";
