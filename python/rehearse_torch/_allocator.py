@@ -24,7 +24,8 @@ class Allocator:
     def install(self) -> None:
         for name in ("_cuda_resetPeakMemoryStats", "_accelerator_resetPeakStats"):
             setattr(torch._C, name, self._after_a_reading(getattr(torch._C, name)))
-        torch.cuda._lazy_call(lambda: torch._C._cuda_attach_out_of_memory_observer(self._note_failure))
+        observe = torch._C._cuda_attach_out_of_memory_observer  # type: ignore[attr-defined]
+        torch.cuda._lazy_call(lambda: observe(self._note_failure))
 
     def _after_a_reading(self, reset: Callable[[int], None]) -> Callable[[int], None]:
         def read_and_reset(device: int) -> None:

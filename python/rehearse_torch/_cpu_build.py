@@ -44,7 +44,7 @@ def install(log: Log) -> None:
             setattr(module, name, noting(f"{module.__name__}.{name}", getattr(module, name)))
     for name in ("_lazy_init", "set_device", "Stream", "Event"):
         if isinstance(real := getattr(torch.cuda, name), type):
-            real.__new__ = _refuse_cuda  # type: ignore[method-assign, assignment]
+            real.__new__ = _refuse_cuda  # type: ignore[method-assign]
         else:  # Dynamo wants a function of its own for each name.
             setattr(torch.cuda, name, lambda *args, **kwargs: _refuse_cuda())
     groups: Any = dist.distributed_c10d

@@ -68,7 +68,8 @@ def gap_record(what: str) -> bytes:
 
 def _is_polling() -> bool:
     """PyTorch's allocators ask about events too, in the middle of calls that name no poll."""
-    return not _POLLS.isdisjoint(sys._getframe(1).f_code.co_names)
+    code = sys._getframe(1).f_code  # It may be our wrapper of a poll.
+    return code.co_name == "is_completed" or not _POLLS.isdisjoint(code.co_names)
 
 
 class Log:

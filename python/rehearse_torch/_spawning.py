@@ -6,6 +6,7 @@ are the job's ranks, and the other copies end.
 
 from rehearse_torch import _rank  # isort: skip
 
+import atexit
 import inspect
 import itertools
 import multiprocessing.process
@@ -73,15 +74,18 @@ def _watch_starting() -> None:
         return real_start_processes(*args, **kwargs)
 
     process_type.start = start
-    spawning.start_processes = torch.multiprocessing.start_processes = start_processes
+    spawning.start_processes = torch.multiprocessing.start_processes = start_processes  # type: ignore[attr-defined]
 
 
 def _record_children() -> None:
     process_type: Any = multiprocessing.process.BaseProcess
     real_bootstrap, real_command = process_type._bootstrap, multiprocessing.spawn.get_command_line
+    installer = os.getpid()
 
     def bootstrap(process: Any, *args: Any, **kwargs: Any) -> Any:
         if os.environ.get(_PARENT) != "rank":
+            if os.getpid() != installer:  # It was forked, and its parent's clean-up is not its own.
+                atexit._clear()
             run, number = process.run, int(os.environ[_NAME].rpartition("_")[2])
             process.run = lambda: _rank.record(run, number, is_rank=lambda: os.getpid() in _joined)
         return real_bootstrap(process, *args, **kwargs)

@@ -4,9 +4,9 @@ import importlib
 import socket
 from typing import Any
 
-import torch.distributed as dist
+from torch._C._distributed_c10d import TCPStore
 
-_kept: dict[int, dist.Store] = {}
+_kept: dict[int, TCPStore] = {}
 _outlives_groups = True
 
 
@@ -30,9 +30,9 @@ def install() -> None:
     rendezvous._create_c10d_store = create_store
 
 
-def _serve(port: int) -> dist.Store:
+def _serve(port: int) -> TCPStore:
     listener = socket.create_server(("127.0.0.1", port)).detach()
-    return dist.TCPStore(
+    return TCPStore(
         "127.0.0.1",
         port,
         is_master=True,

@@ -1,4 +1,4 @@
-"""Flex attention runs in PyTorch's unfused form, which must hold the host no more than the fused kernel does."""
+"""Flex attention runs in PyTorch's unfused form, which must not hold the host."""
 
 import importlib
 from typing import Any

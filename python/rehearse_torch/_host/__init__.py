@@ -1,5 +1,7 @@
 """Records what happens on the host: PyTorch's calls, gloo, threads, and accesses to the host's memory."""
 
+import atexit
+
 from rehearse_torch._host import _accesses, _handles, _hooks, _patience, _stores, _threads
 from rehearse_torch._host._gloo import Gloo
 from rehearse_torch._host._groups import Groups
@@ -10,6 +12,7 @@ from rehearse_torch._log import Log
 __all__ = ["begin", "install", "is_blocked", "release"]
 
 _installed: list[object] = []  # PyTorch removes a kernel when its `Library` dies.
+_gloos: list[Gloo] = []
 
 
 def install(log: Log) -> None:
@@ -17,6 +20,7 @@ def install(log: Log) -> None:
     memory, groups = Memory(log), Groups(log)
     accesses = _accesses.Accesses(log, memory)
     gloo = Gloo(log, memory, accesses)
+    _gloos.append(gloo)
     handles = _handles.Handles(gloo)
     _installed.append(_hooks.Hooks(log, memory, groups, gloo, handles))
     _patience.install(log)
@@ -26,5 +30,7 @@ def install(log: Log) -> None:
 
 def begin() -> None:
     """The calling thread is the rank's main one."""
+    for gloo in _gloos:
+        atexit.register(gloo.end)
     _threads.begin()
     _accesses.observe_this_thread()

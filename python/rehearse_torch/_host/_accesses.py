@@ -8,6 +8,7 @@ there is something to watch, and then they get kernels there.
 import functools
 import warnings
 import weakref
+import zlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -108,8 +109,13 @@ class Accesses:
         self.has_call_since_value = False
         self._let_operators_through()
         self._follow_methods()
+        self._copies: dict[str, Callable[..., Any]] = {
+            "aten::copy_": self._copy,
+            "aten::_foreach_copy_": self._copy_each,
+        }
         if torch.backends.cuda.is_built():
-            self._register("aten::copy_", self._copy)
+            for name, kernel in self._copies.items():
+                self._register(name, kernel)
 
     def watch(self) -> None:
         with self._log.lock:
@@ -119,8 +125,7 @@ class Accesses:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # That a kernel is replaced.
                 for name in filter(_uses_memory, torch._C._dispatch_get_all_op_names()):
-                    kernel = self._copy if name == "aten::copy_" else functools.partial(self._observe, name)
-                    self._register(name, kernel)
+                    self._register(name, self._copies.get(name) or functools.partial(self._observe, name))
 
     def require_no_array(self, tensors: list[torch.Tensor]) -> None:
         """For memory that is about to be used while the host goes on."""
@@ -195,6 +200,17 @@ class Accesses:
                 self._log_kernel("copy_", [], [target], False)
             return result
 
+    @untraced
+    def _copy_each(self, keys: Any, targets: Any, sources: Any, non_blocking: bool = False) -> None:
+        """Across the bus, PyTorch too copies one tensor after another."""
+        with torch._C.DisableTorchFunction():
+            crosses_bus = len({tensor.is_cuda for tensor in (*targets, *sources)}) > 1
+            if not crosses_bus or len(targets) != len(sources):
+                self._observe("aten::_foreach_copy_", keys, targets, sources, non_blocking)
+                return
+            for target, source in zip(targets, sources, strict=True):
+                target.copy_(source, non_blocking)
+
     def _log_kernel(
         self, name: str, reads: Sequence[torch.Tensor], writes: Sequence[torch.Tensor], gives_value: bool
     ) -> None:
@@ -230,12 +246,32 @@ class Accesses:
                     if storage is not None and name == "numpy":
                         alive = [array for array in self._arrays.get(storage, ()) if array() is not None]
                         self._arrays[storage] = [*alive, weakref.ref(result)]
+                        if self._is_watching and self._memory.is_watched(tensor):
+                            self._notice_writes(tensor, result, real(tensor, *args, **kwargs))
                 return result
 
             return read
 
         for method, name in (("tolist", "tolist"), ("numpy", "numpy"), ("_reduce_ex_internal", "save")):
             around(torch.Tensor, method)(reading(name))
+
+    def _notice_writes(self, tensor: torch.Tensor, array: Any, twin: Any) -> None:
+        """A write through a NumPy array shows only in its bytes, which `twin` has too when the array dies.
+
+        After a hand-over, the writer may have been another thread.
+        """
+
+        def place() -> tuple[int | None, int]:
+            return _threads.own.number, len(_threads.own.known)
+
+        made_at, before = place(), zlib.crc32(twin.tobytes())
+
+        def compare() -> None:
+            if _threads.is_recorded() and place() == made_at and zlib.crc32(twin.tobytes()) != before:
+                with torch._C.DisableTorchFunction():
+                    self._log_kernel("numpy", [], [tensor], False)
+
+        weakref.finalize(array, compare).atexit = False
 
 
 def _is_dense(tensor: torch.Tensor) -> bool:

@@ -1,6 +1,5 @@
 """Logs the calls that gloo serves, and the waits for them."""
 
-import atexit
 from dataclasses import dataclass, field
 
 import torch
@@ -47,7 +46,6 @@ class Gloo:
         self._left_behind: set[Call] = set()  # Messages not yet waited for, in batches of which some are.
         self._refusals: list[tuple[str, int]] = []  # With their stacks.
         accesses.on_access = self._check_left_behind
-        atexit.register(self._end)
 
     def begin(
         self,
@@ -151,7 +149,7 @@ class Gloo:
         while self._refusals:
             self._log.gap(*self._refusals.pop())
 
-    def _end(self) -> None:
+    def end(self) -> None:
         if self._log.is_open:
             self._admit_refusals()
             for call in self._left_behind:

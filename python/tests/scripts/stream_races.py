@@ -23,6 +23,15 @@ def with_a_call():
     work.wait()
 
 
+def with_a_polled_call():
+    x = torch.ones(4, device=device)
+    work = dist.all_reduce(x, async_op=True)  # <- here
+    while mended and not work.is_completed():
+        pass
+    x.sum()  # <- here
+    work.wait()
+
+
 def with_a_future():
     x = torch.ones(4, device=device)
     future = dist.all_reduce(x, async_op=True).get_future()  # <- here
@@ -41,6 +50,15 @@ def with_gloo():
     work.wait()
 
 
+def host_reads_a_list():
+    x, on_host = torch.ones(4, device=device), torch.zeros(4).pin_memory()
+    torch._foreach_copy_([on_host], [x], non_blocking=True)  # <- here
+    torch._foreach_copy_([x], [on_host], non_blocking=True)
+    if mended:
+        main.synchronize()
+    on_host.sum()  # <- here
+
+
 def host_reads():
     with torch.inference_mode():
         counts = torch.ones(4, device=device).to("cpu", non_blocking=True)  # <- here
@@ -56,6 +74,15 @@ def host_writes():
     if mended:
         main.synchronize()
     batch[:, 1].zero_()  # <- here
+
+
+def numpy_writes():
+    batch = torch.zeros(4).pin_memory()
+    batch.to(device, non_blocking=True)  # <- here
+    batch.numpy().sum()
+    if mended:
+        main.synchronize()
+    batch.numpy()[:] = 1  # <- here
 
 
 def reused_memory():
@@ -89,7 +116,8 @@ if __name__ == "__main__":
 mended = __name__ != "__main__"
 device, gloo = torch.device("cuda"), dist.new_group(backend="gloo")
 main, side, other = torch.cuda.current_stream(), torch.cuda.Stream(), torch.cuda.Stream()
-races = (between_streams, with_a_call, with_a_future, with_gloo, host_reads, host_writes, reused_memory)
-for race in (*races, behind_the_statistics_of_ddp):
+on_the_host = (host_reads_a_list, host_reads, host_writes, numpy_writes)
+races = (between_streams, with_a_call, with_a_polled_call, with_a_future, with_gloo, *on_the_host)
+for race in (*races, reused_memory, behind_the_statistics_of_ddp):
     alive = race()
     torch.cuda.synchronize()

@@ -1,6 +1,8 @@
 """spawns.py PORT [START_METHOD]: starts its own three ranks, which read a sum too early."""
 
+import os
 import sys
+import tempfile
 
 import torch
 import torch.distributed as dist
@@ -19,5 +21,7 @@ def train(rank, size):
 
 
 if __name__ == "__main__":
+    folder = tempfile.TemporaryDirectory()
     mp.start_processes(train, (3,), nprocs=3, start_method=sys.argv[2])
+    assert os.path.exists(folder.name)
     print("the parent went on")
