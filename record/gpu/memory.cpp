@@ -68,9 +68,15 @@ Span TensorUse::span() const {
   return {address, address + elements * element_bytes, is_written};
 }
 
+// A caching allocator chooses between equal blocks by their addresses, so these must come in one order in
+// every run. They are asked for in a part of the address space that nothing else uses.
 void* Memory::map(std::uint64_t bytes) {
+  constexpr std::uint64_t alignment = 2 << 20;
+  static std::uintptr_t next = std::uintptr_t{1} << 45U;
+  void* wish = reinterpret_cast<void*>(next);  // NOLINT(performance-no-int-to-ptr)
   void* address =
-      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+      mmap(wish, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (address != MAP_FAILED) next += (bytes / alignment + 1) * alignment;
   return address == MAP_FAILED ? nullptr : address;
 }
 
