@@ -107,12 +107,12 @@ class Accesses:
         self.on_access: Callable[[list[torch.Tensor], list[torch.Tensor]], None] = lambda reads, writes: None
         # Under NCCL's rules, taking any value waits for the calls before it.
         self.has_call_since_value = False
-        self._let_operators_through()
-        self._follow_methods()
         self._copies: dict[str, Callable[..., Any]] = {
             "aten::copy_": self._copy,
             "aten::_foreach_copy_": self._copy_each,
         }
+        self._let_operators_through()
+        self._follow_methods()
         if torch.backends.cuda.is_built():
             for name, kernel in self._copies.items():
                 self._register(name, kernel)

@@ -64,7 +64,7 @@ class Groups:
         group.communicators.add(pair)
         title = f"pair in {group.title or 'group'}" if pair else group.title
         _native.describe_group(self._log.text(title), members)
-        return self.meeting(f"id of {group.key} {pair}", f"making {title or 'group'}", members, "nccl")
+        return self.meeting(f"id of {group.key} {pair}", f"members of {title or 'group'}", members, "nccl")
 
     def _add(self, name: str, description: str | None, members: list[int]) -> Group:
         self._lives[name, tuple(members)] += 1

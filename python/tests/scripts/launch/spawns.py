@@ -1,8 +1,8 @@
 """spawns.py PORT [START_METHOD]: starts its own three ranks, which read a sum too early."""
 
-import os
 import sys
 import tempfile
+from pathlib import Path
 
 import torch
 import torch.distributed as dist
@@ -23,5 +23,5 @@ def train(rank, size):
 if __name__ == "__main__":
     folder = tempfile.TemporaryDirectory()
     mp.start_processes(train, (3,), nprocs=3, start_method=sys.argv[2])
-    assert os.path.exists(folder.name)
+    assert Path(folder.name).exists()
     print("the parent went on")
