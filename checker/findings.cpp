@@ -68,10 +68,19 @@ std::vector<Finding> Findings::sorted() const {
     finding.ranks.assign(entry.ranks.begin(), entry.ranks.end());
     finding.culprits.assign(entry.culprits.begin(), entry.culprits.end());
   }
+  const auto has = [&](Kind kind) {
+    return std::ranges::any_of(findings, [&](const Finding& finding) {
+      return finding.kind == kind && finding.severity == Severity::error;
+    });
+  };
+  // The values that a recording has after these are only one of many outcomes.
+  if (has(Kind::mismatch) || has(Kind::race)) {
+    std::erase_if(findings, [](const Finding& finding) {
+      return cause_if<causes::DifferingCopies>(finding) || cause_if<causes::UnlikeOneRank>(finding);
+    });
+  }
   // A library that sees calls disagree raises or aborts.
-  if (std::ranges::any_of(findings, [](const Finding& finding) {
-        return finding.kind == Kind::mismatch && finding.severity == Severity::error;
-      }))
+  if (has(Kind::mismatch))
     std::erase_if(findings, [](const Finding& finding) { return finding.kind == Kind::crash; });
   std::ranges::stable_sort(findings, {},
                            [](const Finding& finding) { return std::pair(finding.severity, finding.kind); });

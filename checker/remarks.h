@@ -10,6 +10,7 @@
 #include "base/limits.h"
 #include "plan/causes/values.h"
 #include "plan/fault_text.h"
+#include "plan/value_checks.h"
 
 // What a checker has to say about a job besides its findings. `report/explain/` makes the sentences.
 namespace rehearse::detail {
@@ -111,7 +112,7 @@ struct UnclearDumps {
 // Something that a verdict does not cover, and that makes it `inconclusive` unless there is an error.
 using Gap = std::variant<gaps::PicksLeft, gaps::ScriptLeft, gaps::TurnsLeft, gaps::PeaksLeft,
                          gaps::UnboundedSkew, gaps::LogsStopEarly, gaps::WildcardReceives,
-                         gaps::UndecidedEdge, gaps::WeakNumbers, gaps::UnclearDumps>;
+                         gaps::UndecidedEdge, gaps::WeakNumbers, gaps::UnclearDumps, UndecidedValues>;
 
 namespace remarks {
 

@@ -66,6 +66,10 @@ void describe_recording(const Plan& plan, Result& result) {
   result.dialect = Dialect::torch;
   for (const RankRecording& rank : plan.recording->ranks) result.device_peaks.push_back(rank.peaks);
   result.notes.insert(result.notes.end(), plan.recording->notes.begin(), plan.recording->notes.end());
+  const ValueChecks& values = result.checked.values.emplace(plan.recording->values);
+  if (values.undecided) result.gaps.insert(*values.undecided);
+  if (values.replicated > 0 || values.referenced > 0)
+    result.checked.properties[Kind::wrong_value] = Coverage::sampled;
 }
 
 void conclude(Result& result, Verdict if_sound) {

@@ -53,6 +53,7 @@ struct Checked {
   Effort search{.runs = 1};
   std::map<Kind, Coverage> properties;
   Shortcuts shortcuts;
+  std::optional<ValueChecks> values;  // Only of a recording.
 };
 
 // Whose calls the help of a finding speaks of.

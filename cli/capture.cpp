@@ -1,5 +1,7 @@
 #include "commands/capture.h"
 
+#include <wordexp.h>
+
 #include <memory>
 
 #include "base/error.h"
@@ -28,6 +30,15 @@ std::uint64_t gpu_bytes_in(const std::string& value) {
   return *bytes;
 }
 
+std::vector<std::string> eager_arguments_in(const std::string& value) {
+  wordexp_t split{};
+  if (wordexp(value.c_str(), &split, WRDE_NOCMD) != 0)
+    throw InputError("--eager-args takes arguments that are quoted as in a shell, not " + ticked(value));
+  std::vector<std::string> words(split.we_wordv, split.we_wordv + split.we_wordc);
+  wordfree(&split);
+  return words;
+}
+
 std::vector<Flag> capture_flags(CaptureOptions& options) {
   const Flag ranks{"-n", "N", "How many ranks to start (default 2)",
                    [&](const std::string& value) { options.ranks = whole_number("-n", value, 1); }};
@@ -40,6 +51,14 @@ std::vector<Flag> capture_flags(CaptureOptions& options) {
   const Flag shapes =
       switch_flag("--shapes-only", "Compute nothing large, so that a model can have its\nreal size",
                   options.is_shapes_only);
+  const Flag eager = switch_flag(
+      "--eager", "Also run the script on one rank, and compare each\nstep's gradients and parameters",
+      options.is_eager);
+  const Flag eager_arguments{"--eager-args", "'ARGS'", "As --eager, with these arguments for that run",
+                             [&](const std::string& value) {
+                               options.is_eager = true;
+                               options.eager_arguments = eager_arguments_in(value);
+                             }};
   const Flag python{"--python", "PROGRAM", "The Python that has PyTorch (default python3)",
                     [&](const std::string& value) { options.python = value; }};
   const Flag out = output_flag("--out", "FILE",
@@ -54,6 +73,8 @@ std::vector<Flag> capture_flags(CaptureOptions& options) {
           nodes,
           memory,
           shapes,
+          eager,
+          eager_arguments,
           python,
           out,
           timeout,

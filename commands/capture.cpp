@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "commands/check.h"
+#include "commands/eager.h"
 #include "commands/open.h"
 #include "commands/recording.h"
 #include "formats/models/read_model.h"
@@ -34,7 +35,8 @@ CheckResult capture_script(std::span<const std::string> command, const CaptureOp
   if (has_schedule_ending(name) || model::is_model_path(name))
     throw InputError(name +
                      ": that is the name of another format; end it in .calls, or in .yaml for a scenario");
-  const std::shared_ptr<std::stringstream> log = record_script(command, capture).log;
+  const std::shared_ptr<std::stringstream> log =
+      (capture.is_eager ? record_with_reference(command, capture) : record_script(command, capture)).log;
   if (capture.recording_path) keep_recording(*log, name, limits);
 
   const Scenario scenario = call_log::open_log(log, name, capture.read.backend, limits);
@@ -43,6 +45,7 @@ CheckResult capture_script(std::span<const std::string> command, const CaptureOp
 
   if (result.verdict == Verdict::proved)
     result.notes.emplace_back("this covers the calls that were recorded, and no branch that was not taken");
+  if (capture.is_shapes_only) result.notes.emplace_back("under --shapes-only, values are not checked");
   return result;
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "commands/check.h"
 
@@ -14,6 +15,8 @@ struct CaptureOptions {
   std::uint64_t gpu_bytes = std::uint64_t{80} << 30U;
   bool is_shapes_only = false;
   bool is_module = false;  // The command begins with the name of a module, and not with a script's path.
+  bool is_eager = false;   // The values are compared with those of a run on one rank.
+  std::optional<std::vector<std::string>> eager_arguments;  // For that run, in place of the script's.
   std::string python = "python3";
   double timeout_seconds = 60;
   std::optional<std::string> recording_path;

@@ -7,6 +7,7 @@
 
 #include "base/stack.h"
 #include "plan/plan.h"
+#include "plan/value_checks.h"
 
 namespace rehearse::detail {
 
@@ -48,12 +49,13 @@ struct RankRecording {
   LaneId stream_of_call(TaskId call) const;
 };
 
-// It words findings and gives figures, but no verdict depends on it.
+// It words findings and gives figures, but no finding depends on it.
 struct Recording {
   std::shared_ptr<const StackTable> stack_table;
   Table<SiteId, StackId> stacks;
   Table<Rank, RankRecording> ranks;
   std::vector<std::string> notes;
+  ValueChecks values;  // Traces leave it out.
 };
 
 // Sites that are equal in this are one place to a user: one line, and below it one line of a library.

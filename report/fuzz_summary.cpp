@@ -33,9 +33,10 @@ std::string as_text(const FuzzSummary& summary, const Paint& paint) {
   std::vector<std::string> families;
   families.reserve(summary.cases.size());
   for (const auto& [family, count] : summary.cases) families.push_back(counted(count, family));
-  return fmt::format("{}{} {}, from seed {}\n{} {}\n", text, paint.bold("cases:"), listed(families),
-                     summary.seed, paint.bold("verdict:"),
-                     summary.failure ? paint.red("violated") : paint.green("passed"));
+  return fmt::format(
+      "{}{} {}, from seed {}\n{} {} (for these cases and properties, which test rehearse itself)\n", text,
+      paint.bold("cases:"), listed(families), summary.seed, paint.bold("verdict:"),
+      summary.failure ? paint.red("violated") : paint.green("passed"));
 }
 
 }  // namespace rehearse::detail

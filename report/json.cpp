@@ -67,17 +67,24 @@ Json json_of(const Checked& checked) {
   Json properties = Json::object();
   for (const auto& [kind, coverage] : checked.properties)
     properties[std::string(name_of(kind))] = name_of(coverage);
-  return {{"backend", name_of(checked.backend)},
-          {"models", json_of(checked.models)},
-          {"ranks", checked.ranks},
-          {"steps", checked.steps},
-          {"covers_every_step", checked.covers_every_step},
-          {"tasks", checked.tasks},
-          {"pick_combinations", checked.pick_combinations},
-          {"runs", checked.search.runs},
-          {"random_runs", checked.search.random_runs},
-          {"states", checked.search.states},
-          {"properties", std::move(properties)}};
+  Json json{{"backend", name_of(checked.backend)},
+            {"models", json_of(checked.models)},
+            {"ranks", checked.ranks},
+            {"steps", checked.steps},
+            {"covers_every_step", checked.covers_every_step},
+            {"tasks", checked.tasks},
+            {"pick_combinations", checked.pick_combinations},
+            {"runs", checked.search.runs},
+            {"random_runs", checked.search.random_runs},
+            {"states", checked.search.states},
+            {"properties", std::move(properties)}};
+  if (const std::optional<ValueChecks>& values = checked.values) {
+    json["values"] = {{"replicated", values->replicated},
+                      {"referenced", values->referenced},
+                      {"reference_steps", values->reference_steps},
+                      {"largest_error", values->largest_error}};
+  }
+  return json;
 }
 
 Json json_of(const EdgeNeed& edge) {
@@ -152,6 +159,7 @@ Json conclusion_of(const Result& result) {
   Json findings = Json::array();
   for (const Finding& finding : result.findings) findings.push_back(json_of(finding, result.dialect));
   Json json{{"verdict", name_of(result.verdict)},
+            {"covers", meaning_of_verdict(result)},
             {"findings", std::move(findings)},
             {"checked", json_of(result.checked)},
             {"notes", notes_of(result)}};

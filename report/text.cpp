@@ -202,7 +202,8 @@ std::string report_text(const Result& result, std::string_view figures, std::str
             line("properties", properties_text(result.checked), paint);
   }
   text += files;
-  return fmt::format("{}{} {}\n", text, paint.bold("verdict:"), verdict_text(result.verdict, paint));
+  return fmt::format("{}{} {} ({})\n", text, paint.bold("verdict:"), verdict_text(result.verdict, paint),
+                     meaning_of_verdict(result));
 }
 
 }  // namespace

@@ -103,7 +103,9 @@ std::string as_text(std::span<const ComparedFile> files, const Paint& paint) {
   const Verdict verdict = worst_verdict(files);
   if (verdict != Verdict::passed)
     text += paint.bold("note:") + " give `sim` one file to see its whole report\n";
-  return fmt::format("{}{} {}\n", text, paint.bold("verdict:"), verdict_text(verdict, paint));
+  return fmt::format(
+      "{}{} {} (the worst of one order of each file; its own report says whether values were checked)\n",
+      text, paint.bold("verdict:"), verdict_text(verdict, paint));
 }
 
 }  // namespace rehearse::detail

@@ -77,6 +77,9 @@ class PlaceLister {
   void operator()(const causes::Crash& crash) { add(crash.place); }
   void operator()(const causes::IgnoredTags& tags) { add_all(tags.receive, tags.send); }
   void operator()(const causes::UnlikeLayouts& layouts) { add_all(layouts.first.call, layouts.second.call); }
+  void operator()(const causes::SwappedCalls& swap) { add_all(swap.first.call, swap.second.call); }
+  void operator()(const causes::DifferingCopies& copies) { add(copies.place); }
+  void operator()(const causes::UnlikeOneRank& unlike) { add(unlike.place); }
   void operator()(const causes::Divergence& divergence) { add_all(divergence.odd, divergence.other); }
 
  private:

@@ -40,7 +40,8 @@ struct Cause {
                causes::StaleRead, causes::UnwrittenMemory, causes::WrongOutputs, causes::FalseClaim,
                causes::MissingUpdate, causes::WrongSlice, causes::DifferingNumbers, causes::DifferingState,
                causes::UnlikeWholeBatch, causes::MemoryExcess, causes::LoggedFault, causes::FullDevice,
-               causes::Crash, causes::IgnoredTags, causes::UnlikeLayouts>
+               causes::Crash, causes::IgnoredTags, causes::UnlikeLayouts, causes::SwappedCalls,
+               causes::DifferingCopies, causes::UnlikeOneRank>
       what;
   std::optional<causes::Divergence> origin = {};  // If that is only a late symptom.
 };

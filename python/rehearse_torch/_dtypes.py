@@ -16,6 +16,8 @@ _LOGGED = (
 )
 _NUMBERS = {dtype: number for number, dtype in enumerate(_LOGGED)}
 
+used: set[torch.dtype] = set()  # The coarsest says how much rounding to expect.
+
 
 def logged_dtype(dtype: torch.dtype) -> torch.dtype:
     """A dtype that the log lacks is counted in bytes."""
@@ -23,4 +25,5 @@ def logged_dtype(dtype: torch.dtype) -> torch.dtype:
 
 
 def dtype_number(dtype: torch.dtype) -> int:
+    used.add(dtype)
     return _NUMBERS[logged_dtype(dtype)]

@@ -15,7 +15,7 @@ Kind = IntEnum(
     "Kind",
     "TEXT FRAME GROUP STREAM ALLOCATION THREAD MESSAGES COLLECTIVE KERNEL EVENT STREAM_WAIT HOST_WAIT "
     "HIDDEN_WAIT RECORD_STREAM DEALLOCATION GAP END LAYOUT MEMBERSHIP GROUP_MAKING PLACEMENT HAND_OVER "
-    "MEMORY_USE OUT_OF_MEMORY REPLACEMENT",
+    "MEMORY_USE OUT_OF_MEMORY REPLACEMENT OPTIMISER_STEP TENSOR_ROLE REPLICA REFERENCE_RESULT",
 )
 
 PART_HEADER = b"rehearse part 1\n"
@@ -52,18 +52,18 @@ def signed(number: int) -> int:
     return 2 * number if number >= 0 else -2 * number - 1
 
 
-def _record(kind: Kind, *fields: Field) -> bytes:
+def record(kind: Kind, *fields: Field) -> bytes:
     encoded = encode(*fields)
     return encode(kind, len(encoded), encoded)
 
 
 def end_record(how: str, detail: str = "") -> bytes:
     """Like `gap_record`, it has no stack, so whoever watches a rank can write it."""
-    return _record(Kind.END, NONE, _ENDINGS.index(how), detail)
+    return record(Kind.END, NONE, _ENDINGS.index(how), detail)
 
 
 def gap_record(what: str) -> bytes:
-    return _record(Kind.GAP, NONE, _UNRECORDED, what)
+    return record(Kind.GAP, NONE, _UNRECORDED, what)
 
 
 def _is_polling() -> bool:
@@ -129,8 +129,8 @@ class Log:
         self._write_once(Kind.REPLACEMENT, original, substitute)
 
     def _write_once(self, kind: Kind, *fields: Field) -> None:
-        if (record := encode(kind, *fields)) not in self._said:
-            self._said.add(record)
+        if (said := encode(kind, *fields)) not in self._said:
+            self._said.add(said)
             self.write(kind, *fields)
 
     def end(self, how: str, detail: str = "", frames: Iterable[Frame] = (), caller: int = NONE) -> None:

@@ -8,7 +8,7 @@ import ctypes
 import os
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from ctypes import POINTER, byref, c_bool, c_char_p, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
+from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,6 +32,7 @@ _write = _function("write", c_uint32, c_uint32, c_char_p, c_size_t, c_bool)
 _locate = _function("locate", c_uint32, c_void_p, POINTER(c_uint32), POINTER(c_uint64))
 _launch = _function("launch", c_int64, c_void_p, c_uint32, c_uint32, c_uint64, c_char_p, c_size_t)
 _await_memory = _function("await_memory", None, c_char_p, c_size_t, waits=True)
+_read = _function("read", None, c_void_p, c_uint64, POINTER(c_uint64), c_int, c_uint64)
 _describe_group = _function("describe_group", None, c_uint32, c_char_p, c_size_t)
 _set_mode = _function("set_mode", c_uint32, c_uint32)
 _hooks: list[object] = []
@@ -104,6 +105,14 @@ def launch(stream: int, name: int, stack: int, flops: int, tensors: Sequence[int
 def await_memory(tensors: Sequence[int]) -> None:
     """Holds the thread until no unfinished work has these tensors. Nothing is logged."""
     _await_memory(array("q", tensors).tobytes(), len(tensors))
+
+
+def read(address: int, size: int, digest: c_uint64, file: int = -1, offset: int = 0) -> None:
+    """Sets `digest` to that of these bytes, which is never 0, and writes them to the file if there is one.
+
+    That happens once the work that is unfinished now has ended. Nothing is logged, and nothing waits.
+    """
+    _read(address, size, byref(digest), file, offset)
 
 
 def describe_group(title: int, members: Sequence[int]) -> None:

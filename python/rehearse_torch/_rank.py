@@ -22,6 +22,7 @@ from rehearse_torch._allocator import Allocator
 from rehearse_torch._log import Log
 from rehearse_torch._stacks import is_left_out, stack_at, stack_of_error
 from rehearse_torch._status import Follower, job_folder, refuse, say
+from rehearse_torch._values import Values, meanings
 
 _OLDEST_PYTORCH = "2.10"
 _POLL_SECONDS = 0.1
@@ -40,7 +41,9 @@ if torch.version.cuda:
     _allocator.install()
 else:
     _cpu_build.install(log)
-_host.install(log)
+_host.install(log, meanings.meaning_of)
+meanings.install()
+_values = Values(log)
 _store.install()
 
 
@@ -54,11 +57,13 @@ def _obey_launcher(has_ended: threading.Event, may_leave: threading.Event) -> No
                 may_leave.set()
                 return
             if order == "release" and not has_ended.is_set():
+                _values.break_off()
                 log.released()
                 _native.release()
                 _host.release()
             elif order == "stop":
                 how, _, detail = reason.partition(" ")
+                _values.break_off()
                 log.end(how, detail, stack_at(sys._current_frames().get(threading.main_thread().ident or 0)))
                 os._exit(0)
         if was_blocked != (_native.is_waiting() or _host.is_blocked()):
@@ -131,8 +136,10 @@ def record(work: Callable[[], object], seed: int, *, is_rank: Callable[[], bool]
             raise error
         return
     if error is None:
+        _values.finish()
         log.end("finished")
     else:
+        _values.break_off()
         _end_with(error)
     has_ended.set()
     say("finished" if error is None else "failed")

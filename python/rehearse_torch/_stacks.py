@@ -1,5 +1,6 @@
 """Where in the user's code a thread is."""
 
+import inspect
 import os
 import sys
 import sysconfig
@@ -7,6 +8,7 @@ import traceback
 from functools import cache
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 Frame = tuple[str, str, int]  # A file, a function and a line.
 
@@ -48,6 +50,18 @@ def users_frame() -> FrameType | None:
     while frame and not is_users(frame.f_code.co_filename):
         frame = frame.f_back
     return frame
+
+
+def variables_of(frame: FrameType) -> dict[str, Any]:
+    live, code = frame.f_locals, frame.f_code
+    variables = dict(live)
+    # Before Python 3.13 this is a copy that stays with the frame, and would keep its tensors alive. A program
+    # that has called `locals()` holds it too.
+    is_copy = code.co_flags & inspect.CO_OPTIMIZED and type(live) is dict and not sys.gettrace()
+    if is_copy and sys.getrefcount(live) <= 3:
+        for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
+            live.pop(name, None)
+    return variables
 
 
 def stack_at(frame: FrameType | None) -> list[Frame]:

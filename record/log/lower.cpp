@@ -10,7 +10,9 @@
 #include "record/log/failures.h"
 #include "record/log/landings.h"
 #include "record/log/reader.h"
+#include "record/log/swaps.h"
 #include "record/log/validate.h"
+#include "record/log/values.h"
 #include "record/log/views.h"
 
 namespace rehearse::detail::call_log {
@@ -37,7 +39,10 @@ class Lowerer final : public Listener {
         plan_(backend.value_or(declared.header().backend), Arithmetic::modular, declared.header().ranks,
               limits) {}
 
-  void begin_rank(Rank rank) override { own_.emplace(plan_, rank, has_threads_); }
+  void begin_rank(Rank rank) override {
+    own_.emplace(plan_, rank, has_threads_);
+    swaps_.begin_rank(rank);
+  }
 
   void on(const MessageCall& messages, HandleId handle) override {
     const CallOptions options = begin_call(messages.call, handle, messages.is_batch);
@@ -51,6 +56,7 @@ class Lowerer final : public Listener {
                            .site = site});
     }
     const TaskId task = end_call(messages.call, handle, own_->builder.exchange(requests_, options, site));
+    swaps_.add(messages, task);
     const bool ignores_tags = has_streams(plan_.plan().groups[options.group].backend);
     for (std::uint32_t part = 0; part < messages.transfers.size(); ++part) {
       const Transfer& transfer = messages.transfers[part];
@@ -71,11 +77,13 @@ class Lowerer final : public Listener {
     if (works_in_place(request.pattern)) request.output = request.input;
     const TaskId task =
         end_call(collective.call, handle, own_->builder.collective(request, options, site_of(stack)));
+    swaps_.add(collective, task);
     if (works_in_place(request.pattern) && collective.input) note_landing(task, 0, 0, *collective.input);
   }
 
   void on(const KernelLaunch& kernel) override {
     select(kernel.stream, kernel.processor != Processor::device);
+    swaps_.add(kernel);
     inputs_.clear();
     outputs_.clear();
     for (const Operand& operand : kernel.accesses.reads) inputs_.push_back(buffer_of(operand, kernel.stack));
@@ -135,7 +143,13 @@ class Lowerer final : public Listener {
     own_->recorded.tenancies.push_back({own_->builder.next_task(), site_of(placement.stack),
                                         allocation_of(placement.allocation), placement.offset,
                                         placement.length});
+    swaps_.add(placement, site_of(placement.stack));
   }
+
+  void on(const OptimiserStep& /*step*/) override { swaps_.add_step(); }
+  void on(const TensorRole& meaning) override { swaps_.add(meaning); }
+  void on(const Replica& copy) override { values_.add(own_->rank, copy); }
+  void on(const ReferenceResult& comparison) override { values_.add(comparison); }
 
   void on(const MemoryUse& use) override {
     RankRecording& recorded = own_->recorded;
@@ -161,19 +175,23 @@ class Lowerer final : public Listener {
     for (const Failure& failure : outcome.failures) {
       for (const StackId stack : stacks_of(failure)) site_of(stack);
     }
+    for (const StackId stack : values_.stacks()) site_of(stack);
     Job job{.plan = std::move(plan_).finish(), .omissions = std::move(outcome.omissions)};
     Plan& plan = job.plan;
     lines_.finish(plan);
     for (const Rank rank : plan.ranks.ids()) plan.ranks[rank].extent = outcome.extents[rank];
     recording_.stack_table = std::make_shared<const StackTable>(declared_.stack_table());
     recording_.notes = std::move(outcome.replacements);
+    if (!outcome.has_unrecorded_work) recording_.values = values_.checks();
     plan.recording = std::make_shared<const Recording>(std::move(recording_));
 
     job.findings = findings_of(plan, misuses_);
     std::ranges::move(landings_.findings(plan), std::back_inserter(job.findings));
-    for (const Failure& failure : outcome.failures)
-      job.findings.push_back(
-          finding_of(failure, [&](StackId stack) { return plan.place_of(site_of(stack)); }));
+    std::ranges::move(swaps_.findings(plan), std::back_inserter(job.findings));
+    const auto place_of = [&](StackId stack) { return plan.place_of(site_of(stack)); };
+    if (!outcome.has_unrecorded_work)
+      std::ranges::move(values_.findings(place_of), std::back_inserter(job.findings));
+    for (const Failure& failure : outcome.failures) job.findings.push_back(finding_of(failure, place_of));
     if (unordered_call_) job.omissions.push_back(omission_of_unordered_call(plan, *unordered_call_));
     return job;
   }
@@ -329,6 +347,8 @@ class Lowerer final : public Listener {
   std::map<std::pair<StringId, std::uint64_t>, KernelId> kernels_;  // By name and flops.
   Recording recording_;
   Landings landings_;
+  Swaps swaps_{declared_};
+  RecordedValues values_{declared_};
   std::optional<SiteId> unordered_call_;
   Misuses misuses_;
   std::optional<OnRank> own_;

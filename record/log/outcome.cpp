@@ -99,7 +99,8 @@ std::string OutcomeBuilder::why_stopped() const {
 }
 
 Outcome OutcomeBuilder::finish(bool is_file_truncated) const {
-  Outcome outcome{.replacements = {replacements_.begin(), replacements_.end()}};
+  Outcome outcome{.replacements = {replacements_.begin(), replacements_.end()},
+                  .has_unrecorded_work = !unrecorded_.empty()};
   const bool has_a_breakdown = std::ranges::any_of(ranks_, &OnRank::has_broken_down);
   const bool has_a_failure = std::ranges::any_of(ranks_, [&](const OnRank& own) { return has_failed(own); });
   Statements failed;

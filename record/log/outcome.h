@@ -19,6 +19,7 @@ struct Outcome {
   std::vector<std::string> omissions;
   std::vector<std::string> failure_sentences;  // For a form that cannot hold `failures`.
   std::vector<std::string> replacements;
+  bool has_unrecorded_work = false;  // Which may have left any values.
 };
 
 // Gathers the ranks' ends and gaps, and says each thing once, however many ranks it concerns. Ranks come in

@@ -208,6 +208,19 @@ void LogReader::take(const Placement& placement) {
   listener_->on(placement);
 }
 
+void LogReader::take(const TensorRole& meaning) {
+  declared_.allocation(meaning.range.allocation);
+  declared_.string_of(meaning.text);
+  count_items(1);
+  pass_on_held_call();
+  listener_->on(meaning);
+}
+
+void LogReader::take(const Replica& copy) {
+  count_items(1 + copy.steps.size());
+  listener_->on(copy);
+}
+
 void LogReader::take(const HandOver& hand_over) {
   pass_on_held_call();
   listener_->on(hand_over, new_handle(HandleState::hand_over));

@@ -33,6 +33,10 @@ class Listener {
   // These order nothing.
   virtual void on(const Placement& /*placement*/) {}
   virtual void on(const MemoryUse& /*use*/) {}
+  virtual void on(const OptimiserStep& /*step*/) {}
+  virtual void on(const TensorRole& /*meaning*/) {}
+  virtual void on(const Replica& /*copy*/) {}
+  virtual void on(const ReferenceResult& /*comparison*/) {}
   virtual void end_rank(bool has_finished) = 0;
 };
 
@@ -82,6 +86,10 @@ class LogReader {
   void take(const MemoryUse& use) { listener_->on(use); }
   void take(const OutOfMemory& shortage) { outcome_.add(shortage); }
   void take(const Replacement& replacement) { outcome_.add(replacement); }
+  void take(const OptimiserStep& step) { listener_->on(step); }
+  void take(const TensorRole& meaning);
+  void take(const Replica& copy);
+  void take(const ReferenceResult& comparison) { listener_->on(comparison); }
 
   template <class CallRecord>
   void take_call(CallRecord& record, CallRecord& held);

@@ -9,6 +9,7 @@
 #include "graph/tensor_type.h"
 #include "plan/rules.h"
 #include "plan/task.h"
+#include "plan/value_checks.h"
 
 // The records of a call log: what one rank did, in the order in which it did it. They say what was seen, and
 // nothing about what must wait for what.
@@ -377,10 +378,84 @@ struct Replacement {
   static void fields(auto& io, auto& self) { io(self.original, self.substitute); }
 };
 
-using Record = std::variant<Text, Frame, GroupDeclaration, Stream, Allocation, Thread, MessageCall,
-                            CollectiveCall, KernelLaunch, EventRecord, StreamWait, HostWait, HiddenWait,
-                            RecordStream, Deallocation, Gap, End, Layout, Membership, GroupMaking, Placement,
-                            HandOver, MemoryUse, OutOfMemory, Replacement>;
+// An optimiser has taken a step.
+struct OptimiserStep {
+  static void fields(auto& io, auto& /*self*/) { io(); }
+};
+
+// What a tensor of the rank's next call is to the program, in words that other ranks would use for theirs.
+struct TensorRole {
+  Range range;  // The operand's first.
+  TextId text = none<TextId>;
+
+  static void fields(auto& io, auto& self) { io(self.range, self.text); }
+};
+
+// Digests of a parameter around an optimiser's step. 0 stands for none.
+struct ReplicaStep {
+  FrameId stack = none<FrameId>;
+  std::uint32_t number = 1;  // Among that optimiser's steps.
+  std::uint64_t before = 0;
+  std::uint64_t gradient = 0;
+  std::uint64_t after = 0;
+
+  static void fields(auto& io, auto& self) {
+    io(self.stack, self.number, self.before, self.gradient, self.after);
+  }
+};
+
+// A parameter, or a shard of one, that is declared equal on all ranks that give the same key.
+struct Replica {
+  std::uint64_t key = 0;
+  TextId name = none<TextId>;
+  Replication replication = Replication::ddp;
+  std::vector<ReplicaStep> steps;
+  std::uint64_t last = 0;  // Its digest when the declaration ended.
+  bool is_whole = true;    // Otherwise the rank may have lagged behind the others.
+
+  static void fields(auto& io, auto& self) {
+    io(self.key, self.name, self.replication, self.steps, self.last, self.is_whole);
+  }
+};
+
+// The first tensor that differs from the reference's by more than rounding. Figures are the bits of doubles.
+struct ReferenceDifference {
+  FrameId stack = none<FrameId>;
+  std::vector<std::uint32_t> ranks;  // The record is in the log of the first.
+  std::string_view name;
+  std::uint32_t step = 1;  // Or the number of the fetch.
+  ValueKind what = ValueKind::gradient;
+  Look look = Look::unlike;
+  std::uint64_t error = 0;  // This and the rest are as in `causes::UnlikeOneRank`.
+  std::uint64_t ratio = 0;
+  std::uint32_t differing = 1;
+  std::uint32_t agreeing = 0;
+
+  static void fields(auto& io, auto& self) {
+    io(self.stack, self.ranks, self.name, self.step, self.what, self.look, self.error, self.ratio,
+       self.differing, self.agreeing);
+  }
+};
+
+// How the values of all ranks compare with those of the same program on one rank, as in `ValueChecks`.
+struct ReferenceResult {
+  std::uint64_t tensors = 0;
+  std::uint64_t steps = 0;
+  std::uint64_t largest_error = 0;  // The bits of a double.
+  std::optional<ReferenceDoubt> doubt;
+  std::string_view subject;
+  std::optional<ReferenceDifference> difference;
+
+  static void fields(auto& io, auto& self) {
+    io(self.tensors, self.steps, self.largest_error, self.doubt, self.subject, self.difference);
+  }
+};
+
+using Record =
+    std::variant<Text, Frame, GroupDeclaration, Stream, Allocation, Thread, MessageCall, CollectiveCall,
+                 KernelLaunch, EventRecord, StreamWait, HostWait, HiddenWait, RecordStream, Deallocation, Gap,
+                 End, Layout, Membership, GroupMaking, Placement, HandOver, MemoryUse, OutOfMemory,
+                 Replacement, OptimiserStep, TensorRole, Replica, ReferenceResult>;
 
 // The last enumerator that a log of this version may hold.
 constexpr Backend last_of(Backend /*any*/) { return Backend::mpi; }
@@ -392,6 +467,10 @@ constexpr Pattern last_of(Pattern /*any*/) { return Pattern::scatter; }
 constexpr Reduction last_of(Reduction /*any*/) { return Reduction::max; }
 constexpr Gap::Cause last_of(Gap::Cause /*any*/) { return Gap::Cause::unrecorded; }
 constexpr End::How last_of(End::How /*any*/) { return End::How::interrupted; }
+constexpr Replication last_of(Replication /*any*/) { return Replication::fsdp; }
+constexpr ValueKind last_of(ValueKind /*any*/) { return ValueKind::fetched; }
+constexpr Look last_of(Look /*any*/) { return Look::not_averaged; }
+constexpr ReferenceDoubt last_of(ReferenceDoubt /*any*/) { return ReferenceDoubt::rounding; }
 
 template <class T>
 concept IsChoice = requires(T value) { last_of(value); };

@@ -65,7 +65,7 @@ std::string as_scenario(std::istream& log, const std::string& path, const Limits
   std::vector<std::string> omissions = outcome.omissions;
   omissions.insert(omissions.end(), outcome.failure_sentences.begin(), outcome.failure_sentences.end());
   if (lands_wrongly(log, path, limits))
-    omissions.emplace_back("calls that pair differ in a way that only the call log shows");
+    omissions.emplace_back("calls that pair, or their values, differ in a way that only the call log shows");
 
   const auto [ranks, backend] = declared.header();
   std::string text = fmt::format("# Recorded by `rehearse capture`.\nversion: 1\nranks: {}\n", ranks);

@@ -52,6 +52,10 @@ Explanation explanation_of(const causes::FullDevice& full);
 Explanation explanation_of(const causes::Crash& crash);
 Explanation explanation_of(const causes::IgnoredTags& tags);
 Explanation explanation_of(const causes::UnlikeLayouts& layouts);
+Explanation explanation_of(const causes::SwappedCalls& swap);
+Explanation explanation_of(const causes::DifferingCopies& copies);
+Explanation explanation_of(const causes::UnlikeOneRank& unlike);
+std::string text_of(const UndecidedValues& values);
 // Puts the divergence before its symptom.
 Explanation led_by(const causes::Divergence& divergence, Explanation symptom);
 

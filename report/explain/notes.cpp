@@ -63,6 +63,8 @@ std::string gap_text(const gaps::UndecidedEdge& edge) {
 
 std::string gap_text(const gaps::UnclearDumps& dumps) { return text_of(dumps); }
 
+std::string gap_text(const UndecidedValues& values) { return text_of(values); }
+
 std::string gap_text(const gaps::WeakNumbers& weak) {
   constexpr std::size_t most_named = 4;
   std::vector<std::string> names(std::min(weak.names.size(), most_named));
@@ -161,6 +163,19 @@ std::string remark_text(const remarks::FilesIgnored& files) {
   return fmt::format("ignored {}, such as {}", counted(files.count, "other file"), ticked(files.first_name));
 }
 
+void add_notes_on_values(const ValueChecks& values, std::vector<std::string>& notes) {
+  if (values.replicated > 0) {
+    notes.push_back(
+        fmt::format("the copies of {} were equal after every step", counted(values.replicated, "parameter")));
+  }
+  if (values.referenced == 0) return;
+  notes.push_back(
+      fmt::format("{} the run on one rank{}; the largest relative error is {:.2g}",
+                  counted(values.referenced, "tensor matches", "tensors match"),
+                  values.reference_steps > 0 ? " over " + counted(values.reference_steps, "step") : "",
+                  values.largest_error));
+}
+
 }  // namespace
 
 std::vector<std::string> notes_of(const Result& result) {
@@ -179,6 +194,8 @@ std::vector<std::string> notes_of(const Result& result) {
                           [&](const auto& own) { notes.push_back(remark_text(own)); }},
                remark);
   }
+  if (result.checked.values && result.verdict == Verdict::proved)
+    add_notes_on_values(*result.checked.values, notes);
   notes.insert(notes.end(), result.notes.begin(), result.notes.end());
   return notes;
 }

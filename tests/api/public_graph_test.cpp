@@ -161,7 +161,7 @@ TEST(PublicScenario, OptionsOverrideTheText) {
   EXPECT_THAT(result.findings[0].under, testing::Contains("unbuffered"));
   EXPECT_EQ(result.findings[0].locations[0].line, 5);
   EXPECT_THAT(testing::PrintToString(result),
-              AllOf(HasSubstr("\nerror[hang]"), EndsWith("verdict: violated\n")));
+              AllOf(HasSubstr("\nerror[hang]"), HasSubstr("\nverdict: violated (")));
   EXPECT_EQ(check(scenario, {.assume = {"buffered"}}), Verdict::proved);
   EXPECT_EQ(simulate(scenario, {.assume = "buffered"}), Verdict::passed);
   EXPECT_EQ(check(Scenario::from_text(both_send_first, {.params = {{"first", "0"}}})), Verdict::proved);

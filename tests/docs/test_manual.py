@@ -111,7 +111,7 @@ class TheTestItself(unittest.TestCase):
             walk = Walk(PROGRAM, Path(folder))
             for language, text in [
                 ("sh", f"{check}\n"),
-                ("console", f"$ {check}\n...\nverdict: proved\n"),
+                ("console", f"$ {check}\n...\nverdict: proved ...\n"),
                 ("console", "$ rehearse check absent.yaml\n...\n"),
                 ("yaml", "version: 1\nranks: 1\nprogram: recv(empty(), 0)\n"),
                 ("text", f"$ {check}\n"),

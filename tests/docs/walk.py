@@ -104,7 +104,7 @@ class Walk:
         status, output = self.shell(command)
         assert matches(shown, output), f"`{command}` is shown with\n{shown}but prints\n{output}"
         assert status in (0, 1, 3) or shown.startswith("error: "), f"`{command}` exits {status}:\n{output}"
-        if verdict := re.search(r"^verdict: (\w+)$", shown, re.M):
+        if verdict := re.search(r"^verdict: (\w+)", shown, re.M):
             assert status == STATUS_OF_VERDICT[verdict[1]], f"`{command}` exits {status}"
 
     def shell(self, command: str) -> tuple[int, str]:

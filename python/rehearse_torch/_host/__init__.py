@@ -5,7 +5,7 @@ import atexit
 from rehearse_torch._host import _accesses, _handles, _hooks, _patience, _stores, _threads
 from rehearse_torch._host._gloo import Gloo
 from rehearse_torch._host._groups import Groups
-from rehearse_torch._host._memory import Memory
+from rehearse_torch._host._memory import MeaningOf, Memory
 from rehearse_torch._host._patience import is_blocked, release
 from rehearse_torch._log import Log
 
@@ -15,9 +15,9 @@ _installed: list[object] = []  # PyTorch removes a kernel when its `Library` die
 _gloos: list[Gloo] = []
 
 
-def install(log: Log) -> None:
+def install(log: Log, meaning_of: MeaningOf) -> None:
     """Call it after `_device.install`. It starts no thread, so the ranks can be forked afterwards."""
-    memory, groups = Memory(log), Groups(log)
+    memory, groups = Memory(log, meaning_of), Groups(log)
     accesses = _accesses.Accesses(log, memory)
     gloo = Gloo(log, memory, accesses)
     _gloos.append(gloo)

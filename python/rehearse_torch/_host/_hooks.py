@@ -92,6 +92,9 @@ class Hooks:
             if backend is None:
                 return run()  # It raises PyTorch's own error.
             group, name = self._groups.named(torch_group.group_name), op._opname.strip("_")
+            given = tensors_in([value for key, value in arguments.items() if not key.startswith("out")])
+            if given and _threads.is_recorded():
+                self._memory.note_meaning(given[0], is_message=name in ("send", "recv"))
             if not _threads.is_recorded():
                 self._log.gap(
                     "a call from a callback of gloo, or from a thread that `threading` did not start"
@@ -252,6 +255,8 @@ class Hooks:
         is_plain = all(op.group_peer in range(torch_group.size()) and op.tag >= 0 for op in p2p_op_list)
         if not (group and is_plain and _threads.is_recorded()):
             return real(p2p_op_list)
+        for op in p2p_op_list:
+            self._memory.note_meaning(op.tensor, is_message=True)
         requests = [_message_of(op) for op in p2p_op_list]
         calls = self._gloo.begin(group.gloo_id, device, requests, blocks=False, is_batch=True)
         try:

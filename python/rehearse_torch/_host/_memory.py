@@ -1,8 +1,6 @@
 """Says where tensors lie, in the words of the call log, and knows which of the host's are worth watching."""
 
-import inspect
-import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary, WeakSet
 
@@ -13,9 +11,10 @@ from rehearse_torch._dtypes import dtype_number, logged_dtype
 from rehearse_torch._host._calls import Operand
 from rehearse_torch._host._ranges import ranges_of, storage_of
 from rehearse_torch._log import NONE, Kind, Log, encode
-from rehearse_torch._stacks import users_frame
+from rehearse_torch._stacks import users_frame, variables_of
 
 Storage = torch.UntypedStorage
+MeaningOf = Callable[[torch.Tensor, bool], str | None]  # It is told whether the call is a message.
 
 
 class _Allocation(NamedTuple):
@@ -26,8 +25,9 @@ class _Allocation(NamedTuple):
 class Memory:
     """The virtual GPU knows device and pinned memory. Any other storage is an allocation of its own."""
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Log, meaning_of: MeaningOf) -> None:
         self._log = log
+        self._meaning_of = meaning_of
         self._allocations: WeakKeyDictionary[Storage, _Allocation] = WeakKeyDictionary()
         self._used_by_calls: WeakSet[Storage] = WeakSet()
         self._layouts: dict[tuple[Sequence[int], Sequence[int]], int] = {}
@@ -73,13 +73,14 @@ class Memory:
         frame = users_frame() if tensors else None
         if frame is None:
             return [NONE] * len(tensors)
-        variables = frame.f_locals
-        names = {id(value): name for name, value in reversed(list(variables.items()))}
-        # Before Python 3.13 this is a copy that stays with the frame, and would keep its tensors alive.
-        if frame.f_code.co_flags & inspect.CO_OPTIMIZED and type(variables) is dict and not sys.gettrace():
-            for name in (*frame.f_code.co_varnames, *frame.f_code.co_cellvars, *frame.f_code.co_freevars):
-                variables.pop(name, None)
+        names = {id(value): name for name, value in reversed(variables_of(frame).items())}
         return [self._log.text(names.get(id(tensor))) for tensor in tensors]
+
+    def note_meaning(self, tensor: torch.Tensor, *, is_message: bool) -> None:
+        """For the call that is logged next."""
+        if meaning := self._meaning_of(tensor, is_message):
+            for _, first in self._ranges(tensor, self._log.here(), with_repeats=True)[:1]:
+                self._log.write(Kind.TENSOR_ROLE, first, self._log.text(meaning))
 
     def _ranges(self, tensor: torch.Tensor, stack: int, *, with_repeats: bool) -> list[tuple[int, bytes]]:
         """Each with the number of its bytes."""

@@ -1,6 +1,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include <unistd.h>
@@ -36,6 +37,16 @@ std::vector<Span> spans_of(std::span<const TensorUse> tensors) {
   spans.reserve(tensors.size());
   for (const TensorUse& tensor : tensors) spans.push_back(tensor.span());
   return spans;
+}
+
+bool write_at(int file, std::uint64_t offset, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = pwrite(file, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (written <= 0) return false;
+    bytes.remove_prefix(static_cast<std::size_t>(written));
+    offset += static_cast<std::uint64_t>(written);
+  }
+  return true;
 }
 
 }  // namespace
@@ -112,6 +123,16 @@ void rehearse_gpu_await_memory(const std::int64_t* words, std::size_t count) {
   const std::vector<Span> spans = spans_of(tensors_in({words, count}));
   Locked gpu;
   gpu.wait_until([&] { return !gpu->queue.is_busy(spans); });
+}
+
+// It is on no stream, so no wait of the program's includes it.
+void rehearse_gpu_read(const char* address, std::uint64_t bytes, std::uint64_t* digest, int file,
+                       std::uint64_t offset) {
+  Locked()->queue.add(no_stream, Work::certain({span_of(address, bytes, false)}, [=] {
+                        const std::string_view contents(address, bytes);
+                        if (file < 0 || write_at(file, offset, contents))
+                          *digest = std::hash<std::string_view>{}(contents) | 1U;
+                      }));
 }
 
 void rehearse_gpu_drain() {

@@ -1,0 +1,43 @@
+#include <fmt/core.h>
+
+#include "report/explain/explain.h"
+
+namespace rehearse::detail {
+namespace {
+
+std::string_view orders_covered(const Result& result) {
+  switch (result.verdict) {
+    case Verdict::violated:
+      return "an error was found";
+    case Verdict::inconclusive:
+      return "no error was found, but nothing is proved";
+    case Verdict::passed:
+      return result.checked.models.empty() ? "these logs show no error" : "no error in this one order";
+    case Verdict::proved:
+      break;
+  }
+  return result.checked.values ? "no hang, mismatch or race in any order of the recorded calls"
+                               : "no hang, mismatch or race in any order";
+}
+
+std::string values_covered(const Result& result) {
+  const Checked& checked = result.checked;
+  const auto found = checked.properties.find(Kind::wrong_value);
+  const Coverage coverage = found == checked.properties.end() ? Coverage::skipped : found->second;
+  if (coverage == Coverage::skipped) return "values were not checked";
+  if (coverage == Coverage::violated) return "values are wrong";
+  if (coverage == Coverage::proved) return "values are right for any input";
+  if (result.verdict == Verdict::violated || result.verdict == Verdict::inconclusive)
+    return "values were checked only in part";
+  if (!checked.values) return "values are right for the inputs that were tried";
+  return checked.values->referenced > 0 ? "on this data, values match one rank's"
+                                        : "values were checked only for equal replicas";
+}
+
+}  // namespace
+
+std::string meaning_of_verdict(const Result& result) {
+  return fmt::format("{}; {}", orders_covered(result), values_covered(result));
+}
+
+}  // namespace rehearse::detail
