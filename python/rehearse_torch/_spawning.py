@@ -9,8 +9,12 @@ from rehearse_torch import _rank  # isort: skip
 import atexit
 import inspect
 import itertools
+import multiprocessing.connection
+import multiprocessing.managers
 import multiprocessing.process
+import multiprocessing.queues
 import multiprocessing.spawn
+import multiprocessing.synchronize
 import os
 import signal
 import sys
@@ -20,6 +24,8 @@ import torch.distributed as dist
 import torch.multiprocessing
 
 from rehearse_torch import _store
+from rehearse_torch._host._patching import Wrapper, around
+from rehearse_torch._stacks import is_users
 from rehearse_torch._status import say
 
 _PARENT = "REHEARSE_PARENT"  # For children: "first", "spare" or, if the parent has joined a group, "rank".
@@ -99,7 +105,31 @@ def _record_children() -> None:
     multiprocessing.spawn.get_command_line = command_line
 
 
+def _watch_waits() -> None:
+    """Ranks that share a parent can wait for each other without any group."""
+
+    def wait(real: Wrapper, *args: Any, **kwargs: Any) -> Any:
+        is_spawned_rank = os.getpid() in _joined and multiprocessing.parent_process() is not None
+        if is_spawned_rank and _rank.log.is_open and is_users(sys._getframe(2).f_code.co_filename):
+            _rank.log.gap("a wait of multiprocessing")
+        return real(*args, **kwargs)
+
+    managers: Any = multiprocessing.managers
+    for owner in (
+        multiprocessing.synchronize.Event,
+        multiprocessing.synchronize.Barrier,
+        multiprocessing.synchronize.Condition,
+        multiprocessing.queues.Queue,
+        multiprocessing.queues.SimpleQueue,
+        multiprocessing.connection.Connection,
+        managers.EventProxy,
+        managers.BarrierProxy,
+    ):
+        around(owner, "wait", "wait_for", "is_set", "get", "recv")(wait)
+
+
 def install() -> None:
     _watch_joining()
     _watch_starting()
     _record_children()
+    _watch_waits()

@@ -49,6 +49,7 @@ def test_a_script_can_start_its_own_ranks(program, ranks, method):
     outcome = run(program, "-n", ranks, "spawns.py", str(port), method)
     assert only_finding(outcome, "race", "spawns.py")["culprits"] == [0, 1, 2]
     assert outcome.stderr.count("the parent went on") == 1
+    assert any("a wait of multiprocessing" in note for note in json.loads(outcome.stdout)["notes"])
 
 
 def test_the_peak_is_the_allocators_and_a_full_gpu_is_a_finding(program):

@@ -114,8 +114,8 @@ class Accesses:
         self._let_operators_through()
         self._follow_methods()
         if torch.backends.cuda.is_built():
-            for name, kernel in self._copies.items():
-                self._register(name, kernel)
+            for name in self._copies:
+                self._register(name, self._copies[name])
 
     def watch(self) -> None:
         with self._log.lock:

@@ -9,7 +9,7 @@ import torch.distributed as dist
 import torch.multiprocessing as mp
 
 
-def train(rank, size):
+def train(rank, size, all_here):
     torch.cuda.set_device(rank)
     dist.init_process_group("nccl", f"tcp://localhost:{sys.argv[1]}", rank=rank, world_size=size)
     total = torch.ones(1, device="cuda")
@@ -17,11 +17,13 @@ def train(rank, size):
     doubled = total * 2  # <- here
     work.wait()
     assert doubled.item() == 2 * size
+    all_here.wait()
     dist.destroy_process_group()
 
 
 if __name__ == "__main__":
     folder = tempfile.TemporaryDirectory()
-    mp.start_processes(train, (3,), nprocs=3, start_method=sys.argv[2])
+    barrier = mp.get_context(sys.argv[2]).Barrier(3)
+    mp.start_processes(train, (3, barrier), nprocs=3, start_method=sys.argv[2])
     assert Path(folder.name).exists()
     print("the parent went on")
