@@ -7,6 +7,7 @@
 #include "checker/describer.h"
 #include "plan/causes/cause.h"
 #include "plan/recording.h"
+#include "record/log/validate.h"
 
 namespace rehearse::detail::call_log {
 

@@ -46,7 +46,7 @@ std::string multiple_text(const causes::UnlikeOneRank& unlike) {
   const double inverse = std::round(1 / ratio);
   const bool is_fraction = is_whole_multiple(inverse) && 1 / inverse == ratio;
   if (!is_fraction && !is_whole_multiple(ratio)) return fmt::format("is {:.4g} times the reference", ratio);
-  const std::string text =
+  std::string text =
       fmt::format("is exactly {} the reference on {}",
                   is_fraction ? fmt::format("1/{:.0f} of", inverse) : fmt::format("{:.0f} times", ratio),
                   counted(unlike.job_size, "rank"));

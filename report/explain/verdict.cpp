@@ -37,7 +37,9 @@ std::string values_covered(const Result& result) {
 }  // namespace
 
 std::string meaning_of_verdict(const Result& result) {
-  return fmt::format("{}; {}", orders_covered(result), values_covered(result));
+  const bool has_warnings = result.verdict == Verdict::proved && !result.findings.empty();
+  return fmt::format("{}{}; {}", orders_covered(result), has_warnings ? ", apart from the warnings" : "",
+                     values_covered(result));
 }
 
 }  // namespace rehearse::detail

@@ -90,7 +90,7 @@ class _Comparison:
             self._outcome.steps = min(step + 1, steps)
 
     def _agree(self, quantity: Quantity, step: int, tensors: _Tensors, tolerance: float) -> bool:
-        """Of the tensors that differ it names the first whose difference has a known look, or else the first."""
+        """Of the tensors that differ, it names the first whose difference has a known look, if any has."""
         outcome, errors = self._outcome, []
         found: Difference | None = None
         for key, name, pieces in tensors:

@@ -88,5 +88,5 @@ def _replicas_of(wrapper: Any) -> tuple[int, ...]:
     from torch.distributed import distributed_c10d
 
     is_unsharded = wrapper.sharding_strategy.name == "NO_SHARD"
-    group = vars(wrapper).get("_inter_node_pg") or (wrapper.process_group if is_unsharded else None)
+    group: Any = vars(wrapper).get("_inter_node_pg") or (wrapper.process_group if is_unsharded else None)
     return tuple(distributed_c10d._world.pg_group_ranks.get(group, ()))
