@@ -66,12 +66,6 @@ def gap_record(what: str) -> bytes:
     return record(Kind.GAP, NONE, _UNRECORDED, what)
 
 
-def _is_polling() -> bool:
-    """PyTorch's allocators ask about events too, in the middle of calls that name no poll."""
-    code = sys._getframe(1).f_code  # It may be our wrapper of a poll.
-    return code.co_name == "is_completed" or not _POLLS.isdisjoint(code.co_names)
-
-
 class Log:
     """One object serves a whole process. Its hooks can be installed before it begins, and before a fork."""
 
@@ -88,8 +82,16 @@ class Log:
 
     def begin(self, part: Path) -> None:
         """The calling thread is the rank's main one."""
-        _native.begin(part, self.here, _is_polling)
+        _native.begin(part, self.here, self._is_polling)
         self.is_open = True
+
+    def _is_polling(self) -> bool:
+        """PyTorch's allocators ask about events too, in the middle of calls that name no poll."""
+        code = sys._getframe(1).f_code  # It may be our wrapper of a poll.
+        if code.co_name != "is_completed" and _POLLS.isdisjoint(code.co_names):
+            return False
+        self.replacement("one whose timing decides a poll", 'a GPU that says "not yet" for as long as it may')
+        return True
 
     def write(self, kind: Kind, *fields: Field, makes_handle: bool = False) -> int:
         """Returns the new handle, or else the id that the record declares."""

@@ -124,11 +124,14 @@ class Mode(IntEnum):
     LOGGED = 0
     TRANSIENT = 1  # The thread's waits are those of a job's first steps only.
     MUTED = 2  # Its CUDA calls are carried out, but not logged.
+    WAITING = 3  # A query of an event waits for it. With a time-out, PyTorch waits for a call by polling.
 
 
 @contextlib.contextmanager
 def mode(new: Mode) -> Iterator[None]:
     old = _set_mode(new)
+    if new == Mode.WAITING and old != Mode.LOGGED:
+        _set_mode(old)
     try:
         yield
     finally:

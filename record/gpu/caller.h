@@ -9,7 +9,12 @@ namespace rehearse::detail::gpu {
 
 using namespace call_log;
 
-enum class Mode : std::uint32_t { logged, transient, muted };
+enum class Mode : std::uint32_t {
+  logged,
+  transient,  // Its waits are those of a job's first steps only.
+  muted,
+  waiting,  // It is in a library's wait, which may hold the host by asking about an event again and again.
+};
 
 // What is known of a thread that calls the library.
 struct Caller {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <deque>
 #include <functional>
 #include <map>
@@ -25,8 +26,8 @@ struct CudaEvent {
   std::size_t captured_mark = 0;
   // How often it has been asked about since then, and how much the program had done by its latest poll.
   std::uint32_t watchdog_queries = 0;
-  std::uint32_t queries = 0;
-  std::uint32_t polls_in_a_row = 0;
+  std::uint32_t polls = 0;
+  std::chrono::steady_clock::time_point polling_since;
   std::uint64_t actions_at_poll = 0;
 };
 

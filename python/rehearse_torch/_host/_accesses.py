@@ -6,6 +6,7 @@ there is something to watch, and then they get kernels there.
 """
 
 import functools
+import sys
 import warnings
 import weakref
 import zlib
@@ -15,6 +16,7 @@ from typing import Any
 import torch
 from torch.library import Library, fallthrough_kernel
 
+from rehearse_torch import _native
 from rehearse_torch._device.unseen import untraced
 from rehearse_torch._host import _threads
 from rehearse_torch._host._calls import tensors_in
@@ -103,6 +105,7 @@ class Accesses:
         self._memory = memory
         self._libraries: dict[str, Library] = {}
         self._is_watching = False
+        self._placed: weakref.WeakSet[Storage] = weakref.WeakSet()
         self._arrays: weakref.WeakKeyDictionary[Storage, list[weakref.ref[Any]]] = weakref.WeakKeyDictionary()
         self.on_access: Callable[[list[torch.Tensor], list[torch.Tensor]], None] = lambda reads, writes: None
         # Under NCCL's rules, taking any value waits for the calls before it.
@@ -122,6 +125,7 @@ class Accesses:
             if self._is_watching:
                 return
             self._is_watching = True
+            around(torch.Tensor, "data_ptr")(self._data_ptr)
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # That a kernel is replaced.
                 for name in filter(_uses_memory, torch._C._dispatch_get_all_op_names()):
@@ -132,6 +136,12 @@ class Accesses:
         for storage in map(storage_of, tensors):
             if storage is not None and any(array() is not None for array in self._arrays.get(storage, ())):
                 self._log.gap("a NumPy array whose memory an asynchronous copy or call uses")
+
+    def _place(self, pinned: Storage) -> None:
+        """The host's allocator reuses its blocks too, so a report must not name their first tensor."""
+        if pinned not in self._placed:
+            self._placed.add(pinned)
+            _native.place(pinned.data_ptr(), pinned.nbytes(), self._log.here())
 
     def _register(self, name: str, kernel: Callable[..., Any]) -> None:
         namespace = name.partition("::")[0]
@@ -193,6 +203,7 @@ class Accesses:
             if is_logged and non_blocking:  # Only a copy that outlasts its call can race with the host.
                 self.watch()
                 self.require_no_array([on_host])
+                self._place(on_host.untyped_storage())
             if not is_logged and target.is_cuda:
                 self._log_kernel("copy_", [source], [], False)
             result = _operator("aten::copy_").run(keys, args, {})
@@ -254,6 +265,13 @@ class Accesses:
 
         for method, name in (("tolist", "tolist"), ("numpy", "numpy"), ("_reduce_ex_internal", "save")):
             around(torch.Tensor, method)(reading(name))
+
+    def _data_ptr(self, real: Wrapper, tensor: torch.Tensor) -> Any:
+        """safetensors reads through the address. Most others only compare it, which is no access."""
+        if sys._getframe(2).f_globals.get("__name__") == "safetensors.torch" and _threads.is_recorded():
+            with torch._C.DisableTorchFunction():
+                self._log_kernel("save", [tensor], [], True)
+        return real(tensor)
 
     def _notice_writes(self, tensor: torch.Tensor, array: Any, twin: Any) -> None:
         """A write through a NumPy array shows only in its bytes, which `twin` has too when the array dies.

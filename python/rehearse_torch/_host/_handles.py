@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import torch
 import torch.distributed as dist
 
+from rehearse_torch import _native
 from rehearse_torch._host import _accesses, _patience, _threads
 from rehearse_torch._host._gloo import Call, Gloo
 from rehearse_torch._host._patching import Wrapper, around
@@ -41,7 +42,8 @@ class Handles:
                 return answer
             call = self._calls.get(work)
             if call is None:
-                return real(work, *args, **kwargs)
+                with _native.mode(_native.Mode.WAITING):
+                    return real(work, *args, **kwargs)
             self._gloo.wait(call)
             if call.is_message and work not in self._open_messages:
                 return True  # gloo would never return from this second wait.

@@ -208,7 +208,8 @@ class Hooks:
         with torch._C.DisableTorchFunction():
             calls = self._awaited.pop(tensor.untyped_storage(), []) if self._awaited else []
         if not calls:
-            return run()
+            with _native.mode(_native.Mode.WAITING):
+                return run()
         for call, work in calls:
             if not call.waiters:
                 self._gloo.wait(call)

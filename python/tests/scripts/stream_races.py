@@ -1,5 +1,7 @@
 """Each function has one race, between its marked lines. Imported by another script, none has."""
 
+from datetime import timedelta
+
 import torch
 import torch.distributed as dist
 from start import start
@@ -28,6 +30,16 @@ def with_a_polled_call():
     work = dist.all_reduce(x, async_op=True)  # <- here
     while mended and not work.is_completed():
         pass
+    x.sum()  # <- here
+    work.wait()
+
+
+def with_a_few_polls():
+    x = torch.ones(4, device=device)
+    work = dist.all_reduce(x, async_op=True)  # <- here
+    any(work.is_completed() for _ in range(20))
+    if mended:
+        work.wait(timedelta(seconds=60))
     x.sum()  # <- here
     work.wait()
 
@@ -117,7 +129,7 @@ mended = __name__ != "__main__"
 device, gloo = torch.device("cuda"), dist.new_group(backend="gloo")
 main, side, other = torch.cuda.current_stream(), torch.cuda.Stream(), torch.cuda.Stream()
 on_the_host = (host_reads_a_list, host_reads, host_writes, numpy_writes)
-races = (between_streams, with_a_call, with_a_polled_call, with_a_future, with_gloo, *on_the_host)
-for race in (*races, reused_memory, behind_the_statistics_of_ddp):
+races = (between_streams, with_a_call, with_a_polled_call, with_a_few_polls, with_a_future, with_gloo)
+for race in (*races, *on_the_host, reused_memory, behind_the_statistics_of_ddp):
     alive = race()
     torch.cuda.synchronize()

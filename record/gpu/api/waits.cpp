@@ -13,18 +13,20 @@ using namespace std::chrono_literals;
 // The checker must see the slowest device that the program could meet, and each run must see the same. So a
 // query says "not yet" until the host has waited for the work, or the asker insists.
 //
-// A program insists by polling in a loop with nothing in between, or very often. That is then a wait.
-constexpr std::uint32_t polls_that_spin = 3;
-constexpr std::uint32_t polls_that_insist = 100;
+// A program insists by polling more often than a bounded loop would, or by polling and nothing else for long.
+// That is then a wait.
+constexpr std::uint32_t polls_that_insist = 1000;
+constexpr auto time_that_insists = 3s;
 // PyTorch's watchdog asks ten times a second, and must hear the truth before its time-out. That orders
 // nothing.
 constexpr std::uint32_t watchdog_rounds = 50;
 
 Status poll(Locked& gpu, CudaEvent& event) {
   const std::uint64_t actions = gpu->part.actions_of_caller();
-  event.polls_in_a_row =
-      std::exchange(event.actions_at_poll, actions) == actions ? event.polls_in_a_row + 1 : 1;
-  if (++event.queries < polls_that_insist && event.polls_in_a_row < polls_that_spin) return Status::not_ready;
+  const auto now = std::chrono::steady_clock::now();
+  if (std::exchange(event.actions_at_poll, actions) != actions || event.polls == 0) event.polling_since = now;
+  if (++event.polls < polls_that_insist && now - event.polling_since < time_that_insists)
+    return Status::not_ready;
   const Mark mark = event.mark;
   if (!gpu.wait_until([&] { return gpu->queue.is_done(mark.clock); }, 100ms)) return Status::not_ready;
   gpu->log_wait(mark);
@@ -128,8 +130,10 @@ Status cudaEventSynchronize(const CudaEvent* event) {
 
 Status cudaEventQuery(CudaEvent* event) {
   const bool is_programs = is_programs_poll();
-  if (is_programs) look_up_stack();
+  const bool is_waiting = caller().mode == Mode::waiting;
+  if (is_programs || is_waiting) look_up_stack();
   Locked gpu;
+  if (is_waiting) gpu.synchronize(Mark(event->mark));
   if (is_done_for_library(*gpu, *event)) return Status::success;
   return is_programs ? poll(gpu, *event) : Status::not_ready;
 }
