@@ -68,6 +68,12 @@ std::vector<Flag> capture_flags(CaptureOptions& options) {
       "--timeout", "SECONDS", "Stop when no rank has made a call for this long\n(default 60)",
       [&](const std::string& value) { options.timeout_seconds = seconds_in("--timeout", value, false); }};
   SearchOptions& search = options.proof.search;
+  Flag budget = budget_flag(search.budget);
+  budget.help =
+      "How long to search, and to run again with a branch\nturned: 20 runs, or 30s, 5m, 2h (default: 8 such "
+      "runs)";
+  Flag seed = seed_flag(options.seed);
+  seed.help = "Picks the rank and step at which a branch is turned\n(default 0)";
   return {ranks,
           module,
           nodes,
@@ -81,7 +87,8 @@ std::vector<Flag> capture_flags(CaptureOptions& options) {
           backend_flag(options.read),
           assume_flag(search.assume),
           strict_flag(search.strict),
-          budget_flag(search.budget),
+          budget,
+          seed,
           trace_flag(options.proof.trace)};
 }
 

@@ -9,6 +9,7 @@
 #include "commands/eager.h"
 #include "commands/open.h"
 #include "commands/recording.h"
+#include "commands/turned_branches.h"
 #include "formats/models/read_model.h"
 #include "record/log/lower.h"
 #include "record/log/scenario_text.h"
@@ -42,10 +43,12 @@ CheckResult capture_script(std::span<const std::string> command, const CaptureOp
   const Scenario scenario = call_log::open_log(log, name, capture.read.backend, limits);
   CheckResult result = check_scenario(scenario, capture.proof, limits);
   result.dialect = Dialect::torch;
+  turn_branches(command, capture, *log, result);
 
   if (result.verdict == Verdict::proved)
     result.notes.emplace_back("this covers the calls that were recorded, and no branch that was not taken");
-  if (capture.is_shapes_only) result.notes.emplace_back("under --shapes-only, values are not checked");
+  if (capture.is_shapes_only)
+    result.notes.emplace_back("under --shapes-only, values are not checked and no branch is turned");
   return result;
 }
 

@@ -80,6 +80,8 @@ class PlaceLister {
   void operator()(const causes::SwappedCalls& swap) { add_all(swap.first.call, swap.second.call); }
   void operator()(const causes::DifferingCopies& copies) { add(copies.place); }
   void operator()(const causes::UnlikeOneRank& unlike) { add(unlike.place); }
+  void operator()(const causes::UnwrittenArrival& memory) { add_all(memory.origin, memory.arrival); }
+  void operator()(const causes::TurnedBranch& turned) { add(turned.branch); }
   void operator()(const causes::Divergence& divergence) { add_all(divergence.odd, divergence.other); }
 
  private:

@@ -41,7 +41,7 @@ struct Cause {
                causes::MissingUpdate, causes::WrongSlice, causes::DifferingNumbers, causes::DifferingState,
                causes::UnlikeWholeBatch, causes::MemoryExcess, causes::LoggedFault, causes::FullDevice,
                causes::Crash, causes::IgnoredTags, causes::UnlikeLayouts, causes::SwappedCalls,
-               causes::DifferingCopies, causes::UnlikeOneRank>
+               causes::DifferingCopies, causes::UnlikeOneRank, causes::UnwrittenArrival, causes::TurnedBranch>
       what;
   std::optional<causes::Divergence> origin = {};  // If that is only a late symptom.
 };

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "plan/causes/mention.h"
+#include "plan/causes/unwritten_sink.h"
 #include "plan/value_checks.h"
 
 // What only the recording of a real program can show.
@@ -91,6 +93,24 @@ struct UnlikeOneRank {
 struct Divergence {
   Mention odd;  // Its rank makes this call more often than the other does.
   Mention other;
+};
+
+// Memory that nothing wrote, or a value that depends on it, has come to where it matters.
+struct UnwrittenArrival {
+  Rank rank;
+  Place origin;
+  Place arrival;
+  UnwrittenSink sink;
+  std::string name;  // Of the parameter, or empty.
+};
+
+// A branch is decided on a value that only some ranks have. In another run it was changed, with this result.
+struct TurnedBranch {
+  Place branch;
+  Place read;
+  std::vector<Rank> ranks;
+  std::string value;
+  std::shared_ptr<const Finding> symptom;
 };
 
 }  // namespace rehearse::detail::causes

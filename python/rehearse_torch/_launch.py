@@ -120,6 +120,8 @@ def _watch(
         _show_progress(ranks, len(places), now - began_at)
         if job.has_spawned_again or any(server.poll() for server in servers) or (parent and parent.has_ended):
             break
+        if sum(rank.part_bytes for rank in ranks) > float(os.environ.get("REHEARSE_MOST_LOGGED", "inf")):
+            break
         if len(ranks) == len(places) and not live and not have_left:
             if has_failure or not parent:
                 break

@@ -15,7 +15,8 @@ Kind = IntEnum(
     "Kind",
     "TEXT FRAME GROUP STREAM ALLOCATION THREAD MESSAGES COLLECTIVE KERNEL EVENT STREAM_WAIT HOST_WAIT "
     "HIDDEN_WAIT RECORD_STREAM DEALLOCATION GAP END LAYOUT MEMBERSHIP GROUP_MAKING PLACEMENT HAND_OVER "
-    "MEMORY_USE OUT_OF_MEMORY REPLACEMENT OPTIMISER_STEP TENSOR_ROLE REPLICA REFERENCE_RESULT",
+    "MEMORY_USE OUT_OF_MEMORY REPLACEMENT OPTIMISER_STEP TENSOR_ROLE REPLICA REFERENCE_RESULT "
+    "UNWRITTEN_USE DECISION TURN CALL_SITE",
 )
 
 PART_HEADER = b"rehearse part 1\n"
@@ -112,6 +113,10 @@ class Log:
         for frame in frames:
             caller = known.get((caller, frame)) or self._declare_frame(caller, frame)
         return caller
+
+    def lines_seen(self) -> set[tuple[str, int]]:
+        """The files and lines of all stacks so far."""
+        return {(file, line) for _, (file, _, line) in list(self._frames)}
 
     def _declare_frame(self, caller: int, frame: Frame) -> int:
         file, function, line = frame

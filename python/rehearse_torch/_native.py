@@ -35,6 +35,11 @@ _await_memory = _function("await_memory", None, c_char_p, c_size_t, waits=True)
 _read = _function("read", None, c_void_p, c_uint64, POINTER(c_uint64), c_int, c_uint64)
 _describe_group = _function("describe_group", None, c_uint32, c_char_p, c_size_t)
 _set_mode = _function("set_mode", c_uint32, c_uint32)
+_observe = _function("observe", c_int64, c_char_p, c_size_t)
+_mark_unwritten = _function("mark_unwritten", None, c_char_p, c_size_t, c_uint64)
+_mark_computed = _function("mark_computed", None, c_char_p, c_size_t, c_bool)
+_find_unwritten = _function("find_unwritten", c_size_t, c_char_p, c_size_t, c_void_p, c_size_t)
+_history = _function("history", c_uint64, c_char_p, c_size_t)
 _hooks: list[object] = []
 
 # Whether this process has begun a part. One that was forked from such a process has not.
@@ -47,6 +52,8 @@ stream_id: Callable[[int], int] = _function("stream", c_uint32, c_void_p)
 place: Callable[[int, int, int], None] = _function("place", None, c_void_p, c_uint64, c_uint32)
 # The stack of the tensor that was last placed at this address, or 0.
 placed_by: Callable[[int], int] = _function("placed_by", c_uint32, c_void_p)
+# `mark_fresh(address, bytes, origin)`: once earlier work is done with this memory, it counts as unwritten.
+mark_fresh: Callable[[int, int, int], None] = _function("mark_fresh", None, c_void_p, c_uint64, c_uint64)
 # Waits until a kernel that `launch` put off can be computed, and returns its ticket.
 take: Callable[[], int] = _function("take", c_int64, waits=True)
 # The kernel with this ticket has been computed.
@@ -113,6 +120,42 @@ def read(address: int, size: int, digest: c_uint64, file: int = -1, offset: int 
     That happens once the work that is unfinished now has ended. Nothing is logged, and nothing waits.
     """
     _read(address, size, byref(digest), file, offset)
+
+
+def observe(tensors: Sequence[int]) -> int:
+    """As `launch`, for work of our own, which is on no stream and is not logged."""
+    return int(_observe(array("q", tensors).tobytes(), len(tensors)))
+
+
+class UnwrittenRun(NamedTuple):
+    first: int
+    end: int
+    origin: int
+
+
+def find_unwritten(tensors: Sequence[int]) -> list[UnwrittenRun]:
+    """The tensors' bytes that nothing wrote, or that depend on such bytes."""
+    words = array("q", tensors).tobytes()
+    room = _find_unwritten(words, len(tensors), None, 0)
+    if not room:
+        return []
+    runs = (c_uint64 * 3 * room)()
+    return [UnwrittenRun(*run) for run in runs[: _find_unwritten(words, len(tensors), runs, room)]]
+
+
+def mark_unwritten(bounds: Sequence[int], origin: int) -> None:
+    """`bounds` has the first and the end address of each run."""
+    _mark_unwritten(array("q", bounds).tobytes(), len(bounds), origin)
+
+
+def mark_computed(tensors: Sequence[int], is_update: bool) -> None:
+    """A kernel has written its results, and flags and counts get a history. An update also read them."""
+    _mark_computed(array("q", tensors).tobytes(), len(tensors), is_update)
+
+
+def history(tensors: Sequence[int]) -> int:
+    """A fingerprint of what these flags or counts were computed from, or 0."""
+    return int(_history(array("q", tensors).tobytes(), len(tensors)))
 
 
 def describe_group(title: int, members: Sequence[int]) -> None:

@@ -23,6 +23,7 @@ from rehearse_torch._log import Log
 from rehearse_torch._stacks import is_left_out, stack_at, stack_of_error
 from rehearse_torch._status import Follower, job_folder, refuse, say
 from rehearse_torch._values import Values, meanings
+from rehearse_torch._tracking.tracker import Tracker
 
 _OLDEST_PYTORCH = "2.10"
 _POLL_SECONDS = 0.1
@@ -37,8 +38,9 @@ if torch.__version__ < _OLDEST_PYTORCH:
 
 log = Log()
 _allocator = Allocator(log)
+_launcher = None
 if torch.version.cuda:
-    _device.install(log, _allocator.count_kernel)
+    _launcher = _device.install(log, _allocator.count_kernel)
     _allocator.install()
 else:
     _cpu_build.install(log)
@@ -46,6 +48,7 @@ _host.install(log, meanings.meaning_of)
 meanings.install()
 _values = Values(log)
 _store.install()
+_tracker = Tracker(log, _launcher)
 
 
 def _obey_launcher(has_ended: threading.Event, may_leave: threading.Event) -> None:
@@ -138,6 +141,7 @@ def record(work: Callable[[], object], seed: int, *, is_rank: Callable[[], bool]
         if error is not None:
             raise error
         return
+    _tracker.finish()
     if error is None:
         _values.finish()
         log.end("finished")

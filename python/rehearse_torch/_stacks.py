@@ -44,6 +44,14 @@ def is_ours(file: str) -> bool:
     return file.startswith(_OWN_FOLDER)
 
 
+def calling_frame() -> FrameType:
+    """The innermost frame that is not ours."""
+    frame = sys._getframe()
+    while frame.f_back and is_ours(frame.f_code.co_filename):
+        frame = frame.f_back
+    return frame
+
+
 def users_frame() -> FrameType | None:
     """The innermost frame that belongs to no installed package."""
     frame: FrameType | None = sys._getframe()

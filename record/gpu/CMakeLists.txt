@@ -1,5 +1,5 @@
 # How ranks exchange data. The tests' stand-in for CUDA uses it too.
-add_library(rehearse_gpu_transport STATIC mailbox.cpp nccl/reduce.cpp nccl/transport.cpp)
+add_library(rehearse_gpu_transport STATIC mailbox.cpp marks.cpp nccl/reduce.cpp nccl/transport.cpp)
 target_include_directories(rehearse_gpu_transport PUBLIC ${PROJECT_SOURCE_DIR})
 
 add_library(rehearse_gpu_core STATIC

@@ -8,6 +8,7 @@
 
 #include "record/gpu/machine.h"
 #include "record/gpu/mailbox.h"
+#include "record/gpu/marks.h"
 #include "record/gpu/memory.h"
 #include "record/gpu/streams.h"
 
@@ -19,6 +20,7 @@ class Gpu {
   Part part;
   WorkQueue queue;
   Memory memory{part};
+  Marks marks;
   Streams streams{part, queue};
 
   const Machine& machine();

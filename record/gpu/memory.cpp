@@ -68,6 +68,30 @@ Span TensorUse::span() const {
   return {address, address + elements * element_bytes, is_written};
 }
 
+std::vector<Span> TensorUse::runs() const {
+  std::vector<Span> runs;
+  if (span().end == address) return runs;
+  for (const Range& range : ranges_along(merged_axes(*this), none<AllocationId>, address)) {
+    for (std::uint64_t i = 0; i < range.count; ++i)
+      runs.push_back(
+          {range.offset + i * range.stride, range.offset + i * range.stride + range.length, is_written});
+  }
+  return runs;
+}
+
+std::vector<TensorUse> tensors_in(std::span<const std::int64_t> words) {
+  constexpr std::size_t head = 5;
+  std::vector<TensorUse> tensors;
+  while (!words.empty()) {
+    const auto axes = static_cast<std::size_t>(words[4]);
+    tensors.push_back({static_cast<std::uintptr_t>(words[0]), words[1] != 0, static_cast<DType>(words[2]),
+                       static_cast<std::uint64_t>(words[3]), words.subspan(head, axes),
+                       words.subspan(head + axes, axes)});
+    words = words.subspan(head + 2 * axes);
+  }
+  return tensors;
+}
+
 // A caching allocator chooses between equal blocks by their addresses, so these must come in one order in
 // every run. They are asked for in a part of the address space that nothing else uses.
 void* Memory::map(std::uint64_t bytes) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "record/gpu/part.h"
 #include "record/gpu/work_queue.h"
@@ -21,7 +22,13 @@ struct TensorUse {
 
   // From its first byte to its last.
   Span span() const;
+  // Just the bytes of its elements.
+  std::vector<Span> runs() const;
 };
+
+// Each is its address, whether it is written, its dtype, the bytes of an element, the number of its axes,
+// their sizes and their strides. The results point into `words`.
+std::vector<TensorUse> tensors_in(std::span<const std::int64_t> words);
 
 // Device memory and pinned memory. Both are ordinary memory of this process.
 class Memory {

@@ -4,6 +4,7 @@
 #include <istream>
 #include <mutex>
 
+#include "plan/causes/cause.h"
 #include "plan/program_builder.h"
 #include "plan/quoted_lines.h"
 #include "plan/recording.h"
@@ -176,6 +177,13 @@ class Lowerer final : public Listener {
       for (const StackId stack : stacks_of(failure)) site_of(stack);
     }
     for (const StackId stack : values_.stacks()) site_of(stack);
+    // Whatever was not recorded may have written the memory.
+    Observations& seen = outcome.observations;
+    if (seen.has_gap) seen.arrivals.clear();
+    for (const Observations::Arrival& arrival : seen.arrivals) {
+      site_of(arrival.origin);
+      site_of(arrival.stack);
+    }
     Job job{.plan = std::move(plan_).finish(), .omissions = std::move(outcome.omissions)};
     Plan& plan = job.plan;
     lines_.finish(plan);
@@ -183,6 +191,10 @@ class Lowerer final : public Listener {
     recording_.stack_table = std::make_shared<const StackTable>(declared_.stack_table());
     recording_.notes = std::move(outcome.replacements);
     if (!outcome.has_unrecorded_work) recording_.values = values_.checks();
+    const bool have_all_finished =
+        std::ranges::count(outcome.extents, Extent::whole) == std::ssize(plan.ranks);
+    if (std::string note = seen.note_on_calls_not_run(declared_); have_all_finished && !note.empty())
+      recording_.notes.push_back(std::move(note));
     plan.recording = std::make_shared<const Recording>(std::move(recording_));
 
     job.findings = findings_of(plan, misuses_);
@@ -192,6 +204,11 @@ class Lowerer final : public Listener {
     if (!outcome.has_unrecorded_work)
       std::ranges::move(values_.findings(place_of), std::back_inserter(job.findings));
     for (const Failure& failure : outcome.failures) job.findings.push_back(finding_of(failure, place_of));
+    for (const auto& [origin, stack, sink, name, ranks] : seen.arrivals) {
+      const causes::UnwrittenArrival arrival{ranks[0], place_of(origin), place_of(stack), sink, name};
+      job.findings.push_back(
+          {.kind = Kind::wrong_value, .cause = because(arrival), .ranks = ranks, .culprits = ranks});
+    }
     if (unordered_call_) job.omissions.push_back(omission_of_unordered_call(plan, *unordered_call_));
     return job;
   }

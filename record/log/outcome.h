@@ -9,6 +9,7 @@
 #include "plan/plan.h"
 #include "record/log/declarations.h"
 #include "record/log/failures.h"
+#include "record/log/observations.h"
 
 namespace rehearse::detail::call_log {
 
@@ -20,6 +21,7 @@ struct Outcome {
   std::vector<std::string> failure_sentences;  // For a form that cannot hold `failures`.
   std::vector<std::string> replacements;
   bool has_unrecorded_work = false;  // Which may have left any values.
+  Observations observations;
 };
 
 // Gathers the ranks' ends and gaps, and says each thing once, however many ranks it concerns. Ranks come in

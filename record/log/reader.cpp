@@ -25,7 +25,9 @@ Outcome LogReader::read(Listener& listener) {
                                    error.what()));
     }
   }
-  return outcome_.finish(blocks_.is_truncated());
+  Outcome outcome = outcome_.finish(blocks_.is_truncated());
+  outcome.observations = std::move(observations_);
+  return outcome;
 }
 
 void LogReader::read_rank() {
@@ -229,11 +231,17 @@ void LogReader::take(const HandOver& hand_over) {
 // A held call stays held, since a release comes within the wait that makes it a blocking one.
 void LogReader::take(const Gap& gap) {
   outcome_.add(gap);
+  observations_.has_gap = true;
   if (held_) {
     has_held_gap_ = true;
   } else {
     listener_->on_gap();
   }
+}
+
+void LogReader::take(const Decision& decision) {
+  count_items(1);
+  observations_.add(declared_, rank_, decision);
 }
 
 HandleId LogReader::new_handle(HandleState state) {

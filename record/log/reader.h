@@ -90,6 +90,10 @@ class LogReader {
   void take(const TensorRole& meaning);
   void take(const Replica& copy);
   void take(const ReferenceResult& comparison) { listener_->on(comparison); }
+  void take(const UnwrittenUse& use) { observations_.add(declared_, rank_, use); }
+  void take(const Decision& decision);
+  void take(const Turn& turn) { observations_.turned_values.try_emplace(rank_, one_line(turn.value)); }
+  void take(const CallSite& site) { observations_.add(declared_, site); }
 
   template <class CallRecord>
   void take_call(CallRecord& record, CallRecord& held);
@@ -105,6 +109,7 @@ class LogReader {
   RecordDecoder<> decoder_;
   Declarations declared_;
   OutcomeBuilder outcome_{declared_};
+  Observations observations_;
   Listener* listener_ = nullptr;
   std::uint64_t items_ = 0;
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "graph/tensor_type.h"
+#include "plan/causes/unwritten_sink.h"
 #include "plan/rules.h"
 #include "plan/task.h"
 #include "plan/value_checks.h"
@@ -451,11 +452,46 @@ struct ReferenceResult {
   }
 };
 
-using Record =
-    std::variant<Text, Frame, GroupDeclaration, Stream, Allocation, Thread, MessageCall, CollectiveCall,
-                 KernelLaunch, EventRecord, StreamWait, HostWait, HiddenWait, RecordStream, Deallocation, Gap,
-                 End, Layout, Membership, GroupMaking, Placement, HandOver, MemoryUse, OutOfMemory,
-                 Replacement, OptimiserStep, TensorRole, Replica, ReferenceResult>;
+// Memory that nothing wrote, or a value that depends on it, has come to where it matters.
+struct UnwrittenUse {
+  FrameId origin = none<FrameId>;  // Where the memory was made, perhaps by another rank.
+  FrameId stack = none<FrameId>;
+  UnwrittenSink sink = UnwrittenSink::parameter;
+  std::string_view name;  // Of the parameter, if it has one.
+
+  static void fields(auto& io, auto& self) { io(self.origin, self.stack, self.sink, self.name); }
+};
+
+// The host has read a value that may decide a branch, and that branch may decide which calls are made.
+struct Decision {
+  FrameId branch = none<FrameId>;
+  FrameId read = none<FrameId>;
+  std::uint64_t fingerprint = 0;  // Equal on the ranks that hold copies of one value.
+  std::uint32_t ways = 1;         // In which the recorder can change the value in a later run.
+
+  static void fields(auto& io, auto& self) { io(self.branch, self.read, self.fingerprint, self.ways); }
+};
+
+// The recorder was told to change a value that the host read, and has made it this.
+struct Turn {
+  std::string_view value;
+
+  static void fields(auto& io, auto& self) { io(self.value); }
+};
+
+// A line of the user's that has a collective or a message in its text.
+struct CallSite {
+  FrameId frame = none<FrameId>;
+  bool has_run = false;
+
+  static void fields(auto& io, auto& self) { io(self.frame, self.has_run); }
+};
+
+using Record = std::variant<Text, Frame, GroupDeclaration, Stream, Allocation, Thread, MessageCall,
+                            CollectiveCall, KernelLaunch, EventRecord, StreamWait, HostWait, HiddenWait,
+                            RecordStream, Deallocation, Gap, End, Layout, Membership, GroupMaking, Placement,
+                            HandOver, MemoryUse, OutOfMemory, Replacement, OptimiserStep, TensorRole, Replica,
+                            ReferenceResult, UnwrittenUse, Decision, Turn, CallSite>;
 
 // The last enumerator that a log of this version may hold.
 constexpr Backend last_of(Backend /*any*/) { return Backend::mpi; }
@@ -466,6 +502,7 @@ constexpr Direction last_of(Direction /*any*/) { return Direction::receive; }
 constexpr Pattern last_of(Pattern /*any*/) { return Pattern::scatter; }
 constexpr Reduction last_of(Reduction /*any*/) { return Reduction::max; }
 constexpr Gap::Cause last_of(Gap::Cause /*any*/) { return Gap::Cause::unrecorded; }
+constexpr UnwrittenSink last_of(UnwrittenSink /*any*/) { return UnwrittenSink::host; }
 constexpr End::How last_of(End::How /*any*/) { return End::How::interrupted; }
 constexpr Replication last_of(Replication /*any*/) { return Replication::fsdp; }
 constexpr ValueKind last_of(ValueKind /*any*/) { return ValueKind::fetched; }

@@ -50,6 +50,8 @@ Explanation explanation_of(const causes::HeldBuffers& held);
 Explanation explanation_of(const causes::FullDevice& full);
 
 Explanation explanation_of(const causes::Crash& crash);
+Explanation explanation_of(const causes::UnwrittenArrival& memory);
+Explanation explanation_of(const causes::TurnedBranch& turned);
 Explanation explanation_of(const causes::IgnoredTags& tags);
 Explanation explanation_of(const causes::UnlikeLayouts& layouts);
 Explanation explanation_of(const causes::SwappedCalls& swap);

@@ -5,6 +5,7 @@
 
 #include "base/stack.h"
 #include "base/text.h"
+#include "report/explain/explain.h"
 #include "report/explain/kinds.h"
 #include "report/explain/words.h"
 
@@ -53,6 +54,28 @@ Explanation explanation_of(const causes::UnlikeLayouts& layouts) {
       .reasons = {"a call moves memory as it lies, so elements land at other indices than they came from"},
       .help =
           layouts.differ_in_order ? "use `.contiguous()` tensors at both ends" : "give both ends one shape"};
+}
+
+Explanation explanation_of(const causes::UnwrittenArrival& memory) {
+  const std::string parameter = memory.name.empty() ? "a parameter" : ticked(memory.name);
+  const std::string sink = memory.sink == UnwrittenSink::host       ? "a value that the host reads"
+                           : memory.sink == UnwrittenSink::gradient ? "the gradient of " + parameter
+                                                                    : parameter;
+  return {.message = fmt::format("memory that nothing wrote reaches {} on rank {}", sink, index(memory.rank)),
+          .labels = {{memory.origin, "the memory is made here"}, {memory.arrival, "and has arrived by here"}},
+          .reasons = {"it holds whatever was there before, which is often zeros in a short test"},
+          .help = "make it with `torch.zeros`, or write all of it before it is read"};
+}
+
+Explanation explanation_of(const causes::TurnedBranch& turned) {
+  const std::string ranks = ranks_text(turned.ranks);
+  return {.message = fmt::format(
+              "the ranks' calls stop matching if this branch goes the other way on {} alone", ranks),
+          .labels = {{turned.branch, "decided on a value that the ranks have not agreed on"}},
+          .reasons = {fmt::format("the script was run again, and {} read {} at {}:{}", ranks, turned.value,
+                                  turned.read.source->path(), turned.read.location.line),
+                      "then " + explain(*turned.symptom, Dialect::torch).message},
+          .help = "agree on the decision first: all-reduce the value or a flag, and branch on the result"};
 }
 
 Explanation led_by(const causes::Divergence& divergence, Explanation symptom) {

@@ -13,7 +13,7 @@ from rehearse_torch._log import Log
 _launchers: list[Launcher] = []
 
 
-def install(log: Log, after_kernel: Callable[[], None]) -> None:
+def install(log: Log, after_kernel: Callable[[], None]) -> Launcher:
     """Starts no thread and leaves CUDA uninitialised, so the process can still fork."""
     launcher = Launcher(log, after_kernel)
     _launchers.append(launcher)
@@ -23,6 +23,7 @@ def install(log: Log, after_kernel: Callable[[], None]) -> None:
     registration.install(launcher)
     generators.install()
     cudnn.switch_off()
+    return launcher
 
 
 def begin() -> None:

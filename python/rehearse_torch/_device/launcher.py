@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -25,9 +25,26 @@ class _Work(NamedTuple):
     is_replayed: bool = False
 
 
+class Follower(Protocol):
+    """Follows values through device memory."""
+
+    def note_fresh(self, address: int, size: int, stack: int) -> None: ...
+
+    def follow(
+        self,
+        name: str,
+        stack: int,
+        reads: Sequence[Tensor],
+        writes: Sequence[Tensor],
+        compute: Callable[[], object] | None,
+    ) -> Callable[[], object] | None:
+        """Returns what is to be computed in the place of `compute`."""
+
+
 class Launcher:
     def __init__(self, log: Log, after_kernel: Callable[[], None]) -> None:
         self.log = log
+        self.follower: Follower | None = None
         self._after_kernel = after_kernel
         self._forget()
         os.register_at_fork(after_in_child=self._forget)
@@ -58,24 +75,37 @@ class Launcher:
         if not self.log.is_open:
             self._compute(_Work(name, 0, compute))
             return
-        work = _Work(name, self._stacks.current(), compute)
+        stack = self._stacks.current()
+        if self.follower:
+            compute = self.follower.follow(name, stack, reads, writes, compute)
+        work = _Work(name, stack, compute)
         stream = torch._C._cuda_getCurrentRawStream(torch._C._cuda_getDevice())
         with self._lock:
             ticket = _native.launch(stream, self.log.text(name), work.stack, flops, operands)
             if ticket < 0:
                 self._put_off[-ticket] = work._replace(is_replayed=torch.cuda.is_current_stream_capturing())
         if ticket > 0:
-            try:
-                self._compute(work)
-            finally:  # A signal's handler may raise here, and later work must not wait for ever.
-                _native.finish(ticket)
+            self._compute_now(work, ticket)
         self._after_kernel()
 
-    def place(self, address: int, size: int) -> None:
-        """These bytes have been handed to a new tensor."""
+    def observe(self, operands: Sequence[int], look: Callable[[], object]) -> None:
+        """Calls `look` when a kernel launched now could use these tensors, and holds nothing meanwhile."""
+        work = _Work("observation", 0, look)
+        with self._lock:
+            ticket = _native.observe(operands)
+            if ticket < 0:
+                self._put_off[-ticket] = work
+        if ticket > 0:
+            self._compute_now(work, ticket)
+
+    def place(self, address: int, size: int, written: int = 0) -> None:
+        """These bytes have been handed to a new tensor. The first `written` get their values at once."""
         self.skipping.forget(address)
         if size and self.log.is_open:
-            _native.place(address, size, self._stacks.current())
+            stack = self._stacks.current()
+            _native.place(address, size, stack)
+            if self.follower and written < size:
+                self.follower.note_fresh(address + written, size - written, stack)
 
     def gap(self, what: str) -> None:
         if self.log.is_open:
@@ -91,6 +121,12 @@ class Launcher:
                         del self._put_off[ticket]
                 self._compute(work)
                 _native.finish(ticket)
+
+    def _compute_now(self, work: _Work, ticket: int) -> None:
+        try:
+            self._compute(work)
+        finally:  # A signal's handler may raise here, and later work must not wait for ever.
+            _native.finish(ticket)
 
     def _compute(self, work: _Work) -> None:
         try:

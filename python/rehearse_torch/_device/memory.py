@@ -1,6 +1,6 @@
 """Device tensors as the CPU and the call log see them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -59,20 +59,34 @@ def host_view(tensor: Tensor) -> Tensor:
     """A CPU tensor on the same bytes. Like a real kernel, it lets the allocator reuse them."""
     if not tensor.numel():
         return Layout.of(tensor).empty(CPU)
-    offset = (_address(tensor) - _FIRST_ADDRESS) // tensor.itemsize
-    view = _address_space(tensor.dtype).as_strided(tensor.shape, tensor.stride(), offset)
+    view = view_at(_address(tensor), tensor.dtype, tensor.shape, tensor.stride())
     if tensor.is_conj():
         view = view.conj()
     return view._neg_view() if tensor.is_neg() else view
 
 
+def view_at(address: int, dtype: torch.dtype, sizes: Sequence[int], strides: Sequence[int]) -> Tensor:
+    return _address_space(dtype).as_strided(sizes, strides, (address - _FIRST_ADDRESS) // dtype.itemsize)
+
+
 def bytes_at(address: int, sizes: tuple[int, ...], strides: tuple[int, ...]) -> Tensor:
-    return _address_space(torch.uint8).as_strided(sizes, strides, address - _FIRST_ADDRESS)
+    return view_at(address, torch.uint8, sizes, strides)
 
 
 def storage_address(tensor: Tensor) -> int:
     """Asking for the storage itself would add a reference to it, which autograd counts."""
     return tensor.data_ptr() - int(tensor.storage_offset()) * tensor.itemsize
+
+
+def has_own_bytes(tensor: Tensor) -> bool:
+    """Not so for one that is empty, freed, sparse or fake, or that wraps others."""
+    is_plain = torch._C._has_storage(tensor) and not (_is_wrapper(tensor) or tensor.is_nested)
+    is_plain = is_plain and not (tensor.is_meta or tensor.is_quantized or torch._is_functional_tensor(tensor))
+    return is_plain and tensor.numel() > 0 and storage_address(tensor) > 0
+
+
+def _is_wrapper(tensor: Tensor) -> bool:
+    return torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python)
 
 
 def _address(tensor: Tensor) -> int:

@@ -37,7 +37,8 @@ def kept(name: str) -> Callable[..., Any]:
 def allocate(layout: Layout, launcher: Launcher) -> Tensor:
     """On the current device."""
     tensor: Tensor = _kept["empty_strided"](layout.sizes, layout.strides, dtype=layout.dtype, device=_ANY_GPU)
-    launcher.place(tensor.data_ptr(), layout.span() * tensor.itemsize)
+    size = layout.span() * tensor.itemsize
+    launcher.place(tensor.data_ptr(), size, written=size)
     return tensor
 
 

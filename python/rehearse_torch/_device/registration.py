@@ -117,10 +117,10 @@ def _resize(
     kernel: Callable[..., Tensor], launcher: Launcher, tensor: Tensor, *args: Any, **kwargs: Any
 ) -> Tensor:
     with Unseen():
-        before = storage_address(tensor)
+        before, kept = storage_address(tensor), Layout.of(tensor).span() * tensor.itemsize
         kernel(tensor, *args, **kwargs)
         if tensor.numel() and storage_address(tensor) != before:
-            launcher.place(tensor.data_ptr(), tensor.nbytes)
+            launcher.place(tensor.data_ptr(), tensor.nbytes, written=kept)
         return tensor
 
 
@@ -130,9 +130,10 @@ def _place_resized_storages(launcher: Launcher) -> None:
 
     @untraced
     def resize_(storage: torch.UntypedStorage, size: int) -> Any:
+        kept = storage.nbytes()
         result = resize(storage, size)
         if storage.device.type == "cuda":
-            launcher.place(storage.data_ptr(), size)
+            launcher.place(storage.data_ptr(), size, written=kept)
         return result
 
     torch.UntypedStorage.resize_ = resize_  # type: ignore[method-assign,assignment]

@@ -15,12 +15,25 @@ Space space_of(const Gpu& gpu, const void* address) {
 }
 
 // CUDA has read pageable memory by the time that the call returns.
-Work copying(const Gpu& gpu, void* to, const void* from, std::size_t bytes, const CudaStream& stream) {
+Work copying(Gpu& gpu, void* to, const void* from, std::size_t bytes, const CudaStream& stream) {
   std::vector<Span> spans{span_of(to, bytes, true), span_of(from, bytes, false)};
-  if (space_of(gpu, from) != Space::pageable || stream.capture || !gpu.queue.is_busy(spans))
-    return Work::certain(std::move(spans), [=] { std::memmove(to, from, bytes); });
+  // The host's memory has no marks, since what the host writes is not seen.
+  const auto move_marks = [&marks = gpu.marks, target = spans[0], source = spans[1],
+                           has_marks =
+                               space_of(gpu, from) == Space::device && space_of(gpu, to) == Space::device] {
+    has_marks ? marks.copy(target.first, source) : marks.clear(target);
+  };
+  if (space_of(gpu, from) != Space::pageable || stream.capture || !gpu.queue.is_busy(spans)) {
+    return Work::certain(std::move(spans), [=] {
+      std::memmove(to, from, bytes);
+      move_marks();
+    });
+  }
   const auto staged = std::make_shared<const std::string>(static_cast<const char*>(from), bytes);
-  return Work::certain({spans[0]}, [=] { staged->copy(static_cast<char*>(to), bytes); });
+  return Work::certain({spans[0]}, [=] {
+    staged->copy(static_cast<char*>(to), bytes);
+    move_marks();
+  });
 }
 
 Status copy_memory(void* to, const void* from, std::size_t bytes, void* handle, bool is_asynchronous) {
@@ -74,7 +87,10 @@ Status cudaMemsetAsync(void* address, int value, std::size_t bytes, void* stream
                none<StreamId>,
                gpu->part.text("memset"),
                {{}, {gpu->memory.operand_of(address, bytes)}}},
-              Work::certain({span_of(address, set, true)}, [=] { std::memset(address, value, set); }));
+              Work::certain({span_of(address, set, true)}, [=, &marks = gpu->marks] {
+                std::memset(address, value, set);
+                marks.clear(span_of(address, set, true));
+              }));
   return Status::success;
 }
 

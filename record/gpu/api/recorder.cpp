@@ -19,19 +19,6 @@ std::uint32_t from_one(Id id) {
   return index(id) + 1;
 }
 
-std::vector<TensorUse> tensors_in(std::span<const std::int64_t> words) {
-  constexpr std::size_t head = 5;
-  std::vector<TensorUse> tensors;
-  while (!words.empty()) {
-    const auto axes = static_cast<std::size_t>(words[4]);
-    tensors.push_back({static_cast<std::uintptr_t>(words[0]), words[1] != 0, static_cast<DType>(words[2]),
-                       static_cast<std::uint64_t>(words[3]), words.subspan(head, axes),
-                       words.subspan(head + axes, axes)});
-    words = words.subspan(head + 2 * axes);
-  }
-  return tensors;
-}
-
 std::vector<Span> spans_of(std::span<const TensorUse> tensors) {
   std::vector<Span> spans;
   spans.reserve(tensors.size());
@@ -47,6 +34,16 @@ bool write_at(int file, std::uint64_t offset, std::string_view bytes) {
     offset += static_cast<std::uint64_t>(written);
   }
   return true;
+}
+
+Ticket next_ticket() {
+  static std::int64_t tickets = 0;
+  return Ticket{++tickets};
+}
+
+// Negative if the work must be put off.
+std::int64_t claim(Gpu& gpu, Ticket ticket) {
+  return static_cast<std::int64_t>(ticket) * (gpu.queue.claim_kernel(ticket) ? 1 : -1);
 }
 
 }  // namespace
@@ -103,7 +100,6 @@ std::uint32_t rehearse_gpu_placed_by(const void* address) {
 
 std::int64_t rehearse_gpu_launch(void* stream, std::uint32_t name, std::uint32_t stack, std::uint64_t flops,
                                  const std::int64_t* words, std::size_t count) {
-  static std::int64_t tickets = 0;
   const std::vector<TensorUse> tensors = tensors_in({words, count});
   const Locked gpu;
   caller().stack = id_from_one<FrameId>(stack);
@@ -111,9 +107,16 @@ std::int64_t rehearse_gpu_launch(void* stream, std::uint32_t name, std::uint32_t
   for (const TensorUse& tensor : tensors)
     (tensor.is_written ? kernel.accesses.writes : kernel.accesses.reads)
         .push_back(gpu->memory.operand_of(tensor));
-  const Ticket ticket{++tickets};
+  const Ticket ticket = next_ticket();
   gpu->launch(gpu->streams.of(stream), std::move(kernel), {.spans = spans_of(tensors), .ticket = ticket});
-  return gpu->queue.claim_kernel(ticket) ? tickets : -tickets;
+  return claim(*gpu, ticket);
+}
+
+std::int64_t rehearse_gpu_observe(const std::int64_t* words, std::size_t count) {
+  const Locked gpu;
+  const Ticket ticket = next_ticket();
+  gpu->queue.add(no_stream, {.spans = spans_of(tensors_in({words, count})), .ticket = ticket});
+  return claim(*gpu, ticket);
 }
 
 Ticket rehearse_gpu_take() { return Locked().wait_for_kernel(); }

@@ -1,7 +1,6 @@
 #include "record/gpu/nccl/calls.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <utility>
 
@@ -13,12 +12,6 @@ using Descriptions = std::multimap<const void*, OperandDescription>;
 Descriptions& descriptions() {
   thread_local Descriptions own;
   return own;
-}
-
-DType dtype_of(Element element) {
-  using enum DType;
-  constexpr std::array dtypes{i8, u8, i32, u8, i64, u8, f16, f32, f64, bf16, u8, u8};
-  return dtypes.at(index(element));
 }
 
 struct Described {

@@ -38,7 +38,7 @@ Communicator* declare(Gpu& gpu, const std::string& key, int size, int position, 
                               static_cast<std::uint32_t>(position),
                               described.members};
   return new Communicator{
-      {gpu.mailbox(), key, size, position}, device, gpu.part.declare<OwnGroupId>(membership)};
+      {gpu.mailbox(), key, size, position, &gpu.marks}, device, gpu.part.declare<OwnGroupId>(membership)};
 }
 
 }  // namespace

@@ -108,6 +108,12 @@ std::size_t bytes_of(Element element) {
   return bytes;
 }
 
+DType dtype_of(Element element) {
+  using enum DType;
+  constexpr std::array dtypes{i8, u8, i32, u8, i64, u8, f16, f32, f64, bf16, u8, u8};
+  return dtypes.at(index(element));
+}
+
 std::string reduced(std::span<const std::string> parts, Element element, Reduction reduction) {
   std::string result(parts[0].size(), '\0');
   with_type(element, [&]<class T>(T /*any*/) {
@@ -123,7 +129,7 @@ std::string reduced(std::span<const std::string> parts, Element element, Reducti
   return result;
 }
 
-void scale(std::string& part, Element element, const void* factor) {
+void scale(std::span<char> part, Element element, const void* factor) {
   with_type(element, [&]<class T>(T /*any*/) {
     for (std::size_t at = 0; at < part.size(); at += sizeof(T))
       store<T>(&part[at], combined(load<T>(&part[at]), load<T>(factor), Reduction::product));

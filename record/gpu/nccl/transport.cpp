@@ -22,26 +22,74 @@ bool gets(const CollectiveData& data, int member) {
   return !flows_to_root(data.pattern) || member == data.root;
 }
 
-void send_shares(const Mailbox& mailbox, const CollectiveData& data, std::span<const std::string> names,
-                 std::size_t bytes) {
-  std::string input(static_cast<const char*>(data.input), bytes);
-  if (data.factor) scale(input, data.element, data.factor);
-  if (!splits_input(data.pattern)) return mailbox.post(names, input);
-  const std::size_t share = bytes / names.size();
-  for (std::size_t i = 0; i < names.size(); ++i)
-    mailbox.post(names.subspan(i, 1), std::string_view(input).substr(i * share, share));
+// What has come from the members, in their order.
+struct Parts {
+  std::vector<std::string> data;
+  std::vector<std::string> marks;
+};
+
+// A letter is the data, its marks, and the size of those.
+std::string letter_of(const Marks* marks, const void* data, std::size_t bytes) {
+  const std::string packed = marks ? marks->pack(span_of(data, bytes, false)) : "";
+  const std::size_t size = packed.size();
+  std::string letter;
+  letter.reserve(bytes + size + sizeof size);
+  letter.append(static_cast<const char*>(data), bytes).append(packed);
+  letter.append(reinterpret_cast<const char*>(&size), sizeof size);
+  return letter;
+}
+
+void open_letter(std::string letter, std::size_t bytes, Parts& parts) {
+  std::size_t size = 0;
+  const std::size_t end = letter.size() - letter.copy(reinterpret_cast<char*>(&size), sizeof size,
+                                                      letter.empty() ? 0 : letter.size() - sizeof size);
+  parts.marks.push_back(letter.substr(end - size, size));
+  letter.resize(end - size);
+  letter.resize(bytes);
+  parts.data.push_back(std::move(letter));
+}
+
+// Counts that ranks have sent each other are no one rank's own: each may act on what the other expects.
+void mark_as_told(Marks* marks, const Span& span, Element element) {
+  if (marks && holds_flags_or_counts(span, dtype_of(element))) marks->history.set(span, Fingerprint::told);
+}
+
+void send_shares(const Mailbox& mailbox, Marks* marks, const CollectiveData& data,
+                 std::span<const std::string> names, std::size_t bytes) {
+  const std::size_t shares = splits_input(data.pattern) ? names.size() : 1;
+  const std::size_t share = bytes / shares;
+  for (std::size_t i = 0; i < shares; ++i) {
+    std::string letter = letter_of(marks, static_cast<const char*>(data.input) + i * share, share);
+    if (data.factor) scale({letter.data(), share}, data.element, data.factor);
+    mailbox.post(shares > 1 ? names.subspan(i, 1) : names, letter);
+  }
+  if (!reduces(data.pattern) && data.pattern != Pattern::broadcast)
+    mark_as_told(marks, span_of(data.input, bytes, false), data.element);
 }
 
 // Returns whether all have come.
 bool collect(const Mailbox& mailbox, std::span<const std::string> names, std::size_t bytes, bool gives_up,
-             std::vector<std::string>& parts) {
-  while (parts.size() < names.size()) {
-    std::optional<std::string> part = mailbox.take(names[parts.size()]);
-    if (!part && !gives_up) return false;
-    parts.push_back(std::move(part).value_or(""));
-    parts.back().resize(bytes);
+             Parts& parts) {
+  while (parts.data.size() < names.size()) {
+    std::optional<std::string> letter = mailbox.take(names[parts.data.size()]);
+    if (!letter && !gives_up) return false;
+    open_letter(std::move(letter).value_or(""), bytes, parts);
   }
   return true;
+}
+
+// After the output has been written.
+void mark_output(Marks& marks, const CollectiveData& data, std::span<const std::string> packed) {
+  const std::size_t bytes = data.count * bytes_of(data.element);
+  const std::size_t step = reduces(data.pattern) ? 0 : bytes;
+  const Span whole = span_of(data.output, step * (packed.size() - 1) + bytes, true);
+  marks.clear(whole);
+  Fingerprint fingerprint;
+  for (std::size_t i = 0; i < packed.size(); ++i)
+    fingerprint.add(marks.unpack(packed[i], {whole.first + i * step, whole.first + i * step + bytes}));
+  if (!reduces(data.pattern) && data.pattern != Pattern::broadcast)
+    return mark_as_told(&marks, whole, data.element);
+  if (holds_flags_or_counts(whole, dtype_of(data.element))) marks.history.set(whole, fingerprint.value());
 }
 
 void write_joined(std::span<const std::string> parts, void* output) {
@@ -71,34 +119,37 @@ Steps Transport::collective(const CollectiveData& data, char lane) {
     if (gives(data, position_) && gets(data, member)) outgoing.push_back(name(lane, turn, position_, member));
     if (gives(data, member) && gets(data, position_)) incoming.push_back(name(lane, turn, member, position_));
   }
-  const auto send = [&mailbox = mailbox_, data, outgoing, bytes = input_bytes(data)] {
-    if (!outgoing.empty()) send_shares(mailbox, data, outgoing, bytes);
+  const auto send = [&mailbox = mailbox_, marks = marks_, data, outgoing, bytes = input_bytes(data)] {
+    if (!outgoing.empty()) send_shares(mailbox, marks, data, outgoing, bytes);
   };
-  const auto receive = [&mailbox = mailbox_, data, incoming,
-                        parts = std::vector<std::string>()](bool gives_up) mutable {
-    if (!collect(mailbox, incoming, data.count * bytes_of(data.element), gives_up, parts)) return false;
-    if (reduces(data.pattern) && !parts.empty()) parts = {reduced(parts, data.element, data.reduction)};
-    write_joined(std::exchange(parts, {}), data.output);
-    return true;
-  };
-  return {send, receive};
+  return {send, receiver_of(data, std::move(incoming))};
 }
 
+// A message is a gather of bytes from one member.
 Steps Transport::send(const void* data, std::size_t bytes, int peer, char lane) {
   const std::string outgoing = name(lane, turns_[{lane, peer, Direction::send}]++, position_, peer);
-  return {.send = [&mailbox = mailbox_, outgoing, data, bytes] {
-    mailbox.post({&outgoing, 1}, {static_cast<const char*>(data), bytes});
+  return {.send = [&mailbox = mailbox_, marks = marks_, outgoing, data, bytes] {
+    send_shares(mailbox, marks, {Pattern::gather, data}, {&outgoing, 1}, bytes);
   }};
 }
 
 Steps Transport::receive(void* data, std::size_t bytes, int peer, char lane) {
   const std::string incoming = name(lane, turns_[{lane, peer, Direction::receive}]++, peer, position_);
-  return {.receive = [&mailbox = mailbox_, incoming, data, bytes](bool gives_up) {
-    std::vector<std::string> parts;
-    if (!collect(mailbox, {&incoming, 1}, bytes, gives_up, parts)) return false;
-    write_joined(parts, data);
+  return {.receive = receiver_of({Pattern::gather, nullptr, data, bytes}, {incoming})};
+}
+
+std::function<bool(bool)> Transport::receiver_of(const CollectiveData& data,
+                                                 std::vector<std::string> names) const {
+  return [&mailbox = mailbox_, marks = marks_, data, names = std::move(names),
+          parts = Parts()](bool gives_up) mutable {
+    if (names.empty()) return true;
+    if (!collect(mailbox, names, data.count * bytes_of(data.element), gives_up, parts)) return false;
+    if (reduces(data.pattern)) parts.data = {reduced(parts.data, data.element, data.reduction)};
+    write_joined(parts.data, data.output);
+    if (marks) mark_output(*marks, data, parts.marks);
+    parts = {};
     return true;
-  }};
+  };
 }
 
 std::string Transport::name(char lane, std::uint64_t turn, int from, int to) const {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "record/gpu/mailbox.h"
+#include "record/gpu/marks.h"
 #include "record/gpu/nccl/reduce.h"
 
 namespace rehearse::detail::gpu {
@@ -35,8 +36,9 @@ struct Steps {
 // wrong size is cut or padded: that the calls disagree is for the checker to say.
 class Transport {
  public:
-  Transport(const Mailbox& mailbox, std::string key, int size, int position)
-      : mailbox_(mailbox), key_(std::move(key)), size_(size), position_(position) {}
+  // If there are `marks`, they travel with the data.
+  Transport(const Mailbox& mailbox, std::string key, int size, int position, Marks* marks = nullptr)
+      : mailbox_(mailbox), marks_(marks), key_(std::move(key)), size_(size), position_(position) {}
 
   const std::string& key() const { return key_; }
   int size() const { return size_; }
@@ -52,9 +54,11 @@ class Transport {
   Steps receive(void* data, std::size_t bytes, int peer, char lane = 'm');
 
  private:
+  std::function<bool(bool)> receiver_of(const CollectiveData& data, std::vector<std::string> names) const;
   std::string name(char lane, std::uint64_t turn, int from, int to) const;
 
   const Mailbox& mailbox_;
+  Marks* marks_;
   std::string key_;
   int size_;
   int position_;
