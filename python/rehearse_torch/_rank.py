@@ -22,8 +22,8 @@ from rehearse_torch._allocator import Allocator
 from rehearse_torch._log import Log
 from rehearse_torch._stacks import is_left_out, stack_at, stack_of_error
 from rehearse_torch._status import Follower, job_folder, refuse, say
-from rehearse_torch._values import Values, meanings
 from rehearse_torch._tracking.tracker import Tracker
+from rehearse_torch._values import Values, meanings
 
 _OLDEST_PYTORCH = "2.10"
 _POLL_SECONDS = 0.1
