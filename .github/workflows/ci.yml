@@ -36,3 +36,4 @@ jobs:
           key: ccache-${{ github.sha }}
           restore-keys: ccache-
       - run: .ci/run
+      - run: scripts/test-threads
