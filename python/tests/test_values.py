@@ -52,6 +52,7 @@ def test_a_sum_is_told_from_a_mean_and_the_log_keeps_that(program, tmp_path):
     (finding,) = report["findings"]
     assert marks_of(finding, "data_parallel.py") == {"here"}
     assert finding["message"].endswith("2 times the reference on 2 ranks: summed where it should be averaged")
+    assert "5 of the 5 gradients" in str(finding)
     assert json.loads(run(program, "check", "--json", log).stdout)["findings"] == [finding]
 
 

@@ -162,6 +162,10 @@ class _Comparison:
                 pieces.append(
                     Piece(holder.kept.rank, stack, got, expected, positions, least * len(got) ** 0.5)
                 )
+            own_size = _size_of(reference)
+            bare = [piece._replace(least_norm=own_size * len(piece.got) ** 0.5) for piece in pieces]
+            if least > own_size and _is_no_rounding(bare, whole.start.share.shape, relative):
+                pieces = bare
             if pieces:
                 yield whole, whole.name, pieces
 
@@ -228,6 +232,17 @@ class _Comparison:
 
 def _size_of(elements: Tensor) -> float:
     return float(elements.norm()) / math.sqrt(max(len(elements), 1))
+
+
+def _is_no_rounding(pieces: Sequence[Piece], shape: tuple[int, ...], tolerance: float) -> bool:
+    """For a gradient that is small enough to be all rounding, as those of queries and keys are at first.
+
+    A vector's rounding may have one direction, and then it is a multiple of the reference's.
+    """
+    wrong = [piece for piece in pieces if piece.error() > tolerance]
+    look = likeness_of(wrong, pieces, tolerance).look if wrong else Look.UNLIKE
+    is_matrix = sum(size > 1 for size in shape) > 1
+    return look in (Look.NOT_ADDED, Look.NOT_AVERAGED) or (is_matrix and look != Look.UNLIKE)
 
 
 def _summed(kept: Kept, reading: Reading, by_rank: Mapping[Kept, Reading]) -> Tensor:

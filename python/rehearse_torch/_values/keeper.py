@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import weakref
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ from rehearse_torch import _dtypes, _fetch, _native
 from rehearse_torch._device.memory import Layout
 from rehearse_torch._device.unseen import Unseen
 from rehearse_torch._host._patching import Wrapper, around
+from rehearse_torch._host._ranges import storage_of
 from rehearse_torch._log import Log
 from rehearse_torch._values.chance import Chance
 from rehearse_torch._values.kept import Kept, Parameter, Reading, Step
@@ -50,12 +52,15 @@ class Keeper:
         self._size = 0
         self._digests: list[Digest] = []
         self._parameters: dict[tuple[int, str], Parameter] = {}  # By the tensor's id, and the name.
+        self._last_seen: dict[tuple[int, str], tuple[Optimiser, weakref.ref[Any] | None]] = {}
 
     def before_step(self, optimiser: Optimiser) -> None:
         for tensor, part in parts_of(optimiser):
             key = (id(tensor), part.name)
+            self._forget_if_dead(key, tensor, optimiser)
             if key not in self._parameters and (start := self._read(tensor, part)):
                 self._parameters[key] = Parameter(part.name, start)
+                self._kept.parameters.append(self._parameters[key])
             if key in self._parameters:
                 self._parameters[key].steps.append(Step(optimiser.stack))
 
@@ -74,10 +79,18 @@ class Keeper:
         kept = self._kept
         if not multiprocessing.parent_process():
             kept.rank = int(os.environ["ROLE_RANK"])
-        kept.parameters, kept.dtypes = list(self._parameters.values()), kept.dtypes | _dtypes.used
         kept.is_cut_short |= not all(digest.value for digest in self._digests)
         kept.save()
         return kept
+
+    def _forget_if_dead(self, key: tuple[int, str], tensor: Tensor, optimiser: Optimiser) -> None:
+        """A later model's parameter may get the id of a namesake that has died with its optimiser."""
+        local = local_part(tensor)
+        storage = None if local is None else storage_of(local)
+        earlier, reference = self._last_seen.get(key, (optimiser, None))
+        if earlier.real() is None and (storage is None or reference is None or reference() is not storage):
+            self._parameters.pop(key, None)
+        self._last_seen[key] = (optimiser, None if storage is None else weakref.ref(storage))
 
     def _stepping(self, optimiser: Optimiser) -> Iterator[tuple[Tensor, Part, Step]]:
         for tensor, part in parts_of(optimiser):
@@ -114,5 +127,5 @@ class Keeper:
             self._digests.append(Digest())
             _native.read(local.data_ptr(), size, self._digests[-1], self._file, offset)
         self._size += -(-size // _ALIGNMENT) * _ALIGNMENT
-        kept.dtypes.add(local.dtype)
+        kept.dtypes |= {local.dtype, *_dtypes.used}  # What comes later, such as an export, rounds nothing.
         return Reading(offset, Layout.of(local), share)
