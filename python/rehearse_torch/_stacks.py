@@ -16,6 +16,7 @@ _LIBRARIES = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "pur
 _OWN_FOLDER = str(Path(__file__).parent) + os.sep
 _LEFT_OUT = (_OWN_FOLDER, "<frozen ")
 _PACKAGE_FOLDERS = frozenset(("site-packages", "dist-packages", "torch"))
+_PASSING_ON = ("redispatch", "__array__")  # PyTorch's, for our hooks and for NumPy.
 _FIRST_FOLDER = Path.cwd()  # The script may leave it.
 _users_packages: list[str] = []
 
@@ -45,9 +46,9 @@ def is_ours(file: str) -> bool:
 
 
 def calling_frame() -> FrameType:
-    """The innermost frame that is not ours."""
+    """The innermost frame that is not ours, and does not merely pass a call on."""
     frame = sys._getframe()
-    while frame.f_back and is_ours(frame.f_code.co_filename):
+    while frame.f_back and (is_ours(frame.f_code.co_filename) or frame.f_code.co_name in _PASSING_ON):
         frame = frame.f_back
     return frame
 

@@ -42,8 +42,9 @@ _METADATA_SUFFIXES = ("_like", "_dim", "_metadata")
 # These give the program an answer that depends on the data.
 _VALUE_READS = ("_local_scalar_dense", "equal", "allclose", "nonzero")
 
-# Told of the target and the source of each copy to the device.
+# Told of the target and the source of each copy to the device, and of each from it.
 on_upload: Callable[[torch.Tensor, torch.Tensor], None] = lambda target, source: None  # noqa: E731
+on_download = on_upload
 
 
 def observe_this_thread() -> None:
@@ -210,8 +211,7 @@ class Accesses:
             if not is_logged and target.is_cuda:
                 self._log_kernel("copy_", [source], [], False)
             result = _operator("aten::copy_").run(keys, args, {})
-            if target.is_cuda:
-                on_upload(target, source)
+            (on_upload if target.is_cuda else on_download)(target, source)
             if not is_logged and source.is_cuda:
                 self._log_kernel("copy_", [], [target], False)
             return result

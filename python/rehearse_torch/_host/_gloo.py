@@ -1,5 +1,6 @@
 """Logs the calls that gloo serves, and the waits for them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import torch
@@ -13,6 +14,9 @@ from rehearse_torch._host._ranges import storage_of
 from rehearse_torch._log import NONE, Kind, Log, encode
 
 _PARTLY_AWAITED = "a batch of which only some messages are waited for"
+
+# Told of each call on the host's memory, before it starts.
+on_host_call: Callable[[Request], None] = lambda request: None  # noqa: E731
 
 
 @dataclass(eq=False)
@@ -115,6 +119,7 @@ class Gloo:
         if call.device.type == "cpu":
             self._accesses.watch()
             self._memory.watch(tensors)
+            on_host_call(request)
             if not blocks:
                 self._accesses.require_no_array(tensors)
 

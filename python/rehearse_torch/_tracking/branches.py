@@ -262,13 +262,13 @@ def _of_member(owner: Level, name: str) -> Level:
     return Level.DERIVED if owner == Level.HOLDER or (owner == Level.SHAPE and name in _SIZES) else owner
 
 
-def plain_sources(frame: FrameType) -> list[str]:
-    """The variables from which the frame's line computes its values, if surely with no call between."""
+def plain_sources(frame: FrameType) -> list[ast.expr]:
+    """What the frame's line computes its values from, if surely with no call between."""
     return _plain_sources(frame.f_code.co_filename, frame.f_lineno)
 
 
 @cache
-def _plain_sources(path: str, line: int) -> list[str]:
+def _plain_sources(path: str, line: int) -> list[ast.expr]:
     file = parsed(path)
     statement = file.statement_at(line)
     if statement is None or not _is_plain(file, *expressions_of(statement)):
@@ -281,7 +281,8 @@ def _plain_sources(path: str, line: int) -> list[str]:
         setters = [other for other in own if name in _names_in(*expressions_of(other), context=ast.Store)]
         if name not in handed_on and len(setters) == 1 and isinstance(setter := setters[0], ast.Assign):
             names += [n for n in _names_in(setter.value) if n not in names and _is_plain(file, setter.value)]
-    return names
+    parts = (part for expression in expressions_of(statement) for part in ast.walk(expression))
+    return [*map(ast.Name, names), *(p for p in parts if isinstance(p, ast.Attribute | ast.Subscript))]
 
 
 def _names_in(*nodes: ast.AST, context: type[ast.expr_context] = ast.Load) -> list[str]:

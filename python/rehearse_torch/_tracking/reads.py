@@ -13,15 +13,18 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from types import FrameType
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary, WeakSet, ref
 
 import torch
 from torch import Tensor
-from torch.utils.weak import WeakIdKeyDictionary
 
 from rehearse_torch import _native
+from rehearse_torch._device.launcher import Launcher
 from rehearse_torch._device.memory import has_own_bytes, host_view, operand
 from rehearse_torch._device.unseen import Unseen
+from rehearse_torch._host._calls import Request
 from rehearse_torch._host._patching import Wrapper, wrap
+from rehearse_torch._host._ranges import storage_of
 from rehearse_torch._log import Kind, Log
 from rehearse_torch._stacks import calling_frame, is_ours, stack_at, variables_of
 from rehearse_torch._tracking import branches, ways
@@ -33,6 +36,7 @@ _OF_ALL_VALUES = ("tolist", "numpy")
 # The sizes of their results depend on the values of their last arguments.
 _SIZED_BY_MASKS = ("nonzero", "masked_select")
 _SIZED_BY_VALUES = (*_SIZED_BY_MASKS, "_unique2", "unique_consecutive", "bincount", "equal")
+_AGREEING = ("all_reduce", "broadcast", "reduce", "reduce_scatter")  # Other calls tell values.
 _PRINTING = torch._tensor_str.__file__
 
 _MOST_LOGGED = 32  # Of the reads at one place.
@@ -45,7 +49,7 @@ _Site = tuple[int, int]  # A stack, and the instruction within its last line.
 class _Marks(NamedTuple):
     history: int = 0
     origin: int = 0  # Of unwritten memory, if all elements depend on some.
-    version: int = 0  # Of the host's tensor that has inherited them.
+    heir: tuple[int, int] = (0, 0)  # The id and the version of the host's tensor that has inherited them.
 
 
 class _Turn(NamedTuple):
@@ -55,14 +59,19 @@ class _Turn(NamedTuple):
 
 
 class Reads:
-    def __init__(self, log: Log, unwritten: Unwritten) -> None:
+    def __init__(self, log: Log, unwritten: Unwritten, launcher: Launcher | None) -> None:
         self._log = log
+        self._launcher = launcher
         self._unwritten = unwritten
         words = os.environ.get("REHEARSE_TURN", "").split()
         self._turn = _Turn(*map(int, words)) if words else None
         self._turned: set[_Site] = set()
         self._counts: Counter[_Site] = Counter()
-        self._copies = WeakIdKeyDictionary()  # The marks of what `cpu()` has returned.
+        # No tensor is held, not even weakly, since `swap_tensors` refuses those.
+        self._copies: WeakKeyDictionary[torch.UntypedStorage, _Marks] = WeakKeyDictionary()  # From `cpu()`.
+        self._told: WeakSet[torch.UntypedStorage] = (
+            WeakSet()
+        )  # The host's, with what ranks have sent each other.
         for name in (*_OF_ONE_VALUE, *_OF_ALL_VALUES):
             wrap(Tensor, name, self._read)
         wrap(Tensor, "cpu", self._copy_to_host)
@@ -90,12 +99,37 @@ class Reads:
 
         return look
 
+    def note_host_call(self, request: Request) -> None:
+        """gloo writes a tensor without raising its version."""
+        for each in request.operands:
+            for storage in (s for s in map(storage_of, each.tensors) if s is not None):
+                if each.is_written:
+                    self._copies.pop(storage, None)
+                    self._told.discard(storage)
+                if request.function not in _AGREEING:
+                    self._told.add(storage)
+
+    def note_download(self, target: Tensor, source: Tensor) -> None:
+        """The copy need not block, so its source may be yet to be computed."""
+        with Unseen():
+            if not (has_own_bytes(source) and has_own_bytes(target)) or source.numel() > _MOST_ELEMENTS:
+                return
+            words, reference = operand(source, False), ref(target.untyped_storage())
+
+            def look() -> None:
+                if (storage := reference()) is not None:
+                    (self._told.add if _native.history(words) & _TOLD else self._told.discard)(storage)
+
+            if self._launcher and not torch.cuda.is_current_stream_capturing():
+                self._launcher.observe(words, look)
+
     def _copy_to_host(self, real: Wrapper, tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
         copy = real(tensor, *args, **kwargs)
         if self._log.is_open:
             with Unseen():
                 if has_own_bytes(tensor) and tensor.is_cuda and not copy.is_inference():
-                    self._copies[copy] = self._marks_of(tensor)._replace(version=copy._version)
+                    marks = self._marks_of(tensor)._replace(heir=(id(copy), copy._version))
+                    self._copies[copy.untyped_storage()] = marks
         return copy
 
     def _read(self, real: Wrapper, tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
@@ -122,7 +156,10 @@ class Reads:
         # `x > 1` and `x <= 1` have one history, and must be turned together.
         parts = [] if marks.history and view.dtype == torch.bool else [view]
         if tensor.is_cpu and not marks.history and not view.is_floating_point():
-            parts = self._sources(frame, variables) or parts
+            sources = self._sources(frame, variables)
+            if any(self._marks_of(source).history & _TOLD for source in sources):
+                return False
+            parts = list(map(host_view, sources)) or parts
         fingerprint = _fingerprint(marks.history, parts)
         value = view.flatten()[0].item()
         options = {branch: ways.other_values(branch, value, frame, variables) for branch in found}
@@ -136,8 +173,11 @@ class Reads:
 
     def _marks_of(self, tensor: Tensor) -> _Marks:
         if not tensor.is_cuda:
-            marks: _Marks | None = self._copies.get(tensor)
-            return marks if marks and marks.version == tensor._version else _Marks()
+            storage = tensor.untyped_storage()
+            marks = self._copies.get(storage)
+            if marks and not tensor.is_inference() and marks.heir == (id(tensor), tensor._version):
+                return marks
+            return _Marks(_TOLD if storage in self._told and _are_counts(host_view(tensor)) else 0)
         words = operand(tensor, False)
         runs = _native.find_unwritten(words)
         is_all = sum(run.end - run.first for run in runs) >= tensor.nbytes
@@ -145,8 +185,9 @@ class Reads:
 
     def _sources(self, frame: FrameType, variables: dict[str, Any]) -> list[Tensor]:
         """The host's tensors have no history, so the text must say what a flag was computed from."""
-        named = (variables.get(name) for name in branches.plain_sources(frame))
-        return [host_view(t) for t in named if isinstance(t, Tensor) and has_own_bytes(t) and t.is_cpu]
+        known = frame.f_globals | variables
+        named = (ways.value_of(source, known) for source in branches.plain_sources(frame))
+        return [t for t in named if isinstance(t, Tensor) and has_own_bytes(t) and t.is_cpu]
 
     def _frame_of(self, branch: Branch) -> int:
         return self._log.stack([(branch.file, branch.function, branch.line)])
@@ -161,6 +202,10 @@ class Reads:
             return False
         self._turned.add(site)
         return True
+
+
+def _are_counts(view: Tensor) -> bool:
+    return not view.is_floating_point() or (view.itemsize > 1 and torch.equal(view, view.trunc()))
 
 
 def _is_printing(frame: FrameType) -> bool:

@@ -2,7 +2,7 @@
 
 from rehearse_torch import _native
 from rehearse_torch._device.launcher import Launcher
-from rehearse_torch._host import _accesses
+from rehearse_torch._host import _accesses, _gloo
 from rehearse_torch._log import Log
 from rehearse_torch._tracking import call_sites
 from rehearse_torch._tracking.host_memory import HostMemory
@@ -20,7 +20,9 @@ class Tracker:
         self._unwritten = Unwritten(log)
         if _native.most_bytes_computed() < 2**48:  # With `--shapes-only`, values mean nothing.
             return
-        reads = Reads(log, self._unwritten)
+        reads = Reads(log, self._unwritten, launcher)
+        _accesses.on_download = reads.note_download
+        _gloo.on_host_call = reads.note_host_call
         host = HostMemory(self._unwritten, launcher)
         _accesses.on_upload = host.note_upload
         parameters = Parameters(self._unwritten, host, launcher)

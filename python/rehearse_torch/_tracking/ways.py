@@ -66,17 +66,20 @@ def _fits(number: Number, like: Number) -> bool:
     return isinstance(like, float) or math.isfinite(number)
 
 
+def value_of(node: ast.expr, variables: dict[str, Any]) -> object:
+    """Of a constant, or of a name with its attributes and entries. None of the job's code is run."""
+    if isinstance(node, ast.Attribute):
+        return inspect.getattr_static(value_of(node.value, variables), node.attr, None)
+    if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):
+        entries = value_of(node.value, variables)
+        return dict.get(entries, node.slice.value) if isinstance(entries, dict) else None
+    if isinstance(node, ast.Name):
+        return variables.get(node.id)
+    return node.value if isinstance(node, ast.Constant) else None
+
+
 def _number(node: ast.expr, variables: dict[str, Any]) -> Number | None:
-    """Of a constant, or of a name with its attributes. None of the job's code is run."""
-
-    def value_of(part: ast.expr) -> object:
-        if isinstance(part, ast.Attribute):
-            return inspect.getattr_static(value_of(part.value), part.attr, None)
-        if isinstance(part, ast.Name):
-            return variables.get(part.id)
-        return part.value if isinstance(part, ast.Constant) else None
-
-    number = value_of(node)
+    number = value_of(node, variables)
     return number if isinstance(number, int | float) else None
 
 

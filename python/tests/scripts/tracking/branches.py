@@ -24,6 +24,21 @@ if len(sys.argv) > 1:  # A second run finds this file, and then its ranks disagr
     if was_there and rank == 0:
         dist.broadcast(shared, 0)
 
+# No other run is needed for what has been agreed on, or told, through the host.
+hosts = dist.new_group(backend="gloo")
+is_finite = own.isfinite().all().float().cpu()
+dist.all_reduce(is_finite, dist.ReduceOp.MIN, hosts)
+if is_finite.item():
+    dist.all_reduce(shared)
+count = torch.tensor([8 if rank == 0 else 0])
+if rank == 0:
+    dist.send(count, 1, hosts)
+    dist.send(own, 1)
+else:
+    dist.recv(count, 0, hosts)
+    if count.item() > 0:
+        dist.recv(shared.clone(), 0)
+
 loss = own.mean().item()
 if not math.isnan(loss):  # own
     dist.all_reduce(shared)
@@ -50,6 +65,10 @@ if rank == 0 and to_send[1] > 0:
     dist.send(own, 1)
 if rank == 1 and to_receive[0] > 0:
     dist.recv(own, 0)
+to_receive = to_receive.to("cpu", non_blocking=True)
+torch.cuda.synchronize()
+if to_receive[0] > 0:
+    dist.all_reduce(shared)
 if loss > 100:
     print("large")
 dist.destroy_process_group()

@@ -51,6 +51,14 @@ def only_what_was_written_is_used():
     assert layer.to(device).weight[0].sum().isfinite()
 
 
+def parameters_are_swapped():
+    """As `to_empty` does with DTensors. Any reference of ours would prevent it."""
+    torch.__future__.set_swap_module_params_on_conversion(True)
+    layer, _ = trained()
+    layer.cpu()
+    torch.__future__.set_swap_module_params_on_conversion(False)
+
+
 def a_shard_ends_in_padding():
     shard = torch.empty(8, device=device)
     shard[:7] = 1
@@ -93,6 +101,7 @@ def a_mask_gives_a_size():
 
 padding_is_reduced_and_dropped()
 only_what_was_written_is_used()
+parameters_are_swapped()
 a_shard_ends_in_padding()
 another_ranks_memory_reaches_a_gradient()
 memory_is_used_again()
