@@ -79,10 +79,19 @@ class Turner {
     return Outcome::harmless;
   }
 
+  // The script's files must not be left as a turned run wrote them.
+  void end_with_an_unchanged_run() {
+    if (is_last_run_turned_) rerun("", "unchanged, so that its files are those of a plain run");
+  }
+
+  std::uint64_t runs() const { return runs_; }
+
  private:
   static constexpr const char* log_name = "the recording of a later run";
 
-  std::shared_ptr<std::stringstream> rerun(const std::string& turn, const std::string& purpose) const {
+  std::shared_ptr<std::stringstream> rerun(const std::string& turn, const std::string& purpose) {
+    ++runs_;
+    is_last_run_turned_ = !turn.empty();
     // A turn may take away a loop's only way out.
     const std::uint64_t most_bytes = 4 * log_bytes_ + (1U << 20U);
     if (isatty(STDERR_FILENO) != 0) std::fputs(("running again, " + purpose + "\n").c_str(), stderr);
@@ -96,7 +105,8 @@ class Turner {
     for (const Finding& finding :
          check(scenario, check_options_of(scenario, capture_.proof.search, limits)).result.findings) {
       if (finding.severity == Severity::error &&
-          (finding.kind == Kind::hang || finding.kind == Kind::mismatch))
+          (finding.kind == Kind::hang || finding.kind == Kind::mismatch ||
+           cause_if<causes::DifferingCopies>(finding)))
         return finding;
     }
     return std::nullopt;
@@ -113,6 +123,8 @@ class Turner {
   std::uint64_t log_bytes_;
   Allowance allowance_;
   std::optional<bool> is_repeatable_;
+  std::uint64_t runs_ = 0;
+  bool is_last_run_turned_ = false;
   std::set<std::pair<std::uint64_t, std::string>> reported_;
 };
 
@@ -138,6 +150,10 @@ void turn_branches(std::span<const std::string> command, const CaptureOptions& c
     (is_whole ? places[turner.try_branch(branch, result.findings)] : unproved)
         .push_back(file_and_line(branch.place));
   }
+  turner.end_with_an_unchanged_run();
+  if (turner.runs() > 0)
+    result.notes.push_back(fmt::format(
+        "the script ran {} more times, with its side effects; the last run was unchanged", turner.runs()));
   using enum Turner::Outcome;
   note_branches(places[harmless], "a run that went the other way showed no calls that fail to match", result);
   note_branches(places[out_of_budget], "the other way was not tried, which a larger --budget would do",

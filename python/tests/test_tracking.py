@@ -62,6 +62,7 @@ def test_only_a_branch_that_breaks_the_calls_is_a_warning(program):
     assert {finding["severity"] for finding in result["findings"]} == {"warning"}
     assert note_with(result, "own value decides") == [broadcast]
     assert printed.count("the script speaks") == 2
+    assert any("the last run was unchanged" in note for note in result["notes"])
 
 
 def test_what_an_earlier_run_left_is_no_warning_and_the_budget_holds(program, tmp_path):

@@ -69,8 +69,10 @@ Explanation explanation_of(const causes::UnwrittenArrival& memory) {
 
 Explanation explanation_of(const causes::TurnedBranch& turned) {
   const std::string ranks = ranks_text(turned.ranks);
-  return {.message = fmt::format(
-              "the ranks' calls stop matching if this branch goes the other way on {} alone", ranks),
+  return {.message = fmt::format("{} if this branch goes the other way on {} alone",
+                                 turned.symptom->kind == Kind::wrong_value ? "the replicas part"
+                                                                           : "the ranks' calls stop matching",
+                                 ranks),
           .labels = {{turned.branch, "decided on a value that the ranks have not agreed on"}},
           .reasons = {fmt::format("the script was run again, and {} read {} at {}:{}", ranks, turned.value,
                                   turned.read.source->path(), turned.read.location.line),

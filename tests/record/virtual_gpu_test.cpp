@@ -189,14 +189,14 @@ TEST(GpuTransport, EachCollectiveGivesEachMemberItsShare) {
   EXPECT_EQ(outcome_of(mailbox, Pattern::scatter), (Outputs{{11}, {12}, {13}}));
 }
 
-TEST(GpuTransport, AMessageOfTheWrongSizeStaysWithinItsBuffer) {
+TEST(GpuTransport, AMessageOfTheWrongSizeArrivesAsZeros) {
   const Scratch scratch;
   const Mailbox mailbox(scratch.path(""));
   const std::array sent{1, 2, 3};
-  std::array got{0, 0, -1};
+  std::array got{-1, -1, -1};
   Transport(mailbox, "pair", 2, 0).send(sent.data(), sizeof sent, 1).send();
   EXPECT_TRUE(Transport(mailbox, "pair", 2, 1).receive(got.data(), 2 * sizeof(int), 0).receive(false));
-  EXPECT_THAT(got, ElementsAre(1, 2, -1));
+  EXPECT_THAT(got, ElementsAre(0, 0, -1));
 }
 
 }  // namespace

@@ -44,7 +44,8 @@ void open_letter(std::string letter, std::size_t bytes, Parts& parts) {
   const std::size_t end = letter.size() - letter.copy(reinterpret_cast<char*>(&size), sizeof size,
                                                       letter.empty() ? 0 : letter.size() - sizeof size);
   parts.marks.push_back(letter.substr(end - size, size));
-  letter.resize(end - size);
+  // Data of another size was meant for another call. Taken for a length, it could fill this machine's memory.
+  letter.resize(end - size == bytes ? bytes : 0);
   letter.resize(bytes);
   parts.data.push_back(std::move(letter));
 }

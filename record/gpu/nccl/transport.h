@@ -33,7 +33,7 @@ struct Steps {
 };
 
 // One member's end of a communicator. Calls pair in the order in which their steps are asked for. Data of the
-// wrong size is cut or padded: that the calls disagree is for the checker to say.
+// wrong size becomes zeros: that the calls disagree is for the checker to say.
 class Transport {
  public:
   // If there are `marks`, they travel with the data.
