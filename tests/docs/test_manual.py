@@ -50,7 +50,7 @@ class Manual(unittest.TestCase):
                     continue
                 with self.subTest(f"{page.name}: rehearse {command}{rest}"):
                     self.assertIn(command, COMMANDS)
-                    self.assertLessEqual(set(FLAG.findall(rest.split(".py ")[0])), FLAGS[command])
+                    self.assertLessEqual(set(FLAG.findall(re.split(r"\.py | -m ", rest)[0])), FLAGS[command])
 
     def test_flags_in_the_text_exist(self) -> None:
         known = set().union(*FLAGS.values()) | set(FLAG.findall(help_of()))

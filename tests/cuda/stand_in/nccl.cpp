@@ -32,8 +32,9 @@ struct StandInCommunicator {
 namespace stand_in {
 namespace {
 
-// The lane on which members say what they are about to do.
+// The lanes on which members say what they are about to do.
 constexpr char terms_lane = 't';
+constexpr char invitations_lane = 'i';
 
 const shared::Mailbox& mailbox() {
   static const shared::Mailbox& only = *new shared::Mailbox(std::filesystem::temp_directory_path());
@@ -203,7 +204,7 @@ ncclResult_t ncclSend(const void* data, std::size_t count, ncclDataType_t type, 
   expect_device_memory(data, size);
   const auto expected = std::make_shared<std::size_t>(size);
   const shared::Steps invitation =
-      communicator->transport.receive(expected.get(), sizeof size, peer, terms_lane);
+      communicator->transport.receive(expected.get(), sizeof size, peer, invitations_lane);
   const shared::Steps message = communicator->transport.send(data, size, peer);
   return add_to_batch(communicator, stream, peer, true, [=, buffers = setting("STAND_IN_BUFFERS", 0) == 1] {
     if (!buffers && !invitation.receive(false)) return false;
@@ -217,7 +218,8 @@ ncclResult_t ncclRecv(void* data, std::size_t count, ncclDataType_t type, int pe
                       cudaStream_t stream) {
   const auto size = std::make_shared<std::size_t>(count * bytes_of(element_of(type)));
   expect_device_memory(data, *size);
-  const shared::Steps invitation = communicator->transport.send(size.get(), sizeof *size, peer, terms_lane);
+  const shared::Steps invitation =
+      communicator->transport.send(size.get(), sizeof *size, peer, invitations_lane);
   const shared::Steps message = communicator->transport.receive(data, *size, peer);
   return add_to_batch(communicator, stream, peer, false,
                       [size, invitation, message, has_invited = false]() mutable {
