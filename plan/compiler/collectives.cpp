@@ -37,7 +37,7 @@ struct Side {
 };
 
 // One member's buffer of blocks: one block for each member if the other side is split, else just one.
-struct Stack {
+struct PartStack {
   const Side& own;
   const Side& other;
   const Shape& block;
@@ -91,8 +91,8 @@ void exchange_along(Draft& draft, const Spread& value, const std::vector<std::si
     return;
   }
 
-  const Stack given{before, after, block};
-  const Stack taken{after, before, block};
+  const PartStack given{before, after, block};
+  const PartStack taken{after, before, block};
   std::vector<Held> inputs;
   for (std::size_t member = 0; member < line.size(); ++member) {
     Held& input = inputs.emplace_back(value.at(line[member]));

@@ -56,7 +56,7 @@ def test_the_peak_is_the_allocators_and_a_full_gpu_is_a_finding(program):
     report = json.loads(run(program, "--shapes-only", "fills_the_gpu.py").stdout)
     assert (report["verdict"], [rank["peak_bytes"] for rank in report["ranks"]]) == ("proved", [32 << 30] * 2)
     outcome = run(program, "--shapes-only", "--gpu-memory", "30GiB", "fills_the_gpu.py")
-    assert "24 GiB" in json.dumps(only_finding(outcome, "memory", "fills_the_gpu.py"))
+    assert "24.00 GiB" in json.dumps(only_finding(outcome, "memory", "fills_the_gpu.py"))
 
 
 def test_graphs_and_polls_are_proved_and_recorded_alike_each_time(program, tmp_path):
