@@ -26,8 +26,8 @@ struct BlockHeader {
 };
 static_assert(sizeof(BlockHeader) == 16);
 
-std::string first_line(const Header& header) {
-  return fmt::format("{}{} {} {}\n", log_magic, version, header.ranks, name_of(header.backend));
+std::string first_line(const Header& header, std::uint64_t its_version = version) {
+  return fmt::format("{}{} {} {}\n", log_magic, its_version, header.ranks, name_of(header.backend));
 }
 
 std::uint64_t checksum_after(std::uint64_t earlier, Rank rank, std::string_view block) {
@@ -126,7 +126,8 @@ void BlockReader::read_header(const Limits& limits) {
     if (backend == name_of(id_at<Backend>(i))) header_.backend = id_at<Backend>(i);
   }
   line.insert(0, log_magic);
-  if (header_.ranks == 0 || line != first_line(header_)) refuse("its first line is damaged or incomplete");
+  if (its_version == 0 || header_.ranks == 0 || line != first_line(header_, its_version))
+    refuse("its first line is damaged or incomplete");
   if (header_.ranks > limits.ranks.most)
     refuse(limits.ranks.refusal(fmt::format("a job of {} ranks", with_commas(header_.ranks))));
   checksum_ = hash_bytes(line);

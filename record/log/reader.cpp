@@ -196,6 +196,10 @@ void LogReader::take(const Membership& /*membership*/) {
   throw BadRecord("only a rank's own part may leave a group's members open");
 }
 
+void LogReader::take(const CodeFrame& /*frame*/) {
+  throw BadRecord("only a rank's own part may leave a frame's line open");
+}
+
 void LogReader::take(const GroupMaking& making) {
   declared_.line_of(making.stack);
   declared_.group_of(making.parent);

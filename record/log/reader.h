@@ -30,6 +30,8 @@ class Listener {
   virtual void on(const Thread& thread) = 0;
   virtual void on(const HandOver& hand_over, HandleId handle) = 0;
   virtual void on_gap() = 0;
+  // The listener validates these itself.
+  virtual void on(const MpiRecord& /*record*/) {}
   // These order nothing.
   virtual void on(const Placement& /*placement*/) {}
   virtual void on(const MemoryUse& /*use*/) {}
@@ -94,6 +96,17 @@ class LogReader {
   void take(const Decision& decision);
   void take(const Turn& turn) { observations_.turned_values.try_emplace(rank_, one_line(turn.value)); }
   void take(const CallSite& site) { observations_.add(declared_, site); }
+  static void take(const CodeFrame& frame);
+  template <IsOfMpi T>
+  void take(const T& record) {
+    count_items(1);
+    pass_on_held_call();
+    if constexpr (requires { record.call; }) {
+      outcome_.add_call();
+      last_seen_ = record.call.stack;
+    }
+    listener_->on(MpiRecord{&record});
+  }
 
   template <class CallRecord>
   void take_call(CallRecord& record, CallRecord& held);

@@ -69,8 +69,8 @@ TEST(LogFile, NoDamagedByteGoesUnnoticed) {
 }
 
 TEST(LogFile, AnotherVersionIsRefused) {
-  EXPECT_EQ(refusal_of_log("rehearse calls 2 whatever follows\n"),
-            "job.calls: it is a call log of version 2, and this release reads up to 1; upgrade rehearse");
+  EXPECT_EQ(refusal_of_log("rehearse calls 3 whatever follows\n"),
+            "job.calls: it is a call log of version 3, and this release reads up to 2; upgrade rehearse");
   EXPECT_THAT(refusal_of([] { joined_parts({"rehearse part 2\n"}); }), HasSubstr("another release"));
   EXPECT_EQ(refusal_of_log(joined_parts({std::string(part_header) + std::string("\x7F\0", 2)})),
             "job.calls: record 1 of rank 0: its kind is unknown");

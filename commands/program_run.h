@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <iosfwd>
+#include <memory>
+#include <span>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "commands/capture_options.h"
+#include "record/log/forcing.h"
+
+namespace rehearse::detail {
+
+// How one run of a program differs from what the user asked for.
+struct ProgramRun {
+  std::vector<call_log::Forcing> forcings;  // One for each rank, or none.
+  bool is_silent = false;                   // Otherwise what the program prints goes to standard error.
+  // Asked when all ranks have waited for a while, with their log as if they were stuck there. If it says yes,
+  // they are ended and that is the log. Otherwise it is asked again after twice the time.
+  std::function<bool(const std::shared_ptr<std::stringstream>& log, double seconds_still)> is_stuck;
+};
+
+struct RecordedProgram {
+  std::shared_ptr<std::stringstream> log = std::make_shared<std::stringstream>();
+  std::string output;  // The end of what a silent run has printed.
+  bool was_interrupted = false;
+};
+
+// Runs any program once, as `mpirun` would, with the recorder preloaded. `command` is the program and its
+// arguments.
+RecordedProgram record_program(std::span<const std::string> command, const CaptureOptions& capture,
+                               const ProgramRun& run);
+
+}  // namespace rehearse::detail

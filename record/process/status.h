@@ -1,0 +1,28 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+// What the launcher and a natively recorded rank share. The launcher preloads the recorder and names a
+// folder, which has these files for each rank, such as `3.part`:
+//
+//   .forcing  The launcher's `Forcing`, if the run is forced.
+//   .part     The rank's records. A rank that never calls a replaced function has none.
+//   .status   A `Status`, which the rank makes and maps as it opens its part.
+//   .refusal  Why the rank cannot be recorded.
+//   .ending   A part with an `End` alone, from the process that has waited for the rank.
+namespace rehearse::detail::recorder {
+
+constexpr const char* folder_variable = "REHEARSE_RECORDING";
+
+constexpr const char* rank_variable = "REHEARSE_RANK";
+
+struct Status {
+  std::atomic<std::int32_t> process;
+  std::atomic<std::uint64_t> progress;  // It grows with each record, and as each `Blocked` ends.
+  std::atomic<std::uint32_t> threads;   // That are alive and have made a call, or wait to join another.
+  std::atomic<std::uint32_t> blocked;   // Those of them that wait, or poll idly.
+  std::atomic<bool> has_ended;          // Its part has an `End`.
+};
+
+}  // namespace rehearse::detail::recorder
