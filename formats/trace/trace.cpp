@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "formats/trace/crash_log.h"
+#include "formats/trace/stored_hardware.h"
 #include "formats/trace/stored_job.h"
 #include "formats/trace/version_1.h"
 #include "plan/validate.h"
@@ -14,6 +15,10 @@
 namespace rehearse::detail {
 
 void fields(Archive& archive, TraceInputs& inputs) { archive(inputs.seed, inputs.given); }
+
+void fields(Archive& archive, Reenactment& reenactment) {
+  archive(reenactment.command, reenactment.folder, reenactment.scripts);
+}
 
 void fields(Archive& archive, Event& event) {
   const std::uint64_t stored =
@@ -24,7 +29,32 @@ void fields(Archive& archive, Event& event) {
 namespace {
 
 constexpr std::string_view magic = "rehearse trace ";
-constexpr std::uint32_t current_version = 2;
+constexpr std::uint32_t current_version = 3;
+
+// Saved plans hold a job too, but not its hardware, which each command line gives anew.
+void transfer_hardware(Archive& archive, std::shared_ptr<const Job>& job) {
+  if (!job) Archive::refuse();
+  // While reading, the job is a new one that nobody shares.
+  archive(const_cast<Job&>(*job).hardware);
+}
+
+// Each time is stored as its distance from the one before, which takes two or three bytes.
+void transfer_times(Archive& archive, const Journals& journals, std::optional<EventTimes>& times) {
+  if (archive.number(times.has_value(), 1) == 0) return;
+  if (archive.is_reading()) times.emplace(journals.size());
+  for (const Rank rank : journals.ids()) {
+    std::vector<std::uint64_t>& own = (*times)[rank];
+    if (archive.is_reading()) own.resize(journals[rank].size());
+    ENSURE(own.size() == journals[rank].size());
+    std::uint64_t before = 0;
+    for (std::uint64_t& time : own) {
+      auto distance = static_cast<std::int64_t>(time - before);
+      archive(distance);
+      before += static_cast<std::uint64_t>(distance);
+      if (archive.is_reading()) time = before;
+    }
+  }
+}
 
 void transfer(Archive& archive, Trace& trace) {
   archive.choice(trace.model, Model::first_use);
@@ -35,6 +65,11 @@ void transfer(Archive& archive, Trace& trace) {
     trace.job = std::make_shared<const Job>(read_job_of_version_1(archive));
   }
   archive(trace.journals, trace.inputs, trace.buffers_at_will, trace.is_crash_log);
+  if (archive.version() > 2) {
+    transfer_hardware(archive, trace.job);
+    transfer_times(archive, trace.journals, trace.times);
+    archive(trace.reenactment);
+  }
   const std::string digest = digest_of(trace.journals);
   if (archive.bytes(digest) != digest) Archive::refuse();
 }
@@ -78,6 +113,8 @@ Trace decode(std::string_view file) {
   transfer(archive, trace);
   if (!archive.is_at_end() || !trace.job || trace.journals.size() != trace.job->plan.ranks.size())
     Archive::refuse();
+  if (trace.reenactment && trace.reenactment->scripts.size() != trace.journals.size()) Archive::refuse();
+  if (trace.is_crash_log && trace.times) Archive::refuse();
   validate(*trace.job);
   if (trace.is_crash_log) {
     read_crash_log(file, trace_bytes, trace);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "graph/inputs.h"
 #include "plan/job.h"
@@ -18,6 +19,16 @@ struct TraceInputs {
   GivenTensors given;
 };
 
+// How to run a user's own program again so that the trace's run really happens.
+struct Reenactment {
+  std::vector<std::string> command;
+  std::string folder;
+  std::vector<std::string> scripts;  // One for each rank, in the call log's encoding.
+};
+
+// When each event of the journals happened, in nanoseconds since the first rank began.
+using EventTimes = Table<Rank, std::vector<std::uint64_t>>;
+
 // One run, with all that is needed to repeat and judge it.
 struct Trace {
   std::shared_ptr<const Job> job;
@@ -27,6 +38,8 @@ struct Trace {
   std::optional<TraceInputs> inputs;  // Only if the run computed on tensors.
   bool buffers_at_will = false;       // The run was on a transport that cannot be held to a model.
   bool is_crash_log = false;          // The journals follow the trace in its file. Decoding reads them in.
+  std::optional<EventTimes> times;    // Only if real ranks measured them.
+  std::optional<Reenactment> reenactment;
 };
 
 std::string encode_trace(const Trace& trace);

@@ -53,10 +53,12 @@ void fuzz_script(std::string_view text) {
   check_briefly(scenario_in(scenario));
 }
 
-// No mutation would get past the checksum, so the input is only the body.
-void fuzz_trace(std::string_view body) {
-  const Trace trace = decode_trace(
-      "fuzz.trace", fmt::format("rehearse trace 1 {} {:016x}\n{}", body.size(), hash_bytes(body), body));
+// No mutation would get past the checksum, so the input is only the version's digit and the body.
+void fuzz_trace(std::string_view input) {
+  if (input.empty()) return;
+  const std::string_view body = input.substr(1);
+  const Trace trace = decode_trace("fuzz.trace", fmt::format("rehearse trace {} {} {:016x}\n{}", input[0],
+                                                             body.size(), hash_bytes(body), body));
   require_within(trace.job->plan, modest_options().limits.tasks);
   const PreparedPlan prepared(trace.job->plan);
   const Joins joins(prepared.pairing, trace.model, trace.buffers_at_will);

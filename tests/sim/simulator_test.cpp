@@ -6,6 +6,7 @@
 #include "commands/replay.h"
 #include "commands/simulate.h"
 #include "commands/stored_findings.h"
+#include "plan/hardware.h"
 #include "sim/schedulers/random.h"
 #include "sim/straighten.h"
 #include "tests/inline_scenario.h"
@@ -103,9 +104,53 @@ TEST(Traces, DamageIsRefusedWithItsCause) {
   EXPECT_THAT(refusal("version: 1"), HasSubstr("not a trace"));
 }
 
+Trace trace_with_every_part() {
+  Trace trace = trace_of(0);
+  Job job = *trace.job;
+  job.hardware = std::make_shared<const Hardware>(Hardware{.nodes = 2,
+                                                           .devices_per_node = 1,
+                                                           .between_nodes = {5e-6, 25e9},
+                                                           .compute_rate = 1e12,
+                                                           .time_unit = 1e-3,
+                                                           .message_bytes = 64});
+  trace.job = std::make_shared<const Job>(std::move(job));
+  trace.times.emplace();
+  for (const std::vector<Event>& journal : trace.journals) {
+    trace.times->add({});
+    for (std::size_t i = 0; i < journal.size(); ++i) trace.times->items.back().push_back((i ^ 1U) << 31U);
+  }
+  trace.reenactment = {{"./ring", "--laps", "2"}, "/home/ada", {std::string("a\0b", 3), ""}};
+  return trace;
+}
+
+TEST(Traces, KeepTheClusterTheMeasuredTimesAndHowToRunTheProgramAgain) {
+  const Trace trace = trace_with_every_part();
+  const Trace read = decode_trace("t", trace_bytes(trace));
+  ASSERT_TRUE(read.job->hardware && read.times && read.reenactment);
+  EXPECT_EQ(read.job->hardware->between_nodes.bandwidth, 25e9);
+  EXPECT_EQ(read.job->hardware->inside_node.bandwidth, Hardware::limitless);
+  EXPECT_EQ(read.job->hardware->time_unit, 1e-3);
+  EXPECT_EQ(read.job->hardware->message_bytes, 64U);
+  EXPECT_EQ(read.times->items, trace.times->items);
+  EXPECT_EQ(read.reenactment->command, trace.reenactment->command);
+  EXPECT_EQ(read.reenactment->folder, "/home/ada");
+  EXPECT_EQ(read.reenactment->scripts, trace.reenactment->scripts);
+}
+
+TEST(Traces, AnImpossibleClusterOrAMissingScriptIsRefused) {
+  Trace trace = trace_with_every_part();
+  trace.reenactment->scripts.pop_back();
+  EXPECT_NE(refusal_of([&] { decode_trace("t", trace_bytes(trace)); }), "no error");
+  trace.reenactment.reset();
+  Job job = *trace.job;
+  job.hardware = std::make_shared<const Hardware>(Hardware{.devices_per_node = 0});
+  trace.job = std::make_shared<const Job>(std::move(job));
+  EXPECT_NE(refusal_of([&] { decode_trace("t", trace_bytes(trace)); }), "no error");
+}
+
 // With the checksum made to fit, only validation stands between a changed byte and the simulator.
 TEST(Traces, NoChangedByteCrashesAReplay) {
-  const std::string bytes = trace_bytes(trace_of(0));
+  const std::string bytes = trace_bytes(trace_with_every_part());
   const std::string body = bytes.substr(bytes.find('\n') + 1);
   int refused = 0;
   for (std::size_t at = 0; at < body.size(); ++at) {
@@ -113,12 +158,14 @@ TEST(Traces, NoChangedByteCrashesAReplay) {
       std::string changed = body;
       changed[at] = static_cast<char>(changed[at] ^ change);
       std::ostringstream file;
-      file << "rehearse trace 1 " << changed.size() << " " << std::hex << hash_bytes(changed) << "\n"
+      file << bytes.substr(0, bytes.find(' ', 15) + 1) << changed.size() << " " << std::hex
+           << hash_bytes(changed) << "\n"
            << changed;
       refused += refusal_of([&] { replay_trace(decode_trace("t", file.str()), {}); }) != "no error" ? 1 : 0;
     }
   }
   EXPECT_GT(refused, 500);
+  EXPECT_LT(refused, static_cast<int>(3 * body.size()));
 }
 
 }  // namespace
