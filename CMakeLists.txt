@@ -9,6 +9,7 @@ option(REHEARSE_CUDA "Build the CUDA back end, if the toolkit and NCCL are there
 option(REHEARSE_WERROR "Treat compiler warnings as errors" OFF)
 option(REHEARSE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(REHEARSE_INSTALL "Build the shared library, and the rules that install and pack" ${PROJECT_IS_TOP_LEVEL})
+set(REHEARSE_MPI_COMPILERS "" CACHE STRING "The `mpicc` of each further MPI whose programs `capture` is to take")
 
 include(cmake/compiler.cmake)
 include(cmake/folder.cmake)

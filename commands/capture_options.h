@@ -14,8 +14,9 @@ struct CaptureOptions {
   std::uint64_t nodes = 1;
   std::uint64_t gpu_bytes = std::uint64_t{80} << 30U;
   bool is_shapes_only = false;
-  bool is_module = false;  // The command begins with the name of a module, and not with a script's path.
-  bool is_eager = false;   // The values are compared with those of a run on one rank.
+  bool is_module = false;   // The command begins with the name of a module, and not with a script's path.
+  bool is_program = false;  // It begins with any program, which is started as `mpirun` would start it.
+  bool is_eager = false;    // The values are compared with those of a run on one rank.
   std::optional<std::vector<std::string>> eager_arguments;  // For that run, in place of the script's.
   std::string python = "python3";
   std::uint64_t seed = 0;  // It picks the rank and the step at which a branch is turned.

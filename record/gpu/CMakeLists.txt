@@ -18,5 +18,7 @@ function(stand_in_for soname target)
 endfunction()
 
 file(GLOB interfaces CONFIGURE_DEPENDS api/*.cpp)
-stand_in_for(libcuda.so.1 rehearse_gpu ${interfaces})
+add_library(rehearse_gpu_api OBJECT ${interfaces})
+target_link_libraries(rehearse_gpu_api PRIVATE rehearse_gpu_core)
+stand_in_for(libcuda.so.1 rehearse_gpu $<TARGET_OBJECTS:rehearse_gpu_api>)
 stand_in_for(libnvidia-ml.so.1 rehearse_nvml nvml.cpp)
