@@ -1,6 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 rehearse_folder(USES checker LIBRARIES nlohmann_json::nlohmann_json EXCEPT gpu process mpi)
+add_subdirectory(process)
 add_subdirectory(gpu)
 if(TARGET rehearse_process)
   add_subdirectory(mpi)

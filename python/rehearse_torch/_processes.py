@@ -9,7 +9,7 @@ from pathlib import Path
 from rehearse_torch._log import PART_HEADER, end_record, gap_record
 from rehearse_torch._status import Follower
 
-MACHINE_FAILURE = 74  # The status with which the virtual GPU ends a process, as in `record/gpu/fail.h`.
+MACHINE_FAILURE = 74  # The status with which the recorder ends a process, as in `record/process/fail.h`.
 
 
 class Process:

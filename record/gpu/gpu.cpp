@@ -20,7 +20,6 @@ Gpu*& this_processes_gpu() {
   static Gpu* gpu = [] {
     pthread_atfork(nullptr, nullptr, [] {
       this_processes_gpu() = new Gpu;
-      caller() = {};
       set_interpreter({});
     });
     return new Gpu;

@@ -17,7 +17,7 @@ namespace rehearse::detail::gpu {
 // All of one process's virtual GPUs. One lock guards everything, and only `Locked` gives access.
 class Gpu {
  public:
-  Part part;
+  Part& part = recorder::part();
   WorkQueue queue;
   Memory memory{part};
   Marks marks;

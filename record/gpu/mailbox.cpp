@@ -11,9 +11,11 @@
 #include <fstream>
 #include <utility>
 
-#include "record/gpu/fail.h"
+#include "record/process/fail.h"
 
 namespace rehearse::detail::gpu {
+
+using recorder::fail;
 
 Mailbox::Mailbox(std::string folder) : folder_(std::move(folder) + "/") {
   const int file = open((folder_ + "bell").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);

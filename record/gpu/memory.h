@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "record/gpu/part.h"
+#include "record/gpu/interpreter.h"
 #include "record/gpu/work_queue.h"
 
 namespace rehearse::detail::gpu {

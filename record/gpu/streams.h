@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "record/gpu/part.h"
+#include "record/gpu/interpreter.h"
 #include "record/gpu/work_queue.h"
 
 namespace rehearse::detail::gpu {

@@ -25,7 +25,8 @@ class Entered {
   bool is_outermost() const { return is_outermost_; }
 
  private:
-  bool is_outermost_;
+  bool is_outermost_ = false;
+  bool is_counted_ = false;
 };
 
 // While one lives, the thread waits for other ranks. The launcher looks at the log when all do so for long.
@@ -35,6 +36,9 @@ class Blocked {
   Blocked(const Blocked&) = delete;
   Blocked& operator=(const Blocked&) = delete;
   ~Blocked();
+
+ private:
+  bool is_counted_ = false;
 };
 
 // For a thread that has long done nothing but poll, and is as good as blocked. Its next record ends that.

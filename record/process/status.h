@@ -17,6 +17,11 @@ constexpr const char* folder_variable = "REHEARSE_RECORDING";
 
 constexpr const char* rank_variable = "REHEARSE_RANK";
 
+// A part that would grow past this ends with this gap instead. Nothing that follows it counts, not even an
+// `End`, since calls are missing before that.
+constexpr std::uint64_t most_part_bytes = std::uint64_t{256} << 20U;
+constexpr const char* full_part_gap = "more calls than fit in 256 MiB of a rank's log";
+
 struct Status {
   std::atomic<std::int32_t> process;
   std::atomic<std::uint64_t> progress;  // It grows with each record, and as each `Blocked` ends.

@@ -1,32 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
-#include "record/log/records.h"
+#include "record/process/part.h"
 
 namespace rehearse::detail::gpu {
 
-using namespace call_log;
-
-enum class Mode : std::uint32_t {
-  logged,
-  transient,  // Its waits are those of a job's first steps only.
-  muted,
-  waiting,  // It is in a library's wait, which may hold the host by asking about an event again and again.
-};
-
-// What is known of a thread that calls the library.
-struct Caller {
-  std::optional<std::uint32_t> thread;  // Its number in the log.
-  Mode mode = Mode::logged;
-  FrameId stack = none<FrameId>;  // As it was last looked up.
-  int device = 0;
-
-  bool is_logged() const { return thread && mode != Mode::muted; }
-};
-
-Caller& caller();
+using namespace recorder;
 
 // What the interpreter that runs the program answers. Ids count from 1, as in the log's bytes.
 struct Interpreter {
@@ -48,8 +28,6 @@ void look_up_stack();
 bool is_programs_poll();
 
 bool holds_interpreter();
-// PyTorch and gloo name their threads.
-bool is_librarys_thread();
 
 // Lets other threads run the interpreter, as they must to compute the kernels that this one waits for.
 class InterpreterRelease {

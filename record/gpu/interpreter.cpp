@@ -1,9 +1,4 @@
-#include "record/gpu/caller.h"
-
-#include <pthread.h>
-
-#include <array>
-#include <string_view>
+#include "record/gpu/interpreter.h"
 
 namespace rehearse::detail::gpu {
 
@@ -21,15 +16,11 @@ Interpreter the_interpreter;
 
 // A destructor may call CUDA while an exception is on its way.
 bool may_run_interpreter() {
-  return the_interpreter.stack && caller().is_logged() && !(holds_interpreter() && PyErr_Occurred());
+  return the_interpreter.stack && part().is_open() && caller().is_logged() &&
+         !(holds_interpreter() && PyErr_Occurred());
 }
 
 }  // namespace
-
-Caller& caller() {
-  thread_local Caller own;
-  return own;
-}
 
 void set_interpreter(const Interpreter& interpreter) { the_interpreter = interpreter; }
 
@@ -43,13 +34,6 @@ bool is_programs_poll() {
 }
 
 bool holds_interpreter() { return PyGILState_Check && PyGILState_Check() != 0; }
-
-bool is_librarys_thread() {
-  std::array<char, 16> name{};
-  pthread_getname_np(pthread_self(), name.data(), name.size());
-  const std::string_view text = name.data();
-  return text.starts_with("pt_nccl") || text.find("gloo") != std::string_view::npos;
-}
 
 InterpreterRelease::InterpreterRelease() : state_(holds_interpreter() ? PyEval_SaveThread() : nullptr) {}
 

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "record/log/records.h"
+
+namespace rehearse::detail::recorder {
+
+using namespace call_log;
+
+enum class Mode : std::uint32_t {
+  logged,
+  transient,  // Its waits are those of a job's first steps only.
+  muted,
+  waiting,  // It is in a library's wait, which may hold the host by asking about an event again and again.
+};
+
+// What is known of a thread that calls the recorder.
+struct Caller {
+  std::optional<std::uint32_t> thread;  // Its number in the log.
+  Mode mode = Mode::logged;
+  FrameId stack = none<FrameId>;  // As it was last looked up.
+  int device = 0;
+
+  std::uint64_t actions = 0;  // Its records, leaving out those that only declare a stack.
+  HandleId last_hand_over = none<HandleId>;
+  std::uint64_t actions_at_hand_over = 0;
+
+  std::uint32_t depth = 0;  // Of `Entered`.
+  bool is_writing = false;  // It holds the part's lock, so a signal's handler must not write.
+  bool is_blocked = false;  // It is counted so in the rank's `Status`.
+  bool polls_idly = false;  // And that ends with its next record.
+
+  bool is_logged() const { return thread && mode != Mode::muted; }
+};
+
+inline Caller& caller() {
+  static constinit thread_local Caller own;
+  return own;
+}
+
+// PyTorch and gloo name their threads.
+bool is_librarys_thread();
+
+}  // namespace rehearse::detail::recorder
