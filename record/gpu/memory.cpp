@@ -106,6 +106,7 @@ void* Memory::map(std::uint64_t bytes) {
 
 void Memory::add(const void* address, std::uint64_t bytes, int device) {
   const auto first = reinterpret_cast<std::uintptr_t>(address);
+  has_had_any_ = true;
   regions_[first] = {first, bytes, device,
                      part_.declare<AllocationId>(Allocation{.stack = caller().stack, .bytes = bytes})};
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -44,6 +45,9 @@ class Memory {
 
   explicit Memory(Part& part) : part_(part) {}
 
+  // It needs no lock.
+  static bool has_ever_had_any() { return has_had_any_.load(std::memory_order_relaxed); }
+
   // Pages cost nothing until they are touched. Null if there is no room for their addresses.
   static void* map(std::uint64_t bytes);
   void add(const void* address, std::uint64_t bytes, int device);
@@ -66,6 +70,8 @@ class Memory {
                      std::uint64_t element_bytes = 1) const;
 
  private:
+  static inline std::atomic<bool> has_had_any_ = false;
+
   Part& part_;
   std::map<std::uintptr_t, Region> regions_;
   std::map<int, std::uint64_t> used_;
