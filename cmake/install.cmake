@@ -7,7 +7,7 @@ if(SKBUILD)
 endif()
 
 install(TARGETS rehearse DESTINATION ${root}bin)
-foreach(module rehearse_mpi rehearse_cuda rehearse_gpu rehearse_nvml)
+foreach(module rehearse_mpi rehearse_cuda rehearse_gpu rehearse_nvml rehearse_waiter)
   if(TARGET ${module})
     install(TARGETS ${module} DESTINATION ${root}lib/rehearse)
   endif()

@@ -9,15 +9,19 @@ add_dependencies(rehearse_record rehearse_layers)
 function(add_layer name library mpiexec)
   set(target rehearse_layer_${name})
   # Nothing of ours calls a replacement, so none would be taken from an archive.
-  add_library(${target} MODULE $<TARGET_OBJECTS:rehearse_process> $<TARGET_OBJECTS:rehearse_gpu_api>)
-  target_link_libraries(${target} PRIVATE rehearse_gpu_core rehearse_process)
+  add_library(${target} MODULE $<TARGET_OBJECTS:rehearse_process>)
+  target_link_libraries(${target} PRIVATE rehearse_process_api rehearse_gpu_api rehearse_gpu_core)
   target_compile_options(${target} PRIVATE ${REHEARSE_RELATIVE_NAMES})
-  # It takes the driver's name, so that whoever opens that gets the virtual GPU.
-  target_link_options(${target} PRIVATE -static-libstdc++ LINKER:-soname,libcuda.so.1 LINKER:-Bsymbolic
+  # It takes the driver's name, so that whoever opens that gets the virtual GPU. Symbols are bound at once, since
+  # the loader must not run in a signal handler.
+  target_link_options(${target} PRIVATE -static-libstdc++ LINKER:-soname,libcuda.so.1 LINKER:-Bsymbolic LINKER:-z,now
     LINKER:--as-needed LINKER:--exclude-libs,ALL LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
   set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${layers}
     LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
   add_dependencies(rehearse_layers ${target})
+  if(library)
+    file(REAL_PATH ${library} library)
+  endif()
   file(WRITE ${layers}/${name}.mpi "${library}\n${mpiexec}\n")
   set_property(GLOBAL APPEND PROPERTY REHEARSE_LAYERS ${name})
 endfunction()
