@@ -23,6 +23,7 @@ int main(int count, char** words) {
     return command->run(arguments);
   } catch (const std::exception& error) {
     if (is_rank_of_a_run(arguments)) return fail_as_rank(wants_json);
+    if (is_follower_of_a_capture(arguments)) return exit_success;
     return print_error(error, wants_json);
   }
 }

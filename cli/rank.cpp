@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "cli/output.h"
 #include "cli/pictures.h"
+#include "commands/program/outer_job.h"
 #include "commands/run.h"
 #include "exec/device/gpu_variables.h"
 #include "exec/supervisor/launcher.h"
@@ -55,6 +56,11 @@ bool is_rank_of_a_run(const Arguments& arguments) {
   const std::vector<std::string>& words = arguments.words;
   return launched_rank() && !words.empty() &&
          (words[0] == "run" || words[0] == "calibrate" || std::ranges::count(words, "--real") > 0);
+}
+
+bool is_follower_of_a_capture(const Arguments& arguments) {
+  return outer_place().value_or(OuterPlace{}).rank > 0 && !arguments.words.empty() &&
+         arguments.words[0] == "capture";
 }
 
 int fail_as_rank(bool json) {

@@ -23,4 +23,8 @@ bool is_rank_of_a_run(const Arguments& arguments);
 // Has the error that is being handled printed once, although every rank may have met it.
 int fail_as_rank(bool json);
 
+// Such a rank keeps quiet about a bad command line. Rank 0 has the same one, and `mpirun` would kill it
+// before it has spoken if another failed first.
+bool is_follower_of_a_capture(const Arguments& arguments);
+
 }  // namespace rehearse::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,10 +10,13 @@
 
 namespace rehearse::detail {
 
+class OuterJob;
+
 struct CaptureOptions {
   std::uint64_t ranks = 2;
   std::uint64_t nodes = 1;
   std::uint64_t gpu_bytes = std::uint64_t{80} << 30U;
+  std::optional<std::uint64_t> gpus;  // That each rank of a program sees.
   bool is_shapes_only = false;
   bool is_module = false;   // The command begins with the name of a module, and not with a script's path.
   bool is_program = false;  // It begins with any program, which is started as `mpirun` would start it.
@@ -23,6 +27,7 @@ struct CaptureOptions {
   double timeout_seconds = 60;
   std::optional<std::string> recording_path;
   Limit processes = usual_process_limit;
+  std::shared_ptr<OuterJob> outer_job;  // If the user's own `mpirun` has started this process as rank 0.
   ReadOptions read;
   ProofOptions proof;
 };

@@ -14,23 +14,29 @@
 
 namespace rehearse::detail {
 
+struct RecordedProgram {
+  std::shared_ptr<std::stringstream> log = std::make_shared<std::stringstream>();
+  std::string output;  // The end of what a silent run has printed.
+  bool was_interrupted = false;
+  std::vector<std::int32_t> processes;  // By rank. It is 0 for one that made no call.
+};
+
+using StuckTest = std::function<bool(const std::shared_ptr<std::stringstream>& log, double seconds_still)>;
+
 // How one run of a program differs from what the user asked for.
 struct ProgramRun {
   std::vector<call_log::Forcing> forcings;  // One for each rank, or none.
   bool is_silent = false;                   // Otherwise what the program prints goes to standard error.
   // Asked when all ranks have waited for a while, with their log as if they were stuck there. If it says yes,
   // they are ended and that is the log. Otherwise it is asked again after twice the time.
-  std::function<bool(const std::shared_ptr<std::stringstream>& log, double seconds_still)> is_stuck;
-};
-
-struct RecordedProgram {
-  std::shared_ptr<std::stringstream> log = std::make_shared<std::stringstream>();
-  std::string output;  // The end of what a silent run has printed.
-  bool was_interrupted = false;
+  StuckTest is_stuck;
+  // If it is set, ranks that hang or fail stay alive for a debugger. It is told of them, and then the run
+  // lasts until Ctrl-C.
+  std::function<void(const RecordedProgram&)> hold;
 };
 
 // Runs any program once, as `mpirun` would, with the recorder preloaded. `command` is the program and its
-// arguments.
+// arguments. In every run, rank 0 reads the same bytes of this process's standard input.
 RecordedProgram record_program(std::span<const std::string> command, const CaptureOptions& capture,
                                const ProgramRun& run);
 

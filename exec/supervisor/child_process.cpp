@@ -101,6 +101,13 @@ void in_temporary_folder(const std::function<void(const std::string& folder)>& w
   work(folder.path());
 }
 
+void with_signals_put_off(const std::function<void()>& work) {
+  const DeferredSignals signals;
+  work();
+}
+
+bool is_signal_put_off() { return caught_signal != 0; }
+
 void forget_interrupt() {
   int interrupt = SIGINT;
   caught_signal.compare_exchange_strong(interrupt, 0);

@@ -28,6 +28,10 @@ using Variables = std::map<std::string, std::string>;
 // A signal that would end this process during `work` is put off: it ends the child that `work` runs, then the
 // folder is removed, and only then does it take effect. The signal handlers are left as they were.
 void in_temporary_folder(const std::function<void(const std::string& folder)>& work);
+// The same, for work that has its folder.
+void with_signals_put_off(const std::function<void()>& work);
+// Within `work`: whether such a signal has come.
+bool is_signal_put_off();
 // Within `work`: lets this process go on after a SIGINT, which has ended the child.
 void forget_interrupt();
 

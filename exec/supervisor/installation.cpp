@@ -63,6 +63,10 @@ std::string virtual_gpu_folder() {
   return std::filesystem::path(module_path("rehearse_gpu.so", "`capture`", "all of rehearse")).parent_path();
 }
 
+std::string layers_folder() { return module_path("layers", "`capture`", "all of rehearse"); }
+
+std::string waiter_path() { return module_path("rehearse_waiter", "`capture`", "all of rehearse"); }
+
 std::string mpirun_path() {
   if (const char* named = std::getenv("REHEARSE_MPIRUN")) return named;
   return access(REHEARSE_MPIEXEC, X_OK) == 0 ? REHEARSE_MPIEXEC : "mpirun";

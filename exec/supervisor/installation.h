@@ -18,6 +18,9 @@ std::string mpirun_path();
 std::string python_folder();
 // The folder that holds the virtual GPU's libraries.
 std::string virtual_gpu_folder();
+// The folder that holds the libraries which `capture` preloads, and the program that waits for its ranks.
+std::string layers_folder();
+std::string waiter_path();
 
 // Loads the MPI module and joins the other ranks.
 std::unique_ptr<Session> open_session();

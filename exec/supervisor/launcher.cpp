@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <poll.h>
-#include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,43 +15,11 @@
 #include "base/error.h"
 #include "exec/supervisor/installation.h"
 #include "exec/supervisor/liveness_monitor.h"
+#include "exec/supervisor/mpi_settings.h"
 #include "exec/supervisor/status_file.h"
 
 namespace rehearse::detail {
 namespace {
-
-bool has_cores_for(std::uint32_t count) {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 &&
-         static_cast<std::uint32_t>(CPU_COUNT(&cores)) >= count;
-}
-
-// Through the environment, which other MPIs ignore, and where the user's own settings come first.
-void configure_open_mpi(std::uint32_t count, const std::string& folder, Variables& variables) {
-  const std::initializer_list<std::pair<const char*, const char*>> settings{
-      {"OMPI_ALLOW_RUN_AS_ROOT", "1"},
-      {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
-      {"OMPI_MCA_rmaps_base_oversubscribe", "1"},
-      {"PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"},
-      {"OMPI_MCA_hwloc_base_binding_policy", "none"},
-      {"OMPI_MCA_mpi_yield_when_idle", has_cores_for(count) ? "0" : "1"},
-      // Stay on this machine, even inside a cluster's allocation.
-      {"OMPI_MCA_ras", "^slurm"},
-      {"OMPI_MCA_plm", "isolated"},
-      {"OMPI_MCA_oob_tcp_if_include", "lo"},
-      {"OMPI_MCA_pml", "ob1"},
-      {"OMPI_MCA_btl", "self,vader"},
-      // Containers often forbid reading another process's memory.
-      {"OMPI_MCA_btl_vader_single_copy_mechanism", "none"},
-      {"OMPI_MCA_orte_tmpdir_base", folder.c_str()},
-      {"OMPI_MCA_orte_execute_quiet", "1"},
-      {"OPENBLAS_NUM_THREADS", "1"},
-      // These probes open X displays and load GPU drivers.
-      {"HWLOC_COMPONENTS", "-gl,-opencl"}};
-  for (const auto& [name, value] : settings) {
-    if (!std::getenv(name)) variables.emplace(name, value);
-  }
-}
 
 std::string cause_of_failure(int wait_status) {
   if (WIFSIGNALED(wait_status)) return fmt::format("mpirun died ({})", strsignal(WTERMSIG(wait_status)));
@@ -124,7 +91,9 @@ int launch_ranks(std::uint32_t count, std::span<const std::string> arguments, Se
   in_temporary_folder([&](const std::string& folder) {
     const StatusFile file = StatusFile::make(folder + "/status");
     variables[StatusFile::variable] = file.path();
-    configure_open_mpi(count, folder, variables);
+    for (const auto& [name, value] : local_mpi_settings(count, folder)) {
+      if (!std::getenv(name.c_str())) variables.emplace(name, value);
+    }
     status = run_mpirun(std::move(words), variables, file,
                         LivenessMonitor::start_up_limit(timeout, count) + LivenessMonitor::turn_to_speak * 3);
   });

@@ -16,6 +16,8 @@ namespace rehearse::detail::recorder {
 constexpr const char* folder_variable = "REHEARSE_RECORDING";
 
 constexpr const char* rank_variable = "REHEARSE_RANK";
+// If it is set, any debugger may attach, and a rank that fails stays alive.
+constexpr const char* hold_variable = "REHEARSE_HOLD";
 
 // A part that would grow past this ends with this gap instead. Nothing that follows it counts, not even an
 // `End`, since calls are missing before that.
@@ -28,6 +30,8 @@ struct Status {
   std::atomic<std::uint32_t> threads;   // That are alive and have made a call, or wait to join another.
   std::atomic<std::uint32_t> blocked;   // Those of them that wait, or poll idly.
   std::atomic<bool> has_ended;          // Its part has an `End`.
+  std::atomic<bool> is_held;            // It has failed, and waits for a debugger.
+  std::atomic<bool> is_full;            // Its part takes no more.
 };
 
 }  // namespace rehearse::detail::recorder
