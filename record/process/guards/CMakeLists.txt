@@ -1,0 +1,13 @@
+# Watches the buffers that are in flight. Only on x86-64 can a process step itself past a protected page.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  file(GLOB traps CONFIGURE_DEPENDS x86_64/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/no_traps\\.cpp$")
+  find_library(ZYDIS_LIBRARY Zydis REQUIRED)
+  target_link_libraries(rehearse_process PRIVATE ${ZYDIS_LIBRARY})
+endif()
+add_library(rehearse_guards OBJECT ${sources} ${traps})
+set_target_properties(rehearse_guards PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_include_directories(rehearse_guards PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(rehearse_guards PRIVATE ${REHEARSE_RELATIVE_NAMES})
+target_sources(rehearse_process PRIVATE $<TARGET_OBJECTS:rehearse_guards>)

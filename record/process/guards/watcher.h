@@ -1,0 +1,42 @@
+#pragma once
+
+#include <ucontext.h>
+
+#include "record/process/guards/watches.h"
+
+// What the traps and the replaced functions ask of the process's watches.
+namespace rehearse::detail::recorder::guards {
+
+struct Touch {
+  std::uintptr_t address = 0;
+  std::uint64_t length = 0;
+  bool is_write = false;
+};
+
+// The program gives these bytes back. If a request still uses one, that is logged, and the answer is that
+// the memory must be kept, since the request's data will land there.
+bool has_pending_buffers();
+bool must_keep(const void* block, std::uint64_t length);
+
+// The others are for a signal's handler, with the program's signals blocked.
+
+bool are_pages_protected();
+// No page is protected between these two. Such holds of any threads may overlap.
+void hold_open();
+void release_hold();
+// The program has run during a hold, so the present watches may have missed something.
+void note_lapse();
+
+enum class Fault : std::uint8_t {
+  foreign,   // The program would have had it anyway.
+  outdated,  // The page may have been opened since, so the instruction should try again.
+  ours,      // The page is open until `close_pages`.
+};
+Fault open_page(std::uintptr_t page);
+void close_pages(std::span<const std::uintptr_t> pages);
+
+bool is_forbidden(const Touch& touch);
+// Logs the touch if it is forbidden, or calls the watch's callback. It needs a hold.
+void report(const Touch& touch, const ucontext_t& context);
+
+}  // namespace rehearse::detail::recorder::guards
