@@ -1,0 +1,97 @@
+#include "record/mpi/collective_calls.h"
+
+#include "record/mpi/progress.h"
+
+namespace rehearse::detail::mpi_layer {
+namespace {
+
+void log_collective(Request& request, Exchange& exchange, bool is_blocking) {
+  MpiCall& call = exchange.record.call;
+  call = {caller().stack, request.function, is_blocking, {}};
+  // In place, the input is in the output's buffer.
+  const auto& read = exchange.input.read.runs.empty() ? exchange.output.read.runs : exchange.input.read.runs;
+  const auto& written = exchange.output.written.runs;
+  const bool can_watch_read = hand_to_call(call, read, false);
+  const bool can_watch_written = hand_to_call(call, written, true);
+  request.begin(part().request(exchange.record));
+  if (is_blocking) return;
+  if (can_watch_read && exchange.input.shadow.data() != exchange.output.shadow.data())
+    watch_buffer(request, read, false);
+  if (can_watch_written && exchange.output.shadow.data() != nullptr) watch_buffer(request, written, true);
+}
+
+Request& new_collective(Collective& collective, MPI_Request* handle) {
+  Request& request = new_request(Request::Kind::collective, handle);
+  request.communicator = collective.communicator();
+  request.function = text_of_call();
+  request.exchange = std::make_unique<Exchange>(std::move(collective.exchange()));
+  return request;
+}
+
+// The member goes on, and its share is sent from a shadow.
+int leave_early(Collective& collective, const RealStart& start) {
+  MPI_Request handle = MPI_REQUEST_NULL;
+  Request& request = new_collective(collective, &handle);
+  log_collective(request, *request.exchange, true);
+  request.exchange->copy_in();
+  synchronise(request);
+  wait_for(request);  // For the barrier, if there is one.
+  request.is_done = false;
+  const int code = start(&request.real);
+  if (code == MPI_SUCCESS) finish_in_background(request);
+  return keep_if_started(request, code, &handle);
+}
+
+}  // namespace
+
+Outcome run_collective(Collective& collective, const RealStart& start, const std::function<int()>& blocking) {
+  if (!collective.is_valid()) return std::nullopt;
+  const Forcing& forcing = recorder::forcing();
+  if (forcing.leaves_collectives_early && collective.takes_nothing() && collective.turn_to_shadows())
+    return leave_early(collective, start);
+  Request request;
+  request.communicator = collective.communicator();
+  request.function = text_of_call();
+  log_collective(request, collective.exchange(), true);
+  synchronise(request);
+  // Only the real blocking call fails to match another member's call that does not block.
+  if (forcing.synchronises && !forcing.leaves_collectives_early) {
+    wait_for(request);
+    return call_blocking(blocking);
+  }
+  if (const int code = start(&request.real); code != MPI_SUCCESS) return code;
+  wait_for(request);
+  return settle(request);
+}
+
+Outcome start_collective(Collective& collective, MPI_Request* request, const RealStart& start) {
+  if (!collective.is_valid() || request == nullptr) return std::nullopt;
+  collective.turn_to_shadows();
+  Request& started = new_collective(collective, request);
+  log_collective(started, *started.exchange, false);
+  started.exchange->copy_in();
+  synchronise(started);
+  return keep_if_started(started, start(&started.real), request);
+}
+
+Outcome prepare_collective(Collective& collective, MPI_Request* request, const RealStart& prepare) {
+  if (!collective.is_valid() || request == nullptr) return std::nullopt;
+  collective.turn_to_shadows();
+  Request& prepared = new_collective(collective, request);
+  prepared.is_persistent = true;
+  // Members must prepare such calls in one order, but may start them in any. So each has a group to itself.
+  log_making(prepared.communicator->group, Flow::none, true);
+  prepared.exchange->record.group = declare_twin_group(*prepared.communicator);
+  return keep_if_started(prepared, call_blocking([&] { return prepare(&prepared.exchange->persistent); }),
+                         request);
+}
+
+int start_persistent_collective(Request& request) {
+  log_collective(request, *request.exchange, false);
+  request.exchange->copy_in();
+  const int code = REAL(Start)(&request.exchange->persistent);
+  request.real = request.exchange->persistent;
+  return code;
+}
+
+}  // namespace rehearse::detail::mpi_layer
