@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <mpi.h>
 #include <poll.h>
 #include <pthread.h>
@@ -225,6 +226,43 @@ CASE heap(void) {
   free(buffer);
 }
 
+struct Work {
+  double reals[100];
+  long whole[100];
+  char text[200];
+  int buffer;
+};
+
+static int compare(const void *one, const void *other) {
+  return (*(const long *)one > *(const long *)other) - (*(const long *)one < *(const long *)other);
+}
+
+__attribute__((noinline)) static void work_on(struct Work *work) {
+  unsigned long state = 1;
+  for (int i = 0; i < 100; i++) {
+    state = state * 6364136223846793005UL + 1442695040888963407UL;
+    work->whole[i] = (long)(state >> 7 | state << 57) / (i % 7 + 1) + __builtin_popcountl(state);
+    work->reals[i] = i % 3 ? sin(i) * exp(i / 50.0) : fmax((float)work->whole[i], -1e17);
+  }
+  qsort(work->whole, 100, sizeof(long), compare);
+  for (int i = 0; i < 99; i++) work->reals[i] += 0.25 * work->reals[i + 1];
+  snprintf(work->text, sizeof work->text, "%g %lx %Lf", work->reals[4], work->whole[9], 1.0L / 3);
+  errno = 0;
+  work->reals[0] = strtod(work->text, NULL) + (strtol("99999999999999999999", NULL, 10) > 0);
+  work->whole[0] += errno;
+}
+
+CASE same_results(void) {
+  static struct Work expected;
+  struct Work work = {0};
+  work_on(&expected);
+  start_receive(&work.buffer, sizeof(int));
+  work_on(&work);
+  end_receive(sizeof(int));
+  work.buffer = 0;
+  CHECK(memcmp(&work, &expected, sizeof work) == 0);
+}
+
 static __thread int threads_own;
 
 CASE thread_local_buffer(void) {
@@ -323,6 +361,21 @@ CASE after_printing(void) {
   end_receive(sizeof value);
 }
 
+CASE after_stencil(void) {
+  enum { SIDE = 64 };
+  double old[SIDE][SIDE] = {{0}}, new[SIDE][SIDE];
+  MPI_Datatype column;
+  MPI_Type_vector(SIDE, sizeof(double), sizeof old[0], MPI_BYTE, &column);
+  MPI_Type_commit(&column);
+  MPI_Irecv(old, 1, column, 0, 0, MPI_COMM_SELF, &request);
+  for (int i = 1; i < SIDE - 1; i++)
+    for (int j = 2; j < SIDE - 1; j++) new[i][j] = old[i - 1][j] + old[i + 1][j] + old[i][j - 1] + old[i][j + 1];
+  KEEP(new);
+  sink = old[SIDE - 2][0];  // after_stencil:
+  end_receive(SIDE * sizeof(double));
+  MPI_Type_free(&column);
+}
+
 CASE given_to_call(void) {
   int values[2] = {0, 0};
   start_receive(values, sizeof values);
@@ -334,7 +387,7 @@ CASE given_to_call(void) {
 CASE beside_busy_loop(void) {
   volatile int *near = (int *)new_pages(PAGE);
   start_send((int *)near, sizeof(int));
-  for (int i = 0; i < 1000000; i++) near[1] = i;
+  for (int i = 0; i < 20000000; i++) near[1] = i;
   near[0] = 1;
   end_send(sizeof(int));
 }
@@ -360,6 +413,7 @@ int main(int argc, char **argv) {
     else RUN(signals);
     else RUN(threads);
     else RUN(heap);
+    else RUN(same_results);
     else RUN(thread_local_buffer);
     else RUN(same_value);
     else RUN(last_byte);
@@ -372,6 +426,7 @@ int main(int argc, char **argv) {
     else RUN(unmapped);
     else RUN(on_thread);
     else RUN(after_printing);
+    else RUN(after_stencil);
     else RUN(given_to_call);
     else RUN(beside_busy_loop);
     else RUN(crash);

@@ -8,7 +8,12 @@
 namespace rehearse::detail::recorder::guards {
 
 // As measured in a virtual machine, where traps are dearest.
-constexpr std::int64_t step_ns = 20'000;
+constexpr std::int64_t fault_ns = 4'000;
+constexpr std::int64_t step_ns = 8'000;
+constexpr std::int64_t copied_instruction_ns = 50;
+constexpr std::int64_t vector_state_ns = 150;
+constexpr std::int64_t translation_ns = 1'000;
+constexpr std::int64_t system_call_ns = 700;
 constexpr std::int64_t protect_call_ns = 4'000;
 constexpr std::int64_t protect_page_ns = 65;
 constexpr std::int64_t lookup_ns = 50;

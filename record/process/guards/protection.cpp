@@ -138,7 +138,7 @@ void Protection::disarm() {
 }
 
 void Protection::open(std::uintptr_t page) {
-  if (is_armed_) protect({page, page + page_bytes}, open_protection());
+  if (protects(page)) protect({page, page + page_bytes}, open_protection());
 }
 
 void Protection::close(std::uintptr_t page) {

@@ -20,10 +20,10 @@ class Protection {
 
   void arm();
   void disarm();
-  bool is_armed() const { return is_armed_; }
 
-  bool covers(std::uintptr_t page) const { return find(page) != nullptr; }
-  // For one instruction.
+  bool protects(std::uintptr_t page) const { return is_armed_ && find(page) != nullptr; }
+  bool leaves_open(std::uintptr_t page) const { return is_armed_ && find(page) == nullptr; }
+  // These do nothing to a page that is not protected.
   void open(std::uintptr_t page);
   void close(std::uintptr_t page);
 

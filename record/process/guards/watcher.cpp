@@ -234,40 +234,43 @@ void release_hold() {
 
 void note_lapse() { ++Protection::lapses; }
 
-Fault open_page(std::uintptr_t page) {
+Fault kind_of_fault(std::uintptr_t page) {
   [[gnu::tls_model("initial-exec")]] static constinit thread_local std::uint64_t epoch_of_last_try = 0;
-  if (is_forked) return Fault::foreign;
-  if (Protection::is_wanted) {
-    const std::lock_guard lock(watcher().mutex);
-    if (Protection& protection = watcher().protection; protection.is_armed() && protection.covers(page)) {
-      protection.open(page);
-      return Fault::ours;
-    }
-  }
+  if (Protection::is_wanted && Standstill().protects(page)) return Fault::ours;
   const std::uint64_t epoch = Protection::epoch;
   return std::exchange(epoch_of_last_try, epoch) == epoch ? Fault::foreign : Fault::outdated;
 }
 
-void close_pages(std::span<const std::uintptr_t> pages) {
+Standstill::Standstill() { watcher().mutex.lock(); }
+Standstill::~Standstill() { watcher().mutex.unlock(); }
+
+bool Standstill::protects(std::uintptr_t page) const { return watcher().protection.protects(page); }
+
+bool Standstill::leaves_open(std::uintptr_t page) const { return watcher().protection.leaves_open(page); }
+
+void Standstill::open(std::uintptr_t page) const { watcher().protection.open(page); }
+
+bool Standstill::forbids(const Touch& touch) const {
+  bool is_hit = false;
+  for_each_conflict(touch, [&](const Watch& /*watch*/, std::uintptr_t /*byte*/) { is_hit = true; });
+  return is_hit;
+}
+
+void close_pages(std::span<const std::uintptr_t> pages, std::int64_t cost_ns) {
   Watcher& all = watcher();
   const std::lock_guard lock(all.mutex);
-  all.budget.spend(step_ns);
+  all.budget.spend(cost_ns);
   for (const std::uintptr_t page : pages) {
     all.protection.close(page);
     for_each_conflict({page, page_bytes, true}, [&](Watch& watch, std::uintptr_t /*byte*/) {
       all.budget.spend(lookup_ns);
-      all.protection.charge(watch, step_ns);
+      all.protection.charge(watch, cost_ns / std::ssize(pages));
     });
   }
   all.protection.arm();
 }
 
-bool is_forbidden(const Touch& touch) {
-  const std::lock_guard lock(watcher().mutex);
-  bool is_hit = false;
-  for_each_conflict(touch, [&](const Watch& /*watch*/, std::uintptr_t /*byte*/) { is_hit = true; });
-  return is_hit;
-}
+bool is_forbidden(const Touch& touch) { return Standstill().forbids(touch); }
 
 void report(const Touch& touch, const ucontext_t& context) {
   if (caller().is_writing) return;

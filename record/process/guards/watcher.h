@@ -30,10 +30,27 @@ void note_lapse();
 enum class Fault : std::uint8_t {
   foreign,   // The program would have had it anyway.
   outdated,  // The page may have been opened since, so the instruction should try again.
-  ours,      // The page is open until `close_pages`.
+  ours,
 };
-Fault open_page(std::uintptr_t page);
-void close_pages(std::span<const std::uintptr_t> pages);
+Fault kind_of_fault(std::uintptr_t page);
+
+// While one lives, no other thread changes what is watched or protected.
+class Standstill {
+ public:
+  Standstill();
+  Standstill(const Standstill&) = delete;
+  Standstill& operator=(const Standstill&) = delete;
+  ~Standstill();
+
+  bool protects(std::uintptr_t page) const;
+  // Not only for the moment, as all pages are during a hold.
+  bool leaves_open(std::uintptr_t page) const;
+  // Until `close_pages`, or until another thread closes it after the standstill.
+  void open(std::uintptr_t page) const;
+  bool forbids(const Touch& touch) const;
+};
+// Charges their watches for the time that was spent on them.
+void close_pages(std::span<const std::uintptr_t> pages, std::int64_t cost_ns);
 
 bool is_forbidden(const Touch& touch);
 // Logs the touch if it is forbidden, or calls the watch's callback. It needs a hold.

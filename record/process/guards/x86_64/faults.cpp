@@ -1,8 +1,10 @@
-// An instruction that faults on a protected page is judged, and then runs alone with that page open.
+// An instruction that faults on a protected page is judged, and then runs with that page open: as a copy in
+// the handler if it can, and otherwise in its place with a trap after it.
 #include <sys/mman.h>
 
 #include "record/process/guards/x86_64/handlers.h"
 #include "record/process/guards/x86_64/instruction.h"
+#include "record/process/guards/x86_64/run_ahead.h"
 #include "record/process/guards/x86_64/thread.h"
 
 namespace rehearse::detail::recorder::guards {
@@ -16,8 +18,8 @@ std::span<const std::uintptr_t> open_pages() {
   return std::span(trap_thread().open_pages).first(trap_thread().open_count);
 }
 
-void close_open_pages() {
-  close_pages(open_pages());
+void close_open_pages(std::int64_t cost_ns) {
+  close_pages(open_pages(), cost_ns + std::ssize(open_pages()) * 2 * protect_call_ns);
   trap_thread().open_count = 0;
 }
 
@@ -27,27 +29,38 @@ void begin_step(std::uintptr_t page, ucontext_t& context) {
   if (own.open_count == 0)
     own.mask_before_step = std::exchange(mask_in(context.uc_sigmask), ~synchronous_signals);
   // Only a gather or a scatter reaches so many, and it goes on from the element that faulted.
-  if (own.open_count == own.open_pages.size()) close_open_pages();
+  if (own.open_count == own.open_pages.size()) close_open_pages(0);
   own.open_pages[own.open_count++] = page;
   context.uc_mcontext.gregs[REG_EFL] |= trap_flag;
 }
 
-void end_step(ucontext_t& context) {
+void end_step(ucontext_t& context, std::int64_t cost_ns) {
   if (trap_thread().open_count == 0) return;
-  close_open_pages();
+  close_open_pages(fault_ns + cost_ns);
   mask_in(context.uc_sigmask) = trap_thread().mask_before_step;
   context.uc_mcontext.gregs[REG_EFL] &= ~trap_flag;
 }
 
-void judge(const Instruction& instruction, const ucontext_t& context) {
+// Returns whether it has also carried the instruction out.
+bool judge(std::uintptr_t fault_address, ucontext_t& context) {
+  const Instruction instruction(context, fault_address);
   for (const Touch& touch : instruction.touches()) {
     if (!is_forbidden(touch)) continue;
     hold_open();
     report(instruction.surely_used_part(touch), context);
     release_hold();
-    // That has protected them again.
-    for (const std::uintptr_t page : open_pages()) open_page(page);
   }
+  if (!instruction.is_long_repeat()) return false;
+  hold_open();
+  instruction.run_repeat(context);
+  release_hold();
+  return true;
+}
+
+std::optional<std::int64_t> open_and_run_ahead(ucontext_t& context) {
+  const Standstill standstill;
+  for (const std::uintptr_t page : open_pages()) standstill.open(page);
+  return run_ahead(standstill, context);
 }
 
 // Returns whether the fault was ours.
@@ -56,18 +69,14 @@ bool handle_fault(const siginfo_t& info, ucontext_t& context) {
   const auto address = reinterpret_cast<std::uintptr_t>(info.si_addr);
   const bool is_fetch = (context.uc_mcontext.gregs[REG_ERR] & fetch_fault) != 0;
   const bool may_be_ours = info.si_code == SEGV_ACCERR && (!is_fetch || (open_protection() & PROT_EXEC) != 0);
-  const Fault fault = may_be_ours ? open_page(page_of(address)) : Fault::foreign;
-  if (fault == Fault::foreign) end_step(context);
+  const Fault fault = may_be_ours ? kind_of_fault(page_of(address)) : Fault::foreign;
+  if (fault == Fault::foreign) end_step(context, 0);
   if (fault != Fault::ours) return fault == Fault::outdated;
   begin_step(page_of(address), context);
-  const Instruction instruction(context, address);
-  judge(instruction, context);
-  if (instruction.is_long_repeat()) {
-    hold_open();
-    instruction.run_repeat(context);
-    end_step(context);
-    release_hold();
-  }
+  if (!is_fetch && judge(address, context))
+    end_step(context, 0);
+  else if (const auto cost_ns = open_and_run_ahead(context))
+    end_step(context, *cost_ns);
   return true;
 }
 
@@ -81,7 +90,7 @@ void on_step(int signal, siginfo_t* info, void* context) {
   auto& interrupted = *static_cast<ucontext_t*>(context);
   if (info->si_code != TRAP_TRACE) return pass_on(signal, info, context);
   const OurCode ours;
-  end_step(interrupted);
+  end_step(interrupted, step_ns);
   // The step may have been a `pushf`, whose flags come back later.
   interrupted.uc_mcontext.gregs[REG_EFL] &= ~trap_flag;
 }

@@ -1,7 +1,5 @@
 #include "record/process/guards/x86_64/instruction.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -10,22 +8,9 @@
 namespace rehearse::detail::recorder::guards {
 namespace {
 
-constexpr greg_t direction_flag = 0x400;
 constexpr greg_t write_fault = 0x2;  // In a page fault's error code.
 constexpr unsigned movs = 0xa4;      // Opcodes, without the bit for the elements' size.
 constexpr unsigned stos = 0xaa;
-
-constinit ZydisDecoder decoder{};
-
-std::uint64_t value_of(ZydisRegister name, const Decoded& decoded, const ucontext_t& context) {
-  static constexpr std::array by_number{REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP,
-                                        REG_RSI, REG_RDI, REG_R8,  REG_R9,  REG_R10, REG_R11,
-                                        REG_R12, REG_R13, REG_R14, REG_R15};
-  if (name == ZYDIS_REGISTER_RIP) return decoded.next();
-  if (name == ZYDIS_REGISTER_FS) return pthread_self();
-  if (name < ZYDIS_REGISTER_RAX || name > ZYDIS_REGISTER_R15) return 0;
-  return context.uc_mcontext.gregs[by_number[name - ZYDIS_REGISTER_RAX]];
-}
 
 // These name memory without using its value. `or $0` is how compilers write a fence.
 bool only_names_memory(const Decoded& decoded) {
@@ -58,49 +43,21 @@ bool is_wholly_forbidden(const Touch& touch) {
 
 }  // namespace
 
-void prepare_decoding() {
-  ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-  // The decoder binds its own functions at their first use, for which the loader reads the heap.
-  static constexpr std::array<std::uint8_t, 13> samples{0x48, 0x8b, 0x04, 0x08, 0xf3, 0xa4, 0x50,
-                                                        0x62, 0xf1, 0x7f, 0x29, 0x7f, 0x00};
-  const auto first = reinterpret_cast<std::uintptr_t>(samples.data());
-  for (std::uintptr_t code = first; code < first + samples.size();) code = Decoded(code).next();
-  find_string_functions();
-}
-
-Decoded::Decoded(std::uintptr_t code) : address(code) {
-  is_valid = ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, pointer_to(code), ZYDIS_MAX_INSTRUCTION_LENGTH,
-                                                 &head, all_operands.data()));
-  if (!is_valid) head = {};
-}
-
 Instruction::Instruction(const ucontext_t& context, std::uintptr_t fault_address)
     : decoded_(context.uc_mcontext.gregs[REG_RIP]) {
   if (only_names_memory(decoded_)) return;
   is_long_repeat_ = repeats_upwards(decoded_, context);
+  const greg_t* registers = context.uc_mcontext.gregs;
   for (const ZydisDecodedOperand& operand : decoded_.operands()) {
-    if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY && operand.mem.type == ZYDIS_MEMOP_TYPE_MEM &&
-        touch_count_ < touches_.size())
-      touches_[touch_count_++] = touch_of(operand, context);
+    if (!is_in_memory(operand) || touch_count_ == touches_.size()) continue;
+    Touch& touch = touches_[touch_count_++] = MemoryOperand(decoded_, operand).touch(registers);
+    if (is_long_repeat_) touch.length *= registers[REG_RCX];
   }
   const auto has_fault = [&](const Touch& touch) { return fault_address - touch.address < touch.length; };
   if (std::ranges::any_of(touches(), has_fault)) return;
   // As in a gather, whose addresses are in a vector.
   touches_[0] = {fault_address, 1, (context.uc_mcontext.gregs[REG_ERR] & write_fault) != 0};
   touch_count_ = 1;
-}
-
-Touch Instruction::touch_of(const ZydisDecodedOperand& operand, const ucontext_t& context) const {
-  const auto value = [&](ZydisRegister name) { return value_of(name, decoded_, context); };
-  const auto& memory = operand.mem;
-  Touch touch{
-      value(memory.segment) + value(memory.base) + value(memory.index) * memory.scale + memory.disp.value,
-      operand.size / 8U, (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0};
-  const bool is_push = operand.visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN && touch.is_write &&
-                       memory.base == ZYDIS_REGISTER_RSP;
-  if (is_push) touch.address -= touch.length;
-  if (is_long_repeat_) touch.length *= value(ZYDIS_REGISTER_RCX);
-  return touch;
 }
 
 Touch Instruction::surely_used_part(const Touch& touch) const {

@@ -1,30 +1,12 @@
 #pragma once
 
-#include <Zydis/Decoder.h>
 #include <ucontext.h>
 
 #include <array>
 
-#include "record/process/guards/watcher.h"
+#include "record/process/guards/x86_64/decoding.h"
 
 namespace rehearse::detail::recorder::guards {
-
-// Call it once, outside any handler.
-void prepare_decoding();
-
-struct Decoded {
-  explicit Decoded(std::uintptr_t code);
-
-  std::span<const ZydisDecodedOperand> operands() const {
-    return std::span(all_operands).first(head.operand_count);
-  }
-  std::uintptr_t next() const { return address + head.length; }
-
-  std::uintptr_t address;
-  bool is_valid = false;
-  ZydisDecodedInstruction head;
-  std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> all_operands;
-};
 
 // The instruction that has faulted at an address.
 class Instruction {
@@ -42,8 +24,6 @@ class Instruction {
   void run_repeat(ucontext_t& context) const;
 
  private:
-  Touch touch_of(const ZydisDecodedOperand& operand, const ucontext_t& context) const;
-
   Decoded decoded_;
   std::array<Touch, 2> touches_;
   std::size_t touch_count_ = 0;

@@ -10,8 +10,9 @@
 #include "record/process/ends.h"
 #include "record/process/guards/watcher.h"
 #include "record/process/guards/x86_64/handlers.h"
-#include "record/process/guards/x86_64/instruction.h"
+#include "record/process/guards/x86_64/run_ahead.h"
 #include "record/process/guards/x86_64/thread.h"
+#include "record/process/guards/x86_64/vector_reads.h"
 #include "record/process/native.h"
 
 namespace rehearse::detail::recorder::guards {
@@ -51,6 +52,7 @@ bool take_signals() {
   if (madvise(pointer_to(own_page), page_bytes, MADV_POPULATE_WRITE) != 0 || !prepare_thread()) return false;
   is_stack_executable = find_executable_stack();
   prepare_decoding();
+  find_string_functions();
   for (int signal = 1; signal < NSIG; ++signal) {
     struct sigaction action = {};
     if (__sigaction(signal, nullptr, &action) != 0) continue;

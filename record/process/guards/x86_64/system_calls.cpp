@@ -1,5 +1,6 @@
 // Makes the program's system calls for it, so that none fails for being given a protected page.
 #include <linux/futex.h>
+#include <linux/sched.h>
 #include <poll.h>
 #include <sys/syscall.h>
 
@@ -20,6 +21,21 @@ struct Call {
   Arguments arguments{};
   ucontext_t& context;
 };
+
+// Runs `work`, which uses at most a page's worth of bytes at each address. It takes a hold only if it must,
+// since what other threads do during one is not seen.
+void with_access(std::initializer_list<long> addresses, std::size_t bytes, auto work) {
+  if (are_pages_protected()) {
+    const OurCode ours;
+    const Standstill standstill;
+    const auto is_open = [&](std::uintptr_t address) {
+      return standstill.leaves_open(page_of(address)) && standstill.leaves_open(page_of(address + bytes - 1));
+    };
+    if (std::ranges::all_of(addresses, is_open)) return work();
+  }
+  hold_for_call();
+  work();
+}
 
 // The program's signals interrupt it as they would have.
 long make(const Call& call) {
@@ -62,20 +78,19 @@ long poll_on_copy(const Call& call) {
   auto* files = pointer_to<pollfd>(call.arguments[0]);
   const auto count = static_cast<std::size_t>(call.arguments[1]);
   if (!files || count > copy.size()) return make_or_repeat(call);
-  hold_for_call();
-  std::copy_n(files, count, copy.begin());
+  with_access({call.arguments[0]}, count * sizeof(pollfd), [&] { std::copy_n(files, count, copy.begin()); });
   release_call_hold();
   const long result =
       make({SYS_poll, {as_argument(copy.data()), call.arguments[1], call.arguments[2]}, call.context});
-  hold_for_call();
-  for (std::size_t index = 0; index < count; ++index) files[index].revents = copy[index].revents;
+  with_access({call.arguments[0]}, count * sizeof(pollfd), [&] {
+    for (std::size_t index = 0; index < count; ++index) files[index].revents = copy[index].revents;
+  });
   return result;
 }
 
 // The mask is in the context, from which the kernel takes it as the handler returns.
 long change_programs_mask(const Call& call) {
   const auto [how, given, old, size, unused, also_unused] = call.arguments;
-  hold_for_call();
   // Everything is blocked already, so this only checks the arguments.
   const long checked_how = how == SIG_UNBLOCK || how == SIG_SETMASK ? SIG_BLOCK : how;
   if (const long error = system_call(call.number, {checked_how, given, 0, size})) return error;
@@ -130,8 +145,12 @@ long result_of(const Call& call) {
       return wait_on_futex(call);
     case SYS_poll:
       return poll_on_copy(call);
-    case SYS_rt_sigprocmask:
-      return change_programs_mask(call);
+    case SYS_rt_sigprocmask: {
+      long result = 0;
+      with_access({call.arguments[1], call.arguments[2]}, sizeof(SignalMask),
+                  [&] { result = change_programs_mask(call); });
+      return result;
+    }
     case SYS_rt_sigsuspend:
       return wait_with_mask(call, 0);
     case SYS_ppoll:
@@ -151,6 +170,9 @@ long result_of(const Call& call) {
     case SYS_getpid:
     case SYS_gettid:
     case SYS_brk:
+    case SYS_mmap:
+    case SYS_munmap:
+    case SYS_mprotect:
       return make_or_repeat(call);
     case SYS_exit:
       note_thread_exit();
@@ -160,12 +182,20 @@ long result_of(const Call& call) {
   }
 }
 
+// A new process needs the pages open, and a new thread only its description.
+void prepare_child(long number, long argument) {
+  std::uint64_t flags = number == SYS_clone ? argument : 0;
+  if (number == SYS_clone3 && argument != 0)
+    with_access({argument}, sizeof(clone_args), [&] { flags = pointer_to<clone_args>(argument)->flags; });
+  if ((flags & CLONE_THREAD) == 0) hold_for_call();
+}
+
 // A new thread or process goes on with the registers and the stack of the call, so that cannot be made here.
 void make_outside_handler(greg_t& next_instruction) {
-  hold_for_call();
   if (const greg_t code = code_for_call_before(next_instruction)) {
     next_instruction = code;
   } else {
+    hold_for_call();
     next_instruction -= instruction_bytes;
     trap_thread().selector = SYSCALL_DISPATCH_FILTER_ALLOW;
   }
@@ -181,6 +211,7 @@ void on_system_call(int signal, siginfo_t* info, void* context) {
   if (number == SYS_rt_sigreturn) {
     registers[REG_RIP] = code_for_signal_return();
   } else if (number == SYS_clone || number == SYS_clone3 || number == SYS_fork || number == SYS_vfork) {
+    prepare_child(number, registers[REG_RDI]);
     make_outside_handler(registers[REG_RIP]);
   } else {
     release_call_hold();

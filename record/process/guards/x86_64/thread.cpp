@@ -27,6 +27,7 @@ struct ThreadRoom {
 namespace {
 
 constinit std::atomic<ThreadRoom*> first_room = nullptr;
+constinit std::atomic<bool> has_started_threads = false;
 
 ThreadRoom* take_room() {
   for (ThreadRoom* room = first_room; room; room = room->next) {
@@ -82,6 +83,17 @@ bool is_signal_stack_nearly_full() {
   const ThreadRoom* room = trap_thread().room;
   return room && is_within(__builtin_frame_address(0), std::span(room->signal_stack).first(64U << 10U));
 }
+
+bool is_used_by_handler(std::uintptr_t address, std::uint64_t length) {
+  const auto overlaps = [&](const auto& object) {
+    const auto begin = reinterpret_cast<std::uintptr_t>(&object);
+    return address < begin + sizeof object && begin < address + length;
+  };
+  const TrapThread& own = trap_thread();
+  return !own.room || overlaps(own.room->signal_stack) || overlaps(own) || overlaps(errno);
+}
+
+bool has_program_started_threads() { return has_started_threads; }
 
 void hold_for_call() {
   const OurCode ours;
@@ -161,7 +173,9 @@ void dispatch_always() {
 }  // namespace
 
 void note_thread_starting() {
-  if (caller().depth == 0) dispatch_always();
+  if (caller().depth > 0) return;
+  guards::has_started_threads = true;
+  dispatch_always();
 }
 
 void admit_thread() { dispatch_always(); }

@@ -22,8 +22,8 @@ struct TrapThread {
   ThreadRoom* room = nullptr;  // Null until the thread is admitted.
   stack_t programs_signal_stack{nullptr, SS_DISABLE, 0};
 
-  // While one instruction runs with its pages open.
-  std::array<std::uintptr_t, 8> open_pages{};
+  // From a fault until the program goes on by itself.
+  std::array<std::uintptr_t, 16> open_pages{};
   std::size_t open_count = 0;
   SignalMask mask_before_step = 0;
 };
@@ -57,6 +57,10 @@ bool prepare_thread();
 // Its stacks may go to another thread once it has gone.
 void note_thread_exit();
 bool is_signal_stack_nearly_full();
+// Whether a handler on this thread uses any of these bytes itself.
+bool is_used_by_handler(std::uintptr_t address, std::uint64_t length);
+// Those that MPI or the recorder start do not count.
+bool has_program_started_threads();
 
 // These two need the program's signals blocked, and do nothing the second time.
 void hold_for_call();

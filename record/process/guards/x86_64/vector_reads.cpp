@@ -23,12 +23,6 @@ std::uintptr_t entry_of_function(const Decoded& decoded) {
   return reinterpret_cast<std::uintptr_t>(_Unwind_FindEnclosingFunction(pointer_to(decoded.next())));
 }
 
-ZydisRegister whole_register(const ZydisDecodedOperand& operand) {
-  return operand.type == ZYDIS_OPERAND_TYPE_REGISTER
-             ? ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand.reg.value)
-             : ZYDIS_REGISTER_NONE;
-}
-
 std::optional<std::size_t> vector_number(const ZydisDecodedOperand& operand) {
   const ZydisRegister whole = whole_register(operand);
   if (whole < ZYDIS_REGISTER_ZMM0 || whole > ZYDIS_REGISTER_ZMM31) return std::nullopt;
@@ -109,9 +103,9 @@ bool may_discard_lanes(const Decoded& load) {
     const auto number = vector_number(operand);
     return number && holders[*number];
   };
-  constexpr int most_instructions = 32;
+  constexpr int lookahead = 32;
   Decoded use = load;
-  for (int count = 0; count < most_instructions && holders.any(); ++count) {
+  for (int count = 0; count < lookahead && holders.any(); ++count) {
     use = Decoded(use.next());
     const ZydisInstructionCategory category = use.head.meta.category;
     if (!use.is_valid || category == ZYDIS_CATEGORY_RET || category == ZYDIS_CATEGORY_UNCOND_BR ||

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "record/process/guards/x86_64/instruction.h"
+#include "record/process/guards/x86_64/decoding.h"
 
 // Tells a vector load whose bytes are all used from one that may take in a neighbour's by the way.
 namespace rehearse::detail::recorder::guards {
