@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/overloaded.h"
 #include "base/stack.h"
+#include "plan/recording.h"
 
 namespace rehearse::detail {
 
@@ -36,6 +37,10 @@ TaskName Describer::name(PartyId party) const {
   if (message) {
     call.form = message->direction == Direction::send ? Form::send : Form::receive;
     call.peer = message->peer;
+    if (plan_.recording) {
+      if ((channel.tag & mpi_tags::any_source) != 0) call.peer = none<Rank>;
+      call.tag &= mpi_tags::own_bits;
+    }
   } else {
     const Stack stack = plan_.stack_of(pairing.site_of(party));
     const std::string_view called = call_name_of(stack);
@@ -74,7 +79,14 @@ TaskName Describer::name(const Kernel& kernel) const {
 }
 
 TaskName Describer::labelled(TaskName task, SiteId site) const {
-  if (is_labelled(site)) task.label = plan_.names[plan_.sites[site].label];
+  if (!is_labelled(site)) return task;
+  // In a recording it is the function that was called, which does not tell one task from another.
+  const std::string& label = plan_.names[plan_.sites[site].label];
+  if (plan_.recording) {
+    task.name = label;
+  } else {
+    task.label = label;
+  }
   return task;
 }
 

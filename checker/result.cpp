@@ -63,7 +63,11 @@ std::set<Gap> gaps_in_record(const Plan& plan) {
 
 void describe_recording(const Plan& plan, Result& result) {
   if (!plan.recording) return;
-  result.dialect = Dialect::torch;
+  const auto is_python = [](const SharedSource& source) { return source->path().ends_with(".py"); };
+  const bool uses_mpi = std::ranges::find(plan.groups, Backend::mpi, &Group::backend) != plan.groups.end();
+  result.dialect =
+      !uses_mpi && std::ranges::any_of(plan.sources, is_python) ? Dialect::torch : Dialect::native;
+  if (plan.recording->are_accesses_sampled) result.checked.properties[Kind::race] = Coverage::sampled;
   for (const RankRecording& rank : plan.recording->ranks) result.device_peaks.push_back(rank.peaks);
   result.notes.insert(result.notes.end(), plan.recording->notes.begin(), plan.recording->notes.end());
   const ValueChecks& values = result.checked.values.emplace(plan.recording->values);

@@ -57,7 +57,7 @@ struct Checked {
 };
 
 // Whose calls the help of a finding speaks of.
-enum class Dialect : std::uint8_t { script, torch };
+enum class Dialect : std::uint8_t { script, torch, native };
 
 // What any command that judges a job concludes. `report/results.h` adds what each has besides.
 struct Result {

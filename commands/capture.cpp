@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "base/files.h"
+#include "commands/capture_program.h"
 #include "commands/check.h"
 #include "commands/eager.h"
 #include "commands/open.h"
@@ -31,11 +32,13 @@ CheckResult capture_script(std::span<const std::string> command, const CaptureOp
     throw InputError(
         fmt::format("--nodes {} does not divide the {} ranks of -n, which counts those of all nodes",
                     capture.nodes, capture.ranks));
-  if (!capture.is_module) read_file(command[0], limits.file_bytes);
+
   const std::string name = capture.recording_path.value_or("the recording");
   if (has_schedule_ending(name) || model::is_model_path(name))
     throw InputError(name +
                      ": that is the name of another format; end it in .calls, or in .yaml for a scenario");
+  if (capture.is_program) return capture_program(command, capture);
+  if (!capture.is_module) read_file(command[0], limits.file_bytes);
   const std::shared_ptr<std::stringstream> log =
       (capture.is_eager ? record_with_reference(command, capture) : record_script(command, capture)).log;
   if (capture.recording_path) keep_recording(*log, name, limits);

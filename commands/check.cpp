@@ -33,9 +33,14 @@ CheckResult check_in_time(const Scenario& scenario, const ProofOptions& options,
   result.timeline = draw_example(example, options.draw, result);
   if (needs_trace(result, options.trace)) {
     const auto [model, gravity] = example.assumption;
-    result.trace_path = save_trace({example.job, model, gravity, std::move(example.journals),
-                                    example.has_numbers ? std::optional(TraceInputs{}) : std::nullopt},
-                                   options.trace.path, result.notes);
+    result.trace_path =
+        save_trace({.job = example.job,
+                    .model = model,
+                    .gravity = gravity,
+                    .journals = std::move(example.journals),
+                    .inputs = example.has_numbers ? std::optional(TraceInputs{}) : std::nullopt,
+                    .reenactment = options.reenactment},
+                   options.trace.path, result.notes);
   }
   return result;
 }

@@ -8,6 +8,7 @@
 #include "checker/check.h"
 #include "commands/options.h"
 #include "commands/sweep.h"
+#include "formats/trace/trace.h"
 #include "report/results.h"
 
 namespace rehearse::detail {
@@ -17,6 +18,7 @@ struct ProofOptions {
   bool edges = false;
   TraceOptions trace;
   DrawOptions draw;
+  std::optional<Reenactment> reenactment;  // For the trace.
 };
 
 struct CheckFileOptions {

@@ -32,9 +32,9 @@ void ProgramBuilder::select_thread(std::uint32_t number) {
 }
 
 ProgramBuilder::Handle ProgramBuilder::hand_over(SiteId site) {
-  const TaskId mark = append(host_, Wait{}, site);
-  thread_order_.hand_over(host_, mark);
-  return mark;
+  const TaskId task = mark(site);
+  thread_order_.hand_over(host_, task);
+  return task;
 }
 
 void ProgramBuilder::note_gap() {
@@ -48,7 +48,7 @@ void ProgramBuilder::note_use_of_stream() {
 
 void ProgramBuilder::note_call(GroupId group, bool is_on_streams, SiteId site) {
   if (!options_.has_threads) return;
-  thread_order_.note_call(host_, group, is_on_streams, next_task(), site);
+  thread_order_.note_call(host_, {group}, is_on_streams, next_task(), site);
   if (is_on_streams) note_use_of_stream();
 }
 
@@ -87,6 +87,8 @@ ProgramBuilder::Handle ProgramBuilder::exchange(std::span<const MessageRequest> 
   is_of_a_pair ? set_up_pair(messages[0], options.group) : set_up_group(options.group, site);
   connect(messages, options.group, traffic, site);
   const Exchange stored = store(messages, options.group, traffic, 0);
+  if (backend == Backend::mpi && options_.has_threads && messages.size() == 1)
+    return message_of_a_thread(stored, options, site);
   const Handle handle = call(stored, is_of_a_pair ? messages[0].peer : none<Rank>, options, site);
   for (const MessageRequest& message : messages) {
     if (backend == Backend::gloo && message.peer == rank_)
@@ -282,6 +284,22 @@ void ProgramBuilder::follow(TaskId task, TaskId earlier) {
   const bool lane_orders_them =
       rank.tasks[earlier].lane == rank.tasks[task].lane && !rank.tasks[earlier].detached;
   if (!lane_orders_them) rank.edges.add({earlier, task});
+}
+
+// MPI orders only the messages that could match the same call, so each link has a queue of its own.
+ProgramBuilder::Handle ProgramBuilder::message_of_a_thread(const Exchange& exchange, CallOptions options,
+                                                           SiteId site) {
+  const Message message = plan_[rank_].messages_of(exchange)[0];
+  const bool has_any_peer = options.meets_wildcards && message.direction == Direction::receive;
+  thread_order_.note_call(host_,
+                          {options.group, message.direction, has_any_peer ? none<Rank> : message.peer,
+                           options.meets_wildcards ? none<ChannelId> : message.channel},
+                          false, next_task(), site);
+  const auto [queue, is_new] = link_queues_.try_emplace({message.channel, message.peer, message.direction});
+  if (is_new) queue->second = add_lane(LaneKind::queue, plan_.plan().groups[options.group].name);
+  const TaskId task = append(queue->second, exchange, site, true);
+  if (options.blocking) follow(mark(site), task);
+  return task;
 }
 
 ProgramBuilder::Handle ProgramBuilder::call(const Work& work, Rank queue_peer, CallOptions options,

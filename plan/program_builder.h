@@ -39,6 +39,8 @@ struct CallOptions {
   GroupId group = PlanBuilder::world;
   bool blocking = true;
   bool batched = false;
+  // Under MPI: a wildcard makes its order matter beside calls with other tags, and not only on its own link.
+  bool meets_wildcards = false;
 };
 
 struct ProgramOptions {
@@ -66,6 +68,7 @@ class ProgramBuilder {
 
   // Without streams there is only the host, which is then the one "stream".
   LaneId stream_named(std::string_view name);
+  Rank rank() const { return rank_; }
   bool has_streams() const { return options_.has_streams; }
   LaneId host() const { return host_; }
   LaneId current_stream() const { return current_; }
@@ -76,6 +79,8 @@ class ProgramBuilder {
   void select_thread(std::uint32_t number);
   // For all that the thread has done so far. Another thread may `synchronize` with it.
   Handle hand_over(SiteId site);
+  // A point in the thread's program, which waits for nothing.
+  TaskId mark(SiteId site) { return append(host_, Wait{}, site); }
   // The recorder has lost track of the rank.
   void note_gap();
   TaskId next_task() const { return id_at<TaskId>(plan_.plan().ranks[rank_].tasks.size()); }
@@ -132,6 +137,7 @@ class ProgramBuilder {
   TaskId append(LaneId lane, const Work& work, SiteId site, bool detached = false);
   void follow(TaskId task, TaskId earlier);
   Backend backend_of(GroupId group) const { return plan_.plan().groups[group].backend; }
+  Handle message_of_a_thread(const Exchange& exchange, CallOptions options, SiteId site);
   Handle call(const Work& work, Rank queue_peer, CallOptions options, SiteId site);
   bool holds_the_host(Handle handle) const;
   void note_misuses(const CollectiveRequest& request, Backend backend, SiteId site);
@@ -152,6 +158,7 @@ class ProgramBuilder {
   LaneId current_;
   std::map<std::pair<GroupId, Rank>, LaneId> queues_;
   std::map<GroupId, LaneId> making_queues_;
+  std::map<std::tuple<ChannelId, Rank, Direction>, LaneId> link_queues_;
   std::map<std::set<LaneId>, LaneId> allocators_;
   Table<BufferId, LaneId> creating_stream_;
   std::map<BufferId, std::set<LaneId>> recorded_streams_;

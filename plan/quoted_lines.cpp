@@ -26,10 +26,11 @@ QuotedLines::Line QuotedLines::add(PlanBuilder& plan, std::string_view path, std
   return {file->second.source, number};
 }
 
-SiteId QuotedLines::site(PlanBuilder& plan, Line line, NameId variable, StackId stack) {
-  const auto [entry, is_new] = sites_.try_emplace({line.source, line.number, variable, stack});
+SiteId QuotedLines::site(PlanBuilder& plan, Line line, NameId variable, StackId stack, NameId label) {
+  const auto [entry, is_new] = sites_.try_emplace({line.source, line.number, variable, stack, label});
   if (is_new)
-    entry->second = plan.site({.source = line.source, .location = {line.number, 1}, .variable = variable});
+    entry->second = plan.site(
+        {.source = line.source, .location = {line.number, 1}, .label = label, .variable = variable});
   return entry->second;
 }
 

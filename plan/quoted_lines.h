@@ -23,8 +23,9 @@ class QuotedLines {
 
   // The first text that is given for a line stays.
   Line add(PlanBuilder& plan, std::string_view path, std::uint32_t number, std::string_view text);
-  // One line has a site for each variable and each stack.
-  SiteId site(PlanBuilder& plan, Line line, NameId variable, StackId stack = none<StackId>);
+  // One line has a site for each variable, each stack and each label.
+  SiteId site(PlanBuilder& plan, Line line, NameId variable, StackId stack = none<StackId>,
+              NameId label = none<NameId>);
   // About how much memory the files will take.
   std::uint64_t bytes() const { return bytes_; }
   // Gives the files their text, and the sites their columns, now that all lines are known.
@@ -37,7 +38,7 @@ class QuotedLines {
   };
 
   std::map<std::string, File, std::less<>> files_;
-  std::map<std::tuple<SourceId, std::uint32_t, NameId, StackId>, SiteId> sites_;
+  std::map<std::tuple<SourceId, std::uint32_t, NameId, StackId, NameId>, SiteId> sites_;
   std::uint64_t bytes_ = 0;
 };
 

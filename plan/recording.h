@@ -55,8 +55,19 @@ struct Recording {
   Table<SiteId, StackId> stacks;
   Table<Rank, RankRecording> ranks;
   std::vector<std::string> notes;
-  ValueChecks values;  // Traces leave it out.
+  // Traces leave these out.
+  ValueChecks values;
+  bool are_accesses_sampled = false;  // Some of the program's own reads and writes were not watched.
 };
+
+// MPI's tags are below 2**31. In a recording, a channel's tag has these bits above that.
+namespace mpi_tags {
+constexpr std::int64_t own_bits = (std::int64_t{1} << 31U) - 1;
+constexpr std::int64_t probe = std::int64_t{1} << 32U;  // A signal that a message has been sent.
+// Of a wildcard receive that nothing has matched. Its peer is only a stand-in.
+constexpr std::int64_t any_source = std::int64_t{1} << 33U;
+constexpr std::int64_t any_tag = std::int64_t{1} << 34U;
+}  // namespace mpi_tags
 
 // Sites that are equal in this are one place to a user: one line, and below it one line of a library.
 struct SiteLine {

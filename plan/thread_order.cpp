@@ -13,10 +13,10 @@ void ThreadOrder::take_over(LaneId thread, TaskId mark) {
   for (const auto& [caller, next] : given->second) clock[caller] = std::max(clock[caller], next);
 }
 
-void ThreadOrder::note_call(LaneId thread, GroupId group, bool is_on_streams, TaskId next, SiteId site) {
+void ThreadOrder::note_call(LaneId thread, const Line& line, bool is_on_streams, TaskId next, SiteId site) {
   clocks_[thread][thread] = TaskId{index(next) + 1};
   const Call call{thread, next};
-  if (!follows(thread, std::exchange(last_calls_[group], call)) && !unordered_in_group_)
+  if (!follows(thread, std::exchange(last_calls_[line], call)) && !unordered_in_group_)
     unordered_in_group_ = site;
   if (!is_on_streams) return;
   callers_on_streams_.insert(thread);

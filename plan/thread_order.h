@@ -4,7 +4,7 @@
 #include <optional>
 #include <set>
 
-#include "plan/ids.h"
+#include "plan/task.h"
 
 namespace rehearse::detail {
 
@@ -12,12 +12,22 @@ namespace rehearse::detail {
 // order that was seen, so nothing is proved of such a rank. A thread is known by its host lane.
 class ThreadOrder {
  public:
+  // Calls whose order matters: all of a group's or, under MPI, only some of its messages.
+  struct Line {
+    GroupId group;
+    std::optional<Direction> direction = {};
+    Rank peer = none<Rank>;
+    ChannelId channel = none<ChannelId>;
+
+    auto operator<=>(const Line&) const = default;
+  };
+
   // `mark` stands for all that the thread has done so far.
   void hand_over(LaneId thread, TaskId mark);
   // It does nothing if `mark` is no hand-over.
   void take_over(LaneId thread, TaskId mark);
   // `next` is the rank's next task.
-  void note_call(LaneId thread, GroupId group, bool is_on_streams, TaskId next, SiteId site);
+  void note_call(LaneId thread, const Line& line, bool is_on_streams, TaskId next, SiteId site);
   // The thread has put a call or a wait on the stream, or has taken an event from it.
   void note_use(LaneId thread, LaneId stream) { streams_[thread].insert(stream); }
 
@@ -36,7 +46,7 @@ class ThreadOrder {
 
   std::map<LaneId, Clock> clocks_;
   std::map<TaskId, Clock> hand_overs_;
-  std::map<GroupId, Call> last_calls_;
+  std::map<Line, Call> last_calls_;
   Call last_on_streams_;
   std::map<LaneId, std::set<LaneId>> streams_;
   std::set<LaneId> callers_on_streams_;

@@ -84,6 +84,12 @@ class PlaceLister {
   void operator()(const causes::TurnedBranch& turned) { add(turned.branch); }
   void operator()(const causes::Divergence& divergence) { add_all(divergence.odd, divergence.other); }
 
+  void operator()(const causes::UnlikeData& data) { add_all(data.taker.call, data.giver.call); }
+  void operator()(const causes::UnlikeCollectives& calls) { add_all(calls.odd.call, calls.usual.call); }
+  void operator()(const causes::BufferInFlight& buffer) { add_all(buffer.user, buffer.request); }
+  void operator()(const causes::UnfinishedRequest& open) { add_all(open.request, open.finalize); }
+  void operator()(const causes::FailsByOrder& order) { add_all(order.pick, places_of(*order.symptom).at(0)); }
+
  private:
   void add(const Place& place) { places.push_back(place); }
   template <class Placed>

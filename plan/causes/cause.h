@@ -12,6 +12,7 @@
 #include "plan/causes/dumps.h"
 #include "plan/causes/hang.h"
 #include "plan/causes/mismatch.h"
+#include "plan/causes/mpi.h"
 #include "plan/causes/order.h"
 #include "plan/causes/recorded.h"
 #include "plan/causes/resources.h"
@@ -41,7 +42,9 @@ struct Cause {
                causes::MissingUpdate, causes::WrongSlice, causes::DifferingNumbers, causes::DifferingState,
                causes::UnlikeWholeBatch, causes::MemoryExcess, causes::LoggedFault, causes::FullDevice,
                causes::Crash, causes::IgnoredTags, causes::UnlikeLayouts, causes::SwappedCalls,
-               causes::DifferingCopies, causes::UnlikeOneRank, causes::UnwrittenArrival, causes::TurnedBranch>
+               causes::DifferingCopies, causes::UnlikeOneRank, causes::UnwrittenArrival, causes::TurnedBranch,
+               causes::UnlikeData, causes::UnlikeCollectives, causes::BufferInFlight,
+               causes::UnfinishedRequest, causes::FailsByOrder>
       what;
   std::optional<causes::Divergence> origin = {};  // If that is only a late symptom.
 };

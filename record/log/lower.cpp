@@ -1,5 +1,7 @@
 #include "record/log/lower.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <istream>
 #include <mutex>
@@ -10,6 +12,10 @@
 #include "plan/recording.h"
 #include "record/log/failures.h"
 #include "record/log/landings.h"
+#include "record/log/mpi/early_calls.h"
+#include "record/log/mpi/lowering.h"
+#include "record/log/mpi/search.h"
+#include "record/log/mpi/survey.h"
 #include "record/log/reader.h"
 #include "record/log/swaps.h"
 #include "record/log/validate.h"
@@ -28,6 +34,8 @@ T& memo(Table<Id, T>& table, Id id) {
 
 // Threads need their calls laid out in another way from the start, which would slow every other log down.
 struct HasThreads : std::exception {};
+// Likewise MPI's calls need a survey first.
+struct HasMpi : std::exception {};
 
 // Hands each action to `ProgramBuilder`, which has the rules.
 class Lowerer final : public Listener {
@@ -39,6 +47,26 @@ class Lowerer final : public Listener {
         has_threads_(has_threads),
         plan_(backend.value_or(declared.header().backend), Arithmetic::modular, declared.header().ranks,
               limits) {}
+
+  // The execution must outlive this, and learns which tasks its calls become.
+  void take_mpi_from(mpi::Execution& execution, const mpi::Faults& faults) {
+    mpi_faults_ = &faults;
+    unwatched_ = execution.unwatched;
+    mpi_.emplace(
+        execution, faults, plan_,
+        mpi::Lowering::Services{
+            [this](const mpi::Origin& origin) { return site_of(origin); },
+            [this](GroupId group) { declare(group); },
+            [this](const MpiCall& call) {
+              if (!call.accesses.reads.empty() || !call.accesses.writes.empty())
+                on(KernelLaunch{call.stack, none<StreamId>, call.function, call.accesses, Processor::host});
+            }});
+  }
+
+  void on(const MpiRecord& record) override {
+    if (!mpi_) throw HasMpi();
+    mpi_->lower(record, own_->builder);
+  }
 
   void begin_rank(Rank rank) override {
     own_.emplace(plan_, rank, has_threads_);
@@ -177,6 +205,8 @@ class Lowerer final : public Listener {
       for (const StackId stack : stacks_of(failure)) site_of(stack);
     }
     for (const StackId stack : values_.stacks()) site_of(stack);
+    if (mpi_faults_)
+      for (const StackId stack : mpi_faults_->stacks()) site_of(stack);
     // Whatever was not recorded may have written the memory.
     Observations& seen = outcome.observations;
     if (seen.has_gap) seen.arrivals.clear();
@@ -195,6 +225,7 @@ class Lowerer final : public Listener {
         std::ranges::count(outcome.extents, Extent::whole) == std::ssize(plan.ranks);
     if (std::string note = seen.note_on_calls_not_run(declared_); have_all_finished && !note.empty())
       recording_.notes.push_back(std::move(note));
+    note_unwatched();
     plan.recording = std::make_shared<const Recording>(std::move(recording_));
 
     job.findings = findings_of(plan, misuses_);
@@ -203,6 +234,7 @@ class Lowerer final : public Listener {
     const auto place_of = [&](StackId stack) { return plan.place_of(site_of(stack)); };
     if (!outcome.has_unrecorded_work)
       std::ranges::move(values_.findings(place_of), std::back_inserter(job.findings));
+    if (mpi_faults_) std::ranges::move(mpi_faults_->findings(place_of), std::back_inserter(job.findings));
     for (const Failure& failure : outcome.failures) job.findings.push_back(finding_of(failure, place_of));
     for (const auto& [origin, stack, sink, name, ranks] : seen.arrivals) {
       const causes::UnwrittenArrival arrival{ranks[0], place_of(origin), place_of(stack), sink, name};
@@ -242,13 +274,23 @@ class Lowerer final : public Listener {
     return own_->builder.has_streams() && !has_streams(declared_.header().backend);
   }
 
-  GroupId group_of(OwnGroupId own) {
-    const GroupId id = declared_.group_of(own);
+  GroupId group_of(OwnGroupId own) { return declare(declared_.group_of(own)); }
+
+  GroupId declare(GroupId id) {
     while (!plan_.plan().groups.has(id)) {
       const JobGroup& group = declared_.groups().items[plan_.plan().groups.size()];
       plan_.group(group.name, group.members, backend_.value_or(group.backend));
     }
     return id;
+  }
+
+  void note_unwatched() {
+    if (unwatched_.empty()) return;
+    recording_.are_accesses_sampled = true;
+    recording_.notes.push_back(
+        fmt::format("some buffers in flight, as{}, were too many to watch; they were compared afterwards, "
+                    "which shows writes but not reads",
+                    declared_.at(unwatched_[0])));
   }
 
   CallOptions begin_call(const Call& call, HandleId handle, bool is_batch) {
@@ -310,12 +352,18 @@ class Lowerer final : public Listener {
     return variable == none<TextId> ? site_of(stack) : site_of(declared_.stack_of(stack), variable);
   }
 
-  SiteId site_of(StackId stack, TextId variable) {
+  SiteId site_of(const mpi::Origin& origin) {
+    const auto [known, is_new] = mpi_sites_.try_emplace({origin.stack, origin.function});
+    if (is_new) known->second = site_of(origin.stack, none<TextId>, plan_.name(declared_[origin.function]));
+    return known->second;
+  }
+
+  SiteId site_of(StackId stack, TextId variable, NameId label = none<NameId>) {
     const SourceLine& line = declared_[declared_.line_of(stack)];
     const std::string& name = declared_[declared_.string_of(variable)];
     const SiteId site =
         lines_.site(plan_, lines_.add(plan_, declared_[line.file], line.number, declared_[line.text]),
-                    name.empty() ? none<NameId> : plan_.name(name), stack);
+                    name.empty() ? none<NameId> : plan_.name(name), stack, label);
     memo(recording_.stacks, site) = stack;
     return site;
   }
@@ -368,6 +416,10 @@ class Lowerer final : public Listener {
   RecordedValues values_{declared_};
   std::optional<SiteId> unordered_call_;
   Misuses misuses_;
+  std::optional<mpi::Lowering> mpi_;
+  const mpi::Faults* mpi_faults_ = nullptr;
+  std::map<std::pair<StackId, StringId>, SiteId> mpi_sites_;
+  std::vector<StackId> unwatched_;
   std::optional<OnRank> own_;
   // These only lend their memory.
   std::vector<MessageRequest> requests_;
@@ -377,8 +429,29 @@ class Lowerer final : public Listener {
 
 }  // namespace
 
+ProgramJob lower_program(std::istream& in, const std::string& path, const Limits& limits) {
+  LogReader first(in, path, limits);
+  ProgramJob lowered{.execution = mpi::survey(first)};
+  mpi::Execution& execution = lowered.execution;
+  const mpi::Faults faults(execution, first.declared());
+  const auto lower = [&] {
+    LogReader reader(in, path, limits);
+    Lowerer lowerer(reader.declared(), std::nullopt, execution.has_threads, limits);
+    lowerer.take_mpi_from(execution, faults);
+    Outcome outcome = reader.read(lowerer);
+    lowered.job = std::move(lowerer).finish(std::move(outcome));
+  };
+  lower();
+  if (execution.choices.empty()) return lowered;
+  const std::vector<mpi::CallId> early =
+      find_early_calls(execution, mpi::Causality(execution, lowered.job.plan));
+  for (const mpi::CallId call : early) execution.calls[call].is_early = true;
+  if (!early.empty()) lower();
+  return lowered;
+}
+
 Job lower_log(std::istream& in, const std::string& path, std::optional<Backend> backend,
-              const Limits& limits) {
+              const Limits& limits) try {
   const auto lower = [&](bool has_threads) {
     LogReader reader(in, path, limits);
     Lowerer lowerer(reader.declared(), backend, has_threads, limits);
@@ -390,6 +463,16 @@ Job lower_log(std::istream& in, const std::string& path, std::optional<Backend> 
   } catch (const HasThreads&) {
     return lower(true);
   }
+} catch (const HasMpi&) {
+  if (backend) throw InputError(path + ": --backend cannot put other rules in the place of MPI's");
+  ProgramJob lowered = lower_program(in, path, limits);
+  mpi::Search search(1, 0);
+  search.learn(lowered);
+  if (!search.is_covered())
+    lowered.job.omissions.emplace_back(
+        "MPI could have answered otherwise than in this recording, and only `capture` can run the program "
+        "again to see what follows");
+  return std::move(lowered.job);
 }
 
 Scenario open_log(std::shared_ptr<std::istream> in, const std::string& path, std::optional<Backend> backend,

@@ -7,8 +7,29 @@
 
 #include "base/limits.h"
 #include "plan/job.h"
+#include "record/log/mpi/execution.h"
 
 namespace rehearse::detail::call_log {
+
+// The job of a log, with its calls of MPI.
+struct ProgramJob {
+  Job job;
+  mpi::Execution execution;
+
+  Place place_of(const mpi::Choice& choice) const { return job.plan.place_of(site_of(choice)); }
+  const std::string& function_of(const mpi::Choice& choice) const {
+    return job.plan.names[job.plan.sites[site_of(choice)].label];
+  }
+  SiteId site_of(const mpi::Choice& choice) const {
+    const bool is_receive = choice.form == mpi::Choice::Form::receive;
+    return job.plan.ranks[choice.rank]
+        .tasks[is_receive ? execution.calls[choice.next_call].task : choice.answered]
+        .site;
+  }
+};
+
+// It says nothing of the other ways in which the choices could have come out.
+ProgramJob lower_program(std::istream& in, const std::string& path, const Limits& limits);
 
 // As `open_log` lowers it.
 Job lower_log(std::istream& in, const std::string& path, std::optional<Backend> backend,

@@ -6,30 +6,13 @@
 #include <set>
 
 #include "base/text.h"
+#include "record/log/idle_listener.h"
 #include "record/log/reader.h"
 
 namespace rehearse::detail::call_log {
 namespace {
 
 constexpr std::size_t most_arrivals = 20;  // A report has no room for more.
-
-class IdleListener final : public Listener {
- public:
-  void begin_rank(Rank /*rank*/) override {}
-  void on(const MessageCall& /*messages*/, HandleId /*handle*/) override {}
-  void on(const CollectiveCall& /*collective*/, HandleId /*handle*/) override {}
-  void on(const EventRecord& /*event*/, HandleId /*handle*/) override {}
-  void on(const KernelLaunch& /*kernel*/) override {}
-  void on(const StreamWait& /*wait*/) override {}
-  void on(const HostWait& /*wait*/) override {}
-  void on(const RecordStream& /*use*/) override {}
-  void on(const Deallocation& /*deallocation*/) override {}
-  void on(const GroupMaking& /*making*/) override {}
-  void on(const Thread& /*thread*/) override {}
-  void on(const HandOver& /*hand_over*/, HandleId /*handle*/) override {}
-  void on_gap() override {}
-  void end_rank(bool /*has_finished*/) override {}
-};
 
 void add_in_order(std::vector<Rank>& ranks, Rank rank) {
   if (ranks.empty() || ranks.back() != rank) ranks.push_back(rank);

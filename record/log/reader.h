@@ -101,6 +101,7 @@ class LogReader {
   void take(const T& record) {
     count_items(1);
     pass_on_held_call();
+    has_finalized_ = has_finalized_ || std::same_as<T, MpiFinalize>;
     if constexpr (requires { record.call; }) {
       outcome_.add_call();
       last_seen_ = record.call.stack;
@@ -130,6 +131,7 @@ class LogReader {
   Rank rank_{};
   std::uint64_t records_ = 0;
   std::optional<End::How> end_;
+  bool has_finalized_ = false;
   FrameId last_seen_ = none<FrameId>;
   std::uint32_t thread_ = 0;
   Table<HandleId, HandleState> handles_;

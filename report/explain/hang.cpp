@@ -31,11 +31,15 @@ std::string cycle_help(const causes::WaitCycle& cycle, Dialect dialect) {
     case face_transfers:
       return "give the two ranks' transfers one order: each send facing its receive";
     case batch_lines:
+      if (cycle.links[0].waiter.name.name.starts_with("MPI_"))
+        return "use MPI_Sendrecv, or start both calls without blocking and then wait for both";
       return fmt::format("put {} in one {}",
                          cycle.first_line == cycle.second_line
                              ? fmt::format("the calls of line {}", cycle.first_line)
                              : fmt::format("lines {} and {}", cycle.first_line, cycle.second_line),
-                         dialect == Dialect::torch ? "`batch_isend_irecv`" : "`with batch():`");
+                         dialect == Dialect::torch    ? "`batch_isend_irecv`"
+                         : dialect == Dialect::native ? "group, between ncclGroupStart and ncclGroupEnd"
+                                                      : "`with batch():`");
   }
   UNREACHABLE();
 }
@@ -59,7 +63,9 @@ std::string tally_of(const causes::MissingPartner& missing) {
     return fmt::format("{} {} rank {}", counted(count, are_sends ? "send" : "receive"),
                        are_sends ? "to" : "from", peer);
   };
-  return fmt::format("rank {} makes {}, and rank {} makes {}", own,
+  const bool has_tag = form != Form::collective && missing.call.name.name.starts_with("MPI_");
+  return fmt::format("{}rank {} makes {}, and rank {} makes {}",
+                     has_tag ? "with this tag and communicator, " : "", own,
                      calls(missing.made, form == Form::send, absent), absent,
                      calls(missing.answered, form != Form::send, own));
 }
@@ -141,6 +147,12 @@ Explanation explanation_of(const causes::WaitCycle& cycle, Dialect dialect) {
 }
 
 Explanation explanation_of(const causes::MissingPartner& missing) {
+  if (missing.call.name.form == TaskName::Form::receive && missing.call.name.peer == none<Rank>) {
+    return {.message = text_of(missing.call) + " waits for a message that no rank sends",
+            .labels = {label_on(missing.call, stop_text(missing.present))},
+            .reasons = {"each message that would fit has gone to an earlier receive, if there was any"},
+            .notes = victims_note(missing.victims)};
+  }
   return {.message = fmt::format("{} waits for a call that {}", text_of(missing.call),
                                  ranks_that(missing.absent, "never makes", "never make")),
           .labels = {label_on(missing.call, stop_text(missing.present))},

@@ -61,6 +61,12 @@ std::string text_of(const UndecidedValues& values);
 // Puts the divergence before its symptom.
 Explanation led_by(const causes::Divergence& divergence, Explanation symptom);
 
+Explanation explanation_of(const causes::UnlikeData& data);
+Explanation explanation_of(const causes::UnlikeCollectives& calls);
+Explanation explanation_of(const causes::BufferInFlight& buffer);
+Explanation explanation_of(const causes::UnfinishedRequest& unfinished);
+Explanation explanation_of(const causes::FailsByOrder& order);
+
 Explanation explanation_of(const causes::LoggedFault& fault);
 std::string text_of(const gaps::UnclearDumps& dumps);
 

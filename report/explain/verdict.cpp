@@ -16,6 +16,10 @@ std::string_view orders_covered(const Result& result) {
     case Verdict::proved:
       break;
   }
+  if (const auto race = result.checked.properties.find(Kind::race);
+      result.checked.values && race->second == Coverage::sampled)
+    return "no hang or mismatch in any order of the recorded calls, and no race among the accesses that were "
+           "watched";
   return result.checked.values ? "no hang, mismatch or race in any order of the recorded calls"
                                : "no hang, mismatch or race in any order";
 }

@@ -44,9 +44,9 @@ std::string noun_of(const TaskName& name) {
     case graph_operator:
       return "operator";
     case send:
-      return "send";
+      return name.name.empty() ? "send" : name.name;
     case receive:
-      return "recv";
+      return name.name.empty() ? "recv" : name.name;
     case collective:
       return name.name;
     case first_contact:
@@ -54,7 +54,7 @@ std::string noun_of(const TaskName& name) {
     case batch:
       return name.name.empty() ? "batch" : name.name;
     case wait:
-      return "wait";
+      return name.name.empty() ? "wait" : name.name;
     case free:
       return "free";
   }
@@ -74,7 +74,7 @@ std::string object_of(const TaskName& name, Quote quote) {
     case Form::send:
       return fmt::format(" to {}", index(name.peer));
     case Form::receive:
-      return fmt::format(" from {}", index(name.peer));
+      return name.peer == none<Rank> ? " from any rank" : fmt::format(" from {}", index(name.peer));
     case Form::first_contact:
       return name.peer == none<Rank> ? " with all ranks" : fmt::format(" with {}", index(name.peer));
     default:
