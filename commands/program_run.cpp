@@ -44,20 +44,20 @@ void require_usable_ranks(const CaptureOptions& capture) {
 // Throws unless the run has something to say about the program.
 void require_recording(const std::string& name, const RunEnd& end, const RunFolder& folder,
                        const StartedRanks& started) {
-  const std::vector<RankState>& ranks = end.view.ranks;
+  const std::vector<RankSighting>& ranks = end.view.ranks;
   if (end.cause == RunEnd::Cause::interrupted) return;
-  if (!std::ranges::all_of(ranks, &RankState::has_started))
+  if (!std::ranges::all_of(ranks, &RankSighting::has_started))
     throw MachineError("mpirun has not started the ranks" + started.launchers_words());
-  const bool has_failure = std::ranges::any_of(ranks, &RankState::has_failed);
+  const bool has_failure = std::ranges::any_of(ranks, &RankSighting::has_failed);
   if (end.cause == RunEnd::Cause::launcher_ended && !has_failure)
     throw MachineError("mpirun has ended before its ranks" + started.launchers_words());
-  for (const RankState& rank : ranks) {
+  for (const RankSighting& rank : ranks) {
     if (!rank.has_logged_end &&
         rank.failure == fmt::format("exit status {}", recorder::machine_failure_status))
       throw MachineError(fmt::format("the ranks cannot write their files in {}", folder.path()));
   }
-  if (end.cause == RunEnd::Cause::timed_out || std::ranges::any_of(ranks, &RankState::has_called)) return;
-  const auto failed = std::ranges::find_if(ranks, &RankState::has_failed);
+  if (end.cause == RunEnd::Cause::timed_out || std::ranges::any_of(ranks, &RankSighting::has_called)) return;
+  const auto failed = std::ranges::find_if(ranks, &RankSighting::has_failed);
   throw InputError(fmt::format(
       "{} made no call of MPI, CUDA or NCCL{}", name,
       has_failure ? fmt::format(" before rank {} died ({})", failed - ranks.begin(), failed->failure)
@@ -105,7 +105,7 @@ class Attempt {
                                             .is_stuck = run_.is_stuck,
                                             .wait = [&](Seconds round) { return started.wait(round); }});
     recorded_.was_interrupted = end.cause == RunEnd::Cause::interrupted;
-    for (const RankState& rank : end.view.ranks) recorded_.processes.push_back(rank.process);
+    for (const RankSighting& rank : end.view.ranks) recorded_.processes.push_back(rank.process);
     refusal_ = end.view.refusal;
     if (run_.hold && !refusal_ && !recorded_.was_interrupted) hold(end, folder, started);
 
@@ -119,7 +119,7 @@ class Attempt {
   }
 
   void hold(const RunEnd& end, const RunFolder& folder, StartedRanks& started) {
-    if (std::ranges::all_of(end.view.ranks, &RankState::has_exited)) return;
+    if (std::ranges::all_of(end.view.ranks, &RankSighting::has_exited)) return;
     require_recording(command_[0], end, folder, started);
     started.wait(Seconds(0.05));  // The ranks' last words come before ours.
     recorded_.log = log_after(end, folder, capture_.timeout_seconds);

@@ -56,10 +56,10 @@ void RunFolder::write(std::string_view name, std::string_view bytes) const {
     throw MachineError(fmt::format("cannot write {}: {}", target, std::strerror(errno)));
 }
 
-RankState RunFolder::state_of(std::uint32_t rank, const std::set<std::string>& present) const {
-  RankState state{.has_started = present.contains(name_of(rank, "started")),
-                  .has_called = present.contains(name_of(rank, "status")),
-                  .has_exited = present.contains(name_of(rank, "ending"))};
+RankSighting RunFolder::state_of(std::uint32_t rank, const std::set<std::string>& present) const {
+  RankSighting state{.has_started = present.contains(name_of(rank, "started")),
+                     .has_called = present.contains(name_of(rank, "status")),
+                     .has_exited = present.contains(name_of(rank, "ending"))};
   if (state.has_exited) state.failure = failure_in(rank, read(name_of(rank, "ending")));
   if (!state.has_called) return state;
   recorder::Status status{};
@@ -87,14 +87,14 @@ RunFolder::View RunFolder::look() const {
   return view;
 }
 
-std::shared_ptr<std::stringstream> RunFolder::log(std::span<const RankState> ranks, call_log::End::How how,
+std::shared_ptr<std::stringstream> RunFolder::log(std::span<const RankSighting> ranks, call_log::End::How how,
                                                   std::string_view detail) const {
   using How = call_log::End::How;
   write("stuck", waiter::ending_of(How::stuck));
   write("stopped", waiter::ending_of(how, detail));
   std::vector<std::vector<std::string>> parts;
   for (std::uint32_t rank = 0; rank < ranks_; ++rank) {
-    const RankState& state = ranks[rank];
+    const RankSighting& state = ranks[rank];
     const char* from_outside = how == How::gave_up && state.is_blocked ? "stuck" : "stopped";
     parts.push_back({fmt::format("{}/{}", path_, name_of(rank, "part")),
                      fmt::format("{}/{}", path_, state.has_exited ? name_of(rank, "ending") : from_outside)});

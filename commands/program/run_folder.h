@@ -15,7 +15,7 @@
 namespace rehearse::detail {
 
 // What can be seen of a rank from outside.
-struct RankState {
+struct RankSighting {
   bool has_started = false;
   bool has_called = false;
   bool is_blocked = false;
@@ -29,7 +29,7 @@ struct RankState {
 
   bool has_failed() const { return is_held || !failure.empty(); }
   bool is_running() const { return !has_logged_end && !has_exited; }
-  bool operator==(const RankState&) const = default;
+  bool operator==(const RankSighting&) const = default;
 };
 
 // The files through which a run's ranks and their launcher speak (record/process/status.h). The folder is
@@ -51,16 +51,16 @@ class RunFolder {
   void write(std::string_view name, std::string_view bytes) const;
 
   struct View {
-    std::vector<RankState> ranks;
+    std::vector<RankSighting> ranks;
     std::optional<std::string> refusal;
   };
   View look() const;
   // The log in which those that still ran have ended so. Where that is `gave_up`, one that waited is `stuck`.
-  std::shared_ptr<std::stringstream> log(std::span<const RankState> ranks, call_log::End::How how,
+  std::shared_ptr<std::stringstream> log(std::span<const RankSighting> ranks, call_log::End::How how,
                                          std::string_view detail = {}) const;
 
  private:
-  RankState state_of(std::uint32_t rank, const std::set<std::string>& present) const;
+  RankSighting state_of(std::uint32_t rank, const std::set<std::string>& present) const;
 
   std::string path_;
   std::uint32_t ranks_;

@@ -45,18 +45,18 @@ class RankWatch {
     age_ += elapsed;
     still_ += elapsed;
     if (last.ranks != view_.ranks) still_ = asked_at_ = Seconds(0);
-    if (holds_of_any(&RankState::has_failed)) since_failure_ += elapsed;
+    if (holds_of_any(&RankSighting::has_failed)) since_failure_ += elapsed;
   }
 
   std::optional<RunEnd::Cause> cause_to_end() {
     using Cause = RunEnd::Cause;
     if (view_.refusal) return Cause::refused;
-    if (holds_of_all([](const RankState& rank) { return rank.has_exited || rank.is_held; }))
+    if (holds_of_all([](const RankSighting& rank) { return rank.has_exited || rank.is_held; }))
       return Cause::exited;
     if (is_signal_put_off()) return Cause::interrupted;
     if (is_stuck()) return Cause::stuck;
-    const bool have_started = holds_of_all(&RankState::has_started);
-    if (holds_of_any(&RankState::is_log_full)) return Cause::cut_short;
+    const bool have_started = holds_of_all(&RankSighting::has_started);
+    if (holds_of_any(&RankSighting::is_log_full)) return Cause::cut_short;
     if (have_started && (std::min(still_, since_failure_) > stillness_after_failure + options_.lag ||
                          since_failure_ > time_after_failure + options_.lag))
       return Cause::cut_short;
@@ -70,8 +70,8 @@ class RankWatch {
     // Reading a long log is slow, so it gets at most a small share of the time.
     const Seconds due = std::max({patience + options_.lag, 2 * asked_at_, 4 * cost_of_asking_});
     const bool is_last_chance = still_ > options_.timeout;
-    if (!options_.is_stuck || (still_ < due && !is_last_chance) || !holds_of_any(&RankState::is_running) ||
-        holds_of_any([](const RankState& rank) { return rank.is_running() && !rank.is_blocked; }))
+    if (!options_.is_stuck || (still_ < due && !is_last_chance) || !holds_of_any(&RankSighting::is_running) ||
+        holds_of_any([](const RankSighting& rank) { return rank.is_running() && !rank.is_blocked; }))
       return false;
     const Clock::time_point before = Clock::now();
     std::shared_ptr<std::stringstream> log = folder_.log(view_.ranks, call_log::End::How::stuck);
