@@ -207,11 +207,11 @@ Copy::Kind Copy::kind_of_instruction(const Decoded& decoded) {
 }
 
 const Copy& Copy::of(std::uintptr_t address, std::int64_t& cost_ns) {
-  static constinit std::array<Copy, kept_copies> copies;
+  static constinit std::array<std::optional<Copy>, kept_copies> copies;
   static void* const code = mmap(nullptr, kept_copies * code_bytes, PROT_READ | PROT_WRITE | PROT_EXEC,
                                  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   const std::size_t place = (address + address / kept_copies * 61) % kept_copies;
-  Copy& copy = copies[place];
+  Copy& copy = copies[place] ? *copies[place] : copies[place].emplace();
   const bool is_current =
       copy.address_ == address && std::memcmp(copy.bytes_.data(), pointer_to(address), copy.length_) == 0;
   // Where a process may not make code, every copy stays refused.
