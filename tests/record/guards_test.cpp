@@ -14,7 +14,8 @@ namespace {
 std::vector<ByteRuns> random_buffer(std::mt19937& random) {
   std::vector<ByteRuns> buffer(1 + random() % 3);
   for (ByteRuns& runs : buffer)
-    runs = {1000 + random() % 200, random() % 5, static_cast<std::int64_t>(random() % 41) - 20, random() % 12};
+    runs = {1000 + random() % 200, random() % 5, static_cast<std::int64_t>(random() % 41) - 20,
+            random() % 12};
   return buffer;
 }
 

@@ -83,7 +83,7 @@ std::optional<std::int64_t> run_ahead(const Standstill& standstill, ucontext_t& 
     return count == 0 || !standstill.forbids(touch);  // The first has been judged.
   };
   // What other threads do on an open page is not seen.
-  const int most = has_program_started_threads() ? 1 : most_instructions;
+  const int most = are_other_threads_running() ? 1 : most_instructions;
   for (; count < most && count - last_busy < most_idle_instructions; ++count) {
     const auto address = static_cast<std::uintptr_t>(registers[REG_RIP]);
     if (reach.of({address, ZYDIS_MAX_INSTRUCTION_LENGTH, false}) == Reach::Page::unusable) break;

@@ -39,9 +39,11 @@ void with_access(std::initializer_list<long> addresses, std::size_t bytes, auto 
 
 // The program's signals interrupt it as they would have.
 long make(const Call& call) {
+  set_running(false);
   change_mask(SIG_SETMASK, mask_in(call.context.uc_sigmask));
   const long result = system_call(call.number, call.arguments);
   change_mask(SIG_SETMASK, ~SignalMask{0});
+  set_running(true);
   return result;
 }
 

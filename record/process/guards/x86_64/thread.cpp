@@ -27,7 +27,7 @@ struct ThreadRoom {
 namespace {
 
 constinit std::atomic<ThreadRoom*> first_room = nullptr;
-constinit std::atomic<bool> has_started_threads = false;
+constinit std::atomic<int> running_threads = 0;
 
 ThreadRoom* take_room() {
   for (ThreadRoom* room = first_room; room; room = room->next) {
@@ -72,10 +72,12 @@ bool prepare_thread() {
   system_call(SYS_sigaltstack, {as_argument(&stack), as_argument(&own.programs_signal_stack)});
   change_mask(SIG_UNBLOCK, trap_signals);
   own.room = room;
+  set_running(true);
   return true;
 }
 
 void note_thread_exit() {
+  set_running(false);
   trap_thread().room->exiting_thread = static_cast<pid_t>(system_call(SYS_gettid, {}));
 }
 
@@ -93,7 +95,14 @@ bool is_used_by_handler(std::uintptr_t address, std::uint64_t length) {
   return !own.room || overlaps(own.room->signal_stack) || overlaps(own) || overlaps(errno);
 }
 
-bool has_program_started_threads() { return has_started_threads; }
+void set_running(bool is_running) {
+  if (std::exchange(trap_thread().is_running, is_running) == is_running) return;
+  running_threads += is_running ? 1 : -1;
+  if (!is_running || !are_pages_protected()) return;
+  sheltered([] { const Standstill after_any_other; });
+}
+
+bool are_other_threads_running() { return running_threads > (trap_thread().is_running ? 1 : 0); }
 
 void hold_for_call() {
   const OurCode ours;
@@ -173,9 +182,7 @@ void dispatch_always() {
 }  // namespace
 
 void note_thread_starting() {
-  if (caller().depth > 0) return;
-  guards::has_started_threads = true;
-  dispatch_always();
+  if (caller().depth == 0) dispatch_always();
 }
 
 void admit_thread() { dispatch_always(); }

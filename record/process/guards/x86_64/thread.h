@@ -17,6 +17,7 @@ struct TrapThread {
   volatile char selector = SYSCALL_DISPATCH_FILTER_ALLOW;
   bool is_always_dispatched = false;
   bool is_in_our_code = false;
+  bool is_running = false;
   bool holds_for_call =
       false;  // It has a hold, which its next system call or `Entered` releases at the latest.
   ThreadRoom* room = nullptr;  // Null until the thread is admitted.
@@ -59,8 +60,11 @@ void note_thread_exit();
 bool is_signal_stack_nearly_full();
 // Whether a handler on this thread uses any of these bytes itself.
 bool is_used_by_handler(std::uintptr_t address, std::uint64_t length);
-// Those that MPI or the recorder start do not count.
-bool has_program_started_threads();
+
+// A thread is not running while it is in a dispatched system call. One that comes back waits for any
+// `Standstill` to end, so during that no more threads can be running than at its start.
+void set_running(bool is_running);
+bool are_other_threads_running();
 
 // These two need the program's signals blocked, and do nothing the second time.
 void hold_for_call();
