@@ -118,6 +118,15 @@ class Player {
         {toy_ranks, Backend::mpi});
   }
 
+  bool has_lost_a_message() const {
+    for (std::uint32_t rank = 0; rank < toy_ranks; ++rank) {
+      for (const Pending& request : world.ranks[rank].requests) {
+        if (rules_.op_of(rank, request).form == Op::send && !request.is_matched) return true;
+      }
+    }
+    return false;
+  }
+
   World world{std::vector<Process>(toy_ranks)};
 
  private:
@@ -199,7 +208,8 @@ TEST(MpiSearch, FindsEachOutcomeOnceAndExactlyItsHangs) {
       });
       ASSERT_EQ(result.checked.properties.at(Kind::hang) == Coverage::violated, can_hang)
           << summary_of(result);
-      ASSERT_TRUE(can_hang || result.verdict == Verdict::proved) << summary_of(result);
+      ASSERT_EQ(result.verdict == Verdict::proved, !can_hang && !player.has_lost_a_message())
+          << summary_of(result);
       hangs += can_hang ? 1 : 0;
       with_early_calls +=
           !can_hang && std::ranges::any_of(run.execution.calls, &mpi::Request::is_early) ? 1 : 0;

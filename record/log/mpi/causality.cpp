@@ -19,7 +19,7 @@ Causality::Causality(const Execution& execution, const Plan& plan)
   impossible_ = add_node();
   add_arc(impossible_, impossible_);
   add_plan();
-  for (const CallId call : execution.calls.ids()) add_message(call);
+  for (const CallId call : execution.calls.ids()) add_call(call);
   for (const GatheringId id : execution.gatherings.ids())
     add_gathering(execution.gatherings[id], id_at<Node>(first_gathering_ + index(id)));
   sort();
@@ -60,8 +60,10 @@ void Causality::add_plan() {
   }
 }
 
-void Causality::add_message(CallId call) {
+void Causality::add_call(CallId call) {
   const Request& own = execution_.calls[call];
+  if (own.departure != none<TaskId>)
+    add_arc(finish_of(call), moment_of(own.rank, own.departure, Phase::start));
   if (own.form == Request::Form::collective) return;
   const Node match = match_of(call);
   if (const CallId earlier = execution_.predecessors[call]; earlier != none<CallId>)

@@ -53,7 +53,7 @@ class Causality {
   Node add_node() { return id_at<Node>(nodes_++); }
   void add_arc(Node from, Node to) { arcs_.emplace_back(from, to); }
   void add_plan();
-  void add_message(CallId call);
+  void add_call(CallId call);
   void add_gathering(const Gathering& gathering, Node everyone);
   void sort();
   bool is_on_lane_before(Node node, Node other) const;

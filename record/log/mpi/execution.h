@@ -68,7 +68,8 @@ struct Request {
   // It must finish before its partners have begun, or the run could not have gone as it did.
   bool is_early = false;
   TaskId task = none<TaskId>;
-  TaskId cancel = none<TaskId>;  // Where the program tries to cancel it.
+  TaskId cancel = none<TaskId>;     // Where the program tries to cancel it.
+  TaskId departure = none<TaskId>;  // Where a member leaves a collective early. The plan has no wait there.
 };
 
 inline bool is_taker(const Request& request) {

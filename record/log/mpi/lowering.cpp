@@ -121,7 +121,7 @@ MessageRequest Lowering::unmatched_receive(Rank rank, const Filter& filter, std:
 }
 
 TaskId Lowering::attend(CallId call, SiteId site) {
-  const Request& request = execution_.calls[call];
+  Request& request = execution_.calls[call];
   const GroupId group = request.filter.group;
   const Members& members = plan_.plan().groups[group].members;
   const Attendance& own = execution_.gatherings[request.gathering].members[members.position_of(request.rank)];
@@ -138,6 +138,7 @@ TaskId Lowering::attend(CallId call, SiteId site) {
       builder_->collective(collective, {group, request.is_blocking && !request.is_early}, site);
   // One that is early is never waited for, but is still the same operation.
   std::get<Collective>(plan_[request.rank].tasks[task].work).is_nonblocking = !request.is_blocking;
+  if (request.is_early && request.is_blocking) request.departure = builder_->mark(site);
   return task;
 }
 
@@ -160,10 +161,13 @@ void Lowering::reach(Choice& choice, const Origin& origin) {
 }
 
 TaskId Lowering::await(CallId call, SiteId site) {
-  const Request& request = execution_.calls[call];
+  Request& request = execution_.calls[call];
   if (const auto accessing = accessing_.extract(call)) services_.access_memory(accessing.mapped());
-  if (is_only_marked(execution_, request) || (request.is_early && request.form == Request::Form::collective))
+  if (is_only_marked(execution_, request)) return builder_->mark(site);
+  if (request.is_early && request.form == Request::Form::collective) {
+    request.departure = std::min(request.departure, builder_->next_task());
     return builder_->mark(site);
+  }
   const TaskId wait = builder_->next_task();
   builder_->synchronize(request.task, site);
   return wait;
