@@ -4,15 +4,17 @@
 
 #include <array>
 
+#include "base/place_text.h"
+
 namespace rehearse::detail {
 
 std::string omission_of_unordered_call(const Plan& plan, SiteId site) {
   const Place place = plan.place_of(site);
   return fmt::format(
-      "two threads make calls in one group or through one stream, as at {}:{}, and nothing fixes their "
+      "two threads make calls in one group or through one stream, as at {}, and nothing fixes their "
       "order; "
       "only the order of this run was checked",
-      place.source->path(), place.location.line);
+      file_and_line(place.source->path(), place.location.line));
 }
 
 ProgramBuilder::ProgramBuilder(PlanBuilder& plan, Rank rank, ProgramOptions options)

@@ -10,13 +10,14 @@ namespace rehearse::detail {
 
 QuotedLines::Line QuotedLines::add(PlanBuilder& plan, std::string_view path, std::uint32_t number,
                                    std::string_view text) {
-  ENSURE(number >= 1 && number <= most_lines);
+  ENSURE(number <= most_lines);
   auto file = files_.find(path);
   if (file == files_.end()) {
     bytes_ += sizeof(File) + sizeof(Source) + 2 * path.size();
     file =
         files_.emplace(path, File{plan.source(std::make_shared<const Source>(std::string(path), ""))}).first;
   }
+  if (number == 0) return {file->second.source, 0};
   std::map<std::uint32_t, std::string>& lines = file->second.lines;
   const std::uint32_t last = lines.empty() ? 0 : lines.rbegin()->first;
   if (std::string& kept = lines[number]; kept.empty()) {

@@ -1,6 +1,9 @@
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
-rehearse_folder(USES checker LIBRARIES nlohmann_json::nlohmann_json EXCEPT gpu process mpi waiter)
+find_library(DW_LIBRARY dw REQUIRED)
+find_library(ELF_LIBRARY elf REQUIRED)
+rehearse_folder(USES checker LIBRARIES nlohmann_json::nlohmann_json ${DW_LIBRARY} ${ELF_LIBRARY}
+  EXCEPT gpu process mpi waiter)
 add_subdirectory(process)
 add_subdirectory(gpu)
 add_subdirectory(mpi)

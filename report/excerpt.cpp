@@ -38,7 +38,11 @@ class Excerpt {
   void add(const Label& label) {
     const auto& [source, location, stack] = label.place;
     if (source != source_) add_heading(label.place);
-    if (location.line == 0) return;
+    if (location.line == 0) {
+      // An address in a program is still a place of its own.
+      if (stack.table) text_ += fmt::format("{} {}\n", paint_.blue(margin_ + " |"), paint_.plain(label.text));
+      return;
+    }
     const std::string_view line = source->line(location.line);
     if (location.line != line_ || location.column + location.width > window_.last) add_line(line, location);
     const std::size_t indent =

@@ -96,7 +96,8 @@ std::shared_ptr<std::stringstream> RunFolder::log(std::span<const RankSighting> 
   for (std::uint32_t rank = 0; rank < ranks_; ++rank) {
     const RankSighting& state = ranks[rank];
     const char* from_outside = how == How::gave_up && state.is_blocked ? "stuck" : "stopped";
-    parts.push_back({fmt::format("{}/{}", path_, name_of(rank, "part")),
+    parts.push_back({fmt::format("{}/{}", path_, name_of(rank, "stray")),
+                     fmt::format("{}/{}", path_, name_of(rank, "part")),
                      fmt::format("{}/{}", path_, state.has_exited ? name_of(rank, "ending") : from_outside)});
   }
   auto joined = std::make_shared<std::stringstream>();

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/place_text.h"
 #include "base/text.h"
 #include "plan/quoted_lines.h"
 #include "record/log/frames.h"
@@ -69,9 +70,11 @@ void Declarations::add(const Frame& frame) {
 
 StackId Declarations::add_stack(const Frame& frame) {
   keep(sizeof(StackTable::Entry) + sizeof(*stack_ids_.begin()));
-  const SourceLine line{string_of(frame.file), frame.line, string_of(frame.source)};
-  const bool is_known = line.file != empty && line.number >= 1 && line.number <= QuotedLines::most_lines;
+  SourceLine line{string_of(frame.file), frame.line, string_of(frame.source)};
   const std::string& file = (*this)[line.file];
+  const bool is_address = line.number == 0 && is_code_address(file);
+  const bool is_known =
+      is_address || (line.file != empty && line.number >= 1 && line.number <= QuotedLines::most_lines);
   const StringId function = string_of(frame.function);
   const FrameOwner owner = !is_known        ? FrameOwner::plumbing
                            : frame.is_users ? FrameOwner::user
@@ -86,6 +89,8 @@ StackId Declarations::add_stack(const Frame& frame) {
     own.call =
         outer.call == none<StackId> && is_call_of_communication(file, (*this)[function]) ? id : outer.call;
   }
+  // Reports take each address for a file of its own, which has no lines.
+  if (is_address && function != empty) line.file = intern(fmt::format("{} in {}", file, (*this)[function]));
   const StackLine outer_line = caller == none<StackId> ? StackLine{} : stack_lines_[caller];
   stack_lines_.add(is_known && owner <= outer_line.owner ? StackLine{intern(line), owner} : outer_line);
   return stacks_.add(own);
@@ -133,7 +138,7 @@ void Declarations::add(const Layout& layout) {
 
 std::string Declarations::at(StackId stack) const {
   const LineId line = line_of(stack);
-  return line == no_line ? "" : fmt::format(" at {}:{}", (*this)[lines_[line].file], lines_[line].number);
+  return line == no_line ? "" : " at " + file_and_line((*this)[lines_[line].file], lines_[line].number);
 }
 
 void Declarations::refuse_undeclared(std::string_view noun) {

@@ -39,6 +39,13 @@ FrameOwner owner_of_library_file(std::string_view file) {
              : FrameOwner::library;
 }
 
+bool is_code_address(std::string_view file) {
+  constexpr std::string_view mark = "+0x";
+  const std::size_t at = file.rfind(mark);
+  return at != std::string_view::npos &&
+         file.find_first_not_of("0123456789abcdef", at + mark.size()) == std::string_view::npos;
+}
+
 bool is_call_of_communication(std::string_view file, std::string_view function) {
   return file.ends_with(c10d_file) && !function.starts_with('_') && !function.starts_with('<');
 }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <mutex>
 #include <optional>
+#include <utility>
 
 #include "record/log/records.h"
 
@@ -28,7 +30,7 @@ struct Caller {
   std::uint64_t actions_at_hand_over = 0;
 
   std::uint32_t depth = 0;  // Of `Entered`.
-  bool is_writing = false;  // It holds the part's lock, so a signal's handler must not write.
+  bool is_writing = false;  // It is in a `Writing`, so a signal's handler must not write.
   bool is_blocked = false;  // It is counted so in the rank's `Status`.
   bool polls_idly = false;  // And that ends with its next record.
 
@@ -39,6 +41,23 @@ inline Caller& caller() {
   static constinit thread_local Caller own;
   return own;
 }
+
+// Holds a lock that writing a record or declaring a stack needs.
+class Writing {
+ public:
+  explicit Writing(std::mutex& mutex) : mutex_(mutex) { mutex_.lock(); }
+  Writing(const Writing&) = delete;
+  Writing& operator=(const Writing&) = delete;
+  ~Writing() {
+    mutex_.unlock();
+    is_writing_ = was_writing_;
+  }
+
+ private:
+  std::mutex& mutex_;
+  bool& is_writing_ = caller().is_writing;
+  bool was_writing_ = std::exchange(is_writing_, true);
+};
 
 // PyTorch and gloo name their threads.
 bool is_librarys_thread();

@@ -9,7 +9,8 @@
 // What the replacements of MPI, CUDA and NCCL need when they are preloaded into a program of any language.
 namespace rehearse::detail::recorder {
 
-// Whether this process is a rank that `capture` has started with a preloaded recorder.
+// Whether `capture` has started this process with a preloaded recorder. Of a rank's processes, only the first
+// to make a call records. In any other this turns false with its first `Entered`.
 bool is_recording_natively();
 
 // Each replaced function begins with one. The outermost on a thread opens the rank's part if need be, sets

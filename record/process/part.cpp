@@ -26,28 +26,28 @@ constexpr char counted_as(char kind) {
 }  // namespace
 
 void Part::open(const char* path) {
-  const Writing writing(*this);
+  const Writing writing(mutex_);
   file_.open(path, PartFile::Growth::by_record);
   is_open_ = true;
 }
 
 void Part::open(const char* path, Status& status, std::uint64_t most_bytes) {
-  const Writing writing(*this);
+  const Writing writing(mutex_);
   file_.open(path, PartFile::Growth::by_zeros);
-  fields_.reserve(1U << 16U);
+  fields_.reserve(1U << 18U);  // So much gets pages of its own, which no guard watches.
   status_ = &status;
   most_bytes_ = most_bytes;
   is_open_ = true;
 }
 
 TextId Part::text(std::string_view text) {
-  const Writing writing(*this);
+  const Writing writing(mutex_);
   const auto known = texts_.find(text);
   return known != texts_.end() ? known->second : texts_[kept(text)] = TextId{put(Text{text})};
 }
 
 void Part::gap(std::string_view what) {
-  const Writing writing(*this);
+  const Writing writing(mutex_);
   if (!is_open() || gaps_.contains(what)) return;
   gaps_.insert(kept(what));
   put(Gap{caller().stack, Gap::Cause::unrecorded, what});
@@ -55,17 +55,17 @@ void Part::gap(std::string_view what) {
 
 void Part::end(FrameId stack, End::How how, std::string_view detail) {
   if (caller().is_writing) return;
-  const Writing writing(*this);
+  const Writing writing(mutex_);
   put(End{stack, how, detail});
 }
 
 std::uint32_t Part::add(char kind, std::string_view fields) {
-  const Writing writing(*this);
+  const Writing writing(mutex_);
   return put(kind, fields);
 }
 
 HandleId Part::add_with_handle(char kind, std::string_view fields) {
-  const Writing writing(*this);
+  const Writing writing(mutex_);
   put(kind, fields);
   return HandleId{handles_++};
 }
@@ -128,6 +128,7 @@ void Part::stop_for_size() {
   Encoder{fields_}(Gap{caller().stack, Gap::Cause::unrecorded, full_part_gap});
   write(kind_of<Gap>(), fields_);
   is_full_ = true;
+  status_->is_full = true;
 }
 
 std::string_view Part::kept(std::string_view text) {
@@ -144,7 +145,8 @@ Part& part() {
       new (&part()) Part;
       caller() = {};
     });
-    return new Part;
+    alignas(Part) static std::array<std::byte, sizeof(Part)> room;
+    return new (room.data()) Part;
   }();
   return *own;
 }

@@ -30,7 +30,7 @@ class Part {
   // Returns the id that the record declares.
   template <IsId Id, class T>
   Id declare(const T& record) {
-    const Writing writing(*this);
+    const Writing writing(mutex_);
     return Id{put(record)};
   }
   TextId text(std::string_view text);
@@ -39,13 +39,13 @@ class Part {
   template <class T>
   void act(const T& record) {
     if (!sees_caller()) return;
-    const Writing writing(*this);
+    const Writing writing(mutex_);
     put(record);
   }
   template <class T>
   HandleId act_with_handle(const T& record) {
     if (!sees_caller()) return none<HandleId>;
-    const Writing writing(*this);
+    const Writing writing(mutex_);
     put(record);
     return HandleId{handles_++};
   }
@@ -71,24 +71,6 @@ class Part {
   static std::uint64_t actions_of_caller() { return caller().actions; }
 
  private:
-  class Writing {
-   public:
-    explicit Writing(Part& part) : mutex_(part.mutex_) {
-      is_writing_ = true;
-      mutex_.lock();
-    }
-    Writing(const Writing&) = delete;
-    Writing& operator=(const Writing&) = delete;
-    ~Writing() {
-      mutex_.unlock();
-      is_writing_ = false;
-    }
-
-   private:
-    std::mutex& mutex_;
-    bool& is_writing_ = caller().is_writing;
-  };
-
   bool sees_caller() { return caller().thread ? is_open() && caller().is_logged() : overlooks_caller(); }
   bool overlooks_caller();
 

@@ -9,6 +9,7 @@
 //   .forcing  The launcher's `Forcing`, if the run is forced.
 //   .part     The rank's records. A rank that never calls a replaced function has none.
 //   .status   A `Status`, which the rank makes and maps as it opens its part.
+//   .stray    A part with a `Gap` alone, from any further process of the rank. It is joined first.
 //   .refusal  Why the rank cannot be recorded.
 //   .ending   A part with an `End` alone, from the process that has waited for the rank.
 namespace rehearse::detail::recorder {
@@ -19,15 +20,14 @@ constexpr const char* rank_variable = "REHEARSE_RANK";
 // If it is set, any debugger may attach, and a rank that fails stays alive.
 constexpr const char* hold_variable = "REHEARSE_HOLD";
 
-// A part that would grow past this ends with this gap instead. Nothing that follows it counts, not even an
-// `End`, since calls are missing before that.
+// A part that would grow past this ends with this gap instead.
 constexpr std::uint64_t most_part_bytes = std::uint64_t{256} << 20U;
 constexpr const char* full_part_gap = "more calls than fit in 256 MiB of a rank's log";
 
 struct Status {
   std::atomic<std::int32_t> process;
   std::atomic<std::uint64_t> progress;  // It grows with each record, and as each `Blocked` ends.
-  std::atomic<std::uint32_t> threads;   // That are alive and have made a call, or wait to join another.
+  std::atomic<std::uint32_t> threads;   // That are alive, and the program's own or have made a call.
   std::atomic<std::uint32_t> blocked;   // Those of them that wait, or poll idly.
   std::atomic<bool> has_ended;          // Its part has an `End`.
   std::atomic<bool> is_held;            // It has failed, and waits for a debugger.

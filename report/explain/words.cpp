@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/place_text.h"
 #include "base/text.h"
 
 namespace rehearse::detail {
@@ -114,7 +115,7 @@ std::string text_without_rank(const Mention& mention) {
   const auto add = [&](std::string_view noun, std::uint32_t number) {
     where += fmt::format("{}{} {}", where.empty() ? " (" : ", ", noun, number);
   };
-  if (!mention.name.label) add("line", mention.place.location.line);
+  if (!mention.name.label) where = " (" + line_text(mention.place);
   if (mention.step) add("step", *mention.step);
   if (mention.act) add("act", *mention.act);
   return text_of(mention.name) + where + (where.empty() ? "" : ")");
@@ -165,15 +166,15 @@ std::string text_of(const Meaning& meaning) {
 std::string text_of(const StackFrame& frame) {
   constexpr std::string_view packages = "-packages/";
   const std::size_t folder = frame.file.rfind(packages);
-  return fmt::format(
-      "{} ({}:{})", ticked(frame.function),
+  const std::string place = file_and_line(
       printable(folder == std::string_view::npos ? frame.file : frame.file.substr(folder + packages.size())),
       frame.line);
+  return frame.function.empty() ? place : fmt::format("{} ({})", ticked(frame.function), place);
 }
 
 std::string origin_text(const Place& place) {
   const std::optional<StackFrame> below = library_frame_of(place.stack);
-  return fmt::format("at {}:{}{}", printable(place.source->path()), place.location.line,
+  return fmt::format("at {}{}", file_and_line(printable(place.source->path()), place.location.line),
                      below ? " in " + text_of(*below) : "");
 }
 

@@ -1,0 +1,232 @@
+#include "record/process/threads.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <memory>
+#include <set>
+#include <string_view>
+#include <vector>
+
+#include "record/process/guard.h"
+#include "record/process/native.h"
+#include "record/process/part.h"
+
+namespace rehearse::detail::recorder {
+namespace {
+
+// Only the thread itself changes it while it runs.
+struct Life {
+  std::uint32_t number = 0;
+  std::uint32_t parent = 0;
+  // The program has started it, not a library for its own ends. So it may be about to make a call that
+  // others wait for, and counts in `Status` from its start.
+  bool is_programs = true;
+  bool is_followed = true;  // Otherwise nothing is known of its start, and it has no number yet.
+  std::uint32_t children = 0;
+  std::set<HandleId> inherited;  // The hand-overs from before its start. It waits for them at its first call.
+  std::set<HandleId> gained;     // Likewise, of those that it has joined. In the end, all that it adds.
+  ThreadFunction function = nullptr;
+  void* argument = nullptr;
+  std::mutex starting;
+};
+
+using SharedLife = std::shared_ptr<Life>;
+
+void end_life(void* life);
+
+struct Lives {
+  std::mutex mutex;
+  std::map<pthread_t, SharedLife> joinable;
+  std::set<std::uint32_t> numbers{0};
+  Status before_recording{.threads = 1};
+  Status* status = &before_recording;
+  pthread_key_t own{};  // Of a `SharedLife` on the heap.
+
+  Lives() { pthread_key_create(&own, end_life); }
+
+  // Two threads want one number only where some thread has started a thousand.
+  std::uint32_t take_number(std::uint32_t wanted) {
+    while (!numbers.insert(wanted).second) ++wanted;
+    return wanted;
+  }
+};
+
+Lives*& lives() {
+  static Lives* all = [] {
+    pthread_atfork(nullptr, nullptr, [] { lives() = new Lives; });
+    return new Lives;
+  }();
+  return all;
+}
+
+void add_to(std::atomic<std::uint32_t> Status::*count, int change) {
+  const std::lock_guard lock(lives()->mutex);
+  lives()->status->*count += static_cast<std::uint32_t>(change);
+  ++lives()->status->progress;
+}
+
+Life& own_life() {
+  auto* life = static_cast<SharedLife*>(pthread_getspecific(lives()->own));
+  if (!life) {
+    const bool is_main = gettid() == getpid();
+    life = new SharedLife(new Life{.is_programs = is_main, .is_followed = is_main});
+    pthread_setspecific(lives()->own, life);
+  }
+  return **life;
+}
+
+HandleId hand_over() {
+  const Entered entered;  // No guard may trap while the part is locked.
+  return part().hand_over();
+}
+
+// What a thread that starts now must wait for.
+std::set<HandleId> hand_overs_of(const Life& own) {
+  if (caller().thread) return {hand_over()};
+  std::set<HandleId> handles = own.inherited;
+  handles.insert(own.gained.begin(), own.gained.end());
+  return handles;
+}
+
+void wait_for(std::set<HandleId>& hand_overs) {
+  for (const HandleId handle : std::exchange(hand_overs, {})) part().act(HostWait{caller().stack, handle});
+}
+
+void end_life(void* life) {
+  const std::unique_ptr<SharedLife> shared(static_cast<SharedLife*>(life));
+  Life& own = **shared;
+  if (caller().thread) own.gained = {hand_over()};
+  if (std::exchange(caller().polls_idly, false)) add_to(&Status::blocked, -1);
+  if (own.is_programs || caller().thread) add_to(&Status::threads, -1);
+}
+
+void* live(void* life) {
+  admit_thread();
+  pthread_setspecific(lives()->own, life);
+  Life& own = **static_cast<SharedLife*>(life);
+  own.starting.lock();
+  own.starting.unlock();
+  return own.function(own.argument);
+}
+
+// Such a pool idles while the program waits, and would hide that all ranks are stuck.
+bool is_of_a_pool(ThreadFunction function) {
+  constexpr std::array<std::string_view, 7> libraries{"libgomp", "libomp", "libiomp", "libtbb",
+                                                      "libmkl",  "blas",   "libblis"};
+  Dl_info found;
+  if (dladdr(reinterpret_cast<void*>(function), &found) == 0) return false;
+  std::string_view file = found.dli_fname;
+  file.remove_prefix(file.rfind('/') + 1);
+  return file.starts_with("lib") &&
+         std::ranges::any_of(libraries, [&](std::string_view name) { return file.find(name) != file.npos; });
+}
+
+SharedLife life_of_child(ThreadFunction function, void* argument) {
+  SharedLife child(
+      new Life{.is_programs = false, .is_followed = false, .function = function, .argument = argument});
+  if (caller().depth > 0) return child;
+  Life& own = own_life();
+  if (!own.is_followed) return child;
+  child->is_programs = !is_of_a_pool(function);
+  child->is_followed = true;
+  child->parent = own.number;
+  child->inherited = hand_overs_of(own);
+  const std::lock_guard lock(lives()->mutex);
+  child->number = lives()->take_number(own.number * 1000 + ++own.children);
+  return child;
+}
+
+void keep_joinable(pthread_t thread, const SharedLife& life) {
+  const std::lock_guard lock(lives()->mutex);
+  lives()->joinable[thread] = life;
+}
+
+// It is taken before the join, after which a new thread may get the same id.
+SharedLife take_joinable(pthread_t thread) {
+  const std::lock_guard lock(lives()->mutex);
+  const auto entry = lives()->joinable.extract(thread);
+  return entry ? entry.mapped() : nullptr;
+}
+
+// A cancelled thread leaves its join by unwinding.
+class Joining {
+ public:
+  explicit Joining(bool is_blocked) : is_blocked_(is_blocked) {
+    if (is_blocked_) add_to(&Status::blocked, 1);
+  }
+  Joining(const Joining&) = delete;
+  Joining& operator=(const Joining&) = delete;
+  ~Joining() {
+    if (is_blocked_) add_to(&Status::blocked, -1);
+  }
+
+ private:
+  bool is_blocked_;
+};
+
+}  // namespace
+
+int start_thread(pthread_t* thread, const pthread_attr_t* attributes, ThreadFunction function, void* argument,
+                 decltype(&pthread_create) create) {
+  const SharedLife child = life_of_child(function, argument);
+  if (child->is_programs) add_to(&Status::threads, 1);
+  note_thread_starting();
+  auto* const childs_own = new SharedLife(child);
+  // The child cannot run the program's code before it has had this lock, so `thread` is not yet freed or
+  // joined.
+  const std::lock_guard lock(child->starting);
+  const int error = create(thread, attributes, live, childs_own);
+  if (error == 0) {
+    keep_joinable(*thread, child);
+  } else {
+    delete childs_own;
+    if (child->is_programs) add_to(&Status::threads, -1);
+  }
+  return error;
+}
+
+int join_thread(pthread_t thread, bool waits_for_ever, const std::function<int()>& join) {
+  const SharedLife other = take_joinable(thread);
+  if (!other || caller().depth > 0) return join();
+  Life& own = own_life();
+  const bool is_counted = (own.is_programs || caller().thread) && !caller().is_blocked;
+  const Joining joining(waits_for_ever && is_counted && other->is_programs);
+  if (const int error = join(); error != 0) {
+    keep_joinable(thread, other);
+    return error;
+  }
+  // A thread that joins its own child knows all that the child has inherited.
+  if (other->parent != own.number) own.gained.merge(other->inherited);
+  own.gained.merge(other->gained);
+  if (caller().thread && !own.gained.empty()) {
+    const Entered entered;
+    wait_for(own.gained);
+  }
+  return 0;
+}
+
+void begin_logging_thread() {
+  Life& own = own_life();
+  if (!own.is_programs) add_to(&Status::threads, 1);
+  if (!own.is_followed) {
+    const std::lock_guard lock(lives()->mutex);
+    own.number = lives()->take_number(1);
+  }
+  caller().thread = own.number;
+  if (!own.is_followed) part().gap("a call on a thread that was not started by the program's pthread_create");
+  wait_for(own.inherited);
+  wait_for(own.gained);
+}
+
+void count_threads_in(Status& status) {
+  const std::lock_guard lock(lives()->mutex);
+  status.threads = lives()->status->threads.load();
+  status.blocked = lives()->status->blocked.load();
+  lives()->status = &status;
+}
+
+}  // namespace rehearse::detail::recorder
