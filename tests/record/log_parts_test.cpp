@@ -60,6 +60,29 @@ TEST(LogParts, ARankAtTwoPositionsIsAGap) {
               HasSubstr("record 3 of rank 0: its position"));
 }
 
+TEST(LogParts, ThreadsThatMakeNoCallLeaveNoTrace) {
+  const CodeFrame frame{.object = TextId{0}, .address = 0x1a2b};
+  const auto log_of = [&](const auto&... records) {
+    return log_from_parts({part_of(Text{"/gone/solver"}, frame, records..., End{})});
+  };
+  EXPECT_EQ(log_of(HandOver{}, EventRecord{}, HandOver{}, HandOver{}, StreamWait{.handle = HandleId{1}},
+                   Thread{2}, HostWait{.handle = HandleId{3}}),
+            log_of(EventRecord{}, HandOver{}, StreamWait{.handle = HandleId{0}}, Thread{2},
+                   HostWait{.handle = HandleId{1}}));
+}
+
+TEST(LogParts, TheRuntimesFramesAreNotTheUsers) {
+  const auto notes_of = [](std::string_view outer) {
+    return check_log(log_from_parts({part_of(Text{outer}, Text{"/lib/libc.so.6"},
+                                             CodeFrame{.object = TextId{0}, .address = 0x1a2b},
+                                             CodeFrame{FrameId{0}, TextId{1}, 0x10},
+                                             Gap{FrameId{1}, Gap::Cause::unrecorded, "x"}, End{})}))
+        .notes;
+  };
+  EXPECT_THAT(notes_of("/gone/solver"), Contains(HasSubstr("used `x` at solver+0x1a2b, which")));
+  EXPECT_THAT(notes_of("/gone/libmpi_mpifh.so.40"), Contains(HasSubstr("used `x`, which")));
+}
+
 TEST(LogParts, TheFirstEndCountsAndStreamsMakeTheBackendNccl) {
   const std::string killed = part_of(End{.how = End::How::died, .detail = "Killed"});
   EXPECT_EQ(log_from_parts({part_of(End{}, Thread{1})}, killed), log_from_parts({part_of(End{})}));
