@@ -1,6 +1,5 @@
 """Under a PyTorch without CUDA, a job that wants a GPU would not run the code that it runs on a cluster."""
 
-import functools
 import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -9,6 +8,7 @@ import torch
 import torch.distributed as dist
 
 from rehearse_torch._log import Log
+from rehearse_torch._patching import Wrapper, around
 from rehearse_torch._stacks import is_users
 from rehearse_torch._status import refuse
 
@@ -47,15 +47,11 @@ def install(log: Log) -> None:
             real.__new__ = _refuse_cuda  # type: ignore[method-assign]
         else:  # Dynamo wants a function of its own for each name.
             setattr(torch.cuda, name, lambda *args, **kwargs: _refuse_cuda())
-    groups: Any = dist.distributed_c10d
-    make_group = groups._new_process_group_helper
 
-    @functools.wraps(make_group)
-    def new_process_group(
-        size: int, rank: int, members: list[int], backend: str, *args: Any, **kwargs: Any
+    @around(dist.distributed_c10d, "_new_process_group_helper")
+    def make_group(
+        real: Wrapper, size: int, rank: int, members: list[int], backend: str, *args: Any, **kwargs: Any
     ) -> Any:
         if "nccl" in backend:
             _refuse_cuda()
-        return make_group(size, rank, members, backend, *args, **kwargs)
-
-    groups._new_process_group_helper = new_process_group
+        return real(size, rank, members, backend, *args, **kwargs)

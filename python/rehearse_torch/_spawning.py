@@ -24,7 +24,7 @@ import torch.distributed as dist
 import torch.multiprocessing
 
 from rehearse_torch import _store
-from rehearse_torch._host._patching import Wrapper, around
+from rehearse_torch._patching import Wrapper, around
 from rehearse_torch._stacks import is_users
 from rehearse_torch._status import say
 
@@ -59,50 +59,46 @@ def _watch_joining() -> None:
 
 
 def _watch_starting() -> None:
-    process_type: Any = multiprocessing.process.BaseProcess
-    spawning: Any = sys.modules["torch.multiprocessing.spawn"]
-    real_start, real_start_processes = process_type.start, spawning.start_processes
+    spawning = sys.modules["torch.multiprocessing.spawn"]
 
-    def start(process: Any) -> None:
+    @around(multiprocessing.process.BaseProcess, "start")
+    def start(real: Wrapper, process: Any) -> None:
         number = next(_numbers)
         is_rank = os.getpid() in _joined or multiprocessing.parent_process() is not None
         os.environ[_PARENT] = "rank" if is_rank else "first" if os.environ["ROLE_RANK"] == "0" else "spare"
         own_name = os.environ[_NAME]
         os.environ["PYTHONHASHSEED"], os.environ[_NAME] = str(number), f"{own_name}_{number}"
         try:
-            real_start(process)
+            real(process)
         finally:
             os.environ[_NAME] = own_name
 
-    def start_processes(*args: Any, **kwargs: Any) -> Any:
-        count = inspect.signature(real_start_processes).bind(*args, **kwargs).arguments.get("nprocs", 1)
+    @around(spawning, "start_processes")
+    def start_processes(real: Wrapper, *args: Any, **kwargs: Any) -> Any:
+        count = inspect.signature(real).bind(*args, **kwargs).arguments.get("nprocs", 1)
         os.environ["REHEARSE_GPU_COUNT"] = str(max(count, int(os.environ["REHEARSE_GPU_COUNT"])))
-        return real_start_processes(*args, **kwargs)
+        return real(*args, **kwargs)
 
-    process_type.start = start
-    spawning.start_processes = torch.multiprocessing.start_processes = start_processes  # type: ignore[attr-defined]
+    torch.multiprocessing.start_processes = spawning.start_processes  # type: ignore[attr-defined]
 
 
 def _record_children() -> None:
-    process_type: Any = multiprocessing.process.BaseProcess
-    real_bootstrap, real_command = process_type._bootstrap, multiprocessing.spawn.get_command_line
     installer = os.getpid()
 
-    def bootstrap(process: Any, *args: Any, **kwargs: Any) -> Any:
+    @around(multiprocessing.process.BaseProcess, "_bootstrap")
+    def bootstrap(real: Wrapper, process: Any, *args: Any, **kwargs: Any) -> Any:
         if os.environ.get(_PARENT) != "rank":
             if os.getpid() != installer:  # It was forked, and its parent's clean-up is not its own.
                 atexit._clear()
             run, number = process.run, int(os.environ[_NAME].rpartition("_")[2])
             process.run = lambda: _rank.record(run, number, is_rank=lambda: os.getpid() in _joined)
-        return real_bootstrap(process, *args, **kwargs)
+        return real(process, *args, **kwargs)
 
-    def command_line(**keywords: Any) -> list[str]:
-        words = real_command(**keywords)
+    @around(multiprocessing.spawn, "get_command_line")
+    def command_line(real: Wrapper, **keywords: Any) -> list[str]:
+        words: list[str] = real(**keywords)
         words[words.index("-c") + 1] = f"import {__name__} as s; s.install(); {words[words.index('-c') + 1]}"
         return words
-
-    process_type._bootstrap = bootstrap
-    multiprocessing.spawn.get_command_line = command_line
 
 
 def _watch_waits() -> None:

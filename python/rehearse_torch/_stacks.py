@@ -78,7 +78,7 @@ def stack_at(frame: FrameType | None) -> list[Frame]:
     frames = []
     while frame:
         code = frame.f_code
-        if not code.co_filename.startswith(_LEFT_OUT):
+        if not is_left_out(code.co_filename):
             frames.append((code.co_filename, code.co_name, frame.f_lineno or 0))
         frame = frame.f_back
     return frames[::-1]
@@ -88,7 +88,7 @@ def stack_of_error(error: BaseException) -> list[Frame]:
     return [
         (frame.f_code.co_filename, frame.f_code.co_name, line or 0)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if not frame.f_code.co_filename.startswith(_LEFT_OUT)
+        if not is_left_out(frame.f_code.co_filename)
     ]
 
 

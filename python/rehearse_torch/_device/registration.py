@@ -13,7 +13,8 @@ from rehearse_torch._device.host_steps import HOST_STEPS, Kernel, foreach
 from rehearse_torch._device.launcher import Launcher
 from rehearse_torch._device.memory import Layout, storage_address
 from rehearse_torch._device.operators import Operator
-from rehearse_torch._device.unseen import Unseen, untraced
+from rehearse_torch._device.unseen import Unseen
+from rehearse_torch._patching import untraced
 
 # These launch no kernel, and stay as they are.
 _HOST_ONLY = frozenset(

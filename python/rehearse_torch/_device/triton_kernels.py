@@ -18,7 +18,8 @@ from torch import Tensor
 from rehearse_torch import _native
 from rehearse_torch._device.launcher import Launcher, first_line
 from rehearse_torch._device.memory import host_view, map_tensors, operand, tensors_in
-from rehearse_torch._device.unseen import Unseen, untraced
+from rehearse_torch._device.unseen import Unseen
+from rehearse_torch._patching import untraced
 
 
 def install(launcher: Launcher) -> None:

@@ -1,13 +1,9 @@
 """Hides our own use of PyTorch from the job and from the recorder's other hooks."""
 
-from collections.abc import Callable
 from types import TracebackType
-from typing import Any, TypeVar
 
 import torch
-from torch._C._dynamo import eval_frame
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _Key, _KeySet = torch._C.DispatchKey, torch._C.DispatchKeySet
 _INCLUDED = _KeySet(_Key.BackendSelect)
 _EXCLUDED = (
@@ -39,10 +35,3 @@ class Unseen:
     ) -> None:
         self._functions.__exit__(kind, error, trace)
         self._keys.__exit__(kind, error, trace)
-
-
-def untraced(function: _Function) -> _Function:
-    """Inside `torch.compile`, Dynamo takes up every Python frame that begins, even in a kernel."""
-    skip = eval_frame._FrameAction.SKIP
-    eval_frame.set_code_exec_strategy(function.__code__, eval_frame._FrameExecStrategy(skip, skip))
-    return function

@@ -17,13 +17,12 @@ import torch
 from torch.library import Library, fallthrough_kernel
 
 from rehearse_torch import _native
-from rehearse_torch._device.unseen import untraced
 from rehearse_torch._host import _threads
 from rehearse_torch._host._calls import tensors_in
 from rehearse_torch._host._memory import Memory, Storage, is_pinned
-from rehearse_torch._host._patching import Wrapper, around
 from rehearse_torch._host._ranges import ranges_of, storage_of
 from rehearse_torch._log import NONE, Kind, Log, encode
+from rehearse_torch._patching import Wrapper, around, untraced
 
 _KEY_NAME = "FPGA"
 _KEY = torch._C._dispatch_key_parse(_KEY_NAME)

@@ -13,8 +13,8 @@ from torch.distributed import distributed_c10d
 
 from rehearse_torch import _native
 from rehearse_torch._host import _patience, _threads
-from rehearse_torch._host._patching import Wrapper, around
 from rehearse_torch._log import Kind, Log, encode, signed
+from rehearse_torch._patching import Wrapper, around
 
 _BACKENDS = {"nccl": 0, "gloo": 2}  # Their numbers in the log.
 

@@ -10,7 +10,7 @@ import torch.distributed as dist
 from rehearse_torch import _native
 from rehearse_torch._host import _accesses, _patience, _threads
 from rehearse_torch._host._gloo import Call, Gloo
-from rehearse_torch._host._patching import Wrapper, around
+from rehearse_torch._patching import Wrapper, around
 
 
 class Handles:

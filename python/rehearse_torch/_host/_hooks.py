@@ -17,15 +17,14 @@ from torch._C._distributed_c10d import Backend, Logger
 from torch.distributed import distributed_c10d
 
 from rehearse_torch import _native
-from rehearse_torch._device.unseen import untraced
 from rehearse_torch._host import _accesses, _patience, _threads
 from rehearse_torch._host._calls import FUNCTIONS, MisfitError, Request, operand_of, request_of, tensors_in
 from rehearse_torch._host._gloo import Call, Gloo
 from rehearse_torch._host._groups import Group, Groups
 from rehearse_torch._host._handles import Handles
 from rehearse_torch._host._memory import Memory, Storage
-from rehearse_torch._host._patching import Wrapper, around
 from rehearse_torch._log import NONE, Log
+from rehearse_torch._patching import Wrapper, around, untraced
 
 _GROUP_CALLS = re.compile(r"_?(all(?!oc)|reduce|gather|scatter|broadcast|send|recv|barrier|monitored)")
 _KEY = torch._C.DispatchKey.BackendSelect  # Every thread includes it, and it comes after tensor subclasses.

@@ -10,8 +10,8 @@ from torch.distributed import distributed_c10d
 
 from rehearse_torch._host import _patience, _threads
 from rehearse_torch._host._groups import Groups
-from rehearse_torch._host._patching import Wrapper, around
 from rehearse_torch._log import Log
+from rehearse_torch._patching import Wrapper, around
 from rehearse_torch._stacks import is_users
 
 

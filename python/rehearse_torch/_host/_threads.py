@@ -17,8 +17,8 @@ from typing import Any
 import torch
 
 from rehearse_torch import _native
-from rehearse_torch._host._patching import Wrapper, around
 from rehearse_torch._log import NONE, Kind, Log
+from rehearse_torch._patching import Wrapper, around
 from rehearse_torch._stacks import is_ours
 
 

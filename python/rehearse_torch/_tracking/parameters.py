@@ -13,7 +13,8 @@ from torch.utils.weak import WeakIdKeyDictionary
 from rehearse_torch import _native
 from rehearse_torch._device.launcher import Launcher
 from rehearse_torch._device.memory import has_own_bytes, operand
-from rehearse_torch._device.unseen import Unseen, untraced
+from rehearse_torch._device.unseen import Unseen
+from rehearse_torch._patching import untraced
 from rehearse_torch._tracking.host_memory import HostMemory
 from rehearse_torch._tracking.unwritten import Sink, Unwritten
 

@@ -23,9 +23,9 @@ from rehearse_torch._device.launcher import Launcher
 from rehearse_torch._device.memory import has_own_bytes, host_view, operand
 from rehearse_torch._device.unseen import Unseen
 from rehearse_torch._host._calls import Request
-from rehearse_torch._host._patching import Wrapper, wrap
 from rehearse_torch._host._ranges import storage_of
 from rehearse_torch._log import Kind, Log
+from rehearse_torch._patching import Wrapper, wrap
 from rehearse_torch._stacks import calling_frame, is_ours, stack_at, variables_of
 from rehearse_torch._tracking import branches, ways
 from rehearse_torch._tracking.branches import Branch, Level

@@ -15,8 +15,8 @@ from torch import Tensor
 
 from rehearse_torch import _native
 from rehearse_torch._device.native import current_kernel
-from rehearse_torch._device.unseen import Unseen, untraced
-from rehearse_torch._host._patching import Wrapper, around
+from rehearse_torch._device.unseen import Unseen
+from rehearse_torch._patching import Wrapper, around, untraced
 from rehearse_torch._status import append_line
 from rehearse_torch._values.reading import digest_of
 

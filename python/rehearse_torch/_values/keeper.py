@@ -16,9 +16,9 @@ from torch._compile import _disable_dynamo
 from rehearse_torch import _dtypes, _fetch, _native
 from rehearse_torch._device.memory import Layout
 from rehearse_torch._device.unseen import Unseen
-from rehearse_torch._host._patching import Wrapper, around
 from rehearse_torch._host._ranges import storage_of
 from rehearse_torch._log import Log
+from rehearse_torch._patching import Wrapper, around
 from rehearse_torch._values.chance import Chance
 from rehearse_torch._values.kept import Kept, Parameter, Reading, Step
 from rehearse_torch._values.names import Part, parts_of

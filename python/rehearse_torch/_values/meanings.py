@@ -7,7 +7,7 @@ from typing import Any
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from rehearse_torch._host._patching import Wrapper, around
+from rehearse_torch._patching import Wrapper, around
 from rehearse_torch._stacks import is_users, variables_of
 from rehearse_torch._values.names import parts_of
 from rehearse_torch._values.steps import optimisers

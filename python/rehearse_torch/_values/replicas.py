@@ -17,9 +17,9 @@ from torch.distributed.algorithms.join import Join
 from torch.nn.parallel import DistributedDataParallel
 from torch.optim import Optimizer
 
-from rehearse_torch._device.unseen import Unseen, untraced
-from rehearse_torch._host._patching import Wrapper, around
+from rehearse_torch._device.unseen import Unseen
 from rehearse_torch._log import Kind, Log, encode
+from rehearse_torch._patching import Wrapper, around, untraced
 from rehearse_torch._values import names
 from rehearse_torch._values.names import Part
 from rehearse_torch._values.reading import Digest, digest_of, is_dtensor

@@ -13,8 +13,8 @@ from torch.optim import Optimizer
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
 from rehearse_torch._device.unseen import Unseen
-from rehearse_torch._host._patching import Wrapper, around
 from rehearse_torch._log import Kind, Log
+from rehearse_torch._patching import Wrapper, around
 
 _STEP_CODE = Optimizer.profile_hook_step(print).__code__
 

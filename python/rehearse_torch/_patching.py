@@ -2,11 +2,19 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
-from rehearse_torch._device.unseen import untraced
+from torch._C._dynamo import eval_frame
 
 Wrapper = Callable[..., Any]
+_Function = TypeVar("_Function", bound=Wrapper)
+
+
+def untraced(function: _Function) -> _Function:
+    """Inside `torch.compile`, Dynamo takes up every Python frame that begins, even in a kernel."""
+    skip = eval_frame._FrameAction.SKIP
+    eval_frame.set_code_exec_strategy(function.__code__, eval_frame._FrameExecStrategy(skip, skip))
+    return function
 
 
 def wrap(owner: object, name: str, wrapper: Wrapper) -> None:
