@@ -3,6 +3,7 @@
 python -m rehearse_torch._fork_server RANK,RANK,... script|module NAME [ARGUMENT...]
 """
 
+import ctypes
 import functools
 import gc
 import importlib
@@ -23,6 +24,17 @@ def _become(rank: int) -> None:
     os.environ |= dict.fromkeys(("GROUP_RANK", "REHEARSE_GPU_NODE"), str(node))
     os.environ["LOCAL_RANK"] = str(local_rank)
     say(f"rank {rank}")
+
+
+def _skip_destructors_of_loaded_libraries() -> None:
+    """PyTorch's take most of a second in each rank, only to free memory.
+
+    C's exit handlers run from the newest to the oldest. So Python's clean-up and the handlers that a rank
+    adds come first, and then these flush C's streams and exit with the same status.
+    """
+    libc = ctypes.CDLL(None)
+    libc.on_exit(libc._exit, None)
+    libc.__cxa_atexit(libc.fflush, None, None)
 
 
 def _run_script(path: str) -> None:
@@ -54,6 +66,7 @@ def main() -> None:
     _spawning.install()
     if len(ranks) > 1:
         importlib.import_module("torch._dynamo")  # Every optimiser imports it, which takes seconds.
+    _skip_destructors_of_loaded_libraries()
     gc.freeze()  # The collector would make each rank copy all of these objects.
     gc.enable()
     for rank in ranks:

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from rehearse_torch._processes import MACHINE_FAILURE, Job, Process
@@ -22,6 +23,8 @@ _POLL_SECONDS = 0.05
 _STUCK_SECONDS = 1.0
 _SECONDS_TO_EXIT = 30.0
 _SECONDS_TO_STOP = 5.0
+_EXITS_AT_ONCE = 8
+_SECONDS_BETWEEN_EXITS = 10.0
 
 
 def _describe_job(folder: Path, size: int, nodes: int) -> None:
@@ -79,6 +82,10 @@ def _order(line: str) -> None:
     append_line(job_folder() / "orders", line)
 
 
+def _let_leave(processes: list[Process]) -> None:
+    _order(f"leave {' '.join(str(process.id) for process in processes)}")
+
+
 class _StallDetector:
     """Tells when all ranks have been waiting for each other for a while."""
 
@@ -125,7 +132,7 @@ def _watch(
         if len(ranks) == len(places) and not live and not have_left:
             if has_failure or not parent:
                 break
-            _order("leave")
+            _let_leave(ranks)
             have_left = True
         if len(ranks) == len(places) and stalls.is_stalled(live, has_moved):
             if were_released or has_failure:
@@ -140,12 +147,37 @@ def _watch(
     return "interrupted"
 
 
+def _wait_while(is_busy: Callable[[], bool], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while is_busy() and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+
+
+def _let_leave_in_turns(job: Job) -> None:
+    """Python's clean-up makes a rank copy about 160 MiB that it has shared with its fork server till then."""
+    turn: list[Process] = []
+
+    def is_leaving() -> bool:
+        job.follow()
+        return any(process.is_alive for process in turn)
+
+    # Rank 0 serves the store, so it goes last.
+    rank_0 = job.ranks[0]
+    processes = sorted(job.processes.values(), key=lambda process: process is rank_0)
+    for first in range(0, len(processes), _EXITS_AT_ONCE):
+        _wait_while(is_leaving, _SECONDS_BETWEEN_EXITS)
+        turn = processes[first : first + _EXITS_AT_ONCE]
+        _let_leave(turn)
+
+
 def _end_all(job: Job, servers: list[subprocess.Popen[bytes]], reason: str) -> None:
     is_clean = all(rank and rank.said["finished"] for rank in job.ranks)
-    deadline = time.monotonic() + (_SECONDS_TO_EXIT if is_clean else _SECONDS_TO_STOP)
     _order(f"stop {reason}")
-    while time.monotonic() < deadline and any(server.poll() is None for server in servers):
-        time.sleep(_POLL_SECONDS)
+    _let_leave_in_turns(job)
+    _wait_while(
+        lambda: any(server.poll() is None for server in servers),
+        _SECONDS_TO_EXIT if is_clean else _SECONDS_TO_STOP,
+    )
     job.follow()
     for rank in filter(None, job.ranks):
         rank.write_ending(reason, job.gaps())

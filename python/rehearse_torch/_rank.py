@@ -3,6 +3,7 @@
 from rehearse_torch import _native  # isort: skip
 
 import atexit
+import functools
 import os
 import random
 import re
@@ -11,8 +12,9 @@ import sys
 import threading
 import time
 import traceback
+import weakref
 from _thread import start_new_thread
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import torch
@@ -51,16 +53,28 @@ _store.install()
 _tracker = Tracker(log, _launcher)
 
 
+def _detach_removals_of_kernels() -> Iterator[Callable[[], None]]:
+    """PyTorch removes its Python kernels at exit, for which a rank copies 50 MiB of its fork server's."""
+    for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
+        if (call := finalizer.peek()) and call[1] is torch.library._del_library:
+            finalizer.detach()
+            yield functools.partial(call[1], *call[2])
+
+
+_removals_of_kernels = list(_detach_removals_of_kernels())
+
+
 def _obey_launcher(has_ended: threading.Event, may_leave: threading.Event) -> None:
     """Also tells the launcher when the rank is blocked. The launcher's death stops the rank."""
     orders, was_blocked = Follower(job_folder() / "orders"), False
     launcher = Path("/proc", os.environ["REHEARSE_LAUNCHER"])
     while launcher.exists():
         for order, _, reason in (line.partition(" ") for line in orders.read_more()):
-            if has_ended.is_set() and order != "release":
-                may_leave.set()
-                return
-            if order == "release" and not has_ended.is_set():
+            if has_ended.is_set():
+                if order == "leave" and str(os.getpid()) in reason.split():
+                    may_leave.set()
+                    return
+            elif order == "release":
                 _values.break_off()
                 log.released()
                 _native.release()
@@ -135,6 +149,8 @@ def record(work: Callable[[], object], seed: int, *, is_rank: Callable[[], bool]
     _host.begin()
     say("ready")
     error = _outcome_of(work)
+    for removal in _removals_of_kernels:  # They wait for the true exit, which ranks take in turns.
+        atexit.register(removal)
     _allocator.read()
     if not is_rank():
         log.end("finished")

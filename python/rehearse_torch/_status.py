@@ -10,7 +10,8 @@ Process P writes its part of the log to `P.part`, and appends to `P.status`:
     finished, failed    the script has ended, and so has its part
     exit S              its parent has seen it end, with a signal's number as a negative status
 
-The launcher appends to `orders`, which all read: `release`, `leave`, or `stop` and the reason.
+The launcher appends to `orders`, which all read: `release`; `stop` and the reason, for those that still
+run; or `leave` and the ids of processes that have ended and may exit.
 A process that finds that the job cannot run says why in `refusal`, after the word `input` or `machine`.
 """
 

@@ -1,6 +1,7 @@
-"""A sound script that uses CUDA's idioms, is slow, and leaves its file for Python to close."""
+"""A sound script that uses CUDA's idioms, is slow, and leaves its files for Python and C to close."""
 
 import atexit
+import ctypes
 import io
 import sys
 import time
@@ -13,6 +14,9 @@ rank, device = start()
 log = open(f"{sys.argv[1]}/log{rank}", "w")  # noqa: PTH123, SIM115
 log.write("ran")
 atexit.register(log.write, " and left")
+libc = ctypes.CDLL(None)
+libc.fopen.restype = ctypes.c_void_p
+libc.fputs(b"buffered", ctypes.c_void_p(libc.fopen(f"{sys.argv[1]}/stream{rank}".encode(), b"w")))
 
 saved = io.BytesIO()
 torch.save(torch.rand(4, device=device, generator=torch.Generator(device).manual_seed(0)), saved)
