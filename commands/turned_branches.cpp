@@ -36,7 +36,9 @@ const OwnBranch::Value& draw_value(const OwnBranch& branch, std::uint64_t seed) 
 
 Allowance allowance_of_turns(const SearchBudget& budget) {
   constexpr std::uint64_t usual_runs = 8;
-  if (!budget.seconds) return {.runs = budget.runs.value_or(usual_runs)};
+  constexpr std::chrono::minutes usual_span(3);  // A large job takes longer than this for each run.
+  if (budget.runs) return {.runs = *budget.runs};
+  if (!budget.seconds) return {.runs = usual_runs, .deadline = Allowance::Clock::now() + usual_span};
   const std::chrono::duration<double> span(*budget.seconds);
   return {.deadline = Allowance::Clock::now() + std::chrono::duration_cast<Allowance::Clock::duration>(span)};
 }
