@@ -34,6 +34,7 @@ def outcome_of(report: Any) -> tuple[str, list[Any]]:
     return report["verdict"], report["findings"]
 
 
+@pytest.mark.usefixtures("two_hash_seeds")
 @pytest.mark.parametrize("backend", ["nccl", "gloo"])
 def test_the_usual_parallelisms_are_proved(program: str, tmp_path: Path, backend: str) -> None:
     recording = tmp_path / "recording.yaml"
@@ -52,6 +53,7 @@ def test_direct_calls_are_proved_on_every_kind_of_group(program: str, tmp_path: 
 def test_everyday_habits_are_proved_and_files_are_whole(program: str, tmp_path: Path) -> None:
     assert outcome_of(capture(program, "everyday_habits.py", tmp_path)) == ("proved", [])
     assert [(tmp_path / f"log{rank}").read_text() for rank in (0, 1)] == ["ran and left"] * 2
+    assert [(tmp_path / f"stream{rank}").read_text() for rank in (0, 1)] == ["buffered"] * 2
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ SCRIPTS = Path(__file__).parent / "scripts" / "launch"
 
 def run(program, *words, **variables):
     command = [program, "capture", "--json", "--python", sys.executable, *words]
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONHASHSEED"} | variables
+    environment = os.environ | variables
     return subprocess.run(
         command, cwd=SCRIPTS, env=environment, capture_output=True, text=True, timeout=300, check=False
     )
@@ -28,6 +28,7 @@ def only_finding(outcome, kind, script):
     return finding
 
 
+@pytest.mark.usefixtures("two_hash_seeds")
 def test_a_module_runs_on_two_nodes(program):
     only_finding(run(program, "-n", "4", "--nodes", "2", "-m", "trainer.main"), "mismatch", "trainer/main.py")
 
@@ -46,7 +47,7 @@ def test_a_bad_command_is_refused(program, words, cause):
 def test_a_script_can_start_its_own_ranks(program, ranks, method):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    outcome = run(program, "-n", ranks, "spawns.py", str(port), method)
+    outcome = run(program, "-n", ranks, "--timeout", "250", "spawns.py", str(port), method)
     assert only_finding(outcome, "race", "spawns.py")["culprits"] == [0, 1, 2]
     assert outcome.stderr.count("the parent went on") == 1
     assert any("a wait of multiprocessing" in note for note in json.loads(outcome.stdout)["notes"])
@@ -59,6 +60,7 @@ def test_the_peak_is_the_allocators_and_a_full_gpu_is_a_finding(program):
     assert "24.00 GiB" in json.dumps(only_finding(outcome, "memory", "fills_the_gpu.py"))
 
 
+@pytest.mark.usefixtures("two_hash_seeds")
 def test_graphs_and_polls_are_proved_and_recorded_alike_each_time(program, tmp_path):
     for name in ("first.calls", "second.calls"):
         outcome = run(program, "--out", tmp_path / name, "device_features.py")
@@ -66,6 +68,7 @@ def test_graphs_and_polls_are_proved_and_recorded_alike_each_time(program, tmp_p
     assert (tmp_path / "first.calls").read_bytes() == (tmp_path / "second.calls").read_bytes()
 
 
+@pytest.mark.usefixtures("two_hash_seeds")
 def test_ranks_iterate_sets_in_different_orders(program):
     only_finding(run(program, "iterates_a_set.py"), "mismatch", "iterates_a_set.py")
 

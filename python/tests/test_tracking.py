@@ -55,10 +55,12 @@ def test_unwritten_memory_is_reported_where_it_is_made_and_where_it_arrives(prog
     assert places(again) == places(result)
 
 
-def test_only_a_branch_that_breaks_the_calls_is_a_warning(program):
-    result, printed = capture(program, "branches.py")
-    not_a_number, broadcast, empty = lines_marked("branches.py", "own")
-    assert (result["verdict"], places(result)) == ("proved", [[not_a_number], [empty]])
+def test_only_a_branch_that_breaks_the_calls_or_parts_replicas_is_a_warning(program):
+    result, printed = capture(program, "--budget", "8", "branches.py")
+    not_a_number, broadcast, empty, spike = lines_marked("branches.py", "own")
+    assert (result["verdict"], places(result)) == ("proved", [[not_a_number], [empty], [spike]])
+    parting = [finding for finding in result["findings"] if "the replicas part" in finding["message"]]
+    assert [(found["kind"], found["locations"][0]["line"]) for found in parting] == [("wrong_value", spike)]
     assert {finding["severity"] for finding in result["findings"]} == {"warning"}
     assert note_with(result, "own value decides") == [broadcast]
     assert printed.count("the script speaks") == 2

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 SCRIPTS = Path(__file__).parent / "scripts" / "values"
 
 
@@ -22,6 +24,7 @@ def marks_of(finding, script):
     return {lines[place["line"] - 1].partition("# <- ")[2] for place in finding["locations"]}
 
 
+@pytest.mark.usefixtures("two_hash_seeds")
 def test_right_jobs_match_one_rank(program):
     report, printed = capture(program, "-n", "4", "--eager", "right.py")
     assert (report["verdict"], report["findings"]) == ("proved", []), (report["notes"], printed)

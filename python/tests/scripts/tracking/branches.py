@@ -52,6 +52,14 @@ tokens = own[own >= 0]
 if tokens.numel() > 0:  # own
     dist.all_reduce(shared)
 
+model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(8, 1).to(device))
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+for _ in range(2):
+    error = model(own).square().sum()
+    error.backward()
+    if error.item() < 1000:  # own
+        optimizer.step()
+
 # None of these needs another run.
 if shared.sum() < 1000:
     dist.all_reduce(shared)
