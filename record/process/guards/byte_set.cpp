@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 
 namespace rehearse::detail::recorder::guards {
 namespace {
@@ -9,6 +10,13 @@ namespace {
 // It may be `comb.count` or more.
 std::uint64_t first_run_ending_after(const Comb& comb, std::uintptr_t address) {
   return address < comb.begin + comb.length ? 0 : (address - comb.begin - comb.length) / comb.stride + 1;
+}
+
+// A quick answer for equal strides, since thousands of columns of one matrix may be pending.
+bool are_other_columns(const Comb& one, const Comb& other) {
+  const auto& [left, right] = one.begin <= other.begin ? std::tie(one, other) : std::tie(other, one);
+  const std::uint64_t shift = (right.begin - left.begin) % left.stride;
+  return shift >= left.length && shift + right.length <= left.stride;
 }
 
 void keep_lower(std::optional<std::uintptr_t>& lowest, std::optional<std::uintptr_t> byte) {
@@ -27,6 +35,7 @@ std::optional<Comb> Comb::of(const ByteRuns& runs) {
 }
 
 std::optional<std::uintptr_t> first_common_byte(const Comb& one, const Comb& other) {
+  if (one.stride == other.stride && are_other_columns(one, other)) return std::nullopt;
   const bool is_one_sparser = one.count == 1 || (other.count > 1 && one.stride >= other.stride);
   const Comb& sparse = is_one_sparser ? one : other;
   const Comb& dense = is_one_sparser ? other : one;

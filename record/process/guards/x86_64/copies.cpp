@@ -276,7 +276,7 @@ greg_t Copy::target(const greg_t* registers) const {
 void Copy::run(ucontext_t& context, std::int64_t& cost_ns) const {
   greg_t* registers = context.uc_mcontext.gregs;
   greg_t& flags = registers[REG_EFL];
-  const auto next = static_cast<greg_t>(address_ + length_);
+  const greg_t next = static_cast<greg_t>(address_) + length_;
   const bool jumps = kind_ == Kind::branch ? is_met(condition_, flags) : kind_ > Kind::branch;
   registers[REG_RIP] = jumps ? target(registers) : next;
   cost_ns += copied_instruction_ns + (kind_ == Kind::vector ? vector_state_ns : 0);
