@@ -14,7 +14,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -215,6 +214,23 @@ CASE threads(void) {
   end_receive(sizeof(int));
 }
 
+static void *sleep_for_ever(void *unused) {
+  for (;;) pause();
+  return unused;
+}
+
+CASE parallel_loop(void) {
+  long line[65] = {0}, total = 0;
+  pthread_t thread;
+  start_receive(line, sizeof(long));
+#pragma omp parallel for num_threads(3) reduction(+ : total)
+  for (int i = 1; i < 65; i++) total += line[i] = i;
+  CHECK(pthread_create(&thread, NULL, sleep_for_ever, NULL) == 0 && usleep(1000) == 0);
+  CHECK(pthread_cancel(thread) == 0 && pthread_join(thread, NULL) == 0);
+  end_receive(sizeof(long));
+  CHECK(total == 2080);
+}
+
 CASE heap(void) {
   char *before = malloc(24), *buffer = malloc(24), *after = malloc(24);
   start_receive(buffer, 24);
@@ -412,6 +428,7 @@ int main(int argc, char **argv) {
     else RUN(children);
     else RUN(signals);
     else RUN(threads);
+    else RUN(parallel_loop);
     else RUN(heap);
     else RUN(same_results);
     else RUN(thread_local_buffer);
