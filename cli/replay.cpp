@@ -8,8 +8,10 @@
 #include "cli/rank.h"
 #include "cli/stepper.h"
 #include "commands/drawing.h"
+#include "commands/reenact.h"
 #include "commands/run.h"
 #include "commands/shrink.h"
+#include "exec/supervisor/launcher.h"
 #include "report/snapshot.h"
 
 namespace rehearse::detail {
@@ -26,15 +28,41 @@ struct ReplayArguments {
   std::optional<std::string> shrink_path;
   // On real ranks.
   ExecutionOptions execution;
+  bool holds = false;
   Limit processes = usual_process_limit;
 };
+
+int reenact_and_print(const Reenactment& reenactment, const ReplayArguments& given,
+                      const Arguments& arguments) {
+  if (given.execution.trace.path || given.execution.fetches.folder)
+    throw InputError("--trace and --out are not for the trace of a program");
+  ReenactOptions options{given.execution.timeout_seconds, given.execution.draw, given.processes,
+                         given.limits};
+  std::optional<int> status;
+  if (given.holds)
+    options.while_held = [&](const RunResult& result) {
+      status = present(result, given.pictures, arguments);
+    };
+  const RunResult result = reenact(reenactment, arguments.paths[0], options);
+  return status ? *status : present(result, given.pictures, arguments);
+}
 
 int replay_for_real(ReplayArguments& given, const Arguments& arguments) {
   const std::string& path = arguments.paths[0];
   if (given.steps || given.until || given.shrink_path)
     throw InputError("--real cannot go with --step, --until or --shrink");
   given.execution.draw = drawing_for(given.pictures, arguments);
-  const auto prepare = [&] { return prepare_forced_run(path, given.limits); };
+  if (!launched_rank()) {
+    const std::optional<Reenactment> reenactment = read_trace(path, given.limits).reenactment;
+    if (reenactment) return reenact_and_print(*reenactment, given, arguments);
+  }
+  const auto prepare = [&] {
+    Trace trace = prepare_forced_run(path, given.limits);
+    if (trace.reenactment)
+      throw InputError(path + ": the replay of a program starts its own ranks, so run it without mpirun");
+    if (given.holds) throw InputError("--hold is only for the trace of a program, which `capture` saves");
+    return trace;
+  };
   return on_ranks(
       arguments, given.pictures, given.execution.timeout_seconds,
       [&] { return processes_for(prepare(), path, given.processes); },
@@ -58,6 +86,7 @@ void look_into(const Trace& trace, const ReplayArguments& given, bool json, Repl
 
 int replay_and_print(ReplayArguments& given, const Arguments& arguments) {
   if (given.is_real) return replay_for_real(given, arguments);
+  if (given.holds) throw InputError("--hold needs --real, since a replay starts no process");
   if (given.execution.trace.path)
     throw InputError("--trace needs --real, since a replay is the run that it was given");
   if (given.execution.fetches.folder) throw InputError("--out needs --real, since a replay fetches nothing");
@@ -81,12 +110,17 @@ std::vector<Flag> replay_flags(ReplayArguments& given) {
                     given.ranks.push_back(
                         id_at<Rank>(std::min<std::uint64_t>(whole_number("--rank", value, 0), unbounded)));
                   }};
-  const Flag real = switch_flag("--real", "Force the same order on real MPI ranks", given.is_real);
+  const Flag real = switch_flag(
+      "--real", "Force the same order on real MPI ranks. For the trace\nof a program, run that program again",
+      given.is_real);
+  const Flag hold = switch_flag(
+      "--hold", "Keep a program's ranks that hang or fail alive for a\ndebugger, until Ctrl-C", given.holds);
   return {step,
           until,
           rank,
           shrink_flag(given.shrink_path),
           real,
+          hold,
           timeout_flag(given.execution.timeout_seconds),
           out_flag(given.execution.fetches),
           trace_flag(given.execution.trace)};
@@ -103,9 +137,10 @@ Command replay_command() {
           .examples = R"(  rehearse replay exchange.trace
   rehearse replay exchange.trace --until end
   rehearse replay schedule.trace --until 0SEND_F2 --step
-  rehearse replay race.trace --real)",
+  rehearse replay race.trace --real
+  rehearse replay solver.trace --real --hold)",
           .path_name = "TRACE",
-          .path_help = "A trace that check, sim or run saved",
+          .path_help = "A trace that check, capture, sim or run saved",
           .flags = std::move(flags),
           .run = [given](const Arguments& arguments) { return replay_and_print(*given, arguments); }};
 }

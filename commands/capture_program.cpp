@@ -181,7 +181,12 @@ class ProgramChecker {
     const mpi::Execution& execution = made.lowered->execution;
     std::vector<call_log::Forcing> forcings =
         mpi::forcings_for(mpi::answers_of(execution), execution.ranks.size());
-    Reenactment reenactment{{command_.begin(), command_.end()}, std::filesystem::current_path()};
+    Reenactment reenactment{{command_.begin(), command_.end()},
+                            std::filesystem::current_path(),
+                            {},
+                            capture_.nodes,
+                            capture_.gpus,
+                            capture_.gpu_bytes};
     for (const Rank rank : execution.ranks.ids()) {
       call_log::Forcing& forcing = forcings[index(rank)];
       forcing.synchronises = has_error_of(made.result, Kind::hang);

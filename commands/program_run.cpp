@@ -32,15 +32,6 @@ Recordable& recordable(const std::string& name) {
   return known.at(name);
 }
 
-void require_usable_ranks(const CaptureOptions& capture) {
-  if (capture.ranks > capture.processes.most) throw InputError(capture.processes.refusal("-n"));
-  if (capture.ranks % capture.nodes != 0) {
-    throw InputError(
-        fmt::format("--nodes {} does not divide the {} ranks of -n, which counts those of all nodes",
-                    capture.nodes, capture.ranks));
-  }
-}
-
 // Throws unless the run has something to say about the program.
 void require_recording(const std::string& name, const RunEnd& end, const RunFolder& folder,
                        const StartedRanks& started) {
@@ -105,7 +96,9 @@ class Attempt {
                                             .is_stuck = run_.is_stuck,
                                             .wait = [&](Seconds round) { return started.wait(round); }});
     recorded_.was_interrupted = end.cause == RunEnd::Cause::interrupted;
-    for (const RankSighting& rank : end.view.ranks) recorded_.processes.push_back(rank.process);
+    recorded_.is_stuck = end.cause == RunEnd::Cause::stuck;
+    for (const RankSighting& rank : end.view.ranks)
+      recorded_.processes.push_back({rank.process, !rank.has_exited, rank.is_blocked, rank.failure});
     refusal_ = end.view.refusal;
     if (run_.hold && !refusal_ && !recorded_.was_interrupted) hold(end, folder, started);
 
@@ -139,7 +132,6 @@ class Attempt {
 RecordedProgram record_program(std::span<const std::string> command, const CaptureOptions& capture,
                                const ProgramRun& run) {
   constexpr std::string_view of_another_mpi = "another MPI: ";
-  require_usable_ranks(capture);
   const std::string& name = command[0];
   const Attempt first(command, capture, run);
   const std::optional<std::string>& refusal = first.refusal();

@@ -14,11 +14,20 @@
 
 namespace rehearse::detail {
 
+// How a rank stood as its run was ended.
+struct RankProcess {
+  std::int32_t id = 0;  // It is 0 for one that made no call.
+  bool is_alive = false;
+  bool is_waiting = false;
+  std::string failure;  // The signal or the status, if it has exited with one.
+};
+
 struct RecordedProgram {
   std::shared_ptr<std::stringstream> log = std::make_shared<std::stringstream>();
   std::string output;  // The end of what a silent run has printed.
   bool was_interrupted = false;
-  std::vector<std::int32_t> processes;  // By rank. It is 0 for one that made no call.
+  bool is_stuck = false;
+  std::vector<RankProcess> processes;
 };
 
 using StuckTest = std::function<bool(const std::shared_ptr<std::stringstream>& log, double seconds_still)>;

@@ -1,6 +1,7 @@
 #include "report/json.h"
 
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "base/stack.h"
@@ -202,6 +203,19 @@ void add_device_peaks(Json& json, const std::vector<DevicePeaks>& ranks) {
   }
 }
 
+void add_real_run(Json& json, const RealRun& real) {
+  constexpr std::array outcomes{"ends_well", "fails", "hangs", "stopped"};
+  constexpr std::array states{"ended", "failed", "waits", "runs"};
+  json["outcome"] = outcomes.at(static_cast<std::size_t>(real.outcome));
+  json["held"] = real.is_held;
+  for (const RealRank& rank : real.ranks) {
+    Json own{{"state", states.at(static_cast<std::size_t>(rank.state))}, {"pid", rank.process}};
+    if (!rank.cause.empty()) own["cause"] = rank.cause;
+    if (!rank.file.empty()) own.update({{"file", rank.file}, {"line", rank.line}});
+    json["ranks"].push_back(std::move(own));
+  }
+}
+
 Json json_of(const CheckResult& result) {
   Json json = conclusion_of(result);
   add_files(json, result.is_plan_cache_hit, result.trace_path);
@@ -236,6 +250,10 @@ std::string as_json(const SimResult& result) { return dumped(json_of(result)); }
 
 std::string as_json(const RunResult& result) {
   Json json = conclusion_of(result);
+  if (result.real) {
+    add_real_run(json, *result.real);
+    return dumped(json);
+  }
   json["digest"] = result.digest;
   add_files(json, result.is_plan_cache_hit, result.trace_path);
   if (result.seconds) {

@@ -61,9 +61,30 @@ struct SimResult : Result {
   SharedTimeline timeline;
 };
 
+// What became of one rank of a user's own program.
+struct RealRank {
+  enum class State : std::uint8_t { ended, failed, waits, runs };
+
+  State state = State::ended;
+  std::int32_t process = 0;
+  bool is_alive = false;
+  std::string cause;  // Of a failure.
+  std::string file;   // Of the failure or of its last call, if that is known.
+  std::uint32_t line = 0;
+};
+
+struct RealRun {
+  enum class Outcome : std::uint8_t { ends_well, fails, hangs, stopped };
+
+  Outcome outcome = Outcome::ends_well;
+  std::vector<RealRank> ranks;
+  bool is_held = false;  // Those that were alive still are.
+};
+
 // Of a run on real ranks.
 struct RunResult : Result {
   std::string digest;
+  std::optional<RealRun> real;    // Of a user's own program, which has no digest.
   std::optional<double> seconds;  // If it ended: from the moment when all ranks start to the last event.
   std::optional<bool> is_plan_cache_hit;
   std::optional<std::string> trace_path;

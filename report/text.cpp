@@ -9,6 +9,7 @@
 #include "report/excerpt.h"
 #include "report/explain/explain.h"
 #include "report/explain/words.h"
+#include "report/real_run.h"
 #include "report/sweep.h"
 #include "report/times.h"
 
@@ -231,6 +232,7 @@ std::string as_text(const SimResult& result, const Paint& paint) {
 }
 
 std::string as_text(const RunResult& result, const Paint& paint) {
+  if (result.real) return report_text(result, as_text(*result.real, paint), "", paint);
   return report_text(result, "", line("digest", result.digest, paint) + replay_line(result.trace_path, paint),
                      paint);
 }

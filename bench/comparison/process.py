@@ -52,9 +52,13 @@ def expect(what: str, actual: object, expected: object) -> None:
 
 
 def execute(
-    words: Words, variables: Mapping[str, str] | None = None, folder: Path | None = None, limit: float = 600
+    words: Words,
+    variables: Mapping[str, str] | None = None,
+    folder: Path | None = None,
+    limit: float = 600,
+    statuses: Sequence[int] = (0,),
 ) -> Outcome:
-    """Raises `Failure` unless the status is 0 within `limit` seconds."""
+    """Raises `Failure` unless the status is one of `statuses` within `limit` seconds."""
     command = [str(word) for word in words]
     with (
         tempfile.TemporaryFile("w+") as output,
@@ -77,7 +81,7 @@ def execute(
         seconds = time.perf_counter() - start
         output.seek(0)
         errors.seek(0)
-        if status != 0:
+        if status not in statuses:
             ending = f"took more than {limit:g} s" if seconds >= limit else f"ended with status {status}"
             raise Failure(f"`{shlex.join(command)}` {ending}\n{output.read()[-2000:]}{errors.read()[-2000:]}")
         return Outcome(output.read(), seconds, int(peak_kib.read()) / 1024)

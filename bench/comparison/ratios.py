@@ -2,7 +2,7 @@
 
 import sys
 
-from . import mpi, simgrid, spin, torch_checks, torch_pipelining
+from . import mpi, recording, simgrid, spin, torch_checks, torch_pipelining
 from .bench import Bench
 from .markdown import figures, number, print_cells, print_head
 from .process import Failure, Missing, Sample
@@ -10,7 +10,11 @@ from .row import Row, measure
 
 
 def rows(bench: Bench) -> list[Row]:
-    return [row for peer in (simgrid, spin, torch_checks, mpi, torch_pipelining) for row in peer.rows(bench)]
+    return [
+        row
+        for peer in (simgrid, spin, torch_checks, mpi, torch_pipelining, recording)
+        for row in peer.rows(bench)
+    ]
 
 
 def ratio(ours: Sample, theirs: Sample) -> str:

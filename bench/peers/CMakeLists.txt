@@ -3,6 +3,8 @@ find_package(MPI QUIET COMPONENTS CXX)
 if(MPI_CXX_FOUND)
   add_executable(mpi_peer mpi.cpp)
   target_link_libraries(mpi_peer PRIVATE MPI::MPI_CXX)
+  add_executable(ping_pong ping_pong.cpp)
+  target_link_libraries(ping_pong PRIVATE MPI::MPI_CXX)
 endif()
 
 find_package(PkgConfig QUIET)

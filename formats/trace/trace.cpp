@@ -17,7 +17,14 @@ namespace rehearse::detail {
 void fields(Archive& archive, TraceInputs& inputs) { archive(inputs.seed, inputs.given); }
 
 void fields(Archive& archive, Reenactment& reenactment) {
-  archive(reenactment.command, reenactment.folder, reenactment.scripts);
+  archive(reenactment.command, reenactment.folder, reenactment.scripts, reenactment.nodes, reenactment.gpus,
+          reenactment.gpu_bytes);
+}
+
+// A process that drives several GPUs is several ranks of the plan.
+bool fits_ranks(const Reenactment& reenactment, std::size_t ranks) {
+  const std::size_t processes = reenactment.scripts.size();
+  return processes > 0 && processes <= ranks && reenactment.nodes > 0 && processes % reenactment.nodes == 0;
 }
 
 void fields(Archive& archive, Event& event) {
@@ -113,7 +120,7 @@ Trace decode(std::string_view file) {
   transfer(archive, trace);
   if (!archive.is_at_end() || !trace.job || trace.journals.size() != trace.job->plan.ranks.size())
     Archive::refuse();
-  if (trace.reenactment && trace.reenactment->scripts.size() != trace.journals.size()) Archive::refuse();
+  if (trace.reenactment && !fits_ranks(*trace.reenactment, trace.journals.size())) Archive::refuse();
   if (trace.is_crash_log && trace.times) Archive::refuse();
   validate(*trace.job);
   if (trace.is_crash_log) {

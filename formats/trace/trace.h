@@ -24,6 +24,10 @@ struct Reenactment {
   std::vector<std::string> command;
   std::string folder;
   std::vector<std::string> scripts;  // One for each rank, in the call log's encoding.
+  // The virtual machines, as `capture` was given them.
+  std::uint64_t nodes = 1;
+  std::optional<std::uint64_t> gpus;
+  std::uint64_t gpu_bytes = 0;
 };
 
 // When each event of the journals happened, in nanoseconds since the first rank began.

@@ -119,7 +119,7 @@ Trace trace_with_every_part() {
     trace.times->add({});
     for (std::size_t i = 0; i < journal.size(); ++i) trace.times->items.back().push_back((i ^ 1U) << 31U);
   }
-  trace.reenactment = {{"./ring", "--laps", "2"}, "/home/ada", {std::string("a\0b", 3), ""}};
+  trace.reenactment = {{"./ring", "--laps", "2"}, "/home/ada", {std::string("a\0b", 3), ""}, 2, 4, 1024};
   return trace;
 }
 
@@ -135,11 +135,14 @@ TEST(Traces, KeepTheClusterTheMeasuredTimesAndHowToRunTheProgramAgain) {
   EXPECT_EQ(read.reenactment->command, trace.reenactment->command);
   EXPECT_EQ(read.reenactment->folder, "/home/ada");
   EXPECT_EQ(read.reenactment->scripts, trace.reenactment->scripts);
+  EXPECT_EQ(read.reenactment->nodes, 2U);
+  EXPECT_EQ(read.reenactment->gpus, 4U);
+  EXPECT_EQ(read.reenactment->gpu_bytes, 1024U);
 }
 
-TEST(Traces, AnImpossibleClusterOrAMissingScriptIsRefused) {
+TEST(Traces, AnImpossibleClusterOrASpareScriptIsRefused) {
   Trace trace = trace_with_every_part();
-  trace.reenactment->scripts.pop_back();
+  trace.reenactment->scripts.resize(4);
   EXPECT_NE(refusal_of([&] { decode_trace("t", trace_bytes(trace)); }), "no error");
   trace.reenactment.reset();
   Job job = *trace.job;
