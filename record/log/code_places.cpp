@@ -45,10 +45,12 @@ FrameOwner owner_of_object(std::string_view path) {
                              "libmpifort", "libmpicxx", "libopen-pal", "libopen-rte", "libpmix", "libucp.",
                              "libucs.", "libuct.", "mca_", "libcuda.", "libcudart.", "libnccl."}) &&
       contains_any(name, {".so"});
-  if (is_runtime || is_communication || contains_any(path, {"/mpi4py/"})) return FrameOwner::plumbing;
-  const bool is_installed = starts_with_any(path, {"/lib", "/usr/lib", "/usr/local/cuda"}) ||
-                            contains_any(path, {"-packages/", "/lib/python3"});
-  return is_installed && contains_any(name, {".so"}) ? FrameOwner::library : FrameOwner::user;
+  if (is_runtime || is_communication) return FrameOwner::plumbing;
+  if (!contains_any(name, {".so"})) return FrameOwner::user;
+  // Python's frames say more than the addresses in an installed extension.
+  if (contains_any(path, {"-packages/", "/lib/python3", "/mpi4py/"})) return FrameOwner::plumbing;
+  return starts_with_any(path, {"/lib", "/usr/lib", "/usr/local/cuda"}) ? FrameOwner::library
+                                                                        : FrameOwner::user;
 }
 
 bool is_launch_stub(const DebugInfo::Line& line) { return line.file.ends_with(".cudafe1.stub.c"); }

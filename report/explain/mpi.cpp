@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/place_text.h"
 #include "base/text.h"
 #include "report/explain/explain.h"
 #include "report/explain/kinds.h"
@@ -12,7 +13,7 @@ namespace rehearse::detail {
 namespace {
 
 std::string mpi_call_text(const causes::MpiCall& call) {
-  return fmt::format("rank {}'s {} (line {})", index(call.rank), call.function, call.place.location.line);
+  return fmt::format("rank {}'s {} ({})", index(call.rank), call.function, line_text(call.place));
 }
 
 std::string amount_text(const causes::UnlikeData::End& end) {
@@ -78,8 +79,8 @@ Explanation explanation_of(const causes::BufferInFlight& buffer) {
   const std::string subject =
       user.function.empty() ? fmt::format("rank {}", index(user.rank)) : mpi_call_text(user);
   Explanation text{
-      .message = fmt::format("{} {} the buffer of its {} (line {}) before that has been waited for", subject,
-                             verb, buffer.request.function, buffer.request.place.location.line),
+      .message = fmt::format("{} {} the buffer of its {} ({}) before that has been waited for", subject, verb,
+                             buffer.request.function, line_text(buffer.request.place)),
       .labels = {{user.place, buffer.is_seen_later
                                   ? "the buffer has changed by here"
                                   : fmt::format("{} byte {} of it", verb, with_commas(buffer.offset))},

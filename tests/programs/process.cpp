@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 #include <cstdlib>
 #include <string>
 #include <thread>
@@ -17,16 +16,16 @@ void send(int tag) { MPI_Send(&value, 1, MPI_INT, 1 - rank, tag, MPI_COMM_WORLD)
 
 void receive(int tag) { MPI_Recv(&value, 1, MPI_INT, 1 - rank, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE); }
 
-[[gnu::noinline]] void exchange(int tag) {
-  if (rank == 0 && tag == 0) send(tag);
-  else MPI_Recv(&value, 1, MPI_INT, 1 - rank, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);  // IN EXCHANGE
+[[gnu::noinline]] void send_to(int peer) {
+  MPI_Send(&value, 1, MPI_INT, peer, 0, MPI_COMM_WORLD);  // IN WRAPPER
   ++value;
 }
 
-// Both calls have one depth, and only the second hangs.
-[[gnu::noinline]] void exchange_twice() {
-  exchange(0);
-  exchange(1);  // SECOND EXCHANGE
+// Both calls have one depth, and only the second fails.
+[[gnu::noinline]] void send_twice() {
+  if (rank == 1) return receive(0);
+  send_to(1);
+  send_to(99);  // SECOND CALL
   ++value;
 }
 
@@ -54,9 +53,7 @@ void fail(int* volatile nowhere) {
 }
 
 void use_threads(const std::string& mode) {
-  if (mode == "idle") {
-    std::thread([] { std::thread([] { ++value; }).join(); }).join();
-  } else if (mode == "joined") {
+  if (mode == "joined") {
     // The thread in the middle makes no call.
     std::thread([] { std::thread(barrier).join(); }).join();
     std::thread(barrier).join();
@@ -95,7 +92,7 @@ int main(int count, char** words) {
   MPI_Init_thread(&count, &words, MPI_THREAD_MULTIPLE, &level);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   barrier();
-  if (mode == "twice") exchange_twice();
+  if (mode == "twice") send_twice();
   if (mode == "algorithm") receive_in_algorithm();
   if (mode == "places") receive_in_two_places();
   if (mode == "fail") fail(nullptr);
@@ -107,5 +104,5 @@ int main(int count, char** words) {
   use_threads(mode);
   barrier();
   MPI_Finalize();
-  return mode == "fail" ? 9 : 0;
+  return 0;
 }

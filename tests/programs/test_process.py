@@ -4,7 +4,7 @@ import shutil
 import unittest
 from pathlib import Path
 
-from harness import HERE, REHEARSE, SCRATCH, Json, build, capture, line_of, run
+from harness import HERE, REHEARSE, SCRATCH, Word, build, capture, line_of, run
 
 SOURCE = "process.cpp"
 
@@ -13,49 +13,48 @@ def program(*flags: str) -> Path:
     return build(SOURCE, "-DOMPI_SKIP_MPICXX", "-pthread", *flags)
 
 
-def stack_of(result: Json) -> list[tuple[str, int]]:
-    (finding,) = result["findings"]
-    return [(frame["function"], frame["line"]) for frame in finding["stack"]]
+def report(ranks: int, *words: Word) -> str:
+    return run(REHEARSE, "capture", "-n", ranks, *words).stdout
 
 
 class Stacks(unittest.TestCase):
     def test_a_wrapper_that_two_lines_call_has_two_stacks(self) -> None:
         for flags in (), ("-O2",):
-            stack = stack_of(capture(2, program(*flags), "twice"))
-            self.assertEqual([function for function, _ in stack], ["main", "exchange_twice", "exchange"])
-            self.assertEqual(stack[1][1], line_of(SOURCE, "SECOND EXCHANGE"))
-            self.assertEqual(stack[2][1], line_of(SOURCE, "IN EXCHANGE"))
+            text = report(2, program(*flags), "twice")
+            self.assertIn(f"--> {HERE / SOURCE}:{line_of(SOURCE, 'IN WRAPPER')}:", text)
+            self.assertIn(f"`send_twice` ({HERE / SOURCE}:{line_of(SOURCE, 'SECOND CALL')})", text)
 
     def test_inlined_code_has_the_users_innermost_line(self) -> None:
-        report = run(REHEARSE, "capture", "-n", 2, program("-O2"), "algorithm").stdout
-        self.assertIn(f"{HERE / SOURCE}:{line_of(SOURCE, 'IN LAMBDA')}:", report)
-        self.assertIn("// IN LAMBDA", report)
-        self.assertNotIn("/usr/", report)
+        text = report(2, program("-O2"), "algorithm")
+        self.assertIn(f"{HERE / SOURCE}:{line_of(SOURCE, 'IN LAMBDA')}:", text)
+        self.assertIn("// IN LAMBDA", text)
+        self.assertNotIn("/usr/", text)
 
     def test_without_debug_information_places_are_addresses(self) -> None:
         plain = shutil.copy(program(), SCRATCH / "plain")
         run("strip", "--strip-debug", plain)
-        report = run(REHEARSE, "capture", "-n", 2, plain, "places").stdout
-        self.assertRegex(report, r"(?s)--> (plain\+0x\w+) in receive_in_two_places: .*--> (?!\1)plain\+0x")
-        self.assertNotRegex(report, r"line 0|:0\b")
+        text = report(2, plain, "places")
+        self.assertRegex(text, r"(?s)--> (plain\+0x\w+) in receive_in_two_places: .*--> (?!\1)plain\+0x")
+        self.assertNotRegex(text, r"line 0|:0\b")
 
     def test_python_has_its_own_frames(self) -> None:
-        (SCRATCH / "waits.py").write_text(
+        (SCRATCH / "sends.py").write_text(
             "from mpi4py import MPI\n"
-            "def wait():\n"
-            "    MPI.COMM_WORLD.recv(source=1 - MPI.COMM_WORLD.rank)\n"
-            "wait()\n"
+            "def stop():\n"
+            "    MPI.COMM_WORLD.Abort(3)\n"
+            "stop()\n"
         )
-        result = capture(2, "/usr/bin/python3", "waits.py")
-        self.assertEqual(stack_of(result), [("<module>", 4), ("wait", 3)])
-        self.assertEqual(result["findings"][0]["file"], "waits.py")
+        text = report(1, "/usr/bin/python3", "sends.py")
+        self.assertIn("--> sends.py:3:5", text)
+        self.assertIn("3 |     MPI.COMM_WORLD.Abort(3)", text)
+        self.assertIn("called from `<module>` (sends.py:4)", text)
 
 
 class Ends(unittest.TestCase):
     def test_each_failure_has_its_cause_and_its_line(self) -> None:
         result = capture(4, program(), "fail")
         causes = {"EXIT": "status 7", "AT ONCE": "status 8", "ABORT": "Aborted", "FAULT": "Segmentation fault"}
-        messages = {finding["line"]: finding["message"] for finding in result["findings"]}
+        messages = {found["locations"][0]["line"]: found["message"] for found in result["findings"]}
         for mark, cause in causes.items():
             self.assertIn(cause, messages[line_of(SOURCE, f"// {mark}")])
 
