@@ -30,7 +30,7 @@ void add_stretches(Dwarf_Die entry, std::vector<CodeStretch>& stretches) {
   }
 }
 
-// Each comes before those within it. libdw's own search misses Fortran's inner procedures.
+// Each comes after those within it. libdw's own search misses Fortran's inner procedures.
 std::vector<CodeStretch> functions_in(Dwarf_Die unit) {
   std::vector<CodeStretch> functions;
   std::vector<Dwarf_Die> pending{unit};
@@ -43,6 +43,7 @@ std::vector<CodeStretch> functions_in(Dwarf_Die unit) {
     for (int status = dwarf_child(&entry, &child); status == 0; status = dwarf_siblingof(&child, &child))
       pending.push_back(child);
   }
+  std::ranges::reverse(functions);
   return functions;
 }
 
@@ -116,10 +117,9 @@ std::vector<DebugInfo::Line> DebugInfo::lines_at(std::uint64_t address) {
 
   std::vector<Line> lines{
       {path_in(unit, dwarf_linesrc(row, nullptr, nullptr)), static_cast<std::uint32_t>(number)}};
-  const std::vector<CodeStretch>& functions = contents_->functions_of(unit);
-  for (auto function = functions.rbegin(); function != functions.rend(); ++function) {
-    if (!holds_it(*function)) continue;
-    Dwarf_Die entry = function->entry;
+  for (const CodeStretch& function : contents_->functions_of(unit)) {
+    if (!holds_it(function)) continue;
+    Dwarf_Die entry = function.entry;
     lines.back().function = text_in(entry, DW_AT_name);
     if (dwarf_tag(&entry) == DW_TAG_subprogram) break;
     lines.push_back({path_in(unit, dwarf_filesrc(files, number_in(entry, DW_AT_call_file), nullptr, nullptr)),

@@ -93,8 +93,8 @@ class PythonFrames {
       Py_DecRef(std::exchange(frame, PyFrame_GetBack(frame)));
     }
     FrameId stack = none<FrameId>;
-    for (auto line = lines_.rbegin(); line != lines_.rend(); ++line) {
-      const auto [code, number] = *line;
+    std::ranges::reverse(lines_);
+    for (const auto& [code, number] : lines_) {
       const auto [known, is_new] = frames_.try_emplace({stack, code, number});
       // A new one keeps its reference, so that no other code gets its address.
       if (is_new) known->second = declare_python_frame(stack, code, number);

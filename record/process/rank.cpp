@@ -43,7 +43,9 @@ const std::string& stem_of_files() {
 Status* make_status() {
   const int file = open(file_of_rank(".status").c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
   if (file < 0 && errno == EEXIST) return nullptr;
-  if (file < 0 || (errno = posix_fallocate(file, 0, sizeof(Status))) != 0) fail("cannot write the call log");
+  if (file < 0) fail("cannot make the call log");
+  errno = posix_fallocate(file, 0, sizeof(Status));
+  if (errno != 0) fail("cannot write the call log");
   void* shared = mmap(nullptr, sizeof(Status), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   if (shared == MAP_FAILED) fail("cannot map the call log");
   close(file);

@@ -34,6 +34,7 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* context, void* argument) {
   const std::uintptr_t next = _Unwind_GetIPInfo(context, &was_interrupted);
   if (next == 0) return _URC_END_OF_STACK;
   // This is where x86-64 keeps it. Elsewhere each stack is unwound.
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
   const auto slot = reinterpret_cast<StackCache::Slot>(_Unwind_GetCFA(context)) - 1;
   walk.has_slots = walk.has_slots && was_interrupted == 0 && *slot == next;
   walk.slots.at(walk.size) = slot;

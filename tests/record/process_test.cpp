@@ -69,7 +69,7 @@ TEST_F(MappedPart, AFullOneEndsWithAGapAndStillCounts) {
   for (std::uint32_t i = 0; i < 100; ++i) EXPECT_EQ(own.declare<StreamId>(Stream{}), StreamId{i});
   own.end(none<FrameId>, End::How::finished);
   EXPECT_LT(kinds_written().size(), 40U);
-  EXPECT_EQ(kinds_written().back(), kind_of<Gap>());
+  EXPECT_EQ(kinds_written().back(), kind_of<call_log::Gap>());
   EXPECT_TRUE(status.is_full && status.has_ended);
 }
 
