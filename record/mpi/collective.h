@@ -1,10 +1,14 @@
 #pragma once
 
+#include <functional>
+
 #include "record/mpi/communicators.h"
 #include "record/mpi/datatypes.h"
 #include "record/mpi/exchange.h"
 
 namespace rehearse::detail::mpi_layer {
+
+using RealStart = std::function<int(MPI_Request*)>;
 
 // An argument that is an array of counts or displacements, of any of MPI's widths.
 class Integers {
@@ -55,6 +59,10 @@ class Collective {
   void reads_output(const Block& block) { cover(exchange_.output.read, output_, block); }
   void writes_output(const Block& block) { cover(exchange_.output.written, output_, block); }
 
+  // Another real call that has the same effect.
+  void start_instead(RealStart start) { other_start_ = std::move(start); }
+  const RealStart& start_or(const RealStart& usual) const { return other_start_ ? other_start_ : usual; }
+
   void reject() { is_valid_ = false; }
   bool is_valid() const { return is_valid_; }
   bool takes_nothing() const { return !takes_data_ && exchange_.record.flow != Flow::barrier; }
@@ -80,6 +88,7 @@ class Collective {
   const void** input_ = nullptr;
   void** output_ = nullptr;
   std::vector<ArrayArgument> arrays_;
+  RealStart other_start_;
   bool is_valid_ = true;
   bool takes_data_ = false;
 };

@@ -28,50 +28,57 @@ Request& new_collective(Collective& collective, MPI_Request* handle) {
   return request;
 }
 
-// The member goes on, and its share is sent from a shadow.
-int leave_early(Collective& collective, const RealStart& start) {
+bool may_leave_early(const Collective& collective) {
+  return recorder::forcing().leaves_collectives_early && collective.takes_nothing();
+}
+
+// The request then stands for nothing but its barrier, if it has one.
+int start_in_background(Request& request, const RealStart& start) {
   MPI_Request handle = MPI_REQUEST_NULL;
-  Request& request = new_collective(collective, &handle);
-  log_collective(request, *request.exchange, true);
-  request.exchange->copy_in();
-  synchronise(request);
-  wait_for(request);  // For the barrier, if there is one.
-  request.is_done = false;
-  const int code = start(&request.real);
-  if (code == MPI_SUCCESS) finish_in_background(request);
-  return keep_if_started(request, code, &handle);
+  Request& hidden = new_request(Request::Kind::collective, &handle);
+  hidden.communicator = request.communicator;
+  hidden.exchange = std::move(request.exchange);
+  const int code = start(&hidden.real);
+  if (code == MPI_SUCCESS) finish_in_background(hidden);
+  return keep_if_started(hidden, code, &handle);
 }
 
 }  // namespace
 
 Outcome run_collective(Collective& collective, const RealStart& start, const std::function<int()>& blocking) {
   if (!collective.is_valid()) return std::nullopt;
-  const Forcing& forcing = recorder::forcing();
-  if (forcing.leaves_collectives_early && collective.takes_nothing() && collective.turn_to_shadows())
-    return leave_early(collective, start);
+  const bool leaves_early = may_leave_early(collective) && collective.turn_to_shadows();
   Request request;
   request.communicator = collective.communicator();
   request.function = text_of_call();
   log_collective(request, collective.exchange(), true);
   synchronise(request);
   // Only the real blocking call fails to match another member's call that does not block.
-  if (forcing.synchronises && !forcing.leaves_collectives_early) {
+  if (recorder::forcing().synchronises && !recorder::forcing().leaves_collectives_early) {
     wait_for(request);
     return call_blocking(blocking);
   }
-  if (const int code = start(&request.real); code != MPI_SUCCESS) return code;
+  if (leaves_early) {
+    request.exchange = std::make_unique<Exchange>(std::move(collective.exchange()));
+    request.exchange->copy_in();
+  }
+  const RealStart& chosen = collective.start_or(start);
+  const int code = leaves_early ? start_in_background(request, chosen) : chosen(&request.real);
+  if (code != MPI_SUCCESS) return code;
   wait_for(request);
   return settle(request);
 }
 
 Outcome start_collective(Collective& collective, MPI_Request* request, const RealStart& start) {
   if (!collective.is_valid() || request == nullptr) return std::nullopt;
-  collective.turn_to_shadows();
+  const bool leaves_early = collective.turn_to_shadows() && may_leave_early(collective);
   Request& started = new_collective(collective, request);
   log_collective(started, *started.exchange, false);
   started.exchange->copy_in();
   synchronise(started);
-  return keep_if_started(started, start(&started.real), request);
+  const RealStart& chosen = collective.start_or(start);
+  return keep_if_started(started, leaves_early ? start_in_background(started, chosen) : chosen(&started.real),
+                         request);
 }
 
 Outcome prepare_collective(Collective& collective, MPI_Request* request, const RealStart& prepare) {

@@ -176,6 +176,7 @@ class Completer {
       while (next < list_.chosen.size() && ask_about(pending(list_.chosen[next]))) ++next;
       return next == list_.chosen.size();
     });
+    for (const std::uint32_t position : list_.chosen) linger_over(pending(position));
   }
 
   void wait_for_free_choice() {

@@ -42,6 +42,7 @@ struct Exchange {
   Side input;
   Side output;
   std::vector<std::vector<std::byte>> arrays;  // Copies of counts, displacements and datatypes.
+  std::vector<int> flat_layout;  // The counts and then the displacements of a call in its place.
   MPI_Request persistent = MPI_REQUEST_NULL;
 };
 

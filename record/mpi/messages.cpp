@@ -71,10 +71,7 @@ int post_send(Request& request) {
   const int code = (waits ? REAL(Issend) : REAL(Isend))(request.shadow.data(), bytes.count, bytes.type,
                                                         request.address.peer, request.address.tag,
                                                         request.communicator->handle, &request.real);
-  if (code == MPI_SUCCESS && !waits) {
-    request.is_done = true;
-    send_in_background(std::exchange(request.real, MPI_REQUEST_NULL), std::move(request.shadow));
-  }
+  if (code == MPI_SUCCESS && !waits) send_in_background(request);
   return code;
 }
 
@@ -171,6 +168,7 @@ Outcome send(SendMode mode, const MessageArguments& message, MPI_Comm communicat
   if (!describe_message(request, Kind::send, message, communicator)) return std::nullopt;
   if (const int code = begin_send(request, Hold::blocking); code != MPI_SUCCESS) return code;
   if (!request.is_done) wait_for(request);
+  linger_over(request);
   return settle(request);
 }
 
@@ -226,6 +224,7 @@ Outcome send_and_receive(const MessageArguments& out, const MessageArguments& in
   log_wait_for_both(received, sent);
   wait_for(sent);
   const int receive_code = finish_receive(received, status);
+  linger_over(sent);
   if (send_code != MPI_SUCCESS) return send_code;
   return receive_code != MPI_SUCCESS ? receive_code : settle(sent);
 }

@@ -1,5 +1,6 @@
 #include "record/mpi/patterns.h"
 
+#include <climits>
 #include <numeric>
 
 namespace rehearse::detail::mpi_layer::patterns {
@@ -181,6 +182,25 @@ void exchange_blocks(Collective& call, Among among, In in, Blocks given, Out out
   }
 }
 
+// In a tree a member waits for others that pass the root's data on. MPI_Iscatterv goes straight from the
+// root, as only that knows the sizes. Blocks are `step` elements apart.
+void send_straight_from_root(Collective& call, const void* const* in, const Block& each, Count step,
+                             void* const* out, const Block& own, int root) {
+  if (!recorder::forcing().leaves_collectives_early || !call.is_valid()) return;
+  // All members must decide alike, so by the bytes.
+  const Block& known = call.is_root() ? each : own;
+  const auto type = find_datatype(known.type);
+  if (!type || known.count * static_cast<Count>(type->size) > INT_MAX / call.size()) return;
+  std::vector<int>& layout = call.exchange().flat_layout;
+  layout.assign(call.size(), static_cast<int>(each.count));
+  for (int peer = 0; peer < call.size(); ++peer)
+    layout.push_back(call.is_root() ? static_cast<int>(peer * step) : 0);
+  call.start_instead([=, &call, counts = layout.data()](MPI_Request* real) {
+    return REAL(Iscatterv)(*in, counts, counts + call.size(), each.type, out != nullptr ? *out : MPI_IN_PLACE,
+                           static_cast<int>(own.count), own.type, root, call.communicator()->handle, real);
+  });
+}
+
 // The member's operand is `given`, and its result is `taken` at the start of the output.
 void reduce_operand(Collective& call, In in, Out out, const Block& given, const Block* taken,
                     MPI_Op operation) {
@@ -215,6 +235,8 @@ void broadcast(Collective& call, Out buffer, Count count, Type type, int root, M
     call.takes({count, type});
     call.writes_output({count, type});
   }
+  send_straight_from_root(call, &buffer, {count, type}, 0, call.is_root() ? nullptr : &buffer, {count, type},
+                          root);
 }
 
 void gather(Collective& call, In in, Count in_count, Type in_type, Out out, Count out_count, Type out_type,
@@ -230,6 +252,7 @@ void gather_v(Collective& call, In in, Count in_count, Type in_type, Out out, In
 void scatter(Collective& call, In in, Count in_count, Type in_type, Out out, Count out_count, Type out_type,
              int root, MPI_Comm communicator) {
   scatter_blocks(call, in, {in_count, in_type}, out, {out_count, out_type}, root, communicator);
+  send_straight_from_root(call, &in, {in_count, in_type}, in_count, &out, {out_count, out_type}, root);
 }
 
 void scatter_v(Collective& call, In in, Integers in_counts, Integers in_places, Type in_type, Out out,

@@ -37,7 +37,7 @@ class IdleMeter {
     cpu_after_poll_ = cpu_time_of_thread();
     if (now - since_ < 1s) return false;
     // A loop that sleeps spends more on each turn than one that spins, but little in all.
-    const bool is_idle = between_ < std::max<Clock::duration>(polls_ * 5us, (now - since_) / 20);
+    const bool is_idle = between_ < std::max<Clock::duration>(polls_ * 20us, (now - since_) / 20);
     *this = {};
     return is_idle;
   }

@@ -16,19 +16,24 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::uint64_t outbox_bytes = 256 << 20;
+constexpr std::uint32_t most_spins = 200;  // Before a thread gives way.
 
 // Sends that the program takes for complete.
 class Outbox {
  public:
-  void add(MPI_Request real, Shadow shadow) {
+  std::uint64_t add(MPI_Request real, Shadow shadow) {
     bytes_ += weight_of(shadow);
     reals_.push_back(real);
     shadows_.push_back(std::move(shadow));
+    const std::uint64_t ticket = tickets_.emplace_back(++last_ticket_);
     // A long backlog is swept only as it doubles.
     constexpr std::size_t few = 16;
     if (reals_.size() <= few || reals_.size() >= 2 * left_at_sweep_) sweep();
     if (bytes_ > limit_) drain();
+    return ticket;
   }
+
+  bool has(std::uint64_t ticket) const { return std::ranges::binary_search(tickets_, ticket); }
 
   // Returns whether any has ended.
   bool sweep() {
@@ -63,10 +68,12 @@ class Outbox {
         continue;
       }
       std::swap(reals_[kept], reals_[i]);
+      tickets_[kept] = tickets_[i];
       std::swap(shadows_[kept++], shadows_[i]);
     }
     reals_.resize(kept);
     shadows_.resize(kept);
+    tickets_.resize(kept);
     if (bytes_ <= outbox_bytes / 2) limit_ = outbox_bytes;
   }
 
@@ -85,6 +92,8 @@ class Outbox {
 
   std::vector<MPI_Request> reals_;
   std::vector<Shadow> shadows_;
+  std::vector<std::uint64_t> tickets_;
+  std::uint64_t last_ticket_ = 0;
   std::vector<int> ended_;
   std::size_t left_at_sweep_ = 0;
   std::uint64_t bytes_ = 0;
@@ -103,10 +112,31 @@ Background& background() {
 
 }  // namespace
 
-void send_in_background(MPI_Request real, Shadow shadow) {
+void send_in_background(Request& send) {
+  send.is_done = true;
   int is_complete = 0;
-  REAL(Test)(&real, &is_complete, MPI_STATUS_IGNORE);
-  if (is_complete == 0) background().outbox.add(real, std::move(shadow));
+  REAL(Test)(&send.real, &is_complete, MPI_STATUS_IGNORE);
+  if (is_complete == 0)
+    send.ticket = background().outbox.add(std::exchange(send.real, MPI_REQUEST_NULL), std::move(send.shadow));
+  send.shadow = Shadow();
+}
+
+void linger_over(const Request& send) {
+  if (send.ticket == 0 || send.mode == SendMode::buffered) return;
+  // It shrinks in a program whose receivers do not come.
+  constexpr Clock::duration most_patience = 10ms;
+  static Clock::duration patience = most_patience;
+  const Clock::time_point end =
+      Clock::now() + patience + static_cast<std::int64_t>(send.buffer.bytes()) * 2ns;
+  Outbox& outbox = background().outbox;
+  for (std::uint32_t spins = 0; outbox.has(send.ticket); ++spins) {
+    if (Clock::now() > end) {
+      patience /= 2;
+      return;
+    }
+    if (!outbox.sweep() && (spins > most_spins || is_crowded())) give_way();
+  }
+  patience = std::min(most_patience, patience + patience / 8 + 1us);
 }
 
 void finish_in_background(Request& request) {
@@ -153,7 +183,6 @@ bool is_crowded() {
 }
 
 void Waiting::pause() {
-  constexpr std::uint32_t most_spins = 200;
   if (++spins_ < most_spins && !is_crowded() && !is_lock_wanted()) return;
   now_ = Clock::now();
   if (start_ == Clock::time_point()) last_moved_ = start_ = now_;

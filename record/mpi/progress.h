@@ -10,8 +10,11 @@ namespace rehearse::detail::mpi_layer {
 
 using Clock = std::chrono::steady_clock;
 
-// Takes over a real send, and frees its shadow when that ends.
-void send_in_background(MPI_Request real, Shadow shadow);
+// Takes over the real send and its shadow, so that the request is done.
+void send_in_background(Request& send);
+// MPI moves a long message only while its sender is in a call. So where the program waits for such a send, it
+// gets some milliseconds to end, or its receiver would sit out all that the sender computes next.
+void linger_over(const Request& send);
 // Takes over a request for which nobody will wait. It is settled and deleted once it is done.
 void finish_in_background(Request& request);
 // Any message may tell the program that a receive which it has freed is complete.

@@ -12,6 +12,7 @@ struct Attempt {
   MPI_Request real = MPI_REQUEST_NULL;
   MPI_Request barrier = MPI_REQUEST_NULL;  // That holds a collective back.
   Shadow shadow;
+  std::uint64_t ticket = 0;  // Of a send that goes on in the background.
   MPI_Status status{};
   int error = MPI_SUCCESS;
 

@@ -1,4 +1,4 @@
-// Uses each collective in each of its forms, on each kind of communicator. Rank 0 prints a digest of all that each
+// Uses each collective in each of its forms, on each kind of communicator. Rank 0 notes a digest of all that each
 // rank has got, which must be the same with and without the recorder.
 #include <mpi.h>
 

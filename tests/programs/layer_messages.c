@@ -1,4 +1,4 @@
-// Uses each kind of point-to-point call and datatype. Rank 0 prints a digest of all that each rank has got, which
+// Uses each kind of point-to-point call and datatype. Rank 0 notes a digest of all that each rank has got, which
 // must be the same with and without the recorder.
 #include <mpi.h>
 #include <stddef.h>
@@ -92,7 +92,7 @@ static void send_through(MPI_Datatype type, int count) {
   note(in, sizeof in);
   MPI_Irecv(in + 64, count, type, previous, 1, WORLD, &request);
   MPI_Type_free(&type);
-  MPI_Send(flat, length - 1, MPI_INT, next, 1, WORLD);
+  MPI_Send(flat, length - 2, MPI_INT, next, 1, WORLD);
   MPI_Wait(&request, MPI_STATUS_IGNORE);
   note(in, sizeof in);
 }
