@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "commands/log_timeline.h"
+#include "report/timeline/measured_run.h"
 #include "report/timeline/run_timeline.h"
 
 namespace rehearse::detail {
@@ -71,6 +72,14 @@ SharedTimeline draw_record(const Trace& trace, std::uint64_t seed, const DrawOpt
   if (!is_drawn(job.plan, options)) return nullptr;
   const PreparedPlan prepared(job.plan);
   const Joins joins(prepared.pairing, trace.model, trace.buffers_at_will);
+  if (trace.times) {
+    Timeline timeline =
+        timeline_of(job, prepared, joins, time_as_measured(prepared, joins, trace.journals, *trace.times),
+                    result.findings);
+    timeline.unit = "s";
+    return with_note(std::move(timeline),
+                     "The times were measured on real ranks, as each host saw its events.");
+  }
   const TimedRun timed =
       time_as_recorded(job, prepared, joins, seed, replay(prepared, joins, trace.journals));
   return with_note(

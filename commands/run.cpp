@@ -68,17 +68,21 @@ std::shared_ptr<Executor> executor_for(Team& team, const Trace& trace, const Inp
   return cpu_executor(plan, Memory(*plan, team.rank(), inputs, bytes), std::move(how), team.session());
 }
 
+// Whether the run is long, and nobody has asked to see its events.
+bool is_long_and_unwatched(const Plan& plan, const ExecutionOptions& options) {
+  constexpr std::uint64_t most_replayed_events = 100'000;
+  return 2 * acts_per_step(plan) * plan.steps > most_replayed_events && !options.trace.path &&
+         !is_drawn(plan, options.draw);
+}
+
 // Replaying a run takes memory for each of its events. A long one that finished with the right numbers is
 // spared that: its steps all have the same dependencies, so a short simulated run shows what it would.
 std::optional<RunResult> pass_long_run(const Trace& trace, const EventFile& event_file,
                                        const NumberJudge& numbers, const ExecutionOptions& options,
                                        const Limits& limits) {
-  constexpr std::uint64_t most_replayed_events = 100'000;
   const Plan& plan = trace.job->plan;
-  const bool is_long_and_whole = event_file.event_count() > most_replayed_events &&
-                                 event_file.event_count() == 2 * acts_per_step(plan) * plan.steps;
-  if (!plan.repeats || !is_long_and_whole || !numbers.all_agree() || options.trace.path ||
-      is_drawn(plan, options.draw))
+  const bool is_whole = event_file.event_count() == 2 * acts_per_step(plan) * plan.steps;
+  if (!plan.repeats || !is_whole || !is_long_and_unwatched(plan, options) || !numbers.all_agree())
     return std::nullopt;
   const Scenario again{[&](const Picker&) { return *trace.job; }};
   const CheckOptions few_steps{
@@ -97,6 +101,7 @@ RunResult judge_record(const Trace& trace, const NumberJudge& numbers, const Lim
 }
 
 // NCCL buffers what it likes. If this run never needed that, it is judged under the model that was asked for.
+// The times stay in their places, since events trade places only within one round of polling the streams.
 void settle_gpu_run(Trace& trace, Model asked) {
   const PreparedPlan prepared(trace.job->plan);
   const Model strict = asked == Model::fused_batches ? Model::unbuffered : asked;
@@ -155,9 +160,11 @@ std::optional<RunResult> run_on_team(Team& team, Trace trace, const std::string&
   const std::string gpu_name = gpu ? gpu->name() : "";
   const std::shared_ptr<Executor> executor =
       executor_for(team, trace, inputs, std::move(gpu), options, limits);
+  if (!is_long_and_unwatched(plan, options)) executor->measure_times();
   const Model asked = trace.model;
   if (!gpu_name.empty()) std::tie(trace.model, trace.buffers_at_will) = std::pair(Model::buffered, true);
   trace.journals = Journals(team.size());
+  trace.times.reset();
   trace.is_crash_log = true;
   const std::string opening = trace_bytes(trace);
   trace.is_crash_log = false;
@@ -187,7 +194,7 @@ std::optional<RunResult> run_on_team(Team& team, Trace trace, const std::string&
     for (const Rank rank : plan.ranks.ids()) numbers.add_state(rank, event_file->state_of(rank));
   }
   std::optional<RunResult> passed = pass_long_run(trace, *event_file, numbers, options, limits);
-  if (!passed) trace.journals = event_file->journals();
+  if (!passed) std::tie(trace.journals, trace.times) = std::pair(event_file->journals(), event_file->times());
   if (!passed && !gpu_name.empty()) settle_gpu_run(trace, asked);
   RunResult result = passed ? std::move(*passed) : judge_record(trace, numbers, limits);
   if (has_ended) result.seconds = seconds;

@@ -1,9 +1,24 @@
 #include "exec/executor.h"
 
+#include <unistd.h>
+
+#include <array>
+#include <climits>
 #include <thread>
 #include <utility>
 
+#include "base/hash.h"
+
 namespace rehearse::detail {
+namespace {
+
+std::uint64_t hash_of_host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), name.size() - 1);
+  return hash_bytes(name.data());
+}
+
+}  // namespace
 
 Executor::Executor(std::shared_ptr<const Plan> plan, Rank rank, std::vector<StatePart> state)
     : plan_(std::move(plan)), state_parts_(std::move(state)) {
@@ -13,7 +28,11 @@ Executor::Executor(std::shared_ptr<const Plan> plan, Rank rank, std::vector<Stat
 
 void Executor::run() {
   lock_.lock_as_owner();
+  beginning_.machine = hash_of_host_name();
   began_ = Clock::now();
+  // The wall clock, because machines that share a name by accident still roughly agree on it.
+  beginning_.nanoseconds =
+      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
   try {
     if (!is_stopped_) begin();
     for (std::uint32_t idle_rounds = 0; !is_stopped_; lock_.yield_if_wanted()) {
@@ -28,11 +47,13 @@ void Executor::run() {
 
 Records Executor::take_records() {
   if (error_) std::rethrow_exception(error_);
+  records_.beginning = beginning_;
   return std::exchange(records_, {});
 }
 
 void Executor::record(Event event) {
   records_.events.push_back(event);
+  if (measures_times_) records_.times.push_back(std::chrono::nanoseconds(Clock::now() - began_).count());
   if (crash_log_) crash_log_->add(event);
   if (++event_count_ != events_in_all_) return;
   records_.seconds = Seconds(Clock::now() - began_).count();

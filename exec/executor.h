@@ -70,6 +70,8 @@ class Executor {
   void stop() { is_stopped_ = true; }
   // After `stop`, and once no rank records any more: ends the calls that are still under way, if it can.
   virtual void abandon_calls() {}
+  // Before `run`. Reading the clock makes each event a little slower.
+  void measure_times() { measures_times_ = true; }
   // Each event goes there too, until this is called with null.
   void record_in(std::unique_ptr<CrashLog> crash_log) { crash_log_ = std::move(crash_log); }
 
@@ -96,6 +98,8 @@ class Executor {
   std::uint64_t event_count_ = 0;
   std::uint64_t events_in_all_ = 0;
   Clock::time_point began_;
+  Beginning beginning_;
+  bool measures_times_ = false;
   std::promise<void> has_ended_;
   std::future<void> end_ = has_ended_.get_future();
   std::exception_ptr error_;

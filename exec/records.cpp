@@ -9,6 +9,8 @@ namespace {
 
 struct Header {
   std::uint64_t events;
+  std::uint64_t times;
+  Beginning beginning;
   std::uint64_t state;
   std::uint32_t fetches;
   std::uint32_t are_last;
@@ -30,10 +32,16 @@ void take(std::string_view& bytes, std::span<T> values) {
 
 std::string encode(const Records& records) {
   std::string bytes;
-  const Header header{records.events.size(), records.state.size(),
-                      static_cast<std::uint32_t>(records.fetches.size()), records.are_last, records.seconds};
+  const Header header{records.events.size(),
+                      records.times.size(),
+                      records.beginning,
+                      records.state.size(),
+                      static_cast<std::uint32_t>(records.fetches.size()),
+                      records.are_last,
+                      records.seconds};
   put(bytes, std::span(&header, 1));
   put(bytes, std::span(records.events));
+  put(bytes, std::span(records.times));
   for (const Fetched& fetched : records.fetches) {
     put(bytes, std::span(&fetched.task, 1));
     put(bytes, std::span(&fetched.step, 1));
@@ -49,9 +57,15 @@ std::string encode(const Records& records) {
 Records decode_records(std::string_view bytes, const Plan& plan, Rank rank) {
   Header header{};
   take(bytes, std::span(&header, 1));
-  Records records{std::vector<Event>(header.events), std::vector<Fetched>(header.fetches),
-                  std::vector<LastValue>(header.state), header.are_last != 0, header.seconds};
+  Records records{std::vector<Event>(header.events),
+                  std::vector<std::uint64_t>(header.times),
+                  header.beginning,
+                  std::vector<Fetched>(header.fetches),
+                  std::vector<LastValue>(header.state),
+                  header.are_last != 0,
+                  header.seconds};
   take(bytes, std::span(records.events));
+  take(bytes, std::span(records.times));
   const RankPlan& own = plan.ranks[rank];
   for (Fetched& fetched : records.fetches) {
     take(bytes, std::span(&fetched.task, 1));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,9 +10,18 @@
 
 namespace rehearse::detail {
 
+// When a rank began, by a clock that only the ranks of one machine share.
+struct Beginning {
+  std::uint64_t machine = 0;
+  std::int64_t nanoseconds = 0;
+};
+
 // What one rank did over a stretch of a real run. Ranks hand these over as they go, and keep nothing.
 struct Records {
   std::vector<Event> events;
+  // For each event, if the rank measures them: nanoseconds since it began.
+  std::vector<std::uint64_t> times;
+  Beginning beginning;
   std::vector<Fetched> fetches;
   std::vector<LastValue> state;  // It comes with the rank's last event.
   bool are_last = false;

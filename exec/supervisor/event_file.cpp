@@ -54,6 +54,7 @@ EventFile::~EventFile() { close(file_); }
 
 void EventFile::add(Rank rank, const Records& records) {
   if (records.events.empty() && records.fetches.empty()) return;
+  chunks_by_rank_[rank].beginning = records.beginning;
   digest_.add(rank, records.events);
   event_count_ += records.events.size();
   const std::string bytes = encode(records);
@@ -74,6 +75,26 @@ Journals EventFile::journals() const {
       std::ranges::copy(read(rank, chunk).events, std::back_inserter(journals[rank]));
   }
   return journals;
+}
+
+std::optional<Table<Rank, std::vector<std::uint64_t>>> EventFile::times() const {
+  std::map<std::uint64_t, std::int64_t> origins;
+  for (const RankChunks& stored : chunks_by_rank_) {
+    const auto [machine, began] = stored.beginning;
+    std::int64_t& origin = origins.try_emplace(machine, began).first->second;
+    origin = std::min(origin, began);
+  }
+  Table<Rank, std::vector<std::uint64_t>> all(chunks_by_rank_.size());
+  for (const Rank rank : chunks_by_rank_.ids()) {
+    const auto [machine, began] = chunks_by_rank_[rank].beginning;
+    const auto lateness = static_cast<std::uint64_t>(began - origins[machine]);
+    for (const Chunk chunk : chunks_by_rank_[rank].chunks) {
+      const Records records = read(rank, chunk);
+      if (records.times.size() != records.events.size()) return std::nullopt;
+      for (const std::uint64_t time : records.times) all[rank].push_back(lateness + time);
+    }
+  }
+  return all;
 }
 
 Fetches EventFile::take_fetches(std::uint32_t step) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "exec/records.h"
@@ -23,6 +24,9 @@ class EventFile {
   std::uint64_t event_count() const { return event_count_; }
   std::string digest() const { return digest_.text(); }
   Journals journals() const;
+  // Of the journals' events, in nanoseconds since the first rank on the same machine began. Machines are
+  // taken to begin together. Nothing unless every rank measured its times.
+  std::optional<Table<Rank, std::vector<std::uint64_t>>> times() const;
   // For each step once, in order.
   Fetches take_fetches(std::uint32_t step);
   // Nothing unless the rank has ended.
@@ -35,6 +39,7 @@ class EventFile {
   };
   struct RankChunks {
     std::vector<Chunk> chunks;
+    Beginning beginning;
     std::size_t fetches_per_step = 0;
     std::size_t chunks_taken = 0;
     std::map<std::uint32_t, std::vector<Fetched>>
