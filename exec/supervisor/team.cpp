@@ -86,16 +86,17 @@ void Team::meet(std::uint64_t fingerprint) {
   const std::string mine = std::to_string(fingerprint);
   if (!leads()) {
     send(leader, Topic::ready, mine);
-  } else {
-    for (std::uint32_t present = 1; present < size(); ++present) {
-      const ControlMessage message = await(Topic::ready);
-      if (message.bytes == mine) continue;
-      throw InputError(
-          fmt::format("ranks 0 and {} were given different files or options", index(message.sender)));
-    }
-    send_to_all(Topic::ready, {});
+    await(Topic::ready);
+    return;
   }
-  await(Topic::ready);
+  for (std::uint32_t present = 1; present < size(); ++present) {
+    const ControlMessage message = await(Topic::ready);
+    if (message.bytes == mine) continue;
+    throw InputError(
+        fmt::format("ranks 0 and {} were given different files or options", index(message.sender)));
+  }
+  // Not to itself, since a quick rank's message for the next meeting could overtake that one.
+  for (const Rank receiver : IdRange<Rank>{1, size()}) send(receiver, Topic::ready, {});
 }
 
 void Team::check_for_failure() {
