@@ -2,7 +2,7 @@ find_package(nlohmann_json REQUIRED)
 rehearse_folder(USES checker LIBRARIES nlohmann_json::nlohmann_json)
 
 # The program carries the files of page/, joined into one page and split where the data goes.
-foreach(name page.html page.css timeline.js painter.js viewer.js page.js)
+foreach(name page.html page.css timeline.js labels.js painter.js framer.js viewer.js page.js)
   file(READ page/${name} ${name})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/${name})
 endforeach()

@@ -159,7 +159,8 @@ byId("title").textContent = data.title;
 byId("verdict").textContent = `${{violated: "✕", inconclusive: "?"}[data.verdict] ?? "✓"} ${data.verdict}`;
 byId("verdict").className = data.verdict;
 byId("summary").textContent = data.summary;
-byId("remarks").append(...prose(model.notes.join(" ")), model.isStretched ? " The axis is stretched where work takes no time." : "");
+byId("remarks").append(...prose(model.notes.join(" ")), model.isStretched ? " The axis is stretched where work takes no time." : "",
+                       data.findings[0]?.marks.length > 0 ? " Near a finding it makes room for names, until you press Whole run." : "");
 fillFindings();
 fillPorts();
 const viewer = new Viewer(model, byId("viewport"), tell);

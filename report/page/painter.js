@@ -7,7 +7,6 @@ const MostArrows = 1500;
 // red of a finding.
 const Palette = ["#7db8f0", "#f5b85c", "#7fd0b0", "#d9a5e0", "#e6dc72", "#a9aef5", "#e0b49a", "#a5dcea"];
 const OnPalette = "#11151b";
-const Font = "11px system-ui, sans-serif";
 
 function readColours() {
   const style = getComputedStyle(document.documentElement);
@@ -55,9 +54,6 @@ function paintHead(pen, from, to, size) {
   pen.fill();
 }
 
-const overlap = (a, b) => Math.max(0, Math.min(a.x + a.width, b.x + b.width) - Math.max(a.x, b.x)) *
-                          Math.max(0, Math.min(a.y + a.height, b.y + b.height) - Math.max(a.y, b.y));
-
 class Painter {
   constructor(view, canvas) {
     Object.assign(canvas, {width: view.width * devicePixelRatio, height: view.height * devicePixelRatio});
@@ -68,6 +64,8 @@ class Painter {
   paintRun() {
     const {view, colours} = this;
     this.fill(colours.card, 0, 0, view.width, view.height);
+    this.labels = new Labels({x: Gutter, y: AxisHeight, width: view.width - Gutter, height: view.height - AxisHeight});
+    this.cast = view.finding ? castOf(view.finding) : new Map();
     const lines = view.visibleLines();
     for (const line of lines) {
       if (line.isShaded) this.fill(colours.band, 0, view.top(line), view.width, view.rowHeight);
@@ -80,6 +78,7 @@ class Painter {
       }
       if (view.withMessages) this.paintMessages();
       if (view.finding) this.paintFinding(view.finding);
+      this.paintCaptions();
     });
     this.within(0, AxisHeight, () => this.paintHeadings(lines));
     this.fill(colours.rule, Gutter - 1, 0, 1, view.height);
@@ -122,14 +121,6 @@ class Painter {
     this.pen.fillText(text, x, y);
   }
 
-  fits(text, width) { return text.length * 3 < width && this.pen.measureText(text).width <= width; }
-
-  shortened(text, width) {
-    if (this.fits(text, width)) return text;
-    const tooLong = firstWhere(text.length, length => !this.fits(`${text.slice(0, length)}…`, width));
-    return tooLong > 3 ? `${text.slice(0, tooLong - 1)}…` : "";
-  }
-
   // Cut to just beyond the screen, since a span can be millions of pixels long.
   box(span) {
     const {view, model} = this;
@@ -156,7 +147,7 @@ class Painter {
       pen.font = Font;
       const name = line.memory ? `memory, peak ${bytesText(line.memory.peak)}` : line.name;
       const isRepeated = !isFirst && name === view.lines[line.number - 1].name;
-      if (!isRepeated && every === 1) this.write(this.shortened(name, room), colours.quiet, Gutter - 8, y, "right");
+      if (!isRepeated && every === 1) this.write(shortened(name, room), colours.quiet, Gutter - 8, y, "right");
     }
   }
 
@@ -168,21 +159,22 @@ class Painter {
     const rough = Math.max((last - first) * 70 / Math.max(Math.min(view.width, endX) - Gutter, 1), model.shortestTime);
     const power = 10 ** Math.floor(Math.log10(rough));
     const step = power * ([1, 2, 5].find(factor => factor * power >= rough) ?? 10);
+    const endingWidth = textWidth(model.ending);
+    const endingX = endX + endingWidth + 8 <= view.width ? endX + 6 : endX - 6 - endingWidth;
+    const hasEnding = model.ending && endX < view.width;
     for (let count = Math.floor(first / step), free = -Infinity; model.hasTimes && count * step <= last + step; ++count) {
       const time = count * step;
       const column = firstWhere(model.times.length, i => model.times[i] >= time - step * 1e-9);
       if (column > model.end || (column === 0 && time < model.times[0])) continue;
-      const x = view.pixel(model.edges[column] - Math.max(model.times[column] - time, 0));
-      if (x < free || (model.ending && x > endX - 30)) continue;
-      free = x + 50;
+      const [x, text] = [view.pixel(model.placeOfTime(time, column)), model.timeText(time)];
+      if (x < free || (hasEnding && x + textWidth(text) + 8 > Math.min(endX, endingX))) continue;
+      free = x + Math.max(50, textWidth(text) + 12);
       this.fill(colours.rule, Math.round(x), AxisHeight - 8, 1, view.height);
-      this.write(model.timeText(time), colours.quiet, x + 3, AxisHeight / 2);
+      this.write(text, colours.quiet, x + 3, AxisHeight / 2);
     }
-    if (model.ending) {
-      for (let y = 0; y < view.height; y += 7) this.fill(colours.ink, Math.round(endX), y, 1, 4);
-      const fitsRight = this.fits(model.ending, view.width - endX - 8);
-      if (endX < view.width) this.write(model.ending, colours.ink, endX + (fitsRight ? 6 : -6), AxisHeight / 2, fitsRight ? "left" : "right");
-    }
+    if (!hasEnding) return;
+    for (let y = 0; y < view.height; y += 7) this.fill(colours.ink, Math.round(endX), y, 1, 4);
+    this.write(model.ending, colours.ink, endingX, AxisHeight / 2);
   }
 
   // Spans that share a few pixels are drawn as one. The colour of just one of them would make false stripes.
@@ -197,7 +189,8 @@ class Painter {
       while (model.right(row.spans[i]) <= reach && view.isFilteredOut(row.spans[i]) === view.isFilteredOut(span))
         group.push(row.spans[i++]);
       if (group.length === 1) this.paintSpan(span, box);
-      else this.fill(this.blendOf(group), box.x, box.y, Math.ceil(view.pixel(model.right(group.at(-1))) - box.x) || 1, box.height);
+      if (group.length === 1 && !this.cast.has(span)) this.addCaption(span, this.roomIn(box));
+      if (group.length > 1) this.fill(this.blendOf(group), box.x, box.y, Math.ceil(view.pixel(model.right(group.at(-1))) - box.x) || 1, box.height);
     }
     pen.globalAlpha = 1;
   }
@@ -218,21 +211,38 @@ class Painter {
   }
 
   paintSpan(span, box = this.box(span)) {
+    const {spans} = this.model;
+    if (box.width < 6) this.fill(this.colourOf(span), box.x, box.y, box.width, box.height);
+    else paintBox(this.pen, this.colours, box, spans.sort[span], spans.state[span], this.colourOf(span));
+  }
+
+  // What is on the screen of a span's box, less its margins.
+  roomIn({x, y, width, height}) {
+    const [left, right] = [Math.max(x, Gutter) + 2, Math.min(x + width, this.view.width) - 2];
+    return {x: left, y, width: right - left, height};
+  }
+
+  addCaption(span, room) {
+    const text = room.width < 5 || room.height < 10 ? "" : captionOf(this.model, span, room.width);
+    if (text) this.labels.addCaption({text, span, alpha: this.pen.globalAlpha}, room, this.cast.has(span));
+  }
+
+  // Where a finding has arrows, a rim in the span's own colour keeps them from striking a caption out.
+  paintCaptions() {
     const {pen, model, colours} = this;
-    const [microbatch, sort, state] = [model.spans.microbatch[span], model.spans.sort[span], model.spans.state[span]];
-    const fill = this.colourOf(span);
-    if (box.width < 6) this.fill(fill, box.x, box.y, box.width, box.height);
-    else paintBox(pen, colours, box, sort, state, fill);
-    const [left, right] = [Math.max(box.x, Gutter), Math.min(box.x + box.width, this.view.width)];
-    if (right - left < 9 || box.height < 10) return;
-    const name = model.name(span);
-    const numbered = microbatch < 0 || name.endsWith(microbatch) ? name : `${name} · ${microbatch}`;
-    const text = microbatch < 0 ? this.shortened(name, right - left - 6)
-                                : [numbered, name.match(/\p{L}|$/u)[0] + microbatch, `${microbatch}`].find(choice => this.fits(choice, right - left - 2));
-    const alpha = pen.globalAlpha;
-    if (alpha > 0.5) pen.globalAlpha = 1;
-    if (text) this.write(text, state === State.unstarted ? colours.ink : OnPalette, (left + right) / 2, box.y + box.height / 2 + 0.5, "center");
-    pen.globalAlpha = alpha;
+    const hasRims = this.view.finding?.links.length > 0;
+    Object.assign(pen, {lineWidth: 3, lineJoin: "round", textAlign: "center"});
+    for (const {text, span, alpha, box} of this.labels.placedCaptions()) {
+      const [x, y] = [box.x + box.width / 2, box.y + box.height / 2 + 0.5];
+      const isHollow = model.spans.state[span] === State.unstarted;
+      if (hasRims) {
+        pen.globalAlpha = 1;
+        pen.strokeStyle = `color-mix(in srgb, ${this.colourOf(span)} ${isHollow ? 0 : 100 * alpha}%, ${colours.card})`;
+        pen.strokeText(text, x, y);
+      }
+      pen.globalAlpha = alpha > 0.5 ? 1 : alpha;
+      this.write(text, isHollow ? colours.ink : OnPalette, x, y, "center");
+    }
   }
 
   // Each pixel shows the most that is held within it, so that no peak is lost.
@@ -270,7 +280,7 @@ class Painter {
       return !view.isFilteredOut(send) && Math.max(...tops) >= 0 && Math.min(...tops) <= view.height;
     };
     const shown = model.messages.filter(isShown);
-    if (shown.length > MostArrows) return this.paintTag("zoom in to see the messages", {x: view.width - 90, y: AxisHeight + 14}, colours.quiet, []);
+    if (shown.length > MostArrows) return this.paintTag("zoom in to see the messages", [{x: view.width - 90, y: AxisHeight + 14}], colours.quiet);
     const links = view.finding?.links ?? [];
     pen.globalAlpha = shown.length > 150 || links.length > 0 ? 0.4 : 0.8;
     for (const message of shown) {
@@ -315,34 +325,50 @@ class Painter {
 
   // A long cycle repeats itself, so only its first links get words. Thin lines have room only for outlines.
   paintFinding({marks, links}) {
-    const {view, model, colours} = this;
-    const [mostNames, mostWords] = [8, 4];
+    const {view, colours, labels} = this;
+    const mostWords = 4;
     const isRoomy = view.rowHeight >= 17;
     const isNear = ({x, y, width = 0}) => y > 0 && y < view.height && x + width > Gutter && x < view.width;
-    const shown = marks.filter(({span}) => isNear(this.frame(span)));
-    const spans = [...new Set(shown.map(mark => mark.span))];
-    const taken = spans.map(span => this.frame(span));
+    const spans = [...this.cast.keys()].filter(span => isNear(this.frame(span)));
+    const marked = new Set(marks.map(mark => mark.span));
     for (const span of spans) {
       this.paintSpan(span);
-      this.outline(span, colours.fault, isRoomy ? 2 : 1);
+      labels.reserved.push(this.frame(span));
     }
+    for (const span of spans.filter(own => marked.has(own))) this.outline(span, colours.fault, isRoomy ? 2 : 1);
     if (!isRoomy) return;
-    const middles = links.map(link => ({...this.paintLink(link, links), words: link.words}));
-    for (const span of spans) {
-      const numbers = [...new Set(shown.filter(mark => mark.span === span && mark.label >= 0).map(mark => mark.label + 1))];
-      const {x, y, height} = this.frame(span);
-      const first = Math.max(x + 11 - 18 * numbers.length, Gutter + 9);
-      numbers.forEach((number, i) => this.paintBadge(number, first + 18 * i, y + height / 2, taken));
-    }
-    for (const span of spans.slice(0, mostNames).filter(own => !this.fits(model.name(own), this.box(own).width - 6))) {
-      const {x, y, width, height} = this.frame(span);
-      const name = this.shortened(model.name(span), 160);
-      this.paintTag(name, {x: x + width + this.pen.measureText(name).width / 2 + 7, y: y + height / 2}, colours.ink, taken);
-    }
-    for (const middle of middles.filter(isNear).slice(0, mostWords)) this.paintTag(middle.words, middle, colours.fault, taken);
+    const paths = links.map(link => ({points: this.paintLink(link, links).filter(isNear), words: link.words}));
+    for (const span of spans.filter(own => !this.nameWithin(own))) this.nameBeside(span);
+    for (const {points, words} of paths.filter(path => path.points.length > 0).slice(0, mostWords)) this.paintTag(words, points, colours.fault);
   }
 
-  // Returns its middle. A link within a row arches away from the middle of the picture, and around one that goes the other way.
+  // Returns whether the span has room for its badges and its whole name.
+  nameWithin(span) {
+    const numbers = this.cast.get(span);
+    const room = this.roomIn(this.box(span));
+    const rest = {...room, x: room.x + BadgeSize * numbers.length, width: room.width - BadgeSize * numbers.length};
+    const badges = numbers.map((_, i) => ({x: room.x - 2 + BadgeSize * i, y: room.y + (room.height - BadgeSize) / 2, width: BadgeSize, height: BadgeSize}));
+    const isCovered = badges.some(badge => this.labels.tags.some(tag => overlap(badge, tag) > 0));
+    if (isCovered || !fits(shortened(this.model.name(span), LongestName), rest.width)) return false;
+    badges.forEach((badge, i) => this.paintBadge(numbers[i], badge));
+    this.labels.tags.push(...badges);
+    this.addCaption(span, rest);
+    return true;
+  }
+
+  nameBeside(span) {
+    const {x, y, width, height} = this.frame(span);
+    const sides = half => [x - half - 1, x + width + half + 1].map(middle => ({x: middle, y: y + height / 2}));
+    for (const number of this.cast.get(span)) {
+      const box = this.labels.placeTag(sides(BadgeSize / 2), BadgeSize, BadgeSize);
+      if (box) this.paintBadge(number, box);
+    }
+    const name = shortened(this.model.name(span), LongestName);
+    this.paintTag(name, sides(textWidth(name) / 2 + 6).reverse(), this.colours.ink);
+  }
+
+  // Returns points along it, the best for its words first.
+  // A link within a row arches away from the middle of the picture, and around one that goes the other way.
   paintLink(link, links) {
     const {pen, view, colours} = this;
     const [a, b] = [this.frame(link.from), this.frame(link.to)];
@@ -366,13 +392,13 @@ class Painter {
     pen.stroke();
     pen.lineWidth = 1;
     paintHead(pen, control, to, 11);
-    const along = isLevel ? 0.5 : 0.3;
-    const mix = axis => (1 - along) ** 2 * from[axis] + 2 * along * (1 - along) * control[axis] + along ** 2 * to[axis];
-    return {x: mix("x"), y: mix("y")};
+    const mix = (along, axis) => (1 - along) ** 2 * from[axis] + 2 * along * (1 - along) * control[axis] + along ** 2 * to[axis];
+    return [isLevel ? 0.5 : 0.3, 0.4, 0.2, 0.6, 0.5, 0.7, 0.1, 0.8].map(along => ({x: mix(along, "x"), y: mix(along, "y")}));
   }
 
-  paintBadge(number, x, y, taken) {
+  paintBadge(number, box) {
     const {pen, colours} = this;
+    const [x, y] = [box.x + box.width / 2, box.y + box.height / 2];
     pen.fillStyle = colours.fault;
     pen.beginPath();
     pen.arc(x, y, 8.5, 0, 2 * Math.PI);
@@ -380,25 +406,18 @@ class Painter {
     pen.font = `bold ${Font}`;
     this.write(number, colours["on-fault"], x, y + 0.5, "center");
     pen.font = Font;
-    taken.push({x: x - 9, y: y - 9, width: 18, height: 18});
   }
 
-  // As near to its point as it can be without hiding what is `taken`.
-  paintTag(text, point, colour, taken) {
+  paintTag(text, points, colour) {
     const {pen, colours} = this;
-    const [width, height] = [pen.measureText(text).width + 10, 16];
-    const places = [[0, 0], [0.62, 0], [-0.62, 0], [0, -1], [0, 1], [0.62, -1], [-0.62, 1], [1.1, 0], [-1.1, 0]].map(
-        ([dx, dy]) => ({x: point.x + (dx - 0.5) * width, y: point.y + (dy - 0.5) * height, width, height}));
-    const screen = {x: Gutter, y: AxisHeight, width: this.view.width - Gutter, height: this.view.height - AxisHeight};
-    const hidden = place => taken.reduce((sum, other) => sum + overlap(place, other), width * height - overlap(place, screen));
-    const box = places.reduce((best, place) => hidden(place) < hidden(best) - 1 ? place : best);
-    taken.push(box);
+    const box = this.labels.placeTag(points, textWidth(text) + 10, TagHeight);
+    if (!box) return;
     pen.beginPath();
-    pen.roundRect(box.x, box.y, width, height, 4);
+    pen.roundRect(box.x, box.y, box.width, box.height, 4);
     pen.fillStyle = colours.card;
     pen.strokeStyle = colour;
     pen.fill();
     pen.stroke();
-    this.write(text, colour, box.x + width / 2, box.y + height / 2 + 0.5, "center");
+    this.write(text, colour, box.x + box.width / 2, box.y + box.height / 2 + 0.5, "center");
   }
 }

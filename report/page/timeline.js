@@ -71,11 +71,31 @@ class TimelineIndex {
       this.edges[column] = this.edges[column - 1] + (times[column] - times[column - 1] || tick);
     const slot = Math.min(Math.max(this.edges[end] / (last - end), usual), 3 * usual);
     for (let column = end + 1; column <= last; ++column) this.edges[column] = this.edges[column - 1] + slot;
-    this.width = this.edges[last] || 1;
+    this.plainEdges = this.edges;
     this.usual = usual;
     this.narrowest = Math.min(positive[0] ?? tick, tick);
   }
 
+  // Starts from the plain axis, and moves edges to the right until each of these spans is at least so wide.
+  widen(widths) {
+    const {plainEdges, spans} = this;
+    const needs = [...widths].sort(([a], [b]) => spans.to[a] - spans.to[b]);
+    const edges = this.edges = plainEdges.slice();
+    for (let column = spans.to[needs[0]?.[0]], next = 0, shift = 0; column < edges.length; ++column) {
+      for (; next < needs.length && spans.to[needs[next][0]] === column; ++next)
+        shift = Math.max(shift, this.left(needs[next][0]) + needs[next][1] - plainEdges[column]);
+      edges[column] += shift;
+    }
+  }
+
+  // `column` is the first that begins at this time or later.
+  placeOfTime(time, column) {
+    const {times, edges} = this;
+    if (times[column] <= time || column === 0) return edges[column];
+    return edges[column] - (edges[column] - edges[column - 1]) * (times[column] - time) / (times[column] - times[column - 1]);
+  }
+
+  get width() { return this.edges.at(-1) || 1; }
   left(span) { return this.edges[this.spans.from[span]]; }
   right(span) { return this.edges[this.spans.to[span]]; }
   name(span) { return this.spans.strings[this.spans.name[span]]; }

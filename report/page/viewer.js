@@ -73,7 +73,11 @@ class Viewer {
     this.draw();
   }
 
-  showAll() { this.show(0, this.model.width); }
+  showAll() {
+    this.model.widen([]);
+    this.show(0, this.model.width);
+  }
+
   pan(pixels) { this.show(this.place(Gutter + Margin + pixels), this.to - this.from); }
 
   zoom(factor, centre = this.isSeen(this.chosen) ? this.middleOf(this.chosen) : (this.from + this.to) / 2) {
@@ -90,15 +94,14 @@ class Viewer {
   showFinding(finding) {
     const {model} = this;
     this.finding = finding;
-    const spans = finding?.marks.map(mark => mark.span) ?? [];
-    if (spans.length === 0) return this.draw();
-    const least = of => spans.reduce((best, span) => Math.min(best, of(span)), Infinity);
-    const [from, to] = [least(span => Math.max(model.left(span), model.right(span) - 12 * model.usual)), -least(span => -model.right(span))];
-    const [first, last] = [least(span => model.row(span).number), -least(span => -model.row(span).number)];
+    const cast = finding ? castOf(finding) : new Map();
+    if (cast.size === 0) return this.draw();
+    const numbers = [...cast.keys()].map(span => model.row(span).number);
+    const [first, last] = [leastOf(numbers), -leastOf(numbers.map(number => -number))];
     const spare = Math.max(this.height - FirstLine - (last - first + 1) * this.rowHeight, 2 * RowHeight);
     this.viewport.scrollTop = first * this.rowHeight - spare / 2;
-    const width = Math.max(1.4 * (to - from), 16 * model.usual);
-    this.show((from + to - width) / 2, width);
+    this.measure();
+    this.show(...new Framer(this, cast).frame());
   }
 
   choose(span) {

@@ -1,7 +1,9 @@
 """The page, as a user meets it in a browser."""
 
+import re
 import sys
 import unittest
+from itertools import combinations
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -20,7 +22,8 @@ WATCH_THE_CANVAS = """
     fillRect.call(this, x, y, width, height);
   };
   pen.fillText = function(text, x, y) {
-    written.push([String(text), x, y]);
+    const ink = this.measureText(text);
+    written.push([String(text), x, y, x - ink.actualBoundingBoxLeft, x + ink.actualBoundingBoxRight]);
     fillText.call(this, text, x, y);
   };
   window.colourAt = (x, y) => {
@@ -88,7 +91,7 @@ class Page(ProgramTest):
         """On the timeline, at their places in the window."""
         canvas = self.box("#canvas")
         words = [
-            Word(text, canvas["x"] + x, canvas["y"] + y) for text, x, y in self.browser.value_of("written")
+            Word(text, canvas["x"] + x, canvas["y"] + y) for text, x, y, *_ in self.browser.value_of("written")
         ]
         return [word for word in words if word.x < canvas["right"] and word.y < canvas["bottom"]]
 
@@ -98,6 +101,12 @@ class Page(ProgramTest):
 
     def assert_drawn(self, *texts: str) -> None:
         self.assertLessEqual(set(texts), {word.text for word in self.words()})
+
+    def assert_no_words_overlap(self) -> None:
+        line_height = 11
+        for a, b in combinations(self.browser.value_of("written"), 2):
+            is_apart = abs(a[2] - b[2]) >= line_height or a[4] <= b[3] or b[4] <= a[3]
+            self.assertTrue(is_apart, (a, b))
 
     def tooltip_at(self, x: float, y: float) -> str:
         self.browser.mouse("mouseMoved", x, y)
@@ -131,6 +140,32 @@ class Page(ProgramTest):
                 self.show("check", *words)
                 self.assert_drawn(*drawn)
                 self.assertEqual(self.texts(".label:disabled"), [])
+                self.assert_no_words_overlap()
+
+    def test_names_near_a_finding_are_whole_and_apart(self) -> None:
+        scenarios = ROOT / "scenarios"
+        for words, drawn in (
+            (
+                [scenarios / "graphs/pipeline.yaml", "--fault", "crash:rank=1,task=matmul,skip=2"],
+                ["matmul_6 · 2", "recv tanh_7 from 1 · 2", "send tanh_11 to 3 · 1", "tanh_15 · 0"],
+            ),
+            ([scenarios / "bugs/collectives_fused_differently.yaml"], ["backward a+c", "backward c"]),
+            ([scenarios / "bugs/last_stage_has_no_credit.yaml"], ["forward · 0", "waits for"]),
+        ):
+            with self.subTest(drawn[0]):
+                self.show("check", *words)
+                self.assert_drawn(*drawn)
+                self.assert_no_words_overlap()
+                self.click("#show-all")
+                self.assert_no_words_overlap()
+                self.assertEqual([w for w in self.words() if re.fullmatch(r"[a-z]\d+", w.text)], [])
+
+    def test_a_real_run_is_drawn_in_seconds(self) -> None:
+        self.show("run", PIPELINE, "--time-unit", "0.01")
+        self.assertIn("measured", self.texts("#remarks")[0])
+        kernel = next(word for word in self.words() if re.fullmatch(r"\d[FB]\d", word.text))
+        self.assertRegex(self.tooltip_at(kernel.x, kernel.y), r"\nfrom [\d.]+ .?s to [\d.]+ m?s\n")
+        self.assert_no_words_overlap()
 
     def test_every_command_draws(self) -> None:
         for words in (
