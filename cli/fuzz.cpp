@@ -22,7 +22,7 @@ struct FuzzArguments {
 
 int print_summary(const FuzzSummary& summary, bool json) {
   print(json ? as_json(summary) : as_text(summary, paint_for(stdout)));
-  return summary.failure ? exit_violated : exit_success;
+  return status_of(summary.verdict());
 }
 
 FuzzSummary fuzz_with_progress(const FuzzArguments& given) {
@@ -32,12 +32,11 @@ FuzzSummary fuzz_with_progress(const FuzzArguments& given) {
 }
 
 int run_fuzz(FuzzArguments& given, const Arguments& arguments) {
-  constexpr std::uint32_t usual_ranks = 4;
   if (!arguments.paths.empty()) given.options.path = arguments.paths[0];
   if (!given.is_real && given.device != Device::cpu) throw InputError("--device needs --real");
   if (!given.is_real) return print_summary(fuzz_with_progress(given), arguments.json);
   return on_ranks_printing(
-      arguments, given.timeout_seconds, [&] { return given.options.ranks.value_or(usual_ranks); },
+      arguments, given.timeout_seconds, [&] { return ranks_for_real_cases(given.options); },
       [&](Team& team) -> int {
         const FuzzSummary summary = fuzz_on_team(team, given.options, given.device, given.timeout_seconds);
         return team.leads() ? print_summary(summary, arguments.json) : exit_success;
@@ -63,14 +62,32 @@ std::vector<Flag> fuzz_flags(FuzzArguments& given) {
   budget.help = "How long to go on: 50000 runs, or 30s, 5m, 2h";
   Flag shrink = shrink_flag(options.shrink_path);
   shrink.help = "Write a failing case here, and not to the cache";
-  const Flag real = switch_flag("--real", "Run the cases on real MPI ranks (default 4)", given.is_real);
+  const Flag vary{"--vary", "PART",
+                  "Vary only these parts of your job: params, costs, depths\nor faults (repeatable)",
+                  [&](const std::string& value) {
+                    for (std::size_t begin = 0, end = 0; end != std::string::npos; begin = end + 1) {
+                      end = value.find(',', begin);
+                      options.varied.insert(id_at<Varied>(position_among(
+                          varied_names, value.substr(begin, end - begin), "value of --vary", {})));
+                    }
+                  }};
+  Flag set = set_flag(options.read);
+  set.help = "Hold one of the scenario's params at this value (repeatable)";
+  Flag sweep = sweep_flag(options.sweeps);
+  sweep.help = "Draw a param from this range, or from a list such as\n2,4,8 (repeatable)";
+  const Flag real =
+      switch_flag("--real", "Run the cases on real MPI ranks: 4, or those of your own plan", given.is_real);
   return {seed,
           runs,
           budget,
           only,
           ranks,
           threads_flag(given.threads),
-          set_flag(options.read),
+          vary,
+          set,
+          sweep,
+          backend_flag(options.read),
+          assume_flag(options.assume),
           shrink,
           real,
           device_flag(given.device),
@@ -82,13 +99,15 @@ std::vector<Flag> fuzz_flags(FuzzArguments& given) {
 Command fuzz_command() {
   const auto given = std::make_shared<FuzzArguments>();
   return {.name = "fuzz",
-          .summary = "Test properties on generated jobs, or on variants of your own graph",
-          .examples = R"(  rehearse fuzz --seed 7 --runs 5000
+          .summary = "Check variants of your own job, or test rehearse on generated jobs",
+          .examples = R"(  rehearse fuzz pipeline.yaml
+  rehearse fuzz pipeline.yaml --vary params --sweep stages=2..16
+  rehearse fuzz --seed 7 --runs 5000
   rehearse fuzz --budget 10m
   rehearse fuzz model.yaml --runs 200
   rehearse fuzz --real --ranks 4)",
           .path_name = "[FILE]",
-          .path_help = "A graph whose placements, layouts and sizes are to be varied",
+          .path_help = "A task graph, a rank program, a schedule or a logical graph to vary",
           .flags = with_limits(given->options.read.limits, fuzz_flags(*given)),
           .run = [given](const Arguments& arguments) { return run_fuzz(*given, arguments); }};
 }

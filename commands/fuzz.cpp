@@ -5,9 +5,11 @@
 #include <array>
 
 #include "base/files.h"
+#include "base/text.h"
 #include "base/time_limit.h"
 #include "checker/search/hang_search.h"
 #include "checker/search/picks.h"
+#include "commands/fuzz_variants.h"
 #include "commands/open.h"
 #include "commands/replay.h"
 #include "commands/run.h"
@@ -17,6 +19,7 @@
 #include "formats/scenario/tasks/write.h"
 #include "formats/schedule/schedule_csv.h"
 #include "fuzz/cases.h"
+#include "fuzz/countdown.h"
 #include "fuzz/properties.h"
 #include "plan/compiler/compile.h"
 #include "report/explain/explain.h"
@@ -34,7 +37,10 @@ Family variants_of(const std::string& path, const FuzzOptions& options) {
   const TimeLimit time_limit(options.budget.seconds);
   const auto job = std::make_shared<const Job>(lower_with_seed(open_scenario(path, options.read), 0));
   if (job->reference.proof() != ValueProof::slices)
-    throw InputError(fmt::format("{}: `fuzz` varies a logical graph, and this file has none", path));
+    throw InputError(
+        fmt::format("{}: `fuzz` cannot vary this file, which has no logical graph; `rehearse compile` prints "
+                    "it as a task graph",
+                    path));
   return {"variant", [job, limits = options.read.limits](const Recipe& recipe, const CaseOptions& wanted) {
             constexpr std::uint32_t fewest_ranks = 4;
             const std::uint32_t ranks =
@@ -96,56 +102,50 @@ std::optional<Breach> try_recipe(const Family& family, const Recipe& recipe, con
 FuzzSummary::Failure failure_of(std::uint64_t number, const Breach& breach, const Case& made,
                                 const FuzzOptions& options) {
   FuzzSummary::Failure failure{number, breach.property, breach.message, made.text};
-  if (options.shrink_path) {
-    // The heading lets a later run know the file as its own. A schedule has no place for one.
-    const std::string heading =
-        made.is_schedule ? "" : fmt::format("# Shrunk from case {} of `rehearse fuzz`.\n", number);
-    write_file(failure.path = *options.shrink_path, heading + made.text, FileKind::shrunk_scenario);
-  }
-  try {
-    if (!options.shrink_path) failure.path = keep_in_cache(made.text, made.is_schedule ? ".csv" : ".yaml");
-  } catch (const InputError&) {
-    failure.path.clear();  // The report has the text, which is enough.
-  }
+  failure.path = save_failing_case(failure, made.is_schedule ? ".csv" : ".yaml", options);
   return failure;
 }
 
-// The numbers of the cases that are still to be tried.
-class Countdown {
- public:
-  explicit Countdown(const FuzzOptions& options) : next_(options.only_case.value_or(0)) {
-    const SearchBudget& budget = options.budget;
-    constexpr std::uint64_t usual_runs = 1000;
-    left_.runs =
-        options.only_case ? 1 : budget.runs.value_or(budget.seconds ? Allowance::endless : usual_runs);
-    if (budget.seconds)
-      left_.deadline = Allowance::Clock::now() + std::chrono::duration_cast<Allowance::Clock::duration>(
-                                                     std::chrono::duration<double>(*budget.seconds));
-  }
-
-  std::vector<std::uint64_t> take(std::uint64_t most) {
-    std::vector<std::uint64_t> numbers;
-    for (; numbers.size() < most && !left_.is_spent(); --left_.runs) numbers.push_back(next_++);
-    return numbers;
-  }
-
- private:
-  std::uint64_t next_;
-  Allowance left_;
-};
+bool varies_own_plan(const FuzzOptions& options) {
+  if (options.path && has_own_plan(*options.path, options)) return true;
+  if (!options.varied.empty() || !options.sweeps.empty() || !options.assume.empty() || options.read.backend)
+    throw InputError(
+        "--vary, --sweep, --assume and --backend need a task graph, a rank program or a schedule");
+  return false;
+}
 
 }  // namespace
+
+std::string save_failing_case(const FuzzSummary::Failure& failure, std::string_view ending,
+                              const FuzzOptions& options) {
+  if (options.shrink_path) {
+    // The heading lets a later run know the file as its own. A schedule has no place for one.
+    const std::string changes = failure.changes.empty() ? "" : ": " + printable(listed(failure.changes));
+    const std::string heading =
+        ending == ".csv"
+            ? ""
+            : fmt::format("# Shrunk from case {} of `rehearse fuzz`{}.\n", failure.number, changes);
+    write_file(*options.shrink_path, heading + failure.text, FileKind::shrunk_scenario);
+    return *options.shrink_path;
+  }
+  try {
+    return keep_in_cache(failure.text, ending);
+  } catch (const InputError&) {
+    return {};  // The report says enough to repeat the case.
+  }
+}
 
 FuzzSummary fuzz(const FuzzOptions& options, std::uint32_t threads,
                  const std::function<void(std::uint64_t runs)>& progress) {
   constexpr std::uint64_t cases_for_a_thread = 24;
+  if (varies_own_plan(options)) return fuzz_variants(options, threads, progress);
   const std::vector<Family> families = families_for(options, false);
   const auto try_case = [&](std::uint64_t number, const Recipe& recipe, Tally& tally, Case& made) {
     return try_recipe(families[number % families.size()], recipe, {options.ranks}, mix(options.seed, number),
                       options, tally, made);
   };
   FuzzSummary summary{.seed = options.seed};
-  Countdown countdown(options);
+  Countdown countdown(options.budget, options.only_case);
   for (std::vector<std::uint64_t> numbers;
        !(numbers = countdown.take((options.path ? 1 : cases_for_a_thread) * threads)).empty();) {
     std::vector<Tally> tallies(numbers.size());
@@ -172,32 +172,48 @@ FuzzSummary fuzz(const FuzzOptions& options, std::uint32_t threads,
   return summary;
 }
 
-FuzzSummary fuzz_on_team(Team& team, const FuzzOptions& options, Device device, double timeout_seconds) {
-  const char* property = "a right job equals eager on real ranks, in an order that the simulator accepts";
-  if (team.size() < 2) throw InputError("`fuzz --real` needs 2 ranks or more");
-  const std::vector<Family> families = families_for(options, true);
-  FuzzSummary summary{.seed = options.seed};
-  Countdown countdown(options);
+std::uint32_t ranks_for_real_cases(const FuzzOptions& options) {
+  constexpr std::uint32_t usual_ranks = 4;
+  const bool is_own = varies_own_plan(options);
+  if (options.ranks) return *options.ranks;
+  if (!is_own) return usual_ranks;
   const Limits& limits = options.read.limits;
-  const ExecutionOptions execution{
-      .device = device, .timeout_seconds = timeout_seconds, .trace = {.is_saved = false}};
-  for (;; team.move_on()) {
+  return processes_for(prepare_run(open_scenario(*options.path, options.read), {}, {}, limits), *options.path,
+                       usual_process_limit);
+}
+
+void for_each_real_case(Team& team, const FuzzOptions& options, const FuzzSummary& summary,
+                        const std::function<void(std::uint64_t number)>& run) {
+  for (Countdown countdown(options.budget, options.only_case);; team.move_on()) {
     // The leader alone watches the clock and sees the results.
     if (team.leads()) {
       const std::vector<std::uint64_t> next = countdown.take(summary.failure ? 0 : 1);
       team.send_to_all(Topic::job, next.empty() ? "" : std::to_string(next[0]));
     }
     const std::string order = team.await(Topic::job).bytes;
-    if (order.empty()) return summary;
-    const std::uint64_t number = std::stoull(order);
+    if (order.empty()) return;
+    run(std::stoull(order));
+  }
+}
+
+FuzzSummary fuzz_on_team(Team& team, const FuzzOptions& options, Device device, double timeout_seconds) {
+  const char* property = "a right job equals eager on real ranks, in an order that the simulator accepts";
+  const ExecutionOptions execution{
+      .device = device, .timeout_seconds = timeout_seconds, .trace = {.is_saved = false}};
+  if (varies_own_plan(options)) return fuzz_variants_on_team(team, options, execution);
+  if (team.size() < 2) throw InputError("`fuzz --real` needs 2 ranks or more");
+  const std::vector<Family> families = families_for(options, true);
+  FuzzSummary summary{.seed = options.seed};
+  const Limits& limits = options.read.limits;
+  for_each_real_case(team, options, summary, [&](std::uint64_t number) {
     const Family& family = families[number % families.size()];
     const std::uint64_t seed = mix(options.seed, number);
     const Model model = seed % 2 == 0 || device == Device::cuda ? Model::unbuffered : Model::buffered;
     const Case made = family.make(recipe_for(seed), {team.size(), true});
     const std::optional<RunResult> result =
         run_on_team(team, prepare_run(read_case(made, options.read), {{model}, seed}, {}, limits),
-                    "case " + order, execution, limits);
-    if (!result) continue;
+                    fmt::format("case {}", number), execution, limits);
+    if (!result) return;
     ++summary.cases[family.name];
     ++summary.properties[property];
     if (result->verdict != Verdict::passed)
@@ -206,7 +222,8 @@ FuzzSummary fuzz_on_team(Team& team, const FuzzOptions& options, Device device, 
                      {property, result->findings.empty() ? notes_of(*result).back()
                                                          : explain(result->findings[0]).message},
                      made, options);
-  }
+  });
+  return summary;
 }
 
 }  // namespace rehearse::detail

@@ -97,16 +97,37 @@ Json json_of(const EdgeNeed& edge) {
           {"reason", edge.first_error ? explain(*edge.first_error).message : ""}};
 }
 
+Json json_of_param(const std::string& text) {
+  const Json value = Json::parse(text, nullptr, false);
+  return value.is_number() || value.is_boolean() ? value : Json(text);
+}
+
+Json json_of(const FuzzSummary::Variants& variants) {
+  Json json{{variants.are_real ? "passed" : "proved", variants.proved},
+            {"inconclusive", variants.undecided},
+            {"refused", variants.refused()},
+            {"refusals", Json::array()},
+            {"params", Json::object()},
+            {"depths", Json::array()}};
+  for (const auto& [location, refusal] : variants.refusals)
+    json["refusals"].push_back(
+        {{"count", refusal.count}, {"changes", refusal.params}, {"message", refusal.message}});
+  for (const auto& [name, values] : variants.params) {
+    for (const std::string& value : in_rising_order(values))
+      json["params"][name].push_back(json_of_param(value));
+  }
+  for (const auto& [number, depths] : variants.depths)
+    json["depths"].push_back({{"line", number}, {"depths", depths}});
+  return json;
+}
+
 Json json_of(const SweepRow& row) {
   Json json{{"params", Json::object()},
             {"verdict", name_of(row.verdict)},
             {"errors", json_of(row.errors)},
             {"warnings", json_of(row.warnings)},
             {"tasks", row.tasks}};
-  for (const auto& [name, text] : row.params) {
-    const Json value = Json::parse(text, nullptr, false);
-    json["params"][name] = value.is_number() || value.is_boolean() ? value : Json(text);
-  }
+  for (const auto& [name, text] : row.params) json["params"][name] = json_of_param(text);
   if (row.makespan) json["makespan"] = *row.makespan;
   return json;
 }
@@ -293,7 +314,7 @@ std::string as_json(std::span<const ComparedFile> files) {
 }
 
 std::string as_json(const FuzzSummary& summary) {
-  Json json{{"verdict", name_of(summary.failure ? Verdict::violated : Verdict::passed)},
+  Json json{{"verdict", name_of(summary.verdict())},
             {"seed", summary.seed},
             {"runs", summary.runs()},
             {"cases", summary.cases},
@@ -304,7 +325,13 @@ std::string as_json(const FuzzSummary& summary) {
                        {"message", failure->message},
                        {"text", failure->text},
                        {"file", failure->path}};
+    if (failure->result) {
+      json["failure"]["changes"] = failure->changes;
+      json["failure"]["findings"] = conclusion_of(*failure->result)["findings"];
+      add_files(json["failure"], std::nullopt, failure->result->trace_path);
+    }
   }
+  if (summary.variants) json["variants"] = json_of(*summary.variants);
   return dumped(json);
 }
 

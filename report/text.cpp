@@ -184,17 +184,7 @@ std::string replay_line(const std::optional<std::string>& trace_path, const Pain
 // A command's own figures follow the findings, and the lines on its files come just before the verdict.
 std::string report_text(const Result& result, std::string_view figures, std::string_view files,
                         const Paint& paint) {
-  std::string text;
-  for (const Finding& finding :
-       std::span(result.findings).first(std::min(result.findings.size(), most_findings))) {
-    text += finding_text(finding, result, paint) + "\n";
-  }
-  if (result.findings.size() > most_findings) {
-    text += line(
-        "note",
-        counted(result.findings.size() - most_findings, "more finding") + " not shown; --json has them all",
-        paint);
-  }
+  std::string text = findings_text(result, paint);
   text += figures;
   text += device_peaks_text(result.device_peaks, paint);
   for (const std::string& note : notes_of(result)) text += line("note", note, paint);
@@ -208,6 +198,21 @@ std::string report_text(const Result& result, std::string_view figures, std::str
 }
 
 }  // namespace
+
+std::string findings_text(const Result& result, const Paint& paint) {
+  std::string text;
+  for (const Finding& finding :
+       std::span(result.findings).first(std::min(result.findings.size(), most_findings))) {
+    text += finding_text(finding, result, paint) + "\n";
+  }
+  if (result.findings.size() > most_findings) {
+    text += line(
+        "note",
+        counted(result.findings.size() - most_findings, "more finding") + " not shown; --json has them all",
+        paint);
+  }
+  return text;
+}
 
 std::vector<std::string> notes_on(const Finding& finding, const Explanation& told, const Checked& checked) {
   std::vector<std::string> notes = told.notes;

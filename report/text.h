@@ -11,6 +11,8 @@ namespace rehearse::detail {
 // Its own, and one on the models that show it.
 std::vector<std::string> notes_on(const Finding& finding, const Explanation& told, const Checked& checked);
 
+std::string findings_text(const Result& result, const Paint& paint);
+
 // For people. The last line is the verdict.
 std::string as_text(const Result& result, const Paint& paint);
 std::string as_text(const CheckResult& result, const Paint& paint);

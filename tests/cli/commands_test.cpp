@@ -24,7 +24,8 @@ TEST(Usage, MistakesExitTwoAndSayWhy) {
                                     {{"check", exchange, "--shrink", exchange}, "would destroy"},
                                     {{"check", "missing.yaml"}, "No such file"},
                                     {{"replay", exchange}, "not a trace"},
-                                    {{"fuzz", exchange}, "logical graph"}}) {
+                                    {{"fuzz", exchange, "--sweep", "n=1..3"}, "no param `n`"},
+                                    {{"fuzz", exchange, "--vary", "depth"}, "did you mean `depths`"}}) {
     const Outcome outcome = rehearse(words);
     EXPECT_EQ(outcome.status, 2) << cause;
     EXPECT_THAT(outcome.err, HasSubstr(cause));
