@@ -49,11 +49,20 @@ class TextPainter {
       if (span.sort == Timeline::Sort::kernel && duration_of(span) > 0)
         shortest = std::min(shortest, duration_of(span));
     }
-    for (int scale = timeline_.has_times ? largest_scale : 0; scale >= 0; --scale) {
-      lay_out(shortest > 0 ? scale / shortest : 0);
-      if (static_cast<double>(heading_width_ + 2) + edges_.back() <= static_cast<double>(width)) return true;
+    const auto fits_with = [&](double cells_per_time) {
+      lay_out(cells_per_time);
+      return static_cast<double>(heading_width_ + 2) + edges_.back() <= static_cast<double>(width);
+    };
+    for (int scale = timeline_.has_times && shortest > 0 ? largest_scale : 0; scale > 0; --scale) {
+      if (fits_with(scale / shortest)) return true;
     }
-    return false;
+    // Times in seconds differ by orders of magnitude, so the shortest may have to do without a cell of its
+    // own.
+    for (std::size_t cells = timeline_.unit == "s" && shortest > 0 ? width : 0; cells > 0;
+         cells = cells * 3 / 4) {
+      if (fits_with(static_cast<double>(cells) / timeline_.times.back())) return true;
+    }
+    return fits_with(0);
   }
 
   std::string paint(const Paint& paint) const {

@@ -9,6 +9,18 @@ from typing import Any
 from program import DUMPS, HANG, PIPELINE, ROOT, SWAP, ProgramTest
 
 Event = dict[str, Any]
+RELAY = """
+version: 1
+ranks: 2
+backend: mpi
+program: |
+  x = zeros(100000)
+  if rank == 0:
+      send(compute("F", x), 1)
+  else:
+      recv(x, 0)
+      compute("G", x, cost=2)
+"""
 
 
 def of_phase(events: list[Event], phase: str) -> list[Event]:
@@ -94,3 +106,24 @@ class Perfetto(ProgramTest):
         for rank, peaks in enumerate(figures["ranks"]):
             levels = [event["args"]["bytes"] for event in of_phase(events, "C") if event["pid"] == rank + 1]
             self.assertEqual(max(levels), peaks["peak_bytes"])
+
+    def slices_of(self, *words: str | Path) -> list[tuple[str, int, int]]:
+        return sorted((e["name"], start_ns(e), end_ns(e)) for e in of_phase(self.perfetto(*words), "X"))
+
+    def test_a_real_run_and_its_trace_have_the_measured_times(self) -> None:
+        job = self.write("job.yaml", RELAY)
+        slices = self.slices_of("run", job, "--time-unit", "0.05", "--trace", "job.trace")
+        times = {name: (start, end) for name, start, end in slices}
+        # Simulated, the kernels would take 1 and 2 ms, and the message no time.
+        self.assertGreater(times["F"][1] - times["F"][0], 49e6)
+        self.assertGreater(times["G"][1] - times["G"][0], 99e6)
+        self.assertGreater(times["recv from 0"][1], times["F"][1])
+        self.assertEqual(self.slices_of("replay", "job.trace"), slices)
+
+    def test_a_trace_keeps_its_cluster(self) -> None:
+        job = self.write("job.yaml", RELAY)
+        timed = self.slices_of(
+            "sim", job, "--cluster", ROOT / "tests/stored/pod_v1.cluster", "--trace", "job.trace"
+        )
+        self.assertNotEqual(timed, self.slices_of("sim", job))
+        self.assertEqual(self.slices_of("replay", "job.trace"), timed)
