@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "formats/scenario/form.h"
 #include "formats/scenario/program/program.h"
+#include "formats/scenario/tasks/task_builder.h"
 #include "formats/scenario/tasks/tasks.h"
 #include "formats/scenario/tasks/words.h"
 #include "plan/validate.h"
@@ -52,8 +53,7 @@ References read_references(const ScenarioFile& file, const Setting& setting, std
   return references;
 }
 
-// Ticks, queues and slices are only checked in a plan that repeats, and a `free` lasts for ever. To accept
-// either in the other kind of plan would be to prove what was never looked at, or to raise a false alarm.
+// Slices are only checked in a plan that repeats.
 void check_repetition(const ScenarioFile& file, const Job& job) {
   const Plan& plan = job.plan;
   const auto refuse_once = [&](const Place& place, std::string_view subject) {
@@ -62,18 +62,7 @@ void check_repetition(const ScenarioFile& file, const Job& job) {
   if (plan.steps > 1) refuse_once(file.place_of(*file.find("steps")), "more than one step");
   if (job.reference.proof() == ValueProof::slices)
     refuse_once(file.place_of(*file.find("reference")), "a reference that has only a `graph`");
-  for (const RankPlan& rank : plan.ranks) {
-    for (const Task& task : rank.tasks) {
-      if (task.role != Role::compute) refuse_once(plan.place_of(task.site), "a role");
-      if (plan.repeats && std::holds_alternative<Free>(task.work)) {
-        throw InputError(plan.place_of(task.site),
-                         "`free` needs `repeats: false`, since the next step would use the buffer again");
-      }
-    }
-    for (const Edge& edge : rank.edges) {
-      if (edge.kind == EdgeKind::queue) refuse_once(plan.place_of(edge.site), "a queue");
-    }
-  }
+  tasks::check_repetition(plan);
 }
 
 }  // namespace

@@ -33,10 +33,8 @@ Host::Host(const script::Script& script, Script kind, const Setting& setting, co
       graph_(graph),
       is_reference_(kind == Script::reference),
       runner_(script, setting),
-      plan_(setting.backend, graph ? Arithmetic::floating : Arithmetic::modular,
-            is_reference_ ? 1 : setting.rank_count, setting.limits),
-      source_(plan_.source(script.source)),
-      actors_(plan_, source_, setting.limits),
+      builder_(setting, is_reference_ ? 1 : setting.rank_count, script.source,
+               graph ? Arithmetic::floating : Arithmetic::modular),
       groups_{{"world", PlanBuilder::world}} {
   define_kernels();
   define("view(name, ranges, shape=, dtype=)", &Host::view);
@@ -63,8 +61,7 @@ Host::Host(const script::Script& script, Script kind, const Setting& setting, co
 
 Plan Host::run() {
   runner_.run();
-  std::move(actors_).finish();
-  return std::move(plan_).finish();
+  return std::move(builder_).finish();
 }
 
 Job Host::job() && {
@@ -97,21 +94,10 @@ Value Host::task(const Call& call) {
                                     .location = call.site.location};
   if (call.has(5)) request.cost = call.number(5);
   if (request.cost && !(*request.cost >= 0 && *request.cost <= 1e15)) call.refuse(5, "from 0 to 1e15");
-  if (call.has(6)) {
-    request.work = work_of(call, 6, request,
-                           call.has(7) ? std::optional(claims_[held_at<ClaimId>(call, 7)]) : std::nullopt);
-  } else if (graph_ && (request.role == Role::compute || request.role == Role::feed)) {
-    fail("a plan whose reference has a graph computes real numbers, so this task needs `does`");
-  } else if (call.has(7)) {
-    fail("a claim is about a kernel, so this task needs `does`");
-  }
+  const std::vector<WorkSpec> does = work_at(call, 6, request.acts);
+  const auto claim = call.has(7) ? std::optional(claims_[held_at<ClaimId>(call, 7)]) : std::nullopt;
   call.heap.budget.spend_keeping(request.name.size());
-  const ActorId actor = actors_.task(request);
-  if (lanes_in_script_order_.contains({rank, request.lane})) {
-    std::vector<TaskId>& order = plan_[rank].lanes[request.lane].order;
-    order.insert(order.end(), request.acts, actors_.task_of(actor));
-  }
-  return handle(call, actor);
+  return handle(call, builder_.task(request, does, claim));
 }
 
 Value Host::edge(const Call& call, EdgeKind kind) {
@@ -134,20 +120,17 @@ Value Host::lane(const Call& call) {
   const Rank rank = rank_at(call, 1, setting_.rank_count);
   const LaneKind kind = choice_at(call, 2, lane_kind_names, "kind of lane", LaneKind::stream);
   call.heap.budget.spend_keeping(sizeof(Lane) + (call.has(0) ? call.text(0).size() : 0));
-  const LaneId lane = actors_.lane(rank, {kind, call.has(0) ? plan_.name(call.text(0)) : none<NameId>});
-  if (call.flag(3)) lanes_in_script_order_.emplace(rank, lane);
+  const LaneId lane =
+      builder_.lane(rank, {kind, call.has(0) ? plan_.name(call.text(0)) : none<NameId>}, call.flag(3));
   return handle(call, OnRank<LaneId>{rank, lane});
 }
 
 Value Host::order(const Call& call) {
   const auto [rank, lane] = held_at<OnRank<LaneId>>(call, 0);
-  if (lanes_in_script_order_.contains({rank, lane}))
-    fail("this lane is `ordered` as its tasks are written, and cannot have another order");
-  RankPlan& own = plan_[rank];
   for (const ActorId actor : all_held_at<ActorId>(call, 1, "a list of tasks")) {
-    if (actors_.rank_of(actor) != rank || own.tasks[actors_.task_of(actor)].lane != lane)
+    if (actors_.rank_of(actor) != rank || builder_.lane_of(actor) != lane)
       fail("{} is not on this lane", ticked(actors_.name_of_task(actor)));
-    own.lanes[lane].order.push_back(actors_.task_of(actor));
+    builder_.order(actor);
   }
   return script::None{};
 }
@@ -162,7 +145,7 @@ Value Host::buffer(const Call& call) {
   };
   Buffer buffer{
       .type = plan_.type(type_at(call, shape)),
-      .site = plan_.site({.source = source_, .location = call.site.location, .variable = name_at(0)}),
+      .site = plan_.site({.source = builder_.source, .location = call.site.location, .variable = name_at(0)}),
       .meaning = call.has(shape + 4) ? name_at(shape + 4) : none<NameId>,
       .microbatch = count_at(call, shape + 5, 0, Buffer::no_microbatch),
       .is_activation = call.flag(shape + 3),
@@ -178,7 +161,7 @@ void Host::set_first_content(const Call& call, std::size_t parameter, Buffer& bu
     return;
   }
   const auto* spec = script::as_object<Handle<WorkSpecId>>(call[parameter]);
-  const auto* kernel = spec ? std::get_if<KernelCall>(&work_specs_[spec->value].work) : nullptr;
+  const auto* kernel = spec ? std::get_if<KernelSpec>(&work_specs_[spec->value].work) : nullptr;
   const Feed* feed = kernel ? std::get_if<Feed>(&kernel->kernel.function) : nullptr;
   if (!feed || !kernel->outputs.empty()) call.refuse(parameter, "0, or a `feed` without `out`");
   buffer.initially = Initially::input;
@@ -201,7 +184,7 @@ Value Host::view(const Call& call) {
   const Buffer buffer{
       .type = plan_.type(type_at(call, 2)),
       .site = plan_.site(
-          {.source = source_, .location = call.site.location, .variable = plan_.name(call.text(0))}),
+          {.source = builder_.source, .location = call.site.location, .variable = plan_.name(call.text(0))}),
       .ranges = store_ranges(plan_[rank], ranges)};
   return handle(call, OnRank<BufferId>{rank, actors_.buffer(rank, buffer)});
 }

@@ -1,13 +1,11 @@
 #pragma once
 
 #include <map>
-#include <set>
-#include <variant>
 #include <vector>
 
 #include "formats/scenario/tasks/arguments.h"
+#include "formats/scenario/tasks/task_builder.h"
 #include "formats/scenario/tasks/tasks.h"
-#include "plan/actor_builder.h"
 
 namespace rehearse::detail::tasks {
 
@@ -30,7 +28,7 @@ inline constexpr std::string_view noun_for<WorkSpecId> = "piece of work";
 template <>
 inline constexpr std::string_view noun_for<ClaimId> = "claim";
 
-// The calls of a `tasks` script. It checks their arguments and hands them to `ActorBuilder`, which has the
+// The calls of a `tasks` script. It checks their arguments and hands them to `TaskBuilder`, which has the
 // rules. The kernels of a reference are written with the same calls, and there each is a task by itself.
 class Host {
  public:
@@ -44,24 +42,13 @@ class Host {
   ReferenceProgram reference() &&;
 
  private:
-  struct KernelCall {
-    Kernel kernel;
-    std::vector<BufferId> inputs;
-    std::vector<BufferId> outputs;
-  };
-  // What a task can be given as `does`.
-  struct WorkSpec {
-    std::variant<KernelCall, Message, Collective, Wait, Free> work;
-    Rank rank = none<Rank>;  // Of its buffers.
-  };
-
   // host.cpp
   template <class... Bound>
   void define(std::string_view declaration, Value (Host::*function)(const Call&, Bound...), Bound... bound) {
     runner_.define(declaration, [=, this](const Call& call) { return (this->*function)(call, bound...); });
   }
   Plan run();
-  SiteId site_of(const Call& call) { return plan_.site({source_, call.site.location}); }
+  SiteId site_of(const Call& call) { return plan_.site({builder_.source, call.site.location}); }
   LaneId lane_at(const Call& call, std::size_t parameter, Rank rank);
   Value task(const Call& call);
   Value edge(const Call& call, EdgeKind kind);
@@ -78,9 +65,7 @@ class Host {
   // work_specs.cpp
   void define_kernels();
   void define_calls();
-  Work work_of(const Call& call, std::size_t parameter, const ActorBuilder::TaskRequest& task,
-               const std::optional<Claim>& claim);
-  Work store(Rank rank, const KernelCall& call);
+  std::vector<WorkSpec> work_at(const Call& call, std::size_t parameter, std::uint32_t acts);
   Value offer(const Call& call, WorkSpec spec);
   static BufferId buffer_at(const Call& call, std::size_t parameter, Rank& rank);
   Value kernel(const Call& call, Function function, std::size_t out_parameter);
@@ -99,13 +84,12 @@ class Host {
   const NamedGraph* graph_;
   bool is_reference_;
   Runner runner_;
-  PlanBuilder plan_;
-  SourceId source_;
-  ActorBuilder actors_;
+  TaskBuilder builder_;
+  PlanBuilder& plan_ = builder_.plan;
+  ActorBuilder& actors_ = builder_.actors;
   std::map<std::string_view, GroupId> groups_;
   Table<WorkSpecId, WorkSpec> work_specs_;
   Table<ClaimId, Claim> claims_;
-  std::set<std::pair<Rank, LaneId>> lanes_in_script_order_;
   std::vector<Finding> findings_;
   std::vector<ReferenceProgram::Output> outputs_;
 };

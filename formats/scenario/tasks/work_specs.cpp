@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/overloaded.h"
 #include "base/text.h"
 #include "formats/scenario/splits.h"
 #include "formats/scenario/tasks/host.h"
@@ -83,59 +82,36 @@ void Host::define_calls() {
 }
 
 // A list is a batch of messages.
-Work Host::work_of(const Call& call, std::size_t parameter, const ActorBuilder::TaskRequest& task,
-                   const std::optional<Claim>& claim) {
-  const bool is_batch = script::items_of(call[parameter]) != nullptr;
-  const std::vector<WorkSpecId> ids = is_batch
-                                          ? all_held_at<WorkSpecId>(call, parameter, "a list of messages")
-                                          : std::vector{held_at<WorkSpecId>(call, parameter)};
-  if (ids.empty()) fail("a batch needs at least one message");
-  for (const WorkSpecId id : ids) {
-    if (is_batch && !std::holds_alternative<Message>(work_specs_[id].work))
-      fail("a batch holds only sends and receives");
-    if (work_specs_[id].rank != none<Rank> && work_specs_[id].rank != task.rank)
-      fail("the task is on rank {}, but its buffers on rank {}", index(task.rank),
-           index(work_specs_[id].rank));
+std::vector<WorkSpec> Host::work_at(const Call& call, std::size_t parameter, std::uint32_t acts) {
+  if (!call.has(parameter)) return {};
+  std::vector<WorkSpec> specs;
+  if (script::items_of(call[parameter])) {
+    for (const WorkSpecId id : all_held_at<WorkSpecId>(call, parameter, "a list of messages")) {
+      if (!std::holds_alternative<Message>(work_specs_[id].work))
+        fail("a batch holds only sends and receives");
+      specs.push_back(work_specs_[id]);
+    }
+    if (specs.empty()) fail("a batch needs at least one message");
+    return specs;
   }
-  const auto& first = work_specs_[ids[0]].work;
-  if (!std::holds_alternative<KernelCall>(first) && (claim || task.cost.value_or(0) != 0))
-    fail("only a kernel can have a cost or a claim");
-  return std::visit(Overloaded{[&](const KernelCall& written) {
-                                 KernelCall own = written;
-                                 own.kernel.cost = task.cost.value_or(usual_cost(own.kernel.function));
-                                 own.kernel.claim = claim;
-                                 // An act has an operand for each value that it reads.
-                                 for (const BufferId input : own.inputs) {
-                                   const std::size_t run = plan_[task.rank].buffers[input].rate / task.acts;
-                                   call.heap.budget.spend_keeping(sizeof(BufferId) +
-                                                                  (run > 1 ? run * sizeof(TensorType) : 0));
-                                 }
-                                 return store(task.rank, own);
-                               },
-                               [&](const Message&) -> Work {
-                                 std::vector<Message>& messages = plan_[task.rank].messages;
-                                 const auto begin = static_cast<std::uint32_t>(messages.size());
-                                 for (const WorkSpecId id : ids)
-                                   messages.push_back(std::get<Message>(work_specs_[id].work));
-                                 return Exchange{{begin, static_cast<std::uint32_t>(ids.size())}};
-                               },
-                               [](const auto& work) -> Work { return work; }},
-                    first);
-}
-
-Work Host::store(Rank rank, const KernelCall& call) {
-  if (call.outputs.empty() && !std::holds_alternative<Fetch>(call.kernel.function))
-    fail("the kernel needs `out`, the buffer that it writes");
-  return store_kernel(plan_[rank], plan_.kernel(call.kernel), call.inputs, call.outputs);
+  const WorkSpec& spec = specs.emplace_back(work_specs_[held_at<WorkSpecId>(call, parameter)]);
+  if (const auto* kernel = std::get_if<KernelSpec>(&spec.work)) {
+    // An act has an operand for each value that it reads.
+    for (const BufferId input : kernel->inputs) {
+      const std::size_t run = plan_[spec.rank].buffers[input].rate / acts;
+      call.heap.budget.spend_keeping(sizeof(BufferId) + (run > 1 ? run * sizeof(TensorType) : 0));
+    }
+  }
+  return specs;
 }
 
 // In a reference the work happens here and now, unless it is a feed that only says what a buffer starts with.
 Value Host::offer(const Call& call, WorkSpec spec) {
-  const auto* kernel = std::get_if<KernelCall>(&spec.work);
+  const auto* kernel = std::get_if<KernelSpec>(&spec.work);
   const bool is_first_content = kernel && std::holds_alternative<Feed>(kernel->kernel.function) &&
                                 kernel->outputs.empty() && !call.site.is_discarded;
   if (is_reference_ && !is_first_content) {
-    const Work work = kernel ? store(Rank{0}, *kernel) : std::get<Free>(spec.work);
+    const Work work = kernel ? builder_.store(Rank{0}, *kernel) : std::get<Free>(spec.work);
     plan_.add(Rank{0}, Task{work, site_of(call)});
     return script::None{};
   }
@@ -154,7 +130,7 @@ Value Host::kernel(const Call& call, Function function, std::size_t out_paramete
   const bool accumulates = call.has(out_parameter + 1);
   if (accumulates && call.has(out_parameter)) fail("a kernel has `out` or `add_to`, never both");
   Rank rank = none<Rank>;
-  KernelCall kernel{{.function = std::move(function), .accumulates = accumulates}};
+  KernelSpec kernel{{.function = std::move(function), .accumulates = accumulates}};
   for (std::size_t i = 0; i < call.rest().size(); ++i)
     kernel.inputs.push_back(buffer_at(call, out_parameter + 2 + i, rank));
   const std::size_t output = out_parameter + (accumulates ? 1 : 0);
@@ -205,7 +181,7 @@ Value Host::feed(const Call& call) {
 Value Host::fetch(const Call& call) {
   call.heap.budget.spend_keeping(call.text(0).size());
   Rank rank = none<Rank>;
-  KernelCall kernel{{Fetch{plan_.name(call.text(0))}}, {buffer_at(call, 1, rank)}};
+  KernelSpec kernel{{Fetch{plan_.name(call.text(0))}}, {buffer_at(call, 1, rank)}};
   if (is_reference_) {
     const std::vector<Rank> owners = ranks_at(call, 2, setting_.rank_count);
     outputs_.push_back({id_at<TaskId>(plan_[rank].tasks.size()), owners});
