@@ -1,5 +1,7 @@
 #include "api/caller_lines.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/files.h"
@@ -9,6 +11,7 @@ namespace rehearse {
 namespace {
 
 constexpr std::uint32_t lines_per_file = 1U << 20U;
+constexpr std::size_t most_files = 1U << 12U;
 
 // A program may run far from its sources. A report then has the numbers of the lines, but not their text.
 detail::SharedSource read_caller(const std::string& path) try {
@@ -19,18 +22,30 @@ detail::SharedSource read_caller(const std::string& path) try {
 
 }  // namespace
 
-detail::Location CallerLines::locate(std::source_location where) {
-  auto file = std::ranges::find(files_, std::string_view(where.file_name()), &detail::Source::path);
-  if (file == files_.end()) file = files_.insert(file, read_caller(where.file_name()));
-  const std::string_view line = (*file)->line(where.line());
+detail::Location CallerLines::locate(const planning::Where& where) {
+  const auto& [path, number, column] = where.location;
+  const auto refusal = [&](std::string_view cause) {
+    return InputError(
+        fmt::format("{}:{}: {}", detail::printable(where.location.file), where.location.line, cause));
+  };
+  if (number < 0 || std::cmp_greater_equal(number, lines_per_file) || column < 0)
+    throw refusal("a place's line must be from 0 to 2**20 - 1, and its column at least 0");
+  auto file = std::ranges::find(files_, path, &detail::Source::path);
+  if (file == files_.end()) {
+    if (files_.size() == most_files) throw refusal("the places of one graph can be in at most 4,096 files");
+    file = files_.insert(file, read_caller(path));
+  }
+  const std::string_view line = (*file)->line(number);
   const std::size_t indent = std::min(line.find_first_not_of(" \t"), line.size());
-  return {.line = static_cast<std::uint32_t>(file - files_.begin()) * lines_per_file +
-                  where.line() % lines_per_file,
-          .column = static_cast<std::uint32_t>(indent + 1),
-          .width = std::max(static_cast<std::uint32_t>(detail::character_count(line.substr(indent))), 1U)};
+  const std::size_t skipped = column > 0 ? static_cast<std::size_t>(column) - 1 : indent;
+  return {
+      .line = static_cast<std::uint32_t>(file - files_.begin()) * lines_per_file + number,
+      .column = static_cast<std::uint32_t>(skipped + 1),
+      .width = static_cast<std::uint32_t>(std::max(detail::character_count(line), skipped + 1) - skipped)};
 }
 
 detail::Place CallerLines::place_of(detail::Location location) const {
+  if (files_.size() == 1) return {first_file(), location};  // A scenario's file may have any number of lines.
   const detail::SharedSource& file = files_[location.line / lines_per_file];
   location.line %= lines_per_file;
   return {file, location};

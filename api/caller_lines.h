@@ -1,21 +1,21 @@
 #pragma once
 
-#include <source_location>
 #include <vector>
 
 #include "api/internals.h"
 
 namespace rehearse {
 
-// The C++ lines that built a graph. The builders know only one file, so each further file gets its own range
-// of line numbers, and `restore` undoes that once the plan is made.
+// The lines that a graph was built from. The builders know only one file, so each further file gets its own
+// range of line numbers, and `restore` undoes that once the plan is made.
 class CallerLines {
  public:
-  explicit CallerLines(std::source_location first) { locate(first); }
+  explicit CallerLines(const planning::Where& first) { locate(first); }
+  explicit CallerLines(detail::SharedSource first) : files_{std::move(first)} {}
 
   const detail::SharedSource& first_file() const { return files_.front(); }
-  // The whole line, because compilers differ on the column of a call.
-  detail::Location locate(std::source_location where);
+  // Without a column it is the whole line. A C++ call has none, because compilers differ on it.
+  detail::Location locate(const planning::Where& where);
   detail::Place place_of(detail::Location location) const;
   void restore(detail::Plan& plan) const;
   // An error that names no line gets `fallback`.
@@ -23,7 +23,7 @@ class CallerLines {
 
   // Calls `action` with the location, and makes its errors public ones at that line.
   template <class Action>
-  auto at(std::source_location where, const Action& action) {
+  auto at(const planning::Where& where, const Action& action) {
     const detail::Location location = locate(where);
     try {
       return action(location);

@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/overloaded.h"
 #include "base/text.h"
+#include "formats/scenario/tasks/words.h"
 #include "formats/schedule/schedule_csv.h"
 #include "graph/optimizer.h"
 #include "plan/compiler/compile.h"
@@ -16,16 +17,10 @@ namespace {
 
 using detail::NodeId;
 
-template <class Enum>
-Enum choice_of(const std::string& name, std::string_view noun, std::array<std::string_view, 2> names) {
-  return detail::id_at<Enum>(detail::position_among(names, name, noun, {}));
-}
-
 // Returns the warnings about a file.
 std::vector<detail::Finding> choose_schedule(const std::string& schedule, detail::CompileOptions& options) {
   if (schedule.find_first_of("./") == std::string::npos) {
-    options.schedule = detail::id_at<detail::NamedSchedule>(
-        detail::position_among(detail::schedule_names(), schedule, "schedule", {}));
+    options.schedule = named<detail::NamedSchedule>(detail::schedule_names(), schedule, "schedule");
     return {};
   }
   const std::string bytes = detail::read_file(schedule, options.limits.file_bytes);
@@ -98,12 +93,14 @@ struct Graph::State {
 Graph::Graph(const GraphOptions& options, std::source_location where)
     : state_(std::make_unique<State>(where)) {
   state_->lines.at(where, [&](detail::Location) {
-    state_->options = {
-        .rank_count = rank_count_of(options.ranks),
-        .backend = detail::backend_named(options.backend),
-        .client = choice_of<detail::Client>(options.client, "client", {"multi", "single"}),
-        .execution = choice_of<detail::Execution>(options.execution, "execution", {"compiled", "eager"}),
-        .source = state_->lines.first_file()};
+    constexpr std::array<std::string_view, 2> executions{"compiled", "eager"};
+    const detail::Limits limits = limits_of(options.limits);
+    state_->options = {.rank_count = rank_count_of(options.ranks, limits),
+                       .backend = detail::backend_named(options.backend),
+                       .client = named<detail::Client>(detail::tasks::client_names, options.client, "client"),
+                       .execution = named<detail::Execution>(executions, options.execution, "execution"),
+                       .source = state_->lines.first_file(),
+                       .limits = limits};
     state_->warnings = choose_schedule(options.schedule, state_->options);
     state_->builder = detail::GraphBuilder(state_->options.rank_count, count_of(options.steps, "steps"),
                                            count_of(options.microbatches, "microbatches"));
@@ -132,6 +129,10 @@ void Graph::place_on_mesh(const std::vector<std::vector<int>>& rows, std::source
     }
     state_->place({std::ssize(rows), rows.empty() ? 0 : std::ssize(rows[0])}, ranks);
   });
+}
+
+void Graph::place_on(const planning::Placement& placement, std::source_location where) {
+  state_->lines.at(where, [&](detail::Location) { state_->place(placement.mesh, placement.ranks); });
 }
 
 Value Graph::feed(const std::string& name, const Shape& shape, const InputOptions& options,
@@ -183,13 +184,15 @@ void Graph::minimize(const Value& loss, const std::variant<Sgd, AdamW>& optimize
   });
 }
 
-detail::Scenario Internals::lowered(const Graph& graph) {
+Internals::ScenarioState Internals::lowered(const Graph& graph) {
   const Graph::State& state = *graph.state_;
   try {
     const auto job = std::make_shared<detail::Job>(detail::compile(state.builder.graph(), state.options));
     state.lines.restore(job->plan);
     job->findings.insert(job->findings.end(), state.warnings.begin(), state.warnings.end());
-    return {[job](const detail::Picker&) { return *job; }, state.options.backend};
+    return {.scenario = {[job](const detail::Picker&) { return *job; }, state.options.backend},
+            .limits = state.options.limits,
+            .lines = std::make_shared<const CallerLines>(state.lines)};
   } catch (const detail::InputError& error) {
     throw InputError(state.lines.restored(error).what());
   }

@@ -31,7 +31,8 @@ void fields(Archive& archive, rehearse::Result& result) {
 }
 
 void fields(Archive& archive, RunRequest& request) {
-  archive(request.trace, request.timeout_seconds, request.trace_path, request.fetches);
+  archive(request.trace, request.timeout_seconds, request.trace_path, request.fetches,
+          request.pictures.report, request.pictures.perfetto, request.most_tasks, request.most_tensor_bytes);
 }
 
 }  // namespace rehearse::detail

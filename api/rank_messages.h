@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "api/internals.h"
+#include "api/pictures.h"
 
 // What a process that asks for a real run and the ranks that do it say to each other. They are one program,
 // so the form has no version.
@@ -16,6 +16,9 @@ struct RunRequest {
   double timeout_seconds = 0;
   std::optional<std::string> trace_path;
   std::vector<std::string> fetches;
+  PicturePaths pictures;
+  std::uint64_t most_tasks = 0;
+  std::uint64_t most_tensor_bytes = 0;
 };
 
 std::string encode_request(RunRequest request);

@@ -49,10 +49,14 @@ std::optional<Result> do_share(Team& team, std::string_view bytes) {
   std::vector<Fetch> fetches;
   const detail::ExecutionOptions options{.timeout_seconds = request.timeout_seconds,
                                          .fetches = keeping_fetches(std::move(request.fetches), fetches),
-                                         .trace = {request.trace_path}};
-  const auto result =
-      detail::run_on_team(team, detail::decode_trace("the job", request.trace), "the job", options, {});
+                                         .trace = {request.trace_path},
+                                         .draw = request.pictures.drawing()};
+  const detail::Limits limits =
+      limits_of({.tasks = request.most_tasks, .tensor_bytes = request.most_tensor_bytes});
+  auto result =
+      detail::run_on_team(team, detail::decode_trace("the job", request.trace), "the job", options, limits);
   if (!result) return std::nullopt;
+  request.pictures.write(*result, "run");
   Result made = outer(*result);
   made.fetches = std::move(fetches);
   return made;
@@ -146,14 +150,17 @@ Result run(const Scenario& scenario, const RunOptions& options) {
   return with_public_errors([&] {
     require_valid(options);
     const std::optional<std::string> trace_path = trace_options_of(options.trace).path;
-    const detail::Trace trace =
-        detail::prepare_run(requiring_fetches(Internals::state_of(scenario).scenario, options.fetches),
-                            choice_of(options), feeds_of(options), {});
+    const PicturePaths pictures{options.report, options.perfetto};
+    pictures.require_writable();
+    const auto& state = Internals::state_of(scenario);
+    const detail::Trace trace = detail::prepare_run(scenario_to_run(state, options, false),
+                                                    choice_of(options), feeds_of(options), state.limits);
     require_known_to_ranks(*trace.job, *current_crew);
     const detail::Inputs refuses_bad_feeds(*trace.job, options.seed, trace.inputs.value().given);
     const auto ranks = static_cast<std::uint32_t>(trace.job->plan.ranks.size());
     const std::string request =
-        encode_request({trace_bytes(trace), options.timeout_seconds, trace_path, options.fetches});
+        encode_request({trace_bytes(trace), options.timeout_seconds, trace_path, options.fetches, pictures,
+                        state.limits.tasks.most, state.limits.tensor_bytes.most});
     Team* const team = current_crew->team;
     if (!team) return run_on_new_ranks(ranks, request, detail::Seconds(options.timeout_seconds));
     if (ranks != team->size())

@@ -23,11 +23,6 @@ Kind public_kind(detail::Kind kind) {
   return static_cast<Kind>(name - public_kind_names.begin());
 }
 
-Location public_location(const detail::Place& place) {
-  return {place.source ? place.source->path() : "", static_cast<int>(place.location.line),
-          static_cast<int>(place.location.column)};
-}
-
 std::vector<int> public_ranks(const std::vector<detail::Rank>& ranks) {
   std::vector<int> numbers(ranks.size());
   std::ranges::transform(ranks, numbers.begin(), [](detail::Rank rank) { return static_cast<int>(rank); });
@@ -42,20 +37,20 @@ Finding public_finding(const detail::Finding& finding) {
                .ranks = public_ranks(finding.ranks),
                .culprits = public_ranks(finding.culprits)};
   for (const detail::Label& label : told.labels) {
-    if (label.place.source) made.locations.push_back(public_location(label.place));
+    if (label.place.source) made.locations.push_back(outer(label.place));
   }
   for (const detail::Model model : finding.under) made.under.emplace_back(name_of(model));
   return made;
 }
 
 ControlEdge public_edge(const detail::EdgeNeed& need) {
-  ControlEdge edge{need.name, public_location(need.place)};
+  ControlEdge edge{need.name, outer(need.place)};
   for (const detail::Kind kind : need.properties) edge.needed_for.push_back(public_kind(kind));
   return edge;
 }
 
 Timing public_timing(const detail::Timing& timing) {
-  Timing made{timing.makespan, timing.bubble};
+  Timing made{.makespan = timing.makespan, .bubble = timing.bubble, .is_in_seconds = timing.is_in_seconds};
   for (const detail::Peaks& peaks : timing.ranks) {
     made.peak_live.push_back(peaks.live);
     made.peak_bytes.push_back(peaks.bytes);
@@ -73,9 +68,20 @@ Result public_result(const JobResult& result) {
 
 }  // namespace
 
+detail::Kind inner(Kind kind) {
+  return named<detail::Kind>(detail::kind_names(),
+                             std::string(public_kind_names.at(static_cast<std::size_t>(kind))), "kind");
+}
+
+Location outer(const detail::Place& place) {
+  return {place.source ? place.source->path() : "", static_cast<int>(place.location.line),
+          static_cast<int>(place.location.column)};
+}
+
 Result outer(const detail::CheckResult& result) {
   Result made = public_result(result);
   made.trace = result.trace_path.value_or("");
+  if (result.shrunk) made.shrunk = result.shrunk->path;
   if (result.edges) std::ranges::transform(*result.edges, std::back_inserter(made.edges), public_edge);
   return made;
 }
@@ -98,6 +104,7 @@ Result outer(const detail::RunResult& result) {
 Result outer(const detail::ReplayResult& result) {
   Result made = public_result(result);
   made.digest = result.digest;
+  if (result.shrunk) made.shrunk = result.shrunk->path;
   return made;
 }
 

@@ -8,6 +8,9 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "checker/values/outputs.h"
+#include "formats/scenario/cluster.h"
+#include "formats/scenario/faults.h"
+#include "formats/scenario/scenario.h"
 
 namespace rehearse {
 namespace {
@@ -54,9 +57,28 @@ detail::TraceOptions trace_options_of(const std::string& path) {
   return {path};
 }
 
-detail::Scenario requiring_fetches(detail::Scenario scenario, std::vector<std::string> names) {
+detail::Scenario with_faults(detail::Scenario scenario, const std::vector<std::string>& faults,
+                             std::optional<std::uint64_t> memory_limit) {
+  add_faults(scenario, detail::faults_from_flags(faults));
+  limit_memory(scenario, memory_limit);
+  return scenario;
+}
+
+detail::Scenario scenario_to_run(const Internals::ScenarioState& state, const RunOptions& options,
+                                 bool for_timing) {
+  const bool is_schedule = state.for_timing.has_value();
+  detail::Scenario scenario = with_faults(is_schedule && for_timing ? *state.for_timing : state.scenario,
+                                          options.faults, options.memory_limit);
+  if (!options.cluster.empty()) {
+    detail::WrittenCluster cluster = detail::read_cluster_file(options.cluster, state.limits);
+    // A schedule names no model, and the arithmetic of the one that stands in says nothing.
+    if (is_schedule) cluster.hardware.compute_rate.reset();
+    add_cluster(scenario, cluster);
+    // Once an implied transfer takes time, it must not also wait for its receive.
+    if (scenario.backend != state.scenario.backend) scenario.assume = {detail::Model::buffered};
+  }
   scenario.lower = [lower = std::move(scenario.lower),
-                    asked = std::move(names)](const detail::Picker& picker) {
+                    asked = options.fetches](const detail::Picker& picker) {
     detail::Job job = lower(picker);
     require_fetched(job.plan, asked);
     return job;

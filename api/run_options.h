@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,8 +15,12 @@ detail::Feeds feeds_of(const RunOptions& options);
 // Throws now if the trace could not be saved at that path. An empty one stands for the cache.
 detail::TraceOptions trace_options_of(const std::string& path);
 
-// The same scenario, but lowering it throws if no rank fetches one of the names, or if one is given twice.
-detail::Scenario requiring_fetches(detail::Scenario scenario, std::vector<std::string> names);
+detail::Scenario with_faults(detail::Scenario scenario, const std::vector<std::string>& faults,
+                             std::optional<std::uint64_t> memory_limit);
+// With the options' faults and cluster. Lowering it throws if no rank fetches one of the names that they ask
+// for, or if one is given twice. If it is `for_timing`, transfers that a schedule leaves out hold nothing up.
+detail::Scenario scenario_to_run(const Internals::ScenarioState& state, const RunOptions& options,
+                                 bool for_timing);
 // Has a run append the fetches of these names to `kept`, in the order of a `Result`.
 detail::FetchOptions keeping_fetches(std::vector<std::string> names, std::vector<Fetch>& kept);
 

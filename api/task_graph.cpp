@@ -1,125 +1,244 @@
+// The calls that build a task graph. task_job.cpp makes the job of them.
+
+#include "api/task_graph.h"
+
 #include <fmt/core.h>
 
-#include "api/caller_lines.h"
-#include "base/files.h"
+#include "api/logical_graph.h"
 #include "base/text.h"
-#include "formats/scenario/program/program.h"
-#include "plan/actor_builder.h"
-#include "plan/validate.h"
+#include "formats/scenario/tasks/words.h"
+#include "plan/causes/cause.h"
 
 namespace rehearse {
+namespace {
 
-// A builder gives its plan only once, so the calls are kept and made anew for each scenario.
-struct TaskGraph::State {
-  explicit State(std::source_location where) : lines(where) {}
+detail::TensorType stored_type(const TensorType& type, const std::string& dtype) {
+  return {dtype.empty() ? same_in<detail::DType>(type.dtype)
+                        : named<detail::DType>(detail::dtype_names(), dtype, "dtype"),
+          checked_shape(type.shape, "a buffer's shape")};
+}
 
-  detail::ActorId actor_of(const Task& task) const {
-    if (task.owner_.get() != this) throw detail::InputError("this task belongs to another task graph");
-    return detail::ActorId{task.position_};
-  }
+// A buffer that has only its type and its name.
+detail::Buffer named_buffer(PlanInMaking& making, const std::string& name, const detail::TensorType& type,
+                            detail::Location location) {
+  detail::PlanBuilder& plan = making.builder.plan;
+  return {.type = plan.type(type),
+          .site = plan.site(
+              {.source = making.builder.source, .location = location, .variable = plan.name(name)})};
+}
 
-  void edge(detail::EdgeKind kind, const Task& from, const std::optional<Task>& to,
-            const EdgeOptions& options, std::source_location where) {
-    lines.at(where, [&](detail::Location location) {
-      detail::ActorBuilder::EdgeRequest request{
-          .kind = kind,
-          .from = actor_of(from),
-          .to = to ? actor_of(*to) : detail::none<detail::ActorId>,
-          .depth = options.depth ? count_of(*options.depth, "depth", 0) : detail::unbounded,
-          .location = location};
-      calls.emplace_back([request, name = options.name](detail::ActorBuilder& actors) {
-        auto named = request;
-        if (!name.empty()) named.name = name;
-        actors.edge(named);
-      });
-    });
-  }
+detail::ByteRange inner_range(const planning::ByteRange& range, const PlanInMaking& making) {
+  const auto bytes = [](std::int64_t number, std::string_view name) {
+    return static_cast<std::uint64_t>(within(number, name, 0, 60));
+  };
+  return {making.id_of(range.buffer), static_cast<std::uint32_t>(within(range.blocks, "blocks", 1, 26)),
+          bytes(range.offset, "offset"), bytes(range.length, "length"), bytes(range.stride, "stride")};
+}
 
-  CallerLines lines;
-  detail::Setting setting;
-  std::uint32_t steps = 1;
-  std::shared_ptr<const detail::ReferenceProgram> reference;
-  std::vector<std::function<void(detail::ActorBuilder&)>> calls;
-  std::uint32_t task_count = 0;
-};
+std::vector<detail::Rank> ascending_ranks(const std::vector<int>& numbers, std::uint32_t rank_count) {
+  std::set<detail::Rank> ranks;
+  for (const int number : numbers) ranks.insert(rank_of(number, rank_count));
+  return {ranks.begin(), ranks.end()};
+}
 
-TaskGraph::TaskGraph(const TaskGraphOptions& options, std::source_location where)
-    : state_(std::make_shared<State>(where)) {
-  state_->lines.at(where, [&](detail::Location) {
-    detail::Setting& setting = state_->setting;
-    setting = {.rank_count = rank_count_of(options.ranks),
-               .backend = detail::backend_named(options.backend),
-               .variables = {{"world", {std::int64_t{options.ranks}}}}};
-    state_->steps = count_of(options.steps, "steps");
-    if (options.reference.empty()) return;
-    const detail::SharedSource source = detail::decode_text("<reference>", options.reference).source;
-    const auto script = detail::script::parse_script({source, source->text()}, setting.limits);
-    state_->reference =
-        std::make_shared<const detail::ReferenceProgram>(detail::lower_reference(*script, setting));
+}  // namespace
+
+detail::ActorId TaskGraph::State::actor_of(const Task& task) const {
+  if (!task.owner_) throw detail::InputError("this task was never made by a task graph");
+  if (task.owner_ != identity) throw detail::InputError("this task belongs to another task graph");
+  return detail::ActorId{task.position_};
+}
+
+void TaskGraph::State::require_on(int owner, const planning::Buffer& buffer) const {
+  if (!Internals::owner_of(buffer)) throw detail::InputError("this buffer was never made by a task graph");
+  if (Internals::owner_of(buffer) != identity)
+    throw detail::InputError("this buffer belongs to another task graph");
+  if (buffer.rank() != owner)
+    throw detail::InputError(
+        fmt::format("this is on rank {}, but one of its buffers on rank {}", owner, buffer.rank()));
+}
+
+void TaskGraph::State::edge(detail::EdgeKind kind, const Task& from, const std::optional<Task>& to,
+                            const EdgeOptions& options, const planning::Where& where) {
+  keep(where, [&](detail::Location location) {
+    const detail::ActorBuilder::EdgeRequest request{
+        .kind = kind,
+        .from = actor_of(from),
+        .to = to ? actor_of(*to) : detail::none<detail::ActorId>,
+        .depth = options.depth ? count_of(*options.depth, "depth", 0) : detail::unbounded,
+        .location = location};
+    return [request, name = options.name](PlanInMaking& making) {
+      auto whole = request;
+      if (!name.empty()) whole.name = name;
+      making.builder.actors.edge(whole);
+    };
   });
 }
 
-TaskGraph::TaskGraph(TaskGraph&&) noexcept = default;
-TaskGraph& TaskGraph::operator=(TaskGraph&&) noexcept = default;
-TaskGraph::~TaskGraph() = default;
-
-Task TaskGraph::task(const std::string& name, int rank, const TaskOptions& options,
-                     std::source_location where) {
-  state_->lines.at(where, [&](detail::Location location) {
+Task TaskGraph::task(const std::string& name, int rank, const TaskOptions& options, const Where& where) {
+  state_->keep(where, [&](detail::Location location) {
     if (options.cost && !(*options.cost >= 0 && *options.cost <= 1e15))
       throw detail::InputError(fmt::format("`cost` must be from 0 to 1e15, not {}", *options.cost));
-    const detail::ActorBuilder::TaskRequest request{.rank = rank_of(rank, state_->setting.rank_count),
+    const detail::ActorBuilder::TaskRequest request{.rank = state_->rank(rank),
                                                     .role = same_in<detail::Role>(options.role),
                                                     .acts = count_of(options.acts, "acts"),
+                                                    .detached = options.detached,
                                                     .cost = options.cost,
                                                     .location = location};
-    state_->calls.emplace_back([request, name, lane = options.lane](detail::ActorBuilder& actors) {
-      auto named = request;
-      named.name = name;
-      if (!lane.empty()) named.lane = actors.lane_named(request.rank, lane);
-      actors.task(named);
-    });
+    if (options.does) {
+      for (const planning::Buffer& used : Internals::state_of(*options.does).buffers)
+        state_->require_on(rank, used);
+    }
+    const detail::Graph* graph = state_->blank.reference.graph().get();
+    if (options.claim && !graph) throw detail::InputError("a claim needs a task graph that has a `graph`");
+    const auto claim = options.claim ? std::optional(inner(*options.claim, *graph)) : std::nullopt;
+    return [request, name, claim, lane_name = options.lane, does = options.does](PlanInMaking& making) {
+      detail::tasks::TaskBuilder& builder = making.builder;
+      auto whole = request;
+      whole.name = name;
+      if (!lane_name.empty()) whole.lane = builder.actors.lane_named(request.rank, lane_name);
+      if (!does) return static_cast<void>(builder.task(whole, {}, claim));
+      const Internals::WorkState& work = Internals::state_of(*does);
+      if (work.sort == Internals::WorkState::Sort::messages)
+        making.site = builder.plan.site({builder.source, request.location});
+      builder.task(whole, work.specs(making), claim);
+    };
   });
-  return {state_, state_->task_count++};
+  if (!options.lane.empty()) state_->lanes.emplace(rank, options.lane);
+  state_->tasks.push_back({name, !options.lane.empty()});
+  return {state_->identity, static_cast<std::uint32_t>(state_->tasks.size() - 1)};
 }
 
-void TaskGraph::data(const Task& from, const Task& to, const EdgeOptions& options,
-                     std::source_location where) {
+void TaskGraph::data(const Task& from, const Task& to, const EdgeOptions& options, const Where& where) {
   state_->edge(detail::EdgeKind::data, from, to, options, where);
 }
 
-void TaskGraph::control(const Task& from, const Task& to, const EdgeOptions& options,
-                        std::source_location where) {
+void TaskGraph::control(const Task& from, const Task& to, const EdgeOptions& options, const Where& where) {
   state_->edge(detail::EdgeKind::control, from, to, options, where);
 }
 
 void TaskGraph::queue(const Task& from, const std::optional<Task>& to, const EdgeOptions& options,
-                      std::source_location where) {
+                      const Where& where) {
   state_->edge(detail::EdgeKind::queue, from, to, options, where);
 }
 
-detail::Scenario Internals::lowered(const TaskGraph& tasks) {
-  const TaskGraph::State& state = *tasks.state_;
-  const detail::Setting& setting = state.setting;
-  try {
-    detail::PlanBuilder plan(setting.backend, detail::Arithmetic::modular, setting.rank_count,
-                             setting.limits);
-    detail::ActorBuilder actors(plan, plan.source(state.lines.first_file()), setting.limits);
-    for (const auto& make : state.calls) make(actors);
-    std::move(actors).finish();
-    const auto job = std::make_shared<detail::Job>(
-        detail::Job{std::move(plan).finish(), detail::Reference(state.reference)});
-    job->plan.steps = state.steps;
-    job->plan.repeats = true;
-    state.lines.restore(job->plan);
-    if (const detail::Limit& limit = setting.limits.tasks;
-        acts_per_step(job->plan) * state.steps > limit.most)
-      throw detail::InputError(limit.refusal("a run of " + detail::counted(state.steps, "step")));
-    detail::validate(*job);
-    return {[job](const detail::Picker&) { return *job; }, setting.backend};
-  } catch (const detail::InputError& error) {
-    throw InputError(state.lines.restored(error).what());
-  }
+planning::Buffer TaskGraph::buffer(const std::string& name, int rank, const TensorType& type,
+                                   const planning::BufferOptions& options, const Where& where) {
+  state_->keep(where, [&](detail::Location location) {
+    if (options.init && options.zeros) throw detail::InputError("a buffer has `init` or `zeros`, never both");
+    return [name, options, location, owner = state_->rank(rank),
+            stored = stored_type(type, options.dtype)](PlanInMaking& making) {
+      detail::Buffer made = named_buffer(making, name, stored, location);
+      made.rate = count_of(options.rate, "rate");
+      made.slots = count_of(options.slots, "slots");
+      made.is_activation = options.activation;
+      if (!options.meaning.empty()) made.meaning = making.builder.plan.name(options.meaning);
+      if (options.microbatch) made.microbatch = count_of(*options.microbatch, "microbatch", 0);
+      if (options.zeros) made.initially = detail::Initially::zero;
+      if (options.init) {
+        made.initially = detail::Initially::input;
+        made.input = making.input(*options.init);
+      }
+      making.buffers.push_back(making.builder.actors.buffer(owner, made));
+    };
+  });
+  return Internals::buffer(state_->identity, state_->buffer_count++, rank, type.shape);
+}
+
+planning::Buffer TaskGraph::view(const std::string& name, const std::vector<planning::ByteRange>& ranges,
+                                 const TensorType& type, const planning::ViewOptions& options,
+                                 const Where& where) {
+  const int rank = ranges.empty() ? 0 : ranges[0].buffer.rank();
+  state_->keep(where, [&](detail::Location location) {
+    if (ranges.empty()) throw detail::InputError("a view needs at least one range");
+    for (const planning::ByteRange& range : ranges) state_->require_on(rank, range.buffer);
+    return [name, ranges, location, owner = state_->rank(rank),
+            stored = stored_type(type, options.dtype)](PlanInMaking& making) {
+      std::vector<detail::ByteRange> parts;
+      parts.reserve(ranges.size());
+      for (const planning::ByteRange& range : ranges) parts.push_back(inner_range(range, making));
+      detail::Buffer made = named_buffer(making, name, stored, location);
+      made.ranges = store_ranges(making.builder.plan[owner], parts);
+      making.buffers.push_back(making.builder.actors.buffer(owner, made));
+    };
+  });
+  return Internals::buffer(state_->identity, state_->buffer_count++, rank, type.shape);
+}
+
+void TaskGraph::lane(const std::string& name, int rank, const planning::LaneOptions& options,
+                     const Where& where) {
+  state_->keep(where, [&](detail::Location) {
+    const detail::Rank owner = state_->rank(rank);
+    const auto kind = named<detail::LaneKind>(detail::tasks::lane_kind_names, options.kind, "kind of lane");
+    if (name.empty()) throw detail::InputError("a lane needs a name");
+    if (!state_->lanes.emplace(rank, name).second)
+      throw detail::InputError(
+          fmt::format("rank {} already has a lane named {}", rank, detail::ticked(name)));
+    return [name, owner, kind, ordered = options.ordered](PlanInMaking& making) {
+      making.builder.lane(owner, {kind, making.builder.plan.name(name)}, ordered);
+    };
+  });
+}
+
+void TaskGraph::order(const std::vector<Task>& tasks, const Where& where) {
+  state_->keep(where, [&](detail::Location) {
+    std::vector<detail::ActorId> actors;
+    for (const Task& next : tasks) {
+      const State::MadeTask& made = state_->tasks[index(actors.emplace_back(state_->actor_of(next)))];
+      if (!made.has_lane)
+        throw detail::InputError(fmt::format("{} is on no lane", detail::ticked(made.name)));
+    }
+    return [actors](PlanInMaking& making) {
+      for (const detail::ActorId actor : actors) making.builder.order(actor);
+    };
+  });
+}
+
+void TaskGraph::group(const std::string& name, const std::vector<int>& ranks, const std::string& backend,
+                      const Where& where) {
+  const auto known = state_->groups.find(name);
+  if (known != state_->groups.end() && known->second == std::pair(ranks, backend)) return;
+  state_->lines.at(where, [&](detail::Location) {
+    if (known != state_->groups.end() || name == "world")
+      throw detail::InputError(fmt::format("there is already another group named {}", detail::ticked(name)));
+    if (ranks.empty() || ascending_ranks(ranks, state_->setting.rank_count).size() != ranks.size())
+      throw detail::InputError(
+          fmt::format("the group {} must have members, and each once", detail::ticked(name)));
+    detail::NamedGroup made{name};
+    for (const int member : ranks) made.members.push_back(state_->rank(member));
+    if (!backend.empty()) made.backend = detail::backend_named(backend);
+    state_->setting.groups.push_back(std::move(made));
+    state_->groups[name] = {ranks, backend};
+  });
+}
+
+void TaskGraph::finding(const Finding& known, const Where& where) {
+  state_->keep(where, [&](detail::Location location) {
+    const detail::Label label{state_->lines.place_of(location), "found where this plan was made"};
+    const detail::Finding made{.kind = inner(known.kind),
+                               .severity = same_in<detail::Severity>(known.severity),
+                               .cause = detail::because(detail::causes::Stated{{known.message, {label}}}),
+                               .ranks = ascending_ranks(known.ranks, state_->setting.rank_count),
+                               .culprits = ascending_ranks(known.culprits, state_->setting.rank_count)};
+    return [made](PlanInMaking& making) { making.findings.push_back(made); };
+  });
+}
+
+void TaskGraph::stop_early(int rank, bool died, const Where& where) {
+  state_->keep(where, [&](detail::Location) {
+    return [died, owner = state_->rank(rank)](PlanInMaking& making) {
+      making.builder.plan[owner].extent = died ? detail::Extent::died : detail::Extent::cut_off;
+    };
+  });
+}
+
+void TaskGraph::after_gap(int rank, const Where& where) {
+  state_->keep(where, [&](detail::Location) {
+    return [owner = state_->rank(rank)](PlanInMaking& making) {
+      detail::RankPlan& own = making.builder.plan[owner];
+      own.first_after_gap = std::min(own.first_after_gap, detail::id_at<detail::TaskId>(own.tasks.size()));
+    };
+  });
 }
 
 }  // namespace rehearse

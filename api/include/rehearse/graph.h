@@ -1,5 +1,7 @@
 #pragma once
 
+#include <rehearse/limits.h>
+#include <rehearse/placement.h>
 #include <rehearse/tensor.h>
 
 #include <concepts>
@@ -14,19 +16,6 @@
 #include <vector>
 
 namespace rehearse {
-
-// How a tensor lies on a placement: "S0", "S1", ... (split), "B" (copies) or "P" (addends). On a mesh, give
-// one name for both axes, or two as in `{"S0", "B"}`.
-class Layout {
- public:
-  Layout(const char* name = "B") : names_{name} {}
-  Layout(const std::string& name) : names_{name} {}
-  Layout(const std::string& outer, const std::string& inner) : names_{outer, inner} {}
-
- private:
-  friend struct Internals;
-  std::vector<std::string> names_;
-};
 
 // A tensor in a graph. It has a type, but no elements until the graph runs.
 class Value {
@@ -87,6 +76,7 @@ struct GraphOptions {
   std::string client = "multi";
   std::string execution = "compiled";
   std::string backend = "nccl";
+  LimitOptions limits{};
 };
 
 struct InputOptions {
@@ -134,6 +124,8 @@ class Graph {
   void place(const std::vector<int>& ranks, std::source_location where = std::source_location::current());
   void place_on_mesh(const std::vector<std::vector<int>>& rows,
                      std::source_location where = std::source_location::current());
+  void place_on(const planning::Placement& placement,
+                std::source_location where = std::source_location::current());
 
   // `shape` is the whole batch's. A reader makes its own data, and a variable lasts between steps.
   Value feed(const std::string& name, const Shape& shape, const InputOptions& options = {},

@@ -59,6 +59,7 @@ struct Timing {
   double bubble = 0;
   std::vector<std::uint64_t> peak_live{};  // By rank.
   std::vector<std::uint64_t> peak_bytes{};
+  bool is_in_seconds = false;  // As it is on a cluster. Else times are in the units of the costs.
 };
 
 // One rank's part of an output.
@@ -80,6 +81,7 @@ struct Result {
   std::string trace{};               // The path of the trace, if one was saved.
   std::string text{};                // What the command prints,
   std::string json{};                // and what it prints with --json.
+  std::string shrunk{};              // The path of the small scenario, if one was written.
 
   // Whether a finding of this kind is an error.
   bool has(Kind kind) const;

@@ -9,6 +9,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,7 @@ namespace rehearse {
 struct OpenOptions {
   std::string backend{};
   std::map<std::string, std::string> params{};  // Each value is YAML, as it would be in the file.
+  LimitOptions limits{};                        // They also hold for all that is done with the scenario.
 };
 
 // A job to check, simulate or run. It never changes, and is cheap to copy.
@@ -26,6 +28,7 @@ class Scenario {
   // A scenario (.yaml) or a PyTorch pipeline schedule (.csv).
   static Scenario from_file(const std::string& path, const OpenOptions& options = {});
   static Scenario from_text(const std::string& yaml, const OpenOptions& options = {});
+  static Scenario from_schedule(const std::string& csv, const OpenOptions& options = {});
   // Each takes the graph as it is now.
   Scenario(const Graph& graph);
   Scenario(const TaskGraph& tasks);
@@ -45,6 +48,12 @@ struct CheckOptions {
   std::string trace{};                // Where to save the trace. Without it, a violation's goes to a cache.
   std::uint64_t budget_runs = 0;  // How long a search may go on. With neither, it gets a few seconds' work.
   double budget_seconds = 0;
+  std::vector<std::string> faults{};            // Added to the job's, each as `--fault` takes it.
+  std::optional<std::uint64_t> memory_limit{};  // In bytes, for each rank.
+  // Files to write: the first error cut down to a small scenario, an HTML page, and a trace for Perfetto.
+  std::string shrink{};
+  std::string report{};
+  std::string perfetto{};
 };
 
 // Proves the job right in every allowed order, or finds one in which it goes wrong.
@@ -58,6 +67,12 @@ struct RunOptions {
   std::string assume{};  // The model to follow.
   std::string trace{};
   double timeout_seconds = 10;  // A real run stops when nothing has moved on any rank for this long.
+  std::string cluster{};        // The path of a cluster file, which gives the simulator its times.
+  // These are as for `check`.
+  std::vector<std::string> faults{};
+  std::optional<std::uint64_t> memory_limit{};
+  std::string report{};
+  std::string perfetto{};
 };
 
 // One deterministic timed run, in this process.
@@ -76,8 +91,16 @@ Result run(const Scenario& scenario, const RunOptions& options = {});
 //   }
 int with_ranks(const std::function<int()>& body);
 
+struct ReplayOptions {
+  LimitOptions limits{};
+  // These are as for `check`.
+  std::string shrink{};
+  std::string report{};
+  std::string perfetto{};
+};
+
 // Repeats a saved run in the simulator, and judges it afresh.
-Result replay(const std::string& trace);
+Result replay(const std::string& trace, const ReplayOptions& options = {});
 
 struct CompileOptions {
   bool dot = false;        // A graph for Graphviz instead.
