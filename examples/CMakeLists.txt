@@ -7,3 +7,10 @@ foreach(example own_operator training)
   add_test(NAME example_${example} COMMAND ${example}_test WORKING_DIRECTORY ${CMAKE_BINARY_DIR})
   set_tests_properties(example_${example} PROPERTIES TIMEOUT 300 ENVIRONMENT "XDG_CACHE_HOME=${CMAKE_BINARY_DIR}/test-cache")
 endforeach()
+
+# RapidCheck is slow to compile, and tests/api takes the same paths under the sanitizers.
+if(NOT REHEARSE_SANITIZE)
+  add_subdirectory(planner)
+  add_test(NAME example_planner COMMAND planner_test WORKING_DIRECTORY ${CMAKE_BINARY_DIR})
+  set_tests_properties(example_planner PROPERTIES TIMEOUT 300 ENVIRONMENT "XDG_CACHE_HOME=${CMAKE_BINARY_DIR}/test-cache;RC_PARAMS=seed=1")
+endif()
