@@ -154,11 +154,22 @@ void ProgramBuilder::note_misuses(const CollectiveRequest& request, Backend back
 // For MPI it is one of the parent's collectives. PyTorch's groups meet apart from their calls.
 void ProgramBuilder::make_group(GroupId parent, SiteId site) {
   if (backend_of(parent) != Backend::mpi) {
-    note_call(parent, false, site);
-    return meet(parent, Pattern::new_group, Traffic::group_setup, site);
+    join_making(parent, true, site);
+    return;
   }
   call(Collective{.pattern = Pattern::new_group, .channel = plan_.channel({parent, Traffic::collectives})},
        none<Rank>, {parent}, site);
+}
+
+ProgramBuilder::Handle ProgramBuilder::start_making_group(GroupId parent, SiteId site) {
+  ENSURE(backend_of(parent) != Backend::mpi);
+  return join_making(parent, false, site);
+}
+
+ProgramBuilder::Handle ProgramBuilder::relay(const MessageRequest& signal, CallOptions options) {
+  note_call(options.group, current_ != host_, signal.site);
+  return append(current_, store({&signal, 1}, options.group, Traffic::first_contact, signal.tag), signal.site,
+                !options.blocking);
 }
 
 ProgramBuilder::Handle ProgramBuilder::record() {
@@ -351,19 +362,22 @@ Exchange ProgramBuilder::store(std::span<const MessageRequest> messages, GroupId
 }
 
 // Holds the host until the hosts of all members have come to the same.
-void ProgramBuilder::meet(GroupId group, Pattern pattern, Traffic traffic, SiteId site) {
-  // Making groups pairs apart from setting a communicator up.
-  const std::int64_t tag = pattern == Pattern::new_group ? 1 : 0;
-  const Collective work{.pattern = pattern, .channel = plan_.channel({group, traffic, tag})};
-  // Only groups are made more than once, and so perhaps by several threads.
-  if (pattern != Pattern::new_group || !options_.has_threads) {
-    append(host_, work, site);
-    return;
-  }
-  const auto [lane, is_new] = making_queues_.try_emplace(group);
-  if (is_new) lane->second = add_lane(LaneKind::queue, plan_.plan().groups[group].name);
+void ProgramBuilder::meet(GroupId group, Traffic traffic, SiteId site) {
+  append(host_, Collective{.pattern = Pattern::barrier, .channel = plan_.channel({group, traffic})}, site);
+}
+
+// Making groups pairs apart from setting a communicator up. It is done more than once, and so perhaps by
+// several threads.
+TaskId ProgramBuilder::join_making(GroupId parent, bool is_blocking, SiteId site) {
+  note_call(parent, false, site);
+  const Collective work{.pattern = Pattern::new_group,
+                        .channel = plan_.channel({parent, Traffic::group_setup, 1})};
+  if (!options_.has_threads) return append(host_, work, site, !is_blocking);
+  const auto [lane, is_new] = making_queues_.try_emplace(parent);
+  if (is_new) lane->second = add_lane(LaneKind::queue, plan_.plan().groups[parent].name);
   const TaskId task = append(lane->second, work, site, true);
-  follow(append(host_, Wait{}, site), task);
+  if (is_blocking) follow(append(host_, Wait{}, site), task);
+  return task;
 }
 
 // A pair's first call makes their communicator, which holds each host until the other has got that far.
@@ -379,7 +393,7 @@ void ProgramBuilder::set_up_pair(const MessageRequest& message, GroupId group) {
 void ProgramBuilder::set_up_group(GroupId group, SiteId site) {
   if (backend_of(group) != Backend::nccl_lazy || !options_.sets_groups_up) return;
   if (connections_.insert({group, Traffic::group_setup, none<Rank>, Direction::send}).second)
-    meet(group, Pattern::barrier, Traffic::group_setup, site);
+    meet(group, Traffic::group_setup, site);
 }
 
 // NCCL connects each direction between two ranks, and a group's collectives, when they are first used. It
@@ -390,8 +404,7 @@ void ProgramBuilder::connect(std::span<const MessageRequest> messages, GroupId g
   const auto is_first = [&](Rank peer, Direction direction) {
     return connections_.insert({group, traffic, peer, direction}).second;
   };
-  if (messages.empty() && is_first(none<Rank>, Direction::send))
-    meet(group, Pattern::barrier, Traffic::first_use, site);
+  if (messages.empty() && is_first(none<Rank>, Direction::send)) meet(group, Traffic::first_use, site);
   std::vector<MessageRequest> signals;
   for (const MessageRequest& message : messages) {
     if (message.peer != rank_ && is_first(message.peer, message.direction))

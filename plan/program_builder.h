@@ -104,6 +104,12 @@ class ProgramBuilder {
   // This rank's part in making a group out of `parent`, which holds its host until all of the parent's
   // members have come. Where only the new group's members meet, that group is its own parent.
   void make_group(GroupId parent, SiteId site);
+  // The same for NCCL, but it holds the host only once that synchronizes with it.
+  Handle start_making_group(GroupId parent, SiteId site);
+
+  // Between a process and the rank that stands for a further GPU of its own: see `is_relay`. It is given to
+  // the current stream, and holds that if it is blocking.
+  Handle relay(const MessageRequest& signal, CallOptions options);
 
   Handle record();
   void wait(Handle handle, SiteId site);
@@ -144,7 +150,8 @@ class ProgramBuilder {
   bool is_gloo_message(Handle handle) const;
   void count_wait(Handle handle, SiteId site);
   Exchange store(std::span<const MessageRequest> messages, GroupId group, Traffic traffic, std::int64_t tag);
-  void meet(GroupId group, Pattern pattern, Traffic traffic, SiteId site);
+  void meet(GroupId group, Traffic traffic, SiteId site);
+  TaskId join_making(GroupId parent, bool is_blocking, SiteId site);
   void set_up_pair(const MessageRequest& message, GroupId group);
   void set_up_group(GroupId group, SiteId site);
   void connect(std::span<const MessageRequest> messages, GroupId group, Traffic traffic, SiteId site);

@@ -47,6 +47,14 @@ StackId outline_of(const Plan& plan, SiteId site) {
   return stack == none<StackId> ? stack : plan.recording->stack_table->entries[stack].outline;
 }
 
+// Otherwise only `nccl-lazy` has first contacts.
+bool is_relay(const Plan& plan, Rank rank, const Task& task) {
+  if (!task.is_call()) return false;
+  const ChannelId channel = plan.channel_of(rank, task);
+  return plan.channels[channel].traffic == Traffic::first_contact &&
+         plan.backend_of(channel) == Backend::nccl;
+}
+
 SiteLine line_of(const Plan& plan, SiteId site) {
   const Site& own = plan.sites[site];
   const StackId outline = outline_of(plan, site);

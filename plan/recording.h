@@ -58,6 +58,8 @@ struct Recording {
   // Traces leave these out.
   ValueChecks values;
   bool are_accesses_sampled = false;  // Some of the program's own reads and writes were not watched.
+  // Why races and values are not proved, although hangs and mismatches may be.
+  std::vector<std::string> race_omissions;
 };
 
 // MPI's tags are below 2**31. In a recording, a channel's tag has these bits above that.
@@ -68,6 +70,10 @@ constexpr std::int64_t probe = std::int64_t{1} << 32U;  // A signal that a messa
 constexpr std::int64_t any_source = std::int64_t{1} << 33U;
 constexpr std::int64_t any_tag = std::int64_t{1} << 34U;
 }  // namespace mpi_tags
+
+// Whether the task is a signal between a process and the rank that stands for a further GPU of its own. Those
+// only pass a call on, and its end back.
+bool is_relay(const Plan& plan, Rank rank, const Task& task);
 
 // Sites that are equal in this are one place to a user: one line, and below it one line of a library.
 struct SiteLine {

@@ -115,7 +115,8 @@ class HangExplainer {
   Finding cycle(Knot knot) const {
     // It reads best from the lowest rank's running call.
     std::ranges::rotate(knot.waits, std::ranges::min_element(knot.waits, {}, [&](const Blocked& blocked) {
-                          return std::pair(!history_.happened(start_of(blocked.act)), blocked.act);
+                          return std::tuple(is_signal_to_gpu(blocked),
+                                            !history_.happened(start_of(blocked.act)), blocked.act);
                         }));
     Finding finding{.kind = Kind::hang, .ranks = knot.stuck};
     const std::vector<Blocked> told = history_.plan.recording ? without_relays(knot.waits) : knot.waits;
@@ -138,18 +139,22 @@ class HangExplainer {
     return finding;
   }
 
+  bool is_signal_to_gpu(const Blocked& blocked) const {
+    return is_relay(history_.plan, history_.acts[blocked.act].rank, history_.acts.task(blocked.act));
+  }
+
   // In a recording, kernels and waits on streams only pass a call's wait on, and so does the host's wait
   // within a call that blocks. Each is left out, and what waits for it waits for the next.
   std::vector<Blocked> without_relays(const std::vector<Blocked>& waits) const {
-    const auto is_relay = [&](const Blocked& blocked) {
+    const auto only_passes_on = [&](const Blocked& blocked) {
       const Task& task = history_.acts.task(blocked.act);
-      if (task.is_call()) return false;
+      if (task.is_call()) return is_signal_to_gpu(blocked);
       return describe_.lane(blocked.act).kind != LaneKind::host || !std::holds_alternative<Wait>(task.work) ||
              line_of(history_.plan, task.site) == line_of(history_.plan, history_.acts.task(blocked.on).site);
     };
     std::vector<Blocked> kept{waits[0]};
     for (const Blocked& blocked : std::span(waits).subspan(1)) {
-      if (!is_relay(blocked)) {
+      if (!only_passes_on(blocked)) {
         kept.push_back(blocked);
         continue;
       }
@@ -200,11 +205,14 @@ class HangExplainer {
       return blocked.why == Why::lane_order && could_share_a_batch(blocked.on, blocked.act);
     });
     cause.is_at_a_first_use = std::ranges::any_of(knot.waits, [&](const Blocked& blocked) {
+      if (is_signal_to_gpu(blocked)) return false;
       if (history_.plan.recording) return describe_.name(blocked.act).form == TaskName::Form::first_contact;
       return history_.plan.connects(history_.acts[blocked.act].rank, history_.acts.task(blocked.act));
     });
     if (const Edge* edge = shallowest_full_edge(knot); edge && edge->depth == 0) {
       cause.remedy = Remedy::deepen_edge;
+    } else if (is_held_for_one_gpu(knot)) {
+      cause.remedy = Remedy::group_gpus;
     } else if (has(Why::linked_call)) {
       cause.remedy = Remedy::batch_alike;
     } else if (has(Why::lane_taken)) {
@@ -217,6 +225,19 @@ class HangExplainer {
       cause.first_line = history_.plan.sites[first].location.line;
       cause.second_line = history_.plan.sites[history_.acts.task(second->act).site].location.line;
     }
+  }
+
+  // Whether a thread cannot pass a call on to a GPU, because a call from the same line holds it.
+  bool is_held_for_one_gpu(const Knot& knot) const {
+    const auto line_at = [&](ActId act) { return line_of(history_.plan, history_.acts.task(act).site); };
+    return std::ranges::any_of(knot.waits,
+                               [&](const Blocked& blocked) {
+                                 return is_signal_to_gpu(blocked) &&
+                                        describe_.lane(blocked.act).kind == LaneKind::host;
+                               }) &&
+           std::ranges::all_of(knot.waits, [&](const Blocked& blocked) {
+             return line_at(blocked.act) == line_at(knot.waits[0].act);
+           });
   }
 
   // Neighbouring plain messages in opposite directions, which is the classic exchange that needs a batch.

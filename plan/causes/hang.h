@@ -50,7 +50,8 @@ struct WaitCycle {
     connect_first,
     order_calls,
     face_transfers,
-    batch_lines
+    batch_lines,
+    group_gpus,  // One thread calls for one of its GPUs after the other.
   };
   struct FullEdge {
     Place place;

@@ -5,6 +5,8 @@
 
 #include <thread>
 
+#include "record/gpu/kernels/modules.h"
+
 namespace rehearse::detail::gpu {
 namespace {
 
@@ -41,12 +43,74 @@ void Gpu::launch(CudaStream& stream, KernelLaunch kernel, const Work& work) {
   });
 }
 
+void Gpu::launch(CudaStream& stream, UnknownKernel kernel, const Work& work, const std::vector<Span>& reach) {
+  streams.issue(stream, [this, kernel = std::move(kernel), work, reach](CudaStream& running) mutable {
+    kernel.launch.stream = streams.id_of(running);
+    part.act(kernel);
+    streams.enqueue(running, work);
+    note_use(reach, *running.number, running.clock.latest_of(*running.number));
+  });
+}
+
+// What such a function does to pinned memory cannot be told from what the program's threads do.
+Work Gpu::host_function(std::function<void()> function) {
+  pinned.stop_watching_for_ever();
+  if (host_functions_.empty()) std::thread([this] { run_host_functions(); }).detach();
+  host_functions_.push_back(std::move(function));
+  return {.ticket = Ticket{std::ssize(host_functions_) - 1}, .keeps_stream_order = true};
+}
+
+void Gpu::run_host_functions() {
+  for (std::unique_lock lock(mutex_);;) {
+    has_kernels_.wait(lock, [&] { return queue.has_ready_kernels(); });
+    const Ticket ticket = queue.take_kernel();
+    const std::function<void()> function = host_functions_[static_cast<std::size_t>(ticket)];
+    lock.unlock();
+    function();
+    if (Part::actions_of_caller() > 0) part.gap("a call of MPI or CUDA in a stream's host function");
+    lock.lock();
+    queue.finish_kernel(ticket);
+    has_changed_.notify_all();
+    wake_others();
+  }
+}
+
+void Gpu::note_use(std::span<const Span> spans, std::size_t stream, WorkId work) {
+  for (const Span& span : spans) {
+    const Memory::Region* region = memory.find(span.first);
+    if (region && region->device == Memory::pinned && span.first < span.end) pinned.add(span, stream, work);
+  }
+}
+
+void Gpu::see_access(std::uintptr_t address, bool is_write) {
+  Locked gpu;
+  const Span byte{address, address + 1, is_write};
+  gpu->pinned.stop_watching(byte);
+  KernelLaunch access{.stack = caller().stack,
+                      .name = gpu->part.text(is_write ? "write" : "read"),
+                      .processor = Processor::host};
+  (is_write ? access.accesses.writes : access.accesses.reads).push_back(gpu->memory.operand_of({address}));
+  gpu->part.act(access);
+  gpu.await_data({&byte, 1});
+  if (!is_write) gpu->note_values_for_host(byte);
+}
+
+void Gpu::note_values_for_host(const Span& span) {
+  if (!is_recording_natively() || has_given_unknown_values_ || !marks.unwritten.has_any(span)) return;
+  has_given_unknown_values_ = true;
+  part.act(UnknownValues{caller().stack, part.text(name_behind(marks.unwritten.runs_in(span)[0].mark))});
+}
+
+void Gpu::end_wait(const Clock& clock) {
+  for (const Span& written : pinned.settle(clock)) note_values_for_host(written);
+}
+
 void Gpu::log_wait(const Mark& mark, bool is_whole_device) {
   const bool is_transient = caller().mode == Mode::transient;
   if (is_whole_device || mark.handle != none<HandleId>)
     part.act(HostWait{caller().stack, mark.handle, is_transient});
   if (is_transient || !caller().is_logged()) return;
-  waited_for_[&caller()].join(mark.clock);
+  waited_for_[caller().thread].join(mark.clock);
   waited_for_by_any_.join(mark.clock);
 }
 
@@ -90,6 +154,10 @@ bool Locked::wait_until(const std::function<bool()>& condition,
                         std::optional<std::chrono::milliseconds> most) {
   if (condition()) return true;
   gpu_.wake_others();
+  if (is_recording_natively()) {
+    wait_natively(condition, most);
+    return condition();
+  }
   bool holds = true;
   {
     const InterpreterRelease release;
@@ -107,6 +175,23 @@ bool Locked::wait_until(const std::function<bool()>& condition,
   return holds;
 }
 
+void Locked::wait_natively(const std::function<bool()>& condition,
+                           std::optional<std::chrono::milliseconds> most) {
+  using Time = std::chrono::steady_clock;
+  const Time::time_point end = most ? Time::now() + *most : Time::time_point::max();
+  std::optional<Blocked> blocked;
+  if (!most) blocked.emplace();
+  while (Time::now() < end && !gpu_.has_changed_.wait_for(lock_, 2ms, condition)) {
+    lock_.unlock();
+    keep_messages_moving();
+    lock_.lock();
+  }
+}
+
+void Locked::await_data(std::span<const Span> spans) {
+  wait_until([&] { return !gpu_.queue.is_busy(spans); }, 1s);
+}
+
 Ticket Locked::wait_for_kernel() {
   gpu_.has_kernels_.wait(lock_, [&] { return gpu_.queue.has_ready_kernels(); });
   return gpu_.queue.take_kernel();
@@ -115,6 +200,7 @@ Ticket Locked::wait_for_kernel() {
 void Locked::synchronize(const Mark& mark) {
   gpu_.log_wait(mark);
   wait_until([&] { return gpu_.queue.is_done(mark.clock); });
+  gpu_.end_wait(mark.clock);
 }
 
 void Locked::finish_kernel(Ticket ticket) {

@@ -10,6 +10,7 @@
 #include "record/gpu/mailbox.h"
 #include "record/gpu/marks.h"
 #include "record/gpu/memory.h"
+#include "record/gpu/pinned_uses.h"
 #include "record/gpu/streams.h"
 
 namespace rehearse::detail::gpu {
@@ -21,17 +22,27 @@ class Gpu {
   WorkQueue queue;
   Memory memory{part};
   Marks marks;
-  Streams streams{part, queue};
+  PinnedUses pinned{&see_access};
+  Streams streams{part, queue,
+                  is_recording_natively() ? std::bind_front(&Gpu::note_use, this) : Streams::Observer()};
 
   const Machine& machine();
   const Mailbox& mailbox();
 
   // Logs a kernel or a copy, and queues its work.
   void launch(CudaStream& stream, KernelLaunch kernel, const Work& work);
+  // `reach` is not among the work's spans, since it must not wait for memory that it may never touch.
+  void launch(CudaStream& stream, UnknownKernel kernel, const Work& work, const std::vector<Span>& reach);
+  // Work that calls the program's function, on a thread of ours.
+  Work host_function(std::function<void()> function);
+  // Logs it if the host gets, with these bytes, values that a kernel should have computed.
+  void note_values_for_host(const Span& span);
   // Logs that the caller waits for the mark or, if that has no handle and `is_whole_device`, for the device.
   void log_wait(const Mark& mark, bool is_whole_device = false);
+  // Once such a wait has ended.
+  void end_wait(const Clock& clock);
   // Whether the caller, or any thread, has waited for all of this.
-  bool caller_has_waited_for(const Clock& clock) { return waited_for_[&caller()].has(clock); }
+  bool caller_has_waited_for(const Clock& clock) { return waited_for_[caller().thread].has(clock); }
   bool anyone_has_waited_for(const Clock& clock) const { return waited_for_by_any_.has(clock); }
 
   // From now on, work that waits for other ranks gives up after a moment.
@@ -43,7 +54,10 @@ class Gpu {
  private:
   friend class Locked;
 
+  static void see_access(std::uintptr_t address, bool is_write);
+  void note_use(std::span<const Span> spans, std::size_t stream, WorkId work);
   void wake_others();
+  [[noreturn]] void run_host_functions();
   [[noreturn]] void serve_other_ranks();
 
   std::mutex mutex_;
@@ -52,15 +66,17 @@ class Gpu {
   std::condition_variable needs_ranks_;
   std::optional<Machine> machine_;
   std::optional<Mailbox> mailbox_;
-  std::map<const Caller*, Clock> waited_for_;
+  std::map<std::optional<std::uint32_t>, Clock> waited_for_;  // By thread.
+  std::vector<std::function<void()>> host_functions_;         // By ticket.
   Clock waited_for_by_any_;
   std::uint32_t waiters_ = 0;
   FrameId stack_of_waiter_ = none<FrameId>;
   bool is_served_ = false;
   bool is_released_ = false;
+  bool has_given_unknown_values_ = false;
 };
 
-// Holds the lock of this process's `Gpu`. A forked process gets a new one.
+// Holds the lock of this process's `Gpu`, within an `Entered`. A forked process gets a new one.
 class Locked {
  public:
   Locked();
@@ -76,9 +92,14 @@ class Locked {
   Ticket wait_for_kernel();
   // Logs the wait too.
   void synchronize(const Mark& mark);
+  // For the host's use of these bytes. It logs nothing, and gives up on work that needs a rank which is slow.
+  void await_data(std::span<const Span> spans);
   void finish_kernel(Ticket ticket);
 
  private:
+  void wait_natively(const std::function<bool()>& condition, std::optional<std::chrono::milliseconds> most);
+
+  Entered entered_;
   Gpu& gpu_;
   std::unique_lock<std::mutex> lock_;
 };

@@ -7,9 +7,6 @@
 namespace rehearse::detail::gpu {
 namespace {
 
-// Work that takes longer is waiting for a rank, which may in turn need this call.
-constexpr std::chrono::milliseconds patience_of_host{1000};
-
 // From the lowest byte to the highest.
 Span hull_of(const ByteRuns& runs, bool is_written) {
   const std::uintptr_t last = runs.address + (runs.count - 1) * static_cast<std::uint64_t>(runs.stride);
@@ -36,7 +33,11 @@ std::optional<HostUse> use_on_host(std::span<const ByteRuns> buffer, bool is_wri
     spans.push_back(hull);
   }
   if (spans.empty()) return std::nullopt;
-  gpu.wait_until([&] { return !gpu->queue.is_busy(spans); }, patience_of_host);
+  gpu.await_data(spans);
+  for (const Span& span : spans) {
+    // A call that races with a stream must stay trusted, so that the race is reported.
+    if (!is_written && !gpu->pinned.is_written(span)) gpu->note_values_for_host(span);
+  }
   return use;
 }
 

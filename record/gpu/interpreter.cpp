@@ -30,10 +30,12 @@ void look_up_stack() {
 
 // PyTorch keeps the interpreter during each of its calls that poll.
 bool is_programs_poll() {
-  return holds_interpreter() && may_run_interpreter() && the_interpreter.is_polling();
+  return is_recording_natively() ||
+         (holds_interpreter() && may_run_interpreter() && the_interpreter.is_polling());
 }
 
-bool holds_interpreter() { return PyGILState_Check && PyGILState_Check() != 0; }
+// Under a native recording, an interpreter is just part of the program.
+bool holds_interpreter() { return !is_recording_natively() && PyGILState_Check && PyGILState_Check() != 0; }
 
 InterpreterRelease::InterpreterRelease() : state_(holds_interpreter() ? PyEval_SaveThread() : nullptr) {}
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "record/process/native.h"
 #include "record/process/part.h"
 
 namespace rehearse::detail::gpu {

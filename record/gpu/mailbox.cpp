@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <climits>
 #include <filesystem>
 #include <fstream>
@@ -36,6 +37,13 @@ void Mailbox::post(std::span<const std::string> names, std::string_view bytes) c
   }
   unlink(draft.c_str());
   ring();
+}
+
+bool Mailbox::claim(const std::string& name) const {
+  const int file = open((folder_ + name).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (file < 0 && errno != EEXIST) fail("cannot reach the other ranks");
+  if (file >= 0) close(file);
+  return file >= 0;
 }
 
 std::optional<std::string> Mailbox::take(const std::string& name) const {

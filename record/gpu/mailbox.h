@@ -18,6 +18,8 @@ class Mailbox {
 
   // Leaves the bytes under each of the names, at the cost of one copy. It never waits for a reader.
   void post(std::span<const std::string> names, std::string_view bytes) const;
+  // Whether this is the first call with that name, in any process.
+  bool claim(const std::string& name) const;
   // Removes them, if they have come.
   std::optional<std::string> take(const std::string& name) const;
 

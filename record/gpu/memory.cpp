@@ -8,6 +8,14 @@
 namespace rehearse::detail::gpu {
 namespace {
 
+// Two small integers side by side seldom look like such an address.
+constexpr std::uintptr_t first_address = 0x2B7D'C000'0000;
+constexpr std::uint64_t block_bytes = 2 << 20;
+std::uintptr_t next_address = first_address;
+
+// With at least one byte to spare, so that no region's end is another's beginning.
+std::uint64_t room_for(std::uint64_t bytes) { return (bytes / block_bytes + 1) * block_bytes; }
+
 struct Axis {
   std::uint64_t stride;  // In bytes.
   std::uint64_t count;
@@ -93,22 +101,38 @@ std::vector<TensorUse> tensors_in(std::span<const std::int64_t> words) {
 }
 
 // A caching allocator chooses between equal blocks by their addresses, so these must come in one order in
-// every run. They are asked for in a part of the address space that nothing else uses.
+// every run. They are asked for in a part of the address space that nothing else uses. Whole blocks are
+// mapped, so that neighbours merge, since a process may have only so many mappings.
 void* Memory::map(std::uint64_t bytes) {
-  constexpr std::uint64_t alignment = 2 << 20;
-  static std::uintptr_t next = std::uintptr_t{1} << 45U;
-  void* wish = reinterpret_cast<void*>(next);  // NOLINT(performance-no-int-to-ptr)
+  if (bytes > first_address) return nullptr;
+  void* wish = reinterpret_cast<void*>(next_address);  // NOLINT(performance-no-int-to-ptr)
   void* address =
-      mmap(wish, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (address != MAP_FAILED) next += (bytes / alignment + 1) * alignment;
-  return address == MAP_FAILED ? nullptr : address;
+      mmap(wish, room_for(bytes), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (address == MAP_FAILED) return nullptr;
+  if (bytes < block_bytes) madvise(address, block_bytes, MADV_NOHUGEPAGE);
+  next_address += room_for(bytes);
+  return address;
 }
 
-void Memory::add(const void* address, std::uint64_t bytes, int device) {
+void Memory::unmap(void* address, std::uint64_t bytes) { munmap(address, room_for(bytes)); }
+
+bool Memory::is_near_mapped(std::uintptr_t address) {
+  constexpr std::uintptr_t margin = 1U << 30U;
+  return address >= first_address - margin && address < next_address + margin;
+}
+
+Memory::Region& Memory::add(const void* address, std::uint64_t bytes, int device) {
   const auto first = reinterpret_cast<std::uintptr_t>(address);
   has_had_any_ = true;
-  regions_[first] = {first, bytes, device,
-                     part_.declare<AllocationId>(Allocation{.stack = caller().stack, .bytes = bytes})};
+  if (!is_near_mapped(first))
+    registered_ = {std::min(registered_.first, first), std::max(registered_.end, first + bytes)};
+  return regions_[first] = {first, bytes, device,
+                            part_.declare<AllocationId>(Allocation{.stack = caller().stack, .bytes = bytes})};
+}
+
+bool Memory::overflows(const void* address, std::uint64_t bytes) const {
+  const Region* region = find(address);
+  return region && bytes > region->address + region->bytes - reinterpret_cast<std::uintptr_t>(address);
 }
 
 std::optional<Memory::Region> Memory::remove(const void* address) {

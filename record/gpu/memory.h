@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -41,6 +42,13 @@ class Memory {
     std::uint64_t bytes = 0;
     int device = pinned;
     AllocationId allocation = none<AllocationId>;
+    bool is_managed = false;  // It counts as pinned, since the host can touch it.
+    bool is_from_pool = false;
+    bool is_constant = false;  // No kernel can write it.
+    bool is_freed = false;     // It is kept so that a later use is logged. No address is given out twice.
+    std::set<std::uintptr_t> points_to;  // The regions whose addresses it may hold.
+
+    Operand whole() const { return {DType::u8, bytes, {{allocation, 0, bytes}}}; }
   };
 
   explicit Memory(Part& part) : part_(part) {}
@@ -50,11 +58,22 @@ class Memory {
 
   // Pages cost nothing until they are touched. Null if there is no room for their addresses.
   static void* map(std::uint64_t bytes);
-  void add(const void* address, std::uint64_t bytes, int device);
+  static void unmap(void* address, std::uint64_t bytes);
+  // Whether it lies among or near the addresses that `map` has given.
+  static bool is_near_mapped(std::uintptr_t address);
+  // False for most addresses that are in no region of the program's own making. It is quicker than `find`.
+  bool may_be_registered(std::uintptr_t address) const {
+    return address >= registered_.first && address <= registered_.end;
+  }
+  Region& add(const void* address, std::uint64_t bytes, int device);
   // None unless a region begins there.
   std::optional<Region> remove(const void* address);
   const Region* find(std::uintptr_t address) const;
   const Region* find(const void* address) const { return find(reinterpret_cast<std::uintptr_t>(address)); }
+  // Whether the bytes begin in a region and leave it.
+  bool overflows(const void* address, std::uint64_t bytes) const;
+  Region& at(std::uintptr_t first) { return regions_.at(first); }
+  const std::map<std::uintptr_t, Region>& regions() const { return regions_; }
 
   // Takes so much of a device's capacity, unless too little is left.
   bool take(int device, std::uint64_t bytes, std::uint64_t capacity);
@@ -74,6 +93,7 @@ class Memory {
 
   Part& part_;
   std::map<std::uintptr_t, Region> regions_;
+  Span registered_{~std::uintptr_t{0}, 0};
   std::map<int, std::uint64_t> used_;
   std::map<const void*, FrameId> placements_;
 };

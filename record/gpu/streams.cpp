@@ -10,16 +10,12 @@ CudaStream& Streams::create(int device, CudaStream::Kind kind, int priority) {
   return streams_.emplace_back(CudaStream{device, kind, priority});
 }
 
-CudaStream& Streams::of(void* handle) {
-  constexpr std::uintptr_t per_thread = 2;
-  const auto number = reinterpret_cast<std::uintptr_t>(handle);
-  if (number > per_thread) return *static_cast<CudaStream*>(handle);
-  const int device = caller().device;
-  CudaStream*& stream =
-      number == per_thread ? thread_defaults_[{device, &caller()}] : legacy_defaults_[device];
+CudaStream& Streams::of(void* handle, int device) {
+  if (std::greater()(handle, per_thread(nullptr))) return *static_cast<CudaStream*>(handle);
+  const bool is_threads = handle == per_thread(nullptr);
+  CudaStream*& stream = is_threads ? thread_defaults_[{device, caller().thread}] : legacy_defaults_[device];
   if (!stream)
-    stream =
-        &create(device, number == per_thread ? CudaStream::Kind::blocking : CudaStream::Kind::legacy_default);
+    stream = &create(device, is_threads ? CudaStream::Kind::blocking : CudaStream::Kind::legacy_default);
   return *stream;
 }
 
@@ -47,12 +43,15 @@ void Streams::issue(CudaStream& stream, const Command& command) {
 
 void Streams::enqueue(CudaStream& stream, Work work) {
   const std::size_t number = index(id_of(stream));
-  stream.clock.set(number, queue_.add(number, std::move(work)));
+  const std::vector<Span> spans = observer_ ? work.spans : std::vector<Span>{};
+  const WorkId id = queue_.add(number, std::move(work), stream.clock);
+  stream.clock.set(number, id);
+  if (observer_) observer_(spans, number, id);
 }
 
 void Streams::record(CudaEvent& event, CudaStream& stream) {
   if (!stream.capture) {
-    event = {mark(stream)};
+    event = {mark(stream), id_of(stream)};
     return;
   }
   event = {.capture = stream.capture, .captured_mark = stream.capture->mark_clocks.size()};

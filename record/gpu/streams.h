@@ -22,6 +22,7 @@ struct Graph;
 
 struct CudaEvent {
   Mark mark;
+  StreamId stream = none<StreamId>;
   std::shared_ptr<Graph> capture;  // If it was last recorded in one.
   std::size_t captured_mark = 0;
   // How often it has been asked about since then, and how much the program had done by its latest poll.
@@ -43,6 +44,11 @@ struct CudaStream {
   std::size_t branch = 0;          // Of that graph.
   CudaEvent polled;                // Stands for the stream when the program polls it.
 };
+
+// What a program that is compiled with per-thread default streams means by a handle.
+inline void* per_thread(void* handle) {
+  return handle ? handle : reinterpret_cast<void*>(2);  // NOLINT(performance-no-int-to-ptr)
+}
 
 // Gives a stream its work, now or at each replay of a graph.
 using Command = std::function<void(CudaStream& stream)>;
@@ -66,11 +72,16 @@ struct Graph {
 // CUDA's streams, events and graphs. It logs every order between streams as an event and a wait.
 class Streams {
  public:
-  Streams(Part& part, WorkQueue& queue) : part_(part), queue_(queue) {}
+  // Hears of each piece of work once it is queued.
+  using Observer = std::function<void(std::span<const Span> spans, std::size_t stream, WorkId work)>;
+
+  Streams(Part& part, WorkQueue& queue, Observer observer = {})
+      : part_(part), queue_(queue), observer_(std::move(observer)) {}
 
   CudaStream& create(int device, CudaStream::Kind kind, int priority = 0);
-  // From one of CUDA's handles, where 0, 1 and 2 are default streams of the caller's device.
-  CudaStream& of(void* handle);
+  // From one of CUDA's handles, where 0, 1 and 2 are default streams of the device.
+  CudaStream& of(void* handle, int device = caller().device);
+  const std::vector<CudaStream*>& used() const { return used_; }
   StreamId id_of(CudaStream& stream);
 
   void issue(CudaStream& stream, const Command& command);
@@ -79,6 +90,7 @@ class Streams {
 
   void record(CudaEvent& event, CudaStream& stream);
   void wait(CudaStream& stream, const CudaEvent& event);
+  void apply_default_stream_rule(CudaStream& stream);
   Mark mark(CudaStream& stream);
   // One for each stream of the device or, if no other device is in use, one with no handle that stands for
   // them all.
@@ -93,14 +105,14 @@ class Streams {
  private:
   Mark plain_mark(CudaStream& stream);
   void follow(CudaStream& stream, const Mark& mark, FrameId stack);
-  void apply_default_stream_rule(CudaStream& stream);
 
   Part& part_;
   WorkQueue& queue_;
+  Observer observer_;
   std::deque<CudaStream> streams_;
   std::vector<CudaStream*> used_;
   std::map<int, CudaStream*> legacy_defaults_;
-  std::map<std::pair<int, const Caller*>, CudaStream*> thread_defaults_;
+  std::map<std::pair<int, std::optional<std::uint32_t>>, CudaStream*> thread_defaults_;
   std::map<std::pair<const CudaStream*, std::size_t>, CudaStream*> branch_streams_;
   std::uint64_t captures_ = 0;
   bool has_main_ = false;

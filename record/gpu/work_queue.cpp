@@ -6,10 +6,10 @@
 namespace rehearse::detail::gpu {
 namespace {
 
-bool conflict(std::span<const Span> some, std::span<const Span> others) {
+bool any_conflict(std::span<const Span> some, std::span<const Span> others) {
   for (const Span& a : some) {
     for (const Span& b : others) {
-      if (std::max(a.first, b.first) < std::min(a.end, b.end) && (a.is_written || b.is_written)) return true;
+      if (conflict(a, b)) return true;
     }
   }
   return false;
@@ -33,11 +33,13 @@ bool Clock::has(const Clock& other) const {
   return true;
 }
 
-WorkId WorkQueue::add(std::size_t stream, Work work) {
+WorkId WorkQueue::add(std::size_t stream, Work work, const Clock& earlier_work) {
   const WorkId id{++count_};
   std::size_t blockers = 0;
   for (auto& [earlier_id, earlier] : items_) {
-    if (!conflict(earlier.work.spans, work.spans)) continue;
+    const bool is_in_order = (work.keeps_stream_order || earlier.work.keeps_stream_order) &&
+                             earlier_work.has(earlier.stream, earlier_id);
+    if (!is_in_order && !any_conflict(earlier.work.spans, work.spans)) continue;
     earlier.blocked.push_back(id);
     ++blockers;
   }
@@ -87,7 +89,13 @@ bool WorkQueue::retry(bool gives_up) {
 
 bool WorkQueue::is_busy(std::span<const Span> spans) const {
   return std::ranges::any_of(items_,
-                             [&](const auto& item) { return conflict(item.second.work.spans, spans); });
+                             [&](const auto& item) { return any_conflict(item.second.work.spans, spans); });
+}
+
+bool WorkQueue::would_put_off(std::span<const Span> spans, const Clock& earlier_work) const {
+  return is_busy(spans) || std::ranges::any_of(items_, [&](const auto& item) {
+           return item.second.work.keeps_stream_order && earlier_work.has(item.second.stream, item.first);
+         });
 }
 
 bool WorkQueue::is_done(const Clock& clock) const {

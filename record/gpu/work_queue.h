@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -22,6 +23,10 @@ inline Span span_of(const void* address, std::uint64_t bytes, bool is_written) {
   return {first, first + bytes, is_written};
 }
 
+constexpr bool conflict(const Span& a, const Span& b) {
+  return std::max(a.first, b.first) < std::min(a.end, b.end) && (a.is_written || b.is_written);
+}
+
 enum class WorkId : std::uint64_t {};  // They ascend from 1.
 
 constexpr std::size_t no_stream = std::numeric_limits<std::size_t>::max();
@@ -35,12 +40,13 @@ class Clock {
     return stream < latest_.size() && work <= latest_[stream];
   }
   bool has(const Clock& other) const;
+  WorkId latest_of(std::size_t stream) const { return latest_.at(stream); }
 
  private:
   std::vector<WorkId> latest_;
 };
 
-// Names a kernel that the interpreter computes.
+// Names a kernel that the interpreter computes, or a host function.
 enum class Ticket : std::int64_t {};
 
 struct Work {
@@ -51,6 +57,9 @@ struct Work {
   Ticket ticket{};
 
   bool is_seen_by_host = false;  // It uses pinned memory.
+  // For work whose memory is not known. It runs after all that its stream follows, and before all that
+  // follows it.
+  bool keeps_stream_order = false;
 
   // Work that needs no other rank.
   static Work certain(std::vector<Span> spans, std::function<void()> action) {
@@ -66,8 +75,8 @@ struct Work {
 // checker.
 class WorkQueue {
  public:
-  // Tries it at once, unless it is a kernel.
-  WorkId add(std::size_t stream, Work work);
+  // Tries it at once, unless it is a kernel. `earlier_work` is what its stream follows.
+  WorkId add(std::size_t stream, Work work, const Clock& earlier_work = {});
 
   // Whoever takes or claims a kernel computes it, and then finishes it.
   bool has_ready_kernels() const { return !ready_kernels_.empty(); }
@@ -82,6 +91,7 @@ class WorkQueue {
   bool waits_for_ranks() const { return !attempted_.empty(); }
   bool has_kernels_to_compute() const { return !ready_kernels_.empty() || !running_kernels_.empty(); }
   bool is_busy(std::span<const Span> spans) const;
+  bool would_put_off(std::span<const Span> spans, const Clock& earlier_work) const;
   bool is_done(const Clock& clock) const;
   bool has_work_seen_by_host() const;
 

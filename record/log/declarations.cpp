@@ -48,6 +48,7 @@ void Declarations::begin_rank(Rank rank) {
   texts_ = {};
   frames_ = {};
   own_groups_ = {};
+  next_gpu_.reset();
   streams_ = {};
   stream_names_ = {};
   allocations_ = {};
@@ -110,9 +111,34 @@ void Declarations::add(const GroupDeclaration& group) {
   const auto [known, is_new] =
       groups_by_runs_.try_emplace({string_of(group.key), group.backend, group.members});
   if (is_new) known->second = intern(group);
-  if (std::ranges::none_of(group.members, [&](const RankRun& run) { return holds_rank(run, rank_); }))
+  const Relay relay = has_streams(group.backend) ? relay_to_next_gpu() : Relay{};
+  const Rank member = relay.rank == none<Rank> ? rank_ : relay.rank;
+  if (std::ranges::none_of(group.members, [&](const RankRun& run) { return holds_rank(run, member); }))
     throw BadRecord("the rank is not a member of the group that it declares");
-  own_groups_.add(known->second);
+  own_groups_.add({known->second, relay});
+}
+
+Relay Declarations::relay_to_next_gpu() {
+  if (!next_gpu_) return {};
+  const FurtherRanks::Gpu gpu{index(rank_), *std::exchange(next_gpu_, std::nullopt)};
+  const auto found = std::ranges::equal_range(further_, gpu);
+  if (found.empty()) return {};
+  const auto further =
+      id_at<Rank>(header_.ranks + static_cast<std::size_t>(found.begin() - further_.begin()));
+  keep(sizeof(JobGroup));
+  return {further, groups_.add({fmt::format("link_{}", groups_.size()), Backend::nccl, {rank_, further}})};
+}
+
+void Declarations::add(const FurtherRanks& further) {
+  const std::vector<FurtherRanks::Gpu>& gpus = further.gpus;
+  if (!has_streams(header_.backend) || gpus.empty() || gpus.back().rank >= header_.ranks ||
+      std::ranges::adjacent_find(gpus, std::greater_equal()) != gpus.end())
+    throw BadRecord("its GPUs are not those of the log's ranks, in their order");
+  if (header_.ranks + gpus.size() > limits_.ranks.most)
+    throw BadRecord(limits_.ranks.refusal("the number of ranks and their further GPUs"));
+  further_ = gpus;
+  std::vector<Rank>& everyone = groups_[PlanBuilder::world].members;
+  for (const Rank rank : IdRange<Rank>{header_.ranks, header_.ranks + gpus.size()}) everyone.push_back(rank);
 }
 
 void Declarations::add(const Stream& stream) {
@@ -183,12 +209,12 @@ GroupId Declarations::intern(const GroupDeclaration& group) {
 }
 
 std::vector<Rank> Declarations::members_of(const GroupDeclaration& group) {
-  const std::int64_t ranks = header_.ranks;
+  const std::int64_t ranks = header_.ranks + (has_streams(group.backend) ? std::ssize(further_) : 0);
   std::vector<Rank> members;
   for (const RankRun& run : group.members) {
     if (run.count == 0 || run.step == 0 || run.step < -ranks || run.step > ranks)
       throw BadRecord("a run of a group's members has an impossible count or step");
-    if (members.size() + run.count > header_.ranks) throw BadRecord("a group has more members than the job");
+    if (std::ssize(members) + run.count > ranks) throw BadRecord("a group has more members than the job");
     keep(sizeof(RankRun) + 2 * sizeof(Rank) * run.count);
     for (std::int64_t i = 0, member = run.first; i < run.count; ++i, member += run.step) {
       if (member < 0 || member >= ranks)

@@ -31,6 +31,12 @@ struct JobGroup {
   std::vector<Rank> members;
 };
 
+// How a process reaches a communicator's member on one of its further GPUs.
+struct Relay {
+  Rank rank = none<Rank>;        // The further one.
+  GroupId link = none<GroupId>;  // It has just the two, and serves this communicator alone.
+};
+
 // What a log has declared so far, and what the current rank's ids stand for. Whatever takes a record or one
 // of its ids throws `BadRecord` if that is wrong.
 class Declarations {
@@ -45,8 +51,15 @@ class Declarations {
   void add(const Stream& stream);
   void add(const Allocation& allocation);
   void add(const Layout& layout);
+  void add(const FurtherRanks& further);
+  void add(const NextGroupOnGpu& next) {
+    next_gpu_ = next.gpu;
+    calls_nccl_itself_ = true;
+  }
 
   const Header& header() const { return header_; }
+  // Whether the program does, and not a framework.
+  bool calls_nccl_itself() const { return calls_nccl_itself_; }
   const Table<GroupId, JobGroup>& groups() const { return groups_; }
   // Printable, and on one line.
   const std::string& operator[](StringId id) const { return *strings_[id]; }
@@ -63,7 +76,14 @@ class Declarations {
   }
   LineId line_of(StackId stack) const { return stack == none<StackId> ? no_line : stack_lines_[stack].line; }
   StackTable stack_table() const;
-  GroupId group_of(OwnGroupId id) const { return entry(own_groups_, id, "group"); }
+  GroupId group_of(OwnGroupId id) const { return entry(own_groups_, id, "group").group; }
+  // Null if the rank itself is the member.
+  const Relay* relay_of(OwnGroupId id) const {
+    const Relay& relay = entry(own_groups_, id, "group").relay;
+    return relay.rank == none<Rank> ? nullptr : &relay;
+  }
+  Rank member_in(OwnGroupId id) const { return relay_of(id) ? relay_of(id)->rank : rank_; }
+  const std::vector<FurtherRanks::Gpu>& further_ranks() const { return further_; }
   StringId name_of(StreamId id) const { return id == none<StreamId> ? main_ : entry(streams_, id, "stream"); }
   const Allocation& allocation(AllocationId id) const { return entry(allocations_, id, "allocation"); }
   const Layout& layout(LayoutId id) const { return entry(layouts_, id, "layout"); }
@@ -80,6 +100,10 @@ class Declarations {
     LineId line = no_line;
     FrameOwner owner = FrameOwner::plumbing;
   };
+  struct OwnGroup {
+    GroupId group;
+    Relay relay;
+  };
   struct OwnFrame {
     LineId line;
     StackId stack;
@@ -95,6 +119,7 @@ class Declarations {
   StringId intern(std::string text);
   LineId intern(const SourceLine& line);
   GroupId intern(const GroupDeclaration& group);
+  Relay relay_to_next_gpu();
   StackId add_stack(const Frame& frame);
   std::vector<Rank> members_of(const GroupDeclaration& group);
   void keep(std::uint64_t bytes);
@@ -118,12 +143,15 @@ class Declarations {
   std::map<std::tuple<StringId, Backend, std::vector<RankRun>>, GroupId> groups_by_runs_;
   std::map<std::pair<StringId, std::vector<Rank>>, GroupId> groups_by_members_;
   bool has_world_ = false;
+  bool calls_nccl_itself_ = false;
+  std::vector<FurtherRanks::Gpu> further_;
 
   Rank rank_{};
   std::uint64_t declared_ = 0;
   Table<TextId, StringId> texts_;
   Table<FrameId, OwnFrame> frames_;
-  Table<OwnGroupId, GroupId> own_groups_;
+  Table<OwnGroupId, OwnGroup> own_groups_;
+  std::optional<std::uint32_t> next_gpu_;
   Table<StreamId, StringId> streams_;
   std::set<StringId> stream_names_;
   Table<AllocationId, Allocation> allocations_;

@@ -10,6 +10,8 @@
 #include "plan/program_builder.h"
 #include "plan/quoted_lines.h"
 #include "plan/recording.h"
+#include "record/log/cuda/relays.h"
+#include "record/log/cuda/unknown_kernels.h"
 #include "record/log/failures.h"
 #include "record/log/landings.h"
 #include "record/log/mpi/early_calls.h"
@@ -45,6 +47,7 @@ class Lowerer final : public Listener {
       : declared_(declared),
         backend_(backend),
         has_threads_(has_threads),
+        limits_(limits),
         plan_(backend.value_or(declared.header().backend), Arithmetic::modular, declared.header().ranks,
               limits) {}
 
@@ -73,6 +76,16 @@ class Lowerer final : public Listener {
     swaps_.begin_rank(rank);
   }
 
+  // Nothing has been added to the plan yet.
+  void on(const FurtherRanks& further) override {
+    require_own_rules();
+    const std::uint32_t ranks = declared_.header().ranks;
+    plan_ = PlanBuilder(plan_.plan().world().backend, Arithmetic::modular,
+                        ranks + static_cast<std::uint32_t>(further.gpus.size()), limits_);
+    own_.emplace(plan_, Rank{0}, has_threads_);
+    recording_.notes.push_back(note_on_further_ranks(ranks, further.gpus));
+  }
+
   void on(const MessageCall& messages, HandleId handle) override {
     const CallOptions options = begin_call(messages.call, handle, messages.is_batch);
     const SiteId site = site_of(messages.call.stack);
@@ -84,6 +97,8 @@ class Lowerer final : public Listener {
                            .tag = transfer.tag,
                            .site = site});
     }
+    if (const Relay* relay = relay_of(messages.call.group))
+      return keep(handle, own_->relays.exchange(*relay, requests_, options, site));
     const TaskId task = end_call(messages.call, handle, own_->builder.exchange(requests_, options, site));
     swaps_.add(messages, task);
     const bool ignores_tags = has_streams(plan_.plan().groups[options.group].backend);
@@ -104,6 +119,8 @@ class Lowerer final : public Listener {
     if (collective.output)
       request.output = buffer_of(*collective.output, stack, request.pattern == Pattern::all_to_all);
     if (works_in_place(request.pattern)) request.output = request.input;
+    if (const Relay* relay = relay_of(collective.call.group))
+      return keep(handle, own_->relays.collective(*relay, request, options, site_of(stack)));
     const TaskId task =
         end_call(collective.call, handle, own_->builder.collective(request, options, site_of(stack)));
     swaps_.add(collective, task);
@@ -113,18 +130,28 @@ class Lowerer final : public Listener {
   void on(const KernelLaunch& kernel) override {
     select(kernel.stream, kernel.processor != Processor::device);
     swaps_.add(kernel);
-    inputs_.clear();
-    outputs_.clear();
-    for (const Operand& operand : kernel.accesses.reads) inputs_.push_back(buffer_of(operand, kernel.stack));
-    for (const Operand& operand : kernel.accesses.writes)
-      outputs_.push_back(buffer_of(operand, kernel.stack));
-    // An operator on lists may be given one tensor twice.
-    std::ranges::sort(outputs_);
-    outputs_.erase(std::ranges::unique(outputs_).begin(), outputs_.end());
-    if (outputs_.empty()) outputs_.push_back(buffer_of(Operand{}, kernel.stack));  // A plan's kernel has one.
+    take_buffers(kernel.accesses, kernel.stack);
     const TaskId task = own_->builder.kernel(kernel_for(kernel), inputs_, outputs_, site_of(kernel.stack));
     if (kernel.processor == Processor::host_for_value && moves_to_device())
       own_->builder.synchronize(task, site_of(kernel.stack));
+  }
+
+  void on(const UnknownKernel& unknown) override {
+    const KernelLaunch& kernel = unknown.launch;
+    select(kernel.stream);
+    take_buffers({}, kernel.stack);
+    const TaskId task = own_->builder.kernel(kernel_for(kernel), inputs_, outputs_, site_of(kernel.stack));
+    take_buffers(kernel.accesses, kernel.stack);
+    unknown_kernels_.add({own_->rank, task, inputs_, outputs_, unknown.is_unbounded});
+  }
+
+  void on(const UnknownValues& values) override {
+    unknown_kernels_.add(UnknownKernels::Arrival{own_->rank, site_of(values.stack),
+                                                 declared_[declared_.string_of(values.kernel)]});
+  }
+
+  void on(const CallsTogether& together) override {
+    together.begins ? own_->relays.begin_group() : own_->relays.end_group();
   }
 
   void on(const EventRecord& event, HandleId handle) override {
@@ -154,7 +181,14 @@ class Lowerer final : public Listener {
   }
 
   void on(const GroupMaking& making) override {
-    own_->builder.make_group(group_of(making.parent), site_of(making.stack));
+    const SiteId site = site_of(making.stack);
+    if (relay_of(making.parent)) return own_->builder.synchronize(start(making), site);
+    own_->builder.make_group(group_of(making.parent), site);
+  }
+
+  void on(const GroupStarting& starting, HandleId handle) override {
+    require_own_rules();
+    keep(handle, start(starting.making));
   }
 
   void on(const Thread& thread) override {
@@ -166,7 +200,10 @@ class Lowerer final : public Listener {
     keep(handle, own_->builder.hand_over(site_of(none<FrameId>)));
   }
 
-  void on_gap() override { own_->builder.note_gap(); }
+  void on_gap() override {
+    own_->builder.note_gap();
+    own_->relays.note_gap();
+  }
 
   void on(const Placement& placement) override {
     own_->recorded.tenancies.push_back({own_->builder.next_task(), site_of(placement.stack),
@@ -192,6 +229,7 @@ class Lowerer final : public Listener {
   void end_rank(bool has_finished) override {
     RankPlan& rank = plan_[own_->rank];
     rank.extent = has_finished ? Extent::whole : Extent::cut_off;
+    own_->relays.end_group();
     own_->builder.add_misuses_to(misuses_);
     if (!unordered_call_) unordered_call_ = own_->builder.unordered_call();
     recording_.ranks.add(own_->recorded);
@@ -217,6 +255,10 @@ class Lowerer final : public Listener {
     Job job{.plan = std::move(plan_).finish(), .omissions = std::move(outcome.omissions)};
     Plan& plan = job.plan;
     lines_.finish(plan);
+    for (const FurtherRanks::Gpu& gpu : declared_.further_ranks()) {
+      outcome.extents.add(Extent{outcome.extents[Rank{gpu.rank}]});
+      recording_.ranks.add({});
+    }
     for (const Rank rank : plan.ranks.ids()) plan.ranks[rank].extent = outcome.extents[rank];
     recording_.stack_table = std::make_shared<const StackTable>(declared_.stack_table());
     recording_.notes = std::move(outcome.replacements);
@@ -226,7 +268,9 @@ class Lowerer final : public Listener {
     if (std::string note = seen.note_on_calls_not_run(declared_); have_all_finished && !note.empty())
       recording_.notes.push_back(std::move(note));
     note_unwatched();
-    plan.recording = std::make_shared<const Recording>(std::move(recording_));
+    const auto recording = std::make_shared<Recording>(std::move(recording_));
+    plan.recording = recording;
+    recording->race_omissions = unknown_kernels_.settle(plan, outcome.is_complete);
 
     job.findings = findings_of(plan, misuses_);
     std::ranges::move(landings_.findings(plan), std::back_inserter(job.findings));
@@ -254,10 +298,12 @@ class Lowerer final : public Listener {
                    .sets_groups_up = true,
                    .is_connected = false,
                    .has_threads = has_threads}),
+          relays(plan, builder, own),
           main(builder.current_stream()) {}
 
     Rank rank;
     ProgramBuilder builder;
+    Relays relays;
     LaneId main;
     std::map<StreamId, LaneId> lanes;
     Table<HandleId, ProgramBuilder::Handle> handles;
@@ -293,6 +339,35 @@ class Lowerer final : public Listener {
                     declared_.at(unwatched_[0])));
   }
 
+  void require_own_rules() const {
+    if (backend_) throw BadRecord("--backend cannot put other rules in the place of this call of NCCL's");
+  }
+
+  const Relay* relay_of(OwnGroupId group) {
+    const Relay* relay = declared_.relay_of(group);
+    if (relay) declare(relay->link);
+    return relay;
+  }
+
+  ProgramBuilder::Handle start(const GroupMaking& making) {
+    const GroupId parent = group_of(making.parent);
+    const Relay* relay = relay_of(making.parent);
+    return relay ? own_->relays.start_making_group(*relay, parent, site_of(making.stack))
+                 : own_->builder.start_making_group(parent, site_of(making.stack));
+  }
+
+  // Fills `inputs_` and `outputs_`.
+  void take_buffers(const Accesses& accesses, FrameId stack) {
+    inputs_.clear();
+    outputs_.clear();
+    for (const Operand& operand : accesses.reads) inputs_.push_back(buffer_of(operand, stack));
+    for (const Operand& operand : accesses.writes) outputs_.push_back(buffer_of(operand, stack));
+    // An operator on lists may be given one tensor twice.
+    std::ranges::sort(outputs_);
+    outputs_.erase(std::ranges::unique(outputs_).begin(), outputs_.end());
+    if (outputs_.empty()) outputs_.push_back(buffer_of(Operand{}, stack));  // A plan's kernel has one.
+  }
+
   CallOptions begin_call(const Call& call, HandleId handle, bool is_batch) {
     select(call.stream, call.is_on_host);
     return {.group = group_of(call.group), .blocking = handle == none<HandleId>, .batched = is_batch};
@@ -303,6 +378,7 @@ class Lowerer final : public Listener {
     const LaneId stream = own_->builder.current_stream();
     if (task == none<TaskId> || stream == own_->main || stream == own_->builder.host()) return task;
     own_->recorded.side_calls.push_back({task, stream});
+    if (declared_.calls_nccl_itself()) return task;
     // Within an asynchronous call, PyTorch makes a stream of its own wait for the current one.
     std::vector<LaneId>& hidden = own_->recorded.library_streams;
     if (own_->last_wait == std::pair(call.stream, call.stack) && std::ranges::count(hidden, stream) == 0)
@@ -405,6 +481,7 @@ class Lowerer final : public Listener {
   const Declarations& declared_;
   std::optional<Backend> backend_;
   bool has_threads_;
+  Limits limits_;
   PlanBuilder plan_;
   QuotedLines lines_;
   Table<StackId, SiteId> sites_;
@@ -412,6 +489,7 @@ class Lowerer final : public Listener {
   std::map<std::pair<StringId, std::uint64_t>, KernelId> kernels_;  // By name and flops.
   Recording recording_;
   Landings landings_;
+  UnknownKernels unknown_kernels_;
   Swaps swaps_{declared_};
   RecordedValues values_{declared_};
   std::optional<SiteId> unordered_call_;

@@ -22,6 +22,7 @@ void IdleHandOvers::survey(const Framed& record) {
     case kind_of<HandOver>():
       return hand_overs_.push_back(HandleId{handles_++});
     case kind_of<EventRecord>():
+    case kind_of<GroupStarting>():
       ++handles_;
       return;
     case kind_of<MessageCall>():

@@ -76,7 +76,8 @@ void OutcomeBuilder::add(const End& end, FrameId last_seen) {
 
 // Whatever was not seen may be why a rank broke down, even on another rank.
 bool OutcomeBuilder::has_failed(const OnRank& own) const {
-  return own.has_broken_down() && unrecorded_.empty() && !tells_of_a_lost_peer(own.detail);
+  return own.has_broken_down() && unrecorded_.empty() && !has_unknown_values_ &&
+         !tells_of_a_lost_peer(own.detail);
 }
 
 std::string OutcomeBuilder::predicate_of(const OnRank& own) const {
@@ -112,8 +113,9 @@ Outcome OutcomeBuilder::finish(bool is_file_truncated) const {
     // that then waited for it might all have gone on.
     const bool is_final =
         own.how == End::How::stuck || own.how == End::How::raised || own.how == End::How::died;
-    const bool is_cut_off = own.has_unrecorded_work || (has_a_breakdown ? !has_finished || own.was_released
-                                                                        : !has_finished && !is_final);
+    const bool is_cut_off =
+        own.has_unrecorded_work || own.has_unknown_values ||
+        (has_a_breakdown ? !has_finished || own.was_released : !has_finished && !is_final);
     outcome.extents.add(is_cut_off ? Extent::cut_off : has_finished ? Extent::whole : Extent::died);
     if (has_failed(own)) {
       const bool has_no_stack = own.stack == none<StackId>;
@@ -124,6 +126,9 @@ Outcome OutcomeBuilder::finish(bool is_file_truncated) const {
       state_of_rank(others, rank, predicate_of(own));
     }
   }
+  outcome.is_complete = std::ranges::all_of(ranks_, [](const OnRank& own) {
+    return own.how == End::How::finished && !own.has_unrecorded_work && !own.was_released;
+  });
   const bool has_hung = !has_a_failure && std::ranges::any_of(ranks_, &OnRank::was_released);
   outcome.omissions = {
       is_file_truncated ? "the log's file is truncated, so only the calls before the cut were checked" : "",

@@ -21,6 +21,7 @@ struct Outcome {
   std::vector<std::string> failure_sentences;  // For a form that cannot hold `failures`.
   std::vector<std::string> replacements;
   bool has_unrecorded_work = false;  // Which may have left any values.
+  bool is_complete = false;          // Every rank has finished, and none has a `Gap`.
   Observations observations;
 };
 
@@ -36,6 +37,7 @@ class OutcomeBuilder {
   void add(const Replacement& replacement);
   // `last_seen` is the stack of the rank's last action.
   void add(const End& end, FrameId last_seen);
+  void add_unknown_values() { has_unknown_values_ = ranks_.items.back().has_unknown_values = true; }
   void add_call() { has_calls_ = true; }
 
   Outcome finish(bool is_file_truncated) const;
@@ -48,6 +50,7 @@ class OutcomeBuilder {
     StackId last_seen = none<StackId>;
     bool was_released = false;
     bool has_unrecorded_work = false;
+    bool has_unknown_values = false;
     std::optional<Failure::Shortage> shortage;
 
     bool has_broken_down() const {
@@ -64,6 +67,7 @@ class OutcomeBuilder {
   const Declarations& declared_;
   Table<Rank, OnRank> ranks_;
   bool has_calls_ = false;
+  bool has_unknown_values_ = false;
   Statements unrecorded_;
   std::set<std::string> replacements_;
 };

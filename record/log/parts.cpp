@@ -37,6 +37,7 @@ class RankParts {
         backends_.insert(membership->backend);
         rosters.add(rank_, text(membership->key), *membership);
       }
+      if (const auto gpu = record_as<NextGroupOnGpu>(record)) rosters.add(*gpu);
       if (const auto end = record_as<End>(record)) rosters.add(rank_, *end);
       if (record.kind == kind_of<Stream>()) backends_.insert(Backend::nccl);
       is_native_ = is_native_ || record.kind == kind_of<CodeFrame>();
@@ -125,6 +126,7 @@ void join_parts(std::span<const std::vector<std::string>> paths_by_rank, std::os
   }
   rosters.complete();
   LogWriter log(out, {size, backend_of_log(backends)});
+  if (!rosters.further_ranks().gpus.empty()) log.add(Rank{0}, rosters.further_ranks());
   CodePlaces places;
   for (RankParts& parts : ranks) parts.copy(rosters, places, log);
   log.finish();

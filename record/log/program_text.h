@@ -36,12 +36,19 @@ class ProgramWriter final : public Listener {
   void on(const GroupMaking& making) override;
   void on(const Thread& thread) override;
   void on(const HandOver& hand_over, HandleId handle) override;
+  void on(const FurtherRanks& /*further*/) override { refuse_program(); }
+  void on(const GroupStarting& /*starting*/, HandleId /*handle*/) override { refuse_program(); }
+  void on(const UnknownKernel& /*kernel*/) override { refuse_program(); }
   void on_gap() override;
   void end_rank(bool has_finished) override;
 
   const std::vector<Share>& shares() const { return shares_; }
 
  private:
+  [[noreturn]] static void refuse_program() {
+    throw BadRecord("a scenario cannot hold this call of a compiled program");
+  }
+
   // An allocation that is only ever seen whole, through one view, needs no view.
   struct Memory {
     std::size_t line = 0;  // That makes it.

@@ -72,7 +72,7 @@ void LogReader::take(MessageCall& messages) {
 }
 
 void LogReader::take(CollectiveCall& collective) {
-  validate(declared_, rank_, collective);
+  validate(declared_, collective);
   count_items(collective.splits.size() / 8);  // As many take the memory of a task.
   pass_on_held_call();
   const Call& call = collective.call;
@@ -105,6 +105,25 @@ void LogReader::pass_on_held_call(bool blocks) {
 }
 
 void LogReader::take(const KernelLaunch& kernel) {
+  admit(kernel);
+  listener_->on(kernel);
+}
+
+void LogReader::take(const UnknownKernel& kernel) {
+  admit(kernel.launch);
+  listener_->on(kernel);
+}
+
+void LogReader::take(const UnknownValues& values) {
+  declared_.line_of(values.stack);
+  declared_.string_of(values.kernel);
+  pass_on_held_call();
+  outcome_.add_unknown_values();
+  listener_->on(values);
+  listener_->on_gap();
+}
+
+void LogReader::admit(const KernelLaunch& kernel) {
   declared_.line_of(kernel.stack);
   declared_.name_of(kernel.stream);
   declared_.string_of(kernel.name);
@@ -115,7 +134,6 @@ void LogReader::take(const KernelLaunch& kernel) {
   for (const Operand& operand : reads) wait_before_use(kernel.stack, kernel.stream, operand, false);
   for (const Operand& operand : writes) wait_before_use(kernel.stack, kernel.stream, operand, true);
   last_seen_ = kernel.stack;
-  listener_->on(kernel);
 }
 
 void LogReader::wait_before_use(FrameId stack, StreamId stream, const Operand& operand, bool is_written) {
@@ -202,12 +220,40 @@ void LogReader::take(const CodeFrame& /*frame*/) {
   throw BadRecord("only a rank's own part may leave a frame's line open");
 }
 
+// To make a communicator is a call, where a framework's making of its groups alone is none.
+void LogReader::take(const NextGroupOnGpu& next) {
+  declared_.add(next);
+  outcome_.add_call();
+}
+
+void LogReader::take(const FurtherRanks& further) {
+  if (rank_ != Rank{0} || records_ > 1) throw BadRecord("only a log's first record may add ranks");
+  declared_.add(further);
+  listener_->on(further);
+}
+
+void LogReader::take(const CallsTogether& together) {
+  pass_on_held_call();
+  listener_->on(together);
+}
+
 void LogReader::take(const GroupMaking& making) {
+  admit(making);
+  listener_->on(making);
+}
+
+void LogReader::take(const GroupStarting& starting) {
+  admit(starting.making);
+  if (!has_streams(declared_.groups()[declared_.group_of(starting.making.parent)].backend))
+    throw BadRecord("only a group of NCCL's can be made without a wait");
+  listener_->on(starting, new_handle(HandleState::hand_over));
+}
+
+void LogReader::admit(const GroupMaking& making) {
   declared_.line_of(making.stack);
   declared_.group_of(making.parent);
   pass_on_held_call();
   last_seen_ = making.stack;
-  listener_->on(making);
 }
 
 void LogReader::take(const Placement& placement) {

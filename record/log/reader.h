@@ -32,6 +32,12 @@ class Listener {
   virtual void on_gap() = 0;
   // The listener validates these itself.
   virtual void on(const MpiRecord& /*record*/) {}
+  virtual void on(const FurtherRanks& /*further*/) {}
+  virtual void on(const CallsTogether& /*together*/) {}
+  virtual void on(const GroupStarting& /*starting*/, HandleId /*handle*/) {}
+  virtual void on(const UnknownKernel& /*kernel*/) {}
+  // `on_gap` follows.
+  virtual void on(const UnknownValues& /*values*/) {}
   // These order nothing.
   virtual void on(const Placement& /*placement*/) {}
   virtual void on(const MemoryUse& /*use*/) {}
@@ -56,7 +62,7 @@ class LogReader {
  private:
   enum class HandleState : std::uint8_t {
     event,
-    hand_over,
+    hand_over,  // Or anything else that only a thread can wait for.
     call,
     waited_unseen,  // A use of its memory has stood for its wait.
     blocking,       // Its wait was part of the call.
@@ -97,6 +103,12 @@ class LogReader {
   void take(const Turn& turn) { observations_.turned_values.try_emplace(rank_, one_line(turn.value)); }
   void take(const CallSite& site) { observations_.add(declared_, site); }
   static void take(const CodeFrame& frame);
+  void take(const NextGroupOnGpu& next);
+  void take(const FurtherRanks& further);
+  void take(const CallsTogether& together);
+  void take(const GroupStarting& starting);
+  void take(const UnknownKernel& kernel);
+  void take(const UnknownValues& values);
   template <IsOfMpi T>
   void take(const T& record) {
     count_items(1);
@@ -111,6 +123,8 @@ class LogReader {
 
   template <class CallRecord>
   void take_call(CallRecord& record, CallRecord& held);
+  void admit(const KernelLaunch& kernel);
+  void admit(const GroupMaking& making);
   void pass_on_held_call(bool blocks = false);
   void wait_before_use(FrameId stack, StreamId stream, const Operand& operand, bool is_written);
   HandleId new_handle(HandleState state);

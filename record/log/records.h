@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "record/log/records/calls.h"
+#include "record/log/records/gpu.h"
 #include "record/log/records/mpi.h"
 #include "record/log/records/values.h"
 
@@ -20,14 +21,16 @@ namespace rehearse::detail::call_log {
 
 constexpr std::uint32_t version = 2;
 
-using Record = std::variant<Text, Frame, GroupDeclaration, Stream, Allocation, Thread, MessageCall,
-                            CollectiveCall, KernelLaunch, EventRecord, StreamWait, HostWait, HiddenWait,
-                            RecordStream, Deallocation, Gap, End, Layout, Membership, GroupMaking, Placement,
-                            HandOver, MemoryUse, OutOfMemory, Replacement, OptimiserStep, TensorRole, Replica,
-                            ReferenceResult, UnwrittenUse, Decision, Turn, CallSite,
-                            // Since version 2.
-                            CodeFrame, Signature, MpiMessage, MpiCollective, MpiWait, MpiPoll, MpiChoice,
-                            MpiMatch, MpiLanding, MpiAbandon, MpiFinalize, BufferUse, Unwatched>;
+using Record =
+    std::variant<Text, Frame, GroupDeclaration, Stream, Allocation, Thread, MessageCall, CollectiveCall,
+                 KernelLaunch, EventRecord, StreamWait, HostWait, HiddenWait, RecordStream, Deallocation, Gap,
+                 End, Layout, Membership, GroupMaking, Placement, HandOver, MemoryUse, OutOfMemory,
+                 Replacement, OptimiserStep, TensorRole, Replica, ReferenceResult, UnwrittenUse, Decision,
+                 Turn, CallSite,
+                 // Since version 2.
+                 CodeFrame, Signature, MpiMessage, MpiCollective, MpiWait, MpiPoll, MpiChoice, MpiMatch,
+                 MpiLanding, MpiAbandon, MpiFinalize, BufferUse, Unwatched, NextGroupOnGpu, FurtherRanks,
+                 CallsTogether, GroupStarting, UnknownKernel, UnknownValues>;
 
 // The last enumerator that a log of this version may hold.
 constexpr Backend last_of(Backend /*any*/) { return Backend::mpi; }

@@ -1,7 +1,7 @@
 #include "record/log/rosters.h"
 
 #include <algorithm>
-#include <set>
+#include <utility>
 
 #include "record/log/decode.h"
 
@@ -39,7 +39,10 @@ void Rosters::add(Rank rank, std::string_view key, const Membership& membership)
   if (!membership.expected.empty() && membership.expected.size() != membership.size)
     throw BadRecord("it expects another number of members than its group has");
   Roster& roster = rosters_[{std::string(key), membership.backend, membership.size}];
-  if (roster.joined.try_emplace(membership.position, index(rank)).first->second != index(rank))
+  const Seat seat{index(rank),
+                  has_streams(membership.backend) ? std::exchange(next_gpu_, std::nullopt) : std::nullopt};
+  if (seat.gpu) gpus_[seat.rank].insert(*seat.gpu);
+  if (roster.joined.try_emplace(membership.position, seat).first->second != seat)
     roster.has_shared_position = true;
   if (roster.expected.empty()) roster.expected = membership.expected;
 }
@@ -48,7 +51,38 @@ void Rosters::add(Rank rank, const End& end) {
   may_join_later_[index(rank)] = end.how != End::How::finished && end.how != End::How::stuck;
 }
 
+// A communicator that has more members than the job has processes must have several in one. Those that never
+// came are taken to be further GPUs of the member before them.
+void Rosters::seat_on_idle_gpus(Roster& roster, std::uint32_t size) {
+  constexpr std::uint64_t most_gpus_of_a_rank = 64;
+  const std::uint64_t ranks = may_join_later_.size();
+  if (size <= ranks || size > ranks * most_gpus_of_a_rank) return;
+  std::set<FurtherRanks::Gpu> taken;
+  for (const auto& [position, seat] : roster.joined) {
+    if (!seat.gpu) return;
+    taken.insert({seat.rank, *seat.gpu});
+  }
+  Seat last = roster.joined.begin()->second;
+  for (std::uint32_t position = 0; position < size; ++position) {
+    const auto [seat, is_new] = roster.joined.try_emplace(position, last);
+    while (is_new && !taken.insert({last.rank, *seat->second.gpu}).second) ++*seat->second.gpu;
+    last = seat->second;
+    gpus_[last.rank].insert(*last.gpu);
+  }
+}
+
+std::uint32_t Rosters::rank_of(const Seat& seat) const {
+  const auto further =
+      std::ranges::equal_range(further_.gpus, FurtherRanks::Gpu{seat.rank, seat.gpu.value_or(0)});
+  if (!seat.gpu || further.empty()) return seat.rank;
+  return static_cast<std::uint32_t>(may_join_later_.size() + (further.begin() - further_.gpus.begin()));
+}
+
 void Rosters::complete() {
+  for (auto& [identity, roster] : rosters_) seat_on_idle_gpus(roster, std::get<std::uint32_t>(identity));
+  for (const auto& [rank, gpus] : gpus_) {
+    for (auto gpu = std::next(gpus.begin()); gpu != gpus.end(); ++gpu) further_.gpus.push_back({rank, *gpu});
+  }
   for (auto& [identity, roster] : rosters_)
     roster.members = as_runs(ranks_of(roster, std::get<std::uint32_t>(identity)));
 }
@@ -60,8 +94,10 @@ const std::vector<RankRun>& Rosters::members_of(std::string_view key, const Memb
 std::vector<std::uint32_t> Rosters::ranks_of(const Roster& roster, std::uint32_t size) const {
   const auto ranks = static_cast<std::uint32_t>(may_join_later_.size());
   std::set<std::uint32_t> taken;
-  for (const auto& [position, rank] : roster.joined) taken.insert(rank);
-  if (roster.has_shared_position || taken.size() < roster.joined.size() || size > ranks) return {};
+  std::map<std::uint32_t, std::uint32_t> joined;
+  for (const auto& [position, seat] : roster.joined) taken.insert(joined[position] = rank_of(seat));
+  const bool has_room = size <= ranks || joined.size() == size;
+  if (roster.has_shared_position || taken.size() < joined.size() || !has_room) return {};
 
   const auto is_free = [&](std::uint32_t rank) { return rank < ranks && !taken.contains(rank); };
   // A rank that stopped early explains the empty position, where any other would be blamed for a hang.
@@ -79,9 +115,9 @@ std::vector<std::uint32_t> Rosters::ranks_of(const Roster& roster, std::uint32_t
     const std::uint32_t expected = !roster.expected.empty() ? roster.expected[position]
                                    : size == ranks          ? position
                                                             : ranks;
-    members.push_back(roster.joined.contains(position) ? roster.joined.at(position)
-                      : is_free(expected)              ? expected
-                                          : stand_in_near(guess_at(position, roster.joined, ranks)));
+    members.push_back(joined.contains(position) ? joined.at(position)
+                      : is_free(expected)       ? expected
+                                                : stand_in_near(guess_at(position, joined, ranks)));
     taken.insert(members.back());
   }
   return members;

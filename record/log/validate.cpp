@@ -80,7 +80,7 @@ void validate(const Declarations& declared, const MessageCall& messages) {
   }
 }
 
-void validate(const Declarations& declared, Rank rank, const CollectiveCall& collective) {
+void validate(const Declarations& declared, const CollectiveCall& collective) {
   const std::vector<Rank>& members = validate_call(declared, collective.call);
   const Pattern pattern = collective.pattern;
   require(collective.root < (has_root(pattern) ? members.size() : 1), "a collective has an impossible root");
@@ -88,7 +88,7 @@ void validate(const Declarations& declared, Rank rank, const CollectiveCall& col
   require(collective.splits.empty() ||
               (pattern == Pattern::all_to_all && collective.splits.size() == 2 * members.size()),
           "only an all-to-all has splits, and it has two for each member");
-  const bool is_root = members[collective.root] == rank;
+  const bool is_root = members[collective.root] == declared.member_in(collective.call.group);
   const bool has_input = pattern != Pattern::barrier && (pattern != Pattern::scatter || is_root);
   const bool has_output =
       pattern != Pattern::barrier && !works_in_place(pattern) && (pattern != Pattern::gather || is_root);

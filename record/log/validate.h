@@ -9,7 +9,7 @@ namespace rehearse::detail::call_log {
 void validate(const Declarations& declared, const Accesses& accesses);
 void validate(const Declarations& declared, const Placement& placement);
 void validate(const Declarations& declared, const MessageCall& messages);
-void validate(const Declarations& declared, Rank rank, const CollectiveCall& collective);
+void validate(const Declarations& declared, const CollectiveCall& collective);
 
 constexpr bool works_in_place(Pattern pattern) {
   return pattern == Pattern::all_reduce || pattern == Pattern::broadcast || pattern == Pattern::reduce;

@@ -26,6 +26,10 @@ std::string cycle_help(const causes::WaitCycle& cycle, Dialect dialect) {
       return "batch the same messages together on both sides, or split the batch";
     case connect_first:
       return "make these first calls in one order on every rank, or make each once beforehand";
+    case group_gpus:
+      return "a thread that drives several GPUs must put its calls for all of them between ncclGroupStart "
+             "and "
+             "ncclGroupEnd";
     case order_calls:
       return "order these calls in the same way on every rank, by making each wait for the one before";
     case face_transfers:

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/place_text.h"
 #include "base/text.h"
 #include "report/explain/kinds.h"
 #include "report/explain/words.h"
@@ -75,10 +76,41 @@ std::string torch_race_help(const causes::Race& race) {
   UNREACHABLE();
 }
 
+std::string cuda_race_help(const causes::Race& race) {
+  using enum causes::Race::Remedy;
+  switch (race.remedy) {
+    case unknown:
+    case keep_memory:
+      return {};
+    case own_buffers:
+      return "give each its own buffer";
+    case free_later:
+      return "free the memory only after its last use";
+    case hold_host:
+      return "hold the host first, with cudaStreamSynchronize or cudaEventSynchronize";
+    case wait_for_call:
+    case wait_for_event:
+      return "put both on one stream, or call cudaEventRecord after the first and then cudaStreamWaitEvent "
+             "before "
+             "the second";
+    case order_threads:
+      return "order the two threads, as a join does";
+  }
+  UNREACHABLE();
+}
+
+// A compiled program has no tensors.
+std::string memory_text(const BufferName& buffer, Dialect dialect) {
+  if (dialect != Dialect::native) return text_of(buffer);
+  if (buffer.form == BufferName::Form::tensor_by_place)
+    return "the memory allocated at " + line_text(buffer.place);
+  return buffer.form == BufferName::Form::some_tensor ? "some memory" : text_of(buffer);
+}
+
 }  // namespace
 
 Explanation explanation_of(const causes::Race& race, Dialect dialect) {
-  const std::string buffer = text_of(race.buffer);
+  const std::string buffer = memory_text(race.buffer, dialect);
   const std::string former = race.former ? text_of(*race.former) : buffer;
   const std::string earlier = text_of(race.earlier.task);
   const std::string later = text_of(race.later.task);
@@ -86,7 +118,9 @@ Explanation explanation_of(const causes::Race& race, Dialect dialect) {
     return Label{access.place, fmt::format("{}s {}", verb_of(access), object), access.task.subject};
   };
   Explanation text{.labels = {label_on_access(race.later, buffer), label_on_access(race.earlier, former)},
-                   .help = dialect == Dialect::torch ? torch_race_help(race) : race_help(race.remedy)};
+                   .help = dialect == Dialect::torch    ? torch_race_help(race)
+                           : dialect == Dialect::native ? cuda_race_help(race)
+                                                        : race_help(race.remedy)};
   if (race.earlier.task.subject == race.later.task.subject) {
     const bool writes_twice = race.earlier.use == race.later.use;
     text.message = writes_twice ? fmt::format("{} writes some of {} twice", later, buffer)

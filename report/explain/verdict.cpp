@@ -6,11 +6,17 @@ namespace rehearse::detail {
 namespace {
 
 std::string_view orders_covered(const Result& result) {
+  const auto is_proved = [&](Kind kind) {
+    const auto found = result.checked.properties.find(kind);
+    return found != result.checked.properties.end() && found->second == Coverage::proved;
+  };
   switch (result.verdict) {
     case Verdict::violated:
       return "an error was found";
     case Verdict::inconclusive:
-      return "no error was found, but nothing is proved";
+      return is_proved(Kind::hang) && is_proved(Kind::mismatch)
+                 ? "no hang or mismatch in any order of the recorded calls, but races are not ruled out"
+                 : "no error was found, but nothing is proved";
     case Verdict::passed:
       return result.checked.models.empty() ? "these logs show no error" : "no error in this one order";
     case Verdict::proved:

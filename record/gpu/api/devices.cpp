@@ -93,6 +93,8 @@ const char* text_of(Status status) {
       return "invalid argument";
     case Status::out_of_memory:
       return "out of memory";
+    case Status::invalid_symbol:
+      return "invalid device symbol";
     case Status::no_device:
       return "no CUDA-capable device is detected";
     case Status::invalid_device:
@@ -115,7 +117,7 @@ const char* text_of(Status status) {
 extern "C" {
 
 Status cudaGetDeviceCount(int* count) {
-  *count = static_cast<int>(Locked()->machine().visible_gpus.size());
+  *count = is_called_by_library() ? 0 : static_cast<int>(Locked()->machine().visible_gpus.size());
   return *count > 0 ? Status::success : failure(Status::no_device);
 }
 
@@ -149,7 +151,14 @@ Status cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
   return answer(greatest, -5);
 }
 
-Status cudaDeviceCanAccessPeer(int* can, int /*device*/, int /*peer*/) { return answer(can, 0); }
+Status cudaDeviceCanAccessPeer(int* can, int device, int peer) {
+  return answer(can, is_recording_natively() && device != peer ? 1 : 0);
+}
+Status cudaDeviceEnablePeerAccess() { return Status::success; }
+Status cudaDeviceDisablePeerAccess() { return Status::success; }
+Status cudaSetDeviceFlags() { return Status::success; }
+Status cudaDeviceSetLimit() { return Status::success; }
+Status cudaDeviceSetCacheConfig() { return Status::success; }
 Status cudaDriverGetVersion(int* version) { return answer(version, driver_version); }
 Status cudaRuntimeGetVersion(int* version) { return answer(version, driver_version); }
 Status cudaProfilerStart() { return Status::success; }

@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 
+#include "record/gpu/api/static_runtime.h"
 #include "record/gpu/api/status.h"
 
 // What PyTorch needs of CUDA's driver, and the net under everything else. Whatever this library does not
@@ -13,27 +14,43 @@
 namespace rehearse::detail::gpu {
 namespace {
 
+std::string file_name_of(const void* code) {
+  Dl_info library{};
+  return dladdr(code, &library) == 0 ? "" : std::filesystem::path(library.dli_fname).filename().string();
+}
+
 // The outermost function that can be named in the library that has called, or else that library.
 std::string name_of_caller(const void* code) {
   Dl_info library{};
   if (dladdr(code, &library) == 0) return "CUDA's driver";
-  std::string name = "the CUDA code in " + std::filesystem::path(library.dli_fname).filename().string();
+  std::string name = "the CUDA code in " + file_name_of(code);
   std::array<void*, 32> frames{};
   for (void* frame : std::span(frames).first(backtrace(frames.data(), frames.size()))) {
     Dl_info found{};
     if (dladdr(frame, &found) != 0 && found.dli_fbase == library.dli_fbase && found.dli_sname)
       name = found.dli_sname;
+    if (const std::string_view linked = unreplaced_function_at(frame); !linked.empty()) name = linked;
   }
   return name;
 }
 
 // A profiler only looks on, so the program is the same without it.
 Status refuse_to_start(const void* code) {
-  Dl_info library{};
-  if (dladdr(code, &library) == 0 ||
-      std::string_view(library.dli_fname).find("libcupti") == std::string_view::npos)
-    note_gap(name_of_caller(code));
+  if (!is_called_by_library() && !file_name_of(code).starts_with("libcupti")) note_gap(name_of_caller(code));
   return Status::not_supported;
+}
+
+// CUDA's runtime begins with this call, which a program's own code has little use for.
+Status refuse_runtime(const void* code) {
+  const std::string file = file_name_of(code);
+  const bool is_nvidias =
+      file.starts_with("libcu") || file.starts_with("libnccl") || file.starts_with("libnv");
+  if (is_recording_natively() && !is_called_by_library() && !is_nvidias && !has_redirected_runtime(code)) {
+    refuse(file +
+           " has CUDA's runtime linked into it, which can be replaced only in a file that has its symbols "
+           "and is loaded at the start; link it with `-cudart shared`");
+  }
+  return refuse_to_start(code);
 }
 
 Status lacking_entry_point() {
@@ -48,8 +65,8 @@ extern "C" {
 Status cuInit() { return refuse_to_start(__builtin_return_address(0)); }
 Status cuDriverGetVersion() { return refuse_to_start(__builtin_return_address(0)); }
 Status cuGetExportTable() { return refuse_to_start(__builtin_return_address(0)); }
-Status cuGetProcAddress() { return refuse_to_start(__builtin_return_address(0)); }
-Status cuGetProcAddress_v2() { return refuse_to_start(__builtin_return_address(0)); }
+Status cuGetProcAddress() { return refuse_runtime(__builtin_return_address(0)); }
+Status cuGetProcAddress_v2() { return refuse_runtime(__builtin_return_address(0)); }
 
 // PyTorch looks up all that it might ever call, and insists on finding each.
 Status cudaGetDriverEntryPoint(const char* name, void** function, unsigned long long /*flags*/,

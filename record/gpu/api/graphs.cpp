@@ -71,8 +71,7 @@ Status cudaThreadExchangeStreamCaptureMode(int* mode) {
 
 Status cudaGraphGetNodes(const GraphHandle* graph, const void* nodes, std::size_t* count) {
   if (!nodes) return answer(count, (*graph)->steps.size());
-  note_gap("cudaGraphGetNodes");
-  return failure(Status::not_supported);
+  return lacking_call("cudaGraphGetNodes");
 }
 
 Status cudaGraphInstantiate(GraphHandle** executable, const GraphHandle* graph,
@@ -100,6 +99,22 @@ Status cudaGraphDestroy(GraphHandle* graph) {
 }
 
 Status cudaGraphExecDestroy(GraphHandle* executable) { return cudaGraphDestroy(executable); }
+
+Status cudaGraphUpload() { return Status::success; }
+
+Status cudaGraphUpload_ptsz() { return Status::success; }
+Status cudaStreamBeginCapture_ptsz(void* stream, int mode) {
+  return cudaStreamBeginCapture(per_thread(stream), mode);
+}
+Status cudaStreamEndCapture_ptsz(void* stream, GraphHandle** graph) {
+  return cudaStreamEndCapture(per_thread(stream), graph);
+}
+Status cudaStreamIsCapturing_ptsz(void* stream, int* status) {
+  return cudaStreamIsCapturing(per_thread(stream), status);
+}
+Status cudaGraphLaunch_ptsz(const GraphHandle* executable, void* stream) {
+  return cudaGraphLaunch(executable, per_thread(stream));
+}
 
 // What a graph is given to keep alive is kept for ever.
 Status cudaUserObjectCreate(void** object, void* data) { return answer(object, data); }

@@ -1,14 +1,12 @@
-#include <cxxabi.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
-#include <memory>
-#include <mutex>
+#include <utility>
 
 #include "record/gpu/api/status.h"
+#include "record/gpu/kernels/reach.h"
 
-// CUDA's runtime: compiled kernels. They do not run, and their memory is not known, so a launch is a gap.
+// CUDA's runtime: compiled kernels, which do not run, and host functions, which do.
 namespace rehearse::detail::gpu {
 namespace {
 
@@ -25,45 +23,48 @@ struct LaunchConfiguration {
 };
 
 thread_local LaunchConfiguration pushed_configuration;
+// A launch with `<<< >>>` is made by a stub that has the lines of the kernel itself. Only this is the
+// caller's.
+thread_local FrameId stack_of_push = none<FrameId>;
 
-// Libraries register tens of thousands as they load, and few are ever looked up. A forked process keeps them.
-struct KernelNames {
-  std::mutex mutex;
-  std::vector<std::pair<const void*, const char*>> mangled;
-  std::map<const void*, std::string> known;
-};
-
-KernelNames& kernel_names() {
-  static auto& names = *new KernelNames;
-  return names;
-}
-
-std::string without_parameters(const char* mangled) {
-  const std::unique_ptr<char, decltype(&std::free)> plain(
-      abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr), &std::free);
-  std::string name = plain ? plain.get() : mangled;
-  for (const std::string_view noise : {"void ", "(anonymous namespace)::"}) {
-    if (const std::size_t at = name.find(noise); at != std::string::npos) name.erase(at, noise.size());
-  }
-  return name.substr(0, name.find_first_of("<("));
-}
-
-std::string name_of_kernel(const void* function) {
-  KernelNames& names = kernel_names();
-  const std::scoped_lock lock(names.mutex);
-  const auto [known, is_new] = names.known.try_emplace(function, "a kernel");
-  if (!is_new) return known->second;
-  const auto entry = std::ranges::find(names.mangled, function, [](const auto& pair) { return pair.first; });
-  if (entry != names.mangled.end()) known->second = without_parameters(entry->second);
-  return known->second;
-}
-
-Status launch_unknown(const void* function, void* stream) {
-  const std::string name = name_of_kernel(function);
-  note_gap(name);
+Status launch_unknown(const void* function, void** arguments, void* stream) {
+  constexpr std::size_t most_regions_logged = 256;
+  const KernelInfo& info = kernel_at(function);
+  if (!is_recording_natively()) note_gap(info.name);
   const Locked gpu;
-  gpu->launch(gpu->streams.of(stream), {caller().stack, none<StreamId>, gpu->part.text(name)},
-              Work::certain({}, [] {}));
+  if (stack_of_push != none<FrameId>) caller().stack = std::exchange(stack_of_push, none<FrameId>);
+  UnknownKernel kernel{{caller().stack, none<StreamId>, gpu->part.text(info.name)}};
+  if (!is_recording_natively()) {
+    gpu->launch(gpu->streams.of(stream), kernel.launch, Work::certain({}, [] {}));
+    return Status::success;
+  }
+  const std::set<std::uintptr_t> reach = reach_of(*gpu, info, arguments);
+  kernel.is_unbounded = reach.size() > most_regions_logged;
+  std::vector<Span> written;
+  for (const std::uintptr_t address : reach) {
+    const Memory::Region& region = gpu->memory.at(address);
+    if (!region.is_constant) written.push_back({address, address + region.bytes, true});
+    if (kernel.is_unbounded) continue;
+    Accesses& accesses = kernel.launch.accesses;
+    (region.is_constant ? accesses.reads : accesses.writes).push_back(region.whole());
+  }
+  Work work = Work::certain({}, [&marks = gpu->marks, written, mark = mark_of(info.name)] {
+    for (const Span& span : written) marks.unwritten.set(span, mark);
+  });
+  work.keeps_stream_order = true;
+  gpu->launch(gpu->streams.of(stream), std::move(kernel), work, written);
+  return Status::success;
+}
+
+// Of the memory that streams use, it can touch what is pinned or managed.
+Status launch_on_host(void* stream, std::function<void()> function) {
+  if (!is_recording_natively()) return lacking_call("cudaLaunchHostFunc");
+  const Locked gpu;
+  const bool has_pinned = std::ranges::any_of(
+      gpu->memory.regions(), [](const auto& entry) { return entry.second.device == Memory::pinned; });
+  gpu->launch(gpu->streams.of(stream),
+              UnknownKernel{{caller().stack, none<StreamId>, gpu->part.text("host function")}, has_pinned},
+              gpu->host_function(std::move(function)), {});
   return Status::success;
 }
 
@@ -71,22 +72,37 @@ Status launch_unknown(const void* function, void* stream) {
 
 extern "C" {
 
-void** __cudaRegisterFatBinary(void* /*binary*/) {
-  static void* handle = nullptr;
-  return &handle;
+Module* __cudaRegisterFatBinary(const void* binary) { return new Module{binary}; }
+
+void __cudaRegisterFunction(const Module* module, const void* function, char* /*on_device*/,
+                            const char* name) {
+  register_kernel(module, function, name);
 }
 
-void __cudaRegisterFunction(void** /*binary*/, const void* function, char* /*on_device*/, const char* name) {
-  const std::scoped_lock lock(kernel_names().mutex);
-  kernel_names().mangled.emplace_back(function, name);
+void __cudaRegisterVar(Module* module, const void* symbol, char* /*on_device*/, const char* name,
+                       int /*is_external*/, std::size_t bytes, int is_constant) {
+  register_variable(*module, {symbol, name, bytes, is_constant != 0});
+}
+
+void __cudaRegisterManagedVar(Module* /*module*/, void** address, char* /*on_device*/, const char* /*name*/,
+                              int /*is_external*/, std::size_t bytes) {
+  *address = std::calloc(bytes, 1);
+}
+
+// The host calls it before it uses a managed variable.
+char __cudaInitModule() {
+  note_gap("a __managed__ variable");
+  return 1;
 }
 
 void __cudaRegisterFatBinaryEnd() {}
 void __cudaUnregisterFatBinary() {}
-void __cudaRegisterVar() {}
-void __cudaRegisterManagedVar() {}
+void __cudaRegisterHostVar() {}
+void __cudaRegisterUnifiedTable() {}
 
 unsigned __cudaPushCallConfiguration(Sizes grid, Sizes block, std::size_t shared_bytes, void* stream) {
+  const Entered entered;
+  if (entered.is_outermost()) stack_of_push = caller().stack;
   pushed_configuration = {grid, block, shared_bytes, stream};
   return 0;
 }
@@ -100,18 +116,38 @@ Status __cudaPopCallConfiguration(Sizes* grid, Sizes* block, std::size_t* shared
 
 Status __cudaGetKernel(const void** kernel, const void* function) { return answer(kernel, function); }
 
-Status cudaLaunchKernel(const void* function, Sizes /*grid*/, Sizes /*block*/, void** /*arguments*/,
-                        std::size_t /*shared_bytes*/, void* stream) {
-  return launch_unknown(function, stream);
+#define LAUNCHES(name)                                                                                  \
+  Status name(const void* function, Sizes, Sizes, void** arguments, std::size_t, void* stream) {        \
+    return launch_unknown(function, arguments, stream);                                                 \
+  }                                                                                                     \
+  Status name##_ptsz(const void* function, Sizes, Sizes, void** arguments, std::size_t, void* stream) { \
+    return launch_unknown(function, arguments, per_thread(stream));                                     \
+  }
+LAUNCHES(cudaLaunchKernel)
+LAUNCHES(__cudaLaunchKernel)
+LAUNCHES(cudaLaunchCooperativeKernel)
+#undef LAUNCHES
+
+Status cudaLaunchKernelExC(const LaunchConfiguration* configuration, const void* function, void** arguments) {
+  return launch_unknown(function, arguments, configuration->stream);
+}
+Status cudaLaunchKernelExC_ptsz(const LaunchConfiguration* configuration, const void* function,
+                                void** arguments) {
+  return launch_unknown(function, arguments, per_thread(configuration->stream));
 }
 
-Status __cudaLaunchKernel(const void* kernel, Sizes /*grid*/, Sizes /*block*/, void** /*arguments*/,
-                          std::size_t /*shared_bytes*/, void* stream) {
-  return launch_unknown(kernel, stream);
+Status cudaLaunchHostFunc(void* stream, void (*function)(void*), void* argument) {
+  return launch_on_host(stream, [=] { function(argument); });
+}
+Status cudaLaunchHostFunc_ptsz(void* stream, void (*function)(void*), void* argument) {
+  return cudaLaunchHostFunc(per_thread(stream), function, argument);
 }
 
-Status cudaLaunchKernelExC(const LaunchConfiguration* configuration, const void* function) {
-  return launch_unknown(function, configuration->stream);
+Status cudaStreamAddCallback(void* stream, void (*function)(void*, Status, void*), void* argument) {
+  return launch_on_host(stream, [=] { function(stream, Status::success, argument); });
+}
+Status cudaStreamAddCallback_ptsz(void* stream, void (*function)(void*, Status, void*), void* argument) {
+  return cudaStreamAddCallback(per_thread(stream), function, argument);
 }
 
 // Host code asks these before a launch, to choose its sizes.
@@ -125,6 +161,8 @@ Status cudaFuncGetAttributes(void* attributes, const void* /*function*/) {
   return Status::success;
 }
 
+Status cudaFuncSetCacheConfig() { return Status::success; }
+Status cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks) { return answer(blocks, 2); }
 Status cudaFuncSetAttribute() { return Status::success; }
 Status cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks) { return answer(blocks, 2); }
 

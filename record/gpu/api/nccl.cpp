@@ -1,9 +1,9 @@
-
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdio>
 #include <cstring>
+#include <set>
 #include <utility>
 
 #include "record/gpu/api/status.h"
@@ -15,13 +15,25 @@ namespace {
 // `ncclResult_t`.
 enum class Result : int {
   success = 0,
+  cuda_error = 1,
   system_error = 2,
   invalid_argument = 4,
   invalid_usage = 5
 };  // NOLINT(performance-enum-size)
 
 struct UniqueId {
-  std::array<char, 128> text;
+  static constexpr std::uint64_t from_us = 0x6573'7261'6568'6572;
+
+  std::array<char, 120> text{};
+  std::uint64_t origin = from_us;
+};
+
+// `ncclConfig_t` begins so.
+struct Configuration {
+  std::size_t size;
+  unsigned magic;
+  unsigned version;
+  int blocks;
 };
 
 constexpr int nccl_version = 22809;
@@ -33,6 +45,8 @@ constexpr std::array built_in_reductions{Reduction::sum, Reduction::product, Red
 struct ThreadState {
   int group_depth = 0;
   std::vector<NcclCall> group;
+  std::vector<std::shared_ptr<Meeting>> meetings;  // That the group has begun.
+  std::optional<int> unpolled_device;  // Of its last launch on a communicator that does not block.
   const char* last_error = "";
 };
 
@@ -60,11 +74,78 @@ Result give(T* result, const std::type_identity_t<T>& value) {
   return Result::success;
 }
 
-Result launch_unless_grouped() {
-  if (nccl_thread.group_depth > 0 || nccl_thread.group.empty()) return Result::success;
-  look_up_stack();
-  launch_group(*Locked(), std::exchange(nccl_thread.group, {}));
+Result finish(Locked& gpu, Meeting& meeting) {
+  return meeting.finish(gpu)
+             ? Result::success
+             : refuse(Result::invalid_usage, "Duplicate GPU detected: two ranks are on one CUDA device");
+}
+
+// A communicator that does not block holds the host when it is first asked about, or used.
+Result await_start(Locked& gpu, Communicator& communicator) {
+  const std::shared_ptr<Meeting> start = std::move(communicator.unfinished_start);
+  return start ? finish(gpu, *start) : Result::success;
+}
+
+// A framework has its own reasons to open a group, and its meetings are logged as blocking calls.
+bool is_in_programs_group() { return is_recording_natively() && nccl_thread.group_depth > 0; }
+
+Result finish_unless_grouped(Locked& gpu, const std::shared_ptr<Meeting>& meeting) {
+  if (!is_in_programs_group()) return finish(gpu, *meeting);
+  nccl_thread.meetings.push_back(meeting);
   return Result::success;
+}
+
+// The log has a first use hold the host, which such a communicator would do only at its next poll.
+void note_nonblocking_launch(Gpu& gpu, const Communicator& communicator) {
+  if (communicator.is_blocking || communicator.has_been_used) return;
+  if (std::exchange(nccl_thread.unpolled_device, communicator.device).value_or(communicator.device) !=
+      communicator.device)
+    gpu.part.gap("ungrouped first calls of non-blocking communicators on several GPUs");
+}
+
+Result launch_unless_grouped() {
+  if (nccl_thread.group_depth > 0 || (nccl_thread.group.empty() && nccl_thread.meetings.empty()))
+    return Result::success;
+  look_up_stack();
+  Locked gpu;
+  Result result = Result::success;
+  for (const auto& meeting : std::exchange(nccl_thread.meetings, {}))
+    result = std::max(result, finish(gpu, *meeting));
+  const std::vector<NcclCall> calls = std::exchange(nccl_thread.group, {});
+  for (const NcclCall& call : calls) result = std::max(result, await_start(gpu, *call.communicator));
+  if (result != Result::success || calls.empty()) return result;
+  note_nonblocking_launch(*gpu, *calls[0].communicator);
+  for (const NcclCall& call : calls) call.communicator->has_been_used = true;
+  launch_group(*gpu, calls);
+  return result;
+}
+
+Result join(Communicator** communicator, UniqueId id, int size, int position, int device, bool is_blocking) {
+  *communicator = nullptr;
+  if (position < 0 || position >= size) return refuse(Result::invalid_argument, "invalid rank");
+  if (id.origin != UniqueId::from_us)
+    return refuse(Result::system_error, "the id is not from ncclGetUniqueId");
+  id.text.back() = '\0';
+  look_up_stack();
+  Locked gpu;
+  if (device < 0 || device >= std::ssize(gpu->machine().visible_gpus))
+    return refuse(Result::cuda_error, "invalid device");
+  const std::shared_ptr<Meeting> meeting = join_communicator(
+      *gpu, {id.text.data(), size, position, device}, !is_blocking || is_in_programs_group(), *communicator);
+  if (!meeting) return refuse(Result::invalid_usage, "another member has this rank");
+  (*communicator)->is_blocking = is_blocking;
+  if (is_blocking) return finish_unless_grouped(gpu, meeting);
+  (*communicator)->unfinished_start = meeting;
+  return Result::success;
+}
+
+Result result_of(Status status) { return status == Status::success ? Result::success : Result::cuda_error; }
+
+Result add_call(NcclCall call) {
+  const Entered entered;
+  if (is_recording_natively()) call.stack = caller().stack;
+  nccl_thread.group.push_back(call);
+  return launch_unless_grouped();
 }
 
 Result check_call(const Communicator* communicator, int element, int member) {
@@ -88,27 +169,29 @@ Result add_collective(CollectiveData data, int element, int reduction, Communica
       return refuse(Result::invalid_argument, "invalid reduction");
     data.factor = factors()[position - built_in_reductions.size()];
   }
-  nccl_thread.group.push_back({communicator, stream, data});
-  return launch_unless_grouped();
+  return add_call({communicator, stream, data});
 }
 
 Result add_transfer(Direction direction, void* data, std::size_t count, int element, int peer,
                     Communicator* communicator, void* stream) {
   if (const Result result = check_call(communicator, element, peer); result != Result::success) return result;
-  nccl_thread.group.push_back(
+  return add_call(
       {communicator, stream, MessageData{direction, data, count, static_cast<Element>(element), peer}});
-  return launch_unless_grouped();
 }
 
 }  // namespace
 
 extern "C" {
 
+Status cudaMalloc(void** address, std::size_t bytes);
+Status cudaFree(void* address);
+
 Result ncclGetVersion(int* version) { return give(version, nccl_version); }
 const char* ncclGetLastError(void* /*communicator*/) { return nccl_thread.last_error; }
 
 const char* ncclGetErrorString(Result result) {
   return result == Result::success            ? "no error"
+         : result == Result::cuda_error       ? "unhandled cuda error"
          : result == Result::invalid_usage    ? "invalid usage"
          : result == Result::invalid_argument ? "invalid argument"
                                               : "unhandled system error";
@@ -121,31 +204,46 @@ Result ncclGetUniqueId(UniqueId* id) {
   return Result::success;
 }
 
-Result ncclCommInitRank(Communicator** communicator, int size, UniqueId id, int position) {
-  if (position < 0 || position >= size) return refuse(Result::invalid_argument, "invalid rank");
-  id.text.back() = '\0';
-  look_up_stack();
-  Locked gpu;
-  *communicator = join_communicator(gpu, id.text.data(), size, position);
-  return *communicator
-             ? Result::success
-             : refuse(Result::invalid_usage, "Duplicate GPU detected: two ranks are on one CUDA device");
+Result ncclCommInitRankConfig(Communicator** communicator, int size, UniqueId id, int position,
+                              const Configuration* configuration) {
+  const bool is_blocking = !is_recording_natively() || !configuration || configuration->blocks != 0;
+  return join(communicator, id, size, position, caller().device, is_blocking);
 }
 
-Result ncclCommInitRankConfig(Communicator** communicator, int size, UniqueId id, int position,
-                              void* /*config*/) {
-  return ncclCommInitRank(communicator, size, id, position);
+Result ncclCommInitRank(Communicator** communicator, int size, UniqueId id, int position) {
+  return ncclCommInitRankConfig(communicator, size, id, position, nullptr);
 }
 
 Result ncclCommInitRankScalable(Communicator** communicator, int size, int position, int /*count*/,
-                                const UniqueId* ids) {
-  return ncclCommInitRank(communicator, size, ids[0], position);
+                                const UniqueId* ids, const Configuration* configuration) {
+  return ncclCommInitRankConfig(communicator, size, ids[0], position, configuration);
+}
+
+Result ncclCommInitAll(Communicator** communicators, int size, const int* devices) {
+  if (!is_recording_natively()) return lacking("ncclCommInitAll");
+  const Entered entered;
+  const int gpus = static_cast<int>(Locked()->machine().visible_gpus.size());
+  std::set<int> taken;
+  for (int i = 0; i < size; ++i) {
+    const int device = devices ? devices[i] : i;
+    if (device < 0 || device >= gpus) return refuse(Result::invalid_argument, "invalid device");
+    if (!taken.insert(device).second) return refuse(Result::invalid_usage, "a device is listed twice");
+  }
+  UniqueId id;
+  ncclGetUniqueId(&id);
+  ++nccl_thread.group_depth;
+  for (int i = 0; i < size; ++i) join(&communicators[i], id, size, i, devices ? devices[i] : i, true);
+  --nccl_thread.group_depth;
+  return launch_unless_grouped();
 }
 
 Result ncclCommSplit(Communicator* parent, int color, int order, Communicator** communicator) {
+  if (!parent) return refuse(Result::invalid_argument, "the communicator is null");
   look_up_stack();
   Locked gpu;
-  return give(communicator, split_communicator(gpu, *parent, color, order));
+  await_start(gpu, *parent);
+  return finish_unless_grouped(
+      gpu, split_communicator(*gpu, *parent, color, order, is_in_programs_group(), *communicator));
 }
 
 Result ncclCommCount(const Communicator* communicator, int* size) {
@@ -157,7 +255,14 @@ Result ncclCommUserRank(const Communicator* communicator, int* position) {
 Result ncclCommCuDevice(const Communicator* communicator, int* device) {
   return give(device, communicator->device);
 }
-Result ncclCommGetAsyncError(void* /*communicator*/, Result* result) { return give(result, Result::success); }
+
+Result ncclCommGetAsyncError(Communicator* communicator, Result* result) {
+  if (!is_recording_natively() || !communicator || communicator->is_blocking)
+    return give(result, Result::success);
+  nccl_thread.unpolled_device.reset();
+  Locked gpu;
+  return give(result, await_start(gpu, *communicator));
+}
 
 // Both wait for the communicator's calls.
 Result ncclCommFinalize(Communicator* communicator) {
@@ -262,23 +367,36 @@ Result ncclCommRegister(void* /*communicator*/, void* address, std::size_t /*byt
 }
 Result ncclCommDeregister() { return Result::success; }
 
+// All members make a window together.
+Result ncclCommWindowRegister(Communicator* communicator, void* address, std::size_t /*bytes*/,
+                              void** window) {
+  if (!is_recording_natively()) return lacking("ncclCommWindowRegister");
+  if (!communicator) return refuse(Result::invalid_argument, "the communicator is null");
+  Locked gpu;
+  await_start(gpu, *communicator);
+  *window = address;
+  return finish_unless_grouped(
+      gpu, std::make_shared<Meeting>(*gpu, *communicator, Meeting::Greeting{1}, is_in_programs_group(),
+                                     [](Gpu& /*gpu*/, auto /*all*/) { return true; }));
+}
+Result ncclCommWindowDeregister() { return Result::success; }
+
+Result ncclMemAlloc(void** address, std::size_t bytes) { return result_of(cudaMalloc(address, bytes)); }
+Result ncclMemFree(void* address) { return result_of(cudaFree(address)); }
+
 // NVIDIA's own would take a communicator of ours for one of theirs.
 #define LACKING(name) \
   Result name() { return lacking(#name); }
 LACKING(ncclCommGetUniqueId)
 LACKING(ncclCommGrow)
-LACKING(ncclCommInitAll)
 LACKING(ncclCommMemStats)
 LACKING(ncclCommQueryProperties)
 LACKING(ncclCommResume)
 LACKING(ncclCommRevoke)
 LACKING(ncclCommShrink)
 LACKING(ncclCommSuspend)
-LACKING(ncclCommWindowDeregister)
-LACKING(ncclCommWindowRegister)
 LACKING(ncclDevCommCreate)
 LACKING(ncclGroupSimulateEnd)
-LACKING(ncclMemAlloc)
 LACKING(ncclPutSignal)
 LACKING(ncclSignal)
 LACKING(ncclWaitSignal)

@@ -12,6 +12,7 @@ enum class Status : int {  // NOLINT(performance-enum-size)
   success = 0,
   invalid_value = 1,
   out_of_memory = 2,
+  invalid_symbol = 13,
   no_device = 100,
   invalid_device = 101,
   illegal_state = 401,
@@ -41,6 +42,14 @@ inline void note_gap(const std::string& what) {
   look_up_stack();
   Locked()->part.gap(what);
 }
+
+inline Status lacking_call(const std::string& name) {
+  note_gap(name);
+  return failure(Status::not_supported);
+}
+
+// An MPI that knows CUDA looks for a GPU within MPI_Init. It must find none, and that is no gap.
+inline bool is_called_by_library() { return caller().depth > 0; }
 
 const char* text_of(Status status);
 

@@ -15,21 +15,33 @@ using namespace std::chrono_literals;
 //
 // A program insists by polling more often than a bounded loop would, or by polling and nothing else for long.
 // That is then a wait.
-constexpr std::uint32_t polls_that_insist = 1000;
-constexpr auto time_that_insists = 3s;
+struct Insistence {
+  std::uint32_t polls;
+  std::chrono::milliseconds time;
+  std::chrono::milliseconds patience;  // For other ranks, in each poll from then on.
+};
+constexpr Insistence of_a_script{1000, 3s, 100ms};
+// A compiled program polls in every wait, often with a time-out, and may have more to do between its polls.
+constexpr Insistence of_a_program{64, 20ms, 1ms};
 // PyTorch's watchdog asks ten times a second, and must hear the truth before its time-out. That orders
 // nothing.
 constexpr std::uint32_t watchdog_rounds = 50;
 
 Status poll(Locked& gpu, CudaEvent& event) {
+  // The launcher takes a rank to be in its last call until the log shows something else.
+  if (is_recording_natively() && event.polls == 0) gpu->part.act_with_handle(EventRecord{event.stream});
   const std::uint64_t actions = gpu->part.actions_of_caller();
   const auto now = std::chrono::steady_clock::now();
   if (std::exchange(event.actions_at_poll, actions) != actions || event.polls == 0) event.polling_since = now;
-  if (++event.polls < polls_that_insist && now - event.polling_since < time_that_insists)
+  const Insistence& insistence = is_recording_natively() ? of_a_program : of_a_script;
+  if (++event.polls < insistence.polls && now - event.polling_since < insistence.time)
     return Status::not_ready;
   const Mark mark = event.mark;
-  if (!gpu.wait_until([&] { return gpu->queue.is_done(mark.clock); }, 100ms)) return Status::not_ready;
-  gpu->log_wait(mark);
+  if (!gpu.wait_until([&] { return gpu->queue.is_done(mark.clock); }, insistence.patience)) {
+    if (now - event.polling_since > insistence.time) note_idle_polling();
+    return Status::not_ready;
+  }
+  gpu.synchronize(mark);
   return Status::success;
 }
 
@@ -64,6 +76,13 @@ Status cudaStreamGetPriority(void* stream, int* priority) {
   return answer(priority, Locked()->streams.of(stream).priority);
 }
 
+Status cudaStreamGetFlags(void* stream, unsigned* flags) {
+  return answer(flags, Locked()->streams.of(stream).kind == CudaStream::Kind::non_blocking ? 1 : 0);
+}
+Status cudaStreamGetDevice(void* stream, int* device) {
+  return answer(device, Locked()->streams.of(stream).device);
+}
+
 Status cudaStreamWaitEvent(void* stream, const CudaEvent* event, unsigned /*flags*/) {
   look_up_stack();
   const Locked gpu;
@@ -84,6 +103,7 @@ Status cudaStreamQuery(void* handle) {
   look_up_stack();
   Locked gpu;
   CudaStream& stream = gpu->streams.of(handle);
+  if (stream.kind == CudaStream::Kind::legacy_default) gpu->streams.apply_default_stream_rule(stream);
   if (gpu->caller_has_waited_for(stream.clock)) return Status::success;
   if (!stream.polled.mark.clock.has(stream.clock)) gpu->streams.record(stream.polled, stream);
   return poll(gpu, stream.polled);
@@ -98,8 +118,13 @@ Status cudaDeviceSynchronize() {
     all.join(mark.clock);
   }
   gpu.wait_until([&] { return gpu->queue.is_done(all); });
+  gpu->end_wait(all);
   return Status::success;
 }
+
+Status cudaThreadSynchronize() { return cudaDeviceSynchronize(); }
+// A program calls it at its end, so what it has made may as well stay.
+Status cudaDeviceReset() { return cudaDeviceSynchronize(); }
 
 Status cudaEventCreate(CudaEvent** event) { return answer(event, new CudaEvent); }
 Status cudaEventCreateWithFlags(CudaEvent** event, unsigned /*flags*/) { return cudaEventCreate(event); }
@@ -144,6 +169,27 @@ Status cudaEventElapsedTime(float* milliseconds, const CudaEvent* /*start*/, con
 }
 Status cudaEventElapsedTime_v2(float* milliseconds, const CudaEvent* start, const CudaEvent* end) {
   return cudaEventElapsedTime(milliseconds, start, end);
+}
+
+Status cudaStreamWaitEvent_ptsz(void* stream, const CudaEvent* event, unsigned flags) {
+  return cudaStreamWaitEvent(per_thread(stream), event, flags);
+}
+Status cudaStreamSynchronize_ptsz(void* stream) { return cudaStreamSynchronize(per_thread(stream)); }
+Status cudaStreamQuery_ptsz(void* stream) { return cudaStreamQuery(per_thread(stream)); }
+Status cudaStreamGetPriority_ptsz(void* stream, int* priority) {
+  return cudaStreamGetPriority(per_thread(stream), priority);
+}
+Status cudaStreamGetFlags_ptsz(void* stream, unsigned* flags) {
+  return cudaStreamGetFlags(per_thread(stream), flags);
+}
+Status cudaStreamGetDevice_ptsz(void* stream, int* device) {
+  return cudaStreamGetDevice(per_thread(stream), device);
+}
+Status cudaEventRecord_ptsz(CudaEvent* event, void* stream) {
+  return cudaEventRecord(event, per_thread(stream));
+}
+Status cudaEventRecordWithFlags_ptsz(CudaEvent* event, void* stream, unsigned flags) {
+  return cudaEventRecordWithFlags(event, per_thread(stream), flags);
 }
 
 }  // extern "C"

@@ -20,6 +20,9 @@ struct Described {
 };
 
 Described described(const Gpu& gpu, const void* address, std::size_t bytes, Element element) {
+  if (is_recording_natively() && gpu.memory.overflows(address, bytes))
+    end_with_error("NCCL is given " + std::to_string(bytes) +
+                   " bytes, which go past the end of their allocation");
   Described result{gpu.memory.operand_of(address, bytes, dtype_of(element), bytes_of(element))};
   const auto [first, end] = descriptions().equal_range(address);
   if (first == end) return result;
@@ -72,7 +75,8 @@ void add_message(const Gpu& gpu, Launch& launch, const MessageData& message) {
   auto [operand, tag] =
       described(gpu, message.data, message.count * bytes_of(message.element), message.element);
   launch.messages.push_back(message);
-  launch.record.call = {caller().stack, none<StreamId>, launch.communicator->group};
+  if (launch.messages.size() == 1)
+    launch.record.call = {caller().stack, none<StreamId>, launch.communicator->group};
   launch.record.transfers.push_back(
       {message.direction, static_cast<std::uint32_t>(message.peer), tag, std::move(operand)});
   launch.record.is_batch =
@@ -81,7 +85,9 @@ void add_message(const Gpu& gpu, Launch& launch, const MessageData& message) {
 
 std::vector<Launch> by_communicator(Gpu& gpu, std::span<const NcclCall> calls) {
   std::vector<Launch> launches;
+  const FrameId end_of_group = caller().stack;
   for (const NcclCall& call : calls) {
+    caller().stack = call.stack == none<FrameId> ? end_of_group : call.stack;
     auto launch = std::ranges::find(launches, call.communicator, &Launch::communicator);
     if (launch == launches.end()) launch = launches.insert(launch, {call.communicator});
     if (const auto* message = std::get_if<MessageData>(&call.data)) {
@@ -90,9 +96,37 @@ std::vector<Launch> by_communicator(Gpu& gpu, std::span<const NcclCall> calls) {
       launch->collectives.push_back(prepare(gpu, *call.communicator, data));
     }
   }
-  descriptions().clear();
+  caller().stack = end_of_group;
   return launches;
 }
+
+// A buffer as the transport may use it. The host's memory may be guarded, so that is used through a copy.
+class Staging {
+ public:
+  Staging(Gpu& gpu, const void* address, std::size_t bytes)
+      : address_(const_cast<void*>(address)), bytes_(bytes), marks_(&gpu.marks) {
+    const Memory::Region* region = gpu.memory.find(address);
+    if (is_recording_natively() && (!region || region->device == Memory::pinned))
+      copy_ = std::make_shared<std::vector<char>>(bytes);
+  }
+
+  void* data() const { return copy_ ? copy_->data() : address_; }
+  Span span(bool is_written) const { return span_of(address_, bytes_, is_written); }
+  void read() const { carry(data(), address_); }
+  void write() const { carry(address_, data()); }
+
+ private:
+  void carry(void* to, const void* from) const {
+    if (!copy_ || bytes_ == 0) return;
+    copy_past_guards(to, from, bytes_);
+    marks_->copy(reinterpret_cast<std::uintptr_t>(to), span_of(from, bytes_, false));
+  }
+
+  void* address_;
+  std::size_t bytes_;
+  Marks* marks_;
+  std::shared_ptr<std::vector<char>> copy_;
+};
 
 // Gives one stream the calls of a group.
 class Launcher {
@@ -135,25 +169,39 @@ class Launcher {
   }
 
   void move(Transport& transport, const CollectiveData& data) {
-    const Steps steps = transport.collective(data);
+    const Staging input(gpu_, data.input, transport.input_bytes(data));
+    const Staging output(gpu_, data.output, transport.output_bytes(data));
+    CollectiveData staged = data;
+    staged.input = input.data();
+    staged.output = output.data();
+    const Steps steps = transport.collective(staged);
     if (data.count * bytes_of(data.element) > gpu_.machine().most_bytes_computed) return;
-    const Span factor = span_of(data.factor, data.factor ? bytes_of(data.element) : 0, false);
-    enqueue(steps, {span_of(data.input, transport.input_bytes(data), false), factor},
-            span_of(data.output, transport.output_bytes(data), true));
+    enqueue(steps, input, output, span_of(data.factor, data.factor ? bytes_of(data.element) : 0, false));
   }
 
   void move(Transport& transport, const MessageData& message) {
     const std::size_t bytes = message.count * bytes_of(message.element);
+    const Staging buffer(gpu_, message.data, bytes);
     const Steps steps = message.direction == Direction::send
-                            ? transport.send(message.data, bytes, message.peer)
-                            : transport.receive(message.data, bytes, message.peer);
-    if (bytes <= gpu_.machine().most_bytes_computed)
-      enqueue(steps, {span_of(message.data, bytes, false)}, span_of(message.data, bytes, true));
+                            ? transport.send(buffer.data(), bytes, message.peer)
+                            : transport.receive(buffer.data(), bytes, message.peer);
+    if (bytes <= gpu_.machine().most_bytes_computed) enqueue(steps, buffer, buffer, {});
   }
 
-  void enqueue(const Steps& steps, std::vector<Span> read, const Span& written) {
-    if (steps.send) gpu_.streams.enqueue(stream_, Work::certain(std::move(read), steps.send));
-    if (steps.receive) gpu_.streams.enqueue(stream_, {{written}, steps.receive});
+  void enqueue(const Steps& steps, const Staging& input, const Staging& output, const Span& factor) {
+    if (steps.send) {
+      gpu_.streams.enqueue(stream_, Work::certain({input.span(false), factor}, [input, send = steps.send] {
+                             input.read();
+                             send();
+                           }));
+    }
+    if (steps.receive) {
+      gpu_.streams.enqueue(stream_, {{output.span(true)}, [output, receive = steps.receive](bool gives_up) {
+                                       if (!receive(gives_up)) return false;
+                                       output.write();
+                                       return true;
+                                     }});
+    }
   }
 
   Gpu& gpu_;
@@ -168,19 +216,12 @@ void tie(Streams& streams, CudaStream& earlier, CudaStream& later) {
   streams.wait(later, event);
 }
 
-}  // namespace
-
-void describe_operand(const void* address, const OperandDescription& description) {
-  descriptions().emplace(address, description);
-}
-
 // A group on several streams begins after all of them, and holds them all.
-void launch_group(Gpu& gpu, std::span<const NcclCall> calls) {
-  if (calls.empty()) return;
-  CudaStream& first = gpu.streams.of(calls[0].stream);
+void launch_on_device(Gpu& gpu, int device, std::span<const NcclCall> calls) {
+  CudaStream& first = gpu.streams.of(calls[0].stream, device);
   std::vector<CudaStream*> others;
   for (const NcclCall& call : calls) {
-    CudaStream* stream = &gpu.streams.of(call.stream);
+    CudaStream* stream = &gpu.streams.of(call.stream, device);
     if (stream != &first && std::ranges::find(others, stream) == others.end()) others.push_back(stream);
   }
   for (CudaStream* other : others) tie(gpu.streams, *other, first);
@@ -188,9 +229,28 @@ void launch_group(Gpu& gpu, std::span<const NcclCall> calls) {
     Launcher launcher(gpu, stream, launches.size() > 1);
     for (const Launch& launch : launches) launcher.add(launch);
     launcher.finish();
+    // A poll of the stream must be a wait for these calls, even if they move no data.
+    if (is_recording_natively()) gpu.streams.enqueue(stream, Work::certain({}, [] {}));
     for (const Launch& launch : launches) launch.communicator->latest_call = gpu.streams.mark(stream);
   });
   for (CudaStream* other : others) tie(gpu.streams, first, *other);
+}
+
+}  // namespace
+
+void describe_operand(const void* address, const OperandDescription& description) {
+  descriptions().emplace(address, description);
+}
+
+void launch_group(Gpu& gpu, std::span<const NcclCall> calls) {
+  std::map<int, std::vector<NcclCall>, std::greater<>> by_gpu;
+  for (const NcclCall& call : calls)
+    by_gpu[gpu.machine().visible_gpus.at(call.communicator->device)].push_back(call);
+  const bool is_together = by_gpu.size() > 1 && is_recording_natively();
+  if (is_together) gpu.part.act(CallsTogether{true});
+  for (const auto& [number, own] : by_gpu) launch_on_device(gpu, own[0].communicator->device, own);
+  if (is_together) gpu.part.act(CallsTogether{false});
+  descriptions().clear();
 }
 
 }  // namespace rehearse::detail::gpu

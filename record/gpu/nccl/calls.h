@@ -29,6 +29,7 @@ struct NcclCall {
   Communicator* communicator = nullptr;
   void* stream = nullptr;
   std::variant<CollectiveData, MessageData> data;
+  FrameId stack = none<FrameId>;  // None stands for that of the group's end.
 };
 
 // Logs and queues the calls of one NCCL group.

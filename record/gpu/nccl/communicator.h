@@ -1,6 +1,8 @@
 #pragma once
 
-#include <deque>
+#include <functional>
+#include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -9,6 +11,8 @@
 
 namespace rehearse::detail::gpu {
 
+class Meeting;
+
 // It is never deleted, since unfinished work and graphs may hold it.
 struct Communicator {
   Transport transport;
@@ -16,6 +20,35 @@ struct Communicator {
   OwnGroupId group = none<OwnGroupId>;
   std::uint32_t splits = 0;
   Mark latest_call;
+  bool is_blocking = true;
+  bool has_been_used = false;
+  std::shared_ptr<Meeting> unfinished_start;  // Only if it does not block.
+};
+
+// All members of a communicator tell each other two numbers, on their hosts.
+class Meeting {
+ public:
+  // One that never came is all zeros.
+  struct Greeting {
+    std::int64_t has_come = 0;
+    std::int64_t first = 0;
+    std::int64_t second = 0;
+
+    auto operator<=>(const Greeting&) const = default;
+  };
+  // Returns false if the members do not fit together.
+  using Sequel = std::function<bool(Gpu& gpu, std::span<const Greeting> all)>;
+
+  // Unless `is_put_off`, `finish` must follow at once.
+  Meeting(Gpu& gpu, Communicator& communicator, const Greeting& own, bool is_put_off, Sequel sequel);
+
+  // Holds the host until all have come, and returns what the sequel does.
+  bool finish(Locked& gpu);
+
+ private:
+  HandleId handle_ = none<HandleId>;
+  std::vector<Greeting> all_;
+  Sequel sequel_;
 };
 
 // What a framework knows of the next communicator that this thread makes.
@@ -26,10 +59,19 @@ struct GroupDescription {
 
 GroupDescription& next_group();
 
-// Each holds the host until all members have come, as NCCL does.
-// Null if two members are on one GPU.
-Communicator* join_communicator(Locked& gpu, const std::string& key, int size, int position);
-// Null if `color` is negative.
-Communicator* split_communicator(Locked& gpu, Communicator& parent, int color, int order);
+struct Joining {
+  std::string key;
+  int size = 1;
+  int position = 0;
+  int device = 0;
+};
+
+// Each begins a meeting. The first one's fails if two members are on one GPU, and it gives no meeting if
+// another member has the position.
+std::shared_ptr<Meeting> join_communicator(Gpu& gpu, const Joining& joining, bool is_put_off,
+                                           Communicator*& joined);
+// `part` is set once the meeting has finished, to null if `color` is negative.
+std::shared_ptr<Meeting> split_communicator(Gpu& gpu, Communicator& parent, int color, int order,
+                                            bool is_put_off, Communicator*& part);
 
 }  // namespace rehearse::detail::gpu

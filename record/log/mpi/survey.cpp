@@ -31,6 +31,9 @@ class Surveyor final : public IdleListener {
   }
   void on(const HostWait& /*wait*/) override { move_on(); }
   void on(const GroupMaking& /*making*/) override { move_on(); }
+  void on(const GroupStarting& /*starting*/, HandleId /*handle*/) override { move_on(); }
+  // A thread logs one as it begins to poll a stream, perhaps in the same loop as MPI.
+  void on(const EventRecord& /*event*/, HandleId /*handle*/) override { end().last_wait.reset(); }
   void on_gap() override { end().is_trusted = false; }
   void on(const MpiRecord& record) override {
     std::visit([&](const auto* fields) { take(*fields); }, record);
