@@ -15,7 +15,7 @@ concurrency:
 jobs:
   ci:
     runs-on: ubuntu-latest
-    timeout-minutes: 90
+    timeout-minutes: 120
     container:
       image: debian:12
       # The tests need a process that reaps orphans, shared memory for MPI, and network namespaces.
@@ -36,4 +36,5 @@ jobs:
           key: ccache-${{ github.sha }}
           restore-keys: ccache-
       - run: .ci/run
+      - run: scripts/test-memory
       - run: scripts/test-threads

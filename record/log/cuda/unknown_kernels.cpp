@@ -72,11 +72,13 @@ Table<Rank, TaskId> spread_gaps(const PreparedPlan& prepared) {
 // Whether every call has its partners, and was made before any wrong value was known.
 bool are_calls_untouched(const PreparedPlan& prepared) {
   const Pairing& pairing = prepared.pairing;
-  return std::ranges::all_of(pairing.parties(), [&](PartyId party) {
+  for (const PartyId party : pairing.parties()) {
     const Act& call = prepared.acts[pairing.act_of(party)];
-    return prepared.plan.ranks[call.rank].is_trusted(call.task) &&
-           pairing.is_complete(pairing.meeting_of(party));
-  });
+    if (!prepared.plan.ranks[call.rank].is_trusted(call.task) ||
+        !pairing.is_complete(pairing.meeting_of(party)))
+      return false;
+  }
+  return true;
 }
 
 }  // namespace
