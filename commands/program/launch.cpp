@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <filesystem>
 
 #include "base/error.h"
@@ -37,6 +38,10 @@ std::vector<std::string> variables_of_ranks(const RunFolder& folder, const Captu
       // MPI must not take the virtual GPU for a real one.
       "OMPI_MCA_opal_cuda_support=0", "OMPI_MCA_accelerator=null", "MPIR_CVAR_ENABLE_GPU=0",
       "MPICH_GPU_SUPPORT_ENABLED=0", "UCX_MODULES=^cuda", "HWLOC_COMPONENTS=-gl,-opencl,-cuda,-nvml"};
+  // `mpirun` puts its own folders first, and a script would then miss the Python of a virtual environment.
+  for (const char* name : {"PATH", "LD_LIBRARY_PATH"}) {
+    if (const char* value = std::getenv(name)) variables.push_back(fmt::format("{}={}", name, value));
+  }
   if (run.hold) variables.push_back(fmt::format("{}=1", recorder::hold_variable));
   // In a tree, a member would wait for a third that only passes the data on.
   for (const char* collective : {"ibcast", "iallgather", "iscan", "iexscan"}) {

@@ -61,15 +61,32 @@ std::int64_t Integers::operator[](int position) const {
 
 bool Collective::begin(MPI_Comm communicator, Flow flow, int root) {
   communicator_ = find_communicator(communicator);
-  is_valid_ = communicator_ && communicator_->has(root);
+  root_ = root;
+  is_valid_ = is_valid_ && communicator_ &&
+              (communicator_->has(root) || (is_inter() && (root == MPI_ROOT || root == MPI_PROC_NULL)));
   if (!is_valid_) return false;
   exchange_.record.group = communicator_->group;
+  if (is_inter()) return begin_between_sides(flow);
   exchange_.record.flow = flow;
   exchange_.record.root = static_cast<std::uint32_t>(root);
   return true;
 }
 
+// The root's own side is not told who it is. So the log has no root, but a share for each member of the other
+// side, if only an empty one. Members that name different roots then differ in their shares.
+bool Collective::begin_between_sides(Flow flow) {
+  if (flow == Flow::prefix) reject();
+  exchange_.record.flow = Flow::among_all;
+  // A barrier waits only for the other side, as if for a byte from each.
+  const Block least{flow == Flow::barrier ? 1 : 0, MPI_BYTE};
+  gives(least);
+  takes(least);
+  if ((flow == Flow::from_root || flow == Flow::to_root) && !is_root()) only_peer_ = root_;
+  return is_valid_ && root_ != MPI_PROC_NULL;
+}
+
 void Collective::set_buffers(const void*& input, void*& output) {
+  if (is_inter() && (input == MPI_IN_PLACE || output == MPI_IN_PLACE)) reject();
   input_ = &input;
   output_ = &output;
 }
@@ -110,12 +127,19 @@ void Collective::add_share(std::vector<MpiCollective::Share>& shares, const Bloc
                            std::optional<int> peer) {
   const auto type = datatype_of(block);
   if (!type) return;
+  if (is_inter() && !peer) {
+    for (int each = 0; each < size(); ++each) {
+      if (each == only_peer_.value_or(each)) add_share(shares, block, each);
+    }
+    return;
+  }
   MpiCollective::Share share{std::nullopt, {type->signature, static_cast<std::uint64_t>(block.count)}};
-  if (peer) share.peer = static_cast<std::uint32_t>(*peer);
+  if (peer) share.peer = communicator_->position_of(*peer);
   // Shares are ascending by peer. A neighbour may be one twice, and then has its blocks as one share.
   const auto place = std::ranges::lower_bound(shares, share.peer, {}, &MpiCollective::Share::peer);
   if (place != shares.end() && place->peer == share.peer) {
-    place->data = {signature_of({place->data, share.data}), 1};
+    place->data =
+        place->data.count == 0 ? share.data : call_log::Data{signature_of({place->data, share.data}), 1};
   } else {
     shares.insert(place, share);
   }

@@ -37,7 +37,8 @@ struct Block {
 // to shadows and copies before the real MPI gets them.
 class Collective {
  public:
-  // Returns whether the communicator and the root are right. Nothing else may be called if not.
+  // Returns whether the communicator and the root are right, and this member has buffers. If not, only
+  // `set_reduction` may be called.
   bool begin(MPI_Comm communicator, Flow flow, int root = 0);
   void set_buffers(const void*& input, void*& output);
   void set_only_buffer(void*& buffer) { output_ = &buffer; }
@@ -45,7 +46,8 @@ class Collective {
 
   int rank() const { return communicator_->rank; }
   int size() const { return communicator_->size(); }
-  bool is_root() const { return static_cast<std::uint32_t>(rank()) == exchange_.record.root; }
+  bool is_inter() const { return communicator_->is_inter(); }
+  bool is_root() const { return root_ == (is_inter() ? MPI_ROOT : rank()); }
 
   // Each returns whether the array is there.
   bool uses(const Integers& array, int length);
@@ -79,11 +81,14 @@ class Collective {
     std::size_t bytes;
   };
 
+  bool begin_between_sides(Flow flow);
   std::shared_ptr<const Datatype> datatype_of(const Block& block);
   void add_share(std::vector<MpiCollective::Share>& shares, const Block& block, std::optional<int> peer);
   void cover(Footprint& footprint, const void* const* buffer, const Block& block);
 
   CommunicatorPointer communicator_;
+  int root_ = 0;
+  std::optional<int> only_peer_;  // The root, as the other side of an inter-communicator names it.
   Exchange exchange_;
   const void** input_ = nullptr;
   void** output_ = nullptr;

@@ -34,12 +34,40 @@ std::vector<int> world_ranks_in(MPI_Group group) {
   return ranks;
 }
 
-std::vector<int> members_of(MPI_Comm handle) {
+std::vector<int> side_of(MPI_Comm handle, decltype(PMPI_Comm_group) ask) {
   MPI_Group group = MPI_GROUP_NULL;
-  PMPI_Comm_group(handle, &group);
-  std::vector<int> members = world_ranks_in(group);
+  ask(handle, &group);
+  std::vector<int> ranks = world_ranks_in(group);
   PMPI_Group_free(&group);
-  return members;
+  return ranks;
+}
+
+Membership membership_of(std::vector<int> ranks) {
+  const auto size = static_cast<int>(ranks.size());
+  return {std::move(ranks), 0, size};
+}
+
+Membership members_of(MPI_Comm handle) {
+  std::vector<int> own = side_of(handle, PMPI_Comm_group);
+  int is_inter = 0;
+  PMPI_Comm_test_inter(handle, &is_inter);
+  if (is_inter == 0) return membership_of(std::move(own));
+  const std::vector<int> others = side_of(handle, PMPI_Comm_remote_group);
+  // Both sides must list the members alike.
+  const int first_peer = own < others ? static_cast<int>(own.size()) : 0;
+  own.insert(own.begin() + first_peer, others.begin(), others.end());
+  return {std::move(own), first_peer, static_cast<int>(others.size())};
+}
+
+bool is_within_world(const Membership& members) {
+  return std::ranges::find(members.ranks, MPI_UNDEFINED) == members.ranks.end();
+}
+
+// For what only its own members make, who count it by themselves.
+std::string counted_suffix(Communicator& parent, const Membership& members, int tag) {
+  const std::uint64_t subgroup =
+      std::accumulate(members.ranks.begin(), members.ranks.end(), mix(0, tag), mix);
+  return "tag" + std::to_string(tag) + '.' + std::to_string(++parent.children_of_subgroups[subgroup]);
 }
 
 OwnGroupId declare_group(const std::string& key, const std::vector<int>& members) {
@@ -60,14 +88,14 @@ OwnGroupId declare_group(const std::string& key, const std::vector<int>& members
   return part().declare<OwnGroupId>(record);
 }
 
-CommunicatorPointer declare_communicator(std::string key, std::vector<int> members) {
+CommunicatorPointer declare_communicator(std::string key, Membership members) {
   auto made = std::make_shared<Communicator>();
   int world_rank = 0;
   PMPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
-  made->rank = static_cast<int>(std::ranges::find(members, world_rank) - members.begin());
-  made->group = declare_group(key, members);
+  made->rank = static_cast<int>(std::ranges::find(members.ranks, world_rank) - members.ranks.begin());
+  made->group = declare_group(key, members.ranks);
   made->key = std::move(key);
-  made->members = std::move(members);
+  made->membership = std::move(members);
   return made;
 }
 
@@ -94,7 +122,7 @@ Communicator::~Communicator() {
 
 Envelope Communicator::envelope(const Address& address) const {
   Envelope found{group, std::nullopt, std::nullopt};
-  if (address.peer != MPI_ANY_SOURCE) found.peer = static_cast<std::uint32_t>(address.peer);
+  if (address.peer != MPI_ANY_SOURCE) found.peer = position_of(address.peer);
   if (address.tag != MPI_ANY_TAG) found.tag = static_cast<std::uint32_t>(address.tag);
   return found;
 }
@@ -139,7 +167,7 @@ RequestId log_making(OwnGroupId group, Flow flow, bool is_blocking) {
 }
 
 OwnGroupId declare_twin_group(Communicator& parent) {
-  return declare_group(next_key(parent), parent.members);
+  return declare_group(next_key(parent), parent.membership.ranks);
 }
 
 Outcome make_communicator(MPI_Comm parent, Flow flow, MPI_Comm* made, const std::function<int()>& make) {
@@ -161,16 +189,34 @@ Outcome make_communicator_of_group(MPI_Comm parent, MPI_Group group, int tag, MP
   int position = MPI_UNDEFINED;
   PMPI_Group_rank(group, &position);
   if (position == MPI_UNDEFINED) return make();
-  std::vector<int> members = world_ranks_in(group);
-  if (std::ranges::find(members, MPI_UNDEFINED) != members.end()) return std::nullopt;
-  // Only the members call, so they count by themselves, and the new group is its own parent.
-  const std::uint64_t subgroup = std::accumulate(members.begin(), members.end(), mix(0, tag), mix);
-  const std::string suffix =
-      "tag" + std::to_string(tag) + '.' + std::to_string(++known->children_of_subgroups[subgroup]);
+  Membership members = membership_of(world_ranks_in(group));
+  if (!is_within_world(members)) return std::nullopt;
+  // Only the members call, so the new group is its own parent.
+  const std::string suffix = counted_suffix(*known, members, tag);
   const CommunicatorPointer child = declare_communicator(child_key(*known, suffix), std::move(members));
   log_making(child->group, Flow::none, true);
   const int code = call_blocking(make);
   if (code == MPI_SUCCESS) follow_communicator(*made, child);
+  return code;
+}
+
+// The other side is known only afterwards, so the call is a collective of this side and then one of both.
+Outcome make_inter_communicator(MPI_Comm own_side, MPI_Comm* made, const std::function<int()>& make) {
+  const CommunicatorPointer known = find_communicator(own_side);
+  if (!known || made == nullptr) return std::nullopt;
+  log_making(known->group, Flow::none, true);
+  wait_for_members(own_side);
+  const int code = call_blocking(make);
+  if (code != MPI_SUCCESS) return code;
+  Membership members = members_of(*made);
+  if (!is_within_world(members)) {
+    part().gap("MPI_Intercomm_create with the processes of another job");
+    return code;
+  }
+  const std::string suffix = counted_suffix(*known_communicators().world, members, 0);
+  const CommunicatorPointer child = declare_communicator("inter." + suffix, std::move(members));
+  log_making(child->group, Flow::none, true);
+  follow_communicator(*made, child);
   return code;
 }
 
@@ -183,7 +229,8 @@ Outcome start_duplicating(MPI_Comm parent, MPI_Comm* made, MPI_Request* request,
   started.begin(log_making(known->group, Flow::none, false));
   std::string key = next_key(*known);
   const int code = start(&started.real);
-  if (code == MPI_SUCCESS) follow_communicator(*made, declare_communicator(std::move(key), known->members));
+  if (code == MPI_SUCCESS)
+    follow_communicator(*made, declare_communicator(std::move(key), known->membership));
   return keep_if_started(started, code, request);
 }
 

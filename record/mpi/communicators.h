@@ -22,7 +22,15 @@ struct Address {
   }
 };
 
-// An intra-communicator within the world. It outlives the program's handle while a request needs it.
+struct Membership {
+  std::vector<int> ranks;  // In the world.
+  // The positions that this process can name: all, or those of the other side.
+  int first_peer = 0;
+  int peers = 0;
+};
+
+// A communicator within the world. It outlives the program's handle while a request needs it. The log has an
+// inter-communicator as one group of both sides, so a peer's number there is its position.
 struct Communicator {
   // A message that a probe has found and no receive has taken.
   struct Probed {
@@ -35,14 +43,19 @@ struct Communicator {
   Communicator& operator=(const Communicator&) = delete;
   ~Communicator();
 
-  int size() const { return static_cast<int>(members.size()); }
+  int size() const { return membership.peers; }
+  bool is_inter() const { return size() < std::ssize(membership.ranks); }
   bool has(int peer) const { return peer >= 0 && peer < size(); }
+  std::uint32_t position_of(int peer) const {
+    return static_cast<std::uint32_t>(membership.first_peer + peer);
+  }
+  int peer_at(std::uint32_t position) const { return static_cast<int>(position) - membership.first_peer; }
   Envelope envelope(const Address& address) const;
 
   MPI_Comm handle = MPI_COMM_NULL;
   OwnGroupId group = none<OwnGroupId>;
-  int rank = 0;
-  std::vector<int> members;  // Their ranks in the world.
+  int rank = 0;  // This process's position.
+  Membership membership;
   std::string key;
   // Every member counts what is made from it alike, so they agree on new keys without a message.
   std::uint64_t children = 0;
@@ -70,6 +83,7 @@ OwnGroupId declare_twin_group(Communicator& parent);
 
 Outcome make_communicator(MPI_Comm parent, Flow flow, MPI_Comm* made, const std::function<int()>& make);
 Outcome make_communicator_of_group(MPI_Comm parent, MPI_Group group, int tag, MPI_Comm* made);
+Outcome make_inter_communicator(MPI_Comm own_side, MPI_Comm* made, const std::function<int()>& make);
 Outcome start_duplicating(MPI_Comm parent, MPI_Comm* made, MPI_Request* request,
                           const std::function<int(MPI_Request*)>& start);
 Outcome free_communicator(MPI_Comm* handle);

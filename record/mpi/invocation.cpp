@@ -97,8 +97,7 @@ void Invocation::pass_on_as_gap() {
 }
 
 int Invocation::passed(int code) const {
-  if (is_followed() && code == MPI_SUCCESS)
-    part().gap(std::string(function_.name) + " with a communicator or a datatype that is not followed");
+  if (is_followed() && code == MPI_SUCCESS) part().gap(std::string(function_.name) + " with these arguments");
   return code;
 }
 

@@ -125,7 +125,7 @@ void gather_blocks(Collective& call, In in, const Block& own, Out out, Blocks bl
   if (!call.begin(communicator, Flow::to_root, root)) return;
   call.set_buffers(in, out);
   const bool is_in_place = call.is_root() && in == MPI_IN_PLACE;
-  if (!is_in_place) {
+  if (!is_in_place && !(call.is_root() && call.is_inter())) {
     call.gives(own);
     call.reads_input(own);
   }
@@ -138,7 +138,7 @@ void scatter_blocks(Collective& call, In in, Blocks blocks, Out out, const Block
   if (!call.begin(communicator, Flow::from_root, root)) return;
   call.set_buffers(in, out);
   const bool is_in_place = call.is_root() && out == MPI_IN_PLACE;
-  if (!is_in_place) {
+  if (!is_in_place && !(call.is_root() && call.is_inter())) {
     call.takes(own);
     call.writes_output(own);
   }
@@ -151,7 +151,7 @@ void all_gather_blocks(Collective& call, Among among, In in, const Block& own, O
   if (!call.begin(communicator, Flow::among_all)) return;
   call.set_buffers(in, out);
   const Peers peers = peers_of(call, among);
-  if (!blocks.are_used(call, length_of(peers.sources))) return;
+  if (!call.is_valid() || !blocks.are_used(call, length_of(peers.sources))) return;
   if (among == Among::all && in == MPI_IN_PLACE) {
     call.gives(blocks[call.rank()]);
     call.reads_output(blocks[call.rank()]);
@@ -186,7 +186,7 @@ void exchange_blocks(Collective& call, Among among, In in, Blocks given, Out out
 // root, as only that knows the sizes. Blocks are `step` elements apart.
 void send_straight_from_root(Collective& call, const void* const* in, const Block& each, Count step,
                              void* const* out, const Block& own, int root) {
-  if (!recorder::forcing().leaves_collectives_early || !call.is_valid()) return;
+  if (!recorder::forcing().leaves_collectives_early || !call.is_valid() || call.is_inter()) return;
   // All members must decide alike, so by the bytes.
   const Block& known = call.is_root() ? each : own;
   const auto type = find_datatype(known.type);
@@ -219,6 +219,12 @@ void reduce_operand(Collective& call, In in, Out out, const Block& given, const 
 void reduce_whole(Collective& call, In in, Out out, const Block& whole, bool has_result, MPI_Op operation) {
   call.gives(whole);
   reduce_operand(call, in, out, whole, has_result ? &whole : nullptr, operation);
+}
+
+// Between two sides, a member is not told how the other side parts the result, so it has no shares to log.
+bool begins_scattering(Collective& call, MPI_Comm communicator) {
+  if (call.begin(communicator, Flow::among_all) && call.is_inter()) call.reject();
+  return call.is_valid();
 }
 
 }  // namespace
@@ -291,8 +297,15 @@ void all_to_all_w(Collective& call, Among among, In in, Integers in_counts, Inte
 
 void reduce(Collective& call, In in, Out out, Count count, Type type, MPI_Op operation, int root,
             MPI_Comm communicator) {
+  call.set_reduction(operation);
   if (!call.begin(communicator, Flow::to_root, root)) return;
   if (in == MPI_IN_PLACE && !call.is_root()) call.reject();
+  if (call.is_root() && call.is_inter()) {
+    call.set_buffers(in, out);
+    call.takes({count, type});
+    call.writes_output({count, type});
+    return;
+  }
   reduce_whole(call, in, out, {count, type}, call.is_root(), operation);
 }
 
@@ -313,7 +326,7 @@ void exclusive_scan(Collective& call, In in, Out out, Count count, Type type, MP
 
 void reduce_scatter(Collective& call, In in, Out out, Integers counts, Type type, MPI_Op operation,
                     MPI_Comm communicator) {
-  if (!call.begin(communicator, Flow::among_all) || !call.uses(counts, call.size())) return;
+  if (!begins_scattering(call, communicator) || !call.uses(counts, call.size())) return;
   Block whole{0, type};
   for (int peer = 0; peer < call.size(); ++peer) {
     call.gives({counts[peer], type}, peer);
@@ -325,7 +338,7 @@ void reduce_scatter(Collective& call, In in, Out out, Integers counts, Type type
 
 void reduce_scatter_block(Collective& call, In in, Out out, Count count, Type type, MPI_Op operation,
                           MPI_Comm communicator) {
-  if (!call.begin(communicator, Flow::among_all)) return;
+  if (!begins_scattering(call, communicator)) return;
   const Block own{count, type};
   call.gives(own);
   reduce_operand(call, in, out, {count * call.size(), type}, &own, operation);

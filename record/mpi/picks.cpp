@@ -18,7 +18,7 @@ std::uint32_t draw_below(std::size_t bound) {
 
 int drawn_source(const Communicator& communicator, int tag) {
   constexpr int most_sources_tried = 64;
-  const int first = static_cast<int>(draw_below(communicator.members.size()));
+  const int first = static_cast<int>(draw_below(static_cast<std::size_t>(communicator.size())));
   for (int i = 0; i < std::min(communicator.size(), most_sources_tried); ++i) {
     const int source = (first + i) % communicator.size();
     int has_message = 0;
@@ -42,8 +42,9 @@ Pick next_pick() {
 }
 
 int source_for(const Communicator& communicator, int tag, const ForcedPick* forced) {
-  if (forced != nullptr && !forced->answer.is_nothing && forced->answer.source < communicator.members.size())
-    return static_cast<int>(forced->answer.source);
+  if (forced != nullptr && !forced->answer.is_nothing &&
+      communicator.has(communicator.peer_at(forced->answer.source)))
+    return communicator.peer_at(forced->answer.source);
   return is_seeded() ? drawn_source(communicator, tag) : MPI_ANY_SOURCE;
 }
 

@@ -36,7 +36,7 @@ class Probe {
     const RequestId id = log(address_, pick.id);
     wait_for_message(pick.forced);
     if (error_ != MPI_SUCCESS) return error_;
-    if (is_wildcard) part().act(MpiMatch{id, static_cast<std::uint32_t>(status_.MPI_SOURCE)});
+    if (is_wildcard) part().act(MpiMatch{id, communicator_->position_of(status_.MPI_SOURCE)});
     remember(id);
     return report(true);
   }

@@ -31,7 +31,7 @@ void log_match(Request& request) {
   int is_cancelled = 0;
   PMPI_Test_cancelled(&request.status, &is_cancelled);
   if (is_cancelled == 0 && request.communicator->has(request.status.MPI_SOURCE))
-    part().act(MpiMatch{request.id, static_cast<std::uint32_t>(request.status.MPI_SOURCE)});
+    part().act(MpiMatch{request.id, request.communicator->position_of(request.status.MPI_SOURCE)});
 }
 
 bool has_ended(Request& request, MPI_Request& real, MPI_Status* status) {

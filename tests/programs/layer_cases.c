@@ -53,21 +53,16 @@ static void truncation(void) {
 
 static void gaps(void) {
   int got = -1, index;
-  MPI_Comm half, across;
-  MPI_Comm_split(WORLD, rank, 0, &half);
-  MPI_Intercomm_create(half, 0, WORLD, 1 - rank, 0, &across);
-  // The layer's requests and the real MPI's, in one array.
-  MPI_Request requests[3];
-  MPI_Irecv(&got, 1, MPI_INT, 0, 0, across, &requests[0]);
-  MPI_Irecv(&index, 0, MPI_INT, 1 - rank, 0, WORLD, &requests[1]);
-  MPI_Isend(&rank, 1, MPI_INT, 0, 0, across, &requests[2]);
-  MPI_Send(&rank, 0, MPI_INT, 1 - rank, 0, WORLD);
-  MPI_Waitany(3, requests, &index, IGNORE);
-  MPI_Waitall(3, requests, MPI_STATUSES_IGNORE);
-  CHECK(got == 1 - rank);
   MPI_File file;
   MPI_File_open(WORLD, "layer.data", MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file);
-  MPI_File_write_at_all(file, rank * sizeof rank, &rank, 1, MPI_INT, IGNORE);
+  // The layer's requests and the real MPI's, in one array.
+  MPI_Request requests[2];
+  MPI_File_iwrite_at(file, rank * sizeof rank, &rank, 1, MPI_INT, &requests[0]);
+  MPI_Irecv(&got, 1, MPI_INT, 1 - rank, 0, WORLD, &requests[1]);
+  MPI_Send(&rank, 1, MPI_INT, 1 - rank, 0, WORLD);
+  MPI_Waitany(2, requests, &index, IGNORE);
+  MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+  CHECK(got == 1 - rank);
   MPI_File_close(&file);
   int *shared;
   MPI_Win window;
@@ -77,6 +72,38 @@ static void gaps(void) {
   MPI_Win_fence(0, window);
   CHECK(*shared == 1 - rank);
   MPI_Win_free(&window);
+}
+
+// Rank 1 is one side, and ranks 0 and 2 are the other.
+static MPI_Comm across(void) {
+  MPI_Comm side, both;
+  MPI_Comm_split(WORLD, rank % 2, 0, &side);
+  MPI_Intercomm_create(side, 0, WORLD, 1 - rank % 2, 0, &both);
+  return both;
+}
+
+static void two_sides(void) {
+  MPI_Comm both = across(), merged;
+  int got[2] = {0}, sum = 0, value = rank;
+  if (rank != 1) MPI_Send(&rank, 1, MPI_INT, 0, 0, both);
+  for (int i = 0; rank == 1 && i < 2; i++) MPI_Recv(&got[i], 1, MPI_INT, MPI_ANY_SOURCE, 0, both, IGNORE);
+  if (rank == 1) seen(got[0] == 0 ? 1 : 2);
+  MPI_Bcast(&value, 1, MPI_INT, rank == 1 ? 1 : rank == 2 ? MPI_ROOT : MPI_PROC_NULL, both);
+  CHECK(value == (rank == 0 ? 0 : 2));
+  MPI_Gather(&rank, 1, MPI_INT, got, 1, MPI_INT, rank == 1 ? MPI_ROOT : 0, both);
+  CHECK(rank != 1 || (got[0] == 0 && got[1] == 2));
+  MPI_Reduce(&rank, &sum, 1, MPI_INT, MPI_SUM, rank == 1 ? 0 : rank == 0 ? MPI_ROOT : MPI_PROC_NULL, both);
+  CHECK(sum == (rank == 0));
+  MPI_Barrier(both);
+  MPI_Intercomm_merge(both, rank == 1, &merged);
+  MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, merged);
+  CHECK(sum == 3);
+  MPI_Comm_free(&both);
+}
+
+static void wrong_root_across(void) {
+  int value = 0;
+  MPI_Bcast(&value, 1, MPI_INT, rank == 1 ? 0 : rank == 2 ? MPI_ROOT : MPI_PROC_NULL, across());  // not the root
 }
 
 static void *bounce(void *argument) {
@@ -181,6 +208,8 @@ int main(int argc, char **argv) {
   CASE(fatal_error);
   CASE(truncation);
   CASE(gaps);
+  CASE(two_sides);
+  CASE(wrong_root_across);
   CASE(threads);
   CASE(unreceived);
   CASE(first_by_wait);

@@ -148,6 +148,12 @@ class OwnLauncher(Launch):
         self.assertEqual(result["verdict"], "proved")
         self.assertGreaterEqual(result["stderr"].count(".so:libm.so.6 0\n"), 2)
 
+    def test_the_users_path_comes_first(self) -> None:
+        self.script('echo "[$PATH]"; "$@"')
+        path = f"{self.folder}:{os.environ['PATH']}"
+        result = capture(1, "script", *self.program("well"), env=self.env | {"PATH": path})
+        self.assertIn(f"[{path}]", result["stderr"])
+
     def test_a_program_with_address_sanitizer(self) -> None:
         program = build("launch.c", "-fsanitize=address")
         env = self.env | {"ASAN_OPTIONS": "detect_leaks=0"}  # MPI has some.

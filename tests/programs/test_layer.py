@@ -88,7 +88,7 @@ class Bindings(LayerTest):
 
 class Picks(LayerTest):
     def test_each_answer_is_forced(self) -> None:
-        for case in ("first_by_wait", "first_by_test", "first_by_probe", "cancelling"):
+        for case in ("first_by_wait", "first_by_test", "first_by_probe", "cancelling", "two_sides"):
             with self.subTest(case):
                 self.assertEqual(set(self.proved_outcomes(3, build(CASES, "-pthread"), case)), {"1", "2"})
 
@@ -113,13 +113,16 @@ class Faults(LayerTest):
     def test_finalize_does_not_wait_for_a_lost_message(self) -> None:
         self.assert_found(capture_case(2, "unreceived"), {"hang", "mismatch"}, "never received")
 
+    def test_sides_that_name_different_roots(self) -> None:
+        self.assert_found(capture_case(3, "wrong_root_across"), {"mismatch"}, "not the root")
+
     def test_endless_polling_is_a_hang(self) -> None:
         self.assert_found(capture_case(2, "polls_for_ever"), {"hang"}, "polls for ever")
 
     def test_what_is_not_followed_is_named(self) -> None:
         result = capture_case(2, "gaps")
         self.assertEqual(result["verdict"], "inconclusive", result)
-        for function in ("MPI_Intercomm_create", "MPI_File_open", "MPI_Put"):
+        for function in ("MPI_File_open", "MPI_Put"):
             self.assertIn(function, json.dumps(result))
 
 

@@ -27,8 +27,8 @@ GAP(File_seek_shared, 3)
 FILE_ACCESSES(read) FILE_ACCESSES(write) FILE_ACCESSES(iread) FILE_ACCESSES(iwrite)
 SPLIT_FILE_ACCESSES(read) SPLIT_FILE_ACCESSES(write)
 
-// Inter-communicators and other processes.
-GAP(Intercomm_create, 6) GAP(Intercomm_merge, 3) GAP(Comm_spawn, 8) GAP(Comm_spawn_multiple, 9)
+// Other processes.
+GAP(Comm_spawn, 8) GAP(Comm_spawn_multiple, 9)
 GAP(Comm_accept, 5) GAP(Comm_connect, 5) GAP(Comm_join, 2)
 
 GAP(Grequest_start, 5)

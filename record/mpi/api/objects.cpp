@@ -18,12 +18,14 @@ MAKES(Dist_graph_create, 9, a8, barrier)
 MAKES(Comm_dup, 2, a1, none)
 MAKES(Comm_dup_with_info, 3, a2, none)
 MAKES(Comm_create, 3, a2, none)
+MAKES(Intercomm_merge, 3, a2, none)
 MAKES(Cart_create, 6, a5, none)
 MAKES(Cart_sub, 3, a2, none)
 MAKES(Graph_create, 6, a5, none)
 MAKES(Dist_graph_create_adjacent, 10, a9, none)
 
 FOLLOW(Comm_create_group, 4, make_communicator_of_group(ARGUMENTS_4))
+FOLLOW(Intercomm_create, 6, make_inter_communicator(a0, a5, [&] { return REAL(Intercomm_create)(ARGUMENTS_6); }))
 FOLLOW(Comm_idup, 3, start_duplicating(a0, a1, a2, [&](MPI_Request* real) {
   return REAL(Comm_idup)(a0, a1, real);
 }))
