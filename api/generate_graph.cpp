@@ -58,27 +58,32 @@ bool is_plan_of(const Scenario& plan, const LogicalGraph& graph) {
          detail::tasks::client_names[index(job.client)] == graph.client();
 }
 
-std::string report_of(const Result& result) {
-  return result.text + (result.trace.empty() ? "" : "trace: " + result.trace + "\n");
-}
-
-std::optional<std::string> first_fault(const LogicalGraph& graph, const Planner& planner,
-                                       const CheckOptions& options) try {
-  const Scenario plan = planner(graph);
+std::optional<std::string> fault_of_plan(const Scenario& plan, const LogicalGraph& graph,
+                                         const CheckOptions& options) {
   if (!is_plan_of(plan, graph)) return "it is not a plan for this graph; start it as `TaskGraph(graph)`\n";
   // Shrinking tries right plans after the smallest wrong one, and they must not replace its files.
   CheckOptions quiet = options;
   quiet.trace = quiet.shrink = quiet.report = quiet.perfetto = "";
   const bool has_files = !(options.trace + options.shrink + options.report + options.perfetto).empty();
   if (const Result result = check(plan, quiet); result != Verdict::proved)
-    return report_of(has_files ? check(plan, options) : result);
+    return has_files ? check(plan, options).text : result.text;
   RunOptions once{.assume = options.assume.empty() ? "" : options.assume.front()};
   if (simulate(plan, once) != Verdict::violated) return std::nullopt;
   std::tie(once.trace, once.report, once.perfetto) =
       std::tie(options.trace, options.report, options.perfetto);
-  return report_of(simulate(plan, once));
-} catch (const std::exception& error) {
-  return fmt::format("error: {}\n", error.what());
+  return simulate(plan, once).text;
+}
+
+// Only the planner's own errors are its fault. One in the options goes to the caller.
+std::optional<std::string> first_fault(const LogicalGraph& graph, const Planner& planner,
+                                       const CheckOptions& options) {
+  std::optional<Scenario> plan;
+  try {
+    plan = planner(graph);
+  } catch (const std::exception& error) {
+    return fmt::format("error: {}\n", error.what());
+  }
+  return fault_of_plan(*plan, graph, options);
 }
 
 }  // namespace

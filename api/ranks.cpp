@@ -112,13 +112,16 @@ Result run_on_new_ranks(std::uint32_t ranks, const std::string& request, detail:
 }
 
 void require_known_to_ranks(const detail::Job& job, const Crew& crew) {
-  if (!job.reference.graph()) return;
-  for (const detail::Graph::Node& node : job.reference.graph()->nodes) {
-    const auto* op = std::get_if<detail::Operator>(&node.work);
+  const auto require_known = [&](const detail::Operator* op) {
     if (op && std::ranges::count(crew.operators, op->name) == 0)
       throw InputError(fmt::format("the ranks do not know the operator {}; define it before `with_ranks`",
                                    detail::ticked(op->name)));
-  }
+  };
+  for (const detail::Kernel& kernel : job.plan.kernels)
+    require_known(std::get_if<detail::Operator>(&kernel.function));
+  if (!job.reference.graph()) return;
+  for (const detail::Graph::Node& node : job.reference.graph()->nodes)
+    require_known(std::get_if<detail::Operator>(&node.work));
 }
 
 int call_with_crew(Team* team, const std::function<int()>& body) {

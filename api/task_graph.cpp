@@ -35,6 +35,21 @@ detail::ByteRange inner_range(const planning::ByteRange& range, const PlanInMaki
           bytes(range.offset, "offset"), bytes(range.length, "length"), bytes(range.stride, "stride")};
 }
 
+// All that a loop makes has one place, so an error in the work also names its task.
+void make_task(PlanInMaking& making, const detail::ActorBuilder::TaskRequest& request,
+               const std::optional<planning::Work>& does, const std::optional<detail::Claim>& claim) try {
+  detail::tasks::TaskBuilder& builder = making.builder;
+  if (!does) return static_cast<void>(builder.task(request, {}, claim));
+  const Internals::WorkState& work = Internals::state_of(*does);
+  if (work.sort == Internals::WorkState::Sort::messages)
+    making.site = builder.plan.site({builder.source, request.location});
+  builder.task(request, work.specs(making), claim);
+} catch (const detail::InputError& error) {
+  if (error.place().source) throw;
+  throw detail::InputError(fmt::format("{}; the task is rank {}'s {}", error.cause(), index(request.rank),
+                                       detail::ticked(request.name)));
+}
+
 std::vector<detail::Rank> ascending_ranks(const std::vector<int>& numbers, std::uint32_t rank_count) {
   std::set<detail::Rank> ranks;
   for (const int number : numbers) ranks.insert(rank_of(number, rank_count));
@@ -93,15 +108,10 @@ Task TaskGraph::task(const std::string& name, int rank, const TaskOptions& optio
     if (options.claim && !graph) throw detail::InputError("a claim needs a task graph that has a `graph`");
     const auto claim = options.claim ? std::optional(inner(*options.claim, *graph)) : std::nullopt;
     return [request, name, claim, lane_name = options.lane, does = options.does](PlanInMaking& making) {
-      detail::tasks::TaskBuilder& builder = making.builder;
       auto whole = request;
       whole.name = name;
-      if (!lane_name.empty()) whole.lane = builder.actors.lane_named(request.rank, lane_name);
-      if (!does) return static_cast<void>(builder.task(whole, {}, claim));
-      const Internals::WorkState& work = Internals::state_of(*does);
-      if (work.sort == Internals::WorkState::Sort::messages)
-        making.site = builder.plan.site({builder.source, request.location});
-      builder.task(whole, work.specs(making), claim);
+      if (!lane_name.empty()) whole.lane = making.builder.actors.lane_named(request.rank, lane_name);
+      make_task(making, whole, does, claim);
     };
   });
   if (!options.lane.empty()) state_->lanes.emplace(rank, options.lane);
@@ -126,14 +136,20 @@ planning::Buffer TaskGraph::buffer(const std::string& name, int rank, const Tens
                                    const planning::BufferOptions& options, const Where& where) {
   state_->keep(where, [&](detail::Location location) {
     if (options.init && options.zeros) throw detail::InputError("a buffer has `init` or `zeros`, never both");
-    return [name, options, location, owner = state_->rank(rank),
+    const std::uint32_t rate = count_of(options.rate, "rate");
+    const std::uint32_t slots = count_of(options.slots, "slots");
+    // It takes an act to write each value, and a reader has an operand for each.
+    if (const detail::Limit& limit = state_->setting.limits.tasks; rate > limit.most)
+      throw detail::InputError(limit.refusal(fmt::format("a `rate` of {}", rate)));
+    if (options.microbatch) within(*options.microbatch, "microbatch", 0, 30);
+    return [name, options, location, rate, slots, owner = state_->rank(rank),
             stored = stored_type(type, options.dtype)](PlanInMaking& making) {
       detail::Buffer made = named_buffer(making, name, stored, location);
-      made.rate = count_of(options.rate, "rate");
-      made.slots = count_of(options.slots, "slots");
+      made.rate = rate;
+      made.slots = slots;
       made.is_activation = options.activation;
       if (!options.meaning.empty()) made.meaning = making.builder.plan.name(options.meaning);
-      if (options.microbatch) made.microbatch = count_of(*options.microbatch, "microbatch", 0);
+      if (options.microbatch) made.microbatch = static_cast<std::uint32_t>(*options.microbatch);
       if (options.zeros) made.initially = detail::Initially::zero;
       if (options.init) {
         made.initially = detail::Initially::input;

@@ -77,7 +77,7 @@ std::string culprit_in(detail::Job job) {
 }
 
 void validate_built(const detail::Job& job, const detail::Limit& limit) {
-  if (acts_per_step(job.plan) * job.plan.steps > limit.most)
+  if (std::max<std::uint64_t>(acts_per_step(job.plan), 1) * job.plan.steps > limit.most)
     throw detail::InputError(limit.refusal("a run of " + detail::counted(job.plan.steps, "step")));
   detail::tasks::check_repetition(job.plan);
   try {

@@ -19,7 +19,7 @@ detail::Rank PlanInMaking::rank(int number) const {
 
 detail::InputId PlanInMaking::input(const planning::InputPart& part) {
   return builder.plan.input(
-      {builder.plan.name(part.name), inner(part.box), within(part.rows_per_act, "rows_per_act", 0, 31)});
+      {builder.plan.name(part.name), inner(part.box), within(part.rows_per_act, "rows_per_act", 0, 30)});
 }
 
 detail::ChannelId PlanInMaking::channel(const std::string& group, const std::string& traffic,

@@ -110,9 +110,8 @@ TEST(Generators, AFailurePrintsTheSmallestGraphWithItsSeedAndTrace) {
   const detail::Scratch scratch;
   const CheckOptions files{.trace = scratch.path("trace")};
   const GraphRange range{.most_operators = 3, .operators = {"tanh"}, .seed = 799};
-  EXPECT_THAT(
-      outcome_of_cases(20, [&] { assert_right_plan(*graphs(range), confused_compiler, files); }),
-      AllOf(HasSubstr(R"(
+  EXPECT_THAT(outcome_of_cases(20, [&] { assert_right_plan(*graphs(range), confused_compiler, files); }),
+              AllOf(HasSubstr(R"(
 # From seed 799.
 version: 1
 ranks: 1
@@ -122,7 +121,8 @@ graph: |
     v1 = tanh(v0)
     fetch("y0", v1)
 )"),
-            HasSubstr("error[wrong_value]"), HasSubstr("\nseed: 799"), HasSubstr("\ntrace: " + files.trace)));
+                    HasSubstr("error[wrong_value]"), HasSubstr("\nseed: 799"),
+                    HasSubstr("rehearse replay " + files.trace)));
   EXPECT_TRUE(replay(files.trace).has(Kind::wrong_value));
 }
 
@@ -139,6 +139,8 @@ TEST(Generators, OnlyAPlanForTheGraphCounts) {
               HasSubstr("error[ownership]"));
   EXPECT_THAT(fault_of([](const LogicalGraph&) -> Scenario { throw std::logic_error("gave up"); }),
               HasSubstr("gave up"));
+  EXPECT_THAT(public_refusal([&] { fault_in_plan(graph, own_compiler, {.assume = {"bufered"}}); }),
+              HasSubstr("`bufered`"));
 }
 
 TEST(Generators, ThePartsOfALayoutCoverTheTensorEqually) {

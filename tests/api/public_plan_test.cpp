@@ -145,7 +145,8 @@ TEST(PublicPlan, BadCallsAreRefusedAtTheirPlace) {
                  [](TaskGraph& tasks, const Buffer& x) { return Work::copy(x, tasks.buffer("y", 1, {})); });
   expect_refused("the task is `t`, which reads `x` (f32[3]) and writes `y` (f32[])",
                  [](TaskGraph& tasks, const Buffer& x) { return Work::copy(x, tasks.buffer("y", 0, {})); });
-  expect_refused("no rank 2", [](TaskGraph&, const Buffer& x) { return Work::send(x, 2); });
+  expect_refused("no rank 2; the ranks are 0 to 1; the task is rank 0's `t`",
+                 [](TaskGraph&, const Buffer& x) { return Work::send(x, 2); });
   expect_refused("no group `g`", [](TaskGraph&, const Buffer&) { return Work::barrier({.group = "g"}); });
   expect_refused("only sends", [](TaskGraph&, const Buffer&) { return Work::batch({Work::barrier()}); });
   expect_refused("has a `graph`", [](TaskGraph&, const Buffer& x) { return Work::op({"neg"}, {x}, x); });
@@ -159,6 +160,9 @@ TEST(PublicPlan, BadCallsAreRefusedAtTheirPlace) {
                 tasks.group("g", {1, 1}, "", where);
               }),
               HasSubstr("each once"));
+  EXPECT_THAT(public_refusal([] { TaskGraph().buffer("x", 0, {}, {.rate = 1 << 30}); }),
+              HasSubstr("`limits.tasks`"));
+  EXPECT_THAT(public_refusal([] { simulate(TaskGraph({.steps = 1 << 30})); }), HasSubstr("`limits.tasks`"));
   EXPECT_THAT(public_refusal([] { TaskGraph({.steps = 2, .repeats = false}); }),
               HasSubstr("`repeats = false`"));
 }
