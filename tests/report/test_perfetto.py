@@ -120,6 +120,10 @@ class Perfetto(ProgramTest):
         self.assertGreater(times["recv from 0"][1], times["F"][1])
         self.assertEqual(self.slices_of("replay", "job.trace"), slices)
 
+    def test_a_stored_trace_keeps_its_measured_times(self) -> None:
+        slices = self.slices_of("replay", ROOT / "tests/stored/measured_v3.trace")
+        self.assertIn(("F", 80_631, 50_562_763), slices)
+
     def test_a_trace_keeps_its_cluster(self) -> None:
         job = self.write("job.yaml", RELAY)
         timed = self.slices_of(
