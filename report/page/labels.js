@@ -20,7 +20,8 @@ function shortened(text, width) {
 
 function numberedName(model, span) {
   const [name, microbatch] = [model.name(span), model.spans.microbatch[span]];
-  return microbatch < 0 || name.endsWith(microbatch) ? name : `${name} · ${microbatch}`;
+  // "0F1" has its number already, but "forward of stage 1" has another.
+  return microbatch < 0 || new RegExp(`[A-Za-z]${microbatch}$`).test(name) ? name : `${name} · ${microbatch}`;
 }
 
 // As much as fits. A name is cut off, but never abbreviated, since "m0" would read as a name of its own.

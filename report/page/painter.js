@@ -170,7 +170,7 @@ class Painter {
       if (x < free || (hasEnding && x + textWidth(text) + 8 > Math.min(endX, endingX))) continue;
       free = x + Math.max(50, textWidth(text) + 12);
       this.fill(colours.rule, Math.round(x), AxisHeight - 8, 1, view.height);
-      this.write(text, colours.quiet, x + 3, AxisHeight / 2);
+      if (x + 3 + textWidth(text) <= view.width) this.write(text, colours.quiet, x + 3, AxisHeight / 2);
     }
     if (!hasEnding) return;
     for (let y = 0; y < view.height; y += 7) this.fill(colours.ink, Math.round(endX), y, 1, 4);

@@ -160,6 +160,10 @@ class Page(ProgramTest):
                 self.assert_no_words_overlap()
                 self.assertEqual([w for w in self.words() if re.fullmatch(r"[a-z]\d+", w.text)], [])
 
+    def test_a_number_in_a_name_is_not_taken_for_the_microbatch(self) -> None:
+        self.show("sim", self.write("job.yaml", "version: 1\nranks: 1\ntasks: task('stage 1', 0, acts=2)"))
+        self.assert_drawn("stage 1 · 0", "stage 1 · 1")
+
     def test_a_real_run_is_drawn_in_seconds(self) -> None:
         self.show("run", PIPELINE, "--time-unit", "0.01")
         self.assertIn("measured", self.texts("#remarks")[0])
