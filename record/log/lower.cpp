@@ -8,31 +8,24 @@
 
 #include "plan/causes/cause.h"
 #include "plan/program_builder.h"
-#include "plan/quoted_lines.h"
 #include "plan/recording.h"
 #include "record/log/cuda/relays.h"
 #include "record/log/cuda/unknown_kernels.h"
 #include "record/log/failures.h"
 #include "record/log/landings.h"
+#include "record/log/memo.h"
 #include "record/log/mpi/early_calls.h"
 #include "record/log/mpi/lowering.h"
 #include "record/log/mpi/search.h"
 #include "record/log/mpi/survey.h"
+#include "record/log/rank_buffers.h"
 #include "record/log/reader.h"
 #include "record/log/swaps.h"
 #include "record/log/validate.h"
 #include "record/log/values.h"
-#include "record/log/views.h"
 
 namespace rehearse::detail::call_log {
 namespace {
-
-// The entry of a table that grows as it is used, and is none until it is set.
-template <class Id, class T>
-T& memo(Table<Id, T>& table, Id id) {
-  if (!table.has(id)) table.items.resize(index(id) + 1, none<T>);
-  return table[id];
-}
 
 // Threads need their calls laid out in another way from the start, which would slow every other log down.
 struct HasThreads : std::exception {};
@@ -58,7 +51,7 @@ class Lowerer final : public Listener {
     mpi_.emplace(
         execution, faults, plan_,
         mpi::Lowering::Services{
-            [this](const mpi::Origin& origin) { return site_of(origin); },
+            [this](const mpi::Origin& origin) { return sites_.of_call(origin.stack, origin.function); },
             [this](GroupId group) { declare(group); },
             [this](const MpiCall& call) {
               if (!call.accesses.reads.empty() || !call.accesses.writes.empty())
@@ -72,7 +65,7 @@ class Lowerer final : public Listener {
   }
 
   void begin_rank(Rank rank) override {
-    own_.emplace(plan_, rank, has_threads_);
+    own_.emplace(*this, rank);
     swaps_.begin_rank(rank);
   }
 
@@ -82,18 +75,18 @@ class Lowerer final : public Listener {
     const std::uint32_t ranks = declared_.header().ranks;
     plan_ = PlanBuilder(plan_.plan().world().backend, Arithmetic::modular,
                         ranks + static_cast<std::uint32_t>(further.gpus.size()), limits_);
-    own_.emplace(plan_, Rank{0}, has_threads_);
+    own_.emplace(*this, Rank{0});
     recording_.notes.push_back(note_on_further_ranks(ranks, further.gpus));
   }
 
   void on(const MessageCall& messages, HandleId handle) override {
     const CallOptions options = begin_call(messages.call, handle, messages.is_batch);
-    const SiteId site = site_of(messages.call.stack);
+    const SiteId site = sites_.of(messages.call.stack);
     requests_.clear();
     for (const Transfer& transfer : messages.transfers) {
       requests_.push_back({.direction = transfer.direction,
                            .peer = declared_.groups()[options.group].members[transfer.peer],
-                           .buffer = buffer_of(transfer.operand, messages.call.stack),
+                           .buffer = own_->buffers.of(transfer.operand, messages.call.stack),
                            .tag = transfer.tag,
                            .site = site});
     }
@@ -115,14 +108,14 @@ class Lowerer final : public Listener {
                               .reduction = collective.reduction,
                               .splits = {collective.splits.begin(), collective.splits.end()}};
     if (has_root(request.pattern)) request.root = declared_.groups()[options.group].members[collective.root];
-    if (collective.input) request.input = buffer_of(*collective.input, stack);
+    if (collective.input) request.input = own_->buffers.of(*collective.input, stack);
     if (collective.output)
-      request.output = buffer_of(*collective.output, stack, request.pattern == Pattern::all_to_all);
+      request.output = own_->buffers.of(*collective.output, stack, request.pattern == Pattern::all_to_all);
     if (works_in_place(request.pattern)) request.output = request.input;
     if (const Relay* relay = relay_of(collective.call.group))
-      return keep(handle, own_->relays.collective(*relay, request, options, site_of(stack)));
+      return keep(handle, own_->relays.collective(*relay, request, options, sites_.of(stack)));
     const TaskId task =
-        end_call(collective.call, handle, own_->builder.collective(request, options, site_of(stack)));
+        end_call(collective.call, handle, own_->builder.collective(request, options, sites_.of(stack)));
     swaps_.add(collective, task);
     if (works_in_place(request.pattern) && collective.input) note_landing(task, 0, 0, *collective.input);
   }
@@ -131,22 +124,22 @@ class Lowerer final : public Listener {
     select(kernel.stream, kernel.processor != Processor::device);
     swaps_.add(kernel);
     take_buffers(kernel.accesses, kernel.stack);
-    const TaskId task = own_->builder.kernel(kernel_for(kernel), inputs_, outputs_, site_of(kernel.stack));
+    const TaskId task = own_->builder.kernel(kernel_for(kernel), inputs_, outputs_, sites_.of(kernel.stack));
     if (kernel.processor == Processor::host_for_value && moves_to_device())
-      own_->builder.synchronize(task, site_of(kernel.stack));
+      own_->builder.synchronize(task, sites_.of(kernel.stack));
   }
 
   void on(const UnknownKernel& unknown) override {
     const KernelLaunch& kernel = unknown.launch;
     select(kernel.stream);
     take_buffers({}, kernel.stack);
-    const TaskId task = own_->builder.kernel(kernel_for(kernel), inputs_, outputs_, site_of(kernel.stack));
+    const TaskId task = own_->builder.kernel(kernel_for(kernel), inputs_, outputs_, sites_.of(kernel.stack));
     take_buffers(kernel.accesses, kernel.stack);
     unknown_kernels_.add({own_->rank, task, inputs_, outputs_, unknown.is_unbounded});
   }
 
   void on(const UnknownValues& values) override {
-    unknown_kernels_.add(UnknownKernels::Arrival{own_->rank, site_of(values.stack),
+    unknown_kernels_.add(UnknownKernels::Arrival{own_->rank, sites_.of(values.stack),
                                                  declared_[declared_.string_of(values.kernel)]});
   }
 
@@ -161,27 +154,29 @@ class Lowerer final : public Listener {
 
   void on(const StreamWait& wait) override {
     select(wait.stream);
-    own_->builder.wait(own_->handles[wait.handle], site_of(wait.stack));
+    own_->builder.wait(own_->handles[wait.handle], sites_.of(wait.stack));
     own_->last_wait = {wait.stream, wait.stack};
   }
 
   void on(const HostWait& wait) override {
     if (wait.handle != none<HandleId>)
-      return own_->builder.synchronize(own_->handles[wait.handle], site_of(wait.stack), {wait.is_transient});
+      return own_->builder.synchronize(own_->handles[wait.handle], sites_.of(wait.stack),
+                                       {wait.is_transient});
     // It waits for the device, and so for no call of gloo's or MPI's.
-    if (own_->builder.has_streams()) own_->builder.synchronize_all(site_of(wait.stack), {wait.is_transient});
+    if (own_->builder.has_streams())
+      own_->builder.synchronize_all(sites_.of(wait.stack), {wait.is_transient});
   }
 
   void on(const RecordStream& use) override {
-    own_->builder.record_stream(allocation_of(use.allocation), lane_of(use.stream));
+    own_->builder.record_stream(own_->buffers.of(use.allocation), lane_of(use.stream));
   }
 
   void on(const Deallocation& deallocation) override {
-    own_->builder.free(allocation_of(deallocation.allocation), site_of(deallocation.stack));
+    own_->builder.free(own_->buffers.of(deallocation.allocation), sites_.of(deallocation.stack));
   }
 
   void on(const GroupMaking& making) override {
-    const SiteId site = site_of(making.stack);
+    const SiteId site = sites_.of(making.stack);
     if (relay_of(making.parent)) return own_->builder.synchronize(start(making), site);
     own_->builder.make_group(group_of(making.parent), site);
   }
@@ -197,7 +192,7 @@ class Lowerer final : public Listener {
   }
 
   void on(const HandOver& /*hand_over*/, HandleId handle) override {
-    keep(handle, own_->builder.hand_over(site_of(none<FrameId>)));
+    keep(handle, own_->builder.hand_over(sites_.of(none<FrameId>)));
   }
 
   void on_gap() override {
@@ -206,10 +201,10 @@ class Lowerer final : public Listener {
   }
 
   void on(const Placement& placement) override {
-    own_->recorded.tenancies.push_back({own_->builder.next_task(), site_of(placement.stack),
-                                        allocation_of(placement.allocation), placement.offset,
+    own_->recorded.tenancies.push_back({own_->builder.next_task(), sites_.of(placement.stack),
+                                        own_->buffers.of(placement.allocation), placement.offset,
                                         placement.length});
-    swaps_.add(placement, site_of(placement.stack));
+    swaps_.add(placement, sites_.of(placement.stack));
   }
 
   void on(const OptimiserStep& /*step*/) override { swaps_.add_step(); }
@@ -240,28 +235,27 @@ class Lowerer final : public Listener {
   Job finish(Outcome outcome) && {
     // Places exist only in a finished plan, which takes no more sites.
     for (const Failure& failure : outcome.failures) {
-      for (const StackId stack : stacks_of(failure)) site_of(stack);
+      for (const StackId stack : stacks_of(failure)) sites_.of(stack);
     }
-    for (const StackId stack : values_.stacks()) site_of(stack);
+    for (const StackId stack : values_.stacks()) sites_.of(stack);
     if (mpi_faults_)
-      for (const StackId stack : mpi_faults_->stacks()) site_of(stack);
+      for (const StackId stack : mpi_faults_->stacks()) sites_.of(stack);
     // Whatever was not recorded may have written the memory.
     Observations& seen = outcome.observations;
     if (seen.has_gap) seen.arrivals.clear();
     for (const Observations::Arrival& arrival : seen.arrivals) {
-      site_of(arrival.origin);
-      site_of(arrival.stack);
+      sites_.of(arrival.origin);
+      sites_.of(arrival.stack);
     }
     Job job{.plan = std::move(plan_).finish(), .omissions = std::move(outcome.omissions)};
     Plan& plan = job.plan;
-    lines_.finish(plan);
+    sites_.finish(plan, recording_);
     for (const FurtherRanks::Gpu& gpu : declared_.further_ranks()) {
       outcome.extents.add(Extent{outcome.extents[Rank{gpu.rank}]});
       recording_.ranks.add({});
     }
     for (const Rank rank : plan.ranks.ids()) plan.ranks[rank].extent = outcome.extents[rank];
-    recording_.stack_table = std::make_shared<const StackTable>(declared_.stack_table());
-    recording_.notes = std::move(outcome.replacements);
+    std::ranges::move(outcome.replacements, std::back_inserter(recording_.notes));
     if (!outcome.has_unrecorded_work) recording_.values = values_.checks();
     const bool have_all_finished =
         std::ranges::count(outcome.extents, Extent::whole) == std::ssize(plan.ranks);
@@ -275,7 +269,7 @@ class Lowerer final : public Listener {
     job.findings = findings_of(plan, misuses_);
     std::ranges::move(landings_.findings(plan), std::back_inserter(job.findings));
     std::ranges::move(swaps_.findings(plan), std::back_inserter(job.findings));
-    const auto place_of = [&](StackId stack) { return plan.place_of(site_of(stack)); };
+    const auto place_of = [&](StackId stack) { return plan.place_of(sites_.of(stack)); };
     if (!outcome.has_unrecorded_work)
       std::ranges::move(values_.findings(place_of), std::back_inserter(job.findings));
     if (mpi_faults_) std::ranges::move(mpi_faults_->findings(place_of), std::back_inserter(job.findings));
@@ -291,25 +285,25 @@ class Lowerer final : public Listener {
 
  private:
   struct OnRank {
-    OnRank(PlanBuilder& plan, Rank own, bool has_threads)
+    OnRank(Lowerer& whole, Rank own)
         : rank(own),
-          builder(plan, own,
-                  {.has_streams = has_streams(plan.plan().world().backend),
+          builder(whole.plan_, own,
+                  {.has_streams = has_streams(whole.plan_.plan().world().backend),
                    .sets_groups_up = true,
                    .is_connected = false,
-                   .has_threads = has_threads}),
-          relays(plan, builder, own),
+                   .has_threads = whole.has_threads_}),
+          relays(whole.plan_, builder, own),
+          buffers(whole.declared_, whole.plan_, builder, whole.sites_,
+                  std::bind_front(&Lowerer::lane_of, &whole)),
           main(builder.current_stream()) {}
 
     Rank rank;
     ProgramBuilder builder;
     Relays relays;
+    RankBuffers buffers;
     LaneId main;
     std::map<StreamId, LaneId> lanes;
     Table<HandleId, ProgramBuilder::Handle> handles;
-    Table<AllocationId, BufferId> allocations;
-    Views views;
-    Table<ViewId, BufferId> buffers;
     std::pair<StreamId, FrameId> last_wait{none<StreamId>, none<FrameId>};
     RankRecording recorded;
   };
@@ -352,20 +346,20 @@ class Lowerer final : public Listener {
   ProgramBuilder::Handle start(const GroupMaking& making) {
     const GroupId parent = group_of(making.parent);
     const Relay* relay = relay_of(making.parent);
-    return relay ? own_->relays.start_making_group(*relay, parent, site_of(making.stack))
-                 : own_->builder.start_making_group(parent, site_of(making.stack));
+    return relay ? own_->relays.start_making_group(*relay, parent, sites_.of(making.stack))
+                 : own_->builder.start_making_group(parent, sites_.of(making.stack));
   }
 
   // Fills `inputs_` and `outputs_`.
   void take_buffers(const Accesses& accesses, FrameId stack) {
     inputs_.clear();
     outputs_.clear();
-    for (const Operand& operand : accesses.reads) inputs_.push_back(buffer_of(operand, stack));
-    for (const Operand& operand : accesses.writes) outputs_.push_back(buffer_of(operand, stack));
+    for (const Operand& operand : accesses.reads) inputs_.push_back(own_->buffers.of(operand, stack));
+    for (const Operand& operand : accesses.writes) outputs_.push_back(own_->buffers.of(operand, stack));
     // An operator on lists may be given one tensor twice.
     std::ranges::sort(outputs_);
     outputs_.erase(std::ranges::unique(outputs_).begin(), outputs_.end());
-    if (outputs_.empty()) outputs_.push_back(buffer_of(Operand{}, stack));  // A plan's kernel has one.
+    if (outputs_.empty()) outputs_.push_back(own_->buffers.of(Operand{}, stack));  // A plan's kernel has one.
   }
 
   CallOptions begin_call(const Call& call, HandleId handle, bool is_batch) {
@@ -416,76 +410,12 @@ class Lowerer final : public Listener {
     own_->builder.select_stream(is_on_host && !moves_to_device() ? own_->builder.host() : lane_of(stream));
   }
 
-  SiteId site_of(FrameId stack) { return site_of(declared_.stack_of(stack)); }
-
-  SiteId site_of(StackId stack) {
-    SiteId& site = stack == none<StackId> ? site_without_stack_ : memo(sites_, stack);
-    if (site == none<SiteId>) site = site_of(stack, none<TextId>);
-    return site;
-  }
-
-  SiteId site_of(FrameId stack, TextId variable) {
-    return variable == none<TextId> ? site_of(stack) : site_of(declared_.stack_of(stack), variable);
-  }
-
-  SiteId site_of(const mpi::Origin& origin) {
-    const auto [known, is_new] = mpi_sites_.try_emplace({origin.stack, origin.function});
-    if (is_new) known->second = site_of(origin.stack, none<TextId>, plan_.name(declared_[origin.function]));
-    return known->second;
-  }
-
-  SiteId site_of(StackId stack, TextId variable, NameId label = none<NameId>) {
-    const SourceLine& line = declared_[declared_.line_of(stack)];
-    const std::string& name = declared_[declared_.string_of(variable)];
-    const SiteId site =
-        lines_.site(plan_, lines_.add(plan_, declared_[line.file], line.number, declared_[line.text]),
-                    name.empty() ? none<NameId> : plan_.name(name), stack, label);
-    memo(recording_.stacks, site) = stack;
-    return site;
-  }
-
-  TypeId type_of(DType dtype, std::uint64_t count) {
-    return plan_.type({dtype, {static_cast<std::int64_t>(count)}});
-  }
-
-  // A log has no values, so nothing is taken to be unwritten.
-  BufferId fresh_buffer(TypeId type, SiteId site) {
-    return own_->builder.buffer({.type = type, .site = site, .initially = Initially::zero});
-  }
-
-  BufferId allocation_of(AllocationId id) {
-    BufferId& buffer = memo(own_->allocations, id);
-    if (buffer != none<BufferId>) return buffer;
-    const Allocation& allocation = declared_.allocation(id);
-    const LaneId current = own_->builder.current_stream();
-    select(allocation.stream);
-    buffer = fresh_buffer(type_of(DType::u8, allocation.bytes), site_of(allocation.stack));
-    own_->builder.select_stream(current);
-    return buffer;
-  }
-
-  BufferId buffer_of(const Operand& operand, FrameId stack, bool stands_apart = false) {
-    if (operand.ranges.empty())
-      return fresh_buffer(type_of(operand.dtype, operand.count), site_of(stack, operand.name));
-    const ViewId view = own_->views.id_of(operand, stands_apart);
-    if (own_->buffers.has(view)) return own_->buffers[view];
-    std::vector<ByteRange> ranges;
-    for (const Range& range : operand.ranges)
-      append_range(ranges,
-                   {allocation_of(range.allocation), range.count, range.offset, range.length, range.stride});
-    own_->buffers.add(own_->builder.view(
-        {.type = type_of(operand.dtype, operand.count), .site = site_of(stack, operand.name)}, ranges));
-    return own_->buffers[view];
-  }
-
   const Declarations& declared_;
   std::optional<Backend> backend_;
   bool has_threads_;
   Limits limits_;
   PlanBuilder plan_;
-  QuotedLines lines_;
-  Table<StackId, SiteId> sites_;
-  SiteId site_without_stack_ = none<SiteId>;
+  StackSites sites_{declared_, plan_};
   std::map<std::pair<StringId, std::uint64_t>, KernelId> kernels_;  // By name and flops.
   Recording recording_;
   Landings landings_;
@@ -496,7 +426,6 @@ class Lowerer final : public Listener {
   Misuses misuses_;
   std::optional<mpi::Lowering> mpi_;
   const mpi::Faults* mpi_faults_ = nullptr;
-  std::map<std::pair<StackId, StringId>, SiteId> mpi_sites_;
   std::vector<StackId> unwatched_;
   std::optional<OnRank> own_;
   // These only lend their memory.
