@@ -109,7 +109,7 @@ std::vector<Flag> capture_flags(CaptureOptions& options) {
   const Flag memory{"--gpu-memory", "BYTES", "What each virtual GPU holds (default 80GiB)",
                     [&](const std::string& value) { options.gpu_bytes = gpu_bytes_in(value); }};
   const Flag gpus{"--gpus", "N",
-                  "How many virtual GPUs a program's ranks see (default 8,\nor as many as there are ranks)",
+                  "How many virtual GPUs a program's ranks see (default\ntwo for each rank, and at least 4)",
                   [&](const std::string& value) {
                     constexpr std::uint64_t most = 1024;
                     options.gpus = whole_number("--gpus", value, 1);

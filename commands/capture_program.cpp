@@ -5,12 +5,15 @@
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
+#include <ranges>
 
 #include "base/files.h"
 #include "base/text.h"
 #include "commands/open.h"
+#include "commands/program/kernel_values.h"
 #include "commands/program_run.h"
 #include "plan/causes/cause.h"
+#include "record/log/amend.h"
 #include "record/log/encode.h"
 #include "record/log/mpi/search.h"
 #include "record/log/mpi/standstill.h"
@@ -71,31 +74,73 @@ class ProgramChecker {
     bool is_first = true;
   };
 
-  Run make_run(std::vector<call_log::Forcing> forcings) {
+  RecordedProgram record(ProgramRun run) const {
     // A forced pick that cannot come about leaves its rank waiting, although the log says that it could go
     // on.
     constexpr double patience_when_forced = 5;
-    const Limits& limits = capture_.read.limits;
-    const bool is_first = search_.runs() == 0;
-    const auto is_stuck = [&](const std::shared_ptr<std::stringstream>& log, double seconds) {
-      return call_log::is_stuck(*log, limits, seconds) ||
-             (!is_first && seconds >= patience_when_forced + first_seconds_);
+    run.is_stuck = [&](const std::shared_ptr<std::stringstream>& log, double seconds) {
+      return call_log::is_stuck(*log, capture_.read.limits, seconds) ||
+             (run.is_silent && seconds >= patience_when_forced + first_seconds_);
     };
+    return record_program(command_, capture_, run);
+  }
+
+  Run make_run(std::vector<call_log::Forcing> forcings) {
+    const bool is_first = search_.runs() == 0;
     const auto start = Allowance::Clock::now();
-    Run made{.recorded = record_program(command_, capture_, {std::move(forcings), !is_first, is_stuck}),
-             .is_first = is_first};
+    Run made{.recorded = record({std::move(forcings), !is_first}), .is_first = is_first};
     if (is_first) first_seconds_ = std::chrono::duration<double>(Allowance::Clock::now() - start).count();
-    made.lowered = std::make_shared<call_log::ProgramJob>(
-        call_log::lower_program(*made.recorded.log, log_name(), limits));
+    lower(made);
     made.has_obeyed = search_.learn(*made.lowered);
     note_picks(*made.lowered);
-    ProofOptions quiet = proof();
-    quiet.trace = {.is_saved = false};
-    quiet.draw = {};
-    made.result = check_run(made, quiet);
+    made.result = check_quietly(made);
+    if (made.has_obeyed && !made.recorded.was_interrupted && may_hide_faults(made.lowered->job, made.result))
+      look_past_kernel_values(made);
     if (capture_.proof.search.progress)
       capture_.proof.search.progress({search_.runs(), search_.random_runs()});
     return made;
+  }
+
+  void lower(Run& made) const {
+    made.lowered = std::make_shared<call_log::ProgramJob>(
+        call_log::lower_program(*made.recorded.log, log_name(), capture_.read.limits));
+  }
+
+  CheckResult check_quietly(const Run& made) const {
+    ProofOptions quiet = proof();
+    quiet.trace = {.is_saved = false};
+    quiet.draw = {};
+    return check_run(made, quiet);
+  }
+
+  Run trusting_kernel_values(Run made) const {
+    const auto given = std::exchange(made.recorded.log, std::make_shared<std::stringstream>());
+    call_log::trust_unknown_values(*given, capture_.read.limits, *made.recorded.log);
+    lower(made);
+    made.result = check_quietly(made);
+    return made;
+  }
+
+  void look_past_kernel_values(Run& made) const {
+    Run trusting = trusting_kernel_values(made);
+    if (trusting.result.verdict == Verdict::violated) {
+      const mpi::Execution& execution = made.lowered->execution;
+      const Run other{
+          record({.forcings = mpi::forcings_for(mpi::answers_of(execution), execution.ranks.size()),
+                  .is_silent = true,
+                  .flips_kernel_values = true})};
+      made.recorded.was_interrupted = other.recorded.was_interrupted;
+      if (made.recorded.was_interrupted) return;
+      if (repeats_errors_of(trusting_kernel_values(other).result, trusting.result)) {
+        trusting.lowered->job.picks = made.lowered->job.picks;
+        made = std::move(trusting);
+        return;
+      }
+    }
+    if (std::optional<std::string> note = note_on_doubted_calls(trusting.result)) {
+      made.lowered->job.omissions.push_back(*note);
+      made.result.notes.push_back(*note);
+    }
   }
 
   std::string log_name() const { return capture_.recording_path.value_or("the recording"); }
@@ -142,8 +187,12 @@ class ProgramChecker {
     if (std::ranges::all_of(made.lowered->execution.extents,
                             [](Extent extent) { return extent == Extent::whole; }))
       passing_.push_back(mpi::answers_of(made.lowered->execution));
+    // Each doubt about a run takes the proof of races, or else of all. So the run that proves the least
+    // bounds every property.
     const auto weight = [](const Run& own) {
-      return std::pair(own.result.verdict == Verdict::inconclusive, own.result.findings.size());
+      const auto unproved =
+          std::ranges::count(own.result.checked.properties | std::views::values, Coverage::sampled);
+      return std::tuple(own.result.verdict == Verdict::inconclusive, unproved, own.result.findings.size());
     };
     if (!shown_ || weight(made) > weight(*shown_)) shown_ = std::move(made);
   }

@@ -39,6 +39,7 @@ struct ProgramRun {
   // Asked when all ranks have waited for a while, with their log as if they were stuck there. If it says yes,
   // they are ended and that is the log. Otherwise it is asked again after twice the time.
   StuckTest is_stuck;
+  bool flips_kernel_values = false;  // The host gets other wrong values in place of kernels' results.
   // If it is set, ranks that hang or fail stay alive for a debugger. It is told of them, and then the run
   // lasts until Ctrl-C.
   std::function<void(const RecordedProgram&)> hold;

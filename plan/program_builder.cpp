@@ -45,7 +45,7 @@ void ProgramBuilder::note_gap() {
 }
 
 void ProgramBuilder::note_use_of_stream() {
-  if (options_.has_threads) thread_order_.note_use(host_, current_);
+  if (options_.has_threads) thread_order_.note_use(host_, current_, next_task());
 }
 
 void ProgramBuilder::note_call(GroupId group, bool is_on_streams, SiteId site) {
@@ -74,6 +74,11 @@ BufferId ProgramBuilder::view(Buffer buffer, std::span<const ByteRange> ranges) 
 TaskId ProgramBuilder::kernel(KernelId kernel, std::span<const BufferId> inputs,
                               std::span<const BufferId> outputs, SiteId site) {
   return append(current_, store_kernel(plan_[rank_], kernel, inputs, outputs), site);
+}
+
+ProgramBuilder::Handle ProgramBuilder::background_kernel(KernelId kernel, std::span<const BufferId> inputs,
+                                                         std::span<const BufferId> outputs, SiteId site) {
+  return append(host_, store_kernel(plan_[rank_], kernel, inputs, outputs), site, true);
 }
 
 void ProgramBuilder::host_kernel(KernelId kernel, BufferId output, SiteId site) {

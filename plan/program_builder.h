@@ -96,6 +96,10 @@ class ProgramBuilder {
   TaskId kernel(KernelId kernel, std::span<const BufferId> inputs, BufferId output, SiteId site) {
     return this->kernel(kernel, inputs, {&output, output == none<BufferId> ? 0U : 1U}, site);
   }
+  // The host starts it and goes on, as when MPI uses the buffers of a request. No wait for the device ends
+  // it.
+  Handle background_kernel(KernelId kernel, std::span<const BufferId> inputs,
+                           std::span<const BufferId> outputs, SiteId site);
   // The host itself writes the buffer, without waiting for any stream.
   void host_kernel(KernelId kernel, BufferId output, SiteId site);
   Handle exchange(std::span<const MessageRequest> messages, CallOptions options, SiteId site);

@@ -24,6 +24,14 @@ void ThreadOrder::note_call(LaneId thread, const Line& line, bool is_on_streams,
     unordered_on_streams_ = site;
 }
 
+void ThreadOrder::note_use(LaneId thread, LaneId stream, TaskId next) {
+  clocks_[thread][thread] = TaskId{index(next) + 1};
+  last_uses_[stream][thread] = next;
+  for (const auto& [other, task] : last_uses_[stream]) {
+    if (!follows(thread, {other, task})) rivals_.emplace(other, thread);
+  }
+}
+
 bool ThreadOrder::follows(LaneId thread, const Call& call) {
   return call.thread == none<LaneId> || call.task < clocks_[thread][call.thread];
 }
@@ -31,12 +39,9 @@ bool ThreadOrder::follows(LaneId thread, const Call& call) {
 // A stream that two threads share puts their calls in one order, even if their groups differ.
 std::optional<SiteId> ThreadOrder::unordered_call() const {
   if (unordered_in_group_) return unordered_in_group_;
-  std::set<LaneId> taken;
-  for (const auto& [thread, streams] : streams_) {
-    if (!callers_on_streams_.contains(thread)) continue;
-    for (const LaneId stream : streams) {
-      if (!taken.insert(stream).second) return unordered_on_streams_;
-    }
+  for (const auto& [one, other] : rivals_) {
+    if (callers_on_streams_.contains(one) && callers_on_streams_.contains(other))
+      return unordered_on_streams_;
   }
   return std::nullopt;
 }

@@ -29,7 +29,7 @@ class ThreadOrder {
   // `next` is the rank's next task.
   void note_call(LaneId thread, const Line& line, bool is_on_streams, TaskId next, SiteId site);
   // The thread has put a call or a wait on the stream, or has taken an event from it.
-  void note_use(LaneId thread, LaneId stream) { streams_[thread].insert(stream); }
+  void note_use(LaneId thread, LaneId stream, TaskId next);
 
   // The site of the first such call.
   std::optional<SiteId> unordered_call() const;
@@ -48,7 +48,8 @@ class ThreadOrder {
   std::map<TaskId, Clock> hand_overs_;
   std::map<Line, Call> last_calls_;
   Call last_on_streams_;
-  std::map<LaneId, std::set<LaneId>> streams_;
+  std::map<LaneId, Clock> last_uses_;           // By stream, and then by thread.
+  std::set<std::pair<LaneId, LaneId>> rivals_;  // Threads that use one stream in no fixed order.
   std::set<LaneId> callers_on_streams_;
   std::optional<SiteId> unordered_in_group_;
   std::optional<SiteId> unordered_on_streams_;

@@ -30,10 +30,10 @@ std::string encoding_of(const auto& value) {
 
 std::vector<std::string> variables_of_ranks(const RunFolder& folder, const CaptureOptions& capture,
                                             const ProgramRun& run) {
-  constexpr std::uint64_t usual_gpus = 8;
+  constexpr std::uint64_t fewest_gpus = 4;
   std::vector<std::string> variables{
       fmt::format("REHEARSE_GPU_FOLDER={}/messages", folder.path()),
-      fmt::format("REHEARSE_GPU_COUNT={}", capture.gpus.value_or(std::max(usual_gpus, capture.ranks))),
+      fmt::format("REHEARSE_GPU_COUNT={}", capture.gpus.value_or(std::max(fewest_gpus, 2 * capture.ranks))),
       fmt::format("REHEARSE_GPU_BYTES={}", capture.gpu_bytes),
       // MPI must not take the virtual GPU for a real one.
       "OMPI_MCA_opal_cuda_support=0", "OMPI_MCA_accelerator=null", "MPIR_CVAR_ENABLE_GPU=0",
@@ -42,6 +42,7 @@ std::vector<std::string> variables_of_ranks(const RunFolder& folder, const Captu
   for (const char* name : {"PATH", "LD_LIBRARY_PATH"}) {
     if (const char* value = std::getenv(name)) variables.push_back(fmt::format("{}={}", name, value));
   }
+  if (run.flips_kernel_values) variables.emplace_back("REHEARSE_GPU_FLIPS=1");
   if (run.hold) variables.push_back(fmt::format("{}=1", recorder::hold_variable));
   // In a tree, a member would wait for a third that only passes the data on.
   for (const char* collective : {"ibcast", "iallgather", "iscan", "iexscan"}) {

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "record/gpu/kernels/modules.h"
+#include "record/process/rank.h"
 
 namespace rehearse::detail::gpu {
 namespace {
@@ -16,6 +17,22 @@ using namespace std::chrono_literals;
 // ends.
 constexpr auto patience = 50ms;
 constexpr int most_waits_given_up = 50;
+
+// While one lives, a thread of ours is at work, so its rank is not stuck although the program's threads wait.
+class AtWork {
+ public:
+  AtWork() { count(1); }
+  AtWork(const AtWork&) = delete;
+  AtWork& operator=(const AtWork&) = delete;
+  ~AtWork() { count(-1); }
+
+ private:
+  static void count(int change) {
+    if (!rank_status()) return;
+    rank_status()->threads += static_cast<std::uint32_t>(change);
+    ++rank_status()->progress;
+  }
+};
 
 // It is never destroyed, since libraries call CUDA from their destructors.
 Gpu*& this_processes_gpu() {
@@ -63,6 +80,7 @@ Work Gpu::host_function(std::function<void()> function) {
 void Gpu::run_host_functions() {
   for (std::unique_lock lock(mutex_);;) {
     has_kernels_.wait(lock, [&] { return queue.has_ready_kernels(); });
+    const AtWork at_work;
     const Ticket ticket = queue.take_kernel();
     const std::function<void()> function = host_functions_[static_cast<std::size_t>(ticket)];
     lock.unlock();
@@ -96,9 +114,27 @@ void Gpu::see_access(std::uintptr_t address, bool is_write) {
 }
 
 void Gpu::note_values_for_host(const Span& span) {
-  if (!is_recording_natively() || has_given_unknown_values_ || !marks.unwritten.has_any(span)) return;
-  has_given_unknown_values_ = true;
-  part.act(UnknownValues{caller().stack, part.text(name_behind(marks.unwritten.runs_in(span)[0].mark))});
+  if (!is_recording_natively() || !marks.unwritten.has_any(span)) return;
+  if (!std::exchange(has_given_unknown_values_, true))
+    part.act(UnknownValues{caller().stack, part.text(name_behind(marks.unwritten.runs_in(span)[0].mark))});
+  if (machine().flips_values) flip_values(span);
+}
+
+// Each word of 0 becomes 1, and any other becomes 0. That turns flags round and changes counts, but makes no
+// number large.
+void Gpu::flip_values(const Span& span) {
+  // A loop that runs until a kernel's flag is clear would now never end.
+  constexpr std::uint32_t most_flips = 10'000;
+  if (++flips_ > most_flips) end_with_error("too many of the kernels' values were read");
+  for (const ByteMarks::Run& run : marks.unwritten.runs_in(span)) {
+    void* const address = reinterpret_cast<void*>(run.first);  // NOLINT(performance-no-int-to-ptr)
+    const std::size_t bytes = run.end - run.first;
+    std::vector<std::uint32_t> words((bytes + 3) / 4);
+    copy_past_guards(words.data(), address, bytes);
+    for (std::uint32_t& word : words) word = word == 0 ? 1 : 0;
+    copy_past_guards(address, words.data(), bytes);
+  }
+  marks.unwritten.set(span, 0);
 }
 
 void Gpu::end_wait(const Clock& clock) {
@@ -125,6 +161,11 @@ void Gpu::serve_other_ranks() {
   using Time = std::chrono::steady_clock;
   std::unique_lock lock(mutex_);
   Time::time_point moved_at = Time::now();
+  std::uint32_t served = 0;
+  const auto retry = [&](bool gives_up, bool has_mail) {
+    const std::optional<AtWork> at_work = has_mail ? std::optional<AtWork>(std::in_place) : std::nullopt;
+    return queue.retry(gives_up);
+  };
   for (int given_up = 0;;) {
     needs_ranks_.wait(lock, [&] { return queue.waits_for_ranks(); });
     if (!is_released_ || !is_waiting_for_ranks()) moved_at = Time::now();
@@ -135,7 +176,7 @@ void Gpu::serve_other_ranks() {
     }
     const Mailbox& box = mailbox();
     const std::uint32_t seen = box.rings();
-    if (queue.retry(gives_up)) {
+    if (retry(gives_up, std::exchange(served, seen) != seen)) {
       moved_at = Time::now();
       has_changed_.notify_all();
       wake_others();

@@ -56,6 +56,7 @@ class Gpu {
 
   static void see_access(std::uintptr_t address, bool is_write);
   void note_use(std::span<const Span> spans, std::size_t stream, WorkId work);
+  void flip_values(const Span& span);
   void wake_others();
   [[noreturn]] void run_host_functions();
   [[noreturn]] void serve_other_ranks();
@@ -71,6 +72,7 @@ class Gpu {
   Clock waited_for_by_any_;
   std::uint32_t waiters_ = 0;
   FrameId stack_of_waiter_ = none<FrameId>;
+  std::uint32_t flips_ = 0;
   bool is_served_ = false;
   bool is_released_ = false;
   bool has_given_unknown_values_ = false;

@@ -39,6 +39,7 @@ Machine read_machine() {
           .gpu_bytes = number_in("REHEARSE_GPU_BYTES", std::uint64_t{80} << 30U),
           .most_bytes_computed =
               number_in("REHEARSE_GPU_MOST_COMPUTED", std::numeric_limits<std::int64_t>::max()),
+          .flips_values = number_in("REHEARSE_GPU_FLIPS", 0) != 0,
           .visible_gpus = visible_among(static_cast<int>(gpus))};
 }
 

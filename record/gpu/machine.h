@@ -14,6 +14,7 @@ struct Machine {
   std::uint32_t gpus = 0;
   std::uint64_t gpu_bytes = 0;
   std::uint64_t most_bytes_computed = 0;  // Larger copies and calls move no data.
+  bool flips_values = false;              // Those that the host gets in place of a kernel's results.
   std::vector<int> visible_gpus;          // What each of CUDA's device numbers stands for.
 };
 

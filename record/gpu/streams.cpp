@@ -81,6 +81,12 @@ void Streams::wait(CudaStream& stream, const CudaEvent& event) {
                                   }});
 }
 
+void Streams::order(CudaStream& earlier, CudaStream& later) {
+  CudaEvent event;
+  record(event, earlier);
+  wait(later, event);
+}
+
 Mark Streams::mark(CudaStream& stream) {
   apply_default_stream_rule(stream);
   return plain_mark(stream);

@@ -90,6 +90,8 @@ class Streams {
 
   void record(CudaEvent& event, CudaStream& stream);
   void wait(CudaStream& stream, const CudaEvent& event);
+  // As an event would.
+  void order(CudaStream& earlier, CudaStream& later);
   void apply_default_stream_rule(CudaStream& stream);
   Mark mark(CudaStream& stream);
   // One for each stream of the device or, if no other device is in use, one with no handle that stands for

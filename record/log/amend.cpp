@@ -43,4 +43,17 @@ void add_comparison(std::istream& log, const ReferenceResult& comparison, const 
   writer.finish();
 }
 
+void trust_unknown_values(std::istream& log, const Limits& limits, std::ostream& out) {
+  BlockReader blocks(log, "the recording", limits);
+  LogWriter writer(out, blocks.header());
+  for_each_record(blocks, [&](Rank rank, const Framed& record) {
+    if (record.kind != kind_of<UnknownValues>()) return writer.add_encoded(rank, record);
+    UnknownValues values;
+    Decoder{record.fields}(values);
+    values.is_harmless = true;
+    writer.add(rank, values);
+  });
+  writer.finish();
+}
+
 }  // namespace rehearse::detail::call_log

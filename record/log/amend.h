@@ -16,4 +16,7 @@ std::optional<std::uint32_t> ranks_if_whole(std::istream& log, const Limits& lim
 void add_comparison(std::istream& log, const ReferenceResult& comparison, const Limits& limits,
                     std::ostream& out);
 
+// Copies a log, and makes each `UnknownValues` harmless.
+void trust_unknown_values(std::istream& log, const Limits& limits, std::ostream& out);
+
 }  // namespace rehearse::detail::call_log

@@ -11,6 +11,7 @@
 #include "plan/recording.h"
 #include "record/log/cuda/relays.h"
 #include "record/log/cuda/unknown_kernels.h"
+#include "record/log/cuda/unseen_orders.h"
 #include "record/log/failures.h"
 #include "record/log/landings.h"
 #include "record/log/memo.h"
@@ -52,11 +53,7 @@ class Lowerer final : public Listener {
         execution, faults, plan_,
         mpi::Lowering::Services{
             [this](const mpi::Origin& origin) { return sites_.of_call(origin.stack, origin.function); },
-            [this](GroupId group) { declare(group); },
-            [this](const MpiCall& call) {
-              if (!call.accesses.reads.empty() || !call.accesses.writes.empty())
-                on(KernelLaunch{call.stack, none<StreamId>, call.function, call.accesses, Processor::host});
-            }});
+            [this](GroupId group) { declare(group); }, std::bind_front(&Lowerer::access_memory, this)});
   }
 
   void on(const MpiRecord& record) override {
@@ -140,7 +137,9 @@ class Lowerer final : public Listener {
 
   void on(const UnknownValues& values) override {
     unknown_kernels_.add(UnknownKernels::Arrival{own_->rank, sites_.of(values.stack),
-                                                 declared_[declared_.string_of(values.kernel)]});
+                                                 declared_[declared_.string_of(values.kernel)],
+                                                 values.is_harmless});
+    has_harmless_values_ = has_harmless_values_ || values.is_harmless;
   }
 
   void on(const CallsTogether& together) override {
@@ -189,6 +188,7 @@ class Lowerer final : public Listener {
   void on(const Thread& thread) override {
     if (!has_threads_) throw HasThreads();
     own_->builder.select_thread(thread.number);
+    unseen_orders_.note_turn(own_->rank, own_->builder.next_task(), thread.number);
   }
 
   void on(const HandOver& /*hand_over*/, HandleId handle) override {
@@ -262,8 +262,17 @@ class Lowerer final : public Listener {
     if (std::string note = seen.note_on_calls_not_run(declared_); have_all_finished && !note.empty())
       recording_.notes.push_back(std::move(note));
     note_unwatched();
+    if (has_harmless_values_)
+      recording_.notes.emplace_back(
+          "kernels do not run, so the program read wrong values in place of their results; a second run, "
+          "with other values, had the same faults");
     const auto recording = std::make_shared<Recording>(std::move(recording_));
     plan.recording = recording;
+    // A framework's recorder sees all that orders its threads.
+    if (mpi_ || declared_.calls_nccl_itself()) {
+      if (std::optional<std::string> omission = unseen_orders_.settle(plan))
+        job.omissions.push_back(*std::move(omission));
+    }
     recording->race_omissions = unknown_kernels_.settle(plan, outcome.is_complete);
 
     job.findings = findings_of(plan, misuses_);
@@ -350,6 +359,17 @@ class Lowerer final : public Listener {
                  : own_->builder.start_making_group(parent, sites_.of(making.stack));
   }
 
+  // Of a call of MPI, where streams can reach that memory too.
+  TaskId access_memory(const MpiCall& call, bool lasts) {
+    if (call.accesses.reads.empty() && call.accesses.writes.empty()) return none<TaskId>;
+    select(none<StreamId>, true);
+    take_buffers(call.accesses, call.stack);
+    const KernelId kernel = kernel_for({.name = call.function});
+    const SiteId site = sites_.of(call.stack);
+    return lasts ? own_->builder.background_kernel(kernel, inputs_, outputs_, site)
+                 : own_->builder.kernel(kernel, inputs_, outputs_, site);
+  }
+
   // Fills `inputs_` and `outputs_`.
   void take_buffers(const Accesses& accesses, FrameId stack) {
     inputs_.clear();
@@ -420,6 +440,8 @@ class Lowerer final : public Listener {
   Recording recording_;
   Landings landings_;
   UnknownKernels unknown_kernels_;
+  bool has_harmless_values_ = false;
+  UnseenOrders unseen_orders_;
   Swaps swaps_{declared_};
   RecordedValues values_{declared_};
   std::optional<SiteId> unordered_call_;

@@ -66,6 +66,11 @@ void OutcomeBuilder::add(const Replacement& replacement) {
       fmt::format("{} ran in place of {}", one_line(replacement.substitute), one_line(replacement.original)));
 }
 
+void OutcomeBuilder::add(const UnknownValues& values) {
+  has_unknown_values_ = true;
+  ranks_.items.back().has_unknown_values = !values.is_harmless;
+}
+
 void OutcomeBuilder::add(const End& end, FrameId last_seen) {
   OnRank& own = ranks_.items.back();
   own.how = end.how;

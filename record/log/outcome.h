@@ -37,7 +37,7 @@ class OutcomeBuilder {
   void add(const Replacement& replacement);
   // `last_seen` is the stack of the rank's last action.
   void add(const End& end, FrameId last_seen);
-  void add_unknown_values() { has_unknown_values_ = ranks_.items.back().has_unknown_values = true; }
+  void add(const UnknownValues& values);
   void add_call() { has_calls_ = true; }
 
   Outcome finish(bool is_file_truncated) const;

@@ -118,9 +118,9 @@ void LogReader::take(const UnknownValues& values) {
   declared_.line_of(values.stack);
   declared_.string_of(values.kernel);
   pass_on_held_call();
-  outcome_.add_unknown_values();
+  outcome_.add(values);
   listener_->on(values);
-  listener_->on_gap();
+  if (!values.is_harmless) listener_->on_gap();
 }
 
 void LogReader::admit(const KernelLaunch& kernel) {

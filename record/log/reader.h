@@ -36,7 +36,7 @@ class Listener {
   virtual void on(const CallsTogether& /*together*/) {}
   virtual void on(const GroupStarting& /*starting*/, HandleId /*handle*/) {}
   virtual void on(const UnknownKernel& /*kernel*/) {}
-  // `on_gap` follows.
+  // `on_gap` follows, unless they are harmless.
   virtual void on(const UnknownValues& /*values*/) {}
   // These order nothing.
   virtual void on(const Placement& /*placement*/) {}

@@ -18,6 +18,13 @@
 namespace rehearse::detail::recorder {
 namespace {
 
+// The latest of each thread, by its number.
+using HandOvers = std::map<std::uint32_t, HandleId>;
+
+void merge_into(HandOvers& known, const HandOvers& more) {
+  for (const auto& [thread, handle] : more) known[thread] = std::max(known[thread], handle);
+}
+
 // Only the thread itself changes it while it runs.
 struct Life {
   std::uint32_t number = 0;
@@ -27,8 +34,9 @@ struct Life {
   bool is_programs = true;
   bool is_followed = true;  // Otherwise nothing is known of its start, and it has no number yet.
   std::uint32_t children = 0;
-  std::set<HandleId> inherited;  // The hand-overs from before its start. It waits for them at its first call.
-  std::set<HandleId> gained;     // Likewise, of those that it has joined. In the end, all that it adds.
+  HandOvers inherited;  // The hand-overs from before its start. It waits for them at its first call.
+  HandOvers gained;     // Likewise, of those that it has joined or met. In the end, all that it adds.
+  HandOvers awaited;
   ThreadFunction function = nullptr;
   void* argument = nullptr;
   std::mutex starting;
@@ -41,6 +49,7 @@ void end_life(void* life);
 struct Lives {
   std::mutex mutex;
   std::map<pthread_t, SharedLife> joinable;
+  std::map<const pthread_barrier_t*, std::shared_ptr<HandOvers>> meetings;  // That nobody has left yet.
   std::set<std::uint32_t> numbers{0};
   Status before_recording{.threads = 1};
   Status* status = &before_recording;
@@ -85,21 +94,39 @@ HandleId hand_over() {
 }
 
 // What a thread that starts now must wait for.
-std::set<HandleId> hand_overs_of(const Life& own) {
-  if (caller().thread) return {hand_over()};
-  std::set<HandleId> handles = own.inherited;
-  handles.insert(own.gained.begin(), own.gained.end());
+HandOvers hand_overs_of(const Life& own) {
+  if (caller().thread) return {{own.number, hand_over()}};
+  HandOvers handles = own.inherited;
+  merge_into(handles, own.gained);
   return handles;
 }
 
-void wait_for(std::set<HandleId>& hand_overs) {
-  for (const HandleId handle : std::exchange(hand_overs, {})) part().act(HostWait{caller().stack, handle});
+// Leaves out what the thread follows anyway.
+void drop_known(const Life& own, HandOvers& hand_overs) {
+  std::erase_if(hand_overs, [&](const auto& entry) {
+    const auto known = own.awaited.find(entry.first);
+    return entry.first == own.number || (known != own.awaited.end() && known->second >= entry.second);
+  });
+}
+
+void wait_for(Life& own, HandOvers& hand_overs) {
+  for (const auto& [thread, handle] : hand_overs) part().act(HostWait{caller().stack, handle});
+  merge_into(own.awaited, std::exchange(hand_overs, {}));
+}
+
+void gain(Life& own, const HandOvers& hand_overs) {
+  merge_into(own.gained, hand_overs);
+  if (!caller().thread) return;
+  drop_known(own, own.gained);
+  if (own.gained.empty()) return;
+  const Entered entered;
+  wait_for(own, own.gained);
 }
 
 void end_life(void* life) {
   const std::unique_ptr<SharedLife> shared(static_cast<SharedLife*>(life));
   Life& own = **shared;
-  if (caller().thread) own.gained = {hand_over()};
+  if (caller().thread) own.gained = hand_overs_of(own);
   if (std::exchange(caller().polls_idly, false)) add_to(&Status::blocked, -1);
   if (own.is_programs || caller().thread) add_to(&Status::threads, -1);
 }
@@ -200,13 +227,32 @@ int join_thread(pthread_t thread, bool waits_for_ever, const std::function<int()
     return error;
   }
   // A thread that joins its own child knows all that the child has inherited.
-  if (other->parent != own.number) own.gained.merge(other->inherited);
-  own.gained.merge(other->gained);
-  if (caller().thread && !own.gained.empty()) {
-    const Entered entered;
-    wait_for(own.gained);
-  }
+  if (other->parent != own.number) merge_into(own.gained, other->inherited);
+  gain(own, other->gained);
   return 0;
+}
+
+int meet_threads(const pthread_barrier_t* barrier, const std::function<int()>& wait) {
+  if (caller().depth > 0) return wait();
+  Life& own = own_life();
+  const HandOvers brought = hand_overs_of(own);
+  std::unique_lock lock(lives()->mutex);
+  const auto meeting = lives()->meetings.try_emplace(barrier, std::make_shared<HandOvers>()).first->second;
+  merge_into(*meeting, brought);
+  lock.unlock();
+  const int result = [&] {
+    const Joining joining((own.is_programs || caller().thread) && !caller().is_blocked);
+    return wait();
+  }();
+  // The first to leave closes the meeting, so one that comes back early begins the next.
+  lock.lock();
+  if (const auto open = lives()->meetings.find(barrier);
+      open != lives()->meetings.end() && open->second == meeting)
+    lives()->meetings.erase(open);
+  const HandOvers all = *meeting;
+  lock.unlock();
+  gain(own, all);
+  return result;
 }
 
 void begin_logging_thread() {
@@ -218,8 +264,8 @@ void begin_logging_thread() {
   }
   caller().thread = own.number;
   if (!own.is_followed) part().gap("a call on a thread that was not started by the program's pthread_create");
-  wait_for(own.inherited);
-  wait_for(own.gained);
+  wait_for(own, own.inherited);
+  wait_for(own, own.gained);
 }
 
 void count_threads_in(Status& status) {

@@ -7,7 +7,7 @@
 #include "record/process/status.h"
 
 // Follows the threads of a natively recorded process. A thread enters the log only with its first call. Until
-// then it just carries the hand-overs of the thread that started it, and of those that it has joined.
+// then it just carries the hand-overs of the thread that started it, and of those that it has joined or met.
 //
 // The main thread is 0, and those that it starts are 1, 2 and so on. Those that thread 2 starts are 2001,
 // 2002 and so on, so a number does not depend on which thread runs first.
@@ -19,6 +19,9 @@ using ThreadFunction = void* (*)(void*);
 int start_thread(pthread_t* thread, const pthread_attr_t* attributes, ThreadFunction function, void* argument,
                  decltype(&pthread_create) create);
 int join_thread(pthread_t thread, bool waits_for_ever, const std::function<int()>& join);
+
+// Likewise for `pthread_barrier_wait`.
+int meet_threads(const pthread_barrier_t* barrier, const std::function<int()>& wait);
 
 // For a thread's first `Entered`.
 void begin_logging_thread();

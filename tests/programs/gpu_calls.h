@@ -63,6 +63,7 @@ GPU_CALL ncclCommInitAll(Comm*, int, const int*);
 GPU_CALL ncclCommSplit(Comm, int, int, Comm*, Config*);
 GPU_CALL ncclCommGetAsyncError(Comm, int*);
 GPU_CALL ncclCommWindowRegister(Comm, void*, std::size_t, void**, int);
+GPU_CALL ncclCommAbort(Comm);
 GPU_CALL ncclGroupStart();
 GPU_CALL ncclGroupEnd();
 GPU_CALL ncclAllReduce(const void*, void*, std::size_t, int, int, Comm, Stream);

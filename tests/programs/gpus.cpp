@@ -1,6 +1,9 @@
 // Programs on CUDA and NCCL. The first argument names one, and a second argument mends its fault.
 #include <mpi.h>
+#include <pthread.h>
+#include <unistd.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
@@ -167,6 +170,36 @@ void too_long() {
   gpu.sum(is_fixed ? count : count + 1);
 }
 
+void between_devices() {
+  const Gpu one(0);
+  const Gpu other(1);
+  cudaMemsetAsync(other.a, 0, bytes, is_fixed ? nullptr : other.one);  // ON THE SOURCE
+  cudaSetDevice(0);
+  cudaMemcpy(one.a, other.a, bytes, any_way);  // BETWEEN DEVICES
+  cudaSetDevice(1);
+  if (is_fixed) cudaMemsetAsync(other.a, 0, bytes, nullptr);
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+// MPI and streams.
+
+// The copy begins and ends between the request's start and its wait.
+void copy_during_request(bool is_on_device) {
+  const Gpu gpu = connected();
+  int* const buffer = is_on_device ? gpu.a : gpu.pinned;
+  gpu.put(rank + 1);
+  MPI_Request request;
+  MPI_Iallreduce(MPI_IN_PLACE, buffer, count, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request);  // REQUEST
+  if (is_fixed) MPI_Wait(&request, MPI_STATUS_IGNORE);
+  cudaMemcpyAsync(gpu.b, buffer, bytes, any_way, gpu.one);  // DURING IT
+  cudaDeviceSynchronize();
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  require(!is_fixed || gpu.get(gpu.b) == 3);
+}
+
+void pinned_request() { copy_during_request(false); }
+void device_request() { copy_during_request(true); }
+
 // Waits.
 
 void polls_before_barrier() {
@@ -207,6 +240,23 @@ void host_function() {
       gpu.one, [](void* pinned) { seen = (*static_cast<int*>(pinned))++; }, gpu.pinned);
   cudaMemcpyAsync(gpu.b, gpu.pinned, bytes, any_way, gpu.one);
   require(gpu.get(gpu.b) == 4 && seen == 3);
+}
+
+// The host waits for longer than the launcher lets ranks stand still.
+void slow_host_function() {
+  const Gpu gpu = connected();
+  if (rank == 0)
+    cudaLaunchHostFunc(
+        gpu.one, [](void*) { usleep(1'000'000); }, nullptr);
+  cudaStreamSynchronize(gpu.one);
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+void aborted() {
+  const Gpu gpu = connected();
+  gpu.sum();
+  if (rank == 0) gpu.sum();
+  ncclCommAbort(gpu.comm);
 }
 
 // Several GPUs in a process.
@@ -297,6 +347,51 @@ void thread_each() {
   for (std::thread& thread : threads) thread.join();
 }
 
+// The second thread's turn comes at a barrier, or else at a flag.
+void take_turns(bool has_barrier, void (*first)(const std::vector<Gpu>&),
+                void (*second)(const std::vector<Gpu>&)) {
+  const std::vector<Gpu> gpus = three_connected();
+  pthread_barrier_t barrier;
+  pthread_barrier_init(&barrier, nullptr, 2);
+  std::atomic<bool> flag = false;
+  std::thread other([&] {
+    has_barrier ? (void)pthread_barrier_wait(&barrier) : flag.wait(false);
+    second(gpus);
+  });
+  first(gpus);
+  flag = true;
+  flag.notify_one();
+  if (has_barrier) pthread_barrier_wait(&barrier);
+  other.join();
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+void hand_memory_on(bool has_barrier) {
+  take_turns(
+      has_barrier,
+      [](const std::vector<Gpu>& gpus) {
+        cudaMemsetAsync(gpus[0].a, 0, bytes, gpus[0].one);  // FIRST THREAD
+        if (is_fixed) cudaStreamSynchronize(gpus[0].one);
+      },
+      [](const std::vector<Gpu>& gpus) {
+        cudaMemcpyAsync(gpus[1].a, gpus[0].a, bytes, any_way, gpus[1].one);  // SECOND THREAD
+      });
+}
+
+void turns_by_barrier() { hand_memory_on(true); }
+void turns_by_flag() { hand_memory_on(false); }
+
+void send_before_barrier() {
+  take_turns(
+      true,
+      [](const std::vector<Gpu>& gpus) {
+        ncclSend(gpus[0].a, count, nccl_int, 1, gpus[0].comm, gpus[0].one);  // BEFORE THE BARRIER
+      },
+      [](const std::vector<Gpu>& gpus) {
+        ncclRecv(gpus[1].a, count, nccl_int, 0, gpus[1].comm, gpus[1].one);
+      });
+}
+
 // Kernels.
 
 void launch(const char* mangled, const void* argument, Stream stream,
@@ -336,6 +431,7 @@ void kernel_with_variable() {
 
 void kernel_of_unknown_form() {
   const Gpu gpu = connected();
+  cudaFree(gpu.pinned);  // The host could read the kernel's results there.
   launch("plain", nullptr, is_fixed ? gpu.one : gpu.two);
   gpu.sum();
 }
@@ -353,9 +449,9 @@ void kernel_then_race() {
   MPI_Bcast(gpu.pinned, count, MPI_INT, 0, MPI_COMM_WORLD);     // STAGED CALL
 }
 
-// Only rank 0 has a kernel, so rank 1 gets its wrong values from the sum.
+// Only rank 0's kernel has the buffer, so rank 1 gets its wrong values from the sum.
 int computed_sum(const Gpu& gpu) {
-  if (rank == 0) launch(fill, gpu.a, gpu.one);
+  launch(fill, rank == 0 ? gpu.a : gpu.b, gpu.one);
   gpu.sum();
   return rank == 1 ? gpu.get(gpu.a) : 1;
 }
@@ -367,6 +463,32 @@ void values_checked() { require(computed_sum(connected()) == 1); }
 void values_steer() {
   const Gpu gpu = connected();
   if (computed_sum(gpu) == 1) gpu.sum();
+}
+
+// Both ranks send before they receive, whatever the kernel has computed.
+void values_then_hang() {
+  const Gpu gpu = connected();
+  launch(fill, gpu.a, gpu.one);
+  int value = gpu.get(gpu.a);
+  MPI_Send(&value, 1, MPI_INT, 1 - rank, 0, MPI_COMM_WORLD);  // COMPUTED MESSAGE
+  MPI_Recv(&value, 1, MPI_INT, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+// Only the later of two runs has a kernel that may race. Rank 0 has a further GPU besides.
+void kernel_after_a_choice() {
+  int value = 0;
+  if (rank > 0) {
+    usleep(rank == 2 ? 100'000 : 0);
+    MPI_Send(&value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
+    return;
+  }
+  const std::vector<Gpu> gpus = three_connected();
+  MPI_Status last;
+  for (int i = 0; i < 2; ++i) MPI_Recv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &last);
+  launch(fill, gpus[1].a, is_fixed || last.MPI_SOURCE == 2 ? gpus[1].one : gpus[1].two);
+  ncclGroupStart();
+  for (const Gpu& gpu : gpus) gpu.sum();
+  ncclGroupEnd();
 }
 
 // Rank 2 hears the wrong count from rank 1, and then disagrees with rank 0.
@@ -412,7 +534,17 @@ int main(int argc, char** argv) {
                                                    NAMED(values_shown),
                                                    NAMED(values_checked),
                                                    NAMED(values_steer),
-                                                   NAMED(values_passed_on)};
+                                                   NAMED(values_passed_on),
+                                                   NAMED(values_then_hang),
+                                                   NAMED(kernel_after_a_choice),
+                                                   NAMED(between_devices),
+                                                   NAMED(pinned_request),
+                                                   NAMED(device_request),
+                                                   NAMED(slow_host_function),
+                                                   NAMED(aborted),
+                                                   NAMED(turns_by_barrier),
+                                                   NAMED(turns_by_flag),
+                                                   NAMED(send_before_barrier)};
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);

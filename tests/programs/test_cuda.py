@@ -48,6 +48,9 @@ class Memory(Case):
         ("freed", "RELEASE", "AFTER FREEING"),
         ("pool", "POOL USE", "POOL RETURN"),
         ("per_thread", "BLOCKING STREAM", "DEFAULT STREAM"),
+        ("between_devices", "ON THE SOURCE", "BETWEEN DEVICES"),
+        ("pinned_request", "REQUEST", "DURING IT"),
+        ("device_request", "REQUEST", "DURING IT"),
     )
 
     def test_races(self) -> None:
@@ -78,6 +81,12 @@ class Waits(Case):
     def test_a_host_function_runs_in_its_stream(self) -> None:
         self.assert_open(result_of(2, "host_function"), "proved", "`host function` at")
 
+    def test_waiting_for_a_slow_host_function_is_no_hang(self) -> None:
+        self.assert_open(result_of(2, "slow_host_function"), "proved", "`host function` at")
+
+    def test_nor_is_a_call_that_is_aborted(self) -> None:
+        self.assert_open(result_of(2, "aborted"), "sampled", "ncclCommAbort")
+
 
 class SeveralGpus(Case):
     def test_first_calls_need_a_group(self) -> None:
@@ -95,6 +104,9 @@ class SeveralGpus(Case):
     def test_only_the_flow_of_data_orders_gpus(self) -> None:
         self.assert_finds(1, "root_leaves_early", "race", "BEFORE THE CALL", "AFTER THE CALL")
 
+    def test_a_note_says_which_gpu_a_rank_is(self) -> None:
+        self.assertIn("rank 2 is GPU 2 of rank 0", notes_of(result_of(1, "unequal")))
+
     def test_a_thread_leaves_a_call_out(self) -> None:
         self.assert_finds(1, "thread_each", "hang", "SUM")
 
@@ -103,12 +115,26 @@ class SeveralGpus(Case):
         self.assert_mended(2, "two_each")
 
 
+class Threads(Case):
+    def test_taking_turns_does_not_order_streams(self) -> None:
+        for name in "turns_by_barrier", "turns_by_flag":
+            with self.subTest(name):
+                self.assert_finds(1, name, "race", "FIRST THREAD", "SECOND THREAD")
+
+    def test_a_barrier_orders_threads(self) -> None:
+        self.assert_mended(1, "turns_by_barrier")
+        self.assert_finds(1, "send_before_barrier", "hang", "BEFORE THE BARRIER")
+
+    def test_an_order_that_leaves_no_record_is_no_error_and_no_proof(self) -> None:
+        self.assert_open(result_of(1, "turns_by_flag", "fixed"), "sampled", "two threads use the same memory")
+
+
 class Kernels(Case):
     REACHES = (
+        ("kernel_of_unknown_form", "plain"),
         ("kernel_beside_call", "fill"),
         ("kernel_with_table", "each"),
         ("kernel_with_variable", "idle"),
-        ("kernel_of_unknown_form", "plain"),
     )
 
     def test_what_a_kernel_may_share_is_no_error_and_no_proof(self) -> None:
@@ -123,6 +149,15 @@ class Kernels(Case):
         self.assert_finds(2, "kernel_then_mismatch", "mismatch", "SUM")
         self.assert_finds(2, "kernel_then_race", "race", "STAGING", "STAGED CALL")
 
+    def test_so_is_a_fault_that_comes_with_any_values(self) -> None:
+        self.assert_finds(2, "values_then_hang", "hang", "COMPUTED MESSAGE")
+
+    def test_the_run_that_proves_the_least_counts(self) -> None:
+        result = result_of(3, "kernel_after_a_choice")
+        self.assertEqual(result["checked"]["runs"], 2)
+        self.assert_open(result, "proved", "`fill` at")
+        self.assert_mended(3, "kernel_after_a_choice")
+
     def test_its_values_are_not_trusted(self) -> None:
         note = f"{SOURCE}:{line_of(SOURCE, '// GET')} rank 1 got wrong values in place of those from `fill`"
         self.assert_open(result_of(2, "values_shown"), "proved", note)
@@ -131,7 +166,9 @@ class Kernels(Case):
                 self.assert_open(result_of(ranks, name), "sampled", note)
 
 
-@unittest.skipUnless(NVCC and (Path(NVCC).resolve().parents[1] / "include/nccl.h").exists(), "needs nvcc and NCCL")
+@unittest.skipUnless(
+    NVCC and (Path(NVCC).resolve().parents[1] / "include/nccl.h").exists(), "needs nvcc and NCCL"
+)
 class Nvcc(Case):
     def program(self) -> Path:
         libraries = Path(str(NVCC)).parents[1] / "lib"

@@ -107,6 +107,18 @@ void note_use_of_pageable(Gpu& gpu, const Rows& rows, bool is_written) {
   note_use(gpu.part.text("cudaMemcpy"), {&runs, 1}, is_written);
 }
 
+// A copy between two devices that is given no stream is in the order of both their default streams.
+std::vector<CudaStream*> default_streams_beside(Gpu& gpu, const CudaStream& stream, const Rows& to,
+                                                const Rows& from) {
+  const std::array devices{gpu.memory.find(to.address)->device, gpu.memory.find(from.address)->device};
+  std::vector<CudaStream*> others;
+  for (const int device : devices) {
+    if (devices[0] != devices[1] && device != stream.device)
+      others.push_back(&gpu.streams.of(nullptr, device));
+  }
+  return others;
+}
+
 // The rules are those of "API synchronization behavior" in the runtime's manual.
 Status copy_rows(const Rows& to, const Rows& from, void* handle, Return when) {
   if (to.width == 0 || to.height == 0) return Status::success;
@@ -133,12 +145,17 @@ Status copy_rows(const Rows& to, const Rows& from, void* handle, Return when) {
   const char* name = !is_hosts(source) && !is_hosts(target) ? "copy"
                      : is_hosts(target)                     ? "copy to host"
                                                             : "copy to device";
+  const std::vector<CudaStream*> others = is_on_device && when == Return::when_done && !stream.capture
+                                              ? default_streams_beside(*gpu, stream, to, from)
+                                              : std::vector<CudaStream*>();
+  for (CudaStream* other : others) gpu->streams.order(*other, stream);
   gpu->launch(stream,
               {caller().stack,
                none<StreamId>,
                gpu->part.text(name),
                {{from.operand(gpu->memory)}, {to.operand(gpu->memory)}}},
               work);
+  for (CudaStream* other : others) gpu->streams.order(stream, *other);
   if (holds_host && !is_staged) gpu.synchronize(gpu->streams.mark(stream));
   if (target == Space::pageable) gpu->note_values_for_host(span_of(to.address, to.extent(), false));
   return Status::success;

@@ -273,7 +273,15 @@ Result ncclCommFinalize(Communicator* communicator) {
 }
 
 Result ncclCommDestroy(Communicator* communicator) { return ncclCommFinalize(communicator); }
-Result ncclCommAbort(void* /*communicator*/) { return Result::success; }
+
+// A call that it cuts short needs no partner, which a log cannot say.
+Result ncclCommAbort(const Communicator* communicator) {
+  if (!is_recording_natively() || !communicator) return Result::success;
+  const Locked gpu;
+  if (!gpu->anyone_has_waited_for(communicator->latest_call.clock))
+    gpu->part.gap("ncclCommAbort with calls under way");
+  return Result::success;
+}
 
 Result ncclGroupStart() {
   ++nccl_thread.group_depth;
@@ -396,9 +404,15 @@ LACKING(ncclCommRevoke)
 LACKING(ncclCommShrink)
 LACKING(ncclCommSuspend)
 LACKING(ncclDevCommCreate)
+LACKING(ncclDevCommDestroy)
 LACKING(ncclGroupSimulateEnd)
 LACKING(ncclPutSignal)
 LACKING(ncclSignal)
+LACKING(ncclTeamLsa)
+LACKING(ncclTeamRail)
+LACKING(ncclTeamRankToLsa)
+LACKING(ncclTeamRankToWorld)
+LACKING(ncclTeamWorld)
 LACKING(ncclWaitSignal)
 #undef LACKING
 

@@ -210,12 +210,6 @@ class Launcher {
   std::vector<StreamWait> waits_;
 };
 
-void tie(Streams& streams, CudaStream& earlier, CudaStream& later) {
-  CudaEvent event;
-  streams.record(event, earlier);
-  streams.wait(later, event);
-}
-
 // A group on several streams begins after all of them, and holds them all.
 void launch_on_device(Gpu& gpu, int device, std::span<const NcclCall> calls) {
   CudaStream& first = gpu.streams.of(calls[0].stream, device);
@@ -224,7 +218,7 @@ void launch_on_device(Gpu& gpu, int device, std::span<const NcclCall> calls) {
     CudaStream* stream = &gpu.streams.of(call.stream, device);
     if (stream != &first && std::ranges::find(others, stream) == others.end()) others.push_back(stream);
   }
-  for (CudaStream* other : others) tie(gpu.streams, *other, first);
+  for (CudaStream* other : others) gpu.streams.order(*other, first);
   gpu.streams.issue(first, [&gpu, launches = by_communicator(gpu, calls)](CudaStream& stream) {
     Launcher launcher(gpu, stream, launches.size() > 1);
     for (const Launch& launch : launches) launcher.add(launch);
@@ -233,7 +227,7 @@ void launch_on_device(Gpu& gpu, int device, std::span<const NcclCall> calls) {
     if (is_recording_natively()) gpu.streams.enqueue(stream, Work::certain({}, [] {}));
     for (const Launch& launch : launches) launch.communicator->latest_call = gpu.streams.mark(stream);
   });
-  for (CudaStream* other : others) tie(gpu.streams, first, *other);
+  for (CudaStream* other : others) gpu.streams.order(first, *other);
 }
 
 }  // namespace

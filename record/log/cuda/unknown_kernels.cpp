@@ -5,17 +5,13 @@
 #include <algorithm>
 #include <set>
 
-#include "base/place_text.h"
 #include "base/text.h"
-#include "checker/properties/race.h"
-#include "plan/causes/cause.h"
 #include "plan/recording.h"
-#include "sim/schedulers/depth_first.h"
+#include "record/log/cuda/races.h"
+#include "sim/run.h"
 
 namespace rehearse::detail::call_log {
 namespace {
-
-std::string where(const Place& place) { return file_and_line(place.source->path(), place.location.line); }
 
 std::string name_of_launch(const Plan& plan, const UnknownKernels::Launch& launch) {
   return plan.names[plan.function_if<Opaque>(plan.ranks[launch.rank].tasks[launch.task])->name];
@@ -23,7 +19,7 @@ std::string name_of_launch(const Plan& plan, const UnknownKernels::Launch& launc
 
 std::string launch_text(const Plan& plan, const UnknownKernels::Launch& launch) {
   return fmt::format("{} at {}", ticked(name_of_launch(plan, launch)),
-                     where(plan.place_of(plan.ranks[launch.rank].tasks[launch.task].site)));
+                     line_text(plan.place_of(plan.ranks[launch.rank].tasks[launch.task].site)));
 }
 
 // Whether the party's host learns something from the meeting. What NCCL moves stays on the devices.
@@ -87,6 +83,7 @@ std::vector<std::string> UnknownKernels::settle(Plan& plan, bool is_complete) co
   std::vector<std::string> omissions = possible_races(plan);
   if (arrivals_.empty()) return omissions;
   omissions.push_back(text_of(plan, arrivals_[0]));
+  if (arrivals_[0].is_harmless) return omissions;
   const PreparedPlan prepared(plan);
   if (is_complete && are_calls_untouched(prepared)) {
     for (RankPlan& rank : plan.ranks) {
@@ -109,13 +106,12 @@ std::string UnknownKernels::text_of(const Plan& plan, const Arrival& arrival) co
                                         [&](const Launch& one) { return name_of_launch(plan, one); });
   return fmt::format(
       "kernels do not run, so at {} rank {} got wrong values in place of those from {}; what the program "
-      "does "
-      "with them may not be what it does on a GPU",
-      where(plan.place_of(arrival.site)), index(arrival.rank),
+      "does with them may not be what it does on a GPU",
+      line_text(plan.place_of(arrival.site)), index(arrival.rank),
       launch == launches_.end() ? "a kernel or a device's variable" : launch_text(plan, *launch));
 }
 
-// Lets each kernel touch all that it can reach. Buffering orders the least, so that model has every race.
+// Lets each kernel touch all that it can reach.
 std::vector<std::string> UnknownKernels::possible_races(const Plan& plan) const {
   constexpr std::size_t most_told = 3;
   if (launches_.empty()) return {};
@@ -130,24 +126,16 @@ std::vector<std::string> UnknownKernels::possible_races(const Plan& plan) const 
     compute = store_kernel(rank, compute.kernel, launch.may_read, launch.may_write);
     tasks.emplace(launch.rank, index(launch.task));
   }
-  const PreparedPlan prepared(worst);
-  const Joins joins(prepared.pairing, Model::buffered);
-  DepthFirstScheduler scheduler;
-  const Run run = simulate(prepared, joins, scheduler);
-  const History history(prepared, joins, run);
-  Taint taint;
   std::set<std::string> sentences;
-  for (const Evidence& evidence : find_races(history, ranks_that_may_race(history), taint)) {
-    const auto& race = std::get<causes::Race>(evidence.finding.cause->what);
+  for (const causes::Race& race : races_in(worst)) {
     const bool is_first = tasks.contains({race.earlier.task.rank(), race.earlier.task.subject.task});
     const auto& [kernel, other] =
         is_first ? std::tie(race.earlier, race.later) : std::tie(race.later, race.earlier);
     sentences.insert(
         fmt::format("kernels do not run, so races are not ruled out: {} at {} can reach memory that is {} at "
-                    "{}, and nothing "
-                    "orders the two",
-                    ticked(kernel.task.name.name), where(kernel.place),
-                    other.use == causes::Race::Use::free ? "freed" : "used", where(other.place)));
+                    "{}, and nothing orders the two",
+                    ticked(kernel.task.name.name), line_text(kernel.place),
+                    other.use == causes::Race::Use::free ? "freed" : "used", line_text(other.place)));
     if (sentences.size() == most_told) break;
   }
   return {sentences.begin(), sentences.end()};

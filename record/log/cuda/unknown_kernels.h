@@ -23,6 +23,7 @@ class UnknownKernels {
     Rank rank;
     SiteId site;
     std::string kernel;  // Empty if it is not known.
+    bool is_harmless = false;
   };
 
   void add(Launch launch) { launches_.push_back(std::move(launch)); }

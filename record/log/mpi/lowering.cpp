@@ -52,7 +52,7 @@ void Lowering::lower(const MpiRecord& record, ProgramBuilder& builder) {
         return nullptr;
       },
       record);
-  if (call) services_.access_memory(*call);
+  if (call) services_.access_memory(*call, false);
   for (; deeds_ < execution_.deeds.size() && execution_.deeds[deeds_].record == records_; ++deeds_) {
     const Deed& deed = execution_.deeds[deeds_];
     builder.select_stream(builder.host());
@@ -81,7 +81,7 @@ void Lowering::start(CallId call, const MpiCall& record) {
   services_.declare_group(request.filter.group);
   if (faults_.is_in_discord(call)) builder_->note_gap();
   if (!record.is_blocking && !(record.accesses.reads.empty() && record.accesses.writes.empty()))
-    accessing_[call] = record;
+    accessing_[call] = services_.access_memory(record, true);
   request.task = is_only_marked(execution_, request)         ? builder_->mark(site)
                  : request.form == Request::Form::collective ? attend(call, site)
                  : request.form == Request::Form::send       ? send(request, site)
@@ -162,7 +162,7 @@ void Lowering::reach(Choice& choice, const Origin& origin) {
 
 TaskId Lowering::await(CallId call, SiteId site) {
   Request& request = execution_.calls[call];
-  if (const auto accessing = accessing_.extract(call)) services_.access_memory(accessing.mapped());
+  if (const auto accessing = accessing_.extract(call)) builder_->synchronize(accessing.mapped(), site);
   if (is_only_marked(execution_, request)) return builder_->mark(site);
   if (request.is_early && request.form == Request::Form::collective) {
     request.departure = std::min(request.departure, builder_->next_task());

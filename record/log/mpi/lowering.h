@@ -19,7 +19,9 @@ class Lowering {
   struct Services {
     std::function<SiteId(const Origin&)> site_of;
     std::function<void(GroupId)> declare_group;
-    std::function<void(const MpiCall&)> access_memory;
+    // An access that `lasts` goes on until the task is waited for. It is none if no stream can reach the
+    // memory.
+    std::function<TaskId(const MpiCall&, bool lasts)> access_memory;
   };
 
   Lowering(Execution& execution, const Faults& faults, PlanBuilder& plan, Services services);
@@ -48,7 +50,7 @@ class Lowering {
   std::map<Rank, BufferId> empty_buffers_;
   // By receiver: the calls whose order matters across tags, or across sources.
   std::set<std::tuple<Rank, GroupId, Direction>> wildcards_;
-  std::map<CallId, MpiCall> accessing_;  // Requests under way whose memory a stream can reach.
+  std::map<CallId, TaskId> accessing_;  // Requests under way whose memory a stream can reach.
 };
 
 // Whether the request is a task of the plan that waits for nothing, as its partner is needed by nobody.

@@ -55,8 +55,9 @@ struct UnknownKernel {
 struct UnknownValues {
   FrameId stack = none<FrameId>;
   TextId kernel = none<TextId>;
+  bool is_harmless = false;  // A run with other values had the same faults, so the later calls are trusted.
 
-  static void fields(auto& io, auto& self) { io(self.stack, self.kernel); }
+  static void fields(auto& io, auto& self) { io(self.stack, self.kernel, self.is_harmless); }
 };
 
 }  // namespace rehearse::detail::call_log

@@ -44,6 +44,11 @@ int pthread_timedjoin_np(pthread_t thread, void** result, const timespec* deadli
   return join_by(thread, !deadline, [&] { return real(thread, result, deadline); });
 }
 
+int pthread_barrier_wait(pthread_barrier_t* barrier) noexcept {
+  static const auto real = replaced_by(pthread_barrier_wait, "pthread_barrier_wait");
+  return is_recording_natively() ? meet_threads(barrier, [&] { return real(barrier); }) : real(barrier);
+}
+
 }  // extern "C"
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
