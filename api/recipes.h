@@ -14,8 +14,8 @@ using RecipeText = std::function<std::string(const detail::Recipe&)>;
 
 detail::Recipe random_recipe(std::uint64_t seed, std::size_t steps);
 
-// Those with fewer steps, and then those with one choice lowered. Each makes something else than `recipe`
-// does.
+// Those with fewer steps, and then those with one choice lowered, or two. Each makes something else than
+// `recipe` does.
 std::vector<detail::Recipe> simpler_recipes(const detail::Recipe& recipe, const RecipeText& text_of);
 
 template <class T>

@@ -126,6 +126,18 @@ graph: |
   EXPECT_TRUE(replay(files.trace).has(Kind::wrong_value));
 }
 
+TEST(Generators, ShrinkingLowersTwoChoicesThatMustAgree) {
+  int most_ranks_seen = 0;
+  const auto has_a_row_too_many = [&](const LogicalGraph& graph) {
+    const bool fails = graph.node(0).type.shape[0] == graph.ranks() + 1;
+    if (fails) most_ranks_seen = std::max(most_ranks_seen, graph.ranks());
+    return fails;
+  };
+  const GraphRange range{.least_ranks = 2, .most_ranks = 6, .most_operators = 0};
+  EXPECT_EQ(smallest_that(has_a_row_too_many, graphs(range)).ranks(), 2);
+  EXPECT_GT(most_ranks_seen, 2);
+}
+
 TEST(Generators, OnlyAPlanForTheGraphCounts) {
   const LogicalGraph graph = generate_graph({}, 199).value();
   const auto fault_of = [&](const Planner& planner) {
