@@ -35,13 +35,16 @@ SharedSource scenario_source(const std::string& path, const Limits& limits) {
 std::vector<Dial> dials_of(const FuzzOptions& options) {
   std::vector<Dial> dials;
   std::vector<std::string> names;
+  const auto is_held = [&](const std::string& name) {
+    return std::ranges::any_of(options.read.params, [&](const auto& held) { return held.first == name; });
+  };
   if (has_yaml_ending(*options.path)) {
     const ScenarioFile file(scenario_source(*options.path, options.read.limits), options.read.limits);
     const yaml::Node* params = file.find("params");
     for (const auto& [key, node] : params ? params->entries : std::vector<yaml::Node::Entry>{}) {
       const std::string& name = names.emplace_back(key->text);
       if (!options.varies(Varied::params) || std::ranges::count(options.sweeps, name, &Sweep::name) > 0 ||
-          std::ranges::any_of(options.read.params, [&](const auto& held) { return held.first == name; }))
+          is_held(name))
         continue;
       const auto value = file.constant_of(*node).value;
       if (const auto* flag = std::get_if<bool>(&value)) dials.push_back({name, *flag});
@@ -56,6 +59,8 @@ std::vector<Dial> dials_of(const FuzzOptions& options) {
       throw InputError(fmt::format("{}: --sweep: the file has no param {}{}", *options.path,
                                    ticked(sweep.name), suggestion(sweep.name, known)));
     }
+    if (is_held(sweep.name))
+      throw InputError(fmt::format("--set and --sweep both name {}", ticked(sweep.name)));
     std::erase_if(dials, [&](const Dial& dial) { return dial.name == sweep.name; });
     dials.push_back({sweep.name, sweep.values});
   }
@@ -249,7 +254,8 @@ FuzzSummary::Failure failure_in(const Trial& trial, std::uint64_t number, const 
                                .message = explain(result.findings[0]).message,
                                .changes = changes_in(trial.variant, example.job->plan),
                                .result = CheckResult{result},
-                               .refutes_a_proof = is_ours};
+                               .refutes_a_proof = is_ours,
+                               .needs_another_depth = !trial.variant.depths.empty()};
   std::optional<Shrunk> shrunk;
   if (trial.proof == Verdict::violated) {
     failure.command = command_that_checks(trial.variant, options);

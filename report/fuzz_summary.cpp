@@ -86,6 +86,9 @@ std::string failing_variant_text(const FuzzSummary::Failure& failure, std::uint6
                                   : headed("fails with", listed(failure.changes), paint);
   if (failure.refutes_a_proof) {
     text += headed("note", "`check` proves this variant, so this is a bug in rehearse", paint);
+  } else if (failure.needs_another_depth) {
+    text += headed(
+        "help", "if the job need not work at other depths, hold them with --vary params,costs,faults", paint);
   } else if (!failure.changes.empty()) {
     text += headed("help",
                    "if the job need not work so, `assert` that in its script, or narrow the variants with "

@@ -25,6 +25,7 @@ struct FuzzSummary {
     std::vector<std::string> changes;  // How it differs from the file.
     std::optional<CheckResult> result;
     bool refutes_a_proof = false;
+    bool needs_another_depth = false;
     std::string command;  // That checks it, if flags can make its changes.
   };
 

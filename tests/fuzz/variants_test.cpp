@@ -67,6 +67,8 @@ TEST_F(Variants, AParamThatIsSetStaysAsItIs) {
   const FuzzSummary summary = fuzzed(pairs, {.read = {.params = {{"n", "2"}}}});
   EXPECT_EQ(summary.verdict(), Verdict::passed);
   EXPECT_FALSE(summary.variants->params.contains("n"));
+  const FuzzOptions both{.read = {.params = {{"n", "2"}}}, .sweeps = {{"n", {"4"}}}};
+  EXPECT_THAT(refusal_of([&] { fuzzed(pairs, both); }), testing::HasSubstr("both name `n`"));
 }
 
 TEST_F(Variants, AFileThatFailsAsItIsWrittenSaysSo) {
@@ -96,7 +98,9 @@ tasks: |
 )";
 
 TEST_F(Variants, ADepthShrinksToTheNearestThatFails) {
-  EXPECT_THAT(fuzzed(all_forwards_first).failure.value().changes, testing::ElementsAre("depth 3 on line 7"));
+  const FuzzSummary summary = fuzzed(all_forwards_first);
+  EXPECT_THAT(summary.failure.value().changes, testing::ElementsAre("depth 3 on line 7"));
+  EXPECT_THAT(as_text(summary, {}), testing::HasSubstr("hold them with --vary"));
   EXPECT_EQ(fuzzed(all_forwards_first, {.varied = {Varied::costs, Varied::faults}}).verdict(),
             Verdict::passed);
 }
