@@ -91,7 +91,8 @@ class Page(ProgramTest):
         """On the timeline, at their places in the window."""
         canvas = self.box("#canvas")
         words = [
-            Word(text, canvas["x"] + x, canvas["y"] + y) for text, x, y, *_ in self.browser.value_of("written")
+            Word(text, canvas["x"] + x, canvas["y"] + y)
+            for text, x, y, *_ in self.browser.value_of("written")
         ]
         return [word for word in words if word.x < canvas["right"] and word.y < canvas["bottom"]]
 
