@@ -110,7 +110,11 @@ RunResult judge_reenactment(const RecordedProgram& recorded, const ReenactOption
   result.timeline = checked.timeline;
   std::erase_if(result.findings, [&](const Finding& finding) {
     if (finding.severity != Severity::error) return true;
-    if (real.outcome == Outcome::hangs) return finding.kind != Kind::hang && finding.kind != Kind::mismatch;
+    // A send that is stuck has not been buffered, so its message is not lost either.
+    const bool needs_buffering =
+        finding.kind == Kind::mismatch && finding.under == std::vector{Model::buffered};
+    if (real.outcome == Outcome::hangs)
+      return needs_buffering || (finding.kind != Kind::hang && finding.kind != Kind::mismatch);
     return real.outcome != Outcome::fails || finding.kind == Kind::hang;
   });
   for (auto& [kind, coverage] : result.checked.properties) {
@@ -125,8 +129,7 @@ RunResult judge_reenactment(const RecordedProgram& recorded, const ReenactOption
     result.remarks.clear();
     result.notes.emplace_back(
         "that does not clear the program: a wrong value need not stop it, and it may have changed since the "
-        "trace "
-        "was saved");
+        "trace was saved");
   }
   result.real = std::move(real);
   return result;

@@ -114,10 +114,8 @@ class LogReader {
     count_items(1);
     pass_on_held_call();
     has_finalized_ = has_finalized_ || std::same_as<T, MpiFinalize>;
-    if constexpr (requires { record.call; }) {
-      outcome_.add_call();
-      last_seen_ = record.call.stack;
-    }
+    outcome_.add_call();
+    if constexpr (requires { record.call; }) last_seen_ = record.call.stack;
     listener_->on(MpiRecord{&record});
   }
 

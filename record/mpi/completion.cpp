@@ -124,7 +124,7 @@ class Completer {
       if (request != nullptr && request->is_active) {
         deliver(index, *request);
       } else if (request != nullptr || call_.requests[index] == MPI_REQUEST_NULL) {
-        report(index, empty_status(), MPI_SUCCESS);
+        report_inactive(index);
       } else {
         wait_for_foreign(index);
       }
@@ -300,9 +300,16 @@ class Completer {
     if (!call_.has_one_status) call_.statuses[place].MPI_ERROR = error;
   }
 
+  // Unlike any other status, an empty one has its error field set.
+  void report_inactive(int index) const {
+    if (call_.statuses == nullptr) return;
+    call_.statuses[index] = empty_status();
+    call_.statuses[index].MPI_ERROR = MPI_SUCCESS;
+  }
+
   void report_none_active() {
     result_.has_active = false;
-    if (call_.has_one_status) give_status(empty_status(), call_.statuses);
+    if (call_.has_one_status) report_inactive(0);
   }
 
   const CompletionCall& call_;

@@ -34,6 +34,10 @@ static void returned_errors(void) {
   CHECK(class_of(MPI_Barrier(MPI_COMM_NULL)) == MPI_ERR_COMM);
   CHECK(class_of(MPI_Bcast(data, 1, MPI_INT, size, WORLD)) == MPI_ERR_ROOT);
   CHECK(class_of(MPI_Allreduce(data, data + 1, 1, MPI_INT, MPI_OP_NULL, WORLD)) == MPI_ERR_OP);
+  MPI_Status status = {.MPI_ERROR = MPI_ERR_OTHER};
+  request = MPI_REQUEST_NULL;
+  MPI_Wait(&request, &status);
+  CHECK(status.MPI_ERROR == MPI_SUCCESS && status.MPI_SOURCE == MPI_ANY_SOURCE);
   CHECK(class_of(MPI_Probe(-77, 0, WORLD, IGNORE)) == MPI_ERR_RANK);
   MPI_Barrier(WORLD);
 }

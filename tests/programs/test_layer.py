@@ -102,6 +102,9 @@ class Faults(LayerTest):
         result = capture_case(2, "returned_errors")
         self.assertEqual(result["verdict"], "proved", result)
 
+    def test_a_program_without_a_message_is_proved(self) -> None:
+        self.assertEqual(capture_case(2, "nothing")["verdict"], "proved")
+
     def test_fatal_error_has_its_line_and_text(self) -> None:
         result = capture_case(2, "fatal_error")
         self.assertIn("invalid rank", json.dumps(result["findings"]).lower())
