@@ -131,7 +131,8 @@ class ProgramChecker {
                   .flips_kernel_values = true})};
       made.recorded.was_interrupted = other.recorded.was_interrupted;
       if (made.recorded.was_interrupted) return;
-      if (repeats_errors_of(trusting_kernel_values(other).result, trusting.result)) {
+      const Run again = trusting_kernel_values(other);
+      if (fail_alike(trusting.lowered->job, trusting.result, again.lowered->job, again.result)) {
         trusting.lowered->job.picks = made.lowered->job.picks;
         made = std::move(trusting);
         return;

@@ -7,6 +7,7 @@
 #include "base/place_text.h"
 #include "plan/causes/cause.h"
 #include "plan/recording.h"
+#include "report/explain/explain.h"
 
 namespace rehearse::detail {
 namespace {
@@ -16,12 +17,23 @@ bool proves_hang(const Result& result) {
   return found != result.checked.properties.end() && found->second == Coverage::proved;
 }
 
-std::set<std::pair<Kind, std::set<Location>>> errors_of(const Result& result) {
-  std::set<std::pair<Kind, std::set<Location>>> errors;
+std::set<std::vector<std::string>> errors_of(const Result& result) {
+  std::set<std::vector<std::string>> errors;
   for (const Finding& finding : result.findings) {
-    if (finding.severity == Severity::error) errors.emplace(finding.kind, locations_of(finding));
+    if (finding.severity != Severity::error) continue;
+    const Explanation explanation = explain(finding);
+    std::vector<std::string> words = explanation.reasons;
+    words.push_back(explanation.message);
+    for (const Label& label : explanation.labels) words.push_back(label.text);
+    errors.insert(std::move(words));
   }
   return errors;
+}
+
+std::vector<std::ptrdiff_t> calls_by_rank(const Plan& plan) {
+  std::vector<std::ptrdiff_t> counts;
+  for (const RankPlan& rank : plan.ranks) counts.push_back(std::ranges::count_if(rank.tasks, &Task::is_call));
+  return counts;
 }
 
 }  // namespace
@@ -31,8 +43,9 @@ bool may_hide_faults(const Job& job, const Result& result) {
          !proves_hang(result);
 }
 
-bool repeats_errors_of(const Result& other, const Result& result) {
-  return std::ranges::includes(errors_of(other), errors_of(result));
+bool fail_alike(const Job& job, const Result& result, const Job& other_job, const Result& other_result) {
+  return calls_by_rank(job.plan) == calls_by_rank(other_job.plan) &&
+         errors_of(result) == errors_of(other_result);
 }
 
 std::optional<std::string> note_on_doubted_calls(const Result& trusting) {
@@ -42,7 +55,7 @@ std::optional<std::string> note_on_doubted_calls(const Result& trusting) {
   if (error == trusting.findings.end()) return std::nullopt;
   const std::vector<Place> places = places_of(*error);
   return fmt::format(
-      "the wrong values lead to a {}{}, but a run with other values did not, so it is not reported",
+      "the wrong values lead to a {}{}, but a run with other values went otherwise, so it is not reported",
       name_of(error->kind),
       places.empty() ? "" : " at " + file_and_line(places[0].source->path(), places[0].location.line));
 }

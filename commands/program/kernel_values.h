@@ -12,8 +12,8 @@ namespace rehearse::detail {
 // Whether a fault may be hidden by that doubt.
 bool may_hide_faults(const Job& job, const Result& result);
 
-// Whether `other` has each error of `result`, at the same lines.
-bool repeats_errors_of(const Result& other, const Result& result);
+// Whether two runs have as many calls on each rank, and errors that a report could not tell apart.
+bool fail_alike(const Job& job, const Result& result, const Job& other_job, const Result& other_result);
 
 // For a result whose calls were not trusted. `trusting` is that of the same log if they are.
 std::optional<std::string> note_on_doubted_calls(const Result& trusting);

@@ -4,7 +4,8 @@ target_include_directories(rehearse_gpu_transport PUBLIC ${PROJECT_SOURCE_DIR})
 
 add_library(rehearse_gpu_core STATIC
   elf.cpp gpu.cpp host_use.cpp interpreter.cpp machine.cpp memory.cpp pinned_uses.cpp streams.cpp work_queue.cpp
-  kernels/modules.cpp kernels/parameters.cpp kernels/reach.cpp nccl/calls.cpp nccl/communicator.cpp)
+  kernels/modules.cpp kernels/parameters.cpp kernels/reach.cpp nccl/calls.cpp nccl/communicator.cpp
+  nccl/rendezvous.cpp)
 target_link_libraries(rehearse_gpu_core PUBLIC rehearse_gpu_transport rehearse_process Threads::Threads ${CMAKE_DL_LIBS})
 
 # These go into a user's process. They bring their own C++ library, since PyTorch may need a newer one than the system's,

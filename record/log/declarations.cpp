@@ -204,8 +204,14 @@ GroupId Declarations::intern(const GroupDeclaration& group) {
     return known->second = PlanBuilder::world;
   }
   keep(title.size());
-  return known->second = groups_.add(
-             {fmt::format("{}_{}", as_identifier(title), groups_.size()), group.backend, members});
+  // Beside streams, the plan's own world has NCCL's rules.
+  constexpr std::string_view mpis_world = "MPI_COMM_WORLD";
+  const bool is_mpis_world = title == world.name && group.backend == Backend::mpi &&
+                             has_streams(world.backend) &&
+                             std::ranges::count(groups_, mpis_world, &JobGroup::name) == 0;
+  std::string name =
+      is_mpis_world ? std::string(mpis_world) : fmt::format("{}_{}", as_identifier(title), groups_.size());
+  return known->second = groups_.add({std::move(name), group.backend, members});
 }
 
 std::vector<Rank> Declarations::members_of(const GroupDeclaration& group) {

@@ -252,6 +252,18 @@ void slow_host_function() {
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
+// The group has connected both directions, so it is the streams that hang.
+void sends_first() {
+  const Gpu gpu = connected();
+  for (const bool is_grouped : {true, is_fixed}) {
+    if (is_grouped) ncclGroupStart();
+    ncclSend(gpu.a, count, nccl_int, 1 - rank, gpu.comm, gpu.one);
+    ncclRecv(gpu.b, count, nccl_int, 1 - rank, gpu.comm, gpu.one);
+    if (is_grouped) ncclGroupEnd();
+  }
+  cudaStreamSynchronize(gpu.one);  // AFTER THE EXCHANGE
+}
+
 void aborted() {
   const Gpu gpu = connected();
   gpu.sum();
@@ -465,6 +477,14 @@ void values_steer() {
   if (computed_sum(gpu) == 1) gpu.sum();
 }
 
+// With the kernel's real result, which is 4, the two sides agree.
+void values_count() {
+  const Gpu gpu = connected();
+  launch(fill, gpu.b, gpu.one);
+  if (rank == 0) ncclSend(gpu.a, gpu.get(gpu.b), nccl_int, 1, gpu.comm, gpu.one);
+  if (rank == 1) ncclRecv(gpu.a, count, nccl_int, 0, gpu.comm, gpu.one);
+}
+
 // Both ranks send before they receive, whatever the kernel has computed.
 void values_then_hang() {
   const Gpu gpu = connected();
@@ -542,6 +562,8 @@ int main(int argc, char** argv) {
                                                    NAMED(device_request),
                                                    NAMED(slow_host_function),
                                                    NAMED(aborted),
+                                                   NAMED(sends_first),
+                                                   NAMED(values_count),
                                                    NAMED(turns_by_barrier),
                                                    NAMED(turns_by_flag),
                                                    NAMED(send_before_barrier)};

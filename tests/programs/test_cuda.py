@@ -4,14 +4,15 @@ import shutil
 import unittest
 from pathlib import Path
 
-from harness import REHEARSE, SCRATCH, Json, build, capture, line_of, run
+from harness import REHEARSE, SCRATCH, Json, build, capture, line_of, rehearse, run
 
 SOURCE = "gpus.cpp"
 NVCC = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
+TRACE = SCRATCH / "gpus.trace"
 
 
 def result_of(ranks: int, *arguments: str) -> Json:
-    return capture(ranks, build(SOURCE, "-std=c++20", "-fPIE", "-pie"), *arguments)
+    return capture(ranks, "--trace", TRACE, build(SOURCE, "-std=c++20", "-fPIE", "-pie"), *arguments)
 
 
 def notes_of(result: Json) -> str:
@@ -115,6 +116,26 @@ class SeveralGpus(Case):
         self.assert_mended(2, "two_each")
 
 
+class RealReplays(Case):
+    def test_hangs_happen(self) -> None:
+        for ranks, name, mark in (2, "sends_first", "AFTER THE EXCHANGE"), (1, "ungrouped", "SUM"):
+            with self.subTest(name):
+                self.assert_finds(ranks, name, "hang")
+                real = rehearse("replay", "--real", TRACE)
+                self.assertEqual(real["outcome"], "hangs", real)
+                self.assertEqual(real["ranks"][0]["line"], line_of(SOURCE, "// " + mark))
+
+    def test_mended_programs_end(self) -> None:
+        """A trace of a hang holds every call until its partners come, which must not stop a right program."""
+        script = SCRATCH / "start"
+        program = build(SOURCE, "-std=c++20", "-fPIE", "-pie")
+        script.write_text(f"#!/bin/sh\nexec {program} sends_first\n")
+        script.chmod(0o700)
+        self.assertEqual(capture(2, "--trace", TRACE, script)["verdict"], "violated")
+        script.write_text(f"#!/bin/sh\nexec {program} sends_first,host_reads,two_each fixed\n")
+        self.assertEqual(rehearse("replay", "--real", TRACE)["outcome"], "ends_well")
+
+
 class Threads(Case):
     def test_taking_turns_does_not_order_streams(self) -> None:
         for name in "turns_by_barrier", "turns_by_flag":
@@ -151,6 +172,9 @@ class Kernels(Case):
 
     def test_so_is_a_fault_that_comes_with_any_values(self) -> None:
         self.assert_finds(2, "values_then_hang", "hang", "COMPUTED MESSAGE")
+
+    def test_but_not_one_that_changes_with_them(self) -> None:
+        self.assert_open(result_of(2, "values_count"), "sampled", "other values went otherwise")
 
     def test_the_run_that_proves_the_least_counts(self) -> None:
         result = result_of(3, "kernel_after_a_choice")

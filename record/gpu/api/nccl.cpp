@@ -8,6 +8,7 @@
 
 #include "record/gpu/api/status.h"
 #include "record/gpu/nccl/calls.h"
+#include "record/gpu/nccl/rendezvous.h"
 
 namespace rehearse::detail::gpu {
 namespace {
@@ -117,6 +118,7 @@ Result launch_unless_grouped() {
   note_nonblocking_launch(*gpu, *calls[0].communicator);
   for (const NcclCall& call : calls) call.communicator->has_been_used = true;
   launch_group(*gpu, calls);
+  if (forcing().synchronises && calls[0].communicator->is_blocking) connect_first_uses(gpu, calls);
   return result;
 }
 

@@ -4,6 +4,8 @@
 #include <map>
 #include <utility>
 
+#include "record/gpu/nccl/rendezvous.h"
+
 namespace rehearse::detail::gpu {
 namespace {
 
@@ -210,6 +212,16 @@ class Launcher {
   std::vector<StreamWait> waits_;
 };
 
+// The calls begin after the stream's and their communicators' earlier work, and later work follows their end.
+void hold_until_partners_come(Gpu& gpu, CudaStream& stream, std::span<const NcclCall> calls) {
+  Work fence = Work::certain({}, [] {});
+  fence.keeps_stream_order = true;
+  for (const NcclCall& call : calls) stream.clock.join(call.communicator->latest_call.clock);
+  gpu.streams.enqueue(stream, fence);
+  for (Work& work : rendezvous_of(calls)) gpu.streams.enqueue(stream, std::move(work));
+  gpu.streams.enqueue(stream, fence);
+}
+
 // A group on several streams begins after all of them, and holds them all.
 void launch_on_device(Gpu& gpu, int device, std::span<const NcclCall> calls) {
   CudaStream& first = gpu.streams.of(calls[0].stream, device);
@@ -219,7 +231,9 @@ void launch_on_device(Gpu& gpu, int device, std::span<const NcclCall> calls) {
     if (stream != &first && std::ranges::find(others, stream) == others.end()) others.push_back(stream);
   }
   for (CudaStream* other : others) gpu.streams.order(*other, first);
-  gpu.streams.issue(first, [&gpu, launches = by_communicator(gpu, calls)](CudaStream& stream) {
+  gpu.streams.issue(first, [&gpu, launches = by_communicator(gpu, calls),
+                            own = std::vector(calls.begin(), calls.end())](CudaStream& stream) {
+    if (forcing().synchronises) hold_until_partners_come(gpu, stream, own);
     Launcher launcher(gpu, stream, launches.size() > 1);
     for (const Launch& launch : launches) launcher.add(launch);
     launcher.finish();

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,7 +23,8 @@ struct Communicator {
   Mark latest_call;
   bool is_blocking = true;
   bool has_been_used = false;
-  std::shared_ptr<Meeting> unfinished_start;  // Only if it does not block.
+  std::set<std::pair<int, char>> connections;  // That `connect_first_uses` has made.
+  std::shared_ptr<Meeting> unfinished_start;   // Only if it does not block.
 };
 
 // All members of a communicator tell each other two numbers, on their hosts.

@@ -119,6 +119,7 @@ std::vector<std::string> UnknownKernels::possible_races(const Plan& plan) const 
     return {fmt::format("the memory that {} uses is not known, so races are not ruled out",
                         launch_text(plan, *loose))};
   Plan worst = plan;
+  for (RankPlan& rank : worst.ranks) rank.first_after_gap = none<TaskId>;  // These are only doubts.
   std::set<std::pair<Rank, std::uint32_t>> tasks;
   for (const Launch& launch : launches_) {
     RankPlan& rank = worst.ranks[launch.rank];
