@@ -170,6 +170,13 @@ void too_long() {
   gpu.sum(is_fixed ? count : count + 1);
 }
 
+void ordinary_memory() {
+  static int value;
+  const Gpu gpu = connected();
+  ncclAllReduce(&value, &value, 1, nccl_int, nccl_sum, gpu.comm, gpu.one);
+  cudaStreamSynchronize(gpu.one);
+}
+
 void between_devices() {
   const Gpu one(0);
   const Gpu other(1);
@@ -562,6 +569,7 @@ int main(int argc, char** argv) {
                                                    NAMED(device_request),
                                                    NAMED(slow_host_function),
                                                    NAMED(aborted),
+                                                   NAMED(ordinary_memory),
                                                    NAMED(sends_first),
                                                    NAMED(values_count),
                                                    NAMED(turns_by_barrier),

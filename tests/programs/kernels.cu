@@ -16,6 +16,9 @@ extern "C" __global__ void clear(int count, float* data) { data[threadIdx.x % co
 int main(int argc, char**) {
   ncclComm_t comm;
   ncclCommInitAll(&comm, 1, nullptr);
+  cudaFuncAttributes attributes;
+  cudaFuncGetAttributes(&attributes, clear);
+  if (attributes.ptxVersion * 10 != __CUDA_ARCH_LIST__) return 7;  // Thrust insists on this.
   float *a, *b;
   cudaMalloc(&a, 128);
   cudaMalloc(&b, 128);

@@ -1,4 +1,4 @@
-"""Compiled programs on the virtual GPU. What they must give is known from NVIDIA's documents, not from a GPU."""
+"""Compiled programs on the virtual GPU. The right results come from NVIDIA's documents, not from a GPU."""
 
 import shutil
 import unittest
@@ -61,6 +61,9 @@ class Memory(Case):
 
     def test_a_buffer_that_leaves_its_allocation(self) -> None:
         self.assert_finds(2, "too_long", "crash", "SUM")
+
+    def test_nccl_on_ordinary_memory_is_not_proved(self) -> None:
+        self.assert_open(result_of(2, "ordinary_memory"), "sampled", "memory that CUDA has not allocated")
 
     def test_mended(self) -> None:
         self.assert_mended(2, "too_long", *(race[0] for race in self.RACES))

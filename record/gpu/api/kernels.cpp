@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
@@ -56,14 +55,12 @@ Status launch_unknown(const void* function, void** arguments, void* stream) {
   return Status::success;
 }
 
-// Of the memory that streams use, it can touch what is pinned or managed.
+// It can touch any pinned or managed memory, none of which is watched from now on.
 Status launch_on_host(void* stream, std::function<void()> function) {
   if (!is_recording_natively()) return lacking_call("cudaLaunchHostFunc");
   const Locked gpu;
-  const bool has_pinned = std::ranges::any_of(
-      gpu->memory.regions(), [](const auto& entry) { return entry.second.device == Memory::pinned; });
   gpu->launch(gpu->streams.of(stream),
-              UnknownKernel{{caller().stack, none<StreamId>, gpu->part.text("host function")}, has_pinned},
+              UnknownKernel{{caller().stack, none<StreamId>, gpu->part.text("host function")}, true},
               gpu->host_function(std::move(function)), {});
   return Status::success;
 }
@@ -151,11 +148,14 @@ Status cudaStreamAddCallback_ptsz(void* stream, void (*function)(void*, Status, 
 }
 
 // Host code asks these before a launch, to choose its sizes.
-Status cudaFuncGetAttributes(void* attributes, const void* /*function*/) {
+Status cudaFuncGetAttributes(void* attributes, const void* function) {
   struct Head {
     std::size_t shared_bytes = 0, constant_bytes = 0, local_bytes = 0;
     int threads_per_block = 1024, registers = 32, ptx_version = 80, binary_version = 80;
-  } const head;
+  } head;
+  // Thrust and CUB fail unless it is one that they were compiled for.
+  if (const Module* module = kernel_at(function).module)
+    head.ptx_version = architecture_of(fat_binary_in(module->fat_binary)).value_or(head.ptx_version);
   constexpr std::size_t all_bytes = 144;
   std::memcpy(std::memset(attributes, 0, all_bytes), &head, sizeof head);
   return Status::success;

@@ -89,19 +89,37 @@ std::optional<std::vector<std::size_t>> sizes_in_attributes(std::string_view att
   return sizes;
 }
 
-// After its own header a fat binary has an entry for each target, which is a header and the code. Code that
-// is compressed, or PTX, is no ELF file and tells nothing.
-std::optional<std::vector<std::size_t>> sizes_in_code(const std::string& kernel,
-                                                      std::string_view fat_binary) {
+// The code for one target.
+struct FatEntry {
+  bool is_ptx;
+  bool is_compressed;
+  int architecture;
+  std::string_view code;
+};
+
+// After its own header a fat binary has an entry for each target, which is a header and the code.
+std::vector<FatEntry> entries_of(std::string_view fat_binary) {
+  std::vector<FatEntry> entries;
   for (std::size_t at = value_at<std::uint16_t>(fat_binary, 6); at < fat_binary.size();) {
     const auto header = value_at<std::uint32_t>(fat_binary, at + 4);
     const std::string_view code =
         bytes_at(fat_binary, at + header, value_at<std::uint64_t>(fat_binary, at + 8));
     if (code.empty()) break;
-    const bool is_compressed = value_at<std::uint32_t>(fat_binary, at + 16) != 0;
-    if (auto sizes = sizes_in_attributes(ElfFile(is_compressed ? "" : code).section(".nv.info." + kernel)))
-      return sizes;
+    entries.push_back({.is_ptx = value_at<std::uint16_t>(fat_binary, at) == 1,
+                       .is_compressed = value_at<std::uint32_t>(fat_binary, at + 16) != 0,
+                       .architecture = value_at<int>(fat_binary, at + 28),
+                       .code = code});
     at += header + code.size();
+  }
+  return entries;
+}
+
+// Code that is compressed, or PTX, is no ELF file and tells nothing.
+std::optional<std::vector<std::size_t>> sizes_in_code(const std::string& kernel,
+                                                      std::string_view fat_binary) {
+  for (const FatEntry& entry : entries_of(fat_binary)) {
+    if (entry.is_compressed) continue;
+    if (auto sizes = sizes_in_attributes(ElfFile(entry.code).section(".nv.info." + kernel))) return sizes;
   }
   return std::nullopt;
 }
@@ -127,6 +145,14 @@ std::optional<std::vector<Parameter>> parameters_of(const char* mangled, std::st
   if (parameters.size() != sizes->size()) parameters.assign(sizes->size(), {});
   for (std::size_t i = 0; i < parameters.size(); ++i) parameters[i].bytes = (*sizes)[i];
   return parameters;
+}
+
+// Machine code may be for a later architecture than the source was compiled for, but PTX never is.
+std::optional<int> architecture_of(std::string_view fat_binary) {
+  const std::vector<FatEntry> entries = entries_of(fat_binary);
+  if (entries.empty()) return std::nullopt;
+  const auto ptx = std::ranges::find(entries, true, &FatEntry::is_ptx);
+  return (ptx == entries.end() ? entries[0] : *ptx).architecture;
 }
 
 std::string_view fat_binary_in(const void* wrapper) {

@@ -25,6 +25,9 @@ Described described(const Gpu& gpu, const void* address, std::size_t bytes, Elem
   if (is_recording_natively() && gpu.memory.overflows(address, bytes))
     end_with_error("NCCL is given " + std::to_string(bytes) +
                    " bytes, which go past the end of their allocation");
+  // Most machines would fail at such a call, and on the others no use of that memory is followed here.
+  if (is_recording_natively() && bytes > 0 && !gpu.memory.find(address))
+    gpu.part.gap("NCCL on memory that CUDA has not allocated or registered");
   Described result{gpu.memory.operand_of(address, bytes, dtype_of(element), bytes_of(element))};
   const auto [first, end] = descriptions().equal_range(address);
   if (first == end) return result;

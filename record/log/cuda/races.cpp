@@ -20,6 +20,8 @@ std::vector<causes::Race> races_in(const Plan& plan) {
   return races;
 }
 
-std::string line_text(const Place& place) { return file_and_line(place.source->path(), place.location.line); }
+std::string source_line_text(const Place& place) {
+  return file_and_line(place.source->path(), place.location.line);
+}
 
 }  // namespace rehearse::detail::call_log

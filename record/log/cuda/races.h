@@ -12,6 +12,6 @@ namespace rehearse::detail::call_log {
 std::vector<causes::Race> races_in(const Plan& plan);
 
 // "solver.cu:7"
-std::string line_text(const Place& place);
+std::string source_line_text(const Place& place);
 
 }  // namespace rehearse::detail::call_log

@@ -19,7 +19,7 @@ std::string name_of_launch(const Plan& plan, const UnknownKernels::Launch& launc
 
 std::string launch_text(const Plan& plan, const UnknownKernels::Launch& launch) {
   return fmt::format("{} at {}", ticked(name_of_launch(plan, launch)),
-                     line_text(plan.place_of(plan.ranks[launch.rank].tasks[launch.task].site)));
+                     source_line_text(plan.place_of(plan.ranks[launch.rank].tasks[launch.task].site)));
 }
 
 // Whether the party's host learns something from the meeting. What NCCL moves stays on the devices.
@@ -107,7 +107,7 @@ std::string UnknownKernels::text_of(const Plan& plan, const Arrival& arrival) co
   return fmt::format(
       "kernels do not run, so at {} rank {} got wrong values in place of those from {}; what the program "
       "does with them may not be what it does on a GPU",
-      line_text(plan.place_of(arrival.site)), index(arrival.rank),
+      source_line_text(plan.place_of(arrival.site)), index(arrival.rank),
       launch == launches_.end() ? "a kernel or a device's variable" : launch_text(plan, *launch));
 }
 
@@ -135,8 +135,8 @@ std::vector<std::string> UnknownKernels::possible_races(const Plan& plan) const 
     sentences.insert(
         fmt::format("kernels do not run, so races are not ruled out: {} at {} can reach memory that is {} at "
                     "{}, and nothing orders the two",
-                    ticked(kernel.task.name.name), line_text(kernel.place),
-                    other.use == causes::Race::Use::free ? "freed" : "used", line_text(other.place)));
+                    ticked(kernel.task.name.name), source_line_text(kernel.place),
+                    other.use == causes::Race::Use::free ? "freed" : "used", source_line_text(other.place)));
     if (sentences.size() == most_told) break;
   }
   return {sentences.begin(), sentences.end()};

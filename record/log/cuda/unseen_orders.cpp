@@ -60,7 +60,7 @@ TaskPairs handed_on(const RankPlan& rank, const std::map<TaskId, std::uint32_t>&
 std::set<std::pair<std::string, std::string>> racing_lines(const Plan& plan) {
   std::set<std::pair<std::string, std::string>> lines;
   for (const causes::Race& race : races_in(plan))
-    lines.insert(std::minmax({line_text(race.earlier.place), line_text(race.later.place)}));
+    lines.insert(std::minmax({source_line_text(race.earlier.place), source_line_text(race.later.place)}));
   return lines;
 }
 
