@@ -33,7 +33,7 @@ Outcome LogReader::read(Listener& listener) {
 void LogReader::read_rank() {
   records_ = thread_ = 0;
   end_.reset();
-  has_finalized_ = false;
+  uses_mpi_ = has_finalized_ = false;
   last_seen_ = none<FrameId>;
   outcome_.begin_rank();
   handles_ = {};
@@ -207,6 +207,8 @@ void LogReader::take(const Deallocation& deallocation) {
 
 void LogReader::take(const End& end) {
   if (end_) return;
+  if (end.how == End::How::finished && uses_mpi_ && !has_finalized_)
+    return take(End{.stack = end.stack, .how = End::How::died, .detail = "exit without MPI_Finalize"});
   // A rank that waits in MPI_Finalize has made all of its calls.
   end_ = has_finalized_ && end.how == End::How::stuck ? End::How::finished : end.how;
   outcome_.add({end.stack, *end_, end.detail}, last_seen_);

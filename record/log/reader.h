@@ -113,6 +113,7 @@ class LogReader {
   void take(const T& record) {
     count_items(1);
     pass_on_held_call();
+    uses_mpi_ = true;
     has_finalized_ = has_finalized_ || std::same_as<T, MpiFinalize>;
     outcome_.add_call();
     if constexpr (requires { record.call; }) last_seen_ = record.call.stack;
@@ -143,6 +144,7 @@ class LogReader {
   Rank rank_{};
   std::uint64_t records_ = 0;
   std::optional<End::How> end_;
+  bool uses_mpi_ = false;
   bool has_finalized_ = false;
   FrameId last_seen_ = none<FrameId>;
   std::uint32_t thread_ = 0;

@@ -197,6 +197,19 @@ static void past_a_broadcast(void) {
   MPI_Wait(&request, IGNORE);
 }
 
+static void leaves_early(void) {
+  if (rank == 1) exit(0);
+}
+
+static void frees_a_receive(void) {
+  static int data;
+  MPI_Request request;
+  MPI_Irecv(&data, 1, MPI_INT, 1 - rank, 0, WORLD, &request);  // freed in flight
+  MPI_Request_free(&request);
+  MPI_Isend(&rank, 1, MPI_INT, 1 - rank, 0, WORLD, &request);
+  MPI_Request_free(&request);
+}
+
 static void polls_for_ever(void) {
   int is_there = 0;
   while (!is_there) MPI_Iprobe(1 - rank, 0, WORLD, &is_there, IGNORE);  // polls for ever
@@ -221,6 +234,8 @@ int main(int argc, char **argv) {
   CASE(first_by_probe);
   CASE(cancelling);
   CASE(past_a_broadcast);
+  CASE(leaves_early);
+  CASE(frees_a_receive);
   CASE(polls_for_ever);
   return MPI_Finalize();
 }

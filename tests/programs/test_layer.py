@@ -119,6 +119,14 @@ class Faults(LayerTest):
     def test_sides_that_name_different_roots(self) -> None:
         self.assert_found(capture_case(3, "wrong_root_across"), {"mismatch"}, "not the root")
 
+    def test_a_rank_that_leaves_without_finalize(self) -> None:
+        (finding,) = capture_case(2, "leaves_early")["findings"]
+        self.assertEqual((finding["kind"], finding["culprits"]), ("crash", [1]))
+        self.assertIn("MPI_Finalize", finding["message"])
+
+    def test_a_freed_receive_that_nothing_follows(self) -> None:
+        self.assert_found(capture_case(2, "frees_a_receive"), {"mismatch"}, "freed in flight")
+
     def test_endless_polling_is_a_hang(self) -> None:
         self.assert_found(capture_case(2, "polls_for_ever"), {"hang"}, "polls for ever")
 

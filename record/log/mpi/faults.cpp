@@ -56,10 +56,8 @@ class Faults::Search {
       if (own.form == Request::Form::receive && own.partner != none<CallId> && !own.is_guessed &&
           own.data.type != none<TypeIndex>)
         compare(own.partner, execution_.calls[own.partner].data, call, own.data);
-      const RankEnd& end = execution_.ranks[own.rank];
-      if (own.fate == Request::Fate::open && end.finalize && end.is_trusted)
-        report_unfinished(call, *end.finalize);
     }
+    for (const Rank rank : execution_.ranks.ids()) find_unfinished(rank);
     for (const Misuse& misuse : execution_.misuses) report(misuse);
   }
 
@@ -181,6 +179,20 @@ class Faults::Search {
         },
         is_error);
     return is_error;
+  }
+
+  // Only the end of a later call can tell a rank that a receive which it has freed is complete.
+  void find_unfinished(Rank rank) {
+    const RankEnd& end = execution_.ranks[rank];
+    if (!end.finalize || !end.is_trusted) return;
+    std::vector<CallId> freed;
+    for (const CallId call : execution_.calls_of(rank)) {
+      const Request& own = execution_.calls[call];
+      if (own.fate == Request::Fate::open) report_unfinished(call, *end.finalize);
+      if (own.fate == Request::Fate::awaited) freed.clear();
+      if (own.fate == Request::Fate::freed && own.form == Request::Form::receive) freed.push_back(call);
+    }
+    for (const CallId call : freed) report_unfinished(call, *end.finalize);
   }
 
   void report_unfinished(CallId call, StackId finalize) {

@@ -1,6 +1,7 @@
 #include <string>
 
 #include "record/mpi/api/replace.h"
+#include "record/mpi/datatypes.h"
 #include "record/mpi/deferred.h"
 #include "record/mpi/errors.h"
 #include "record/mpi/polls.h"
@@ -35,6 +36,7 @@ int finalize_layer(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*stat
 int initialised(int code) {
   if (code != MPI_SUCCESS || !recorder::is_recording_natively()) return code;
   declare_first_communicators();
+  find_datatype(MPI_BYTE);  // Its record shows that MPI has begun, so that MPI_Finalize must follow.
   replace_fatal_handlers();
   int key = MPI_KEYVAL_INVALID;
   PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, finalize_layer, &key, nullptr);
