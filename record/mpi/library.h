@@ -2,19 +2,24 @@
 
 #include <mpi.h>
 
+#include <array>
+
 // The real MPI, behind the functions that this layer replaces.
 namespace rehearse::detail::mpi_layer {
 
 void* find_real(const char* name);
 
-template <auto& replaced>
-auto real_function(const char* name) {
-  static const auto found = reinterpret_cast<decltype(&replaced)>(find_real(name));
+// The name tells the instances apart. With the function in its place, g++ 12 emits some of them twice.
+template <std::array name>
+void* real_function() {
+  static void* const found = find_real(name.data());
   return found;
 }
 
 // For the functions that api/ replaces. The others are called by their PMPI_ names.
-#define REAL(name) ::rehearse::detail::mpi_layer::real_function<PMPI_##name>("PMPI_" #name)
+#define REAL(name)                          \
+  reinterpret_cast<decltype(&PMPI_##name)>( \
+      ::rehearse::detail::mpi_layer::real_function<std::to_array("PMPI_" #name)>())
 
 // Handles and constants differ between MPIs, so this comes before any of them is used.
 void refuse_another_mpi();
