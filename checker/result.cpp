@@ -24,6 +24,7 @@ bool has_error(const std::vector<Finding>& findings) {
 
 Checked coverage_of(const Job& job, std::vector<Model> models, Coverage best) {
   const auto where = [&](bool applies) { return applies ? best : Coverage::skipped; };
+  const auto is_read = [&](Kind kind) { return job.checked_by_reader.contains(kind); };
   const ValueProof proof = job.reference.proof();
   Checked checked{
       .backend = job.plan.world().backend,
@@ -31,12 +32,12 @@ Checked coverage_of(const Job& job, std::vector<Model> models, Coverage best) {
       .ranks = static_cast<std::uint32_t>(job.plan.ranks.size()),
       .steps = job.plan.steps,
       .tasks = work_per_step(job.plan) * job.plan.steps,
-      .properties = {{Kind::invalid_schedule, where(job.checked_by_reader.contains(Kind::invalid_schedule))},
+      .properties = {{Kind::invalid_schedule, where(is_read(Kind::invalid_schedule))},
                      {Kind::mismatch, best},
                      {Kind::hang, best},
                      {Kind::race, best},
-                     {Kind::tick_order, where(has_ticks(job.plan))},
-                     {Kind::ownership, where(proof != ValueProof::none)},
+                     {Kind::tick_order, where(has_ticks(job.plan) || is_read(Kind::tick_order))},
+                     {Kind::ownership, where(proof != ValueProof::none || is_read(Kind::ownership))},
                      {Kind::wrong_value,
                       proof == ValueProof::slices ? Coverage::sampled : where(proof == ValueProof::terms)}}};
   if (job.memory_limit) checked.properties[Kind::memory] = best;

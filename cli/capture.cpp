@@ -29,8 +29,15 @@ void refuse_flags_of_the_other_kind(const CaptureArguments& given, const std::st
   if (!given.options.is_program) {
     if (given.flags.contains("--gpus"))
       throw InputError("--gpus is not for a PyTorch script, whose ranks have one each");
+    for (const char* flag : {"--reference", "--set"}) {
+      if (given.flags.contains(flag))
+        throw InputError(
+            fmt::format("{} is for a program that has marks; for a PyTorch script, use --eager", flag));
+    }
     return;
   }
+  if (given.flags.contains("--set") && !given.options.reference_path)
+    throw InputError("--set changes a param of the --reference, and none is given");
   for (const char* flag : {"--shapes-only", "--eager", "--eager-args", "--python", "--backend"}) {
     if (given.flags.contains(flag))
       throw InputError(fmt::format("{} is only for a PyTorch script, and {} is not one", flag, ticked(name)));
@@ -140,9 +147,20 @@ std::vector<Flag> capture_flags(CaptureOptions& options) {
       "How long to search, and to run the job again with other\nchoices: 20 runs, or 30s, 5m, 2h (default: "
       "256 runs of "
       "a\nprogram, none begun after 2m; 8 runs of a script)";
+  const Flag runs{
+      "--runs", "N",
+      "Run the job at most this often, as --budget N does\n(default for threads that have marks: 20)",
+      [&](const std::string& value) { search.budget = {.runs = whole_number("--runs", value, 1)}; }};
+  const Flag reference{
+      "--reference", "FILE",
+      "A graph scenario: the owners and the values that a\nprogram's marked feeds and fetches must have",
+      [&](const std::string& value) { options.reference_path = value; }};
+  Flag set = set_flag(options.read);
+  set.help = "Change one of the reference's params (repeatable)";
   Flag seed = seed_flag(options.seed);
   seed.help =
-      "Seeds a program's random runs, and picks the rank and\nstep at which a script's branch is turned "
+      "Seeds a program's random runs and its threads' order,\nand picks the rank and step at which a "
+      "script's\nbranch is turned "
       "(default 0)";
   return {ranks,
           module,
@@ -152,6 +170,8 @@ std::vector<Flag> capture_flags(CaptureOptions& options) {
           shapes,
           eager,
           eager_arguments,
+          reference,
+          set,
           python,
           out,
           timeout,
@@ -159,6 +179,7 @@ std::vector<Flag> capture_flags(CaptureOptions& options) {
           assume_flag(search.assume),
           strict_flag(search.strict),
           budget,
+          runs,
           seed,
           trace_flag(options.proof.trace)};
 }

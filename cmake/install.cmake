@@ -24,6 +24,7 @@ install(FILES share/completion.bash DESTINATION ${root}share/bash-completion/com
 install(FILES LICENSE DESTINATION ${root}share/doc/rehearse RENAME copyright)
 
 if(SKBUILD)
+  install(FILES api/include/rehearse/marks.h DESTINATION ${root}include/rehearse)
   return()
 endif()
 
@@ -39,7 +40,7 @@ add_dependencies(rehearse rehearse_shared)
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(rehearseConfigVersion.cmake COMPATIBILITY SameMinorVersion)
-install(TARGETS rehearse_shared EXPORT rehearse DESTINATION lib INCLUDES DESTINATION include)
+install(TARGETS rehearse_shared rehearse_marks EXPORT rehearse DESTINATION lib INCLUDES DESTINATION include)
 install(DIRECTORY api/include/rehearse DESTINATION include)
 install(EXPORT rehearse FILE rehearseConfig.cmake NAMESPACE rehearse:: DESTINATION lib/cmake/rehearse)
 install(FILES ${PROJECT_BINARY_DIR}/rehearseConfigVersion.cmake DESTINATION lib/cmake/rehearse)

@@ -23,7 +23,8 @@ struct CaptureOptions {
   bool is_eager = false;    // The values are compared with those of a run on one rank.
   std::optional<std::vector<std::string>> eager_arguments;  // For that run, in place of the script's.
   std::string python = "python3";
-  std::uint64_t seed = 0;  // It picks the rank and the step at which a branch is turned.
+  std::uint64_t seed = 0;                     // It picks the rank and the step at which a branch is turned.
+  std::optional<std::string> reference_path;  // A graph scenario, for a program's marks.
   double timeout_seconds = 60;
   std::optional<std::string> recording_path;
   Limit processes = usual_process_limit;

@@ -9,6 +9,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "commands/marked_runs.h"
 #include "commands/open.h"
 #include "commands/program/kernel_values.h"
 #include "commands/program_run.h"
@@ -58,10 +59,11 @@ class ProgramChecker {
     std::optional<std::vector<call_log::Forcing>> forcings = std::vector<call_log::Forcing>();
     while (forcings) {
       take_in(make_run(*std::move(forcings)));
-      forcings = wants_more() ? search_.next() : std::nullopt;
+      if (!wants_more()) break;
+      forcings = sample_.is_needed() ? std::vector<call_log::Forcing>() : search_.next();
     }
     CheckResult result = present(failing_ ? *failing_ : *shown_);
-    describe_search(result);
+    sample_.is_needed() ? describe_sample(result) : describe_search(result);
     return result;
   }
 
@@ -80,30 +82,38 @@ class ProgramChecker {
     constexpr double patience_when_forced = 5;
     run.is_stuck = [&](const std::shared_ptr<std::stringstream>& log, double seconds) {
       return call_log::is_stuck(*log, capture_.read.limits, seconds) ||
-             (run.is_silent && seconds >= patience_when_forced + first_seconds_);
+             (run.is_silent && !sample_.is_needed() && seconds >= patience_when_forced + first_seconds_);
     };
+    run.thread_seed = sample_.next_seed();
+    run.keeps_parts = reference_.has_value();
     return record_program(command_, capture_, run);
   }
 
   Run make_run(std::vector<call_log::Forcing> forcings) {
-    const bool is_first = search_.runs() == 0;
+    const bool is_first = sample_.runs() == 0;
     const auto start = Allowance::Clock::now();
     Run made{.recorded = record({std::move(forcings), !is_first}), .is_first = is_first};
     if (is_first) first_seconds_ = std::chrono::duration<double>(Allowance::Clock::now() - start).count();
     lower(made);
-    made.has_obeyed = search_.learn(*made.lowered);
-    note_picks(*made.lowered);
+    if (!sample_.is_needed() && !made.lowered->marks.has_threads) {
+      made.has_obeyed = search_.learn(*made.lowered);
+      note_picks(*made.lowered);
+    }
     made.result = check_quietly(made);
     if (made.has_obeyed && !made.recorded.was_interrupted && may_hide_faults(made.lowered->job, made.result))
       look_past_kernel_values(made);
+    // Ranks that had to be stopped may have taken the whole time-out.
+    sample_.learn(made.lowered->marks,
+                  made.result.verdict == Verdict::violated ||
+                      std::ranges::any_of(made.recorded.processes, &RankProcess::is_alive));
     if (capture_.proof.search.progress)
-      capture_.proof.search.progress({search_.runs(), search_.random_runs()});
+      capture_.proof.search.progress({sample_.runs(), search_.random_runs()});
     return made;
   }
 
   void lower(Run& made) const {
-    made.lowered = std::make_shared<call_log::ProgramJob>(
-        call_log::lower_program(*made.recorded.log, log_name(), capture_.read.limits));
+    made.lowered = std::make_shared<call_log::ProgramJob>(call_log::lower_program(
+        *made.recorded.log, log_name(), capture_.read.limits, reference_ ? &*reference_ : nullptr));
   }
 
   CheckResult check_quietly(const Run& made) const {
@@ -162,6 +172,7 @@ class ProgramChecker {
                             .is_connected = false};
     CheckResult result = check_scenario(scenario, options, capture_.read.limits);
     result.dialect = Dialect::native;
+    describe_marks(made.lowered->marks, result);
     return result;
   }
 
@@ -201,7 +212,8 @@ class ProgramChecker {
   // After a crash, a run that ends well shows that the order is to blame.
   bool wants_more() const {
     constexpr std::uint64_t most_runs_after_a_crash = 12;
-    if (was_interrupted_ || allowance_.less({.runs = search_.runs()}).is_spent()) return false;
+    if (was_interrupted_ || allowance_.less({.runs = sample_.runs()}).is_spent()) return false;
+    if (sample_.is_needed()) return sample_.wants_more();
     return !failing_ || (only_crashes(failing_->result) && passing_.empty() &&
                          search_.runs() < first_failure_ + most_runs_after_a_crash);
   }
@@ -241,6 +253,7 @@ class ProgramChecker {
       call_log::Forcing& forcing = forcings[index(rank)];
       forcing.synchronises = has_error_of(made.result, Kind::hang);
       forcing.is_late = has_error_of(made.result, Kind::race);
+      forcing.turns = made.lowered->marks.turns[rank];
       const IdRange<mpi::CallId> calls = execution.calls_of(rank);
       for (const mpi::CallId call : calls) {
         if (execution.calls[call].is_early)
@@ -257,12 +270,17 @@ class ProgramChecker {
     const bool has_failed = made.result.verdict == Verdict::violated;
     if (has_failed && !made.recorded.output.empty())
       fmt::print(stderr, "rehearse: the run that fails printed:\n{}", made.recorded.output);
-    if (only_crashes(made.result)) blame_order(*made.lowered);
+    if (only_crashes(made.result) && !sample_.is_needed()) blame_order(*made.lowered);
     if (!has_failed && !capture_.proof.trace.path && capture_.proof.draw.most_acts == 0)
       return std::move(made.result);
     ProofOptions options = proof();
     options.reenactment = reenactment_of(made);
     return check_run(made, options);
+  }
+
+  void describe_sample(CheckResult& result) const {
+    if (was_interrupted_ && result.verdict == Verdict::proved) conclude(result, Verdict::inconclusive);
+    sample_.describe(result);
   }
 
   void describe_search(CheckResult& result) {
@@ -297,6 +315,8 @@ class ProgramChecker {
   const CaptureOptions& capture_;
   Allowance allowance_;
   mpi::Search search_;
+  std::optional<call_log::marks::Reference> reference_ = open_reference(capture_);
+  ThreadSample sample_{capture_};
   double first_seconds_ = 0;
   bool was_interrupted_ = false;
   std::optional<Run> failing_;

@@ -43,6 +43,8 @@ struct ProgramRun {
   // If it is set, ranks that hang or fail stay alive for a debugger. It is told of them, and then the run
   // lasts until Ctrl-C.
   std::function<void(const RecordedProgram&)> hold;
+  std::optional<std::uint64_t> thread_seed;  // Without it, threads follow the forcings' turns, or run freely.
+  bool keeps_parts = false;                  // The log has the data of marked feeds, fetches and variables.
 };
 
 // Runs any program once, as `mpirun` would, with the recorder preloaded. `command` is the program and its

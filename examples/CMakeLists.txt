@@ -14,3 +14,10 @@ if(NOT REHEARSE_SANITIZE)
   add_test(NAME example_planner COMMAND planner_test WORKING_DIRECTORY ${CMAKE_BINARY_DIR})
   set_tests_properties(example_planner PROPERTIES TIMEOUT 300 ENVIRONMENT "XDG_CACHE_HOME=${CMAKE_BINARY_DIR}/test-cache;RC_PARAMS=seed=1")
 endif()
+
+# tests/programs/test_runtime.py runs it, and plants bugs in it.
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI QUIET COMPONENTS CXX)
+if(MPI_FOUND AND NOT REHEARSE_SANITIZE)
+  add_subdirectory(runtime)
+endif()

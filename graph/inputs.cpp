@@ -99,6 +99,15 @@ void GraphInputs::give(const std::string& name, Tensor value) {
   target.value = std::move(value);
 }
 
+void GraphInputs::give_by_step(const std::string& name, std::vector<Tensor> values) {
+  Entry& target = entries_.at(name);
+  for (const Tensor& value : values) {
+    ENSURE(value.type() == target.type);
+    check_indices(name, value, target.index_bound);
+  }
+  target.by_step = std::move(values);
+}
+
 const TensorType* GraphInputs::find(std::string_view name) const {
   const auto found = entries_.find(name);
   return found == entries_.end() ? nullptr : &found->second.type;
@@ -115,9 +124,11 @@ void GraphInputs::read(std::string_view name, std::uint64_t step, const Box& box
   ENSURE(lies_within(box, input.type.shape));
   ENSURE(part.dtype() == input.type.dtype && part.count() == element_count(box.shape));
   const View source = view_from(input.type.shape, box.begin);
-  if (input.value) {
-    const bool fills = input.value->shape().empty();
-    copy_view(box.shape, *input.value, fills ? broadcast_view({}, box.shape.size()) : source, part,
+  if (input.value || !input.by_step.empty()) {
+    const Tensor& given =
+        input.by_step.empty() ? *input.value : input.by_step.at(input.role == Role::variable ? 0 : step);
+    const bool fills = given.shape().empty();
+    copy_view(box.shape, given, fills ? broadcast_view({}, box.shape.size()) : source, part,
               view_of(box.shape));
     return;
   }

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "graph/graph.h"
 
@@ -20,6 +21,9 @@ class GraphInputs {
   // Throws if a given tensor is for no feed or variable, has another type, or holds an index out of range.
   GraphInputs(const Graph& graph, std::uint64_t seed, GivenTensors given = {});
 
+  // The same for one input of any role, with a tensor for each step that will be read. A variable has one.
+  void give_by_step(const std::string& name, std::vector<Tensor> values);
+
   // The type over the whole batch, or null if there is no such input.
   const TensorType* find(std::string_view name) const;
   // Writes `box` of the whole batch into `part`, which has as many elements. A variable gives its first
@@ -34,6 +38,7 @@ class GraphInputs {
     std::optional<Tensor> value;  // A scalar fills the shape.
     std::uint64_t seed;
     std::optional<std::int64_t> index_bound;
+    std::vector<Tensor> by_step;  // In place of `value`.
   };
   void give(const std::string& name, Tensor value);
   const Entry& entry(std::string_view name) const;

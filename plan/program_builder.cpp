@@ -192,7 +192,7 @@ void ProgramBuilder::wait(Handle handle, SiteId site) {
 void ProgramBuilder::synchronize(Handle handle, SiteId site, Wait wait) {
   if (handle == none<TaskId>) return;
   count_wait(handle, site);
-  if (options_.has_threads && !wait.is_transient) thread_order_.take_over(host_, handle);
+  if (options_.has_threads) thread_order_.take_over(host_, handle);
   follow(append(host_, wait, site), handle);
 }
 

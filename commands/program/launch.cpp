@@ -44,6 +44,9 @@ std::vector<std::string> variables_of_ranks(const RunFolder& folder, const Captu
   }
   if (run.flips_kernel_values) variables.emplace_back("REHEARSE_GPU_FLIPS=1");
   if (run.hold) variables.push_back(fmt::format("{}=1", recorder::hold_variable));
+  if (run.thread_seed)
+    variables.push_back(fmt::format("{}={}", recorder::thread_seed_variable, *run.thread_seed));
+  if (run.keeps_parts) variables.push_back(fmt::format("{}=1", recorder::keep_parts_variable));
   // In a tree, a member would wait for a third that only passes the data on.
   for (const char* collective : {"ibcast", "iallgather", "iscan", "iexscan"}) {
     if (!run.forcings.empty())

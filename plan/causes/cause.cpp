@@ -90,6 +90,12 @@ class PlaceLister {
   void operator()(const causes::UnfinishedRequest& open) { add_all(open.request, open.finalize); }
   void operator()(const causes::FailsByOrder& order) { add_all(order.pick, places_of(*order.symptom).at(0)); }
 
+  void operator()(const causes::EarlyMark& early) { add_all(early.later, early.earlier); }
+  void operator()(const causes::EarlyPop& pop) { add_all(pop.pop, pop.push); }
+  void operator()(const causes::OverlappingFirings& firings) { add_all(firings.later, firings.earlier); }
+  void operator()(const causes::WrongHolding& holding) { add_all(holding.claim, holding.evidence); }
+  void operator()(const causes::WrongPart& part) { add_all(part.place, part.declaration); }
+
  private:
   void add(const Place& place) { places.push_back(place); }
   template <class Placed>

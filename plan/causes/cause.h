@@ -11,6 +11,7 @@
 
 #include "plan/causes/dumps.h"
 #include "plan/causes/hang.h"
+#include "plan/causes/marks.h"
 #include "plan/causes/mismatch.h"
 #include "plan/causes/mpi.h"
 #include "plan/causes/order.h"
@@ -44,7 +45,8 @@ struct Cause {
                causes::Crash, causes::IgnoredTags, causes::UnlikeLayouts, causes::SwappedCalls,
                causes::DifferingCopies, causes::UnlikeOneRank, causes::UnwrittenArrival, causes::TurnedBranch,
                causes::UnlikeData, causes::UnlikeCollectives, causes::BufferInFlight,
-               causes::UnfinishedRequest, causes::FailsByOrder>
+               causes::UnfinishedRequest, causes::FailsByOrder, causes::EarlyMark, causes::EarlyPop,
+               causes::OverlappingFirings, causes::WrongHolding, causes::WrongPart>
       what;
   std::optional<causes::Divergence> origin = {};  // If that is only a late symptom.
 };

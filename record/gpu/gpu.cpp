@@ -84,6 +84,7 @@ void Gpu::run_host_functions() {
     const Ticket ticket = queue.take_kernel();
     const std::function<void()> function = host_functions_[static_cast<std::size_t>(ticket)];
     lock.unlock();
+    caller().host_function = static_cast<std::uint64_t>(ticket);
     function();
     if (Part::actions_of_caller() > 0) part.gap("a call of MPI or CUDA in a stream's host function");
     lock.lock();

@@ -41,9 +41,13 @@ struct Forcing {
   bool is_late = false;
   std::vector<RequestId> unsynchronised;  // Ascending.
 
+  // The thread that makes each of the rank's marks. After so many, threads run as they like.
+  std::vector<std::uint32_t> turns;
+  static constexpr std::size_t most_turns = 20'000;
+
   static void fields(auto& io, auto& self) {
     io(self.picks, self.leaves_collectives_early, self.seed, self.synchronises, self.is_late,
-       self.unsynchronised);
+       self.unsynchronised, self.turns);
   }
 };
 

@@ -14,6 +14,8 @@
 #include "record/log/cuda/unseen_orders.h"
 #include "record/log/failures.h"
 #include "record/log/landings.h"
+#include "record/log/marks/judge.h"
+#include "record/log/marks/lowering.h"
 #include "record/log/memo.h"
 #include "record/log/mpi/early_calls.h"
 #include "record/log/mpi/lowering.h"
@@ -30,7 +32,7 @@ namespace {
 
 // Threads need their calls laid out in another way from the start, which would slow every other log down.
 struct HasThreads : std::exception {};
-// Likewise MPI's calls need a survey first.
+// Likewise MPI's calls and a runtime's marks need a survey first.
 struct HasMpi : std::exception {};
 
 // Hands each action to `ProgramBuilder`, which has the rules.
@@ -61,8 +63,16 @@ class Lowerer final : public Listener {
     mpi_->lower(record, own_->builder);
   }
 
+  // They must outlive this.
+  void gather_marks_in(marks::Marks& marks) { marks_ = &marks; }
+
+  void on(const Mark& mark) override {
+    if (!marks_) throw HasMpi();
+    own_->marks->lower(mark);
+  }
+
   void begin_rank(Rank rank) override {
-    own_.emplace(*this, rank);
+    open_rank(rank);
     swaps_.begin_rank(rank);
   }
 
@@ -72,7 +82,7 @@ class Lowerer final : public Listener {
     const std::uint32_t ranks = declared_.header().ranks;
     plan_ = PlanBuilder(plan_.plan().world().backend, Arithmetic::modular,
                         ranks + static_cast<std::uint32_t>(further.gpus.size()), limits_);
-    own_.emplace(*this, Rank{0});
+    open_rank(Rank{0});
     recording_.notes.push_back(note_on_further_ranks(ranks, further.gpus));
   }
 
@@ -133,6 +143,7 @@ class Lowerer final : public Listener {
     const TaskId task = own_->builder.kernel(kernel_for(kernel), inputs_, outputs_, sites_.of(kernel.stack));
     take_buffers(kernel.accesses, kernel.stack);
     unknown_kernels_.add({own_->rank, task, inputs_, outputs_, unknown.is_unbounded});
+    if (unknown.host_function && marks_) own_->marks->note_host_function(*unknown.host_function, task);
   }
 
   void on(const UnknownValues& values) override {
@@ -187,7 +198,7 @@ class Lowerer final : public Listener {
 
   void on(const Thread& thread) override {
     if (!has_threads_) throw HasThreads();
-    own_->builder.select_thread(thread.number);
+    marks_ ? own_->marks->select_thread(thread.number) : own_->builder.select_thread(thread.number);
     unseen_orders_.note_turn(own_->rank, own_->builder.next_task(), thread.number);
   }
 
@@ -268,8 +279,9 @@ class Lowerer final : public Listener {
           "with other values, had the same faults");
     const auto recording = std::make_shared<Recording>(std::move(recording_));
     plan.recording = recording;
-    // A framework's recorder sees all that orders its threads.
-    if (mpi_ || declared_.calls_nccl_itself()) {
+    // A framework's recorder sees all that orders its threads, and a runtime that has marks says it.
+    const bool has_marked_threads = marks_ && marks_->has_threads;
+    if ((mpi_ || declared_.calls_nccl_itself()) && !has_marked_threads) {
       if (std::optional<std::string> omission = unseen_orders_.settle(plan))
         job.omissions.push_back(*std::move(omission));
     }
@@ -288,7 +300,9 @@ class Lowerer final : public Listener {
       job.findings.push_back(
           {.kind = Kind::wrong_value, .cause = because(arrival), .ranks = ranks, .culprits = ranks});
     }
-    if (unordered_call_) job.omissions.push_back(omission_of_unordered_call(plan, *unordered_call_));
+    // Of threads that have marks, no more than a sample is claimed anyway.
+    if (unordered_call_ && !has_marked_threads)
+      job.omissions.push_back(omission_of_unordered_call(plan, *unordered_call_));
     return job;
   }
 
@@ -315,7 +329,23 @@ class Lowerer final : public Listener {
     Table<HandleId, ProgramBuilder::Handle> handles;
     std::pair<StreamId, FrameId> last_wait{none<StreamId>, none<FrameId>};
     RankRecording recorded;
+    std::optional<marks::Lowering> marks;
   };
+
+  void open_rank(Rank rank) {
+    own_.emplace(*this, rank);
+    if (!marks_) return;
+    own_->marks.emplace(*marks_, declared_, plan_, own_->builder,
+                        marks::Lowering::Services{[this](FrameId stack) { return sites_.of(stack); },
+                                                  [this](const Mark& mark) { access_marked_memory(mark); }});
+  }
+
+  void access_marked_memory(const Mark& mark) {
+    select(none<StreamId>, true);
+    take_buffers(mark.accesses, mark.stack);
+    const NameId name = plan_.name(mark.form == Mark::Form::write ? "write" : "read");
+    own_->builder.kernel(plan_.kernel({.function = Opaque{name}}), inputs_, outputs_, sites_.of(mark.stack));
+  }
 
   // A job that ran on the host alone is checked under NCCL's rules as if all of its tensors were on the
   // device.
@@ -448,6 +478,7 @@ class Lowerer final : public Listener {
   Misuses misuses_;
   std::optional<mpi::Lowering> mpi_;
   const mpi::Faults* mpi_faults_ = nullptr;
+  marks::Marks* marks_ = nullptr;
   std::vector<StackId> unwatched_;
   std::optional<OnRank> own_;
   // These only lend their memory.
@@ -458,7 +489,8 @@ class Lowerer final : public Listener {
 
 }  // namespace
 
-ProgramJob lower_program(std::istream& in, const std::string& path, const Limits& limits) {
+ProgramJob lower_program(std::istream& in, const std::string& path, const Limits& limits,
+                         const marks::Reference* reference) {
   LogReader first(in, path, limits);
   ProgramJob lowered{.execution = mpi::survey(first)};
   mpi::Execution& execution = lowered.execution;
@@ -467,15 +499,17 @@ ProgramJob lower_program(std::istream& in, const std::string& path, const Limits
     LogReader reader(in, path, limits);
     Lowerer lowerer(reader.declared(), std::nullopt, execution.has_threads, limits);
     lowerer.take_mpi_from(execution, faults);
+    lowerer.gather_marks_in(lowered.marks = {});
     Outcome outcome = reader.read(lowerer);
     lowered.job = std::move(lowerer).finish(std::move(outcome));
   };
   lower();
-  if (execution.choices.empty()) return lowered;
-  const std::vector<mpi::CallId> early =
-      find_early_calls(execution, mpi::Causality(execution, lowered.job.plan));
+  std::vector<mpi::CallId> early;
+  if (!execution.choices.empty())
+    early = find_early_calls(execution, mpi::Causality(execution, lowered.job.plan));
   for (const mpi::CallId call : early) execution.calls[call].is_early = true;
   if (!early.empty()) lower();
+  marks::judge_marks(lowered.marks, reference, limits, lowered.job);
   return lowered;
 }
 
@@ -495,6 +529,13 @@ Job lower_log(std::istream& in, const std::string& path, std::optional<Backend> 
 } catch (const HasMpi&) {
   if (backend) throw InputError(path + ": --backend cannot put other rules in the place of MPI's");
   ProgramJob lowered = lower_program(in, path, limits);
+  if (lowered.marks.has_threads) {
+    lowered.job.omissions.emplace_back(
+        "the threads could have passed their marks in another order than in this recording, and only "
+        "`capture` "
+        "can run the program again to see what follows");
+    return std::move(lowered.job);
+  }
   mpi::Search search(1, 0);
   search.learn(lowered);
   if (!search.is_covered())

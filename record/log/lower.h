@@ -7,14 +7,16 @@
 
 #include "base/limits.h"
 #include "plan/job.h"
+#include "record/log/marks/reference.h"
 #include "record/log/mpi/execution.h"
 
 namespace rehearse::detail::call_log {
 
-// The job of a log, with its calls of MPI.
+// The job of a log, with its calls of MPI and its marks.
 struct ProgramJob {
   Job job;
   mpi::Execution execution;
+  marks::Marks marks;
 
   Place place_of(const mpi::Choice& choice) const { return job.plan.place_of(site_of(choice)); }
   const std::string& function_of(const mpi::Choice& choice) const {
@@ -29,7 +31,8 @@ struct ProgramJob {
 };
 
 // It says nothing of the other ways in which the choices could have come out.
-ProgramJob lower_program(std::istream& in, const std::string& path, const Limits& limits);
+ProgramJob lower_program(std::istream& in, const std::string& path, const Limits& limits,
+                         const marks::Reference* reference = nullptr);
 
 // As `open_log` lowers it.
 Job lower_log(std::istream& in, const std::string& path, std::optional<Backend> backend,

@@ -123,6 +123,21 @@ void LogReader::take(const UnknownValues& values) {
   if (!values.is_harmless) listener_->on_gap();
 }
 
+void LogReader::take(const Mark& mark) {
+  declared_.line_of(mark.stack);
+  declared_.string_of(mark.name);
+  validate(declared_, mark.accesses);
+  if (mark.part.data && mark.part.data->size() != mark.part.bytes)
+    throw BadRecord("its part has another size than its data");
+  if (mark.host_function && !mark.suits_a_host_function())
+    throw BadRecord("no host function can make this mark");
+  count_items(1 + mark.part.shape.size() / 8);
+  pass_on_held_call();
+  outcome_.add_call();
+  last_seen_ = mark.stack;
+  listener_->on(mark);
+}
+
 void LogReader::admit(const KernelLaunch& kernel) {
   declared_.line_of(kernel.stack);
   declared_.name_of(kernel.stream);

@@ -36,6 +36,7 @@ class Listener {
   virtual void on(const CallsTogether& /*together*/) {}
   virtual void on(const GroupStarting& /*starting*/, HandleId /*handle*/) {}
   virtual void on(const UnknownKernel& /*kernel*/) {}
+  virtual void on(const Mark& /*mark*/) {}
   // `on_gap` follows, unless they are harmless.
   virtual void on(const UnknownValues& /*values*/) {}
   // These order nothing.
@@ -109,6 +110,7 @@ class LogReader {
   void take(const GroupStarting& starting);
   void take(const UnknownKernel& kernel);
   void take(const UnknownValues& values);
+  void take(const Mark& mark);
   template <IsOfMpi T>
   void take(const T& record) {
     count_items(1);

@@ -5,6 +5,7 @@
 
 #include "record/log/records/calls.h"
 #include "record/log/records/gpu.h"
+#include "record/log/records/marks.h"
 #include "record/log/records/mpi.h"
 #include "record/log/records/values.h"
 
@@ -30,7 +31,7 @@ using Record =
                  // Since version 2.
                  CodeFrame, Signature, MpiMessage, MpiCollective, MpiWait, MpiPoll, MpiChoice, MpiMatch,
                  MpiLanding, MpiAbandon, MpiFinalize, BufferUse, Unwatched, NextGroupOnGpu, FurtherRanks,
-                 CallsTogether, GroupStarting, UnknownKernel, UnknownValues>;
+                 CallsTogether, GroupStarting, UnknownKernel, UnknownValues, Mark>;
 
 // The last enumerator that a log of this version may hold.
 constexpr Backend last_of(Backend /*any*/) { return Backend::mpi; }
@@ -53,6 +54,7 @@ constexpr Flow last_of(Flow /*any*/) { return Flow::none; }
 constexpr Quorum last_of(Quorum /*any*/) { return Quorum::some; }
 constexpr MpiAbandon::How last_of(MpiAbandon::How /*any*/) { return MpiAbandon::How::not_cancelled; }
 constexpr BufferUse::How last_of(BufferUse::How /*any*/) { return BufferUse::How::free; }
+constexpr Mark::Form last_of(Mark::Form /*any*/) { return Mark::Form::write; }
 
 template <class T>
 concept IsChoice = requires(T value) { last_of(value); };

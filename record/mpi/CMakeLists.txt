@@ -10,7 +10,7 @@ function(add_layer name library mpiexec)
   set(target rehearse_layer_${name})
   # Nothing of ours calls a replacement, so none would be taken from an archive.
   add_library(${target} MODULE $<TARGET_OBJECTS:rehearse_process>)
-  target_link_libraries(${target} PRIVATE rehearse_process_api rehearse_gpu_api rehearse_gpu_core)
+  target_link_libraries(${target} PRIVATE rehearse_process_api rehearse_marks_api rehearse_gpu_api rehearse_gpu_core)
   target_compile_options(${target} PRIVATE ${REHEARSE_RELATIVE_NAMES})
   # It takes the driver's name, so that whoever opens that gets the virtual GPU. Symbols are bound at once, since
   # the loader must not run in a signal handler.

@@ -24,6 +24,7 @@ struct Caller {
   Mode mode = Mode::logged;
   FrameId stack = none<FrameId>;  // As it was last looked up.
   int device = 0;
+  std::optional<std::uint64_t> host_function;  // That it runs for a stream.
 
   std::uint64_t actions = 0;  // Its records, leaving out those that only declare a stack.
   HandleId last_hand_over = none<HandleId>;

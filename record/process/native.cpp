@@ -5,6 +5,7 @@
 #include <iterator>
 
 #include "record/log/decode.h"
+#include "record/process/blocked_threads.h"
 #include "record/process/ends.h"
 #include "record/process/fail.h"
 #include "record/process/guard.h"
@@ -43,12 +44,14 @@ Blocked::Blocked() {
   if (!rank_status() || !own.thread || (own.is_blocked && !own.polls_idly)) return;
   is_counted_ = true;
   own.polls_idly = false;
+  note_caller_blocked(true);
   if (!std::exchange(own.is_blocked, true)) ++rank_status()->blocked;
 }
 
 Blocked::~Blocked() {
   if (!is_counted_) return;
   caller().is_blocked = false;
+  note_caller_blocked(false);
   ++rank_status()->progress;
   --rank_status()->blocked;
 }

@@ -19,6 +19,10 @@ constexpr const char* folder_variable = "REHEARSE_RECORDING";
 constexpr const char* rank_variable = "REHEARSE_RANK";
 // If it is set, any debugger may attach, and a rank that fails stays alive.
 constexpr const char* hold_variable = "REHEARSE_HOLD";
+// Seeds the order in which threads pass their marks.
+constexpr const char* thread_seed_variable = "REHEARSE_THREAD_SEED";
+// If it is set, the log has the data of each marked feed, fetch and variable.
+constexpr const char* keep_parts_variable = "REHEARSE_KEEP_PARTS";
 
 // A part that would grow past this ends with this gap instead.
 constexpr std::uint64_t most_part_bytes = std::uint64_t{256} << 20U;

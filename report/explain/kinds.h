@@ -67,6 +67,12 @@ Explanation explanation_of(const causes::BufferInFlight& buffer);
 Explanation explanation_of(const causes::UnfinishedRequest& unfinished);
 Explanation explanation_of(const causes::FailsByOrder& order);
 
+Explanation explanation_of(const causes::EarlyMark& early);
+Explanation explanation_of(const causes::EarlyPop& pop);
+Explanation explanation_of(const causes::OverlappingFirings& firings);
+Explanation explanation_of(const causes::WrongHolding& holding);
+Explanation explanation_of(const causes::WrongPart& part);
+
 Explanation explanation_of(const causes::LoggedFault& fault);
 std::string text_of(const gaps::UnclearDumps& dumps);
 

@@ -163,15 +163,16 @@ std::string remark_text(const remarks::FilesIgnored& files) {
   return fmt::format("ignored {}, such as {}", counted(files.count, "other file"), ticked(files.first_name));
 }
 
-void add_notes_on_values(const ValueChecks& values, std::vector<std::string>& notes) {
+void add_notes_on_values(const ValueChecks& values, Dialect dialect, std::vector<std::string>& notes) {
   if (values.replicated > 0) {
     notes.push_back(
         fmt::format("the copies of {} were equal after every step", counted(values.replicated, "parameter")));
   }
   if (values.referenced == 0) return;
   notes.push_back(
-      fmt::format("{} the run on one rank{}; the largest relative error is {:.2g}",
+      fmt::format("{} the {}{}; the largest relative error is {:.2g}",
                   counted(values.referenced, "tensor matches", "tensors match"),
+                  dialect == Dialect::native ? "reference" : "run on one rank",
                   values.reference_steps > 0 ? " over " + counted(values.reference_steps, "step") : "",
                   values.largest_error));
 }
@@ -194,8 +195,9 @@ std::vector<std::string> notes_of(const Result& result) {
                           [&](const auto& own) { notes.push_back(remark_text(own)); }},
                remark);
   }
-  if (result.checked.values && result.verdict == Verdict::proved)
-    add_notes_on_values(*result.checked.values, notes);
+  if (result.checked.values && (result.verdict == Verdict::proved ||
+                                (result.verdict == Verdict::passed && result.dialect == Dialect::native)))
+    add_notes_on_values(*result.checked.values, result.dialect, notes);
   notes.insert(notes.end(), result.notes.begin(), result.notes.end());
   return notes;
 }

@@ -94,7 +94,7 @@ std::string cuda_race_help(const causes::Race& race) {
              "before "
              "the second";
     case order_threads:
-      return "order the two threads, as a join does";
+      return "order the two threads, as a join or a marked queue does; taking turns on a lock orders nothing";
   }
   UNREACHABLE();
 }

@@ -18,6 +18,8 @@ std::string_view orders_covered(const Result& result) {
                  ? "no hang or mismatch in any order of the recorded calls, but races are not ruled out"
                  : "no error was found, but nothing is proved";
     case Verdict::passed:
+      if (result.checked.values && result.checked.search.runs > 1)
+        return "no error in the orders that were tried";
       return result.checked.models.empty() ? "these logs show no error" : "no error in this one order";
     case Verdict::proved:
       break;
@@ -40,6 +42,8 @@ std::string values_covered(const Result& result) {
   if (result.verdict == Verdict::violated || result.verdict == Verdict::inconclusive)
     return "values were checked only in part";
   if (!checked.values) return "values are right for the inputs that were tried";
+  if (checked.values->referenced > 0 && result.dialect == Dialect::native)
+    return "on this data, values match the reference";
   return checked.values->referenced > 0 ? "on this data, values match one rank's"
                                         : "values were checked only for equal replicas";
 }

@@ -53,7 +53,7 @@ class Walk:
     def __init__(self, program: Path, folder: Path) -> None:
         self.folder = folder
         self.unused_files: set[str] = set()
-        for name in ("scenarios", "tests", "python", "bench"):
+        for name in ("scenarios", "tests", "python", "bench", "examples"):
             (folder / name).symlink_to(ROOT / name)
         (folder / "build").symlink_to(program.parent)
         self.environment = {

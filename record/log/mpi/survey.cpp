@@ -31,6 +31,11 @@ class Surveyor final : public IdleListener {
   }
   void on(const HostWait& /*wait*/) override { move_on(); }
   void on(const GroupMaking& /*making*/) override { move_on(); }
+  // An actor is lowered as a thread is.
+  void on(const Mark& mark) override {
+    execution_.has_threads = execution_.has_threads || mark.form == Mark::Form::fire;
+    if (!mark.host_function) move_on();
+  }
   void on(const GroupStarting& /*starting*/, HandleId /*handle*/) override { move_on(); }
   // A thread logs one as it begins to poll a stream, perhaps in the same loop as MPI.
   void on(const EventRecord& /*event*/, HandleId /*handle*/) override { end().last_wait.reset(); }

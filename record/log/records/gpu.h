@@ -47,8 +47,10 @@ struct GroupStarting {
 struct UnknownKernel {
   KernelLaunch launch;
   bool is_unbounded = false;  // It may touch other memory too.
+  // It is a function that the stream calls on the host. That does run, and its marks have this number.
+  std::optional<std::uint64_t> host_function;
 
-  static void fields(auto& io, auto& self) { io(self.launch, self.is_unbounded); }
+  static void fields(auto& io, auto& self) { io(self.launch, self.is_unbounded, self.host_function); }
 };
 
 // From here on the host may have values that this kernel would have computed, so they are wrong.

@@ -11,10 +11,12 @@
 
 #include "record/process/guards/traps.h"
 #include "record/process/guards/watcher.h"
+#include "record/process/marked_memory.h"
 
 namespace {
 
-namespace guards = rehearse::detail::recorder::guards;
+namespace recorder = rehearse::detail::recorder;
+namespace guards = recorder::guards;
 
 // The program may have another allocator than the C library's. `dlsym` may itself free, and gets null then.
 template <class Function>
@@ -41,6 +43,11 @@ bool holds_pending_buffer(void* block) {
   return block && guards::has_pending_buffers() && guards::must_keep(block, malloc_usable_size(block));
 }
 
+void forget_marks_in(void* block) {
+  if (block && recorder::has_marked_memory())
+    recorder::forget_marked_memory(block, malloc_usable_size(block));
+}
+
 sighandler_t set_handler(int number, sighandler_t handler, int flags) {
   struct sigaction action = {};
   struct sigaction old = {};
@@ -54,17 +61,20 @@ sighandler_t set_handler(int number, sighandler_t handler, int flags) {
 extern "C" {
 
 void free(void* block) noexcept {
+  forget_marks_in(block);
   if (holds_pending_buffer(block)) return;
   if (auto* next = allocators(next_free, "free")) next(block);
 }
 
 void* realloc(void* block, std::size_t size) noexcept {
+  forget_marks_in(block);
   if (!holds_pending_buffer(block)) return allocators(next_realloc, "realloc")(block, size);
   void* moved = std::malloc(size);
   return moved ? std::memcpy(moved, block, std::min(size, malloc_usable_size(block))) : nullptr;
 }
 
 int munmap(void* address, std::size_t length) noexcept {
+  if (recorder::has_marked_memory()) recorder::forget_marked_memory(address, length);
   if (guards::has_pending_buffers() && guards::must_keep(address, length)) return 0;
   return static_cast<int>(syscall(SYS_munmap, address, length));
 }

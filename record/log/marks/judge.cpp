@@ -1,0 +1,36 @@
+#include "record/log/marks/judge.h"
+
+#include <algorithm>
+
+#include "record/log/marks/numbers.h"
+#include "record/log/marks/order.h"
+#include "record/log/marks/owners.h"
+
+namespace rehearse::detail::call_log::marks {
+
+void judge_marks(Marks& marks, const Reference* reference, const Limits& limits, Job& job) {
+  const auto add = [&](const std::vector<Finding>& found) {
+    job.findings.insert(job.findings.end(), found.begin(), found.end());
+    return !found.empty();
+  };
+  add(find_order_faults(marks, job.plan, limits));
+  if (has_duties(marks)) job.checked_by_reader.insert(Kind::tick_order);
+  if (marks.has_unplaced_mark)
+    job.omissions.emplace_back(
+        "marks in a host function that a CUDA graph launches again cannot be followed");
+  if (!reference) {
+    add(find_unkept_claims(marks, job.plan));
+    return;
+  }
+  job.checked_by_reader.insert(Kind::ownership);
+  const bool is_whole = std::ranges::all_of(job.plan.ranks, [](const RankPlan& rank) {
+    return rank.extent == Extent::whole && rank.first_after_gap == none<TaskId>;
+  });
+  if (add(find_wrong_owners(marks, job.plan, *reference)) || !is_whole) return;
+  const Comparison comparison = compare_with_eager(marks, job.plan, *reference, limits);
+  if (!add(comparison.findings) && comparison.omission) job.omissions.push_back(*comparison.omission);
+  marks.compared = comparison.agreeing;
+  marks.largest_error = comparison.largest_error;
+}
+
+}  // namespace rehearse::detail::call_log::marks
