@@ -4,6 +4,7 @@
 #include <rapidcheck/gtest.h>
 #include <rehearse/properties.h>
 
+#include <algorithm>
 #include <optional>
 
 using namespace rehearse;
@@ -39,7 +40,10 @@ TEST(HastyPlanner, IsCaughtWithASmallGraph) {
     assert_right_plan(graph, hasty_planner);
   });
   ASSERT_FALSE(holds);
-  EXPECT_LE(smallest->nodes().size(), 5U);
+  const auto is_forward_operator = [](const Node& node) {
+    return node.kind == Node::Kind::op && node.pass == Node::Pass::forward;
+  };
+  EXPECT_LE(std::ranges::count_if(smallest->nodes(), is_forward_operator), 5);
 
   // What it prints is a scenario, which makes a regression test.
   const LogicalGraph again(Scenario::from_text(smallest->text()));

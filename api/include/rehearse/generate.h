@@ -91,7 +91,7 @@ using Planner = std::function<Scenario(const LogicalGraph&)>;
 
 // Nothing if the planner's plan for this graph is proved, and a simulated run of it equals eager. Otherwise a
 // report, with the graph's seed and the path of a trace. The files that `options` names are written only
-// then.
+// then. What the planner throws is a fault too, but bad `options` throw `InputError`.
 std::optional<std::string> fault_in_plan(const LogicalGraph& graph, const Planner& planner,
                                          const CheckOptions& options = {});
 
