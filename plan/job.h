@@ -72,7 +72,7 @@ struct Job {
   std::vector<std::string> omissions;
   Client client = Client::multi;
   std::optional<std::uint64_t> memory_limit;  // In bytes, for each rank.
-  // What a timed run takes its times from, if not from costs alone. Traces leave it out.
+  // What a timed run takes its times from, if not from costs alone. A trace keeps it.
   std::shared_ptr<const Hardware> hardware;
 };
 
