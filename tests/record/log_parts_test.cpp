@@ -87,8 +87,8 @@ TEST(LogParts, TheFirstEndCountsAndStreamsMakeTheBackendNccl) {
   const std::string killed = part_of(End{.how = End::How::died, .detail = "Killed"});
   EXPECT_EQ(log_from_parts({part_of(End{}, Thread{1})}, killed), log_from_parts({part_of(End{})}));
   EXPECT_EQ(log_from_parts({""}, killed), log_from_parts({killed}));
-  EXPECT_TRUE(log_from_parts({"", ""}).starts_with("rehearse calls 1 2 gloo\n"));
-  EXPECT_TRUE(log_from_parts({"", part_of(Stream{})}).starts_with("rehearse calls 1 2 nccl\n"));
+  EXPECT_TRUE(log_from_parts({"", ""}).starts_with("rehearse calls 2 2 gloo\n"));
+  EXPECT_TRUE(log_from_parts({"", part_of(Stream{})}).starts_with("rehearse calls 2 2 nccl\n"));
 }
 
 }  // namespace

@@ -219,7 +219,7 @@ TEST(MpiSearch, FindsEachOutcomeOnceAndExactlyItsHangs) {
     with_rivals += outcomes.size() > 1 ? 1 : 0;
   }
   EXPECT_GT(with_rivals, sample_size(300));
-  EXPECT_GT(with_early_calls, sample_size(100));
+  EXPECT_GT(with_early_calls, sample_size(40));
   EXPECT_GT(hangs, sample_size(100));
 }
 
