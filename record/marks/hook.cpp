@@ -1,11 +1,13 @@
-#include <algorithm>
+#include <atomic>
 #include <cstdlib>
 
 #include "record/gpu/host_use.h"
+#include "record/log/marks/silent_thread.h"
 #include "record/marks/turns.h"
 #include "record/process/marked_memory.h"
 #include "record/process/native.h"
 #include "record/process/part.h"
+#include "record/process/rank.h"
 #include "record/process/stacks.h"
 
 namespace rehearse::detail::recorder {
@@ -89,12 +91,20 @@ void count_firings(Mark::Form form) {
     end_with_error("REHEARSE_FIRED has no REHEARSE_FIRE on its thread");
 }
 
+void note_other_threads() {
+  static constinit std::atomic<bool> is_noted = false;
+  if (rank_status()->threads <= 1 || is_noted.exchange(true)) return;
+  part().act(Thread{silent_thread});
+  part().act(Thread{caller().thread.value_or(0)});
+}
+
 void take_mark(const MarkArguments& given) {
   if (caller().host_function) return take_mark_of_stream(given);
   const Entered entered;
   if (!is_recording_natively()) return;
   if (!entered.is_outermost()) return part().gap("a mark in a function that MPI or CUDA calls");
   require_sense(given);
+  note_other_threads();
   const ThreadTurn turn;
   Mark mark = mark_of(given);
   count_firings(mark.form);

@@ -29,7 +29,7 @@ std::string harm_of_early(const causes::EarlyMark& early) {
   return "so the rank's ticks can get out of step";
 }
 
-std::string flaw_text(const causes::WrongPart& part) {
+std::string part_flaw_text(const causes::WrongPart& part) {
   using enum causes::WrongPart::Flaw;
   switch (part.flaw) {
     case undeclared:
@@ -124,7 +124,7 @@ Explanation explanation_of(const causes::WrongHolding& holding) {
 Explanation explanation_of(const causes::WrongPart& part) {
   Explanation text{.message = fmt::format("{}rank {}'s part of {} {}",
                                           part.step ? fmt::format("in step {}, ", *part.step) : "",
-                                          index(part.rank), ticked(part.name), flaw_text(part)),
+                                          index(part.rank), ticked(part.name), part_flaw_text(part)),
                    .labels = {{part.place, "marked here"}}};
   if (part.declaration) text.labels.push_back({*part.declaration, "declared here"});
   return text;

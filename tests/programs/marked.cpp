@@ -222,6 +222,15 @@ void values() {
   }
 }
 
+// The other thread makes no mark and no call, but could decide which marks this one makes.
+void watched() {
+  std::promise<void> done;
+  const std::jthread watcher([&] { done.get_future().wait(); });
+  REHEARSE_LAUNCH(0);
+  REHEARSE_FINISH(0);
+  done.set_value();
+}
+
 void unbalanced() {
   REHEARSE_FIRED();  // LONE END
 }
@@ -234,7 +243,7 @@ int main(int count, char** words) {
       {"overlap", overlap},       {"taken", taken},           {"unpushed", unpushed},
       {"unlaunched", unlaunched}, {"round_trip", round_trip}, {"callback", callback},
       {"download", download},     {"orders", orders},         {"values", values},
-      {"unbalanced", unbalanced}};
+      {"watched", watched},       {"unbalanced", unbalanced}};
   flaw = count > 2 ? words[2] : "";
   is_fixed = flaw == "fixed";
   cases.at(words[1])();

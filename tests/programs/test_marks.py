@@ -104,6 +104,9 @@ class Order(Case):
         self.assertNotIn("proved", result["checked"]["properties"].values())
         self.assert_clean(rehearse("check", "taken.calls"), "inconclusive")
 
+    def test_nor_beside_a_thread_that_logs_nothing(self) -> None:
+        self.assert_clean(capture(1, "--runs", 1, program(), "watched"), "passed")
+
     def test_a_saved_log_and_a_trace_keep_the_finding(self) -> None:
         capture(1, "--out", "firings.calls", "--trace", "firings.trace", program(), "firings")
         self.assert_finds(rehearse("check", "firings.calls"), "tick_order", "SINK ACTOR")

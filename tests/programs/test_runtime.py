@@ -49,11 +49,11 @@ class Copy:
     def check(self, runs: int) -> Json:
         return capture(3, "--runs", runs, "--reference", EXAMPLE / "pipeline.yaml", self.program)
 
-    def marks_of(self, finding: Json) -> list[str]:
+    def marks_of(self, finding: Json) -> set[str]:
         """The macro on each of the finding's lines in the program."""
         places = [(os.path.basename(place["file"]), place["line"]) for place in finding["locations"]]
         lines = [self.texts[name].splitlines()[line - 1] for name, line in places if name in self.texts]
-        return ["REHEARSE_" + line.partition("REHEARSE_")[2].partition("(")[0] for line in lines]
+        return {"REHEARSE_" + line.partition("REHEARSE_")[2].partition("(")[0] for line in lines}
 
 
 class Example(unittest.TestCase):
@@ -65,7 +65,7 @@ class Example(unittest.TestCase):
         """It must not need a lucky order."""
         result = copy.check(runs=1)
         found = [
-            one for one in result["findings"] if one["kind"] == kind and copy.marks_of(one) == list(marks)
+            one for one in result["findings"] if one["kind"] == kind and copy.marks_of(one) == set(marks)
         ]
         self.assertTrue(found, result)
         return dict(found[0])

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "record/log/forcing.h"
+#include "record/log/marks/silent_thread.h"
 
 namespace rehearse::detail::call_log::marks {
 
@@ -16,9 +17,10 @@ Lowering::Lowering(Marks& marks, const Declarations& declared, PlanBuilder& plan
 }
 
 void Lowering::select_thread(std::uint32_t number) {
-  thread_ = number;
   has_threads_ = true;
   marks_.has_threads = marks_.has_threads || !marks_.turns[builder_.rank()].empty();
+  if (number == silent_thread) return;
+  thread_ = number;
   switch_to(runner_of_thread());
 }
 
