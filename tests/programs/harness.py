@@ -23,6 +23,23 @@ atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
 _WRAPPERS = {".c": "mpicc", ".cpp": "mpicxx", ".f90": "mpif90"}
 _SECONDS = 120
 
+# For the user's own launcher.
+ON_THIS_MACHINE = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_MCA_plm": "isolated",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "PRTE_MCA_prte_if_include": "lo",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "HYDRA_IFACE": "lo",
+    "UCX_TLS": "self,sm",
+    "FI_TCP_IFACE": "lo",
+    "HWLOC_COMPONENTS": "-gl,-opencl,-pci,-linuxio",
+}
+
 Word = str | int | Path
 Json = dict[str, Any]
 

@@ -1,29 +1,16 @@
 """The example runtime is right, and the bugs that OneFlow had are found in copies of it."""
 
 import functools
-import os
 import subprocess
 import tempfile
 import unittest
 from pathlib import Path
 
-from harness import HERE, SCRATCH, Json, capture, mpi_tool, run
+from harness import HERE, ON_THIS_MACHINE, SCRATCH, Json, capture, mpi_tool, run
 
 ROOT = HERE.parents[1]
 EXAMPLE = ROOT / "examples/runtime"
 SOURCES = ("actors.cpp", "session.cpp", "pipeline.cpp")
-
-# The ranks stay on this machine, and may outnumber its cores.
-LOCAL_MPI = {
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "OMPI_MCA_mpi_yield_when_idle": "1",
-    "OMPI_MCA_pml": "ob1",
-    "OMPI_MCA_btl": "self,vader",
-    "OMPI_MCA_plm": "isolated",
-    "OMPI_MCA_oob_tcp_if_include": "lo",
-}
 
 
 @functools.cache
@@ -51,14 +38,14 @@ class Copy:
 
     def marks_of(self, finding: Json) -> set[str]:
         """The macro on each of the finding's lines in the program."""
-        places = [(os.path.basename(place["file"]), place["line"]) for place in finding["locations"]]
+        places = [(Path(place["file"]).name, place["line"]) for place in finding["locations"]]
         lines = [self.texts[name].splitlines()[line - 1] for name, line in places if name in self.texts]
         return {"REHEARSE_" + line.partition("REHEARSE_")[2].partition("(")[0] for line in lines}
 
 
 class Example(unittest.TestCase):
     def assert_passes_natively(self, copy: Copy) -> None:
-        done = run(mpi_tool("mpiexec"), "-n", 3, copy.program, env=LOCAL_MPI)
+        done = run(mpi_tool("mpiexec"), "-n", 3, copy.program, env=ON_THIS_MACHINE)
         self.assertEqual((done.returncode, done.stdout.count("right")), (0, 3), done)
 
     def finding_in(self, copy: Copy, kind: str, *marks: str) -> Json:
