@@ -367,7 +367,7 @@ class Lowerer final : public Listener {
     if (unwatched_.empty()) return;
     recording_.are_accesses_sampled = true;
     recording_.notes.push_back(
-        fmt::format("some buffers in flight, as{}, were too many to watch; they were compared afterwards, "
+        fmt::format("some buffers in flight, as{}, could not be watched; they were compared afterwards, "
                     "which shows writes but not reads",
                     declared_.at(unwatched_[0])));
   }

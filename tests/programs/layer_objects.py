@@ -1,4 +1,4 @@
-"""Sends objects and buffers through mpi4py, which uses matched probes, and a communicator of its own for reductions."""
+"""Sends objects and buffers through mpi4py, which uses matched probes and a communicator of its own."""
 
 from array import array
 

@@ -35,25 +35,17 @@ def labels_by_line(result: Json) -> dict[int, str]:
     return {place["line"]: place["label"] for place in first_places}
 
 
-@unittest.skipUnless(
-    platform.machine() == "x86_64", "elsewhere buffers are only compared"
-)
+@unittest.skipUnless(platform.machine() == "x86_64", "elsewhere buffers are only compared")
 class Buffers(unittest.TestCase):
     def test_a_program_works_beside_its_buffers_and_is_watched_throughout(self) -> None:
         for level in LEVELS:
             with self.subTest(level):
                 result = capture(1, program(level), *LEGAL.split())
-                self.assertEqual(
-                    result["checked"]["properties"]["race"], "proved", result
-                )
+                self.assertEqual(result["checked"]["properties"]["race"], "proved", result)
 
     def test_threads_work_beside_a_buffer(self) -> None:
-        result = capture(
-            1, program(), "threads", "parallel_loop", "thread_local_buffer"
-        )
-        self.assertEqual(
-            (result["verdict"], result["findings"]), ("proved", []), result
-        )
+        result = capture(1, program(), "threads", "parallel_loop", "thread_local_buffer")
+        self.assertEqual((result["verdict"], result["findings"]), ("proved", []), result)
 
     def test_each_use_is_found_at_its_line_and_byte(self) -> None:
         for level in LEVELS:
@@ -71,9 +63,7 @@ class Buffers(unittest.TestCase):
 
     def test_a_crash_beside_a_buffer_is_the_programs_own(self) -> None:
         result = capture(1, program(), "crash")
-        self.assertEqual(
-            list(labels_by_line(result)), [line_of("buffers.c", "// crash:")], result
-        )
+        self.assertEqual(list(labels_by_line(result)), [line_of("buffers.c", "// crash:")], result)
 
     def test_fortran_with_code_on_the_protected_stack(self) -> None:
         fortran = build("buffers.f90", "-Wl,-z,execstack")

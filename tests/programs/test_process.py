@@ -39,10 +39,7 @@ class Stacks(unittest.TestCase):
 
     def test_python_has_its_own_frames(self) -> None:
         (SCRATCH / "sends.py").write_text(
-            "from mpi4py import MPI\n"
-            "def stop():\n"
-            "    MPI.COMM_WORLD.Abort(3)\n"
-            "stop()\n"
+            "from mpi4py import MPI\ndef stop():\n    MPI.COMM_WORLD.Abort(3)\nstop()\n"
         )
         text = report(1, "/usr/bin/python3", "sends.py")
         self.assertIn("--> sends.py:3:5", text)
@@ -53,7 +50,12 @@ class Stacks(unittest.TestCase):
 class Ends(unittest.TestCase):
     def test_each_failure_has_its_cause_and_its_line(self) -> None:
         result = capture(4, program(), "fail")
-        causes = {"EXIT": "status 7", "AT ONCE": "status 8", "ABORT": "Aborted", "FAULT": "Segmentation fault"}
+        causes = {
+            "EXIT": "status 7",
+            "AT ONCE": "status 8",
+            "ABORT": "Aborted",
+            "FAULT": "Segmentation fault",
+        }
         messages = {found["locations"][0]["line"]: found["message"] for found in result["findings"]}
         for mark, cause in causes.items():
             self.assertIn(cause, messages[line_of(SOURCE, f"// {mark}")])
