@@ -65,7 +65,8 @@ RankSighting RunFolder::state_of(std::uint32_t rank, const std::set<std::string>
   recorder::Status status{};
   std::ifstream(fmt::format("{}/{}", path_, name_of(rank, "status")), std::ios::binary)
       .read(reinterpret_cast<char*>(&status), sizeof status);
-  state.is_blocked = status.threads > 0 && status.blocked >= status.threads;
+  state.is_asleep = status.asleep_at > 0 && status.asleep_at == status.progress;
+  state.is_blocked = state.is_asleep || (status.threads > 0 && status.blocked >= status.threads);
   state.has_logged_end = status.has_ended;
   state.is_held = status.is_held;
   state.is_log_full = status.is_full;
@@ -99,6 +100,8 @@ std::shared_ptr<std::stringstream> RunFolder::log(std::span<const RankSighting> 
     parts.push_back({fmt::format("{}/{}", path_, name_of(rank, "stray")),
                      fmt::format("{}/{}", path_, name_of(rank, "part")),
                      fmt::format("{}/{}", path_, state.has_exited ? name_of(rank, "ending") : from_outside)});
+    if (how == How::stuck && state.is_asleep && state.is_running())
+      parts.back().insert(parts.back().end() - 1, fmt::format("{}/{}", path_, name_of(rank, "asleep")));
   }
   auto joined = std::make_shared<std::stringstream>();
   call_log::join_parts(parts, *joined);

@@ -19,6 +19,7 @@ struct RankSighting {
   bool has_started = false;
   bool has_called = false;
   bool is_blocked = false;
+  bool is_asleep = false;  // It is blocked, and some of its threads wait for each other.
   bool has_logged_end = false;
   bool is_held = false;  // It has failed, and waits for a debugger.
   bool is_log_full = false;

@@ -3,12 +3,14 @@
 
 #include "record/gpu/host_use.h"
 #include "record/log/marks/silent_thread.h"
+#include "record/marks/sleep_watch.h"
 #include "record/marks/turns.h"
 #include "record/process/marked_memory.h"
 #include "record/process/native.h"
 #include "record/process/part.h"
 #include "record/process/rank.h"
 #include "record/process/stacks.h"
+#include "record/process/threads.h"
 
 namespace rehearse::detail::recorder {
 namespace {
@@ -30,6 +32,8 @@ void require_sense(const MarkArguments& given) {
   if (given.form < 0 || given.form > index(last_of(Mark::Form{})))
     refuse("the program has marks of a later release of rehearse");
   if (!given.name) end_with_error("a mark's name is null");
+  if (given.form <= index(Mark::Form::finish) && static_cast<std::int64_t>(given.number) < 0)
+    end_with_error("a mark's step is negative");
   if (given.bytes > most_bytes) end_with_error("a mark has more bytes than any memory");
   if (given.bytes > 0 && !given.data) end_with_error("a mark has bytes, but its data is null");
   if (given.axes > most_axes) end_with_error("a mark's number of axes is not from 0 to 64");
@@ -93,9 +97,17 @@ void count_firings(Mark::Form form) {
 
 void note_other_threads() {
   static constinit std::atomic<bool> is_noted = false;
-  if (rank_status()->threads <= 1 || is_noted.exchange(true)) return;
+  if (!rank_status() || !has_had_threads() || is_noted.exchange(true)) return;
+  const Entered entered;
   part().act(Thread{silent_thread});
   part().act(Thread{caller().thread.value_or(0)});
+}
+
+void note_first_mark() {
+  static constinit std::atomic<bool> is_noted = false;
+  if (is_noted.exchange(true)) return;
+  watch_for_sleepers();
+  std::atexit(note_other_threads);  // Threads that start after the last mark could still deadlock.
 }
 
 void take_mark(const MarkArguments& given) {
@@ -104,6 +116,7 @@ void take_mark(const MarkArguments& given) {
   if (!is_recording_natively()) return;
   if (!entered.is_outermost()) return part().gap("a mark in a function that MPI or CUDA calls");
   require_sense(given);
+  note_first_mark();
   note_other_threads();
   const ThreadTurn turn;
   Mark mark = mark_of(given);

@@ -43,8 +43,7 @@ Blocked::Blocked() {
   Caller& own = caller();
   if (!rank_status() || !own.thread || (own.is_blocked && !own.polls_idly)) return;
   is_counted_ = true;
-  own.polls_idly = false;
-  note_caller_blocked(true);
+  if (!std::exchange(own.polls_idly, false)) note_caller_blocked(true);
   if (!std::exchange(own.is_blocked, true)) ++rank_status()->blocked;
 }
 
@@ -60,6 +59,7 @@ void note_idle_polling() {
   Caller& own = caller();
   if (!rank_status() || !own.thread || std::exchange(own.is_blocked, true)) return;
   own.polls_idly = true;
+  note_caller_blocked(true);
   ++rank_status()->blocked;
 }
 

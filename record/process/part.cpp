@@ -6,6 +6,8 @@
 #include <new>
 #include <utility>
 
+#include "record/process/blocked_threads.h"
+
 namespace rehearse::detail::recorder {
 namespace {
 
@@ -118,6 +120,7 @@ void Part::report_progress(Caller& own) {
   status_->progress.fetch_add(1, std::memory_order_relaxed);
   if (!std::exchange(own.polls_idly, false)) return;
   own.is_blocked = false;
+  note_caller_blocked(false);
   --status_->blocked;
 }
 

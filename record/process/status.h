@@ -10,6 +10,7 @@
 //   .part     The rank's records. A rank that never calls a replaced function has none.
 //   .status   A `Status`, which the rank makes and maps as it opens its part.
 //   .stray    A part with a `Gap` alone, from any further process of the rank. It is joined first.
+//   .asleep   A part that says where threads sleep. It is joined last, if they still do as the run is stuck.
 //   .refusal  Why the rank cannot be recorded.
 //   .ending   A part with an `End` alone, from the process that has waited for the rank.
 namespace rehearse::detail::recorder {
@@ -36,6 +37,8 @@ struct Status {
   std::atomic<bool> has_ended;          // Its part has an `End`.
   std::atomic<bool> is_held;            // It has failed, and waits for a debugger.
   std::atomic<bool> is_full;            // Its part takes no more.
+  // The `progress` at which all threads were blocked or waited for each other, or else 0.
+  std::atomic<std::uint64_t> asleep_at;
 };
 
 }  // namespace rehearse::detail::recorder

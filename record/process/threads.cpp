@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "record/process/blocked_threads.h"
 #include "record/process/guard.h"
 #include "record/process/native.h"
 #include "record/process/part.h"
@@ -51,6 +52,8 @@ struct Lives {
   std::map<pthread_t, SharedLife> joinable;
   std::map<const pthread_barrier_t*, std::shared_ptr<HandOvers>> meetings;  // That nobody has left yet.
   std::set<std::uint32_t> numbers{0};
+  std::set<pid_t> of_libraries;
+  std::atomic<bool> has_programs = false;
   Status before_recording{.threads = 1};
   Status* status = &before_recording;
   pthread_key_t own{};  // Of a `SharedLife` on the heap.
@@ -127,8 +130,13 @@ void end_life(void* life) {
   const std::unique_ptr<SharedLife> shared(static_cast<SharedLife*>(life));
   Life& own = **shared;
   if (caller().thread) own.gained = hand_overs_of(own);
-  if (std::exchange(caller().polls_idly, false)) add_to(&Status::blocked, -1);
+  if (std::exchange(caller().polls_idly, false)) {
+    add_to(&Status::blocked, -1);
+    note_caller_blocked(false);
+  }
   if (own.is_programs || caller().thread) add_to(&Status::threads, -1);
+  const std::lock_guard lock(lives()->mutex);
+  lives()->of_libraries.erase(gettid());
 }
 
 void* live(void* life) {
@@ -137,6 +145,10 @@ void* live(void* life) {
   Life& own = **static_cast<SharedLife*>(life);
   own.starting.lock();
   own.starting.unlock();
+  if (!own.is_followed) {
+    const std::lock_guard lock(lives()->mutex);
+    lives()->of_libraries.insert(gettid());
+  }
   return own.function(own.argument);
 }
 
@@ -160,6 +172,7 @@ SharedLife life_of_child(ThreadFunction function, void* argument) {
   if (!own.is_followed) return child;
   child->is_programs = !is_of_a_pool(function);
   child->is_followed = true;
+  lives()->has_programs = true;
   child->parent = own.number;
   child->inherited = hand_overs_of(own);
   const std::lock_guard lock(lives()->mutex);
@@ -266,6 +279,13 @@ void begin_logging_thread() {
   if (!own.is_followed) part().gap("a call on a thread that was not started by the program's pthread_create");
   wait_for(own, own.inherited);
   wait_for(own, own.gained);
+}
+
+bool has_had_threads() { return lives()->has_programs; }
+
+bool is_thread_of_a_library(pid_t thread) {
+  const std::lock_guard lock(lives()->mutex);
+  return lives()->of_libraries.contains(thread);
 }
 
 void count_threads_in(Status& status) {

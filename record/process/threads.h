@@ -26,6 +26,11 @@ int meet_threads(const pthread_barrier_t* barrier, const std::function<int()>& w
 // For a thread's first `Entered`.
 void begin_logging_thread();
 
+// Whether the program has started any, even if that has ended since.
+bool has_had_threads();
+// Whether it was started within a replaced function, as MPI's own are, or by such a thread.
+bool is_thread_of_a_library(pid_t thread);
+
 // From now on the counts of threads are kept there.
 void count_threads_in(Status& status);
 

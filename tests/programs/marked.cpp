@@ -3,6 +3,7 @@
 #include <rehearse/marks.h>
 
 #include <array>
+#include <condition_variable>
 #include <cstdio>
 #include <cstdlib>
 #include <future>
@@ -225,10 +226,91 @@ void values() {
 // The other thread makes no mark and no call, but could decide which marks this one makes.
 void watched() {
   std::promise<void> done;
-  const std::jthread watcher([&] { done.get_future().wait(); });
+  std::jthread watcher([&] {
+    if (flaw != "earlier") done.get_future().wait();
+  });
+  if (flaw == "earlier") watcher.join();
   REHEARSE_LAUNCH(0);
   REHEARSE_FINISH(0);
   done.set_value();
+}
+
+// The worker does not look whether the item is there already, so it misses a wake-up that comes first.
+void wake_up() {
+  std::mutex mutex;
+  std::condition_variable changed;
+  bool has_item = false;
+  std::thread worker([&] {
+    REHEARSE_LAUNCH(0);
+    std::unique_lock lock(mutex);
+    while (!(is_fixed && has_item)) {
+      changed.wait(lock);  // MISSED WAKE-UP
+      if (has_item) break;
+    }
+  });
+  REHEARSE_PUSH("items", 0);
+  {
+    const std::lock_guard lock(mutex);
+    has_item = true;
+  }
+  changed.notify_one();
+  worker.join();  // VAIN JOIN
+}
+
+// Each rank's sender waits for its bus, and that for the other rank's sender.
+void credits() {
+  const Ranks ranks;
+  std::promise<void> credit;
+  const std::jthread bus([&] {
+    MPI_Recv(nullptr, 0, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    credit.set_value();
+  });
+  REHEARSE_LAUNCH(0);
+  if (!is_fixed || ranks.own == 0) credit.get_future().wait();  // NO CREDIT
+  MPI_Send(nullptr, 0, MPI_INT, 1 - ranks.own, 0, MPI_COMM_WORLD);
+}
+
+// All threads but one wait for each other, and that one for the time or for input.
+void idle() {
+  using namespace std::chrono_literals;
+  std::promise<void> done;
+  const std::jthread worker([&] { done.get_future().wait(); });
+  REHEARSE_LAUNCH(0);
+  std::this_thread::sleep_for(900ms);
+  std::promise<void> never;
+  never.get_future().wait_for(900ms);
+  FILE* const input = popen("sleep 0.9", "r");
+  std::fgetc(input);
+  pclose(input);
+  done.set_value();
+}
+
+void late_thread() {
+  REHEARSE_LAUNCH(0);
+  std::jthread([] {}).join();
+}
+
+void unfinished() {
+  for (int step = 0; step < 2; ++step) {
+    REHEARSE_LAUNCH(step);                             // LAST LAUNCH
+    if (is_fixed || step == 0) REHEARSE_FINISH(step);  // SKIPPED FINISH
+  }
+}
+
+void unended() {
+  REHEARSE_FIRE("source");
+  REHEARSE_SOURCE_TICK(0);
+  REHEARSE_FIRE("sink");
+  REHEARSE_SINK_TICK(0);
+  REHEARSE_FIRED();
+}
+
+void nonsense() {
+  const char* const nothing = nullptr;
+  if (flaw == "name") REHEARSE_PUSH(nothing, 0);
+  if (flaw == "step") REHEARSE_LAUNCH(-1);
+  if (flaw == "bytes") REHEARSE_READ("flaw", &flaw, -1);
+  if (flaw == "data") REHEARSE_READ("nothing", nothing, 1);
 }
 
 void unbalanced() {
@@ -238,12 +320,27 @@ void unbalanced() {
 }  // namespace
 
 int main(int count, char** words) {
-  const std::map<std::string, void (*)()> cases{
-      {"locked", locked},         {"reused", reused},         {"firings", firings},
-      {"overlap", overlap},       {"taken", taken},           {"unpushed", unpushed},
-      {"unlaunched", unlaunched}, {"round_trip", round_trip}, {"callback", callback},
-      {"download", download},     {"orders", orders},         {"values", values},
-      {"watched", watched},       {"unbalanced", unbalanced}};
+  const std::map<std::string, void (*)()> cases{{"locked", locked},
+                                                {"reused", reused},
+                                                {"firings", firings},
+                                                {"overlap", overlap},
+                                                {"taken", taken},
+                                                {"unpushed", unpushed},
+                                                {"unlaunched", unlaunched},
+                                                {"round_trip", round_trip},
+                                                {"callback", callback},
+                                                {"download", download},
+                                                {"orders", orders},
+                                                {"values", values},
+                                                {"watched", watched},
+                                                {"unbalanced", unbalanced},
+                                                {"wake_up", wake_up},
+                                                {"credits", credits},
+                                                {"idle", idle},
+                                                {"late_thread", late_thread},
+                                                {"unfinished", unfinished},
+                                                {"unended", unended},
+                                                {"nonsense", nonsense}};
   flaw = count > 2 ? words[2] : "";
   is_fixed = flaw == "fixed";
   cases.at(words[1])();

@@ -81,6 +81,7 @@ class Order(Case):
         ("taken", 1, "tick_order", ("CALLBACK PUSH", "CALLBACK TAKE"), "passed"),
         ("unpushed", 1, "tick_order", ("STRAY POP",), "proved"),
         ("unlaunched", 1, "tick_order", ("SKIPPED LAUNCH", "LONE FINISH"), "proved"),
+        ("unfinished", 1, "tick_order", ("LAST LAUNCH", "SKIPPED FINISH"), "proved"),
         ("callback", 1, "tick_order", ("FETCH ON STREAM", "FINISH ON HOST"), "inconclusive"),
         ("round_trip", 2, "tick_order", ("LAUNCH BEFORE SEND", "TICK AFTER RECEIVE"), "passed"),
     )
@@ -98,6 +99,17 @@ class Order(Case):
         finding = self.assert_finds(capture(1, program(), "unbalanced"), "crash", "LONE END")
         self.assertIn("REHEARSE_FIRED has no REHEARSE_FIRE", finding["message"])
 
+    def test_a_mark_that_makes_no_sense_is_named(self) -> None:
+        flaws = {"name": "name is null", "step": "negative", "bytes": "more bytes", "data": "data is null"}
+        for flaw, words in flaws.items():
+            finding = self.assert_finds(capture(1, program(), "nonsense", flaw), "crash")
+            self.assertIn(words, finding["message"])
+
+    def test_a_firing_that_never_ends_proves_nothing(self) -> None:
+        result = capture(1, program(), "unended")
+        self.assert_clean(result, "inconclusive")
+        self.assertRegex("\n".join(result["notes"]), "firing of `source` .* has no REHEARSE_FIRED")
+
     def test_nothing_is_proved_of_threads_not_even_from_a_saved_log(self) -> None:
         result = capture(1, "--runs", 2, "--out", "taken.calls", program(), "taken", "fixed")
         self.assertEqual((result["verdict"], result["status"]), ("passed", 0))
@@ -106,6 +118,8 @@ class Order(Case):
 
     def test_nor_beside_a_thread_that_logs_nothing(self) -> None:
         self.assert_clean(capture(1, "--runs", 1, program(), "watched"), "passed")
+        self.assert_clean(capture(1, "--runs", 1, program(), "watched", "earlier"), "passed")
+        self.assert_clean(capture(1, "--runs", 1, program(), "late_thread"), "passed")
 
     def test_a_saved_log_and_a_trace_keep_the_finding(self) -> None:
         capture(1, "--out", "firings.calls", "--trace", "firings.trace", program(), "firings")
@@ -130,6 +144,26 @@ class Seeds(Case):
         self.assert_finds(capture(1, "--seed", seed, "--runs", 1, program(), "orders"), "crash", "STARVED")
         real = rehearse("replay", "--real", "starved.trace")
         self.assertEqual(real["outcome"], "fails", real)
+
+
+class Deadlocks(Case):
+    def test_a_lost_wake_up_is_a_hang_that_replays(self) -> None:
+        found = capture(1, "--trace", "wake_up.trace", program(), "wake_up")
+        self.assert_finds(found, "hang", "MISSED WAKE-UP", "VAIN JOIN")
+        (seed,) = re.findall(r"--seed (\d+) --runs 1", "\n".join(found["notes"]))
+        again = capture(1, "--seed", seed, "--runs", 1, program(), "wake_up")
+        self.assert_finds(again, "hang", "MISSED WAKE-UP")
+        self.assertEqual(rehearse("replay", "--real", "wake_up.trace")["outcome"], "hangs")
+        self.assert_clean(capture(1, "--runs", 3, program(), "wake_up", "fixed"), "passed")
+
+    def test_so_is_a_cycle_through_other_ranks(self) -> None:
+        findings = capture(2, program(), "credits")["findings"]
+        self.assertEqual({finding["kind"] for finding in findings}, {"hang"})
+        self.assertIn(line_of(SOURCE, "// NO CREDIT"), set().union(*map(lines_of, findings)))
+        self.assert_clean(capture(2, "--runs", 1, program(), "credits", "fixed"), "passed")
+
+    def test_waiting_for_the_time_or_for_input_is_none(self) -> None:
+        self.assert_clean(capture(1, "--runs", 1, program(), "idle"), "passed")
 
 
 class Values(Case):

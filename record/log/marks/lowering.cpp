@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "record/log/forcing.h"
 #include "record/log/marks/silent_thread.h"
+#include "record/log/marks/sleep.h"
 
 namespace rehearse::detail::call_log::marks {
 
@@ -48,6 +49,8 @@ void Lowering::count_turn() {
 }
 
 void Lowering::lower(const Mark& mark) {
+  if (is_sleep(mark))
+    return marks_.entries.push_back(entry_of(mark, none<TaskId>, services_.site_of(mark.stack)));
   // A host function runs beside the rank's threads.
   marks_.has_threads = marks_.has_threads || has_threads_ || mark.host_function;
   if (mark.host_function && !is_placed(*mark.host_function)) return;
@@ -99,11 +102,13 @@ void Lowering::fire(const Mark& mark, SiteId site) {
   if (open && std::ranges::count(firings_[thread_], actor) == 0)
     marks_.overlaps.push_back({firing, std::move(open)});
   firings_[thread_].push_back(actor);
+  marks_.open_firings[{builder_.rank(), thread_}].push_back(firing);
 }
 
 void Lowering::end_firing(SiteId site) {
   if (firings_[thread_].empty()) throw BadRecord("it ends a firing that has not begun");
   firings_[thread_].pop_back();
+  marks_.open_firings[{builder_.rank(), thread_}].pop_back();
   runners_[current_].open_firing.reset();
   const TaskId firing = builder_.hand_over(site);
   switch_to(runner_of_thread());

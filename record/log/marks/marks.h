@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -38,10 +39,12 @@ struct Pair {
 };
 
 struct Marks {
-  std::vector<Entry> entries;  // Ticks, feeds, fetches, variables and holdings, in the order of the log.
+  // Ticks, feeds, fetches, variables, holdings and sleeps, in the order of the log. A sleep has no task.
+  std::vector<Entry> entries;
   std::vector<Pair> takes;     // With their pushes. A pop that has no push is here too.
   std::vector<Pair> overlaps;  // Firings that began before the same actor's last had ended.
-  Table<Rank, std::vector<std::uint32_t>> turns;  // As in `Forcing`.
+  std::map<std::pair<Rank, std::uint32_t>, std::vector<Entry>> open_firings;  // By thread.
+  Table<Rank, std::vector<std::uint32_t>> turns;                              // As in `Forcing`.
   // Some rank has marks and several threads. What those do may depend on their order, which no run shows.
   bool has_threads = false;
   bool is_any_rank_past_its_turns = false;

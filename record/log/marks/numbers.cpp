@@ -140,7 +140,9 @@ class EagerJudge {
     const detail::Placement& placement = reference_.graph().placements[node.placement];
     Tensor whole(port.type);
     for (const Entry* part : parts) {
-      const Shape at = mesh_coordinates(placement.mesh, position_of(placement, part->rank).value());
+      const auto position = position_of(placement, part->rank);
+      if (!position) continue;
+      const Shape at = mesh_coordinates(placement.mesh, *position);
       bool is_copy = false;
       for (std::size_t axis = 0; axis < at.size(); ++axis)
         is_copy = is_copy || (at[axis] > 0 && node.layout.value()[axis] == AxisLayout::broadcast());

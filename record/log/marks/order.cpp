@@ -1,6 +1,9 @@
 #include "record/log/marks/order.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 
@@ -49,7 +52,11 @@ class OrderJudge {
       }
       for (const auto& [level, tick] : usual_ticks) {
         const auto next = levels.lower_bound(level);
-        if (next != levels.end() && next->first != level) report({next->second[0], tick, true});
+        if (next == levels.end()) {
+          report_unfinished(*levels.rbegin()->second.back(), *tick);
+        } else if (next->first != level) {
+          report({next->second[0], tick, true});
+        }
       }
     }
   }
@@ -107,6 +114,26 @@ class OrderJudge {
         {.kind = Kind::tick_order, .cause = cause_of(duty), .ranks = {later.rank}, .culprits = {later.rank}});
   }
 
+  // A rank that was stopped might yet have come to the tick.
+  void report_unfinished(const Entry& last, const Entry& tick) {
+    constexpr std::array<std::string_view, 6> nouns{"launch", "source tick", "", "", "sink tick", "finish"};
+    const RankPlan& rank = plan_.ranks[last.rank];
+    if (rank.extent != Extent::whole || rank.first_after_gap != none<TaskId> ||
+        !unfinished_.insert(last.rank).second)
+      return;
+    const std::string_view noun = nouns.at(index(tick.form));
+    Explanation text{
+        .message = fmt::format("rank {} ends although its step {} has had no {}", index(last.rank),
+                               last.number, noun),
+        .labels = {{last.place_in(plan_), "the step comes no further than this"},
+                   {tick.place_in(plan_), fmt::format("only other steps reach this {}", noun)}},
+        .help = "wait for every step that was launched, and mark each kind of tick in all steps or in none"};
+    found_.push_back({.kind = Kind::tick_order,
+                      .cause = because(causes::Stated{std::move(text)}),
+                      .ranks = {last.rank},
+                      .culprits = {last.rank}});
+  }
+
   std::shared_ptr<const Cause> cause_of(const Duty& duty) const {
     const Entry& later = *duty.later;
     const auto told = [&](const Entry& entry) {
@@ -124,6 +151,7 @@ class OrderJudge {
   const Limits& limits_;
   std::vector<Duty> duties_;
   std::set<Key> told_;
+  std::set<Rank> unfinished_;
   std::vector<Finding> found_;
 };
 

@@ -4,8 +4,8 @@
 
 namespace rehearse::detail::call_log {
 
-// A `Thread` of this number has no records. It says that a mark was made while another of the program's
-// threads was alive, which may steer the marks although it logs nothing.
+// A `Thread` of this number has no records. It says that a rank with marks has started another thread, which
+// may steer the marks although it logs nothing.
 constexpr std::uint32_t silent_thread = std::uint32_t{1} << 31U;
 
 }  // namespace rehearse::detail::call_log

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "record/log/idle_listener.h"
+#include "record/log/marks/sleep.h"
 #include "record/log/mpi/matching.h"
 #include "record/log/validate.h"
 
@@ -34,7 +35,7 @@ class Surveyor final : public IdleListener {
   // An actor is lowered as a thread is.
   void on(const Mark& mark) override {
     execution_.has_threads = execution_.has_threads || mark.form == Mark::Form::fire;
-    if (!mark.host_function) move_on();
+    if (!mark.host_function && !is_sleep(mark)) move_on();
   }
   void on(const GroupStarting& /*starting*/, HandleId /*handle*/) override { move_on(); }
   // A thread logs one as it begins to poll a stream, perhaps in the same loop as MPI.
