@@ -19,6 +19,7 @@
 #include "record/log/memo.h"
 #include "record/log/mpi/early_calls.h"
 #include "record/log/mpi/lowering.h"
+#include "record/log/mpi/ready_sends.h"
 #include "record/log/mpi/search.h"
 #include "record/log/mpi/survey.h"
 #include "record/log/rank_buffers.h"
@@ -509,6 +510,8 @@ ProgramJob lower_program(std::istream& in, const std::string& path, const Limits
     early = find_early_calls(execution, mpi::Causality(execution, lowered.job.plan));
   for (const mpi::CallId call : early) execution.calls[call].is_early = true;
   if (!early.empty()) lower();
+  std::ranges::move(find_unready_sends(execution, lowered.job.plan),
+                    std::back_inserter(lowered.job.findings));
   marks::judge_marks(lowered.marks, reference, limits, lowered.job);
   return lowered;
 }

@@ -1,5 +1,6 @@
 #include "record/mpi/collective_calls.h"
 
+#include "record/mpi/overlaps.h"
 #include "record/mpi/progress.h"
 
 namespace rehearse::detail::mpi_layer {
@@ -14,6 +15,7 @@ void log_collective(Request& request, Exchange& exchange, bool is_blocking) {
   const bool can_watch_read = hand_to_call(call, read, false);
   const bool can_watch_written = hand_to_call(call, written, true);
   request.begin(part().request(exchange.record));
+  note_overlaps(request, exchange.input.read.runs, written);
   if (is_blocking) return;
   if (can_watch_read && exchange.input.shadow.data() != exchange.output.shadow.data())
     watch_buffer(request, read, false);

@@ -325,7 +325,7 @@ void abandon_request(Request& request) {
     return;
   }
   release(request);
-  stop_watching_buffers(request);
+  request.kind == Request::Kind::send ? watch_freed(request) : stop_watching_buffers(request);
   part().act(MpiAbandon{caller().stack, request.id, MpiAbandon::How::freed});
   // A copy of its handle must not complete it a second time.
   request.is_active = request.is_persistent = false;

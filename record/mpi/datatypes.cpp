@@ -3,7 +3,9 @@
 #include <array>
 #include <map>
 #include <string>
+#include <tuple>
 #include <unordered_map>
+#include <utility>
 
 #include "record/mpi/communicators.h"
 #include "record/mpi/type_contents.h"
@@ -35,6 +37,24 @@ std::string basic_name(MPI_Datatype handle, const TypeContents& contents, std::u
   return name.data();
 }
 
+// Fortran's `real(8)` is its `double precision`, so programs use both names for one variable.
+std::string usual_name(std::string name, std::uint64_t size) {
+  const std::array<std::tuple<const char*, MPI_Datatype, const char*>, 5> defaults{{
+      {"MPI_INTEGER", MPI_INTEGER, "MPI_INTEGER"},
+      {"MPI_REAL", MPI_REAL, "MPI_REAL"},
+      {"MPI_REAL", MPI_DOUBLE_PRECISION, "MPI_DOUBLE_PRECISION"},
+      {"MPI_COMPLEX", MPI_COMPLEX, "MPI_COMPLEX"},
+      {"MPI_COMPLEX", MPI_DOUBLE_COMPLEX, "MPI_DOUBLE_COMPLEX"},
+  }};
+  for (const auto& [family, type, usual] : defaults) {
+    if (name != family + std::to_string(size) || type == MPI_DATATYPE_NULL) continue;
+    int usual_size = 0;
+    PMPI_Type_size(type, &usual_size);
+    if (std::cmp_equal(usual_size, size)) return usual;
+  }
+  return name;
+}
+
 // The parts of a type for MPI_MINLOC and MPI_MAXLOC.
 std::optional<std::array<MPI_Datatype, 2>> pair_in(MPI_Datatype handle) {
   const std::array<std::array<MPI_Datatype, 3>, 9> pairs{{
@@ -64,7 +84,7 @@ void describe_predefined(Datatype& type, const TypeContents& contents) {
     type.footprint.add(second->footprint, static_cast<std::int64_t>(std::max(first->size, second->size)));
     return;
   }
-  const std::string name = basic_name(type.handle, contents, type.size);
+  const std::string name = usual_name(basic_name(type.handle, contents, type.size), type.size);
   const auto [known, is_new] = known_types().basic.try_emplace(name);
   if (is_new) known->second = part().declare<SignatureId>(Signature{part().text(name), type.size, {}});
   type.signature = known->second;

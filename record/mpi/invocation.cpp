@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "record/mpi/deferred.h"
+#include "record/mpi/requests.h"
 
 namespace rehearse::detail::mpi_layer {
 namespace {
@@ -72,6 +73,7 @@ Invocation::Invocation(Function& function)
   } else if (!is_passed_on_) {
     locked_.emplace();
     last_calling_thread.store(pthread_self(), std::memory_order_relaxed);
+    stop_watching_freed();
   }
 }
 

@@ -1,7 +1,9 @@
 #include "record/mpi/messages.h"
 
+#include "record/mpi/attached_buffer.h"
 #include "record/mpi/deferred.h"
 #include "record/mpi/errors.h"
+#include "record/mpi/overlaps.h"
 #include "record/mpi/picks.h"
 #include "record/mpi/progress.h"
 
@@ -9,8 +11,6 @@ namespace rehearse::detail::mpi_layer {
 namespace {
 
 using Kind = Request::Kind;
-
-std::uint64_t attached_bytes = 0;
 
 // How the program's call holds a message's buffer.
 enum class Hold : std::uint8_t {
@@ -60,18 +60,21 @@ void log_message(Request& request, Hold hold, PickId pick) {
   const bool is_shared = hold == Hold::in_place && !is_written;
   const bool can_watch = !is_shared && hand_to_call(record.call, request.buffer.runs(), is_written);
   request.begin(part().request(record));
+  if (is_written && request.buffer.dense_address() == nullptr)
+    note_overlaps(request, {}, request.buffer.runs());
   if (hold == Hold::watched && can_watch) watch_buffer(request, request.buffer.runs(), is_written);
 }
 
 int post_send(Request& request) {
-  const bool waits = request.mode == SendMode::synchronous ||
-                     (request.mode == SendMode::standard && is_synchronised(request.id));
+  const bool waits = request.mode == SendMode::synchronous || is_synchronised(request.id);
+  const bool is_buffered = request.mode == SendMode::buffered;
   request.shadow = request.buffer.packed();
   const PackedBytes bytes(request.buffer.bytes());
   const int code = (waits ? REAL(Issend) : REAL(Isend))(request.shadow.data(), bytes.count, bytes.type,
                                                         request.address.peer, request.address.tag,
                                                         request.communicator->handle, &request.real);
-  if (code == MPI_SUCCESS && !waits) send_in_background(request);
+  if (code == MPI_SUCCESS && (!waits || is_buffered)) send_in_background(request);
+  if (code == MPI_SUCCESS && waits && is_buffered) hold_buffer_for(request);
   return code;
 }
 
@@ -80,10 +83,9 @@ int begin_send(Request& request, Hold hold) {
     request.begin_without_partner();
     return MPI_SUCCESS;
   }
-  const bool is_buffered = request.mode == SendMode::buffered;
-  if (is_buffered && request.buffer.bytes() > attached_bytes)
-    return raise_error(request.communicator->handle, MPI_ERR_BUFFER);
+  if (!take_room_for(request)) return raise_error(request.communicator->handle, MPI_ERR_BUFFER);
   log_message(request, hold, none<PickId>);
+  note_logged(request);
   if (hold == Hold::watched && recorder::forcing().is_late) {
     defer(request);
     return MPI_SUCCESS;
@@ -270,8 +272,6 @@ Outcome cancel(MPI_Request* request) {
   // One that is buffered is complete, and so it is too late.
   return known->is_done ? MPI_SUCCESS : REAL(Cancel)(&known->real);
 }
-
-void set_attached_bytes(std::uint64_t bytes) { attached_bytes = bytes; }
 
 bool is_valid_for_receive(const Communicator& communicator, const Address& address) {
   return (communicator.has(address.peer) || address.peer == MPI_PROC_NULL ||

@@ -33,9 +33,6 @@ int start_persistent_message(Request& message);
 void post_deferred(Request& message);
 Outcome cancel(MPI_Request* request);
 
-// The layer buffers sends itself, so it only checks that each would fit in what the program has attached.
-void set_attached_bytes(std::uint64_t bytes);
-
 bool is_valid_for_receive(const Communicator& communicator, const Address& address);
 // A receive is about to be posted with this address, or a probe that takes what it finds.
 void forget_probed(Communicator& communicator, const Address& address);

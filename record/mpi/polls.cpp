@@ -96,6 +96,15 @@ std::uint32_t position_in_round(Poller& poller, std::uint64_t identity) {
   return static_cast<std::uint32_t>(poller.polls.size() - 1);
 }
 
+// Whether polls that are forced to fail have done so for long enough.
+bool is_overdue(const Round& round, const ForcedPick& pick, Clock::time_point now) {
+  const Clock::duration lasted = now - round.start;
+  if (!pick.answer.is_nothing || !pick.fails_first) return round.failures >= 2000 || lasted > 200ms;
+  // A loop gets the time to give up. One that spins may count its turns, which the guards can slow down.
+  const bool sleeps = lasted > static_cast<std::int64_t>(round.failures) * 1ms;
+  return lasted > (sleeps || round.failures > 100'000 ? 1200ms : 3500ms);
+}
+
 // What a wait does between its tests.
 void go_on_between_polls(Round& round, Clock::time_point now, bool has_asked) {
   if (now - round.last_moved > 2ms || (!has_asked && round.failures % 64 == 0)) {
@@ -140,8 +149,8 @@ Poll::Step Poll::forced_step() {
   Round& round = *poller_.round;
   const ForcedPick& pick = *round.pick.forced;
   const bool is_chosen = !pick.answer.is_nothing && pick.answer.position == position_;
-  const bool is_overdue = round.failures >= 2000 || poller_.now - round.start > 200ms;
-  if (is_chosen ? !fits_quorum(pick.answer, quorum_, requests_.size()) : is_overdue) {
+  if (is_chosen ? !fits_quorum(pick.answer, quorum_, requests_.size())
+                : is_overdue(round, pick, poller_.now)) {
     round.pick.forced = nullptr;
     return free_step();
   }

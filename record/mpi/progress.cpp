@@ -121,6 +121,14 @@ void send_in_background(Request& send) {
   send.shadow = Shadow();
 }
 
+void wait_for_background_send(std::uint64_t ticket) {
+  Outbox& outbox = background().outbox;
+  wait_until([&] {
+    outbox.sweep();
+    return !outbox.has(ticket);
+  });
+}
+
 void linger_over(const Request& send) {
   if (send.ticket == 0 || send.mode == SendMode::buffered) return;
   // It shrinks in a program whose receivers do not come.

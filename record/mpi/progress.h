@@ -12,6 +12,7 @@ using Clock = std::chrono::steady_clock;
 
 // Takes over the real send and its shadow, so that the request is done.
 void send_in_background(Request& send);
+void wait_for_background_send(std::uint64_t ticket);
 // MPI moves a long message only while its sender is in a call. So where the program waits for such a send, it
 // gets some milliseconds to end, or its receiver would sit out all that the sender computes next.
 void linger_over(const Request& send);

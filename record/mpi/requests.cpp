@@ -13,6 +13,7 @@ struct KnownRequests {
   std::unordered_map<MPI_Request, Request> by_handle;
   std::vector<Request*> unused;
   std::deque<Request*> unmatched;
+  RequestId freed = none<RequestId>;  // Its buffer is still watched.
 };
 
 KnownRequests& known_requests() {
@@ -56,6 +57,7 @@ std::uint64_t bytes_received(const Request& request) {
 void Request::begin(RequestId logged) {
   static_cast<Attempt&>(*this) = Attempt{};
   id = logged;
+  actions = caller().actions;
   is_active = true;
   status = empty_status();
 }
@@ -142,6 +144,17 @@ void stop_watching_all_buffers() {
     if (request.is_watched) watched.push_back(&request);
   std::ranges::sort(watched, {}, &Request::id);
   for (Request* request : watched) stop_watching_buffers(*request);
+}
+
+void watch_freed(Request& request) {
+  if (request.actions == caller().actions && std::exchange(request.is_watched, false))
+    known_requests().freed = request.id;
+  stop_watching_buffers(request);
+}
+
+void stop_watching_freed() {
+  if (RequestId& freed = known_requests().freed; freed != none<RequestId>)
+    recorder::stop_watching(std::exchange(freed, none<RequestId>));
 }
 
 int settle(Request& request) {

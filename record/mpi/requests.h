@@ -9,6 +9,7 @@ namespace rehearse::detail::mpi_layer {
 // What begins anew each time that a request is started.
 struct Attempt {
   RequestId id = none<RequestId>;
+  std::uint64_t actions = 0;  // Of the thread, when it had logged this.
   MPI_Request real = MPI_REQUEST_NULL;
   MPI_Request barrier = MPI_REQUEST_NULL;  // That holds a collective back.
   Shadow shadow;
@@ -71,6 +72,10 @@ std::size_t unmatched_receives();
 void watch_buffer(Request& request, std::span<const ByteRuns> runs, bool is_written);
 void stop_watching_buffers(Request& request);
 void stop_watching_all_buffers();
+// For a request that is freed. Only another call can tell the program that it is complete, so if none has
+// been made since it began, its buffer stays watched until the next.
+void watch_freed(Request& request);
+void stop_watching_freed();
 // Gives the program the data of a request that is done, and returns its error.
 int settle(Request& request);
 

@@ -20,6 +20,22 @@ std::string amount_text(const causes::UnlikeData::End& end) {
   return fmt::format("{} in {}", counted(end.elements, "element"), counted(end.bytes, "byte"));
 }
 
+bool is_blocking_call(const std::string& function) {
+  return !function.starts_with("MPI_I") && !function.ends_with("_init");
+}
+
+Explanation overlap_in(const causes::BufferInFlight& buffer) {
+  const bool is_read = buffer.use == causes::BufferInFlight::Use::read;
+  return {.message = mpi_call_text(buffer.user) + (is_read ? " receives into bytes that it also sends"
+                                                           : " receives into some bytes twice"),
+          .labels = {{buffer.user.place, is_read ? "sends them" : "writes them once"},
+                     {buffer.request.place, fmt::format("and writes them from byte {} of its receive buffer",
+                                                        with_commas(buffer.offset))}},
+          .reasons = {"MPI may move the parts of one call in any order, so they must not overlap"},
+          .help = is_read ? "use two buffers, or MPI_IN_PLACE or MPI_Sendrecv_replace"
+                          : "make the displacements, and the datatype's extent, leave room for each block"};
+}
+
 }  // namespace
 
 Explanation explanation_of(const causes::UnlikeData& data) {
@@ -76,6 +92,7 @@ Explanation explanation_of(const causes::BufferInFlight& buffer) {
   constexpr std::array<std::string_view, 3> verbs{"reads", "writes", "frees"};
   const std::string_view verb = verbs.at(index(buffer.use));
   const causes::MpiCall& user = buffer.user;
+  if (user.function == buffer.request.function && is_blocking_call(user.function)) return overlap_in(buffer);
   const std::string subject =
       user.function.empty() ? fmt::format("rank {}", index(user.rank)) : mpi_call_text(user);
   Explanation text{

@@ -41,7 +41,7 @@ program bindings
   call with_module(rank, ranks, wrong == 'module')
   call MPI_Irecv(got, 1, merge(MPI_REAL, MPI_INTEGER, wrong == 'f08'), mod(rank + ranks - 1, ranks), 2, &
                  MPI_COMM_WORLD, request)
-  call MPI_Send(rank, 1, MPI_INTEGER, mod(rank + 1, ranks), 2, MPI_COMM_WORLD)
+  call MPI_Send(rank, 1, MPI_INTEGER4, mod(rank + 1, ranks), 2, MPI_COMM_WORLD)
   do while (.not. is_complete)
     call MPI_Test(request, is_complete, status)
   end do

@@ -99,7 +99,7 @@ TEST(MpiFaults, ASavedLogWithRivalsProvesNothing) {
       finds ? own.add(MpiPoll{.test = test, .has_found = true}) : own.add(test);
     })));
   };
-  EXPECT_EQ(polling(2, true), "proved");
+  EXPECT_EQ(polling(2, true), "inconclusive");
   EXPECT_EQ(polling(1, false), "inconclusive");
 }
 

@@ -71,7 +71,9 @@ Launch::Collective prepare(Gpu& gpu, const Communicator& communicator, const Col
   if (bytes == 0 || (is_in_place && input && data.input == data.output)) return call;
   output = described(gpu, data.output, bytes, data.element).operand;
   if (!is_in_place) return call;
-  if (input) call.copy = {caller().stack, none<StreamId>, gpu.part.text("copy"), {{*input}, {*output}}};
+  if (input)
+    call.copy = {
+        caller().stack, none<StreamId>, gpu.part.text("copy of NCCL's input"), {{*input}, {*output}}};
   input = std::exchange(output, std::nullopt);
   return call;
 }

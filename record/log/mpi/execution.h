@@ -53,10 +53,14 @@ struct Request {
   Fate fate = Fate::open;
   SendMode mode = SendMode::standard;
   bool is_blocking = true;
-  bool is_trusted = true;   // No gap comes before it.
+  bool is_trusted = true;  // No gap comes before it.
+  bool is_ready = false;   // A send that needs its receive to have been started.
+  // A buffered send that MPI_Buffer_detach waits for. It counts as a standard one with only that wait.
+  bool is_flushed = false;
   bool is_guessed = false;  // The log does not say which message it got, so it has one that fits.
   Rank rank{};
   Origin origin;
+  std::optional<Origin> landing;  // Where a matched probe's message is received.
   Filter filter;
   Amount data;               // Without a type until a matched probe's message is received.
   Rank source = none<Rank>;  // Of a wildcard, as it was seen.
@@ -129,7 +133,7 @@ struct Choice {
 
 // What the record at one position among a log's `MpiRecord`s adds to a plan.
 struct Deed {
-  enum class Form : std::uint8_t { start, reach, await, cancel };
+  enum class Form : std::uint8_t { start, reach, await, cancel, flush };
 
   Form form = Form::start;
   std::uint32_t record = 0;

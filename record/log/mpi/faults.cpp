@@ -220,7 +220,8 @@ class Faults::Search {
 
   Caller caller_of(CallId call) const {
     const Request& own = execution_.calls[call];
-    return {own.rank, declared_[own.origin.function], own.origin.stack};
+    const Origin origin = own.landing.value_or(own.origin);
+    return {own.rank, declared_[origin.function], origin.stack};
   }
 
   void add(const Caller& a, const Caller& b, std::function<Finding(const PlaceOf&)> make,

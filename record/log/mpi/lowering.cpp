@@ -66,6 +66,9 @@ void Lowering::lower(const MpiRecord& record, ProgramBuilder& builder) {
       case Deed::Form::cancel:
         execution_.calls[deed.call].cancel = builder_->mark(services_.site_of(deed.origin));
         break;
+      case Deed::Form::flush:
+        builder_->synchronize(execution_.calls[deed.call].task, services_.site_of(deed.origin));
+        break;
       case Deed::Form::await:
         if (const TaskId wait = await(deed.call, services_.site_of(deed.origin));
             deed.choice != none<ChoiceId>)
@@ -163,7 +166,7 @@ void Lowering::reach(Choice& choice, const Origin& origin) {
 TaskId Lowering::await(CallId call, SiteId site) {
   Request& request = execution_.calls[call];
   if (const auto accessing = accessing_.extract(call)) builder_->synchronize(accessing.mapped(), site);
-  if (is_only_marked(execution_, request)) return builder_->mark(site);
+  if (is_only_marked(execution_, request) || request.is_flushed) return builder_->mark(site);
   if (request.is_early && request.form == Request::Form::collective) {
     request.departure = std::min(request.departure, builder_->next_task());
     return builder_->mark(site);

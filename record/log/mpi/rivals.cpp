@@ -21,7 +21,8 @@ class RivalSearch {
       for (const Offer& offer : question.offers) try_offer(offer);
       if (!question.probe) try_requests(question);
     }
-    if (can_be_nothing(may_leave) && !given_.is_nothing) rivals_.all.push_back({{.is_nothing = true}});
+    if (can_be_nothing(may_leave) && !given_.is_nothing)
+      rivals_.all.push_back({{.is_nothing = true}, may_leave});
     return std::move(rivals_);
   }
 

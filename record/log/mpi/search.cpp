@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
 #include <tuple>
 
 #include "base/text.h"
@@ -22,7 +23,8 @@ const Answered* find_in(const Answers& answers, const Answered& like) {
 
 Answered answered_at(const Choice& choice) {
   const Answer& answer = choice.answer.value();
-  return {choice.rank, {choice.thread, choice.pick, answer, choice.loop && answer.position >= *choice.loop}};
+  const bool is_in_loop = choice.loop && (answer.is_nothing || answer.position >= *choice.loop);
+  return {choice.rank, {choice.thread, choice.pick, answer, is_in_loop}};
 }
 
 // Those with answers, in the order of `Answers`.
@@ -39,9 +41,9 @@ std::vector<ChoiceId> answered_choices(const Execution& execution) {
 }
 
 // Where polls that fail lead into a loop, finding nothing means that the loop finds something.
-bool satisfies(const ForcedPick& given, const ForcedPick& wanted, const ForcedPick& replaced) {
+bool satisfies(const ForcedPick& given, const ForcedPick& wanted) {
   return given.answer == wanted.answer ||
-         (wanted.answer.is_nothing && given.fails_first && given.answer.position > replaced.answer.position);
+         (wanted.answer.is_nothing && !wanted.fails_first && given.fails_first);
 }
 
 std::uint64_t line_key(const Plan& plan, StackId stack) {
@@ -53,6 +55,10 @@ std::uint64_t line_key(const Plan& plan, StackId stack) {
               entry.line);
   }
   return key;
+}
+
+std::uint64_t line_key(const Plan& plan, const Choice& choice) {
+  return line_key(plan, choice.questions[choice.answer.value().position].origin.stack);
 }
 
 }  // namespace
@@ -71,12 +77,15 @@ std::vector<Forcing> forcings_for(const Answers& answers, std::size_t ranks) {
 
 std::optional<std::pair<ChoiceId, Answer>> first_difference(const Execution& execution,
                                                             const Answers& other) {
+  std::optional<std::pair<ChoiceId, Answer>> unturned;
   for (const ChoiceId id : answered_choices(execution)) {
     const Answered own = answered_at(execution.choices[id]);
     const Answered* found = find_in(other, own);
-    if (found && found->pick.answer != own.pick.answer) return std::pair(id, found->pick.answer);
+    if (!found) continue;
+    if (found->pick.answer != own.pick.answer) return std::pair(id, found->pick.answer);
+    if (!unturned && found->pick.fails_first && !own.pick.fails_first) unturned = {id, {.is_nothing = true}};
   }
-  return std::nullopt;
+  return unturned;
 }
 
 Answers Search::Wish::answers() const {
@@ -90,16 +99,17 @@ Answers Search::Wish::answers() const {
 
 bool Search::is_met(const Wish& wish) const {
   const Answered& replaced = (*wish.run)[wish.changed];
-  return std::ranges::any_of(seen_, [&](const std::shared_ptr<const Answers>& run) {
-    const Answered* changed = find_in(*run, replaced);
-    if (!changed || !satisfies(changed->pick, wish.replacement, replaced.pick)) return false;
-    for (std::size_t i = 0; i < wish.keeps.size(); ++i) {
-      if (!wish.keeps[i]) continue;
-      const Answered* found = find_in(*run, (*wish.run)[i]);
-      if (!found || found->pick.answer != (*wish.run)[i].pick.answer) return false;
-    }
-    return true;
-  });
+  return std::ranges::any_of(std::span(seen_).subspan(outdated_),
+                             [&](const std::shared_ptr<const Answers>& run) {
+                               const Answered* changed = find_in(*run, replaced);
+                               if (!changed || !satisfies(changed->pick, wish.replacement)) return false;
+                               for (std::size_t i = 0; i < wish.keeps.size(); ++i) {
+                                 if (!wish.keeps[i]) continue;
+                                 const Answered* found = find_in(*run, (*wish.run)[i]);
+                                 if (!found || found->pick.answer != (*wish.run)[i].pick.answer) return false;
+                               }
+                               return true;
+                             });
 }
 
 bool Search::learn(const ProgramJob& run) {
@@ -107,7 +117,8 @@ bool Search::learn(const ProgramJob& run) {
   seen_.push_back(std::make_shared<const Answers>(answers_of(run.execution)));
   const std::vector<ChoiceId> choices = answered_choices(run.execution);
   const std::optional<Wish> asked = std::exchange(asked_, std::nullopt);
-  const bool has_obeyed = !asked || is_met(*asked);
+  const std::optional<LoopTrial> trial = std::exchange(trial_, std::nullopt);
+  const bool has_obeyed = trial ? learn_from(*trial) : !asked || is_met(*asked);
   failed_runs_ += has_obeyed ? 0 : 1;
   telling_.clear();
   if (const Answered* forced = asked ? find_in(*seen_.back(), (*asked->run)[asked->changed]) : nullptr)
@@ -115,8 +126,46 @@ bool Search::learn(const ProgramJob& run) {
   // A wildcard whose match is not known may have had any.
   has_unlisted_ =
       has_unlisted_ || (has_obeyed && std::ranges::any_of(run.execution.calls, &Request::is_guessed));
-  if (!choices.empty()) add_wishes(run, choices);
+  // Loops that end at once do not look like loops, and their rivals are known from the run that they repeat.
+  if (!choices.empty() && (!trial || trial->starved)) add_wishes(run, choices);
   return has_obeyed;
+}
+
+bool Search::learn_from(const LoopTrial& trial) {
+  const Answers& given = *seen_.back();
+  const auto is_given = [&](const Answered& wanted) {
+    const Answered* found = find_in(given, wanted);
+    return found && found->pick.answer == wanted.pick.answer;
+  };
+  if (trial.starved && is_given(*trial.starved)) outdated_ = seen_.size() - 1;
+  return (trial.starved || given.size() == trial.answers.size()) &&
+         std::ranges::all_of(trial.answers, [&](const Answered& wanted) {
+           return is_given(wanted) || (trial.starved && key_of(wanted) == key_of(*trial.starved));
+         });
+}
+
+void Search::add_trials(const ProgramJob& run, const std::vector<ChoiceId>& choices,
+                        const Causality& causality) {
+  const Execution& execution = run.execution;
+  const Answers& answers = *seen_.back();
+  std::map<std::uint64_t, std::vector<std::size_t>> loops;  // By line.
+  for (std::size_t i = 0; i < choices.size(); ++i) {
+    if (answers[i].pick.fails_first && !answers[i].pick.answer.is_nothing)
+      loops[line_key(run.job.plan, execution.choices[choices[i]])].push_back(i);
+  }
+  for (const auto& [line, positions] : loops) {
+    const Choice& first = execution.choices[choices[positions[0]]];
+    const Node decision = decision_of(execution, causality, first);
+    if (!causality.happens(decision) || !lines_of_loops_.insert(line).second) continue;
+    const Wish starving{seen_.back(),
+                        independent_of(decision, execution, causality, choices),
+                        positions[0],
+                        {first.thread, first.pick, {.is_nothing = true}, true}};
+    trials_.push_back({starving.answers(), Answered{first.rank, starving.replacement}});
+    Answers prompt = answers;
+    for (const std::size_t position : positions) prompt[position].pick.fails_first = false;
+    trials_.push_back({std::move(prompt), std::nullopt});
+  }
 }
 
 void Search::add_wishes(const ProgramJob& run, const std::vector<ChoiceId>& choices) {
@@ -127,10 +176,11 @@ void Search::add_wishes(const ProgramJob& run, const std::vector<ChoiceId>& choi
   const Causality causality(execution, plan);
   for (const ChoiceId id : choices) {
     const Choice& choice = execution.choices[id];
-    if (choice.form != Choice::Form::polls || !choice.answer->is_nothing) continue;
-    for (const Question& question : choice.questions)
+    if (!choice.loop || !choice.answer->is_nothing) continue;
+    for (const Question& question : std::span(choice.questions).subspan(*choice.loop))
       lines_left_.insert(line_key(plan, question.origin.stack));
   }
+  add_trials(run, choices, causality);
   // Any two wishes of one run contradict each other, so each needs a run of its own.
   const std::uint64_t most_wishes =
       has_unlisted_ ? fewest_wishes : std::max(most_runs_ - std::min(most_runs_, runs()), fewest_wishes);
@@ -151,7 +201,7 @@ void Search::add_wishes(const ProgramJob& run, const std::vector<ChoiceId>& choi
     const Choice& choice = execution.choices[choices[changed]];
     const Node decision = decision_of(execution, causality, choice);
     if (!causality.happens(decision)) continue;
-    const std::uint64_t line = line_key(plan, choice.questions[choice.answer->position].origin.stack);
+    const std::uint64_t line = line_key(plan, choice);
     const Rivals rivals = rivals_of(execution, causality, plan, choice, lines_left_.contains(line));
     has_unlisted_ = has_unlisted_ || !rivals.is_whole;
     std::vector<bool> keeps;
@@ -181,11 +231,16 @@ std::uint64_t Search::runs_left() {
   std::map<const Answers*, std::uint64_t> by_run;
   std::uint64_t most = has_unlisted_ ? 1 : 0;
   for (const Wish& wish : wishes_) most = std::max(most, ++by_run[wish.run.get()]);
-  return most;
+  return most + trials_.size();
 }
 
 std::optional<std::vector<Forcing>> Search::next() {
   const std::uint64_t left = runs_left();
+  if (!trials_.empty() && (wishes_.empty() || runs() % 2 == 0)) {
+    trial_ = std::move(trials_.back());
+    trials_.pop_back();
+    return forcings_for(trial_->answers, ranks_);
+  }
   if (left == 0 || (wishes_.empty() && seen_.back()->empty())) return std::nullopt;
   // Changing one answer at a time stays near the first run, so what cannot be covered is also sampled.
   const bool is_hopeless = has_unlisted_ || runs() + left > most_runs_;

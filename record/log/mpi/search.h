@@ -10,6 +10,7 @@
 
 #include "base/random.h"
 #include "record/log/lower.h"
+#include "record/log/mpi/causality.h"
 
 namespace rehearse::detail::call_log::mpi {
 
@@ -24,6 +25,7 @@ using Answers = std::vector<Answered>;
 Answers answers_of(const Execution& execution);
 std::vector<Forcing> forcings_for(const Answers& answers, std::size_t ranks);
 // The first choice of the run whose answer differs in `other`, although all before it on its thread agree.
+// Failing that, the first loop of polls in `other` that has not turned in the run.
 std::optional<std::pair<ChoiceId, Answer>> first_difference(const Execution& execution, const Answers& other);
 
 // Says which runs to make, until every way in which a program's choices can come out has been seen.
@@ -32,6 +34,9 @@ std::optional<std::pair<ChoiceId, Answer>> first_difference(const Execution& exe
 // answer that does not follow from the one replaced. That misses none: take the run that shares the most with
 // a missing one, and the first choice at which they part; its rival leads to a run that shares more. No run
 // is made twice, since a wish that an earlier run has met is dropped.
+//
+// A loop of polls may turn any number of times, so its two ends are tried once for each line: that it finds
+// something at once, and that it finds nothing for long.
 class Search {
  public:
   // It lists no more wishes than so many runs could meet.
@@ -63,6 +68,13 @@ class Search {
     Answers answers() const;
   };
 
+  struct LoopTrial {
+    Answers answers;
+    std::optional<Answered> starved;  // The loop that finds nothing, if it is that end.
+  };
+
+  bool learn_from(const LoopTrial& trial);
+  void add_trials(const ProgramJob& run, const std::vector<ChoiceId>& choices, const Causality& causality);
   void add_wishes(const ProgramJob& run, const std::vector<ChoiceId>& choices);
   bool is_met(const Wish& wish) const;
 
@@ -74,7 +86,11 @@ class Search {
   std::size_t runs_compared_ = 0;  // With `wishes_`.
   std::optional<Wish> asked_;
   std::map<std::uint64_t, std::uint64_t> tries_;  // By kind.
-  std::set<std::uint64_t> lines_left_;            // Of polls that a thread has been seen to give up.
+  std::set<std::uint64_t> lines_left_;            // Of loops that a thread has been seen to give up.
+  std::set<std::uint64_t> lines_of_loops_;
+  std::vector<LoopTrial> trials_;
+  std::optional<LoopTrial> trial_;  // That `next` has asked for.
+  std::size_t outdated_ = 0;        // So many runs took a loop for endless that is not, and meet no wish.
   std::vector<ChoiceId> telling_;
   bool has_unlisted_ = false;
   std::uint64_t random_runs_ = 0;

@@ -50,6 +50,7 @@ class Surveyor final : public IdleListener {
     for (auto& [number, thread] : own_.threads) {
       // A loop of polls in which a rank has stopped is a wait.
       if (has_finished || (thread.round != none<ChoiceId> && !choice(thread.round).loop)) close_round(thread);
+      if (thread.round != none<ChoiceId>) last_loops_.push_back(thread.round);
     }
     // Whether a receive is a choice may show only when it is cancelled.
     for (const auto& [call, pick] : own_.picks) {
@@ -64,6 +65,11 @@ class Surveyor final : public IdleListener {
   }
 
   Execution finish(Outcome outcome) && {
+    // A rank that fails by itself was not stopped in its loop, but has given up.
+    for (const ChoiceId id : last_loops_) {
+      if (std::ranges::count(outcome.failures, choice(id).rank, &Failure::rank) > 0)
+        choice(id).answer = {.is_nothing = true};
+    }
     execution_.extents = std::move(outcome.extents);
     match_messages(execution_, declared_);
     return std::move(execution_);
@@ -113,7 +119,11 @@ class Surveyor final : public IdleListener {
                                              .mode = message.mode,
                                              .filter = filter_of(message.envelope),
                                              .data = has_data ? amount_of(message.data) : Amount{}});
-    if (sends) return;
+    if (sends) {
+      const std::string& function = declared_[request(call).origin.function];
+      request(call).is_ready = function.starts_with("MPI_Rsend") || function.starts_with("MPI_Irsend");
+      return;
+    }
     if (message.pick != none<PickId>) own_.picks[call] = {own_.thread, message.pick};
     const ChoiceId round = std::exchange(thread().probing, none<ChoiceId>);
     if (round == none<ChoiceId>) return;
@@ -152,6 +162,7 @@ class Surveyor final : public IdleListener {
     const Question question = question_of(wait);
     expect(!question.requests.empty(), "a wait has no request");
     end().last_wait = question;
+    if (declared_[question.origin.function].starts_with("MPI_Buffer_detach")) return flush(question);
     if (wait.quorum == Quorum::all) return await(question.requests, question.origin, none<ChoiceId>);
     thread().choosing = reach(Choice::Form::wait, wait.pick, question.origin);
     thread().position = 0;
@@ -218,6 +229,7 @@ class Surveyor final : public IdleListener {
     Request& receive = request(call_of(landing.request));
     expect(receive.form == Request::Form::receive, "it receives the message of no matched probe");
     receive.data = amount_of(landing.data);
+    receive.landing = origin_of(landing.call.stack, landing.call.function);
   }
 
   void take(const MpiAbandon& abandon) {
@@ -272,6 +284,18 @@ class Surveyor final : public IdleListener {
     for (const CallId call : calls) {
       if (request(call).fate == Request::Fate::open) request(call).fate = Request::Fate::awaited;
       add_deed({.form = Deed::Form::await, .call = call, .choice = by, .origin = origin});
+    }
+  }
+
+  void flush(const Question& question) {
+    for (const CallId call : question.requests) {
+      Request& send = request(call);
+      expect(send.form == Request::Form::send && send.mode == SendMode::buffered,
+             "it detaches the buffer of no buffered send");
+      send.mode = SendMode::standard;
+      send.is_blocking = false;
+      send.is_flushed = true;
+      add_deed({.form = Deed::Form::flush, .call = call, .origin = question.origin});
     }
   }
 
@@ -347,6 +371,7 @@ class Surveyor final : public IdleListener {
   const Declarations& declared_;
   Execution execution_;
   std::map<GroupId, std::vector<GatheringId>> gatherings_;
+  std::vector<ChoiceId> last_loops_;  // Those with which a thread's log ends.
   std::uint64_t seats_ = 0;
   std::uint32_t records_ = 0;
   OnRank own_;

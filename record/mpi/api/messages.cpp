@@ -1,6 +1,7 @@
 #include "record/mpi/messages.h"
 
 #include "record/mpi/api/replace.h"
+#include "record/mpi/attached_buffer.h"
 #include "record/mpi/probes.h"
 
 namespace rehearse::detail::mpi_layer {
@@ -9,7 +10,7 @@ namespace {
 int attaching(int code, [[maybe_unused]] const void* buffer, MPI_Count bytes) {
   bool is_unlimited = false;
   SINCE_MPI_4_1(is_unlimited = buffer == MPI_BUFFER_AUTOMATIC;)
-  if (code == MPI_SUCCESS) set_attached_bytes(is_unlimited ? UINT64_MAX : static_cast<std::uint64_t>(bytes));
+  if (code == MPI_SUCCESS) attach_buffer(is_unlimited ? UINT64_MAX : static_cast<std::uint64_t>(bytes));
   return code;
 }
 
@@ -58,7 +59,7 @@ FOLLOW_BOTH(Imrecv, 5, start_receiving_matched(ARGUMENTS_5))
 
 #define BUFFERING(suffix)                                                                           \
   FOLLOW(Buffer_attach##suffix, 2, attaching(REAL(Buffer_attach##suffix)(a0, a1), a0, a1))          \
-  FOLLOW(Buffer_detach##suffix, 2, attaching(REAL(Buffer_detach##suffix)(a0, a1), nullptr, 0))      \
+  FOLLOW(Buffer_detach##suffix, 2, detach_buffer(), REAL(Buffer_detach##suffix)(a0, a1))             \
   FOLLOW(Pack##suffix, 7, note_packing(a0, a1, a2, a3, a5 ? *a5 : 0, true), REAL(Pack##suffix)(ARGUMENTS_7)) \
   FOLLOW(Unpack##suffix, 7, note_packing(a3, a4, a5, a0, a2 ? *a2 : 0, false), REAL(Unpack##suffix)(ARGUMENTS_7))
 
