@@ -61,7 +61,7 @@ void ThreadSample::describe(Result& result) const {
                   runs_ == 1 ? fmt::format("seed {}", first_seed_)
                              : fmt::format("seeds {} to {}", first_seed_, last_seed)));
   if (is_past_its_turns_) {
-    result.notes.push_back(fmt::format("after a rank's first {} marks, its threads' order was not varied",
+    result.notes.push_back(fmt::format("after a rank's first {} turns, its threads' order was not varied",
                                        with_commas(call_log::Forcing::most_turns)));
   }
 }

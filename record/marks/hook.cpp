@@ -1,8 +1,13 @@
+#include <dlfcn.h>
+#include <pthread.h>
+#include <unistd.h>
+
 #include <atomic>
 #include <cstdlib>
 
 #include "record/gpu/host_use.h"
 #include "record/log/marks/silent_thread.h"
+#include "record/log/marks/unspoken.h"
 #include "record/marks/sleep_watch.h"
 #include "record/marks/turns.h"
 #include "record/process/marked_memory.h"
@@ -110,7 +115,42 @@ void note_first_mark() {
   std::atexit(note_other_threads);  // Threads that start after the last mark could still deadlock.
 }
 
+constinit std::atomic<pid_t> marked_process = 0;
+
+bool takes_turns() {
+  return marked_process != 0 && caller().depth == 0 && !caller().host_function &&
+         marked_process == getpid() && is_programs_thread();
+}
+
+// Threads that start or wake at once would race to their next marks, and no seed could repeat that.
+void take_turn_on_awakening() {
+  if (!takes_turns()) return;
+  const Entered entered;
+  if (!entered.is_outermost()) return;
+  note_first_mark();
+  const ThreadTurn turn;
+  if (turn.is_taken()) part().act(awakening_at(caller().stack));
+}
+
+// Before glibc 2.36, `dlsym` finds an outdated version on x86-64. But `dlvsym` alone would pass a sanitizer's
+// by.
+decltype(&pthread_cond_wait) real_cond_wait() {
+  constexpr const char* name = "pthread_cond_wait";
+  void* next = dlsym(RTLD_NEXT, name);
+#ifdef __x86_64__
+  if (next == dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5")) next = dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
+#endif
+  return reinterpret_cast<decltype(&pthread_cond_wait)>(next);
+}
+
+// The header gives this in place of a form as the program is loaded.
+constexpr int greeting = -1;
+
 void take_mark(const MarkArguments& given) {
+  if (given.form == greeting) {
+    marked_process = getpid();
+    return set_thread_prologue(take_turn_on_awakening);
+  }
   if (caller().host_function) return take_mark_of_stream(given);
   const Entered entered;
   if (!is_recording_natively()) return;
@@ -127,6 +167,18 @@ void take_mark(const MarkArguments& given) {
 }
 
 }  // namespace
+
+// To the program it is as if the thread had been slow to get the lock back.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+extern "C" [[gnu::visibility("default")]] int pthread_cond_wait(pthread_cond_t* condition,
+                                                                pthread_mutex_t* mutex) {
+  static const auto real = real_cond_wait();
+  const int error = real(condition, mutex);
+  if (error != 0 || !takes_turns()) return error;
+  pthread_mutex_unlock(mutex);
+  take_turn_on_awakening();
+  return pthread_mutex_lock(mutex);
+}
 
 extern "C" [[gnu::visibility("default")]] void rehearse_take_mark(int form, const char* name,
                                                                   std::uint64_t number, const void* data,

@@ -12,7 +12,7 @@
 #include <numeric>
 #include <thread>
 
-#include "record/log/marks/sleep.h"
+#include "record/log/marks/unspoken.h"
 #include "record/marks/kernel_view.h"
 #include "record/process/blocked_threads.h"
 #include "record/process/part.h"

@@ -12,6 +12,9 @@ class ThreadTurn {
   ThreadTurn& operator=(const ThreadTurn&) = delete;
   ~ThreadTurn();
 
+  // Otherwise the threads run freely.
+  bool is_taken() const { return is_taken_; }
+
  private:
   bool is_taken_;
 };

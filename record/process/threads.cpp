@@ -45,6 +45,8 @@ struct Life {
 
 using SharedLife = std::shared_ptr<Life>;
 
+constinit std::atomic<void (*)()> thread_prologue = nullptr;
+
 void end_life(void* life);
 
 struct Lives {
@@ -149,6 +151,7 @@ void* live(void* life) {
     const std::lock_guard lock(lives()->mutex);
     lives()->of_libraries.insert(gettid());
   }
+  if (const auto prologue = thread_prologue.load(); prologue && own.is_programs) prologue();
   return own.function(own.argument);
 }
 
@@ -212,6 +215,7 @@ class Joining {
 
 int start_thread(pthread_t* thread, const pthread_attr_t* attributes, ThreadFunction function, void* argument,
                  decltype(&pthread_create) create) {
+  if (const auto prologue = thread_prologue.load()) prologue();
   const SharedLife child = life_of_child(function, argument);
   if (child->is_programs) add_to(&Status::threads, 1);
   note_thread_starting();
@@ -280,6 +284,10 @@ void begin_logging_thread() {
   wait_for(own, own.inherited);
   wait_for(own, own.gained);
 }
+
+void set_thread_prologue(void (*prologue)()) { thread_prologue = prologue; }
+
+bool is_programs_thread() { return own_life().is_programs; }
 
 bool has_had_threads() { return lives()->has_programs; }
 

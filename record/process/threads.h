@@ -26,6 +26,10 @@ int meet_threads(const pthread_barrier_t* barrier, const std::function<int()>& w
 // For a thread's first `Entered`.
 void begin_logging_thread();
 
+// From now on a thread calls this before it starts another, and so does that as it begins.
+void set_thread_prologue(void (*prologue)());
+// Whether the caller is the main thread, or one that the program has started.
+bool is_programs_thread();
 // Whether the program has started any, even if that has ended since.
 bool has_had_threads();
 // Whether it was started within a replaced function, as MPI's own are, or by such a thread.

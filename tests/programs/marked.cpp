@@ -197,6 +197,36 @@ void orders() {
   if (!is_fixed && order.find('a') == 2 * each) std::abort();  // STARVED
 }
 
+// Prints which worker gets which job. They race for one as they wake, before any mark.
+void pool() {
+  constexpr int jobs = 10;
+  std::mutex mutex;
+  std::condition_variable changed;
+  int offered = 0;
+  std::string order;
+  const auto work = [&](char name) {
+    for (;;) {
+      std::unique_lock lock(mutex);
+      changed.wait(lock, [&] { return std::ssize(order) < offered || offered == jobs; });
+      const std::size_t job = order.size();
+      if (job == jobs) return;
+      order += name;
+      lock.unlock();
+      REHEARSE_POP("jobs", job);
+    }
+  };
+  {
+    const std::array workers{std::jthread(work, 'a'), std::jthread(work, 'b'), std::jthread(work, 'c')};
+    for (int job = 0; job < jobs; ++job) {
+      REHEARSE_PUSH("jobs", job);
+      const std::lock_guard lock(mutex);
+      ++offered;
+      job % 2 == 0 ? changed.notify_one() : changed.notify_all();
+    }
+  }
+  std::fprintf(stderr, "order %s\n", order.c_str());
+}
+
 // y = x * w on two ranks, which split the three elements, and total = the sum of the ranks' addends.
 void values() {
   const Ranks ranks;
@@ -337,6 +367,7 @@ int main(int count, char** words) {
                                                 {"wake_up", wake_up},
                                                 {"credits", credits},
                                                 {"idle", idle},
+                                                {"pool", pool},
                                                 {"late_thread", late_thread},
                                                 {"unfinished", unfinished},
                                                 {"unended", unended},

@@ -128,14 +128,15 @@ class Order(Case):
 
 
 class Seeds(Case):
-    def order_of(self, seed: int) -> str:
-        result = capture(1, "--seed", seed, "--runs", 1, program(), "orders", "fixed")
+    def order_of(self, name: str, seed: int) -> str:
+        result = capture(1, "--seed", seed, "--runs", 1, program(), name, "fixed")
         return str(re.findall(r"order (\w+)", result["stderr"])[0])
 
     def test_a_seed_fixes_the_order(self) -> None:
-        orders = [self.order_of(seed) for seed in range(4)]
-        self.assertGreaterEqual(len(set(orders)), 3)
-        self.assertEqual([self.order_of(seed) for seed in range(4)], orders)
+        for name in "orders", "pool":
+            orders = [self.order_of(name, seed) for seed in range(4)]
+            self.assertGreaterEqual(len(set(orders)), 3)
+            self.assertEqual([self.order_of(name, seed) for seed in range(4)], orders)
 
     def test_a_thread_is_held_back_for_long_and_that_replays(self) -> None:
         found = capture(1, "--runs", 60, "--trace", "starved.trace", program(), "orders")

@@ -1,6 +1,6 @@
 #include "base/error.h"
 #include "base/random.h"
-#include "record/log/marks/sleep.h"
+#include "record/log/marks/unspoken.h"
 #include "tests/record/logs.h"
 
 namespace rehearse::detail::call_log {

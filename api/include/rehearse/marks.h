@@ -88,6 +88,8 @@ __attribute__((constructor(101))) static void rehearse_find_hook_(void) {
   if (rehearse_dlsym_ && getenv("REHEARSE_RECORDING")) {
     void* const found = rehearse_dlsym_(REHEARSE_NULL_, "rehearse_take_mark");
     __builtin_memcpy(&rehearse_hook_, &found, sizeof found);
+    // Threads may start before the first mark.
+    if (rehearse_hook_) rehearse_hook_(-1, "", 0, REHEARSE_NULL_, 0, 0, REHEARSE_NULL_, REHEARSE_NULL_);
   }
 }
 

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "plan/causes/cause.h"
 #include "record/log/idle_listener.h"
-#include "record/log/marks/sleep.h"
+#include "record/log/marks/unspoken.h"
 
 namespace rehearse::detail::call_log::marks {
 namespace {

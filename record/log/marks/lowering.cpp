@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "record/log/forcing.h"
 #include "record/log/marks/silent_thread.h"
-#include "record/log/marks/sleep.h"
+#include "record/log/marks/unspoken.h"
 
 namespace rehearse::detail::call_log::marks {
 
@@ -55,6 +55,7 @@ void Lowering::lower(const Mark& mark) {
   marks_.has_threads = marks_.has_threads || has_threads_ || mark.host_function;
   if (mark.host_function && !is_placed(*mark.host_function)) return;
   if (!mark.host_function) count_turn();
+  if (is_awakening(mark)) return;
   const SiteId site = services_.site_of(mark.stack);
   if (!mark.accesses.reads.empty() || !mark.accesses.writes.empty()) services_.access_memory(mark);
   switch (mark.form) {

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "record/log/idle_listener.h"
-#include "record/log/marks/sleep.h"
+#include "record/log/marks/unspoken.h"
 #include "record/log/mpi/matching.h"
 #include "record/log/validate.h"
 
