@@ -14,9 +14,11 @@ namespace {
 std::string picks_note(std::span<const Pick> picks) {
   constexpr std::size_t most_shown = 6;
   std::vector<std::string> shown;
-  for (const Pick& pick : picks.first(std::min(picks.size(), most_shown)))
-    shown.push_back(
-        fmt::format("rank {} picks {} (line {})", index(pick.rank), pick.text, pick.location.line));
+  for (const Pick& pick : picks.first(std::min(picks.size(), most_shown))) {
+    // A program without debug information has no lines.
+    const std::string line = pick.location.line == 0 ? "" : fmt::format(" (line {})", pick.location.line);
+    shown.push_back(fmt::format("rank {} picks {}{}", index(pick.rank), pick.text, line));
+  }
   if (picks.size() > most_shown) shown.push_back(counted(picks.size() - most_shown, "more pick") + " follow");
   return "here " + listed(shown);
 }
