@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <tuple>
 
+#include "plan/compiler/mirror.h"
 #include "plan/compiler/passes.h"
 #include "plan/compiler/routes.h"
 
@@ -10,6 +12,7 @@ namespace {
 
 // Bytes decide. Among choices that move none, a rank would rather slice what it has than fall back on an
 // earlier conversion, so that a result stays split as its operand is.
+constexpr double unlike_result_cost = 0.5;
 constexpr double slicing_cost = 1;
 constexpr double reuse_cost = 8;
 constexpr double call_cost = 64;
@@ -62,42 +65,49 @@ Table<NodeId, bool> nodes_that_may_be_infinite(const Graph& graph) {
 
 class LayoutChooser {
  public:
-  explicit LayoutChooser(const Graph& graph)
+  LayoutChooser(const Graph& graph, const Table<NodeId, bool>& needed)
       : graph_(graph),
+        needed_(needed),
         signatures_(graph.nodes.size()),
+        mirror_(graph, signatures_),
         converted_(graph.nodes.size()),
         may_be_infinite_(nodes_that_may_be_infinite(graph)) {}
 
-  Table<NodeId, MeshSignature> run(const Table<NodeId, bool>& needed) && {
+  Table<NodeId, MeshSignature> run() && {
+    // A loss that nobody fetches is not computed, but its backward pass still follows it.
     for (const NodeId id : graph_.nodes.ids())
-      if (needed[id]) signatures_[id] = choose(graph_.nodes[id]);
+      if (needed_[id] || graph_.nodes[id].pass == Graph::Pass::forward) signatures_[id] = choose(id);
     return std::move(signatures_);
   }
 
  private:
   const Shape& mesh_of(const Graph::Node& node) const { return graph_.placements[node.placement].mesh; }
 
-  MeshSignature choose(const Graph::Node& node) {
-    if (const auto* const op = std::get_if<Operator>(&node.work)) return cheapest(node, *op);
+  MeshSignature choose(NodeId id) {
+    const Graph::Node& node = graph_.nodes[id];
+    if (const auto* const op = std::get_if<Operator>(&node.work)) return cheapest(id, *op);
     if (node.operands.empty()) return {{}, *node.layout};
     const Layout& operand = signatures_[node.operands[0]].result;
     if (std::holds_alternative<Graph::Accumulate>(node.work)) return {{operand}, operand};
     return {{operand}, node.layout.value_or(layout_after_move(operand, mesh_of(node)))};
   }
 
-  MeshSignature cheapest(const Graph::Node& node, const Operator& op) {
+  MeshSignature cheapest(NodeId id, const Operator& op) {
+    const Graph::Node& node = graph_.nodes[id];
     std::vector<TensorType> types;
     types.reserve(node.operands.size());
     for (const NodeId operand : node.operands) types.push_back(graph_.nodes[operand].type);
     const std::vector<MeshSignature> choices = mesh_signatures(op, types, mesh_of(node));
-    std::vector<double> costs(choices.size());
+    std::vector<std::tuple<bool, int, double>> costs(choices.size());
     std::ranges::transform(choices, costs.begin(), [&](const MeshSignature& choice) {
       double cost = could_spoil_addends(node, op, choice) ? std::numeric_limits<double>::infinity() : 0;
       for (std::size_t i = 0; i < types.size(); ++i) cost += cost_of(node.operands[i], choice.operands[i]);
-      return cost;
+      if (!mirror_.splits_result_alike(id, choice)) cost += unlike_result_cost;
+      return std::tuple(std::isinf(cost), mirror_.departures(id, choice), cost);
     });
     const MeshSignature& best = choices[std::ranges::min_element(costs) - costs.begin()];
-    for (std::size_t i = 0; i < types.size(); ++i) converted_[node.operands[i]].insert(best.operands[i]);
+    for (std::size_t i = 0; needed_[id] && i < types.size(); ++i)
+      converted_[node.operands[i]].insert(best.operands[i]);
     return best;
   }
 
@@ -133,7 +143,9 @@ class LayoutChooser {
   }
 
   const Graph& graph_;
+  const Table<NodeId, bool>& needed_;
   Table<NodeId, MeshSignature> signatures_;
+  Mirror mirror_;
   Table<NodeId, std::set<Layout>> converted_;
   Table<NodeId, bool> may_be_infinite_;
 };
@@ -141,7 +153,7 @@ class LayoutChooser {
 }  // namespace
 
 Table<NodeId, MeshSignature> infer_layouts(const Graph& graph, const Table<NodeId, bool>& needed) {
-  return LayoutChooser(graph).run(needed);
+  return LayoutChooser(graph, needed).run();
 }
 
 }  // namespace rehearse::detail::compiler
