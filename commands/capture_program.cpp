@@ -177,7 +177,7 @@ class ProgramChecker {
   }
 
   void note_picks(call_log::ProgramJob& lowered) const {
-    constexpr std::size_t most_told = 100;
+    constexpr std::size_t most_told = 8;
     for (const mpi::ChoiceId id : search_.telling_choices()) {
       if (lowered.job.picks.size() == most_told) break;
       const mpi::Choice& choice = lowered.execution.choices[id];
@@ -188,9 +188,10 @@ class ProgramChecker {
 
   void take_in(Run made) {
     was_interrupted_ = made.recorded.was_interrupted;
-    // Ranks that wait for a forced answer are no hang.
-    if (!made.is_first && (was_interrupted_ || (!made.has_obeyed && has_error_of(made.result, Kind::hang))))
-      return;
+    // Ranks that wait for a forced answer are no hang, and their run has nothing else to say.
+    const bool is_telling =
+        made.result.verdict == Verdict::violated && !has_error_of(made.result, Kind::hang);
+    if (!made.is_first && (was_interrupted_ || (!made.has_obeyed && !is_telling))) return;
     if (made.result.verdict == Verdict::violated) {
       if (!failing_) first_failure_ = search_.runs();
       if (!failing_ || !only_crashes(made.result)) failing_ = std::move(made);

@@ -117,6 +117,13 @@ RunResult judge_reenactment(const RecordedProgram& recorded, const ReenactOption
       return needs_buffering || (finding.kind != Kind::hang && finding.kind != Kind::mismatch);
     return real.outcome != Outcome::fails || finding.kind == Kind::hang;
   });
+  if (real.outcome == Outcome::hangs && result.findings.empty()) {
+    real.outcome = Outcome::stopped;
+    result.remarks.clear();
+    result.notes.emplace_back(
+        "the ranks wait only for answers that the trace forces; the program has gone another way, perhaps by "
+        "the time or by chance");
+  }
   for (auto& [kind, coverage] : result.checked.properties) {
     const bool is_shown = std::ranges::count(result.findings, kind, &Finding::kind) > 0;
     if (!is_shown && coverage != Coverage::skipped) coverage = Coverage::sampled;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <numeric>
 
 #include "base/random.h"
@@ -196,6 +197,57 @@ TEST(Compiler, ConversionsUseTheMatchingCollective) {
         fmt::format("with placement([0, 1]): fetch('y', to(feed('x', [4, 3], layout='{}'), '{}'))", from, to);
     EXPECT_EQ(calls_of(job_of("ranks: 2", script)), calls) << from << " to " << to;
   }
+}
+
+// For each kind of collective, the elements of the whole tensors that rank 0 takes part in, along one mesh
+// axis.
+using Volumes = std::map<Pattern, std::int64_t>;
+
+Volumes volumes_of(const Job& job, Rank neighbour) {
+  Volumes volumes;
+  for (const Task& task : job.plan.ranks[Rank{0}].tasks) {
+    const auto* const collective = std::get_if<Collective>(&task.work);
+    EXPECT_EQ(task.is_call(), collective != nullptr);
+    if (collective == nullptr || job.plan.group_of(collective->channel).members[1] != neighbour) continue;
+    volumes[collective->pattern] += std::max(job.plan.type_of(Rank{0}, collective->input).count(),
+                                             job.plan.type_of(Rank{0}, collective->output).count());
+  }
+  return volumes;
+}
+
+// Two of Megatron's blocks on a mesh of 2 replicas by 2 parts. The input is tall, so that to gather a weight
+// would be the cheapest choice for one operator.
+Job two_blocks(std::string_view between, std::string_view weights) {
+  return job_of("ranks: 4", fmt::format(R"(whole, between = ["S0", "B"], ["S0", "{0}"]
+def weight(name, shape, split):
+  return to(variable(name, shape, layout=[{1}, split]), ["B", split])
+with placement([[0, 1], [2, 3]]):
+  x = feed("x", [2, 64, 4], layout=between)
+  for i in range(2):
+    h = relu(to(x, whole) @ weight(f"up{{i}}", [4, 8], "S1"))
+    x = x + to(h @ weight(f"down{{i}}", [8, 4], "S0"), between)
+  minimize(mean(x * x)))",
+                                        between, weights));
+}
+
+TEST(Compiler, ABackwardPassMovesWhatTheTextbookSays) {
+  using enum Pattern;
+  constexpr Rank other_part{1};
+  constexpr Rank other_replica{2};
+  constexpr std::int64_t activation = 64L * 4;
+  constexpr std::int64_t own_weights = 4L * (4 * 8 / 2);
+  // Each block converts on the way in and on the way out. The feed needs no gradient.
+  const Job tensor = two_blocks("B", "'B'");
+  EXPECT_EQ(volumes_of(tensor, other_part), (Volumes{{all_reduce, 3 * activation}}));
+  EXPECT_EQ(volumes_of(tensor, other_replica), (Volumes{{all_reduce, own_weights}}));
+  const Job sequence = two_blocks("S1", "'B'");
+  EXPECT_EQ(volumes_of(sequence, other_part),
+            (Volumes{{all_gather, 4 * activation}, {reduce_scatter, 3 * activation}}));
+  EXPECT_EQ(volumes_of(sequence, other_replica), (Volumes{{all_reduce, own_weights}}));
+  const Job sharded = two_blocks("B", "'S0' if split == 'S1' else 'S1'");
+  EXPECT_EQ(volumes_of(sharded, other_part), (Volumes{{all_reduce, 3 * activation}}));
+  EXPECT_EQ(volumes_of(sharded, other_replica),
+            (Volumes{{all_gather, own_weights}, {reduce_scatter, own_weights}}));
 }
 
 TEST(Compiler, FetchesKeepTheLayoutsThatUsersExpect) {

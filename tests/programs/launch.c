@@ -51,6 +51,9 @@ int main(int argc, char **argv) {
     for (long number; scanf("%ld", &number) == 1;) sum += number;
     append(path, rank == 0 ? ".first" : ".others", sum);
     first_of_two(rank);
+  } else if (strcmp(mode, "order") == 0 && argc > 3 && access(argv[3], F_OK) == 0) {
+    if (rank == 0) MPI_Recv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (rank == 1) MPI_Send(&rank, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
   } else if (strcmp(mode, "order") == 0) {
     if (first_of_two(rank) == 2 && rank == 0) abort();  // BY ORDER
   } else if (strcmp(mode, "abort") == 0 || strcmp(mode, "abandon") == 0) {

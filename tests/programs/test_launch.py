@@ -247,6 +247,13 @@ class RealReplay(Launch):
         result = rehearse("replay", "--real", trace, env=self.env)
         self.assertEqual((result["status"], result["outcome"], result["findings"]), (0, "ends_well", []))
 
+    def test_waiting_for_a_forced_answer_is_no_hang(self) -> None:
+        changed = self.folder / "changed"
+        trace = self.trace_of(3, *self.program("order", changed))
+        changed.touch()
+        result = rehearse("replay", "--real", "--timeout", 2, trace, env=self.env)
+        self.assertEqual((result["status"], result["outcome"], result["findings"]), (3, "stopped", []))
+
     def test_a_rank_that_fails_by_order_is_held(self) -> None:
         process = self.start("replay", "--json", "--real", "--hold", self.trace_of(3, *self.program("order")))
         assert process.stdout
