@@ -188,6 +188,21 @@ TEST(LogFile, EachRecordOfVersion1KeepsItsMeaning) {
   }
 }
 
+TEST(LogFile, ProgramsLogsOfVersion2KeepTheirMeaning) {
+  const Result mpi = check_file(REHEARSE_SOURCE_DIR "/tests/stored/mpi_v2.mismatch.calls", {});
+  std::vector<std::string> messages;
+  messages.reserve(mpi.findings.size());
+  for (const Finding& finding : mpi.findings) messages.push_back(explain(finding).message);
+  EXPECT_THAT(messages, testing::UnorderedElementsAre(
+                            HasSubstr("MPI_Mrecv (line 22) pairs with rank 1's MPI_Send (line 25)"),
+                            HasSubstr("writes the buffer of its MPI_Irecv (line 15)"),
+                            HasSubstr("sink tick (line 28) can come before its source tick (line 29)")));
+  const Result gpus = check_file(REHEARSE_SOURCE_DIR "/tests/stored/gpus_v2.log", {});
+  EXPECT_EQ(gpus.checked.properties.at(Kind::hang), Coverage::proved);
+  EXPECT_THAT(notes_of(gpus), Contains(HasSubstr("rank 1 is GPU 1 of rank 0")));
+  EXPECT_THAT(notes_of(gpus), Contains(HasSubstr("`fill` at gpus.cu:12")));
+}
+
 TEST(LogFile, CommandsTakeALogOfAnyName) {
   const Scratch scratch;
   const std::string path = scratch.write("recording", sound_log());
