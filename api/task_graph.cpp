@@ -80,7 +80,8 @@ void TaskGraph::State::edge(detail::EdgeKind kind, const Task& from, const std::
         .kind = kind,
         .from = actor_of(from),
         .to = to ? actor_of(*to) : detail::none<detail::ActorId>,
-        .depth = options.depth ? static_cast<std::uint32_t>(within(*options.depth, "depth", 0, 30)) : detail::unbounded,
+        .depth = options.depth ? static_cast<std::uint32_t>(within(*options.depth, "depth", 0, 30))
+                               : detail::unbounded,
         .location = location};
     return [request, name = options.name](PlanInMaking& making) {
       auto whole = request;

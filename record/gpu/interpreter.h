@@ -8,6 +8,7 @@
 namespace rehearse::detail::gpu {
 
 using namespace recorder;
+using recorder::Part;  // Not the part of a tensor, which the enclosing namespace may have.
 
 // What the interpreter that runs the program answers. Ids count from 1, as in the log's bytes.
 struct Interpreter {

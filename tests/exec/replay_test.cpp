@@ -88,11 +88,12 @@ TEST(RealFuzz, GeneratedCasesPassInOneMpirun) {
 }
 
 TEST(RealFuzz, RunsTheVariantsThatHaveAsManyRanksAsTheFile) {
-  Json ring = json_for({"fuzz", "--real", "--runs", "12", sample("patterns/ring_attention.yaml")});
+  Json ring =
+      json_from({REHEARSE_PROGRAM, "fuzz", "--real", "--runs", "12", sample("patterns/ring_attention.yaml")});
   EXPECT_EQ(ring["verdict"], "passed") << ring;
   EXPECT_GT(ring["variants"]["passed"], 1);
   EXPECT_GT(ring["variants"]["refused"], 1);
-  Json crossed = json_for({"fuzz", "--real", sample("tasks/crossed_inputs.yaml")});
+  Json crossed = json_from({REHEARSE_PROGRAM, "fuzz", "--real", sample("tasks/crossed_inputs.yaml")});
   EXPECT_EQ(crossed["failure"]["changes"], Json::array({"crossed=1"})) << crossed;
 }
 

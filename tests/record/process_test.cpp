@@ -58,7 +58,8 @@ TEST_F(MappedPart, ThreadsGetEachRequestOnce) {
   std::array<std::vector<RequestId>, 2> in_file;
   std::uint32_t count = 0;
   for (const char kind : kinds_written()) {
-    if (kind != kind_of<Thread>()) in_file.at(kind == kind_of<MpiMessage>() ? 0 : 1).push_back(RequestId{count++});
+    if (kind != kind_of<Thread>())
+      in_file.at(kind == kind_of<MpiMessage>() ? 0 : 1).push_back(RequestId{count++});
   }
   EXPECT_TRUE(ids == in_file);
   EXPECT_EQ(status.progress, 10'000U);
