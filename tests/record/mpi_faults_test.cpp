@@ -16,6 +16,7 @@ std::string mpi_log_of(const std::function<void(TestRank&)>& program) {
         for (const char* name : {"MPI_INT", "MPI_FLOAT"}) own.add(Signature{own.text(name), 4});
         for (const char* name : {"MPI_BYTE", "MPI_PACKED"}) own.add(Signature{own.text(name), 1});
         program(own);
+        if (own.end->how == End::How::finished) own.add(MpiFinalize{line(4)});
       },
       {2, Backend::mpi});
 }
@@ -82,7 +83,6 @@ TEST(MpiFaults, ARequestMustBeCompletedOrFreed) {
     return summary_of(check_log(mpi_log_of([&](TestRank& own) {
       own.add(message_to_other(own, own.rank == 0, {mpi_int, 1}, own.rank == 1));
       if (frees && own.rank == 0) own.add(MpiAbandon{line(3), RequestId{0}});
-      own.add(MpiFinalize{line(4)});
     })));
   };
   EXPECT_EQ(ending(true), "proved");

@@ -113,7 +113,8 @@ class Player {
           own.add(Signature{own.text("MPI_INT"), 4});
           for (const Record& record : records_[own.rank])
             std::visit([&](const auto& fields) { own.add(fields); }, record);
-          if (!rules_.has_ended(world, own.rank)) own.end = End{.how = End::How::stuck};
+          if (rules_.has_ended(world, own.rank)) return own.add(MpiFinalize{line(1)});
+          own.end = End{.how = End::How::stuck};
         },
         {toy_ranks, Backend::mpi});
   }
