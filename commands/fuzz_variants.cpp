@@ -147,7 +147,8 @@ class VariedFile {
       const Plan plan = lower_with_seed(with_params(trial.variant), seed).plan;
       for (const Variant& variant : simpler_than(trial.variant, dials_, plan)) {
         Trial other = try_variant(variant, seed);
-        if (!(is_simpler = other.fails_like(trial))) continue;
+        is_simpler = other.fails_like(trial);
+        if (!is_simpler) continue;
         trial = std::move(other);
         break;
       }

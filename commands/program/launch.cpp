@@ -35,6 +35,8 @@ std::vector<std::string> variables_of_ranks(const RunFolder& folder, const Captu
       fmt::format("REHEARSE_GPU_FOLDER={}/messages", folder.path()),
       fmt::format("REHEARSE_GPU_COUNT={}", capture.gpus.value_or(std::max(fewest_gpus, 2 * capture.ranks))),
       fmt::format("REHEARSE_GPU_BYTES={}", capture.gpu_bytes),
+      // Open MPI would replace `munmap` behind the recorder's back.
+      "OMPI_MCA_memory=^patcher",
       // MPI must not take the virtual GPU for a real one.
       "OMPI_MCA_opal_cuda_support=0", "OMPI_MCA_accelerator=null", "MPIR_CVAR_ENABLE_GPU=0",
       "MPICH_GPU_SUPPORT_ENABLED=0", "UCX_MODULES=^cuda", "HWLOC_COMPONENTS=-gl,-opencl,-cuda,-nvml"};

@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "record/mpi/progress.h"
+#include "record/mpi/shadow.h"
 
 namespace rehearse::detail::mpi_layer {
 namespace {
@@ -254,6 +255,21 @@ Outcome free_communicator(MPI_Comm* handle) {
   known->is_freed = true;
   *handle = MPI_COMM_NULL;
   return MPI_SUCCESS;
+}
+
+void discard_unreceived_messages() {
+  for (const auto& known : known_communicators().by_handle) {
+    for (;;) {
+      int has_message = 0;
+      MPI_Status status;
+      REAL(Iprobe)(MPI_ANY_SOURCE, MPI_ANY_TAG, known.first, &has_message, &status);
+      int bytes = MPI_UNDEFINED;
+      if (has_message != 0) PMPI_Get_count(&status, MPI_PACKED, &bytes);
+      if (bytes == MPI_UNDEFINED) break;
+      const Shadow sink(static_cast<std::uint64_t>(bytes));
+      REAL(Recv)(sink.data(), bytes, MPI_PACKED, status.MPI_SOURCE, status.MPI_TAG, known.first, &status);
+    }
+  }
 }
 
 void forget_communicator(MPI_Comm handle) { known_communicators().by_handle.erase(handle); }

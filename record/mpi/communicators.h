@@ -87,6 +87,9 @@ Outcome make_inter_communicator(MPI_Comm own_side, MPI_Comm* made, const std::fu
 Outcome start_duplicating(MPI_Comm parent, MPI_Comm* made, MPI_Request* request,
                           const std::function<int(MPI_Request*)>& start);
 Outcome free_communicator(MPI_Comm* handle);
+// Receives the messages that have come and that nobody has asked for. MPICH crashes if it ends with a long
+// one.
+void discard_unreceived_messages();
 // Before the real MPI frees it.
 void forget_communicator(MPI_Comm handle);
 

@@ -31,7 +31,7 @@ ON_THIS_MACHINE = {
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "OMPI_MCA_plm": "isolated",
     "OMPI_MCA_oob_tcp_if_include": "lo",
-    "PRTE_MCA_prte_if_include": "lo",
+    "PRTE_MCA_prte_if_include": "",
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "self,vader",
     "HYDRA_IFACE": "lo",

@@ -6,22 +6,9 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from harness import HERE, SCRATCH, Json, Word, build, capture, line_of, mpi_tool, run
+from harness import HERE, ON_THIS_MACHINE, SCRATCH, Json, Word, build, capture, line_of, mpi_tool, run
 
 CASES = "layer_cases.c"
-# As `capture` runs it: on this machine alone, and with more ranks than cores.
-PLAIN_MPI = {
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
-    "OMPI_MCA_oob_tcp_if_include": "lo",
-    "PRTE_MCA_prte_if_include": "lo",
-    "OMPI_MCA_pml": "ob1",
-    "OMPI_MCA_btl": "self,vader",
-    "HYDRA_IFACE": "lo",
-    "UCX_TLS": "self,sm",
-}
 
 
 def new_outcomes() -> Path:
@@ -49,7 +36,9 @@ class LayerTest(unittest.TestCase):
 class SameResults(LayerTest):
     def assert_same_results(self, source: str) -> None:
         plain = new_outcomes()
-        done = run(mpi_tool("mpiexec"), "-n", 3, build(source), env=PLAIN_MPI | {"OUTCOMES": str(plain)})
+        done = run(
+            mpi_tool("mpiexec"), "-n", 3, build(source), env=ON_THIS_MACHINE | {"OUTCOMES": str(plain)}
+        )
         self.assertEqual(done.returncode, 0, done.stderr)
         self.assertEqual(self.proved_outcomes(3, build(source)), plain.read_text("utf-8").split() * 2)
 

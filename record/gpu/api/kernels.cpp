@@ -59,11 +59,11 @@ Status launch_unknown(const void* function, void** arguments, void* stream) {
 Status launch_on_host(void* stream, std::function<void()> function) {
   if (!is_recording_natively()) return lacking_call("cudaLaunchHostFunc");
   const Locked gpu;
-  Work work = gpu->host_function(std::move(function));
+  const Work work = gpu->host_function(std::move(function));
   const UnknownKernel record{{caller().stack, none<StreamId>, gpu->part.text("host function")},
                              true,
                              static_cast<std::uint64_t>(work.ticket)};
-  gpu->launch(gpu->streams.of(stream), record, std::move(work), {});
+  gpu->launch(gpu->streams.of(stream), record, work, {});
   return Status::success;
 }
 

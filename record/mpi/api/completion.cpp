@@ -12,6 +12,7 @@ enum class Asking : std::uint8_t { wait, test, peek };
 std::optional<Completions> ask_mpi(Asking asking, Quorum quorum, int count, const MPI_Request* requests,
                                    MPI_Status* statuses, bool has_one_status) {
   if (count < 0 || (count > 0 && requests == nullptr)) return std::nullopt;
+  // NOLINTNEXTLINE(bugprone-branch-clone): the two differ in some MPIs.
   const bool is_ignored = has_one_status ? statuses == MPI_STATUS_IGNORE : statuses == MPI_STATUSES_IGNORE;
   if (!is_ignored && statuses == nullptr && count > 0) return std::nullopt;
   return complete({quorum, count, const_cast<MPI_Request*>(requests), is_ignored ? nullptr : statuses,

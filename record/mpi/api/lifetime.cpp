@@ -28,6 +28,8 @@ int finalize_layer(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*stat
   // Until all have come, another rank may yet receive what this one has buffered.
   wait_for_members(own_world());
   keep_moving();
+  discard_unreceived_messages();
+  wait_for_members(own_world());
   abandon_background_sends();
   end_following();
   return MPI_SUCCESS;
