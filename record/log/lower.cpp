@@ -368,8 +368,7 @@ class Lowerer final : public Listener {
     if (unwatched_.empty()) return;
     recording_.are_accesses_sampled = true;
     recording_.notes.push_back(
-        fmt::format("some buffers in flight, as{}, could not be watched; they were compared afterwards, "
-                    "which shows writes but not reads",
+        fmt::format("some buffers in flight, as{}, could not be watched, so not every use of them is seen",
                     declared_.at(unwatched_[0])));
   }
 

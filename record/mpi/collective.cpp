@@ -38,6 +38,11 @@ const char* name_of_reduction(MPI_Op operation) {
   return "a user-defined operation";
 }
 
+// Absolute addresses may span the heap and the stack, and no such stretch of addresses need be free.
+bool is_too_wide(const Bounds& bounds) {
+  return !bounds.is_empty() && bounds.end - bounds.first > std::uint64_t{1} << 40U;
+}
+
 void give_shadow(Side& side, void* argument) {
   const Bounds bounds = side.bounds();
   if (bounds.is_empty()) return;
@@ -169,7 +174,7 @@ bool Collective::turn_to_shadows() {
   }
   const Bounds in = exchange_.input.bounds();
   const Bounds out = exchange_.output.bounds();
-  if (in.is_null() || out.is_null()) return false;
+  if (in.is_null() || out.is_null() || is_too_wide(in) || is_too_wide(out)) return false;
   if (!in.is_empty() && !out.is_empty() && *input_ == *output_ && *input_ != MPI_BOTTOM) return false;
   give_shadow(exchange_.input, static_cast<void*>(input_));
   give_shadow(exchange_.output, static_cast<void*>(output_));

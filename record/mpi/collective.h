@@ -71,8 +71,8 @@ class Collective {
   const CommunicatorPointer& communicator() const { return communicator_; }
   Exchange& exchange() { return exchange_; }
 
-  // Points the arguments at memory of the exchange's own. Returns false if the buffers are such as the real
-  // MPI may refuse, so that it must see them.
+  // Points the arguments at memory of the exchange's own. Returns false if the buffers are too far spread
+  // for that, or such as the real MPI may refuse, so that it must see them.
   bool turn_to_shadows();
 
  private:

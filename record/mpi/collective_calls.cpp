@@ -17,6 +17,8 @@ void log_collective(Request& request, Exchange& exchange, bool is_blocking) {
   request.begin(part().request(exchange.record));
   note_overlaps(request, exchange.input.read.runs, written);
   if (is_blocking) return;
+  const bool has_shadow = exchange.input.shadow.data() != nullptr || exchange.output.shadow.data() != nullptr;
+  if (!has_shadow && !(read.empty() && written.empty())) part().act(call_log::Unwatched{call.stack});
   if (can_watch_read && exchange.input.shadow.data() != exchange.output.shadow.data())
     watch_buffer(request, read, false);
   if (can_watch_written && exchange.output.shadow.data() != nullptr) watch_buffer(request, written, true);

@@ -197,6 +197,21 @@ static void past_a_broadcast(void) {
   MPI_Wait(&request, IGNORE);
 }
 
+static void far_apart(void) {
+  static int far;
+  int near = far = rank;
+  MPI_Aint addresses[2];
+  MPI_Get_address(&near, &addresses[0]);
+  MPI_Get_address(&far, &addresses[1]);
+  MPI_Datatype type;
+  MPI_Type_create_hindexed_block(2, 1, addresses, MPI_INT, &type);
+  MPI_Type_commit(&type);
+  MPI_Request request;
+  MPI_Ibcast(MPI_BOTTOM, 1, type, 1, WORLD, &request);
+  MPI_Wait(&request, IGNORE);
+  CHECK(near == 1 && far == 1);
+}
+
 static void leaves_early(void) {
   if (rank == 1) exit(0);
 }
@@ -234,6 +249,7 @@ int main(int argc, char **argv) {
   CASE(first_by_probe);
   CASE(cancelling);
   CASE(past_a_broadcast);
+  CASE(far_apart);
   CASE(leaves_early);
   CASE(frees_a_receive);
   CASE(polls_for_ever);

@@ -168,9 +168,7 @@ static void absolute_addresses(void) {
   MPI_Pack(&(double){rank + 0.25}, 1, MPI_DOUBLE, packed, 64, &position, WORLD);
   MPI_Sendrecv(packed, position, MPI_PACKED, next, 0, MPI_BOTTOM, 1, type, previous, 0, WORLD, MPI_STATUS_IGNORE);
   CHECK(far == previous + 0.25);
-  MPI_Request request;
-  MPI_Ibcast(MPI_BOTTOM, 1, type, 1, WORLD, &request);
-  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  MPI_Bcast(MPI_BOTTOM, 1, type, 1, WORLD);
   note(&near, sizeof near);
   note(&far, sizeof far);
   MPI_Type_free(&type);

@@ -108,6 +108,10 @@ class Faults(LayerTest):
     def test_sides_that_name_different_roots(self) -> None:
         self.assert_found(capture_case(3, "wrong_root_across"), {"mismatch"}, "not the root")
 
+    def test_a_collective_over_stack_and_heap_works_unwatched(self) -> None:
+        result = capture_case(2, "far_apart")
+        self.assertEqual((result["findings"], result["checked"]["properties"]["race"]), ([], "sampled"))
+
     def test_a_rank_that_leaves_without_finalize(self) -> None:
         (finding,) = capture_case(2, "leaves_early")["findings"]
         self.assertEqual((finding["kind"], finding["culprits"]), ("crash", [1]))
