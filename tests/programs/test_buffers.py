@@ -59,7 +59,7 @@ class Buffers(unittest.TestCase):
     def test_a_buffer_that_costs_too_much_is_compared_at_its_wait(self) -> None:
         result = capture(1, program(), "beside_busy_loop")
         self.assertEqual([finding["kind"] for finding in result["findings"]], ["race"])
-        self.assertIn("compared afterwards", " ".join(result["notes"]))
+        self.assertIn("could not be watched", " ".join(result["notes"]))
 
     def test_a_crash_beside_a_buffer_is_the_programs_own(self) -> None:
         result = capture(1, program(), "crash")
