@@ -68,7 +68,7 @@ def execute(
         start = time.perf_counter()
         # A child inherits its parent's peak of memory, so the parent must be smaller than Python.
         process = subprocess.Popen(
-            ["time", "--format=%M", f"--output={peak_kib.name}", *command],
+            ["time", "--quiet", "--format=%M", f"--output={peak_kib.name}", *command],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=errors,

@@ -23,8 +23,10 @@ def both_ways(bench: Bench, command: Words, seconds_of: Callable[[], float]) -> 
         # One run leaves the verdict open if the program has choices.
         return execute([*launcher, *command], settings, bench.scratch, statuses=(0, 3))
 
+    # hpcc can hang without buffering. The model changes nothing in the recording.
+    capture: Words = ["capture", "-n", 2, "--budget", 1, "--assume", "buffered"]
     return (
-        lambda: run(bench.program, "capture", "-n", 2, "--budget", 1).sample(seconds_of()),
+        lambda: run(bench.program, *capture).sample(seconds_of()),
         lambda: run("mpirun", "-n", 2).sample(seconds_of()),
     )
 
