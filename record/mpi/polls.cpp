@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "record/mpi/deferred.h"
+#include "record/mpi/echo.h"
 #include "record/mpi/progress.h"
 
 namespace rehearse::detail::mpi_layer {
@@ -55,6 +56,7 @@ struct Round {
   Pick pick;
   Clock::time_point start;
   Clock::time_point last_moved;
+  Clock::time_point last_failure;
   std::uint64_t failures = 0;
   std::uint64_t actions = 0;  // Of the thread, after its last poll.
   std::uint32_t last_position = 0;
@@ -175,6 +177,8 @@ void Poll::fail() {
   ++round.failures;
   go_on_between_polls(round, poller_.now, step_ == Step::ask);
   round.actions = caller().actions;
+  const bool is_tight = poller_.now - std::exchange(round.last_failure, poller_.now) < 20us;
+  if (is_tight && step_ == Step::ask && poll.failures > 4) Echo::repeat_failure();
 }
 
 void Poll::succeed() {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "record/mpi/api/replace.h"
+#include "record/mpi/echo.h"
 
 namespace rehearse::detail::mpi_layer {
 namespace {
@@ -54,17 +55,31 @@ Outcome ask_for_some(Asking asking, int count, const MPI_Request* requests, int*
   return result->error;
 }
 
+std::uintptr_t key_of_results(const int* flag, const int* index) {
+  return reinterpret_cast<std::uintptr_t>(flag) ^ reinterpret_cast<std::uintptr_t>(index) << 16U;
+}
+
+int not_yet(int* flag, int* index) {
+  *flag = 0;
+  if (index != nullptr) *index = MPI_UNDEFINED;
+  return MPI_SUCCESS;
+}
+
 }  // namespace
 
 // clang-format off
+#define ECHO(count, requests, flag, index)                                                   \
+  const Echo echo(__builtin_return_address(0), key_of_results(flag, index), count, requests); \
+  if (echo.says_not_yet()) return not_yet(flag, index)
+
 FOLLOW(Wait, 2, ask_for_one(Asking::wait, a0, nullptr, a1))
 FOLLOW(Waitall, 3, ask_for_all(Asking::wait, a0, a1, nullptr, a2))
 FOLLOW(Waitany, 4, ask_for_any(Asking::wait, a0, a1, a2, nullptr, a3))
 FOLLOW(Waitsome, 5, ask_for_some(Asking::wait, ARGUMENTS_5))
 
-FOLLOW(Test, 3, ask_for_one(Asking::test, ARGUMENTS_3))
-FOLLOW(Testall, 4, ask_for_all(Asking::test, ARGUMENTS_4))
-FOLLOW(Testany, 5, ask_for_any(Asking::test, ARGUMENTS_5))
+FOLLOW_AFTER(ECHO(1, a0, a1, nullptr), Test, 3, ask_for_one(Asking::test, ARGUMENTS_3))
+FOLLOW_AFTER(ECHO(a0, a1, a2, nullptr), Testall, 4, ask_for_all(Asking::test, ARGUMENTS_4))
+FOLLOW_AFTER(ECHO(a0, a1, a3, a2), Testany, 5, ask_for_any(Asking::test, ARGUMENTS_5))
 FOLLOW(Testsome, 5, ask_for_some(Asking::test, ARGUMENTS_5))
 
 FOLLOW(Request_get_status, 3, ask_for_one(Asking::peek, &a0, a1, a2))

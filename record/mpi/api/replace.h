@@ -50,24 +50,27 @@ std::tuple<Parameters...> parameters_of(int (&)(Parameters...));
 #define ARGUMENTS_12 ARGUMENTS_11, a11
 #define ARGUMENTS_13 ARGUMENTS_12, a12
 
-// The rest is the body, which has an `invocation`.
-#define DEFINE(name, parameters, ...)                 \
+// The rest is the body, which has an `invocation`. `first` comes before the recorder is entered.
+#define DEFINE_AFTER(first, name, parameters, ...)    \
   extern "C" int PMPI_##name parameters {             \
+    first;                                            \
     static constinit Function function{"MPI_" #name}; \
     Invocation invocation(function);                  \
     __VA_ARGS__                                       \
   }                                                   \
   extern "C" [[gnu::alias("PMPI_" #name)]] decltype(PMPI_##name) MPI_##name;
+#define DEFINE(name, parameters, ...) DEFINE_AFTER(, name, parameters, __VA_ARGS__)
 
 // The rest is an expression that gives an `Outcome`.
-#define FOLLOW(name, arity, ...)                                                        \
-  DEFINE(name, (PARAMETERS_##arity(name)), {                                            \
+#define FOLLOW_AFTER(first, name, arity, ...)                                           \
+  DEFINE_AFTER(first, name, (PARAMETERS_##arity(name)), {                               \
     if (invocation.is_followed()) {                                                     \
       if (const Outcome outcome = (__VA_ARGS__)) return invocation.returning(*outcome); \
     }                                                                                   \
     invocation.pass_on();                                                               \
     return invocation.passed(REAL(name)(ARGUMENTS_##arity));                            \
   })
+#define FOLLOW(name, arity, ...) FOLLOW_AFTER(, name, arity, __VA_ARGS__)
 
 #define GAP(name, arity)                     \
   DEFINE(name, (PARAMETERS_##arity(name)), { \
