@@ -19,7 +19,7 @@ def both_ways(bench: Bench, command: Words, seconds_of: Callable[[], float]) -> 
         raise Missing("MPI is missing; run scripts/install")
     settings = {"OMPI_MCA_hwloc_base_binding_policy": "none", "OPENBLAS_NUM_THREADS": "1", **mpi.settings()}
 
-    def run(*launcher: str | int | Path) -> Outcome:
+    def run(*launcher: str | float | Path) -> Outcome:
         # One run leaves the verdict open if the program has choices.
         return execute([*launcher, *command], settings, bench.scratch, statuses=(0, 3))
 
