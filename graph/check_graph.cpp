@@ -29,7 +29,7 @@ void repeat_node(GraphBuilder& builder, const Graph& graph, NodeId id) {
     require(node.operands.size() == 1);
     return node.operands[0];
   };
-  builder.context = {node.placement, node.location, node.pass, node.origin};
+  builder.context = {node.placement, node.location, node.pass, node.origin, node.scope, node.block};
   std::visit(Overloaded{[&](const Graph::Input& input) { repeat_input(builder, graph, id, input); },
                         [&](const Operator& op) { builder.apply(op, node.operands); },
                         [&](Graph::Move) {

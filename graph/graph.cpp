@@ -21,6 +21,10 @@ Box microbatch_box(const Graph& graph, NodeId node, std::uint32_t microbatch) {
   return box;
 }
 
+std::string within_scope(std::string_view scope, std::string_view name) {
+  return std::string(scope).append(scope.empty() ? "" : ".").append(name);
+}
+
 Table<NodeId, bool> needed_nodes(const Graph& graph) {
   Table<NodeId, bool> needed(graph.nodes.size(), false);
   for (const Graph::Output& fetch : graph.fetches) needed[fetch.node] = true;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -16,6 +17,7 @@ namespace rehearse::detail {
 
 enum class NodeId : std::uint32_t {};
 enum class PlacementId : std::uint32_t {};
+enum class RecomputedBlock : std::uint32_t {};
 
 // One step of a whole computation, as plain data. `GraphBuilder` makes it.
 struct Graph {
@@ -56,6 +58,10 @@ struct Graph {
     // The forward node that this one serves, and so whose pipeline stage it shares. That may be itself.
     NodeId origin = none<NodeId>;
     Location location;
+    // Neither of these changes a value. The scope is the layer that names the node, such as
+    // `layer3.attention`. Values that stay within a block are made again for the backward pass, not kept.
+    std::string scope;
+    RecomputedBlock block = none<RecomputedBlock>;
 
     bool operator==(const Node&) const = default;
   };
@@ -89,6 +95,9 @@ struct Graph {
 TensorType whole_type(const Graph& graph, NodeId node);
 // Where one micro-batch of `node` lies in that whole.
 Box microbatch_box(const Graph& graph, NodeId node, std::uint32_t microbatch);
+
+// `name`, behind its scope and a dot if it has one.
+std::string within_scope(std::string_view scope, std::string_view name);
 
 // Which nodes some fetch or update depends on.
 Table<NodeId, bool> needed_nodes(const Graph& graph);

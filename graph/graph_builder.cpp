@@ -36,6 +36,10 @@ GraphBuilder::GraphBuilder(std::uint32_t rank_count, std::uint32_t steps, std::u
     throw InputError("a graph needs at least one step and one micro-batch");
 }
 
+void GraphBuilder::begin_recomputation() {
+  if (context.block == none<RecomputedBlock>) context.block = RecomputedBlock{block_count_++};
+}
+
 PlacementId GraphBuilder::placement(const Placement& placement) {
   if (const auto known = placements_.find(placement); known != placements_.end()) return known->second;
   check_placement(placement, rank_count_);
@@ -139,6 +143,8 @@ NodeId GraphBuilder::add(Graph::Node added) {
   if (added.layout) check_layout(*added.layout, added.type.shape, current_mesh);
   added.placement = context.placement;
   added.location = context.location;
+  added.scope = context.scope;
+  added.block = context.block;
   added.origin = context.origin == none<NodeId> ? id_at<NodeId>(graph_.nodes.size()) : context.origin;
   if (!std::holds_alternative<Graph::Input>(added.work)) added.pass = context.pass;
   for (const NodeId operand : added.operands) added.pass = std::max(added.pass, node(operand).pass);
@@ -185,7 +191,7 @@ void GraphBuilder::update(NodeId variable, NodeId value) {
 ServingNode::ServingNode(GraphBuilder& builder, NodeId node, Graph::Pass pass)
     : builder_(builder), outer_(builder.context) {
   const Graph::Node& served = builder.node(node);
-  builder.context = {served.placement, served.location, pass, served.origin};
+  builder.context = {served.placement, served.location, pass, served.origin, served.scope};
 }
 
 }  // namespace rehearse::detail

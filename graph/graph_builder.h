@@ -27,6 +27,8 @@ class GraphBuilder {
     Location location;
     Graph::Pass pass = Graph::Pass::forward;
     NodeId origin = none<NodeId>;
+    std::string scope;
+    RecomputedBlock block = none<RecomputedBlock>;
   };
   Context context;
 
@@ -36,6 +38,9 @@ class GraphBuilder {
   // The reference lasts only until the next node is added.
   const Graph::Node& node(NodeId id) const { return graph_.nodes[id]; }
   Graph finish() && { return std::move(graph_); }
+
+  // It lasts until the caller restores the context. A block inside another is part of that one.
+  void begin_recomputation();
 
   PlacementId placement(const Placement& placement);
   // `entry` on every axis of the current placement's mesh.
@@ -68,6 +73,7 @@ class GraphBuilder {
 
   Graph graph_;
   std::uint32_t rank_count_;
+  std::uint32_t block_count_ = 0;
   std::map<Placement, PlacementId> placements_;
   std::map<std::pair<NodeId, PlacementId>, NodeId> moves_;
   std::map<std::string, NodeId> inputs_;

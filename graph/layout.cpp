@@ -49,6 +49,10 @@ Shape mesh_coordinates(const Shape& mesh, std::size_t position) {
   return coordinates;
 }
 
+std::size_t mesh_stride(const Shape& mesh, std::size_t level) {
+  return static_cast<std::size_t>(element_count({mesh.begin() + std::ptrdiff_t(level) + 1, mesh.end()}));
+}
+
 std::string text_of(const Placement& placement) {
   std::string text;
   Shape row;

@@ -12,8 +12,10 @@
 
 namespace rehearse::detail {
 
-// Ranks arranged in a mesh of one or two axes. A rank's position is its place in `ranks`.
+// Ranks arranged in a mesh. A rank's position is its place in `ranks`.
 struct Placement {
+  static constexpr std::size_t most_axes = 32;  // As for a tensor.
+
   Shape mesh;
   std::vector<Rank> ranks;  // As listed, row by row.
 
@@ -26,6 +28,8 @@ void check_placement(const Placement& placement, std::uint32_t rank_count);
 std::optional<std::size_t> position_of(const Placement& placement, Rank rank);
 // The index of a position on each mesh axis.
 Shape mesh_coordinates(const Shape& mesh, std::size_t position);
+// How far apart the positions of neighbours on a mesh axis are.
+std::size_t mesh_stride(const Shape& mesh, std::size_t level);
 std::string text_of(const Placement& placement);  // "[[0, 1], [2, 3]]"
 
 // How a tensor is spread along one mesh axis: split on one of its own axes, copied, or held as addends.

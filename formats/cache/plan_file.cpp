@@ -13,7 +13,7 @@ namespace rehearse::detail {
 namespace {
 
 constexpr std::string_view plan_magic = "rehearse plan ";
-constexpr std::uint32_t plan_version = 2;
+constexpr std::uint32_t plan_version = 3;
 
 // Stands in for a location by its position among the distinct ones, so that moving lines changes nothing.
 class LocationNumbers {
@@ -78,7 +78,7 @@ PlanKey::PlanKey(Graph graph, const CompileOptions& options) : source(options.so
   graph.steps = 1;
   locations = std::move(numbers.locations);
 
-  Archive archive = Archive::for_writing(plan_version);
+  Archive archive = Archive::for_writing(job_version);
   archive(graph);
   archive.number(options.rank_count);
   archive.number(index(options.backend));
@@ -95,14 +95,14 @@ std::string encode_plan_file(const PlanKey& key, Plan plan, std::string_view com
   ENSURE(numbers.locations.size() == key.locations.size() && plan.sources.size() == 1);
   plan.sources = {};
   plan.steps = 1;
-  Archive archive = Archive::for_writing(plan_version);
+  Archive archive = Archive::for_writing(job_version);
   archive.bytes(key.bytes);
   archive(plan);
   return first_line(compiler) + checksum_line(archive.written()) + archive.written();
 }
 
 Plan decode_plan_file(const PlanKey& key, std::string_view file) {
-  Archive archive = Archive::for_reading(plan_version, body_of(file));
+  Archive archive = Archive::for_reading(job_version, body_of(file));
   if (archive.bytes({}) != key.bytes)
     throw InputError("it is stale: it is for another graph or other options");
   Plan plan;

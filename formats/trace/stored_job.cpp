@@ -53,6 +53,7 @@ void fields(Archive& archive, Graph::Node& node) {
   archive.choice(node.timing, Graph::Timing::after);
   archive.choice(node.pass, Graph::Pass::update);
   archive(node.work, node.operands, node.type, node.placement, node.layout, node.origin, node.location);
+  if (archive.version() > 3) archive(node.scope, node.block);
 }
 
 void fields(Archive& archive, Graph& graph) {

@@ -6,6 +6,9 @@
 
 namespace rehearse::detail {
 
+// That of the archives which traces and saved plans are written with.
+constexpr std::uint32_t job_version = 4;
+
 // How files hold a job. What is read must pass `validate` before it is used.
 void fields(Archive& archive, Job& job);
 void fields(Archive& archive, Plan& plan);

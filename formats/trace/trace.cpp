@@ -36,7 +36,6 @@ void fields(Archive& archive, Event& event) {
 namespace {
 
 constexpr std::string_view magic = "rehearse trace ";
-constexpr std::uint32_t current_version = 3;
 
 // Saved plans hold a job too, but not its hardware, which each command line gives anew.
 void transfer_hardware(Archive& archive, std::shared_ptr<const Job>& job) {
@@ -103,9 +102,9 @@ Trace decode(std::string_view file) {
   if (!bytes.starts_with(magic)) throw InputError("it is not a trace, such as `check --trace FILE` saves");
   bytes.remove_prefix(magic.size());
   const std::uint64_t version = take_number(bytes, 10);
-  if (version == 0 || version > current_version) {
+  if (version == 0 || version > job_version) {
     throw InputError(fmt::format("it has version {}, and this rehearse reads up to {}; use a newer one",
-                                 version, current_version));
+                                 version, job_version));
   }
   const std::uint64_t size = take_number(bytes, 10);
   const std::uint64_t checksum = take_number(bytes, 16);
@@ -134,10 +133,10 @@ Trace decode(std::string_view file) {
 }  // namespace
 
 std::string encode_trace(const Trace& trace) {
-  Archive archive = Archive::for_writing(current_version);
+  Archive archive = Archive::for_writing(job_version);
   transfer(archive, const_cast<Trace&>(trace));
   const std::string& body = archive.written();
-  return fmt::format("{}{} {} {:016x}\n", magic, current_version, body.size(), hash_bytes(body)) + body;
+  return fmt::format("{}{} {} {:016x}\n", magic, job_version, body.size(), hash_bytes(body)) + body;
 }
 
 Trace decode_trace(const std::string& path, std::string_view bytes) {

@@ -79,8 +79,9 @@ void fuzz_plan(std::string_view body) {
           .lower({});
   static const CompileOptions options{.rank_count = 2, .source = job.plan.sources.items[0]};
   static const PlanKey key(*job.reference.graph(), options);
+  static const std::string saved = encode_plan_file(key, job.plan);
   const std::string file =
-      fmt::format("rehearse plan 1 {}\n{:016x}\n{}", compiler_version(), hash_bytes(body), body);
+      fmt::format("{}\n{:016x}\n{}", saved.substr(0, saved.find('\n')), hash_bytes(body), body);
   check_briefly({[&](const Picker&) {
     return job_of_plan(decode_plan_file(key, file), *job.reference.graph(), options);
   }});

@@ -4,26 +4,12 @@
 
 #include "base/error.h"
 #include "formats/scenario/graph/graph_script.h"
-#include "graph/optimizer.h"
 
 namespace rehearse::detail {
 namespace graph_script {
 namespace {
 
 using script::is;
-
-bool is_sequence(Value value) { return script::items_of(value) || is<const script::Range*>(value); }
-
-// Nothing unless it is a sequence of ints.
-std::optional<Shape> integers_in(script::Heap& heap, Value value) {
-  if (!is_sequence(value)) return std::nullopt;
-  Shape integers;
-  for (const Value& item : script::collect(heap, value)) {
-    if (!is<std::int64_t>(item)) return std::nullopt;
-    integers.push_back(item.get<std::int64_t>());
-  }
-  return integers;
-}
 
 TensorType type_at(const Call& call, std::size_t shape, std::size_t dtype) {
   if (!call.has(dtype)) return {DType::f32, integers_at(call, shape)};
@@ -60,29 +46,17 @@ Tensor literal_at(const Call& call, std::size_t parameter) {
 
 }  // namespace
 
-class Host::PlacementBlock final : public script::Object {
- public:
-  PlacementBlock(GraphBuilder& builder, PlacementId placement, script::Heap& heap)
-      : current_(builder.context.placement), placement_(placement), outer_(&heap) {}
+bool is_sequence(Value value) { return script::items_of(value) || is<const script::Range*>(value); }
 
-  std::string_view type_name() const override { return "placement"; }
-  bool is_handle() const override { return true; }
-
-  std::optional<Value> enter() override {
-    outer_.push_back(std::exchange(current_, placement_));
-    return script::None{};
+std::optional<Shape> integers_in(script::Heap& heap, Value value) {
+  if (!is_sequence(value)) return std::nullopt;
+  Shape integers;
+  for (const Value& item : script::collect(heap, value)) {
+    if (!is<std::int64_t>(item)) return std::nullopt;
+    integers.push_back(item.get<std::int64_t>());
   }
-
-  void exit() override {
-    current_ = outer_.back();
-    outer_.pop_back();
-  }
-
- private:
-  PlacementId& current_;
-  PlacementId placement_;
-  std::pmr::vector<PlacementId> outer_;  // A script may enter the same block inside itself.
-};
+  return integers;
+}
 
 Shape integers_at(const Call& call, std::size_t parameter) {
   if (is<std::int64_t>(call[parameter])) return {call.integer(parameter)};
@@ -93,15 +67,14 @@ Shape integers_at(const Call& call, std::size_t parameter) {
 
 Host::Host(const script::Script& script, const Setting& setting, GraphBuilder builder)
     : setting_(setting), builder_(std::move(builder)), heap_(setting.limits), interpreter_(script, heap_) {
-  define("placement(ranks)", std::bind_front(&Host::placement, this));
+  define_blocks();
   define("feed(name, shape, dtype=, layout=)",
          [this](const Call& call) { return batch_input(call, &GraphBuilder::feed); });
   define("reader(name, shape, dtype=, layout=)",
          [this](const Call& call) { return batch_input(call, &GraphBuilder::reader); });
   define("variable(name, shape, init=, layout=, dtype=)", std::bind_front(&Host::variable, this));
   define("fetch(name, x)", std::bind_front(&Host::fetch, this));
-  define("minimize(loss, optimizer=, lr=, *, momentum=, weight_decay=, betas=, eps=)",
-         std::bind_front(&Host::minimize, this));
+  define_minimize();
   define_method("to(x, layout)", [this](const Call& call) {
     if (!call.has(1)) call.refuse(1, "a layout such as \"B\"");
     return tensor(builder_.to(node_at(call, 0), layout_at(call, 1)));
@@ -151,28 +124,6 @@ Layout Host::layout_at(const Call& call, std::size_t parameter) const {
   return layout;
 }
 
-Value Host::placement(const Call& call) {
-  if (call.site.is_discarded) fail("`placement` does nothing by itself; write `with placement(...):`");
-  const script::Values* const rows = script::items_of(call[0]);
-  const bool is_mesh = rows && !rows->empty() && is_sequence(rows->front());
-  Placement placement;
-  for (const Value& row : is_mesh ? *rows : script::Values({call[0]}, &call.heap)) {
-    const std::optional<Shape> ranks = integers_in(call.heap, row);
-    if (!ranks) call.refuse(0, "a list of ranks, or a list of such lists for a mesh");
-    if (!placement.mesh.empty() && placement.mesh[0] != std::ssize(*ranks))
-      fail("the rows of a placement must be equally long, but have {} and {} ranks", placement.mesh[0],
-           ranks->size());
-    placement.mesh = {std::ssize(*ranks)};
-    for (const std::int64_t rank : *ranks) {
-      if (rank < 0 || rank >= setting_.rank_count)
-        fail("the placement names rank {}, but the ranks are 0 to {}", rank, setting_.rank_count - 1);
-      placement.ranks.push_back(id_at<Rank>(static_cast<std::size_t>(rank)));
-    }
-  }
-  if (is_mesh) placement.mesh.insert(placement.mesh.begin(), std::ssize(*rows));
-  return heap_.make<PlacementBlock>(builder_, builder_.placement(placement), heap_);
-}
-
 Value Host::batch_input(const Call& call, decltype(&GraphBuilder::feed) add) {
   const std::string name(call.text(0));
   const TensorType type = type_at(call, 1, 2);
@@ -180,7 +131,7 @@ Value Host::batch_input(const Call& call, decltype(&GraphBuilder::feed) add) {
 }
 
 Value Host::variable(const Call& call) {
-  const std::string name(call.text(0));
+  const std::string name = within_scope(builder_.context.scope, call.text(0));
   const TensorType type = type_at(call, 1, 4);
   const bool is_random = !call.has(2) || (is<const script::String*>(call[2]) && call.text(2) == "random");
   const std::optional<Tensor> first_value = is_random ? std::nullopt : std::optional(literal_at(call, 2));
@@ -190,28 +141,6 @@ Value Host::variable(const Call& call) {
 Value Host::fetch(const Call& call) {
   const std::string name(call.text(0));
   builder_.fetch(name, node_at(call, 1));
-  return script::None{};
-}
-
-Value Host::minimize(const Call& call) {
-  Optimizer optimizer;
-  if (call.has(1)) optimizer.method = optimizer_named(call.text(1));
-  if (call.has(2)) optimizer.lr = call.number(2);
-  if (call.has(3)) optimizer.momentum = call.number(3);
-  if (call.has(4)) optimizer.weight_decay = call.number(4);
-  if (optimizer.method != Optimizer::Method::adamw && (call.has(5) || call.has(6)))
-    fail("`betas` and `eps` are settings of adamw only");
-  if (call.has(5)) {
-    const script::Values* const betas = script::items_of(call[5]);
-    const bool is_pair = betas && betas->size() == 2;
-    const std::optional<double> first = is_pair ? script::as_number(betas->front()) : std::nullopt;
-    const std::optional<double> second = is_pair ? script::as_number(betas->back()) : std::nullopt;
-    if (!first || !second) call.refuse(5, "two numbers");
-    optimizer.beta1 = *first;
-    optimizer.beta2 = *second;
-  }
-  if (call.has(6)) optimizer.eps = call.number(6);
-  detail::minimize(builder_, node_at(call, 0), optimizer);
   return script::None{};
 }
 

@@ -38,7 +38,6 @@ class Host {
     Host& host;
     NodeId node;
   };
-  class PlacementBlock;
   using Function = std::function<Value(const Call&)>;
 
   // host.cpp
@@ -50,10 +49,15 @@ class Host {
     return call.object<TensorObject>(parameter).node;
   }
   Layout layout_at(const Call& call, std::size_t parameter) const;
-  Value placement(const Call& call);
   Value batch_input(const Call& call, decltype(&GraphBuilder::feed) add);
   Value variable(const Call& call);
   Value fetch(const Call& call);
+
+  // blocks.cpp
+  void define_blocks();
+
+  // minimize.cpp
+  void define_minimize();
   Value minimize(const Call& call);
 
   // operators.cpp
@@ -73,12 +77,16 @@ class Host {
 
   const Setting& setting_;
   GraphBuilder builder_;
+  std::vector<GraphBuilder::Context> outer_contexts_;  // One for each `with` block that is open.
   script::Heap heap_;
   script::Interpreter interpreter_;
   std::deque<script::Native> functions_;
   std::map<std::string_view, const script::Native*> methods_;
 };
 
+bool is_sequence(Value value);
+// Nothing unless it is a sequence of ints.
+std::optional<Shape> integers_in(script::Heap& heap, Value value);
 // A list, a tuple or a range of ints, or a single one.
 Shape integers_at(const Call& call, std::size_t parameter);
 
