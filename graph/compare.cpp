@@ -20,7 +20,7 @@ double error_between(T actual, T expected) {
   const auto b = static_cast<double>(expected);
   if (std::isnan(a) || std::isnan(b)) return std::isnan(a) && std::isnan(b) ? 0 : infinity;
   // Two large integers can differ and still be the same double.
-  return std::is_floating_point_v<T> ? std::abs(a - b) : std::max(std::abs(a - b), 1.0);
+  return is_real(dtype_of<T>()) ? std::abs(a - b) : std::max(std::abs(a - b), 1.0);
 }
 
 // A run may cross just some of the jumps that a variant crosses, and the effects of those may cancel less.
@@ -101,7 +101,7 @@ double distance_between(const Tensor& first, const Tensor& second) {
 
 double scale_of(const Tensor& tensor) {
   double scale = 0;
-  with_element_type(tensor.dtype(), [&]<class T>(T) {
+  with_stored_type(tensor.dtype(), [&]<class T>(T) {
     for (const T element : tensor.values<T>()) {
       const double magnitude = std::abs(static_cast<double>(element));
       if (magnitude > scale && magnitude < infinity) scale = magnitude;
@@ -121,7 +121,7 @@ TensorComparison compare_part(const Tensor& part, const Tensor& expected, const 
   const std::array views{view_from(expected.shape(), box.begin)};
   TensorComparison comparison;
   double largest_error = 0;
-  with_element_type(part.dtype(), [&]<class T>(T) {
+  with_stored_type(part.dtype(), [&]<class T>(T) {
     const T* actual = part.values<T>().data();
     const T* const right = expected.values<T>().data();
     for_each_stretch(box.shape, views, [&](std::int64_t length, const std::array<Spacing, 1>& at) {

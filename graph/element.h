@@ -4,24 +4,35 @@
 #include <cstdint>
 #include <type_traits>
 
-// The arithmetic on single elements. It uses nothing but <cmath> and is all `constexpr`, so that a GPU's
+#include "graph/half.h"
+
+// The arithmetic on single elements. It uses no library but <cmath> and is all `constexpr`, so that a GPU's
 // kernels can share it.
 namespace rehearse::detail::element {
 
 template <class T>
 constexpr bool is_integer = std::is_same_v<T, std::int64_t>;
 
+template <class T>
+constexpr bool has_16_bits = std::is_same_v<T, F16> || std::is_same_v<T, BF16>;
+template <class T>
+constexpr bool is_floating = std::is_floating_point_v<T> || has_16_bits<T>;
+// The type in which values of `T` are computed.
+template <class T>
+using Wide = std::conditional_t<has_16_bits<T>, float, T>;
+
 // Integers wrap around, as in NumPy, where signed overflow in C++ would be undefined.
 template <class T>
-using Wrapping = std::conditional_t<is_integer<T>, std::uint64_t, T>;
+using Wrapping = std::conditional_t<is_integer<T>, std::uint64_t, Wide<T>>;
 
 // A real that no integer can hold becomes the least one, as it does in NumPy on x86.
 template <class To, class From>
 constexpr To convert(From x) {
-  if constexpr (is_integer<To> && std::is_floating_point_v<From>) {
-    if (!(std::abs(x) < From(0x1p63))) return INT64_MIN;
+  const Wide<From> wide = x;
+  if constexpr (is_integer<To> && is_floating<From>) {
+    if (!(std::abs(wide) < Wide<From>(0x1p63))) return INT64_MIN;
   }
-  return static_cast<To>(x);
+  return static_cast<To>(static_cast<Wide<To>>(wide));
 }
 
 struct Add {

@@ -6,8 +6,9 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "graph/element.h"
 #include "graph/operators.h"
-#include "graph/view.h"
+#include "graph/stored_elements.h"
 
 namespace rehearse::detail {
 namespace {
@@ -46,8 +47,8 @@ double amplitude_of(Role role, const Shape& shape) {
 
 template <class T>
 T random_element(std::uint64_t bits, double amplitude, std::uint64_t bound) {
-  if constexpr (std::is_floating_point_v<T>) {
-    return static_cast<T>(amplitude * (static_cast<double>(bits >> 11U) * 0x1p-52 - 1));
+  if constexpr (element::is_floating<T>) {
+    return element::convert<T>(amplitude * (static_cast<double>(bits >> 11U) * 0x1p-52 - 1));
   } else {
     return static_cast<T>(bits % bound);
   }
@@ -128,15 +129,15 @@ void GraphInputs::read(std::string_view name, std::uint64_t step, const Box& box
     const Tensor& given =
         input.by_step.empty() ? *input.value : input.by_step.at(input.role == Role::variable ? 0 : step);
     const bool fills = given.shape().empty();
-    copy_view(box.shape, given, fills ? broadcast_view({}, box.shape.size()) : source, part,
-              view_of(box.shape));
+    copy_stored(box.shape, given, fills ? broadcast_view({}, box.shape.size()) : source, part,
+                view_of(box.shape));
     return;
   }
   const std::uint64_t seed = mix(input.seed, input.role == Role::variable ? 0 : step);
   const double amplitude = amplitude_of(input.role, input.type.shape);
   const std::int64_t usual_bound = part.dtype() == DType::boolean ? 2 : 10;
   const auto bound = std::max<std::uint64_t>(input.index_bound.value_or(usual_bound), 1);
-  with_element_type(part.dtype(), [&]<class T>(T) {
+  with_stored_type(part.dtype(), [&]<class T>(T) {
     T* next = part.values<T>().data();
     for_each_stretch(box.shape, std::array{source},
                      [&](std::int64_t length, const std::array<Spacing, 1>& at) {

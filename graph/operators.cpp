@@ -68,13 +68,40 @@ void check_domain(Domain domain, OperandTypes operands) {
       throw InputError(fmt::format("its operands must share a dtype, but are {} and {}",
                                    name_of(operands[0].dtype), name_of(operand.dtype)));
     if (domain == Domain::reals && !is_real(operand.dtype))
-      throw InputError(fmt::format("it takes f32 or f64, not {}", name_of(operand.dtype)));
+      throw InputError(fmt::format("it takes real numbers, not {}", name_of(operand.dtype)));
     if (domain == Domain::numbers && operand.dtype == DType::boolean)
-      throw InputError("it takes f32, f64 or i64, not bool");
+      throw InputError("it takes numbers, not bool");
   }
 }
 
+TensorType type_by_rule(const OperatorDefinition& definition, const Operator& op, OperandTypes operands) {
+  const auto half = std::ranges::find_if(operands, is_half, &TensorType::dtype);
+  if (half == operands.end()) return definition.type(op, operands);
+  std::vector<TensorType> wide(operands.begin(), operands.end());
+  for (TensorType& operand : wide) operand.dtype = widened(operand.dtype);
+  TensorType result = definition.type(op, wide);
+  const bool reals_agree = std::ranges::all_of(
+      operands, [&](DType dtype) { return dtype == half->dtype || !is_real(dtype); }, &TensorType::dtype);
+  if (result.dtype == DType::f32 && reals_agree && !op.attributes.contains("dtype"))
+    result.dtype = half->dtype;
+  return result;
+}
+
 }  // namespace
+
+void OperatorDefinition::evaluate(const Operator& op, Operands operands, Tensor& result) const {
+  if (result.empty()) return;
+  if (!is_half(result.dtype()) && std::ranges::none_of(operands, is_half, &Tensor::dtype))
+    return kernel(op, operands, result);
+  std::vector<Tensor> copies(operands.size());
+  std::vector<const Tensor*> wide(operands.begin(), operands.end());
+  for (std::size_t i = 0; i < wide.size(); ++i)
+    if (is_half(wide[i]->dtype())) wide[i] = &(copies[i] = cast_tensor(*wide[i], DType::f32));
+  if (!is_half(result.dtype())) return kernel(op, wide, result);
+  Tensor unrounded(TensorType{DType::f32, result.shape()});
+  kernel(op, wide, unrounded);
+  cast_into(unrounded, result);
+}
 
 const OperatorDefinition& definition_of(std::string_view name) {
   {
@@ -114,7 +141,7 @@ TensorType result_type(const Operator& op, OperandTypes operands) {
     check_attributes(definition, op);
     for (const TensorType& operand : operands) check_type(operand);
     check_domain(definition.domain, operands);
-    TensorType result = definition.type(op, operands);
+    TensorType result = type_by_rule(definition, op, operands);
     check_type(result);
     return result;
   } catch (const InputError& error) {

@@ -37,8 +37,11 @@ struct AxisSignature {
 };
 
 // All that is known about the operators of one name. Only `name`, `type` and `kernel` are required.
+//
+// The shape rule and the kernel see f32 in place of bf16 and f16. An f32 result is then rounded to the dtype
+// that all the real operands have, unless the operator has a `dtype` attribute, which then decides.
 struct OperatorDefinition {
-  // The operands share one dtype: any, any but bool, or f32 or f64. If `mixed`, the shape rule decides.
+  // The operands share one dtype: any, any but bool, or a real one. If `mixed`, the shape rule decides.
   enum class Domain : std::uint8_t { mixed, any, numbers, reals };
   struct Arity {
     std::size_t least = 1;
@@ -71,9 +74,7 @@ struct OperatorDefinition {
   bool rearranges = false;  // Each element of the result is a copy of an operand's.
 
   // For operands and a result of types that `result_type` has agreed to. The result is no operand.
-  void evaluate(const Operator& op, Operands operands, Tensor& result) const {
-    if (!result.empty()) kernel(op, operands, result);
-  }
+  void evaluate(const Operator& op, Operands operands, Tensor& result) const;
 };
 
 // Throws for an unknown name. The definition lasts as long as the process, so a hot loop can keep it.

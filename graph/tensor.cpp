@@ -3,15 +3,16 @@
 #include <fmt/core.h>
 
 #include "graph/element.h"
-#include "graph/view.h"
+#include "graph/stored_elements.h"
 
 namespace rehearse::detail {
 
 void check_type(const TensorType& type) {
   constexpr std::size_t most_axes = 32;
   constexpr std::int64_t most_elements = std::int64_t{1} << 48;
-  if (type.dtype > DType::boolean)
-    throw InputError(fmt::format("a tensor must be f32, f64, i64 or bool, not {}", name_of(type.dtype)));
+  if (type.dtype > DType::bf16)
+    throw InputError(
+        fmt::format("a tensor must be f32, f64, bf16, f16, i64 or bool, not {}", name_of(type.dtype)));
   if (type.shape.size() > most_axes)
     throw InputError(fmt::format("a shape may have {} axes, not {}", most_axes, type.shape.size()));
   // An empty axis counts as 1 here, so that the strides of the others cannot overflow either.
@@ -27,14 +28,30 @@ double Tensor::number_at(std::int64_t position) const {
   return with_element_type(dtype(), [&]<class T>(T) { return static_cast<double>(values<T>()[position]); });
 }
 
+void cast_into(const Tensor& from, Tensor& to) {
+  ENSURE(from.count() == to.count());
+  with_stored_type(from.dtype(), [&]<class From>(From) {
+    with_stored_type(to.dtype(), [&]<class To>(To) {
+      std::ranges::transform(from.values<From>(), to.values<To>().begin(),
+                             [](From x) { return element::convert<To>(x); });
+    });
+  });
+}
+
+Tensor cast_tensor(const Tensor& tensor, DType dtype) {
+  Tensor result(TensorType{dtype, tensor.shape()});
+  cast_into(tensor, result);
+  return result;
+}
+
 void fill(Tensor& tensor, double value) {
-  with_element_type(tensor.dtype(),
-                    [&]<class T>(T) { std::ranges::fill(tensor.values<T>(), element::convert<T>(value)); });
+  with_stored_type(tensor.dtype(),
+                   [&]<class T>(T) { std::ranges::fill(tensor.values<T>(), element::convert<T>(value)); });
 }
 
 void add_to(Tensor& sum, const Tensor& addend) {
   ENSURE(sum.type() == addend.type());
-  with_element_type(sum.dtype(), [&]<class T>(T) {
+  with_stored_type(sum.dtype(), [&]<class T>(T) {
     const std::span<T> sums = sum.values<T>();
     std::ranges::transform(sums, addend.values<T>(), sums.begin(), element::Add{});
   });
@@ -66,7 +83,7 @@ Box intersection(const Box& first, const Box& second) {
 void copy_box(const Tensor& from, const Box& box, Tensor& to, const Shape& to_begin) {
   if (element_count(box.shape) == 0) return;
   ENSURE(lies_within(box, from.shape()) && lies_within({to_begin, box.shape}, to.shape()));
-  copy_view(box.shape, from, view_from(from.shape(), box.begin), to, view_from(to.shape(), to_begin));
+  copy_stored(box.shape, from, view_from(from.shape(), box.begin), to, view_from(to.shape(), to_begin));
 }
 
 Tensor read_box(const Tensor& whole, const Box& box) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "graph/half.h"
 #include "graph/tensor_type.h"
 
 namespace rehearse::detail {
@@ -18,15 +19,26 @@ constexpr DType dtype_of() {
   if constexpr (std::is_same_v<T, double>) return DType::f64;
   if constexpr (std::is_same_v<T, std::int64_t>) return DType::i64;
   if constexpr (std::is_same_v<T, bool>) return DType::boolean;
+  if constexpr (std::is_same_v<T, F16>) return DType::f16;
+  if constexpr (std::is_same_v<T, BF16>) return DType::bf16;
 }
 
-constexpr bool is_real(DType dtype) { return dtype == DType::f32 || dtype == DType::f64; }
-
-// Each calls `action` with a zero of the dtype's C++ type. The first is for f32 and f64, the second also
-// for i64, and the third also for bool.
+// Each calls `action` with a zero of the dtype's C++ type. The first is for reals of 16 bits, the second for
+// all reals, the third also for i64, and the fourth also for bool.
+//
+// An action that returns nothing is a kernel. It is not compiled for 16 bits, and must not be given them:
+// `OperatorDefinition::evaluate` widens them first.
+template <class Action>
+auto with_half_type(DType dtype, const Action& action) {
+  ENSURE(is_half(dtype));
+  return dtype == DType::f16 ? action(F16{}) : action(BF16{});
+}
 template <class Action>
 auto with_real_type(DType dtype, const Action& action) {
-  ENSURE(is_real(dtype));
+  if constexpr (!std::is_void_v<decltype(action(float{}))>) {
+    if (is_half(dtype)) return with_half_type(dtype, action);
+  }
+  ENSURE(dtype == DType::f32 || dtype == DType::f64);
   return dtype == DType::f32 ? action(float{}) : action(double{});
 }
 template <class Action>
@@ -36,6 +48,11 @@ auto with_number_type(DType dtype, const Action& action) {
 template <class Action>
 auto with_element_type(DType dtype, const Action& action) {
   return dtype == DType::boolean ? action(bool{}) : with_number_type(dtype, action);
+}
+// For any dtype of a tensor, with an action that only moves or converts elements.
+template <class Action>
+auto with_stored_type(DType dtype, const Action& action) {
+  return is_half(dtype) ? with_half_type(dtype, action) : with_element_type(dtype, action);
 }
 
 // Throws unless operators can compute on this type and its size is far from overflowing.
@@ -85,6 +102,10 @@ Tensor tensor_of(Shape shape, const std::vector<T>& values) {
   std::copy(values.begin(), values.end(), tensor.values<T>().begin());
   return tensor;
 }
+
+// Casts each element, for two tensors of one count.
+void cast_into(const Tensor& from, Tensor& to);
+Tensor cast_tensor(const Tensor& tensor, DType dtype);
 
 void fill(Tensor& tensor, double value);
 // For two tensors of one type. Booleans add as `or`.

@@ -10,7 +10,7 @@
 
 namespace rehearse::detail {
 
-// Operators compute on the first four. The others only size and label a rank program's buffers.
+// Operators take the first six. The others only size and label a rank program's buffers.
 // Traces store these numbers, so new ones go at the end.
 enum class DType : std::uint8_t { f32, f64, i64, boolean, f16, bf16, i32, i8, u8 };
 
@@ -18,9 +18,11 @@ std::span<const std::string_view> dtype_names();
 std::string_view name_of(DType dtype);
 std::optional<DType> dtype_named(std::string_view name);
 std::uint32_t bytes_of(DType dtype);
-constexpr bool is_floating_point(DType dtype) {
-  return dtype == DType::f32 || dtype == DType::f64 || dtype == DType::f16 || dtype == DType::bf16;
-}
+// A real of 16 bits.
+constexpr bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
+constexpr bool is_real(DType dtype) { return dtype == DType::f32 || dtype == DType::f64 || is_half(dtype); }
+// The dtype in which values of this one are computed.
+constexpr DType widened(DType dtype) { return is_half(dtype) ? DType::f32 : dtype; }
 
 // No axes is a scalar, which has one element. An axis may have length 0.
 using Shape = std::vector<std::int64_t>;

@@ -152,7 +152,7 @@ void ProgramBuilder::note_misuses(const CollectiveRequest& request, Backend back
   if (is_refused(request.input, !gathers) || is_refused(request.output, gathers))
     misuses_.insert({Misuse::Form::strided_buffer, site});
   if (backend == Backend::gloo && request.reduction == Reduction::avg &&
-      !is_floating_point(plan_.plan().type_of(rank_, request.input).dtype))
+      !is_real(plan_.plan().type_of(rank_, request.input).dtype))
     misuses_.insert({Misuse::Form::average_of_integers, site});
 }
 

@@ -199,8 +199,8 @@ void SymbolicRun::run_kernel(ActId id, const Compute& compute) {
 // Integers add and multiply by the usual laws, even where they wrap. A fraction of one is rounded, and a
 // multiple of a bool is clamped, so those distribute over nothing.
 TermId SymbolicRun::scaled(TermId term, Fraction factor, DType dtype) const {
-  const bool is_linear = dtype == DType::boolean ? factor == Fraction{1, 1}
-                                                 : is_floating_point(dtype) || factor.denominator == 1;
+  const bool is_linear =
+      dtype == DType::boolean ? factor == Fraction{1, 1} : is_real(dtype) || factor.denominator == 1;
   if (is_linear) return terms_.scale(term, factor);
   const std::string name =
       fmt::format("scale<{}, {}/{}>", name_of(dtype), factor.numerator, factor.denominator);

@@ -1,6 +1,5 @@
 // Operators that convert, choose or make elements, with no arithmetic.
 
-#include "graph/element.h"
 #include "graph/operators/rules.h"
 
 namespace rehearse::detail {
@@ -14,14 +13,7 @@ TensorType cast_type(const Operator& op, OperandTypes operands) {
   return {dtype_attribute(op, "dtype"), operands[0].shape};
 }
 
-void cast(const Operator&, Operands operands, Tensor& result) {
-  with_element_type(operands[0]->dtype(), [&]<class From>(From) {
-    with_element_type(result.dtype(), [&]<class To>(To) {
-      std::ranges::transform(operands[0]->values<From>(), result.values<To>().begin(),
-                             [](From x) { return element::convert<To>(x); });
-    });
-  });
-}
+void cast(const Operator&, Operands operands, Tensor& result) { cast_into(*operands[0], result); }
 
 NodeId cast_gradient(const Backward& back) { return back.like_operand(back.gradient); }
 

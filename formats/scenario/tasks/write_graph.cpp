@@ -13,8 +13,7 @@ std::string placement_variable(PlacementId placement) { return fmt::format("p{}"
 std::string elements_of(const Tensor& tensor) {
   return with_element_type(tensor.dtype(), [&]<class T>(T) {
     const auto element = [](T value) {
-      return literal(
-          static_cast<std::conditional_t<std::is_floating_point_v<T>, double, std::int64_t>>(value));
+      return literal(static_cast<std::conditional_t<is_real(dtype_of<T>()), double, std::int64_t>>(value));
     };
     return tensor.shape().empty() ? element(tensor.values<T>()[0]) : list_of(tensor.values<T>(), element);
   });
