@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "formats/models/operators/einsum.h"
 #include "formats/models/operators/node_context.h"
 #include "graph/convolution.h"
 #include "graph/operators/window.h"
@@ -26,6 +27,12 @@ NodeId translate_gemm(NodeContext& context) {
   // As in BLAS, a `beta` of 0 leaves the addend unread, so an infinity or a NaN in it does not spread.
   const std::optional<NodeId> addend = context.optional(2);
   return addend && beta != 0 ? context.apply("add", {scaled, times(context, *addend, beta)}) : scaled;
+}
+
+NodeId translate_einsum(NodeContext& context) {
+  std::vector<NodeId> operands;
+  for (const NodeOrNumber& input : context.all_inputs()) operands.push_back(std::get<NodeId>(input));
+  return einsum(context, context.text("equation", ""), operands);
 }
 
 // Pads so that there is a place for every stride's worth of elements. An odd element goes at one end.
@@ -186,6 +193,7 @@ Translators layer_translators() {
              return context.apply("matmul", {context[0], context[1]});
            }},
           {"Gemm", translate_gemm},
+          {"Einsum", translate_einsum},
           {"Conv", translate_conv},
           {"MaxPool", translate_max_pool},
           {"AveragePool", translate_average_pool},
