@@ -59,6 +59,54 @@ struct LayerNormRow {
   }
 };
 
+// The same for rows that are only scaled, to a mean square of 1.
+template <class T>
+struct RmsNormRow {
+  std::int64_t length;
+  double epsilon;
+  const T* g;
+  const T* x;
+  T* y;
+
+  constexpr void operator()(std::int64_t number) const {
+    const std::int64_t first = number * length;
+    double squares = 0;
+    double products = 0;
+    for (std::int64_t i = first; i < first + length; ++i) {
+      squares += double{x[i]} * x[i];
+      if (g) products += double{g[i]} * x[i];
+    }
+    const double scale = 1 / std::sqrt(squares / static_cast<double>(length) + epsilon);
+    const double along_x = products / static_cast<double>(length) * scale * scale;
+    for (std::int64_t i = first; i < first + length; ++i)
+      y[i] = static_cast<T>(scale * (g ? g[i] - x[i] * along_x : x[i]));
+  }
+};
+
+struct Rsqrt {
+  constexpr auto operator()(auto x) const { return 1 / std::sqrt(x); }
+};
+
+// Sums of f32 are kept in f64.
+template <class T>
+struct RunningSumRow {
+  Folded folded;
+  bool is_reversed;
+  const T* x;
+  T* y;
+
+  constexpr void operator()(std::int64_t number) const {
+    using Sum = std::conditional_t<std::is_floating_point_v<T>, double, T>;
+    const Spacing at = folded.row(number);
+    Sum sum = 0;
+    for (std::int64_t done = 0; done < folded.length; ++done) {
+      const std::int64_t i = at[is_reversed ? folded.length - 1 - done : done];
+      sum = Add{}(sum, Sum{x[i]});
+      y[i] = static_cast<T>(sum);
+    }
+  }
+};
+
 // A label that is no class gives NaN.
 template <class T>
 struct CrossEntropyRow {

@@ -1,5 +1,6 @@
 // Operators that look at whole rows, or add up many elements.
 #include "exec/cuda/launch.h"
+#include "exec/cuda/row_kernels.h"
 #include "graph/operators/geometry.h"
 #include "graph/operators/rules.h"
 #include "graph/operators/window.h"
@@ -69,15 +70,32 @@ void softmax(const Queue& queue, const Operator& op, DeviceOperands operands, co
   });
 }
 
-void layer_norm(const Queue& queue, const Operator& op, DeviceOperands operands, const DeviceTensor& result) {
+template <template <class> class Row>
+void normalize(const Queue& queue, const Operator& op, DeviceOperands operands, const DeviceTensor& result) {
   const Shape& shape = result.type.shape;
   const element::Folded folded =
       operators::fold(shape, axis_within(shape, integer_attribute(op, "axis", -1)), shape.size());
   with_real_type(result.type.dtype, [&]<class T>(T) {
-    launch(queue, folded.outer,
-           element::LayerNormRow<T>{folded.length, operators::epsilon_of(op),
-                                    operands.size() == 2 ? operands[0].as<T>() : nullptr,
-                                    operands.back().as<T>(), result.as<T>()});
+    launch(
+        queue, folded.outer,
+        Row<T>{folded.length, operators::epsilon_of(op), operands.size() == 2 ? operands[0].as<T>() : nullptr,
+               operands.back().as<T>(), result.as<T>()});
+  });
+}
+
+void reciprocal_roots(const Queue& queue, const Operator&, DeviceOperands operands,
+                      const DeviceTensor& result) {
+  with_real_type(result.type.dtype,
+                 [&]<class T>(T) { map<T>(queue, element::Rsqrt{}, result, operands[0]); });
+}
+
+void cumsum(const Queue& queue, const Operator& op, DeviceOperands operands, const DeviceTensor& result) {
+  const std::size_t axis = axis_within(result.type.shape, integer_attribute(op, "axis", -1));
+  const element::Folded folded = operators::fold(result.type.shape, axis, axis + 1);
+  with_number_type(result.type.dtype, [&]<class T>(T) {
+    launch(queue, folded.rows(),
+           element::RunningSumRow<T>{folded, flag_attribute(op, "reverse"), operands[0].as<T>(),
+                                     result.as<T>()});
   });
 }
 
@@ -142,14 +160,19 @@ void add_row_kernels(OperatorKernels& kernels) {
                   {"amax", amax},
                   {"softmax", softmax},
                   {"log_softmax", softmax},
-                  {"layer_norm", layer_norm},
-                  {"layer_norm_gradient", layer_norm},
+                  {"layer_norm", normalize<element::LayerNormRow>},
+                  {"layer_norm_gradient", normalize<element::LayerNormRow>},
+                  {"rms_norm", normalize<element::RmsNormRow>},
+                  {"rms_norm_gradient", normalize<element::RmsNormRow>},
+                  {"rsqrt", reciprocal_roots},
+                  {"cumsum", cumsum},
                   {"mse_loss", mse_loss},
                   {"cross_entropy", cross_entropy},
                   {"cross_entropy_slopes", cross_entropy},
                   {"stage_forward", stage},
                   {"stage_input_gradient", stage},
                   {"stage_weight_gradient", stage}});
+  add_selection_kernels(kernels);
 }
 
 }  // namespace rehearse::detail::cuda

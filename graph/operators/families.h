@@ -22,10 +22,11 @@ OperatorFamily embedding_operators();
 OperatorFamily update_operators();
 OperatorFamily stage_operators();
 OperatorFamily window_operators();
+OperatorFamily selection_operators();
 
 inline constexpr std::array operator_families{
-    binary_operators, unary_operators,         value_operators, matmul_operators,  reduction_operators,
-    loss_operators,   normalization_operators, shape_operators, slicing_operators, embedding_operators,
-    update_operators, stage_operators,         window_operators};
+    binary_operators, unary_operators,         value_operators,  matmul_operators,   reduction_operators,
+    loss_operators,   normalization_operators, shape_operators,  slicing_operators,  embedding_operators,
+    update_operators, stage_operators,         window_operators, selection_operators};
 
 }  // namespace rehearse::detail

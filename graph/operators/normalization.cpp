@@ -1,5 +1,5 @@
-// Operators that scale each row as a whole: the softmaxes along `axis`, and `layer_norm` over the axes from
-// `axis` on.
+// Operators that scale each row as a whole: the softmaxes along `axis`, and `layer_norm` and `rms_norm` over
+// the axes from `axis` on. `rsqrt` serves those who write such an operator out.
 
 #include "graph/element.h"
 #include "graph/operators/geometry.h"
@@ -51,12 +51,13 @@ Signatures softmax_layouts(const TypedOperator& typed, std::int64_t) {
 }
 
 // The gradient's operands are the gradient of the result and the argument.
+template <template <class> class Row>
 void standardize(const Operator& op, Operands operands, Tensor& result) {
   const Folded folded = fold(result.shape(), row_axis(op, result.shape()), result.shape().size());
   with_real_type(result.dtype(), [&]<class T>(T) {
-    const element::LayerNormRow<T> write_row{folded.length, epsilon_of(op),
-                                             operands.size() == 2 ? operands[0]->values<T>().data() : nullptr,
-                                             operands.back()->values<T>().data(), result.values<T>().data()};
+    const Row<T> write_row{folded.length, epsilon_of(op),
+                           operands.size() == 2 ? operands[0]->values<T>().data() : nullptr,
+                           operands.back()->values<T>().data(), result.values<T>().data()};
     for (std::int64_t row = 0; row < folded.outer; ++row) write_row(row);
   });
 }
@@ -65,44 +66,69 @@ Signatures layer_norm_layouts(const TypedOperator& typed, std::int64_t) {
   return elementwise_splits(typed, row_axis(typed.op, typed.result.shape), typed.result.shape.size());
 }
 
+template <template <class> class Row>
+void add_norm(OperatorFamily& family, const std::string& name) {
+  family.push_back({.name = name,
+                    .arity = {1, 1},
+                    .domain = Domain::reals,
+                    .attributes = {"axis", "eps"},
+                    .type = normalized_type,
+                    .kernel = standardize<Row>,
+                    .gradient = by_gradient_operator,
+                    .layouts = layer_norm_layouts});
+  family.push_back({.name = name + "_gradient",
+                    .arity = {2, 2},
+                    .domain = Domain::reals,
+                    .attributes = {"axis", "eps"},
+                    .type = normalized_type,
+                    .kernel = standardize<Row>,
+                    .layouts = [](const TypedOperator& typed, std::int64_t parts) {
+                      return layer_norm_layouts(typed, parts) + linear_in(typed, {0});
+                    }});
+}
+
+void reciprocal_roots(const Operator&, Operands operands, Tensor& result) {
+  with_real_type(result.dtype(), [&]<class T>(T) {
+    std::ranges::transform(operands[0]->values<T>(), result.values<T>().begin(), element::Rsqrt{});
+  });
+}
+
+NodeId rsqrt_gradient(const Backward& back) {
+  return back.apply("mul",
+                    {back.gradient, back.scaled(back.apply("pow", {back.result}, {{"right", 3}}), -0.5)});
+}
+
 }  // namespace
 
 double operators::epsilon_of(const Operator& layer_norm) { return real_attribute(layer_norm, "eps", 1e-5); }
 
 OperatorFamily normalization_operators() {
-  return {{.name = "softmax",
-           .arity = {1, 1},
-           .domain = Domain::reals,
-           .attributes = {"axis"},
-           .type = normalized_type,
-           .kernel = softmax<false>,
-           .gradient = softmax_gradient,
-           .layouts = softmax_layouts},
-          {.name = "log_softmax",
-           .arity = {1, 1},
-           .domain = Domain::reals,
-           .attributes = {"axis"},
-           .type = normalized_type,
-           .kernel = softmax<true>,
-           .gradient = log_softmax_gradient,
-           .layouts = softmax_layouts},
-          {.name = "layer_norm",
-           .arity = {1, 1},
-           .domain = Domain::reals,
-           .attributes = {"axis", "eps"},
-           .type = normalized_type,
-           .kernel = standardize,
-           .gradient = by_gradient_operator,
-           .layouts = layer_norm_layouts},
-          {.name = "layer_norm_gradient",
-           .arity = {2, 2},
-           .domain = Domain::reals,
-           .attributes = {"axis", "eps"},
-           .type = normalized_type,
-           .kernel = standardize,
-           .layouts = [](const TypedOperator& typed, std::int64_t parts) {
-             return layer_norm_layouts(typed, parts) + linear_in(typed, {0});
-           }}};
+  OperatorFamily family{{.name = "softmax",
+                         .arity = {1, 1},
+                         .domain = Domain::reals,
+                         .attributes = {"axis"},
+                         .type = normalized_type,
+                         .kernel = softmax<false>,
+                         .gradient = softmax_gradient,
+                         .layouts = softmax_layouts},
+                        {.name = "log_softmax",
+                         .arity = {1, 1},
+                         .domain = Domain::reals,
+                         .attributes = {"axis"},
+                         .type = normalized_type,
+                         .kernel = softmax<true>,
+                         .gradient = log_softmax_gradient,
+                         .layouts = softmax_layouts},
+                        {.name = "rsqrt",
+                         .arity = {1, 1},
+                         .domain = Domain::reals,
+                         .type = same_type,
+                         .kernel = reciprocal_roots,
+                         .gradient = rsqrt_gradient,
+                         .layouts = nonlinear_layouts}};
+  add_norm<element::LayerNormRow>(family, "layer_norm");
+  add_norm<element::RmsNormRow>(family, "rms_norm");
+  return family;
 }
 
 }  // namespace rehearse::detail

@@ -1,5 +1,6 @@
 // Sums and means over `axes`, or over all axes without that attribute. `spread` is their transpose: it
-// repeats its first operand along the axes that were summed, up to the shape of its second.
+// repeats its first operand along the axes that were summed, up to the shape of its second. `cumsum` gives
+// the running sums along `axis`, from the end if `reverse`.
 
 #include <fmt/core.h>
 
@@ -127,6 +128,36 @@ Signatures spread_layouts(const TypedOperator& typed, std::int64_t) {
   return signatures + AxisSignature{{copied, addends}, copied} + linear_in(typed, {0}) + linear_in_all(typed);
 }
 
+std::size_t running_axis(const Operator& op, const Shape& shape) {
+  return axis_within(shape, integer_attribute(op, "axis", -1));
+}
+
+TensorType cumsum_type(const Operator& op, OperandTypes operands) {
+  running_axis(op, operands[0].shape);
+  flag_attribute(op, "reverse");
+  return operands[0];
+}
+
+void running_sums(const Operator& op, Operands operands, Tensor& result) {
+  const std::size_t axis = running_axis(op, result.shape());
+  const Folded folded = fold(result.shape(), axis, axis + 1);
+  with_number_type(result.dtype(), [&]<class T>(T) {
+    const element::RunningSumRow<T> write_row{folded, flag_attribute(op, "reverse"),
+                                              operands[0]->values<T>().data(), result.values<T>().data()};
+    for (std::int64_t row = 0; row < folded.rows(); ++row) write_row(row);
+  });
+}
+
+NodeId cumsum_gradient(const Backward& back) {
+  const std::int64_t reverse = flag_attribute(back.op, "reverse") ? 0 : 1;
+  return back.builder.apply(with_attribute(back.op, "reverse", reverse), {back.gradient});
+}
+
+Signatures cumsum_layouts(const TypedOperator& typed, std::int64_t) {
+  const std::size_t axis = running_axis(typed.op, typed.result.shape);
+  return elementwise_splits(typed, axis, axis + 1) + linear_in_all(typed);
+}
+
 }  // namespace
 
 View operators::summed_view(const Operator& op, const Shape& full) {
@@ -157,7 +188,15 @@ OperatorFamily reduction_operators() {
            .attributes = {"axes", "keepdims"},
            .type = spread_type,
            .kernel = spread,
-           .layouts = spread_layouts}};
+           .layouts = spread_layouts},
+          {.name = "cumsum",
+           .arity = {1, 1},
+           .domain = Domain::numbers,
+           .attributes = {"axis", "reverse"},
+           .type = cumsum_type,
+           .kernel = running_sums,
+           .gradient = cumsum_gradient,
+           .layouts = cumsum_layouts}};
 }
 
 }  // namespace rehearse::detail

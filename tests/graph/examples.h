@@ -38,7 +38,7 @@ inline void add_elementwise_examples(std::vector<OperatorExample>& examples) {
                                      {{name, {{"right", 3}}}, {f64({5})}}});
   }
   for (const char* name : {"neg", "abs", "relu", "exp", "log", "sqrt", "tanh", "sigmoid", "silu", "gelu",
-                           "erf", "sin", "cos", "floor"})
+                           "rsqrt", "erf", "sin", "cos", "floor"})
     examples.push_back({{name}, {f64({5, 2})}});
 }
 
@@ -52,6 +52,20 @@ inline void add_matmul_examples(std::vector<OperatorExample>& examples) {
            {op, {f64(a ? Shape{3, 1, 4, 2} : Shape{3, 1, 2, 4}), f64(b ? Shape{2, 3, 4} : Shape{2, 4, 3})}},
            {op, {i64({3, 3}), i64({2, 3, 3})}}});
     }
+  }
+}
+
+inline void add_selection_examples(std::vector<OperatorExample>& examples) {
+  examples.insert(examples.end(),
+                  {{{"gather"}, {f64({5, 3}), i64({5, 4})}},
+                   {{"gather", {{"axis", 1}}}, {f64({5, 3, 4}), i64({5, 2, 3})}},
+                   {{"gather", {{"axis", 0}}}, {f64({2, 3}), i64({5, 3})}},
+                   {{"gather", {{"axis", 0}}}, {boolean({3}), i64({5})}},
+                   {{"topk_indices", {{"k", 2}}}, {f64({5, 4})}},
+                   {{"topk_indices", {{"k", 4}, {"axis", 1}, {"largest", 0}}}, {i64({2, 5, 3})}}});
+  for (const char* name : {"argmax", "argmin"}) {
+    examples.insert(examples.end(),
+                    {{{name, {{"axis", 1}}}, {i64({2, 5, 3})}}, {{name, {{"keepdims", 1}}}, {f64({5, 3})}}});
   }
 }
 
@@ -75,6 +89,10 @@ inline std::vector<OperatorExample> forward_examples() {
       {{"log_softmax", {{"axis", 0}}}, {f64({3, 5})}},
       {{"layer_norm"}, {f64({2, 5, 3})}},
       {{"layer_norm", {{"axis", -2}, {"eps", 0.1}}}, {f64({5, 2, 3})}},
+      {{"rms_norm"}, {f64({2, 5, 3})}},
+      {{"rms_norm", {{"axis", -2}, {"eps", 0.1}}}, {f64({5, 2, 3})}},
+      {{"cumsum"}, {i64({5, 4})}},
+      {{"cumsum", {{"axis", 1}}}, {f64({2, 5, 3})}},
       {{"mse_loss"}, {f64({5, 2}), f64({5, 2})}},
       {{"cross_entropy"}, {f64({5, 3}), i64({5})}},
       {{"cross_entropy"}, {f64({2, 3, 5}), i64({2, 5})}},
@@ -100,6 +118,7 @@ inline std::vector<OperatorExample> forward_examples() {
        {f64({5}), f64({5}), f64({5}), f64({})}}};
   add_elementwise_examples(examples);
   add_matmul_examples(examples);
+  add_selection_examples(examples);
   for (const char* name : {"sum", "mean"}) {
     examples.insert(examples.end(), {{{name}, {f64({5, 2})}},
                                      {{name}, {f64({})}},
@@ -115,7 +134,8 @@ inline std::vector<OperatorExample> forward_examples() {
 }
 
 inline std::vector<Tensor> random_operands(const OperatorExample& example, Random& random) {
-  const bool positive = std::set<std::string>{"log", "sqrt", "pow", "adamw_step"}.contains(example.op.name);
+  const bool positive =
+      std::set<std::string>{"log", "sqrt", "rsqrt", "pow", "adamw_step"}.contains(example.op.name);
   std::vector<Tensor> operands;
   operands.reserve(example.operands.size());
   for (const TensorType& type : example.operands) operands.push_back(example_tensor(type, random, positive));
