@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "formats/scenario/tasks/words.h"
 #include "formats/schedule/schedule_csv.h"
+#include "graph/composites.h"
 #include "graph/optimizer.h"
 #include "plan/compiler/compile.h"
 
@@ -164,6 +165,16 @@ Value Graph::variable(const std::string& name, const Shape& shape, const Variabl
   });
 }
 
+Value Graph::constant(const Tensor& value, std::source_location where) {
+  return state_->add(
+      where, [&](detail::GraphBuilder& builder) { return builder.constant(Internals::inner(value)); });
+}
+
+Value Graph::arange(std::int64_t count, std::source_location where) {
+  return state_->add(
+      where, [&](detail::GraphBuilder& builder) { return detail::integer_range(builder, 0, count, 1); });
+}
+
 Value Graph::to(const Value& value, const Layout& layout, std::source_location where) {
   return state_->add(where, [&](detail::GraphBuilder& builder) {
     return builder.to(Internals::node_of(value, *state_->owner), Internals::layout_of(layout, builder));
@@ -225,7 +236,7 @@ Value Internals::call(const detail::Operator& op, const std::vector<Operand>& op
                  arguments.reserve(operands.size());
                  for (const Operand& operand : operands)
                    arguments.push_back(std::visit(node_or_number, operand.held_));
-                 return detail::call(builder, op, arguments);
+                 return detail::call_composite(builder, op, arguments);
                }));
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/overloaded.h"
+#include "graph/cross_entropy.h"
 #include "graph/operators.h"
 
 namespace rehearse::detail {
@@ -98,7 +99,7 @@ NodeId call_cross_entropy(GraphBuilder& builder, const Operator& op, Nodes nodes
   }
   if (logits.size() == 1 && labels.shape.empty())
     nodes = {reshaped(builder, nodes[0], {1, logits[0]}), reshaped(builder, nodes[1], {1})};
-  return builder.apply(op, nodes);
+  return cross_entropy_of_labels(builder, op, nodes[0], nodes[1]);
 }
 
 // A shape with room for all the micro-batches could not be meant for one, so its first axis is cut.

@@ -107,16 +107,25 @@ struct RunningSumRow {
   }
 };
 
-// A label that is no class gives NaN.
+struct IgnoredLabel {
+  bool exists;
+  std::int64_t label;
+
+  constexpr bool operator()(std::int64_t given) const { return exists && given == label; }
+};
+
+// A label that is no class gives NaN, unless it is ignored.
 template <class T>
 struct CrossEntropyRow {
   Folded folded;
   const T* logits;
   const std::int64_t* labels;
+  IgnoredLabel ignored;
 
   constexpr bool has_class(std::int64_t row) const { return labels[row] >= 0 && labels[row] < folded.length; }
 
   constexpr double loss(std::int64_t row) const {
+    if (ignored(labels[row])) return 0;
     const Spacing at = folded.row(row);
     return has_class(row) ? -Softmax<T>(logits, at, folded.length).log(logits[at[labels[row]]]) : NAN;
   }
@@ -124,9 +133,10 @@ struct CrossEntropyRow {
   constexpr void write_slopes(std::int64_t row, T* slopes) const {
     const Spacing at = folded.row(row);
     const Softmax<T> softmax(logits, at, folded.length);
-    for (std::int64_t i = 0; i < folded.length; ++i)
-      slopes[at[i]] =
-          static_cast<T>(has_class(row) ? softmax.share(logits[at[i]]) - (i == labels[row]) : NAN);
+    for (std::int64_t i = 0; i < folded.length; ++i) {
+      const double slope = has_class(row) ? softmax.share(logits[at[i]]) - (i == labels[row]) : NAN;
+      slopes[at[i]] = static_cast<T>(ignored(labels[row]) ? 0 : slope);
+    }
   }
 };
 

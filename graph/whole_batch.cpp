@@ -105,6 +105,11 @@ class BatchFollower {
     const Graph::Node& node = cut_.nodes[id];
     if (twins_[id] == none<NodeId> || node.pass != Graph::Pass::forward) return {};
     const Graph::Node& twin = whole_.nodes[twins_[id]];
+    // Its key differs between the two, but the elements are dropped alike on average.
+    if (is_operator(node, "dropout") && is_operator(twin, "dropout")) {
+      const BatchRelation& relation = relations_[node.operands[0]];
+      return relation.form == Form::same ? BatchRelation{} : relation;
+    }
     for (const Form form : {Form::unknown, Form::mixed}) {
       for (const NodeId operand : node.operands)
         if (relations_[operand].form == form) return relations_[operand];
@@ -118,7 +123,7 @@ class BatchFollower {
     if (op->name != whole_op.name) return {};
     if (const std::optional<BatchRelation> relation = through_scaling(node, *op, whole_op)) return *relation;
     // Any other number that was taken from the batch's size may make up for the cut.
-    if (*op != whole_op && op->name != "reshape") return {};
+    if (*op != whole_op && op->name != "reshape" && op->name != "expand") return {};
     return through_layout_rule(id, whole_op);
   }
 
@@ -149,12 +154,22 @@ class BatchFollower {
         return relation.form == Form::same ||
                (relation.form == Form::mean && layout == AxisLayout::partial());
       };
-      if (std::ranges::equal(cut_.nodes[id].operands, signature.operands, lies_so))
+      if (std::ranges::equal(cut_.nodes[id].operands, signature.operands, lies_so) &&
+          !needs_position(op, types, signature))
         return result_under(signature, id, op);
     }
     // Rows that were only put in another order may still be reduced rightly.
     const OperatorDefinition& definition = definition_of(op.name);
     return {definition.layouts && !definition.rearranges ? Form::mixed : Form::unknown, id};
+  }
+
+  // A rank is told where its part lies, as for causal attention, but a micro-batch is not.
+  bool needs_position(const Operator& op, OperandTypes types, const AxisSignature& signature) const {
+    if (!signature.result.is_split() || cut_.microbatches == 1) return false;
+    MeshSignature on_mesh{.result = {signature.result}};
+    for (const AxisLayout operand : signature.operands) on_mesh.operands.push_back({operand});
+    const Shape mesh{cut_.microbatches};
+    return local_form(op, types, on_mesh, mesh, 0) != local_form(op, types, on_mesh, mesh, 1);
   }
 
   BatchRelation result_under(const AxisSignature& signature, NodeId id, const Operator& op) const {

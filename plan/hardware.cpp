@@ -57,8 +57,11 @@ double kernel_time(const Hardware& hardware, const Plan& plan, Rank rank, const 
   const double moving = bytes_touched(plan, rank, compute) / hardware.memory_bandwidth;
   const std::span<const BufferId> inputs = plan.ranks[rank].inputs_of(compute);
   if (!op || inputs.empty()) return moving;
-  const double operations = operation_count(*op, plan.type_of(rank, inputs[0]),
-                                            plan.type_of(rank, plan.ranks[rank].output_of(compute)));
+  std::vector<TensorType> types;
+  types.reserve(inputs.size());
+  for (const BufferId input : inputs) types.push_back(plan.type_of(rank, input));
+  const double operations =
+      operation_count(*op, types, plan.type_of(rank, plan.ranks[rank].output_of(compute)));
   return std::max(moving, operations / *hardware.compute_rate);
 }
 

@@ -6,5 +6,7 @@
 namespace rehearse::detail::cuda {
 
 void add_selection_kernels(OperatorKernels& kernels);
+void add_position_kernels(OperatorKernels& kernels);
+void add_attention_kernels(OperatorKernels& kernels);
 
 }  // namespace rehearse::detail::cuda

@@ -2,7 +2,8 @@
 #include "exec/cuda/launch.h"
 #include "exec/cuda/row_kernels.h"
 #include "graph/operators/geometry.h"
-#include "graph/operators/rules.h"
+#include "graph/operators/loss.h"
+#include "graph/operators/merged_classes.h"
 #include "graph/operators/window.h"
 
 namespace rehearse::detail::cuda {
@@ -138,9 +139,24 @@ void cross_entropy(const Queue& queue, const Operator& op, DeviceOperands operan
                    const DeviceTensor& result) {
   with_real_type(result.type.dtype, [&]<class T>(T) {
     const element::CrossEntropyRow<T> rows{operators::fold(operands[0].type.shape, 1, 2), operands[0].as<T>(),
-                                           operands[1].as<std::int64_t>()};
+                                           operands[1].as<std::int64_t>(), operators::ignored_label_of(op)};
     if (op.name == "cross_entropy") return take_mean<T>(queue, op, operands[1], RowLoss<T>{rows}, result);
     launch(queue, rows.folded.rows(), RowSlopes<T>{rows, result.as<T>()});
+  });
+}
+
+void merge_classes(const Queue& queue, const Operator& op, DeviceOperands operands,
+                   const DeviceTensor& result) {
+  const DeviceTensor& logits = operands.end()[-2];
+  const operators::ClassMerging merging = operators::class_merging_of(op, logits.type.shape);
+  fill_tensor(queue, result, 0);
+  with_real_type(result.type.dtype, [&]<class T>(T) {
+    for (const element::ClassRange& range : merging.ranges) {
+      launch(queue, merging.classes.logits.rows(),
+             element::MergeClassesRow<T>{merging.classes, range,
+                                         operands.size() == 3 ? operands[0].as<T>() : nullptr, logits.as<T>(),
+                                         operands.back().as<std::int64_t>(), result.as<T>()});
+    }
   });
 }
 
@@ -169,10 +185,14 @@ void add_row_kernels(OperatorKernels& kernels) {
                   {"mse_loss", mse_loss},
                   {"cross_entropy", cross_entropy},
                   {"cross_entropy_slopes", cross_entropy},
+                  {"merge_classes", merge_classes},
+                  {"merge_classes_gradient", merge_classes},
                   {"stage_forward", stage},
                   {"stage_input_gradient", stage},
                   {"stage_weight_gradient", stage}});
   add_selection_kernels(kernels);
+  add_position_kernels(kernels);
+  add_attention_kernels(kernels);
 }
 
 }  // namespace rehearse::detail::cuda

@@ -23,10 +23,14 @@ OperatorFamily update_operators();
 OperatorFamily stage_operators();
 OperatorFamily window_operators();
 OperatorFamily selection_operators();
+OperatorFamily position_operators();
+OperatorFamily attention_operators();
+OperatorFamily merged_class_operators();
 
 inline constexpr std::array operator_families{
-    binary_operators, unary_operators,         value_operators,  matmul_operators,   reduction_operators,
-    loss_operators,   normalization_operators, shape_operators,  slicing_operators,  embedding_operators,
-    update_operators, stage_operators,         window_operators, selection_operators};
+    binary_operators,    unary_operators,         value_operators,  matmul_operators,    reduction_operators,
+    loss_operators,      normalization_operators, shape_operators,  slicing_operators,   embedding_operators,
+    update_operators,    stage_operators,         window_operators, selection_operators, position_operators,
+    attention_operators, merged_class_operators};
 
 }  // namespace rehearse::detail

@@ -1,11 +1,9 @@
 // Matrix products over the last two axes, with the axes before them broadcast.
 
-#include <cblas.h>
 #include <fmt/core.h>
 
-#include <mutex>
-
 #include "graph/element.h"
+#include "graph/operators/blas.h"
 #include "graph/operators/rules.h"
 
 namespace rehearse::detail {
@@ -47,17 +45,8 @@ TensorType matmul_type(const Operator& op, OperandTypes operands) {
 
 template <class T>
 void multiply(const Matrices& a, const T* left, const Matrices& b, const T* right, T* product) {
-  const auto call = [&](auto gemm) {
-    const auto size = [](std::int64_t length) { return static_cast<blasint>(length); };
-    gemm(CblasRowMajor, a.transposed ? CblasTrans : CblasNoTrans, b.transposed ? CblasTrans : CblasNoTrans,
-         size(a.rows()), size(b.columns()), size(a.columns()), 1, left, size(a.shape.back()), right,
-         size(b.shape.back()), 0, product, size(b.columns()));
-  };
-  if constexpr (std::is_same_v<T, float>) {
-    call(cblas_sgemm);
-  } else {
-    call(cblas_dgemm);
-  }
+  multiply_matrices<T>({left, a.rows(), a.columns(), a.transposed},
+                       {right, b.rows(), b.columns(), b.transposed}, product);
 }
 
 // BLAS has no integers.
@@ -75,10 +64,6 @@ void multiply(const Matrices& a, const std::int64_t* left, const Matrices& b, co
 }
 
 void matmul(const Operator& op, Operands operands, Tensor& result) {
-  // The ranks already take the cores, and more threads would change the rounding.
-  static std::once_flag once;
-  std::call_once(once, openblas_set_num_threads, 1);
-
   const std::array factors = factors_of(op, operands[0]->shape(), operands[1]->shape());
   const Matrices& a = factors[0];
   const Matrices& b = factors[1];

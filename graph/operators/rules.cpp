@@ -3,15 +3,11 @@
 #include <fmt/core.h>
 
 namespace rehearse::detail::operators {
-namespace {
 
-// How an operand lies when the result that it is broadcast to is split on `axis`.
 AxisLayout broadcast_split(const Shape& operand, const Shape& result, std::size_t axis) {
   const std::size_t missing = result.size() - operand.size();
   return axis >= missing && operand[axis - missing] == result[axis] ? split(axis - missing) : copied;
 }
-
-}  // namespace
 
 Shape broadcast_shape(const Shape& first, const Shape& second) {
   const bool first_is_longer = first.size() >= second.size();

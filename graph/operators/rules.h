@@ -43,6 +43,8 @@ void copy_elements(const Operator& op, Operands operands, Tensor& result);
 // operands.
 NodeId by_gradient_operator(const Backward& back);
 
+// How an operand lies when the result that it is broadcast to is split on `axis`.
+AxisLayout broadcast_split(const Shape& operand, const Shape& result, std::size_t axis);
 // The result split on each axis in turn, with all operands broadcast to it, leaving out the axes in
 // [`whole_from`, `whole_to`).
 Signatures elementwise_splits(const TypedOperator& typed, std::size_t whole_from = 0,

@@ -1,4 +1,4 @@
-// Operators that keep every element and change the axes.
+// Operators that keep every element and change the axes. `expand` also repeats them.
 
 #include <fmt/core.h>
 
@@ -54,6 +54,31 @@ Signatures reshape_layouts(const TypedOperator& typed, std::int64_t parts) {
       signatures.push_back({{split(axis)}, split(*other)});
   }
   return signatures + linear_in_all(typed);
+}
+
+// As in PyTorch, -1 keeps the length that an axis has.
+TensorType expanded_type(const Operator& op, OperandTypes operands) {
+  const Shape& from = operands[0].shape;
+  const Shape asked = list_attribute(op, "shape");
+  Shape shape = asked;
+  bool fits = from.size() <= shape.size();
+  for (std::size_t axis = 0; fits && axis < from.size(); ++axis) {
+    std::int64_t& length = shape[shape.size() - from.size() + axis];
+    if (length == -1) length = from[axis];
+    fits = from[axis] == 1 || from[axis] == length;
+  }
+  if (!fits)
+    throw InputError(fmt::format("the shape {} cannot be broadcast to {}", text_of(from), text_of(asked)));
+  return {operands[0].dtype, shape};
+}
+
+void expand_elements(const Operator&, Operands operands, Tensor& result) {
+  copy_view(result.shape(), *operands[0], broadcast_view(operands[0]->shape(), result.shape().size()), result,
+            view_of(result.shape()));
+}
+
+Operator with_local_shape(const TypedOperator& typed, std::span<const Box>, const Box& result) {
+  return with_attribute(typed.op, "shape", result.shape);
 }
 
 // For each axis of the result, the operand's axis that it was.
@@ -133,8 +158,16 @@ OperatorFamily shape_operators() {
            .kernel = copy_elements,
            .gradient = reshape_gradient,
            .layouts = reshape_layouts,
-           .local_form = [](const TypedOperator& typed, std::span<const Box>,
-                            const Box& result) { return with_attribute(typed.op, "shape", result.shape); },
+           .local_form = with_local_shape,
+           .rearranges = true},
+          {.name = "expand",
+           .arity = {1, 1},
+           .attributes = {"shape"},
+           .type = expanded_type,
+           .kernel = expand_elements,
+           .gradient = [](const Backward& back) { return back.unbroadcast(back.gradient); },
+           .layouts = linear_layouts,
+           .local_form = with_local_shape,
            .rearranges = true},
           permutation("permute"),
           permutation("transpose")};

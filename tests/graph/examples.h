@@ -69,6 +69,27 @@ inline void add_selection_examples(std::vector<OperatorExample>& examples) {
   }
 }
 
+inline void add_attention_examples(std::vector<OperatorExample>& examples) {
+  const Operator causal{"attention", {{"causal", 1}}};
+  const Operator scaled{"attention", {{"scale", 0.7}}};
+  examples.insert(examples.end(),
+                  {{causal, {f64({5, 2}), f64({4, 2}), f64({4, 3})}},
+                   {causal, {f64({2, 8, 2, 1}), f64({2, 4, 3, 1}), f64({2, 4, 3, 1})}},
+                   {causal, {f64({6, 3, 2}), f64({2, 3, 2}), f64({2, 3, 1}), f64({6, 1, 3})}},
+                   {scaled, {f64({3, 2, 3, 2}), f64({1, 1, 2, 2}), f64({1, 1, 2, 1}), boolean({3, 1, 3, 2})}},
+                   {scaled, {f64({3, 2, 2}), f64({3, 3, 2}), f64({3, 3, 2}), f64({2, 3})}},
+                   {{"attention"}, {f64({2, 3, 2}), f64({2, 0, 2}), f64({2, 0, 2})}}});
+}
+
+inline void add_class_examples(std::vector<OperatorExample>& examples) {
+  examples.insert(examples.end(),
+                  {{{"cross_entropy", {{"ignore_index", 1}}}, {f64({5, 3}), i64({5})}},
+                   {{"merge_classes", {{"parts", 2}}}, {f64({5, 6}), i64({5})}},
+                   {{"merge_classes", {{"parts", 4}, {"ignore_index", 1}}}, {f64({5, 10}), i64({5})}},
+                   {{"merge_classes", {{"parts", 6}}}, {f64({2, 8, 3}), i64({2, 3})}},
+                   {{"merge_classes", {{"parts", 12}}}, {f64({5, 3}), i64({5})}}});
+}
+
 inline std::vector<OperatorExample> forward_examples() {
   std::vector<OperatorExample> examples{
       {{"add"}, {i64({5}), i64({5})}},
@@ -93,6 +114,10 @@ inline std::vector<OperatorExample> forward_examples() {
       {{"rms_norm", {{"axis", -2}, {"eps", 0.1}}}, {f64({5, 2, 3})}},
       {{"cumsum"}, {i64({5, 4})}},
       {{"cumsum", {{"axis", 1}}}, {f64({2, 5, 3})}},
+      {{"arange", {{"count", 5}, {"step", -3}}}, {i64({})}},
+      {{"arange", {{"count", 3}, {"step", 0.5}}}, {f64({})}},
+      {{"expand", {{"shape", Shape{2, -1, 3}}}}, {f64({5, 1})}},
+      {{"dropout", {{"p", 0.4}}}, {f64({5, 2, 3}), i64({1, 4})}},
       {{"mse_loss"}, {f64({5, 2}), f64({5, 2})}},
       {{"cross_entropy"}, {f64({5, 3}), i64({5})}},
       {{"cross_entropy"}, {f64({2, 3, 5}), i64({2, 5})}},
@@ -119,6 +144,8 @@ inline std::vector<OperatorExample> forward_examples() {
   add_elementwise_examples(examples);
   add_matmul_examples(examples);
   add_selection_examples(examples);
+  add_attention_examples(examples);
+  add_class_examples(examples);
   for (const char* name : {"sum", "mean"}) {
     examples.insert(examples.end(), {{{name}, {f64({5, 2})}},
                                      {{name}, {f64({})}},

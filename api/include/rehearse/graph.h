@@ -135,6 +135,10 @@ class Graph {
   Value variable(const std::string& name, const Shape& shape, const VariableOptions& options = {},
                  std::source_location where = std::source_location::current());
 
+  // Neither is trained. `arange` gives 0 to `count` - 1 as i64.
+  Value constant(const Tensor& value, std::source_location where = std::source_location::current());
+  Value arange(std::int64_t count, std::source_location where = std::source_location::current());
+
   // The same value on the current placement, in this layout.
   Value to(const Value& value, const Layout& layout,
            std::source_location where = std::source_location::current());

@@ -12,36 +12,7 @@ namespace {
 using script::is;
 
 TensorType type_at(const Call& call, std::size_t shape, std::size_t dtype) {
-  if (!call.has(dtype)) return {DType::f32, integers_at(call, shape)};
-  return {id_at<DType>(position_among(dtype_names(), call.text(dtype), "dtype", {})),
-          integers_at(call, shape)};
-}
-
-// A number, or nested lists of numbers. Ints stay exact unless there is a float among them.
-Tensor literal_at(const Call& call, std::size_t parameter) {
-  Shape shape;
-  script::Values level({call[parameter]}, &call.heap);
-  while (!level.empty() && script::items_of(level.front())) {
-    const std::size_t length = script::items_of(level.front())->size();
-    script::Values inner(&call.heap);
-    for (const Value& row : level) {
-      const script::Values* const items = script::items_of(row);
-      if (!items || items->size() != length) call.refuse(parameter, "nested lists of equal lengths");
-      inner.insert(inner.end(), items->begin(), items->end());
-    }
-    shape.push_back(static_cast<std::int64_t>(length));
-    check_type({DType::f64, shape});
-    level = std::move(inner);
-  }
-  std::vector<double> reals;
-  std::vector<std::int64_t> integers;
-  for (const Value& item : level) {
-    const std::optional<double> number = script::as_number(item);
-    if (!number) call.refuse(parameter, "\"random\", a number or nested lists of numbers");
-    reals.push_back(*number);
-    if (const auto integer = script::as_integer(item)) integers.push_back(*integer);
-  }
-  return integers.size() == reals.size() ? tensor_of(shape, integers) : tensor_of(shape, reals);
+  return {dtype_at(call, dtype, DType::f32), integers_at(call, shape)};
 }
 
 }  // namespace
@@ -79,7 +50,10 @@ Host::Host(const script::Script& script, const Setting& setting, GraphBuilder bu
     if (!call.has(1)) call.refuse(1, "a layout such as \"B\"");
     return tensor(builder_.to(node_at(call, 0), layout_at(call, 1)));
   });
+  define_constants();
   define_operators();
+  define_torch_forms();
+  define_subscripts();
   interpreter_.withhold("rank", "a `graph` has no `rank`: it runs once, and `placement` says who does what");
 }
 
@@ -134,7 +108,9 @@ Value Host::variable(const Call& call) {
   const std::string name = within_scope(builder_.context.scope, call.text(0));
   const TensorType type = type_at(call, 1, 4);
   const bool is_random = !call.has(2) || (is<const script::String*>(call[2]) && call.text(2) == "random");
-  const std::optional<Tensor> first_value = is_random ? std::nullopt : std::optional(literal_at(call, 2));
+  const std::optional<Tensor> first_value =
+      is_random ? std::nullopt
+                : std::optional(literal_at(call, 2, "\"random\", a number or nested lists of numbers"));
   return tensor(builder_.variable(name, type, first_value, layout_at(call, 3)));
 }
 

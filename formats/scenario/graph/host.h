@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "formats/scenario/setting.h"
-#include "graph/functions.h"
+#include "graph/composites.h"
+#include "graph/subscripts.h"
 #include "script/interpreter.h"
 
 namespace rehearse::detail::graph_script {
@@ -34,6 +35,7 @@ class Host {
                                 const script::CallSite& site) override;
     std::optional<Value> unary(script::UnaryOperator operation, const script::CallSite& site) override;
     std::optional<Value> attribute(std::string_view attribute_name) override;
+    std::optional<Value> slice(const script::Bounds& bounds, const script::CallSite& site) override;
 
     Host& host;
     NodeId node;
@@ -56,6 +58,10 @@ class Host {
   // blocks.cpp
   void define_blocks();
 
+  // constants.cpp
+  void define_constants();
+  Value arange(const Call& call);
+
   // minimize.cpp
   void define_minimize();
   Value minimize(const Call& call);
@@ -65,15 +71,28 @@ class Host {
   // Also as a method of tensors.
   void define_method(std::string_view declaration, Function function);
   Value apply(const Operator& op, const std::vector<NodeOrNumber>& operands) {
-    return tensor(call(builder_, op, operands));
+    return tensor(call_composite(builder_, op, operands));
   }
   static std::optional<NodeOrNumber> operand_of(Value value);
   static NodeOrNumber operand_at(const Call& call, std::size_t parameter);
   Value apply_declared(const Call& call, std::size_t operand_count,
                        std::span<const std::string_view> attributes);
+
+  // subscripts.cpp
+  void define_subscripts();
+  Subscript subscript_of(Value item);
+
+  // torch_forms.cpp
+  void define_torch_forms();
   Value transpose(const Call& call);
   Value concat(const Call& call);
   Value layer_norm(const Call& call);
+  Value rms_norm(const Call& call);
+  Value gather(const Call& call);
+  Value topk(const Call& call);
+  Value index_of_best(const Call& call);
+  Value dropout(const Call& call);
+  Value attention(const Call& call);
 
   const Setting& setting_;
   GraphBuilder builder_;
@@ -89,5 +108,8 @@ bool is_sequence(Value value);
 std::optional<Shape> integers_in(script::Heap& heap, Value value);
 // A list, a tuple or a range of ints, or a single one.
 Shape integers_at(const Call& call, std::size_t parameter);
+DType dtype_at(const Call& call, std::size_t parameter, DType fallback);
+// A number, or nested lists of numbers, as bool, i64 or f64: the first that holds them all.
+Tensor literal_at(const Call& call, std::size_t parameter, std::string_view expected);
 
 }  // namespace rehearse::detail::graph_script

@@ -38,6 +38,7 @@ const std::vector<Declared>& declared_operators() {
       {"exp(x)"},
       {"log(x)"},
       {"sqrt(x)"},
+      {"rsqrt(x)"},
       {"tanh(x)"},
       {"sigmoid(x)"},
       {"silu(x)"},
@@ -47,6 +48,8 @@ const std::vector<Declared>& declared_operators() {
       {"cos(x)"},
       {"floor(x)"},
       {"amax(x, axis|dim, keepdims|keepdim=)", 1, {"axis", "keepdims"}},
+      {"topk_indices(x, k, axis|dim=, largest=)", 1, {"k", "axis", "largest"}},
+      {"cumsum(x, axis|dim=, *, reverse=)", 1, {"axis", "reverse"}},
       {"cast(x, dtype)", 1, {"dtype"}},
       {"full_like(x, value|fill_value, dtype=)", 1, {"value", "dtype"}},
       {"where(condition, a, b)", 3},
@@ -56,6 +59,7 @@ const std::vector<Declared>& declared_operators() {
       {"softmax(x, axis|dim=)", 1, {"axis"}},
       {"log_softmax(x, axis|dim=)", 1, {"axis"}},
       {"reshape(x, shape)", 1, {"shape"}},
+      {"expand(x, shape)", 1, {"shape"}},
       {"permute(x, axes|dims=)", 1, {"axes"}},
       {"slice(x, axis|dim=, start=, stop=, step=)", 1, {"axis", "start", "stop", "step"}},
       {"unfold(x, size, strides=, dilations=, pads=, fill=)",
@@ -63,7 +67,7 @@ const std::vector<Declared>& declared_operators() {
        {"size", "strides", "dilations", "pads", "fill"}},
       {"embedding(indices|input, table|weight)", 2},
       {"mse_loss(input, target)", 2},
-      {"cross_entropy(logits|input, labels|target)", 2}};
+      {"cross_entropy(logits|input, labels|target, *, ignore_index=)", 2, {"ignore_index"}}};
   return table;
 }
 
@@ -83,8 +87,20 @@ Attribute attribute_at(const Call& call, std::size_t parameter) {
   return integers_at(call, parameter);
 }
 
-const char* operator_for(BinaryOperator operation) {
+bool is_boolean(const GraphBuilder& builder, const NodeOrNumber& operand) {
+  const auto* const node = std::get_if<NodeId>(&operand);
+  return node != nullptr ? builder.node(*node).type.dtype == DType::boolean
+                         : std::holds_alternative<bool>(operand);
+}
+
+const char* operator_for(BinaryOperator operation, bool are_boolean) {
   switch (operation) {
+    case BinaryOperator::bit_and:
+      return are_boolean ? "mul" : nullptr;
+    case BinaryOperator::bit_or:
+      return are_boolean ? "add" : nullptr;
+    case BinaryOperator::bit_xor:
+      return are_boolean ? "ne" : nullptr;
     case BinaryOperator::add:
       return "add";
     case BinaryOperator::subtract:
@@ -119,10 +135,9 @@ void Host::define_operators() {
     define_method(*declaration, [this, declaration, attributes, count = definition.arity.least](
                                     const Call& call) { return apply_declared(call, count, attributes); });
   }
-  define_method("transpose(x, a|dim0|axes=, b|dim1=)", std::bind_front(&Host::transpose, this));
-  define_method("layer_norm(x, shape|normalized_shape, weight=, bias=, eps=)",
-                std::bind_front(&Host::layer_norm, this));
-  define("concat(tensors, axis|dim=)", std::bind_front(&Host::concat, this));
+  // The interpreter looks for a comparison under Python's name for it.
+  for (const std::string_view name : {"__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"})
+    methods_[name] = methods_.at(name.substr(2, 2));
 }
 
 void Host::define_method(std::string_view declaration, Function function) {
@@ -168,46 +183,24 @@ Value Host::apply_declared(const Call& call, std::size_t operand_count,
   return apply(op, operands);
 }
 
-// PyTorch's takes two axes, and NumPy's a list of all or none.
-Value Host::transpose(const Call& call) {
-  const NodeId x = node_at(call, 0);
-  if (call.has(2)) return apply({"transpose", {{"axes", Shape{call.integer(1), call.integer(2)}}}}, {x});
-  return apply(call.has(1) ? Operator{"permute", {{"axes", integers_at(call, 1)}}} : Operator{"transpose"},
-               {x});
-}
-
-Value Host::concat(const Call& call) {
-  const script::Values* const items = script::items_of(call[0]);
-  if (!items || !std::ranges::all_of(*items, script::as_object<TensorObject>))
-    call.refuse(0, "a list of tensors");
-  heap_.budget.spend(items->size());
-  std::vector<NodeOrNumber> operands;
-  for (const Value& item : *items) operands.emplace_back(script::as_object<TensorObject>(item)->node);
-  return apply({"concat", {{"axis", call.has(1) ? call.integer(1) : 0}}}, operands);
-}
-
-Value Host::layer_norm(const Call& call) {
-  LayerNormOptions options{integers_at(call, 1)};
-  if (call.has(2)) options.weight = node_at(call, 2);
-  if (call.has(3)) options.bias = node_at(call, 3);
-  if (call.has(4)) options.eps = call.number(4);
-  return tensor(detail::layer_norm(builder_, node_at(call, 0), options));
-}
-
 std::optional<Value> Host::TensorObject::binary(BinaryOperator operation, Value left, Value right,
                                                 const script::CallSite& site) {
-  const char* const op = operator_for(operation);
   const std::optional<NodeOrNumber> a = operand_of(left);
   const std::optional<NodeOrNumber> b = operand_of(right);
-  if (op == nullptr || !a || !b) return std::nullopt;
+  if (!a || !b) return std::nullopt;
+  const char* const op =
+      operator_for(operation, is_boolean(host.builder_, *a) && is_boolean(host.builder_, *b));
+  if (op == nullptr) return std::nullopt;
   return host.at(site, [&] { return host.apply({op}, {*a, *b}); });
 }
 
 std::optional<Value> Host::TensorObject::unary(script::UnaryOperator operation,
                                                const script::CallSite& site) {
   if (operation == script::UnaryOperator::plus) return this;
-  if (operation != script::UnaryOperator::minus) return std::nullopt;
-  return host.at(site, [&] { return host.apply({"neg"}, {node}); });
+  if (operation == script::UnaryOperator::minus)
+    return host.at(site, [&] { return host.apply({"neg"}, {node}); });
+  if (!is_boolean(host.builder_, node)) return std::nullopt;
+  return host.at(site, [&] { return host.apply({"eq"}, {node, false}); });
 }
 
 std::optional<Value> Host::TensorObject::attribute(std::string_view attribute_name) {
