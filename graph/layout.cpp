@@ -1,9 +1,10 @@
 #include "graph/layout.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -20,10 +21,12 @@ void check_placement(const Placement& placement, std::uint32_t rank_count) {
   const Shape& mesh = placement.mesh;
   const std::int64_t size = std::ssize(placement.ranks);
   if (size == 0) throw InputError("a placement needs at least one rank");
-  if (mesh.empty() || mesh.size() > 2)
-    throw InputError(fmt::format("a placement's mesh has 1 or 2 axes, not {}", mesh.size()));
-  const auto fits = [&](std::int64_t length) { return length > 0 && length <= size; };
-  if (!std::ranges::all_of(mesh, fits) || element_count(mesh) != size)
+  if (mesh.empty() || mesh.size() > Placement::most_axes)
+    throw InputError(
+        fmt::format("a placement's mesh has 1 to {} axes, not {}", Placement::most_axes, mesh.size()));
+  std::int64_t left = size;
+  for (const std::int64_t length : mesh) left = length > 0 && left % length == 0 ? left / length : 0;
+  if (left != 1)
     throw InputError(fmt::format("a placement of {} does not fill a mesh of shape {}", counted(size, "rank"),
                                  text_of(mesh)));
 
@@ -54,15 +57,15 @@ std::size_t mesh_stride(const Shape& mesh, std::size_t level) {
 }
 
 std::string text_of(const Placement& placement) {
-  std::string text;
-  Shape row;
-  for (const Rank rank : placement.ranks) {
-    row.push_back(index(rank));
-    if (std::ssize(row) < placement.mesh.back()) continue;
-    text += (text.empty() ? "" : ", ") + text_of(row);
-    row.clear();
+  std::vector<std::string> rows;
+  rows.reserve(placement.ranks.size());
+  for (const Rank rank : placement.ranks) rows.push_back(std::to_string(index(rank)));
+  for (auto length = placement.mesh.rbegin(); length != placement.mesh.rend(); ++length) {
+    const std::vector<std::string> inner = std::exchange(rows, {});
+    for (auto first = inner.begin(); first != inner.end(); first += *length)
+      rows.push_back(fmt::format("[{}]", fmt::join(first, first + *length, ", ")));
   }
-  return placement.mesh.size() == 1 ? text : "[" + text + "]";
+  return rows.at(0);
 }
 
 AxisLayout axis_layout_named(std::string_view name) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "graph/mesh_rules.h"
 
 namespace rehearse::detail {
 namespace {
@@ -15,23 +16,6 @@ void check_signature(const TypedOperator& typed, const AxisSignature& signature)
   if (!std::ranges::equal(signature.operands, typed.operands, fits) || !fits(signature.result, typed.result))
     throw InputError(fmt::format("the layout rule of {} gives a signature that does not fit its operands",
                                  ticked(typed.op.name)));
-}
-
-bool split_one_axis_twice(const AxisSignature& outer, const AxisSignature& inner) {
-  const auto is_twice = [](AxisLayout a, AxisLayout b) { return a.is_split() && a == b; };
-  return is_twice(outer.result, inner.result) ||
-         !std::ranges::equal(outer.operands, inner.operands, std::not_fn(is_twice));
-}
-
-MeshSignature joined(std::initializer_list<const AxisSignature*> levels) {
-  MeshSignature signature;
-  for (const AxisSignature* const level : levels) {
-    signature.operands.resize(level->operands.size());
-    for (std::size_t i = 0; i < level->operands.size(); ++i)
-      signature.operands[i].push_back(level->operands[i]);
-    signature.result.push_back(level->result);
-  }
-  return signature;
 }
 
 }  // namespace
@@ -50,20 +34,13 @@ std::vector<AxisSignature> axis_signatures(const Operator& op, OperandTypes oper
 }
 
 std::vector<MeshSignature> mesh_signatures(const Operator& op, OperandTypes operands, const Shape& mesh) {
-  ENSURE(mesh.size() == 1 || mesh.size() == 2);
-  const std::vector<AxisSignature> outers = axis_signatures(op, operands, mesh[0]);
+  MeshRules rules(op, operands, mesh);
   std::vector<MeshSignature> signatures;
-  if (mesh.size() == 1) {
-    for (const AxisSignature& only : outers) signatures.push_back(joined({&only}));
-    return signatures;
-  }
-  const std::vector<AxisSignature> inners = axis_signatures(op, operands, mesh[1]);
-  const std::vector<AxisSignature> finest = axis_signatures(op, operands, element_count(mesh));
-  for (const AxisSignature& outer : outers) {
-    const bool nests = std::ranges::find(finest, outer) != finest.end();
-    for (const AxisSignature& inner : inners)
-      if (!split_one_axis_twice(outer, inner) || (outer == inner && nests))
-        signatures.push_back(joined({&outer, &inner}));
+  MeshRules::Choice choice(mesh.size());
+  for (std::size_t level = mesh.size(); level > 0;) {
+    if (auto signature = rules.signature_of(choice)) signatures.push_back(std::move(*signature));
+    for (level = mesh.size(); level > 0 && ++choice[level - 1] == rules.option_count(level - 1); --level)
+      choice[level - 1] = 0;
   }
   return signatures;
 }

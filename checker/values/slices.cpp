@@ -6,7 +6,7 @@
 #include "checker/describer.h"
 #include "checker/values/outputs.h"
 #include "checker/values/provenance.h"
-#include "graph/signatures.h"
+#include "graph/mesh_rules.h"
 #include "plan/causes/cause.h"
 
 namespace rehearse::detail {
@@ -102,8 +102,7 @@ class SliceProver {
     types.reserve(node.operands.size());
     for (const NodeId operand : node.operands) types.push_back(graph_.nodes[operand].type);
     // All ranks make the same claim, so one of them can vouch for its layouts.
-    if (!valid_claims_.contains(claim.node) &&
-        std::ranges::count(mesh_signatures(*op, types, placement.mesh), claim.layouts) == 0) {
+    if (!valid_claims_.contains(claim.node) && !MeshRules(*op, types, placement.mesh).allows(claim.layouts)) {
       return FalseClaim{Flaw::invalid_layouts, std::string(op->name)};
     }
     valid_claims_.insert(claim.node);
@@ -265,7 +264,7 @@ class SliceProver {
       slice.name = input->name;
     } else {
       const auto* op = std::get_if<Operator>(&node.work);
-      slice.name = op ? op->name : "sum";
+      slice.name = within_scope(node.scope, op ? op->name : "sum");
       slice.node = index(patch.node);
     }
     for (std::size_t axis = 0; axis < patch.shift.size(); ++axis) {

@@ -59,6 +59,13 @@ void for_each_alias(const Plan& plan, const RankPlan& own, const Task& task, con
   }
 }
 
+// A graph's task may be named without its layer.
+bool has_label(const Plan& plan, const Site& site, const std::string& wanted) {
+  if (site.label == none<NameId>) return false;
+  const std::string& label = plan.names[site.label];
+  return label == wanted || (plan.repeats && label.ends_with("." + wanted));
+}
+
 // A well-formed fault that has yet to meet a plan.
 class FaultRequest {
  public:
@@ -153,8 +160,7 @@ class FaultRequest {
     const WrittenFault::Word* wanted = find("task");
     bool found = false;
     for_each_alias(plan, plan.ranks[fault_.rank], task, [&](const Site& site, std::string_view name) {
-      const bool is_named = !wanted || name == wanted->text ||
-                            (site.label != none<NameId> && plan.names[site.label] == wanted->text);
+      const bool is_named = !wanted || name == wanted->text || has_label(plan, site, wanted->text);
       found = found || (is_named && (!line_ || site.location.line == *line_));
     });
     return found;
@@ -171,10 +177,7 @@ class FaultRequest {
     };
     if (!line_ && !find("task")) prefer([&](TaskId task) { return tasks[task].role == Role::launch; });
     if (const WrittenFault::Word* wanted = find("task")) {
-      prefer([&](TaskId task) {
-        const NameId label = plan.sites[tasks[task].site].label;
-        return label != none<NameId> && plan.names[label] == wanted->text;
-      });
+      prefer([&](TaskId task) { return has_label(plan, plan.sites[tasks[task].site], wanted->text); });
     }
     // A blocking call is a call and a wait, and counts once.
     prefer([&](TaskId task) { return !std::holds_alternative<Wait>(tasks[task].work); });

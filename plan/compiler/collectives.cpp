@@ -4,22 +4,11 @@
 
 #include <algorithm>
 
+#include "graph/mesh_lines.h"
 #include "plan/compiler/spread.h"
 
 namespace rehearse::detail::compiler {
 namespace {
-
-// The positions that differ only on one mesh axis, each list in the order of its ranks.
-std::vector<std::vector<std::size_t>> lines_of(const Placement& placement, std::size_t level) {
-  std::vector<std::vector<std::size_t>> lines(placement.ranks.size() / placement.mesh[level]);
-  for (std::size_t position = 0; position < placement.ranks.size(); ++position) {
-    const Shape coordinates = mesh_coordinates(placement.mesh, position);
-    lines[coordinates.size() == 1 ? 0 : coordinates[1 - level]].push_back(position);
-  }
-  for (std::vector<std::size_t>& line : lines)
-    std::ranges::sort(line, {}, [&](std::size_t position) { return placement.ranks[position]; });
-  return lines;
-}
 
 // What the members of one collective hold on one side of it.
 struct Side {

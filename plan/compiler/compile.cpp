@@ -43,6 +43,11 @@ Job compile(Graph graph, CompileOptions options) {
   const Stages stages = assign_stages(graph, needed);
   Draft draft(graph, options);
   lower_nodes(draft, needed, stages, infer_layouts(graph, needed));
+  if (options.execution == Execution::compiled) {
+    put_weight_gradients_behind_calls(draft);
+    overlap_calls(draft);
+  }
+  order_updates(draft);
   if (options.execution == Execution::eager) dispatch_one_by_one(draft);
 
   const Timelines timelines = order_acts(draft, turns_of(stages, graph, options));

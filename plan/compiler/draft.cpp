@@ -19,9 +19,10 @@ Draft::Draft(const Graph& compiled, const CompileOptions& chosen)
     plan[rank].lanes.items = {{LaneKind::stream, plan.name("main")}, {LaneKind::queue, plan.name("calls")}};
 }
 
-void Draft::turn_to(std::string subject, Location location) {
+void Draft::turn_to(std::string subject, Location location, Errand errand) {
   subject_ = std::move(subject);
   location_ = location;
+  errand_ = errand;
   is_new_subject_ = true;
 }
 
@@ -102,7 +103,7 @@ void Draft::connect(Rank rank, Edge edge) {
 
 void Draft::add(Section section, Meeting meeting) {
   if (std::exchange(is_new_subject_, false) || operations.back().section != section)
-    operations.push_back({section, subject_, location_});
+    operations.push_back({section, subject_, location_, errand_});
   operations.back().meetings.push_back(std::move(meeting));
 }
 

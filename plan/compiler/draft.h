@@ -29,11 +29,19 @@ struct Member {
 // Tasks that act together: one kernel, a send and its receive, or a collective's members.
 using Meeting = std::vector<Member>;
 
+// What an operation's calls are for, where that decides when they should run.
+enum class Errand : std::uint8_t {
+  other,
+  gather,     // Of a value that has long existed, for one pass.
+  reduction,  // Of one micro-batch's gradient, which only the update needs.
+};
+
 // What one node or fetch adds to one section. Each meeting comes after those whose results it reads.
 struct Operation {
   Section section;
   std::string subject;
   Location location;
+  Errand errand = Errand::other;
   std::vector<Meeting> meetings;
 };
 
@@ -53,11 +61,12 @@ class Draft {
   Draft(const Graph& compiled, const CompileOptions& chosen);
 
   // What the next tasks are for, and where the script asks for it.
-  void turn_to(std::string subject, Location location);
+  void turn_to(std::string subject, Location location, Errand errand = Errand::other);
   const std::string& subject() const { return subject_; }
   std::uint32_t acts_in(Section section) const { return section.is_repeated() ? graph.microbatches : 1; }
   LaneId call_lane() const { return options.execution == Execution::eager ? stream : queue; }
   const TensorType& type_of(Held held) const { return plan.plan().type_of(held.rank, held.buffer); }
+  const Task& task_of(Member member) const { return plan.plan().ranks[member.rank].tasks[member.task]; }
   [[noreturn]] void refuse(const std::string& cause) const;
 
   struct KernelCall {
@@ -97,6 +106,7 @@ class Draft {
   SourceId source_;
   std::string subject_;
   Location location_;
+  Errand errand_ = Errand::other;
   bool is_new_subject_ = true;
   std::uint64_t pieces_ = 0;
   std::map<std::pair<NameId, Location>, SiteId> sites_;

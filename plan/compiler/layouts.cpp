@@ -3,6 +3,8 @@
 #include <set>
 #include <tuple>
 
+#include "graph/mesh_rules.h"
+#include "plan/compiler/destinations.h"
 #include "plan/compiler/mirror.h"
 #include "plan/compiler/passes.h"
 #include "plan/compiler/routes.h"
@@ -70,6 +72,7 @@ class LayoutChooser {
         needed_(needed),
         signatures_(graph.nodes.size()),
         mirror_(graph, signatures_),
+        destinations_(gradient_destinations(graph)),
         converted_(graph.nodes.size()),
         may_be_infinite_(nodes_that_may_be_infinite(graph)) {}
 
@@ -88,27 +91,75 @@ class LayoutChooser {
     if (const auto* const op = std::get_if<Operator>(&node.work)) return cheapest(id, *op);
     if (node.operands.empty()) return {{}, *node.layout};
     const Layout& operand = signatures_[node.operands[0]].result;
-    if (std::holds_alternative<Graph::Accumulate>(node.work)) return {{operand}, operand};
+    if (std::holds_alternative<Graph::Accumulate>(node.work)) return summed_in(id, operand);
     return {{operand}, node.layout.value_or(layout_after_move(operand, mesh_of(node)))};
   }
 
+  // A sharded weight's gradient is scattered for each micro-batch, so that no rank keeps the whole of it.
+  MeshSignature summed_in(NodeId id, Layout layout) const {
+    const Layout destination = destinations_[id].value_or(layout);
+    for (std::size_t level = 0; level < layout.size(); ++level)
+      if (destination[level].is_split() && !layout[level].is_split()) layout[level] = destination[level];
+    return {{layout}, layout};
+  }
+
+  // It tries all the options of two mesh axes at a time, which is all of them on most meshes.
   MeshSignature cheapest(NodeId id, const Operator& op) {
     const Graph::Node& node = graph_.nodes[id];
     std::vector<TensorType> types;
     types.reserve(node.operands.size());
     for (const NodeId operand : node.operands) types.push_back(graph_.nodes[operand].type);
-    const std::vector<MeshSignature> choices = mesh_signatures(op, types, mesh_of(node));
-    std::vector<std::tuple<bool, int, double>> costs(choices.size());
-    std::ranges::transform(choices, costs.begin(), [&](const MeshSignature& choice) {
-      double cost = could_spoil_addends(node, op, choice) ? std::numeric_limits<double>::infinity() : 0;
-      for (std::size_t i = 0; i < types.size(); ++i) cost += cost_of(node.operands[i], choice.operands[i]);
-      if (!mirror_.splits_result_alike(id, choice)) cost += unlike_result_cost;
-      return std::tuple(std::isinf(cost), mirror_.departures(id, choice), cost);
-    });
-    const MeshSignature& best = choices[std::ranges::min_element(costs) - costs.begin()];
+    const std::size_t levels = mesh_of(node).size();
+    MeshRules rules(op, types, mesh_of(node));
+    MeshRules::Choice best(levels);
+    MeshSignature chosen = rules.signature_of(best).value();
+    Demerits least = demerits_of(id, chosen);
+    const auto vary = [&](std::size_t outer, std::size_t inner) {
+      MeshRules::Choice choice = best;
+      const std::size_t inner_count = rules.option_count(inner);
+      for (std::size_t pair = 0; pair < (outer == inner ? 1 : rules.option_count(outer)) * inner_count;
+           ++pair) {
+        choice[outer] = pair / inner_count;
+        choice[inner] = pair % inner_count;
+        const std::optional<MeshSignature> signature = rules.signature_of(choice);
+        const Demerits demerits = signature ? demerits_of(id, *signature) : least;
+        if (demerits < least) std::tie(best, chosen, least) = std::tie(choice, *signature, demerits);
+      }
+    };
+    if (levels == 1) vary(0, 0);
+    MeshRules::Choice before;
+    do {
+      before = best;
+      for (std::size_t inner = 1; inner < levels; ++inner)
+        for (std::size_t outer = 0; outer < inner; ++outer) vary(outer, inner);
+    } while (levels > 2 && best != before);
     for (std::size_t i = 0; needed_[id] && i < types.size(); ++i)
-      converted_[node.operands[i]].insert(best.operands[i]);
-    return best;
+      converted_[node.operands[i]].insert(chosen.operands[i]);
+    return chosen;
+  }
+
+  // Whether it is impossible, how far it departs from what the pass should do, and its cost.
+  using Demerits = std::tuple<bool, int, double>;
+
+  Demerits demerits_of(NodeId id, const MeshSignature& choice) const {
+    const Graph::Node& node = graph_.nodes[id];
+    double cost = could_spoil_addends(node, std::get<Operator>(node.work), choice)
+                      ? std::numeric_limits<double>::infinity()
+                      : 0;
+    for (std::size_t i = 0; i < node.operands.size(); ++i)
+      cost += cost_of(node.operands[i], choice.operands[i]);
+    if (!mirror_.splits_result_alike(id, choice)) cost += unlike_result_cost;
+    return {std::isinf(cost), mirror_.departures(id, choice) + (puts_reduction_off(id, choice) ? 1 : 0),
+            cost};
+  }
+
+  // A sum that is reduced before it is, say, transposed, is reduced while the backward pass still runs.
+  bool puts_reduction_off(NodeId id, const MeshSignature& choice) const {
+    const Graph::Node& node = graph_.nodes[id];
+    const Graph::Node& operand = graph_.nodes[node.operands[0]];
+    return node.operands.size() == 1 && std::holds_alternative<Graph::Accumulate>(operand.work) &&
+           operand.type.count() <= node.type.count() &&
+           choice.result != destinations_[id].value_or(choice.result);
   }
 
   // Addends of both signs, each divided by zero or multiplied by infinity, add up to NaN where the whole
@@ -146,6 +197,7 @@ class LayoutChooser {
   const Table<NodeId, bool>& needed_;
   Table<NodeId, MeshSignature> signatures_;
   Mirror mirror_;
+  Table<NodeId, std::optional<Layout>> destinations_;
   Table<NodeId, std::set<Layout>> converted_;
   Table<NodeId, bool> may_be_infinite_;
 };

@@ -1,12 +1,8 @@
 #include <fmt/core.h>
 
-#include <map>
-
-#include "base/overloaded.h"
 #include "base/text.h"
-#include "plan/compiler/passes.h"
+#include "plan/compiler/node_values.h"
 #include "plan/compiler/routes.h"
-#include "plan/compiler/spread.h"
 
 namespace rehearse::detail::compiler {
 namespace {
@@ -19,20 +15,6 @@ bool is_feed(const Graph::Node& node) {
   return input != nullptr && input->role == Graph::Role::feed;
 }
 
-// A move is named after what it moves.
-Table<NodeId, std::string> names_of(const Graph& graph) {
-  Table<NodeId, std::string> names;
-  for (const Graph::Node& node : graph.nodes) {
-    const auto numbered = [&](std::string_view name) { return fmt::format("{}_{}", name, names.size()); };
-    names.add(std::visit(Overloaded{[](const Graph::Input& input) { return input.name; },
-                                    [&](const Operator& op) { return numbered(op.name); },
-                                    [&](Graph::Move) { return names[node.operands[0]]; },
-                                    [&](Graph::Accumulate) { return numbered("accumulate"); }},
-                         node.work));
-  }
-  return names;
-}
-
 class Lowering {
  public:
   Lowering(Draft& draft, const Stages& stages, const Table<NodeId, MeshSignature>& signatures)
@@ -40,16 +22,16 @@ class Lowering {
         graph_(draft.graph),
         stages_(stages),
         signatures_(signatures),
-        names_(names_of(graph_)),
-        values_(graph_.nodes.size()) {}
+        values_(draft, stages, signatures) {}
 
   void run(const Table<NodeId, bool>& needed) {
     for (const NodeId id : graph_.nodes.ids()) {
       const Graph::Node& node = graph_.nodes[id];
       // The host hands over every feed, whether or not anything reads it.
-      if (!needed[id] && !is_feed(node)) continue;
-      draft_.turn_to(names_[id], node.location);
-      values_[id] = std::visit([&](const auto& work) { return lower(id, work); }, node.work);
+      if ((!needed[id] && !is_feed(node)) || values_.is_made_at_use(id)) continue;
+      const Making making{id, stages_.sections[id]};
+      make_missing(node.operands, values_.reader_for(making));
+      make(making);
     }
     for (const Graph::Output& output : graph_.fetches) fetch(output);
     // One variable's new value may be another's old one, so all are made before any is written.
@@ -62,36 +44,31 @@ class Lowering {
  private:
   bool has_one_client() const { return draft_.options.client == Client::single; }
 
+  void make(Making making) {
+    const Graph::Node& node = graph_.nodes[making.node];
+    draft_.turn_to(values_.name_of(making), node.location);
+    values_.add(making, std::visit([&](const auto& work) { return lower(making, work); }, node.work));
+  }
+  void make_missing(std::span<const NodeId> wanted, const Reader& reader) {
+    for (const Making making : values_.missing(wanted, reader)) make(making);
+  }
+
   // Without buffers yet.
-  Spread result_of(NodeId id, const Layout& layout) const {
-    const Graph::Node& node = graph_.nodes[id];
-    return {node.type, &graph_.placements[node.placement], layout, stages_.sections[id]};
+  Spread result_of(Making making, const Layout& layout) const {
+    const Graph::Node& node = graph_.nodes[making.node];
+    return {node.type, &graph_.placements[node.placement], layout, making.section};
   }
   Spread on_client(const Spread& like) const {
     return {like.type, &client_, {AxisLayout::broadcast()}, like.section};
   }
 
-  // Each conversion is made once, for the line that first needs it.
-  const Spread& in_layout(NodeId id, const Layout& layout, Location location) {
-    if (values_[id].layout == layout) return values_[id];
-    const auto [entry, is_new] = conversions_.try_emplace({id, layout});
-    if (is_new) {
-      draft_.turn_to(names_[id], location);
-      entry->second = converted(draft_, values_[id], layout);
-    }
-    return entry->second;
-  }
-  const Spread& summed(NodeId id, Location location) {
-    return in_layout(id, without_addends(values_[id].layout), location);
-  }
-
-  Spread lower(NodeId id, const Graph::Input& input) {
-    const Layout& layout = *graph_.nodes[id].layout;
-    Spread value = result_of(id, layout);
+  Spread lower(Making making, const Graph::Input& input) {
+    const Layout& layout = *graph_.nodes[making.node].layout;
+    Spread value = result_of(making, layout);
     if (!value.section.is_repeated()) return state(input.name, std::move(value));
     if (input.role == Graph::Role::feed && has_one_client())
       return sliced(draft_, read(input, on_client(value)), value);
-    return converted(draft_, read(input, result_of(id, without_addends(layout))), layout);
+    return converted(draft_, read(input, result_of(making, without_addends(layout))), layout);
   }
 
   Spread state(const std::string& name, Spread value) {
@@ -121,19 +98,21 @@ class Lowering {
     return value;
   }
 
-  Spread lower(NodeId id, const Operator& op) {
+  Spread lower(Making making, const Operator& op) {
+    const NodeId id = making.node;
     const Graph::Node& node = graph_.nodes[id];
     const MeshSignature& signature = signatures_[id];
     std::vector<const Spread*> operands;
     std::vector<TensorType> types;
     for (std::size_t i = 0; i < node.operands.size(); ++i) {
-      operands.push_back(&in_layout(node.operands[i], signature.operands[i], node.location));
+      operands.push_back(
+          &values_.in_layout(node.operands[i], signature.operands[i], values_.reader_for(making)));
       types.push_back(operands.back()->type);
     }
-    draft_.turn_to(names_[id], node.location);
-    Spread value = result_of(id, signature.result);
+    draft_.turn_to(values_.name_of(making), node.location);
+    Spread value = result_of(making, signature.result);
     for (std::size_t position = 0; position < value.size(); ++position) {
-      Draft::KernelCall call{names_[id],
+      Draft::KernelCall call{draft_.subject(),
                              {.function = local_form(op, types, signature, value.placement->mesh, position),
                               .cost = operator_cost,
                               .claim = Claim{id, signature}}};
@@ -144,23 +123,28 @@ class Lowering {
     return value;
   }
 
-  Spread lower(NodeId id, Graph::Move /*move*/) {
-    const Graph::Node& node = graph_.nodes[id];
+  Spread lower(Making making, Graph::Move /*move*/) {
+    const Graph::Node& node = graph_.nodes[making.node];
     const NodeId operand = node.operands[0];
-    const Layout& layout = signatures_[id].result;
-    if (graph_.nodes[operand].placement == node.placement) return in_layout(operand, layout, node.location);
-    return sliced(draft_, summed(operand, node.location), result_of(id, layout));
+    const Layout& layout = signatures_[making.node].result;
+    const Reader reader = values_.reader_for(making);
+    if (graph_.nodes[operand].placement == node.placement) return values_.in_layout(operand, layout, reader);
+    return sliced(draft_, values_.summed(operand, reader), result_of(making, layout));
   }
 
-  Spread lower(NodeId id, Graph::Accumulate /*accumulate*/) {
-    const Spread& addend = values_[graph_.nodes[id].operands[0]];
+  Spread lower(Making making, Graph::Accumulate /*accumulate*/) {
+    const NodeId id = making.node;
+    Spread addend = values_.of(graph_.nodes[id].operands[0], values_.reader_for(making));
+    addend.section = making.section;
+    draft_.turn_to(values_.name_of(id), graph_.nodes[id].location, Errand::reduction);
+    addend = converted(draft_, addend, signatures_[id].result);
     const Kernel kernel{
         .function = Copy{}, .accumulates = graph_.microbatches > 1, .claim = Claim{id, signatures_[id]}};
-    Spread sum = result_of(id, addend.layout);
+    Spread sum = result_of(making, addend.layout);
     for (std::size_t position = 0; position < sum.size(); ++position) {
       const auto [rank, input] = addend.at(position);
       sum.buffers.push_back(draft_.buffer(rank, sum.type_at(position), 1));
-      draft_.run(sum.section, rank, {names_[id], kernel, {input}}, sum.buffers.back());
+      draft_.run(sum.section, rank, {draft_.subject(), kernel, {input}}, sum.buffers.back());
     }
     sum.section = end_of_step;
     return sum;
@@ -178,13 +162,15 @@ class Lowering {
   }
 
   Spread whole_step_of(const Graph::Output& output) {
-    Layout layout = without_addends(values_[output.node].layout);
-    const bool is_cut = draft_.acts_in(values_[output.node].section) > 1;
+    const Reader reader{end_of_step, output.location};
+    make_missing({&output.node, 1}, reader);
+    Layout layout = without_addends(values_.of(output.node, reader).layout);
+    const bool is_cut = draft_.acts_in(values_.of(output.node, reader).section) > 1;
     // A rank's rows of the whole batch are not its rows of each micro-batch.
     const Layout each = is_cut && !has_one_client()
                             ? with_entry_replaced(layout, AxisLayout::split(0), AxisLayout::broadcast())
                             : layout;
-    Spread value = in_layout(output.node, each, output.location);
+    Spread value = values_.in_layout(output.node, each, reader);
     draft_.turn_to(output.name, output.location);
     if (has_one_client()) {
       value = sliced(draft_, value, on_client(value));
@@ -212,9 +198,10 @@ class Lowering {
   }
 
   Spread new_value_of(const Graph::Update& update) {
-    const Location location = graph_.nodes[update.value].location;
-    Spread value = in_layout(update.value, values_[update.variable].layout, location);
-    draft_.turn_to(names_[update.value], location);
+    const Reader reader{end_of_step, graph_.nodes[update.value].location};
+    make_missing({&update.value, 1}, reader);
+    Spread value = values_.in_layout(update.value, values_.of(update.variable, reader).layout, reader);
+    draft_.turn_to(values_.name_of(update.value), reader.location);
     for (std::size_t position = 0; position < value.size(); ++position) {
       const auto [rank, part] = value.at(position);
       if (!is_state(draft_.plan[rank].buffers[part])) continue;
@@ -225,11 +212,11 @@ class Lowering {
   }
 
   void assign(NodeId variable, const Spread& value) {
-    draft_.turn_to(names_[variable], graph_.nodes[variable].location);
+    draft_.turn_to(values_.name_of(variable), graph_.nodes[variable].location);
     for (std::size_t position = 0; position < value.size(); ++position) {
       const auto [rank, part] = value.at(position);
-      draft_.run(end_of_step, rank, {"update " + names_[variable], {Copy{}}, {part}},
-                 values_[variable].buffers[position]);
+      draft_.run(end_of_step, rank, {"update " + draft_.subject(), {Copy{}}, {part}},
+                 values_.of(variable, {end_of_step}).buffers[position]);
     }
   }
 
@@ -238,9 +225,7 @@ class Lowering {
   const Stages& stages_;
   const Table<NodeId, MeshSignature>& signatures_;
   const Placement client_ = placement_of({Draft::client});
-  Table<NodeId, std::string> names_;
-  Table<NodeId, Spread> values_;
-  std::map<std::pair<NodeId, Layout>, Spread> conversions_;
+  NodeValues values_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 // The schedule fixes the order of each rank's kernels. Calls are then placed by timing one step in which they
 // cost nothing and happen as soon as their inputs exist. In the order of those times, no call in a rank's
-// queue holds up one that is due earlier, so a single queue costs the schedule nothing.
+// queue holds up one that is due earlier, so a single queue costs the schedule nothing. A gather's input
+// has long existed, so it waits for its place among the kernels instead.
 
 #include <algorithm>
 #include <map>
@@ -22,9 +23,9 @@ class Clock {
         finishes_(plan.tasks.size()),
         last_read_(plan.buffers.size()) {}
 
-  double earliest_start(TaskId id) const {
+  double earliest_start(TaskId id, Errand errand) const {
     const Task& task = plan_->tasks[id];
-    double start = task.lane == Draft::stream ? stream_free_ : 0;
+    double start = task.lane == Draft::stream || errand == Errand::gather ? stream_free_ : 0;
     for (const BufferId input : reads_of(*plan_, task)) {
       if (is_state(plan_->buffers[input])) continue;
       const TaskId writer = writers_[input];
@@ -62,7 +63,7 @@ class TimedStep {
 
   void run(const Operations& operations) {
     for (const Operation* const operation : operations)
-      for (const Meeting& meeting : operation->meetings) run(meeting);
+      for (const Meeting& meeting : operation->meetings) run(meeting, operation->errand);
   }
 
   // What ends at a time goes before what only starts then, so a slot that is freed can be used at once.
@@ -80,9 +81,10 @@ class TimedStep {
     const Meeting* meeting;
   };
 
-  void run(const Meeting& meeting) {
+  void run(const Meeting& meeting, Errand errand) {
     double start = 0;
-    for (const auto [rank, task] : meeting) start = std::max(start, clocks_[rank].earliest_start(task));
+    for (const auto [rank, task] : meeting)
+      start = std::max(start, clocks_[rank].earliest_start(task, errand));
     const auto* const compute =
         std::get_if<Compute>(&plan_.ranks[meeting[0].rank].tasks[meeting[0].task].work);
     const double finish = start + (compute ? plan_.kernels[compute->kernel].cost : 0);

@@ -24,6 +24,17 @@ Table<NodeId, MeshSignature> infer_layouts(const Graph& graph, const Table<NodeI
 void lower_nodes(Draft& draft, const Table<NodeId, bool>& needed, const Stages& stages,
                  const Table<NodeId, MeshSignature>& signatures);
 
+// weight_gradients.cpp: where the inputs' gradients need a call before the next weight's gradient is due, a
+// weight's gradient is computed during that call. Its reduction then does not hold the call up either.
+void put_weight_gradients_behind_calls(Draft& draft);
+
+// overlap.cpp: moves gathers ahead of their uses, and puts off the waits for gradients' reductions.
+void overlap_calls(Draft& draft);
+
+// update_order.cpp: updates the variables in the order in which their gradients are made, so that the first
+// updates run during the last reductions. Each is written as soon as nothing needs its old value.
+void order_updates(Draft& draft);
+
 // dispatch.cpp: puts each operation between a signal from rank 0 and an answer to it.
 void dispatch_one_by_one(Draft& draft);
 

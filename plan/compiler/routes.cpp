@@ -1,6 +1,8 @@
 #include "plan/compiler/routes.h"
 
 #include <algorithm>
+#include <span>
+#include <utility>
 
 namespace rehearse::detail::compiler {
 namespace {
@@ -8,40 +10,34 @@ namespace {
 constexpr AxisLayout copies = AxisLayout::broadcast();
 constexpr AxisLayout addends = AxisLayout::partial();
 
-// The share of the tensor that one rank holds.
-double share_of(const Layout& layout, const Shape& mesh) {
-  double share = 1;
-  for (std::size_t level = 0; level < mesh.size(); ++level)
-    if (layout[level].is_split()) share /= static_cast<double>(mesh[level]);
-  return share;
-}
-
 class RouteMaker {
  public:
   RouteMaker(Layout from, const Shape& mesh) : now_(std::move(from)), mesh_(mesh) {}
 
-  // False if the inner mesh axis cuts the same axis of the tensor. The ranks along the outer one then hold
-  // other elements, taken together, after the change than before it.
-  bool change(std::size_t level, AxisLayout entry) {
-    const AxisLayout old_entry = now_[level];
-    if (old_entry == entry) return true;
-    const AxisLayout inner = now_.back();
-    if (level + 1 < now_.size() && inner.is_split() && (inner == old_entry || inner == entry)) return false;
-    if (old_entry.is_split() && entry == addends) return change(level, copies) && change(level, addends);
+  // Does nothing if an inner mesh axis cuts the same axis of the tensor. The ranks along the outer one would
+  // then hold other elements, taken together, after the change than before it.
+  void change(std::size_t level, AxisLayout entry) {
+    if (now_[level] == entry) return;
+    for (const AxisLayout inner : std::span(now_).subspan(level + 1))
+      if (inner.is_split() && (inner == now_[level] || inner == entry)) return;
+    if (now_[level].is_split() && entry == addends) change(level, copies);
     const double held = share_of(now_, mesh_);
-    now_[level] = entry;
+    const AxisLayout old_entry = std::exchange(now_[level], entry);
     // A reduction costs the same whether it scatters or not. Copies then win, and suit whatever comes next.
     if (old_entry != copies) route_.traffic += old_entry == addends ? 2 * held : share_of(now_, mesh_);
     route_.hops.push_back({now_, level});
-    return true;
   }
 
+  // An axis that must wait for an inner one gets another turn.
   bool change_all(const Layout& to, bool outer_first) {
-    for (std::size_t i = 0; i < to.size(); ++i) {
-      const std::size_t level = outer_first ? i : to.size() - 1 - i;
-      if (!change(level, to[level])) return false;
+    for (Layout before; now_ != to && now_ != before;) {
+      before = now_;
+      for (std::size_t i = 0; i < to.size(); ++i) {
+        const std::size_t level = outer_first ? i : to.size() - 1 - i;
+        change(level, to[level]);
+      }
     }
-    return true;
+    return now_ == to;
   }
 
   void reduce_and_slice(const Layout& to) {
@@ -59,6 +55,13 @@ class RouteMaker {
 };
 
 }  // namespace
+
+double share_of(const Layout& layout, const Shape& mesh) {
+  double share = 1;
+  for (std::size_t level = 0; level < mesh.size(); ++level)
+    if (layout[level].is_split()) share /= static_cast<double>(mesh[level]);
+  return share;
+}
 
 Layout with_entry_replaced(Layout layout, AxisLayout old_entry, AxisLayout new_entry) {
   std::ranges::replace(layout, old_entry, new_entry);

@@ -25,6 +25,11 @@ Layout with_entry_replaced(Layout layout, AxisLayout old_entry, AxisLayout new_e
 inline Layout without_addends(const Layout& layout) {
   return with_entry_replaced(layout, AxisLayout::partial(), AxisLayout::broadcast());
 }
+// The share of the tensor that one rank holds.
+double share_of(const Layout& layout, const Shape& mesh);
+inline bool is_gather(const Layout& from, const Layout& to, const Shape& mesh) {
+  return share_of(to, mesh) > share_of(from, mesh);
+}
 // On a mesh axis of one rank, all entries mean the same. This makes them B.
 Layout simplified(Layout layout, const Shape& mesh);
 

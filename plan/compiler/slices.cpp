@@ -15,7 +15,7 @@ std::vector<std::size_t> holders_of(const Spread& value, const Box& wanted, cons
   Layout outer(mesh.size());
   for (std::size_t level = 0; level < mesh.size(); ++level) {
     const AxisLayout entry = outer[level] = value.layout[level];
-    const std::int64_t stride = level + 1 < mesh.size() ? mesh.back() : 1;
+    const std::size_t stride = mesh_stride(mesh, level);
     for (const std::size_t first : std::exchange(positions, {})) {
       if (!entry.is_split()) {
         positions.push_back(first + stride * preferred[level]);

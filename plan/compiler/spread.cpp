@@ -68,7 +68,7 @@ BufferId assemble(Draft& draft, Section section, Rank rank, Assembly assembly) {
   std::erase_if(how.pieces,
                 [](const Rearrange::Piece& piece) { return element_count(piece.from.shape) == 0; });
   const bool is_alike = inputs.size() == 1 && draft.type_of({rank, inputs[0]}) == output &&
-                        draft.plan[rank].buffers[inputs[0]].rate == draft.acts_in(section);
+                        draft.plan[rank].buffers[inputs[0]].rate <= draft.acts_in(section);
   if (is_alike && keeps_everything_in_place(how, output)) return inputs[0];
   return draft.make(section, rank,
                     {fmt::format("{} {}", verb, draft.subject()), {std::move(how)}, std::move(inputs)},

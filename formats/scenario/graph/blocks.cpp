@@ -1,5 +1,6 @@
 // The `with` blocks of a graph script, each of which stamps the nodes that are made inside it.
 #include "formats/scenario/graph/host.h"
+#include "formats/scenario/mesh.h"
 
 namespace rehearse::detail::graph_script {
 namespace {
@@ -33,35 +34,6 @@ class ContextBlock final : public script::Object {
   std::vector<Context>& outer_;
   Change change_;
 };
-
-// Nested lists of ranks, read one mesh axis at a time.
-Placement placement_at(const Call& call, std::int64_t rank_count) {
-  Placement placement;
-  script::Values level({call[0]}, &call.heap);
-  while (!level.empty() && std::ranges::all_of(level, is_sequence)) {
-    if (placement.mesh.size() == Placement::most_axes) fail("a mesh may have {} axes", Placement::most_axes);
-    script::Values inner(&call.heap);
-    std::optional<std::size_t> length;
-    for (const Value& row : level) {
-      const script::Values items = script::collect(call.heap, row);
-      if (items.size() != length.value_or(items.size()))
-        fail("the rows of a placement must be equally long, but have {} and {} ranks", *length, items.size());
-      length = items.size();
-      inner.insert(inner.end(), items.begin(), items.end());
-    }
-    placement.mesh.push_back(static_cast<std::int64_t>(length.value_or(0)));
-    level = std::move(inner);
-  }
-  if (placement.mesh.empty() || !std::ranges::all_of(level, script::is<std::int64_t>))
-    call.refuse(0, "a list of ranks, or a list of such lists for a mesh");
-  for (const Value& item : level) {
-    const auto rank = item.get<std::int64_t>();
-    if (rank < 0 || rank >= rank_count)
-      fail("the placement names rank {}, but the ranks are 0 to {}", rank, rank_count - 1);
-    placement.ranks.push_back(id_at<Rank>(static_cast<std::size_t>(rank)));
-  }
-  return placement;
-}
 
 }  // namespace
 

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "formats/scenario/mesh.h"
 #include "formats/scenario/tasks/arguments.h"
 #include "formats/scenario/tasks/tasks.h"
 #include "formats/scenario/tasks/words.h"
@@ -110,18 +111,7 @@ class GraphHost {
   }
 
   Value placement(const Call& call) {
-    const script::Values rows = items_at(call, 0, "a list of ranks, or of lists of them");
-    Placement placement{{std::ssize(rows)}};
-    for (const Value& row : rows) {
-      const script::Values* ranks = script::items_of(row);
-      if (&row == rows.data() && ranks) placement.mesh.push_back(std::ssize(*ranks));
-      if (ranks ? placement.mesh != Shape{std::ssize(rows), std::ssize(*ranks)} : placement.mesh.size() != 1)
-        fail("the rows of a placement must be equally long");
-      call.heap.budget.spend_keeping(ranks ? ranks->size() * sizeof(Rank) : 0);
-      for (const Value& rank : ranks ? std::span<const Value>(*ranks) : std::span(&row, 1))
-        placement.ranks.push_back(rank_of(rank, rank_count_, "the placement"));
-    }
-    return handle(call, builder_.placement(placement));
+    return handle(call, builder_.placement(placement_at(call, rank_count_)));
   }
 
   NodeId feed(const Call& call) {
