@@ -14,6 +14,7 @@ struct FaultCost {
   double added = 0;
 };
 
+struct Breakdown;
 struct CriticalPath;
 
 struct Timing {
@@ -24,6 +25,7 @@ struct Timing {
   std::vector<FaultCost> faults;
   bool is_in_seconds = false;  // Else in the unit of costs.
   std::shared_ptr<const CriticalPath> critical_path;
+  std::shared_ptr<const Breakdown> breakdown;
 };
 
 }  // namespace rehearse::detail

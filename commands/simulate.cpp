@@ -1,6 +1,7 @@
 #include "commands/simulate.h"
 
 #include "checker/check.h"
+#include "checker/costs/breakdown.h"
 #include "checker/critical_path.h"
 #include "checker/fault_costs.h"
 #include "checker/order/horizon.h"
@@ -32,6 +33,7 @@ Timing timing_of(const Job& job, const PreparedPlan& prepared, const Joins& join
                 .is_in_seconds = job.hardware && job.hardware->time_unit};
   if (timed.run.ending != Ending::finished) return timing;
   timing.critical_path = std::make_shared<const CriticalPath>(critical_path_of(prepared, joins, timed.times));
+  timing.breakdown = breakdown_of(job, prepared, timed);
   add_fault_costs(job, prepared, joins, seed, timing);
   return timing;
 }

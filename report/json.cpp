@@ -6,6 +6,7 @@
 
 #include "base/stack.h"
 #include "plan/fault_text.h"
+#include "report/breakdown.h"
 #include "report/explain/explain.h"
 #include "report/explain/snapshot.h"
 #include "report/explain/words.h"
@@ -213,6 +214,7 @@ void add_timing(Json& json, const Timing& timing) {
   Json& ranks = json["ranks"] = Json::array();
   for (const Peaks& peaks : timing.ranks)
     ranks.push_back({{"peak_live", peaks.live}, {"peak_bytes", peaks.bytes}});
+  if (timing.breakdown) add_breakdown(json, timing);
   if (timing.critical_path) json["critical_path"] = json_of(*timing.critical_path);
 }
 

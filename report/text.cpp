@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "plan/causes/cause.h"
+#include "report/breakdown.h"
 #include "report/excerpt.h"
 #include "report/explain/explain.h"
 #include "report/explain/words.h"
@@ -142,6 +143,7 @@ std::string timing_text(const Timing& timing, const Paint& paint) {
          line("bubble", fmt::format("{:.1f}%", 100 * timing.bubble), paint) +
          line("peak live activations", peaks_text(timing.ranks, &Peaks::live), paint) +
          line("peak bytes", peaks_text(timing.ranks, &Peaks::bytes), paint) +
+         (timing.breakdown ? breakdown_text(timing, paint) : "") +
          (timing.critical_path ? as_text(*timing.critical_path, timing.is_in_seconds, paint) : "");
 }
 
