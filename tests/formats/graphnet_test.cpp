@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <set>
+
 #include "formats/models/lower.h"
 #include "graph/eager.h"
 #include "tests/graphnet_sample.h"
@@ -37,11 +39,52 @@ TEST(GraphNet, WritesInPlaceReachEveryNameOfTheTensor) {
   expect_result("y = x + 0\nboth = [y, x]\ny += 1\nreturn (torch.cat(both)[:, 0],)", {4}, {2, -3, 1, -4});
 }
 
-TEST(GraphNet, AWriteThroughAViewIsRefusedOnlyIfItIsSeen) {
-  const std::string write = "y = x + 0\nrow = y[0]\nrow += 1\n";
-  expect_result(write + "return (row,)", {3}, {2, -1, 4});
+TEST(GraphNet, AWriteAcrossWhatMayBeACopyIsRefusedOnlyIfItIsSeen) {
+  const std::string write = "y = x.t() + 0\nflat = y.reshape(6)\nflat += 1\n";
+  expect_result(write + "return (flat,)", {6}, {2, -3, -1, 6, 4, -5});
   EXPECT_THAT(refusal_of([&] { first_output(sample_model(write + "return (y,)")); }),
-              HasSubstr("write_through_view"));
+              HasSubstr("`reshape` at line 5, and the sample does not show whether that copies"));
+}
+
+TEST(GraphNet, ARealWithoutAxesDoesNotWidenATensor) {
+  const std::string meta =
+      sample_meta + "class E:\n name = 'L_self_e'\n shape = []\n dtype = 'torch.float64'\n data = [0.5]\n";
+  const auto dtype_of_result = [&](const std::string& body) {
+    return first_output(sample_model(body, meta, "x, L_self_e")).dtype();
+  };
+  EXPECT_EQ(dtype_of_result("return x * L_self_e"), DType::f32);
+  EXPECT_EQ(dtype_of_result("return x.long() * L_self_e"), DType::f64);
+  EXPECT_EQ(dtype_of_result("return x.long() * L_self_e.item()"), DType::f32);
+  EXPECT_EQ(dtype_of_result("return x[0, 0] * L_self_e"), DType::f64);
+}
+
+// A causal mask that also hides padding, in the way that Transformers builds it.
+TEST(GraphNet, AMaskFromVmapFollowsItsInputInEachMicrobatch) {
+  const std::string meta =
+      "class M:\n name = 'm'\n shape = [2, 3]\n dtype = 'torch.int64'\n data = [1, 1, 1, 1, 1, 1]\n";
+  const model::ImportedModel network = sample_model(R"(f = torch._functorch.predispatch
+f._vmap_increment_nesting(2, "error")
+row = f._add_batch_dim(torch.arange(2), 0, 1)
+head = f._add_batch_dim(torch.arange(1), 0, 2)
+query = f._add_batch_dim(torch.arange(1, 3), 0, 3)
+key = f._add_batch_dim(torch.arange(3), 0, 4)
+seen = query.new_ones((), dtype=torch.bool).__and__(key.le(query)).__and__(torch.ops.aten.index(m.bool(), [row, key]))
+return f._remove_batch_dim(f._remove_batch_dim(f._remove_batch_dim(f._remove_batch_dim(seen, 4, 3, 0), 3, 2, 0), 2, 1, 0), 1, 2, 0))",
+                                                    meta, "m");
+  for (const std::uint32_t microbatches : {1, 2}) {
+    const Graph graph = model::lower(network, {}, {.microbatches = microbatches}, {});
+    const GraphInputs inputs(graph, 0, {{"m", tensor_of({2, 3}, Shape{0, 1, 1, 1, 1, 0})}});
+    const Tensor mask = Eager(graph, inputs, Limits{}.tensor_bytes).step().at(0);
+    EXPECT_EQ(mask.shape(), (Shape{2, 1, 2, 3}));
+    EXPECT_EQ(elements_in(mask), (Elements{0, 1, 0, 0, 1, 1, 1, 1, 0, 1, 1, 0}));
+  }
+}
+
+TEST(GraphNet, IntegersWithoutDataFillTheirBounds) {
+  const std::string meta =
+      "class X:\n name = 'x'\n shape = [200]\n dtype = 'torch.int64'\n min_val = 3\n max_val = 6\n";
+  const Elements drawn = elements_in(first_output(sample_model("return x", meta)));
+  EXPECT_THAT(std::set(drawn.begin(), drawn.end()), testing::ElementsAre(3, 4, 5, 6));
 }
 
 // The numbers are PyTorch's.
@@ -174,8 +217,16 @@ TEST(GraphNet, BadInputNamesThePlaceAndTheCause) {
            {"return (x.fft(), os.system('true'))", "`fft` and `os.system`"},
            {"return x.view(4)", "model.py:4:10"},
            {"return x.relu(1, 2)", "more arguments"},
-           {"return torch.add(x, x, alpha=2)", "`alpha`"},
-           {"return torch.div(x, 2, rounding_mode='floor')", "`rounding_mode`"},
+           {"return torch.mul(x, x, alpha=2)", "its argument `alpha` is not supported"},
+           {"return torch.div(x, 2, rounding_mode='up')", "the value `up` of `rounding_mode`"},
+           {"return torch.conv1d(x[None], x[None], None, 2, 'same')", "needs a stride of 1"},
+           {"return x.expand(2, 1)", "[2, 3] cannot be expanded to [2, 1]"},
+           {"y = x[0] + 0\ny += x\nreturn y", "cannot be written to a tensor of shape [3]"},
+           {"y = x + 0\ny.unfold(1, 2, 1).mul_(2)\nreturn y", "may overlap"},
+           {"return x.clone().transpose_(0, 1)", "`transpose_`"},
+           {"return x[[0, 1], [0, 1, 2]]", "do not broadcast"},
+           {"return torch._C._functorch._add_batch_dim(x[0], 0, 1).sum()", "inside `vmap`"},
+           {"return torch._C._functorch._add_batch_dim(x[0], 0, 1) + x[1]", "inside `vmap`"},
            {"return torch.nn.functional.dropout(x, 0.5, True)", "training"},
            {"return x[0, 0, 0]", "does not fit"},
            {"return x.split(2, 1)[2]", "no part 2"},

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "base/text.h"
 
 namespace rehearse::detail::graphnet {
@@ -23,7 +25,7 @@ std::vector<std::string_view> split_at(std::string_view text, char separator) {
 }  // namespace
 
 Arguments::Arguments(model::NodeContext& at, const TorchCall& call, std::string_view parameters)
-    : context(at) {
+    : context(at), gives_number_(call.gives_number) {
   if (context.input_count() > 0) context.all_inputs();
   std::map<std::string_view, std::string_view> spellings;
   auto next = call.positional.begin();
@@ -41,8 +43,9 @@ Arguments::Arguments(model::NodeContext& at, const TorchCall& call, std::string_
     const auto name = spellings.find(keyword);
     if (name != spellings.end()) {
       terms_[name->second] = term;
-    } else if (keyword != "device" && keyword != "requires_grad" && keyword != "memory_format") {
-      require(term.is_none(), keyword);
+    } else if (keyword != "device" && keyword != "requires_grad" && keyword != "memory_format" &&
+               keyword != "pin_memory" && !term.is_none()) {
+      throw InputError(fmt::format("its argument {} is not supported", ticked(keyword)));
     }
   }
 }
@@ -58,15 +61,20 @@ const Term& Arguments::given(std::string_view name) const {
   return (*this)[name];
 }
 
-void Arguments::require(bool is_usual, std::string_view name) {
-  if (!is_usual) throw InputError(fmt::format("this value of {} is not supported", ticked(name)));
+void Arguments::require(bool is_usual, std::string_view name) const {
+  if (is_usual) return;
+  const Term& term = (*this)[name];
+  const std::string value = term.kind == Term::Kind::word      ? "the value " + ticked(term.text)
+                            : term.kind == Term::Kind::integer ? fmt::format("the value {}", term.integer)
+                                                               : "this value";
+  throw InputError(fmt::format("{} of {} is not supported", value, ticked(name)));
 }
 
-NodeId Arguments::tensor_in(const Term& term) const {
+NodeId Arguments::tensor_in(const Term& term, DType literal_real) const {
   if (term.is_value()) return context.translation().value_named(term.text);
   if (term.kind == Term::Kind::integer) return context.constant(tensor_of({}, Shape{term.integer}));
   if (!term.is_number()) throw InputError("an argument is not a tensor, where one is needed");
-  return context.scalar(term.real, term.is_whole() ? DType::boolean : DType::f32);
+  return context.scalar(term.real, term.is_whole() ? DType::boolean : literal_real);
 }
 
 NodeId Arguments::tensor(std::string_view name) const { return tensor_in(given(name)); }
@@ -75,11 +83,48 @@ std::optional<NodeId> Arguments::optional(std::string_view name) const {
   return has(name) ? std::optional(tensor(name)) : std::nullopt;
 }
 
-NodeOrNumber Arguments::operand(std::string_view name) const {
+// Tensors with axes decide. Those without, and then Python's numbers, count only if they are of a higher
+// kind.
+DType Arguments::promoted(std::initializer_list<std::string_view> names) const {
+  const auto weight_of = [&](std::string_view name) {
+    const Term& term = (*this)[name];
+    DType type = term.kind == Term::Kind::boolean ? DType::boolean
+                 : term.is_whole()                ? DType::i64
+                                                  : DType::f64;
+    if (!term.is_number()) type = context.dtype(tensor_in(term));
+    const int standing = term.is_number() || term.is_python_number ? 0
+                         : context.shape(tensor_in(term)).empty()  ? 1
+                                                                   : 2;
+    if (standing == 0 && is_real(type)) type = gives_number_ ? DType::f64 : DType::f32;
+    const int kind = is_real(type) ? 2 : type == DType::i64 ? 1 : 0;
+    return std::tuple(kind, standing, bytes_of(type), type);
+  };
+  std::tuple heaviest(0, 0, std::uint32_t{0}, DType::boolean);
+  for (const std::string_view name : names)
+    if (has(name)) heaviest = std::max(heaviest, weight_of(name));
+  return std::get<DType>(heaviest);
+}
+
+NodeOrNumber Arguments::operand(std::string_view name, DType as) const {
   const Term& term = given(name);
-  if (term.kind == Term::Kind::boolean) return term.integer != 0;
-  if (term.kind == Term::Kind::integer) return term.integer;
-  return term.is_number() ? NodeOrNumber(term.real) : tensor(name);
+  // An operator that held a NaN would not equal itself.
+  if (!term.is_number() || std::isnan(term.real)) return tensor(name, as);
+  if (as == DType::boolean) return term.real != 0;
+  if (is_real(as)) return term.real;
+  return term.is_whole() ? NodeOrNumber(term.integer) : tensor(name, as);
+}
+
+std::vector<NodeId> Arguments::tensors(std::string_view name) const {
+  const Term& term = given(name);
+  std::vector<NodeId> nodes;
+  for (const Term& item : term.is_list() ? term.items : std::vector{term}) nodes.push_back(tensor_in(item));
+  if (nodes.empty()) refuse_argument(name, "one tensor or more");
+  return nodes;
+}
+
+std::string Arguments::word(std::string_view name, std::string_view fallback) const {
+  if (has(name) && given(name).kind != Term::Kind::word) refuse_argument(name, "a string");
+  return has(name) ? given(name).text : std::string(fallback);
 }
 
 std::int64_t Arguments::integer_in(const Term& term) const {
@@ -94,15 +139,19 @@ std::int64_t Arguments::integer(std::string_view name, std::optional<std::int64_
   return fallback && !has(name) ? *fallback : integer_in(given(name));
 }
 
+double Arguments::real_in(const Term& term) const {
+  if (term.is_number()) return term.real;
+  const Tensor* const value = term.is_value() ? &context.translation().known(tensor_in(term)) : nullptr;
+  if (!value || value->count() != 1) throw InputError("an argument is not a number, where one is needed");
+  return value->number_at(0);
+}
+
 double Arguments::real(std::string_view name, std::optional<double> fallback) const {
-  if (fallback && !has(name)) return *fallback;
-  if (given(name).is_number()) return given(name).real;
-  const Tensor& value = context.translation().known(tensor(name));
-  if (value.count() != 1) refuse_argument(name, "a number");
-  return value.number_at(0);
+  return fallback && !has(name) ? *fallback : real_in(given(name));
 }
 
 std::optional<DType> Arguments::dtype() const {
+  if ((*this)["dtype"].is_value()) return context.dtype(tensor("dtype"));
   const std::optional<DType> named = dtype_for((*this)["dtype"].text);
   require(named || !has("dtype"), "dtype");
   return named;

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "formats/models/graphnet/objects.h"
 #include "script/parse.h"
 
 namespace rehearse::detail::graphnet {
@@ -22,56 +23,6 @@ constexpr std::array<std::string_view, 13> binary_functions{
 constexpr std::array<std::string_view, 3> unary_functions{"positive", "neg", "invert"};
 constexpr std::array<std::string_view, 6> relation_functions{"eq", "ne", "lt", "le", "gt", "ge"};
 
-// One function has many spellings. Those that keep their module take their arguments in another order.
-std::string without_module(const std::string& name) {
-  if (name == "torch.batch_norm" || name == "torch.embedding" || name == "torch.instance_norm") return name;
-  for (const std::string_view module : {"torch.nn.functional.", "torch._C._nn.", "torch.functional.",
-                                        "torch.Tensor.", "torch.", "operator."}) {
-    if (name.starts_with(module)) return name.substr(module.size());
-  }
-  return name;
-}
-
-// Whether the result may share its elements with the first argument.
-bool may_be_view(std::string_view function) {
-  static const std::set<std::string_view> names{
-      "T",       "as_strided", "chunk",    "contiguous", "data",     "detach",    "diagonal",   "double",
-      "dropout", "dropout2d",  "expand",   "expand_as",  "flatten",  "float",     "getitem",    "long",
-      "mT",      "movedim",    "narrow",   "permute",    "positive", "reshape",   "reshape_as", "select",
-      "split",   "squeeze",    "swapaxes", "t",          "to",       "transpose", "type",       "type_as",
-      "unbind",  "unflatten",  "unfold",   "unsqueeze",  "view",     "view_as"};
-  return names.contains(function);
-}
-
-// Whether the result is a Python number, or a tuple of them, which `+=` replaces rather than changes.
-bool gives_number(std::string_view function, bool takes_tensor) {
-  static const std::set<std::string_view> always{"dim",  "int",   "item",  "len",
-                                                 "ndim", "numel", "shape", "size"};
-  const auto is_among = [&](const auto& names) { return std::ranges::count(names, function) > 0; };
-  return always.contains(function) ||
-         (!takes_tensor && (function == "getitem" || is_among(binary_functions) ||
-                            is_among(unary_functions) || is_among(relation_functions)));
-}
-
-// PyTorch's ways to ask for a result in place: a name such as `relu_`, and `inplace`. It drops them.
-bool take_in_place(TorchCall& call) {
-  static const std::map<std::string_view, std::size_t> flag_positions{
-      {"relu", 1}, {"relu6", 1}, {"silu", 1},       {"hardswish", 1}, {"hardsigmoid", 1}, {"mish", 1},
-      {"selu", 1}, {"elu", 2},   {"leaky_relu", 2}, {"hardtanh", 3},  {"dropout", 3},     {"dropout2d", 3}};
-  bool is_in_place = call.function.ends_with('_') && !call.function.ends_with("__");
-  if (is_in_place) call.function.pop_back();
-  const auto position = flag_positions.find(call.function);
-  if (position != flag_positions.end() && call.positional.size() == position->second + 1) {
-    is_in_place |= call.positional.back().integer != 0;
-    call.positional.pop_back();
-  }
-  std::erase_if(call.keywords, [&](const auto& keyword) {
-    if (keyword.first == "inplace") is_in_place |= keyword.second.integer != 0;
-    return keyword.first == "inplace";
-  });
-  return is_in_place;
-}
-
 class ForwardReader {
  public:
   ForwardReader(SharedSource source, const Limits& limits) : budget_(limits), forward_{std::move(source)} {}
@@ -79,14 +30,18 @@ class ForwardReader {
   Forward run(const script::Definition& definition, const std::set<std::string>& sizes) && {
     for (const script::Parameter& parameter : definition.signature.parameters) {
       if (parameter.name == "self") continue;
-      variables_[parameter.name] = new_object(forward_.arguments.emplace_back(parameter.name));
-      objects_.back().is_number = sizes.contains(forward_.arguments.back());
+      const std::string& name = forward_.arguments.emplace_back(parameter.name);
+      variables_[parameter.name] = objects_.argument(name, sizes.contains(name));
     }
     try {
       for (const script::Statement* statement : definition.body) {
         place_ = statement->location;
         std::visit([&](const auto& node) { read(node); }, statement->node);
-        if (!forward_.outputs.empty()) return std::move(forward_);
+        if (forward_.outputs.empty()) continue;
+        Term returned = list_term({});
+        for (const Forward::Output& output : forward_.outputs) returned.items.push_back(output.term);
+        forward_.calls = std::move(objects_).calls_for(std::move(returned));
+        return std::move(forward_);
       }
       fail("`forward` returns nothing");
     } catch (const script::Fault& fault) {
@@ -95,70 +50,11 @@ class ForwardReader {
   }
 
  private:
-  // Until a call takes it, a term of the kind `value` holds the position of one of these.
-  struct Object {
-    std::string value;
-    std::size_t owner;       // Of its elements. That may be itself.
-    std::string last_write;  // Of an owner: the result of the latest write through any view.
-    std::string seen_write;  // The latest that `value` takes into account.
-    bool is_number = false;
-  };
-
-  Term new_object(std::string value, const Object* viewed = nullptr) {
-    const std::size_t position = objects_.size();
-    objects_.push_back(
-        {std::move(value), viewed ? viewed->owner : position, "", viewed ? viewed->seen_write : ""});
-    return {Term::Kind::value, static_cast<std::int64_t>(position)};
-  }
-  Object* object_of(const Term& term) { return term.is_value() ? &objects_[term.integer] : nullptr; }
-  bool is_tensor(const Term& term) const { return term.is_value() && !objects_[term.integer].is_number; }
-
-  std::string append(TorchCall call) {
-    call.result =
-        fmt::format("{}#{}", call.variable.empty() ? call.function : call.variable, forward_.calls.size());
-    return forward_.calls.emplace_back(std::move(call)).result;
-  }
-
-  // Names what each object holds now.
-  void settle(Term& term) {
-    for (Term& item : term.items) settle(item);
-    Object* const object = object_of(term);
-    if (!object) return;
-    const std::string& write = objects_[object->owner].last_write;
-    if (std::exchange(object->seen_write, write) != write) {
-      object->value = append({.function = std::string(write_through_view),
-                              .positional = {value_term(object->value), value_term(write)},
-                              .location = place_});
-    }
-    term.text = object->value;
-  }
-
   Term apply(TorchCall call, const script::CallSite& site, bool is_in_place = false) {
-    is_in_place |= take_in_place(call);
     call.variable = site.variable;
     call.location = site.location;
-    for (Term& term : call.positional) settle(term);
-    Object* first = call.positional.empty() ? nullptr : object_of(call.positional[0]);
-    Term target = is_in_place && first ? call.positional[0] : Term{};
-    for (auto& [name, term] : call.keywords) {
-      settle(term);
-      if (name == "input") first = object_of(term);
-      if (name == "out" || (name == "input" && is_in_place)) target = term;
-    }
-    const bool is_view = may_be_view(call.function);
-    const bool takes_tensor =
-        !call.keywords.empty() ||
-        std::ranges::any_of(call.positional, [&](const Term& term) { return is_tensor(term); });
-    const bool is_number = gives_number(call.function, takes_tensor);
-    std::string result = append(std::move(call));
-    if (!is_tensor(target)) {
-      Term made = new_object(std::move(result), is_view ? first : nullptr);
-      objects_.back().is_number = is_number;
-      return made;
-    }
-    Object* const written = object_of(target);
-    written->value = written->seen_write = objects_[written->owner].last_write = std::move(result);
-    return target;
+    call.is_in_place = is_in_place;
+    return objects_.apply(std::move(call));
   }
 
   void read(const script::Assign& assign) {
@@ -176,7 +72,7 @@ class ForwardReader {
     for (const Expression* item : several ? several->items : std::vector{statement.value}) {
       const auto* const name = std::get_if<script::Name>(&item->node);
       Term term = term_of(*item);
-      settle(term);
+      objects_.settle(term, place_);
       forward_.outputs.push_back(
           {std::string(name ? name->text : "output"), std::move(term), item->site.location});
     }
@@ -243,7 +139,10 @@ class ForwardReader {
     return apply({"not", {term_of(*negation.operand)}}, site);
   }
   Term term_of(const script::Binary& binary, const script::CallSite& site) {
-    return apply(call_of(binary), site);
+    TorchCall call = call_of(binary);
+    // TorchDynamo leaves such lists as `[None] * n` behind, and nothing reads them.
+    if (call.function == "mul" && call.positional[0].is_list()) return word_term("list");
+    return apply(std::move(call), site);
   }
   Term term_of(const script::Comparison& comparison, const script::CallSite& site) {
     const auto [relation, right] = comparison.links[0];
@@ -259,6 +158,9 @@ class ForwardReader {
   Term term_of(const script::Member& member, const script::CallSite& site) {
     Term owner = term_of(*member.owner);
     if (owner.kind == Term::Kind::word) return word_term(fmt::format("{}.{}", owner.text, member.name));
+    if (member.name == "device") return word_term("cpu");
+    if (objects_.holds_parts(owner) && (member.name == "values" || member.name == "indices"))
+      return item_of(std::move(owner), integer_term(member.name == "values" ? 0 : 1), site);
     return apply({std::string(member.name), {std::move(owner)}}, site);
   }
   Term term_of(const script::Invocation& invocation, const script::CallSite& site) {
@@ -266,14 +168,14 @@ class ForwardReader {
     Term head = term_of(member ? *member->owner : *invocation.function);
     TorchCall call;
     if (head.kind == Term::Kind::word) {
-      call.function = without_module(member ? fmt::format("{}.{}", head.text, member->name) : head.text);
+      call.function = function_named(member ? fmt::format("{}.{}", head.text, member->name) : head.text);
     } else {
-      call = {std::string(member ? member->name : "call"), {std::move(head)}};
-      if (call.function == "where") call.function = "Tensor.where";
+      call = {member ? method_named(member->name) : "call", {std::move(head)}};
     }
     std::ranges::move(terms_of(invocation.positional), std::back_inserter(call.positional));
     for (const auto& [name, value] : invocation.keywords) call.keywords.emplace_back(name, term_of(*value));
     if (call.function == "device") return word_term("cpu");
+    if (call.function == "Size" && call.positional.size() == 1) return std::move(call.positional[0]);
     if (call.function != "slice") return apply(std::move(call), site);
     if (call.positional.size() == 1) call.positional.emplace(call.positional.begin());
     call.positional.resize(3);
@@ -311,7 +213,7 @@ class ForwardReader {
   script::Budget budget_;
   Forward forward_;
   Location place_;
-  std::deque<Object> objects_;
+  Objects objects_{budget_};
   std::unordered_map<std::string_view, Term> variables_;
 };
 

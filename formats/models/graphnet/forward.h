@@ -2,28 +2,13 @@
 
 #include <set>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "base/limits.h"
 #include "base/source.h"
-#include "formats/models/graphnet/term.h"
+#include "formats/models/graphnet/call.h"
 
 namespace rehearse::detail::graphnet {
-
-// A function, a method or an operator. Nothing is changed in place: `x += y` is `add`, and later reads of `x`
-// name its result.
-struct TorchCall {
-  std::string function;  // Without its module, as in `conv2d`. A method's owner is its first argument.
-  std::vector<Term> positional;
-  std::vector<std::pair<std::string, Term>> keywords;
-  std::string variable;  // What the result is assigned to, if anything.
-  std::string result;    // Unique, and no name of Python's.
-  Location location;
-};
-
-// What a value has become after a write to another view of its elements. Nothing can compute it.
-constexpr std::string_view write_through_view = "write_through_view";
 
 // The method `forward` of a sample's model.py.
 struct Forward {

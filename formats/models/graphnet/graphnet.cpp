@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <filesystem>
 #include <set>
 #include <unordered_map>
@@ -9,21 +10,13 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "formats/models/graphnet/arguments.h"
+#include "formats/models/graphnet/forward.h"
 #include "formats/models/graphnet/metadata.h"
+#include "formats/models/graphnet/translate.h"
 
 namespace rehearse::detail {
 namespace graphnet {
 namespace {
-
-const TorchFunctions& torch_functions() {
-  static const TorchFunctions all = [] {
-    TorchFunctions joined;
-    for (const auto family : {torch_arithmetic, torch_layers, torch_shapes}) joined.merge(family());
-    return joined;
-  }();
-  return all;
-}
 
 // TorchDynamo names an argument after the place where it found it.
 bool is_weight(const ArgumentFacts& facts) {
@@ -45,8 +38,8 @@ void add_argument(model::ImportedModel& model, const ArgumentFacts& facts) {
         {facts.name, facts.type(), [example, type = facts.type()] { return example(type); }});
     return;
   }
-  // Without `data`, the graph draws indices that are in range.
-  const bool has_example = facts.data || is_real(facts.dtype);
+  // Without `data` or bounds, the graph draws indices that are in range.
+  const bool has_example = facts.data || is_real(facts.dtype) || std::isfinite(facts.most);
   model.inputs.push_back(
       {facts.name, facts.dtype, facts.shape, has_example ? model::Example(example) : nullptr});
 }
@@ -66,17 +59,6 @@ void match_sizes(std::vector<std::string>& waiting, const ArgumentFacts& tensor,
   }
 }
 
-template <class Action>
-void for_each_value(Term& term, const Action& action) {
-  if (term.is_value()) action(term.text);
-  for (Term& item : term.items) for_each_value(item, action);
-}
-
-// Calls that only log, or switch a mode that inference does not have.
-bool has_no_effect(const TorchCall& call) {
-  return call.function == "_C._log_api_usage_once" || call.function == "_C._set_grad_enabled";
-}
-
 class NodeMaker {
  public:
   NodeMaker(model::ImportedModel& model, Forward forward, SizeCalls sizes)
@@ -84,8 +66,7 @@ class NodeMaker {
 
   void run() {
     name_outputs();
-    for (TorchCall& call : forward_.calls)
-      if (!has_no_effect(call)) add_node(std::move(call));
+    for (TorchCall& call : forward_.calls) add_node(std::move(call));
     for (model::Node& copy : copies_) {
       add_size(copy.inputs[0]);
       if (parted_.contains(copy.inputs[0])) copy.op = "tuple";
@@ -99,9 +80,10 @@ class NodeMaker {
     std::set<std::string> taken(forward_.arguments.begin(), forward_.arguments.end());
     std::unordered_set<std::string> plain_results;
     for (const TorchCall& call : forward_.calls)
-      if (!gives_parts(call.function)) plain_results.insert(call.result);
+      if (!gives_parts(call)) plain_results.insert(call.result);
     for (Forward::Output& output : forward_.outputs) {
-      for_each_value(output.term, [&](const std::string& value) {
+      for_each_value(output.term, [&](const Term& term) {
+        const std::string& value = term.text;
         std::string name = output.name;
         while (!taken.insert(name).second) name += fmt::format("_{}", model_.outputs.size());
         model_.outputs.push_back(name);
@@ -126,44 +108,22 @@ class NodeMaker {
                      .name = call.variable,
                      .outputs = {named(call.result)},
                      .location = call.location};
-    const auto take = [&](std::string& value) {
-      add_size(value);
-      node.inputs.push_back(value = std::string(named(value)));
-    };
-    for (Term& term : call.positional) for_each_value(term, take);
-    for (auto& [keyword, term] : call.keywords) for_each_value(term, take);
-    if (gives_parts(call.function) && !node.inputs.empty()) {
-      node.translate = [](model::NodeContext& context) { return std::get<NodeId>(context.all_inputs()[0]); };
-      parted_.emplace(node.outputs[0], std::move(call));
-    } else {
-      node.translate = translator_for(picked(std::move(call)));
-    }
+    for_each_value(call, [&](Term& term) {
+      add_size(term.text);
+      node.inputs.push_back(term.text = std::string(named(term.text)));
+    });
+    for (TorchCall& meant : call.meaning)
+      for_each_value(meant, [&](Term& term) { term.text = std::string(named(term.text)); });
+    if (gives_parts(call)) parted_.insert(node.outputs[0]);
+    node.translate = translator_for(std::move(call));
     model_.nodes.push_back(std::move(node));
-  }
-
-  // `split(x, n)[i]` becomes `split(x, n, part=i)`.
-  TorchCall picked(TorchCall call) const {
-    const bool picks = call.function == "getitem" && call.positional.size() == 2;
-    const auto whole = picks ? parted_.find(call.positional[0].text) : parted_.end();
-    if (whole == parted_.end()) return call;
-    TorchCall part = whole->second;
-    part.keywords.emplace_back("part", call.positional[1]);
-    return part;
-  }
-
-  static std::function<NodeId(model::NodeContext&)> translator_for(TorchCall call) {
-    const auto found = torch_functions().find(call.function);
-    if (found == torch_functions().end()) return nullptr;
-    return [&function = found->second, own = std::move(call)](model::NodeContext& context) {
-      return function.translate(Arguments(context, own, function.parameters));
-    };
   }
 
   model::ImportedModel& model_;
   Forward forward_;
   SizeCalls sizes_;  // Those that nothing has read yet.
   std::unordered_map<std::string, std::string> new_names_;
-  std::unordered_map<std::string, TorchCall> parted_;
+  std::unordered_set<std::string> parted_;
   std::vector<model::Node> copies_;
 };
 

@@ -207,6 +207,13 @@ Tensor draw(const ArgumentFacts& facts, const TensorType& type) {
                             [&, next = std::size_t{0}]() mutable { return data[next++ % data.size()]; });
       return;
     }
+    if (!is_real(type.dtype) && std::isfinite(facts.most)) {
+      Random random(hash_bytes(facts.name));
+      for (T& element : tensor.values<T>())
+        element =
+            element_from<T>(facts.least + std::floor(random.uniform() * (facts.most - facts.least + 1)));
+      return;
+    }
     Normal normal(hash_bytes(facts.name));
     for (T& element : tensor.values<T>())
       element = element_from<T>(

@@ -34,7 +34,8 @@ void read_metadata(const SharedSource& source, const Limits& limits, Metadata& m
 // Gives sizes the symbols and the example values of an input_tensor_constraints.py.
 void read_constraints(const SharedSource& source, const Limits& limits, Metadata& metadata);
 
-// Its `data`, repeated if the type is larger. Else normal numbers that depend only on its name.
+// Its `data`, repeated if the type is larger. Else numbers that depend only on its name: normal ones, or
+// uniform ones for integers between two bounds.
 Tensor draw(const ArgumentFacts& facts, const TensorType& type);
 
 }  // namespace rehearse::detail::graphnet

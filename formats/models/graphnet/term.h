@@ -29,7 +29,9 @@ struct Term {
   double real = 0;  // Of any number.
   std::string text;
   std::vector<Term> items;
-  bool has_brackets = false;  // Of a list: it is no tuple, which matters in an index.
+  bool has_brackets = false;      // Of a list: it is no tuple, which matters in an index.
+  bool is_python_number = false;  // Of a value: it is no tensor, but a number or a tuple of them.
+  bool is_batched = false;        // Of a value: it is inside a `vmap`, and has that loop's axes.
 
   bool is_none() const { return kind == Kind::none; }
   bool is_whole() const { return kind == Kind::boolean || kind == Kind::integer; }

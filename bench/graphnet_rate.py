@@ -1,0 +1,36 @@
+#!/usr/bin/env python3
+"""Checks a seeded draw of the GraphNet samples in a folder from their shapes, and prints why any is not proved."""
+
+import argparse
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program", help="the `rehearse` to try")
+    parser.add_argument("folder", type=Path, help="it holds the samples at any depth")
+    parser.add_argument("--count", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    samples = sorted(str(path.parent) for path in options.folder.rglob("model.py"))
+    draw = random.Random(options.seed).sample(samples, min(options.count, len(samples)))
+    proved = 0
+    for sample in draw:
+        command = [options.program, "check", sample, "--max-tensor-bytes", "1"]
+        checked = subprocess.run(command, capture_output=True, text=True, check=False)
+        if checked.returncode == 0 and "verdict: proved" in checked.stdout:
+            proved += 1
+        else:
+            cause = (checked.stderr + checked.stdout).partition("\n")[0]
+            print(f"{sample}\tstatus {checked.returncode}\t{cause}", flush=True)
+    print(
+        f"{proved} of {len(draw)} are proved, drawn from {len(samples)} with seed {options.seed}"
+    )
+    return 0 if draw else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
