@@ -164,6 +164,11 @@ TEST(GraphNetCalls, Writes) {
       {DType::f32, {5, 3}}, {2, -4, 6, -8, 10, -12, 2, -1, 4, 2, -1, 4, -3, 6, -5});
   expect_as_in_pytorch("y = x.long()\ny[0].copy_(x[1] / 4)\nreturn y", {DType::i64, {2, 3}},
                        {-1, 1, -1, -4, 5, -6});
+  expect_as_in_pytorch(
+      "return x.new_ones(2, 3).scatter_reduce_(1, (x > 0).long(), x, reduce='amax', include_self=False)",
+      {DType::f32, {2, 3}}, {-2, 3, 1, -4, 5, 1});
+  expect_as_in_pytorch("return torch.scatter_reduce(x / 2, 0, (x > 4).long(), x, 'amin')",
+                       {DType::f32, {2, 3}}, {-4, -2, -6, -2, 2.5, -3});
   expect_as_in_pytorch("return x.new_ones(2, 3).scatter_add_(0, (x > 0).long(), x)", {DType::f32, {2, 3}},
                        {-3, -1, -5, 2, 6, 4});
 }

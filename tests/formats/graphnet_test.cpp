@@ -231,6 +231,7 @@ TEST(GraphNet, BadInputNamesThePlaceAndTheCause) {
            {"return x[0, 0, 0]", "does not fit"},
            {"return x.split(2, 1)[2]", "no part 2"},
            {"return x.split(2, 1)", "`tuple`"},
+           {"return torch.cat(x.split(2, 1), 1)", "a whole tuple of tensors"},
            {doubling, "--max-script-steps"}}) {
     EXPECT_THAT(refusal_of([&, &text = body] { first_output(sample_model(text)); }), HasSubstr(cause));
   }

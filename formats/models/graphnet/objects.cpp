@@ -65,7 +65,12 @@ void Objects::give_meaning(TorchCall& call) const {
   const Term first = first_argument(call);
   const TorchCall unchanged{"positive", {first}};
   if (gives_parts(call) && sharing_of(call.function) != Sharing::never) call.meaning = {unchanged};
-  if (call.function != "getitem" || call.positional.size() != 2 || !holds_parts(first)) return;
+  if (call.function != "getitem" || call.positional.size() != 2 || !holds_parts(first)) {
+    for_each_value(call, [&](const Term& term) {
+      if (holds_parts(term)) call.meaning = {{"tuple"}};
+    });
+    return;
+  }
   TorchCall part = *objects_[first.integer].parts;
   const Term& position = call.positional[1];
   const bool is_view = !std::exchange(part.meaning, {}).empty();

@@ -32,10 +32,15 @@ NodeId sliced_along(const Arguments& call, NodeId x, std::size_t axis, const std
   return call.context.slice(x, axis, bound(0, 0), bound(1, call.context.shape(x)[axis]), bound(2, 1));
 }
 
-// Indices that no input decides are checked now.
+// Such indices are checked now. A model may compute larger ones in every layer, which would take long.
+bool are_checked(model::NodeContext& context, NodeId indices) {
+  constexpr std::int64_t most_elements = 1 << 14;
+  return !context.depends_on_inputs(indices) && element_count(context.shape(indices)) <= most_elements;
+}
+
 NodeId counted_from_start(model::NodeContext& context, NodeId indices, std::int64_t length) {
   if (context.dtype(indices) != DType::i64) throw InputError("its indices must be integers or booleans");
-  if (!context.depends_on_inputs(indices)) {
+  if (are_checked(context, indices)) {
     bool counts_back = false;
     for (const std::int64_t position : context.translation().known(indices).values<std::int64_t>())
       counts_back |= position_within(length, position) != position;
@@ -182,7 +187,7 @@ NodeId aten_index(const Arguments& call) {
 
 NodeId checked_indices(const Arguments& call) {
   const NodeId indices = call.tensor("index");
-  if (!call.context.depends_on_inputs(indices) &&
+  if (are_checked(call.context, indices) &&
       counted_from_start(call.context, indices, call.shape()[call.axis("dim")]) != indices)
     throw InputError("its indices must not be negative");
   return indices;
@@ -273,6 +278,11 @@ NodeId flat_indices(model::NodeContext& context, const Selection& selection) {
 TorchFunctions torch_indexing() {
   return {{"getitem", {"input index", torch_getitem}},
           {"ops.aten.index", {"input index", aten_index}},
+          {"tuple",
+           {"input",
+            [](const Arguments&) -> NodeId {
+              throw InputError("it is given a whole tuple of tensors, which can be read only item by item");
+            }}},
           {"index_select", {"input dim index", torch_index_select}},
           {"gather", {"input dim index", torch_gather}}};
 }

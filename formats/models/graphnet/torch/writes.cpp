@@ -110,6 +110,63 @@ NodeId torch_scatter_add(const Arguments& call) {
   return context.apply("add", {call.input(), context.cast(sums, dtype)});
 }
 
+// For each element of `input`, the positions along the axis of those that go to it.
+std::vector<Shape> arrivals_of(const Arguments& call, std::size_t axis) {
+  const Shape shape = call.shape();
+  const Tensor& indices = call.context.translation().known(call.tensor("index"));
+  const std::int64_t inner = model::count_between(shape, axis + 1, shape.size());
+  const std::int64_t length = indices.shape()[axis];
+  call.context.translation().charge(
+      {DType::i64, {element_count(shape), sizeof(Shape) / sizeof(std::int64_t)}});
+  std::vector<Shape> arrivals(element_count(shape));
+  std::int64_t next = 0;
+  for (const std::int64_t target : indices.values<std::int64_t>()) {
+    const std::int64_t row = next / inner / length * shape[axis] + position_within(shape[axis], target);
+    arrivals[row * inner + next % inner].push_back(next / inner % length);
+    ++next;
+  }
+  return arrivals;
+}
+
+// The indices must be known. In each round, every element looks up one more of those that go to it.
+NodeId scattered_maxima(const Arguments& call, NodeId x, NodeId source) {
+  model::NodeContext& context = call.context;
+  const std::size_t axis = call.axis("dim");
+  const Shape shape = call.shape();
+  const NodeId both = context.concat({source, x}, axis);
+  const std::int64_t length = context.shape(source)[axis];
+  const std::int64_t inner = model::count_between(shape, axis + 1, shape.size());
+  std::vector<Shape> arrivals = arrivals_of(call, axis);
+  std::int64_t rounds = 1;
+  for (std::int64_t i = 0; i < std::ssize(arrivals); ++i) {
+    if (arrivals[i].empty() || call.flag("include_self", true))
+      arrivals[i].push_back(length + i / inner % shape[axis]);
+    rounds = std::max(rounds, std::ssize(arrivals[i]));
+  }
+  std::vector<NodeOrNumber> candidates;
+  for (std::int64_t round = 0; round < rounds; ++round) {
+    const NodeId positions = context.integers(std::ssize(arrivals), [&](std::int64_t i) {
+      return arrivals[i][std::min(round, std::ssize(arrivals[i]) - 1)];
+    });
+    const NodeId arriving =
+        context.apply("gather", {both, context.reshape(positions, shape)}, {{"axis", as_attribute(axis)}});
+    candidates.emplace_back(with_new_axis(context, arriving, 0));
+  }
+  return context.apply("amax", {context.concat(candidates, 0)}, {{"axis", 0}});
+}
+
+NodeId torch_scatter_reduce(const Arguments& call) {
+  model::NodeContext& context = call.context;
+  const std::string reduction = call.word("reduce", "");
+  const NodeId indices = call.tensor("index");
+  call.require(reduction == "amax" || reduction == "amin", "reduce");
+  call.require(
+      context.dtype(indices) == DType::i64 && context.shape(indices) == context.shape(call.tensor("src")),
+      "index");
+  const auto turned = [&](NodeId x) { return reduction == "amax" ? x : context.apply("neg", {x}); };
+  return turned(scattered_maxima(call, turned(call.input()), turned(call.tensor("src"))));
+}
+
 }  // namespace
 
 NodeId written_back(model::NodeContext& context, NodeId base, NodeId view, NodeId value) {
@@ -139,6 +196,7 @@ TorchFunctions torch_writes() {
           {"copy",
            {"input value|src|other non_blocking",
             [](const Arguments& call) { return assigned_value(call, call.shape()); }}},
+          {"scatter_reduce", {"input dim index src reduce include_self", torch_scatter_reduce}},
           {"scatter_add", {"input dim index src", torch_scatter_add}}};
 }
 
