@@ -279,7 +279,7 @@ def largest_error(program: str, sample: Sample) -> float:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_sample(sample, folder)
-        command = [program, "run", ".", "--out", "out", "--timeout", "600"]
+        command = [program, "run", ".", "--set", "ranks=1", "--out", "out", "--timeout", "600"]
         for number, (name, tensor) in enumerate(inputs.items()):
             is_narrow = not tensor.is_floating_point() and tensor.dtype != torch.bool
             np.save(

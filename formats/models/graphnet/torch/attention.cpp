@@ -6,15 +6,14 @@
 namespace rehearse::detail::graphnet {
 namespace {
 
-constexpr double masked_score = -double{INFINITY};
-
-// On [..., positions, width]. The mask is added to the scores.
+// On [..., positions, width].
 struct AttentionInputs {
   NodeId query;
   NodeId key;
   NodeId value;
   std::optional<NodeId> mask;
   double scale;
+  bool is_causal = false;
 };
 
 double usual_scale(model::NodeContext& context, NodeId query) {
@@ -22,10 +21,9 @@ double usual_scale(model::NodeContext& context, NodeId query) {
   return 1 / std::sqrt(shape[axis_within(shape, -1)]);
 }
 
-// `hides` is what a boolean mask holds where a key is hidden.
-void add_to_mask(model::NodeContext& context, AttentionInputs& inputs, NodeId mask, bool hides) {
-  if (context.dtype(mask) == DType::boolean)
-    mask = context.apply("where", {mask, hides ? masked_score : 0.0, hides ? 0.0 : masked_score});
+// In a module's boolean masks, unlike the function's, true hides a key.
+void add_to_mask(model::NodeContext& context, AttentionInputs& inputs, NodeId mask) {
+  if (context.dtype(mask) == DType::boolean) mask = context.apply("where", {mask, -double{INFINITY}, 0.0});
   mask = context.cast(mask, context.dtype(inputs.query));
   inputs.mask = inputs.mask ? context.apply("add", {*inputs.mask, mask}) : mask;
 }
@@ -36,45 +34,29 @@ NodeId attention_weights(model::NodeContext& context, const AttentionInputs& inp
   return context.apply("softmax", {inputs.mask ? context.apply("add", {scores, *inputs.mask}) : scores});
 }
 
-// A query from which every key is hidden gives zeros.
 NodeId attended(model::NodeContext& context, const AttentionInputs& inputs) {
-  const NodeId result = context.apply("matmul", {attention_weights(context, inputs), inputs.value});
-  if (!inputs.mask) return result;
-  const NodeId best =
-      context.apply("amax", {with_axes(context, *inputs.mask, 1)}, {{"axis", -1}, {"keepdims", 1}});
-  return context.apply("where", {context.apply("eq", {best, masked_score}), 0.0, result});
+  std::vector<NodeOrNumber> operands{inputs.query, inputs.key, inputs.value};
+  if (inputs.mask) operands.emplace_back(*inputs.mask);
+  return context.apply("attention", operands,
+                       {{"scale", inputs.scale}, {"causal", inputs.is_causal ? 1 : 0}});
 }
 
-// Each head of the keys or values serves a run of the query's heads.
-NodeId shared_heads(const Arguments& call, NodeId x) {
-  if (!call.flag("enable_gqa")) return x;
-  Shape shape = call.context.shape(x);
-  const std::size_t axis = axis_within(shape, -3);
-  const std::int64_t heads = call.shape()[axis_within(call.shape(), -3)];
-  if (shape[axis] == 0 || heads % shape[axis] != 0)
-    throw InputError(fmt::format("{} heads cannot share {} keys or values", heads, shape[axis]));
-  Shape copies = shape;
-  copies.insert(copies.end() - 2, heads / shape[axis]);
-  shape[axis] = heads;
-  return call.context.reshape(call.context.expand(with_new_axis(call.context, x, axis + 1), copies), shape);
-}
-
+// The graph's operator lets runs of heads share keys, and broadcasts the keys but not the queries.
 NodeId torch_attention(const Arguments& call) {
   model::NodeContext& context = call.context;
   if (call.real("dropout_p", 0) != 0)
     throw InputError("its dropout is random; trace the model for inference");
-  AttentionInputs inputs{call.input(), shared_heads(call, call.tensor("key")),
-                         shared_heads(call, call.tensor("value")), std::nullopt,
-                         call.real("scale", usual_scale(context, call.input()))};
-  if (call.flag("is_causal")) {
-    const auto positions = [&](NodeId x, std::size_t axes_after) {
-      return context.positions(context.shape(x)[axis_within(context.shape(x), -2)], axes_after);
-    };
-    add_to_mask(context, inputs, context.apply("gt", {positions(inputs.key, 0), positions(inputs.query, 1)}),
-                true);
+  const std::size_t axes = std::max(call.shape().size(), context.shape(call.tensor("key")).size());
+  const NodeId key = with_axes(context, call.tensor("key"), axes);
+  Shape batch = context.shape(key);
+  for (std::size_t axis = 0; axis < axes; ++axis) {
+    const bool is_query_longer =
+        axis + call.shape().size() >= axes && call.shape()[axis + call.shape().size() - axes] != 1;
+    if (axis + 2 >= axes || is_query_longer) batch[axis] = 1;
   }
-  if (call.has("attn_mask")) add_to_mask(context, inputs, call.tensor("attn_mask"), false);
-  return attended(context, inputs);
+  return attended(context, {context.expand(call.input(), batch), key,
+                            with_axes(context, call.tensor("value"), axes), call.optional("attn_mask"),
+                            call.real("scale", usual_scale(context, call.input())), call.flag("is_causal")});
 }
 
 // The query, the key or the value, as [batch, heads, positions, width].
@@ -106,11 +88,10 @@ void add_module_masks(const Arguments& call, AttentionInputs& inputs) {
   if (const std::optional<NodeId> mask = call.optional("attn_mask")) {
     const Shape shape = context.shape(*mask);
     add_to_mask(context, inputs,
-                shape.size() == 3 ? context.reshape(*mask, {keys[0], keys[1], shape[1], shape[2]}) : *mask,
-                true);
+                shape.size() == 3 ? context.reshape(*mask, {keys[0], keys[1], shape[1], shape[2]}) : *mask);
   }
   if (const std::optional<NodeId> mask = call.optional("key_padding_mask"))
-    add_to_mask(context, inputs, context.reshape(*mask, {keys[0], 1, 1, keys[2]}), true);
+    add_to_mask(context, inputs, context.reshape(*mask, {keys[0], 1, 1, keys[2]}));
 }
 
 // `is_causal` only promises something about `attn_mask`.
