@@ -46,6 +46,17 @@ TEST(Dropout, TheMaskIsTheSameInEveryLayout) {
   }
 }
 
+TEST(Dropout, ARecomputedBlockDropsTheSameElements) {
+  const auto script = [](const std::string& block) {
+    return GraphScript{"x = feed('x', [8, 5], layout='S0') * variable('w', [5])\n" + block +
+                           ":\n  y = sin(dropout(x)) * 2\nminimize(mean(y), lr=0.5)",
+                       "ranks: 2\nmicrobatches: 2\nsteps: 2"};
+  };
+  EXPECT_GT(work_per_step(script("with recompute()").job().plan),
+            work_per_step(script("if True").job().plan));
+  EXPECT_EQ(script("with recompute()").objection(), "");
+}
+
 TEST(Dropout, NoRankHoldsMoreThanItsPart) {
   const GraphScript script{"fetch('y', dropout(feed('x', [4096, 4096], layout='S0')))", "ranks: 8"};
   EXPECT_LT(script.peak_bytes(), 2 * 512 * 4096 * 4 + 1000);
