@@ -41,6 +41,13 @@ struct Shortcuts {
   }
 };
 
+// How a job was judged by classes of ranks, without making each rank's tasks.
+struct ClassUse {
+  std::uint32_t programs = 0;  // How many differ in more than their peers, groups and costs.
+  std::uint32_t classes = 0;   // How many ranks were followed. None if calls do not pair.
+  std::uint32_t stuck = 0;     // Ranks that were seen never to finish.
+};
+
 // What a verdict covers.
 struct Checked {
   Backend backend = Backend::nccl;
@@ -54,6 +61,7 @@ struct Checked {
   std::map<Kind, Coverage> properties;
   Shortcuts shortcuts;
   std::optional<ValueChecks> values;  // Only of a recording.
+  std::optional<ClassUse> classes;
 };
 
 // Whose calls the help of a finding speaks of.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/effort.h"
+#include "plan/cohorts.h"
 
 namespace rehearse::detail {
 namespace {
@@ -33,13 +34,11 @@ double bytes_copied(const Plan& plan, Rank rank, const Compute& compute) {
 }  // namespace
 
 void amend_hardware(Scenario& scenario, std::function<void(Job&, Hardware&)> amend) {
-  scenario.lower = [lower = std::move(scenario.lower), amend = std::move(amend)](const Picker& picker) {
-    Job job = lower(picker);
+  amend_jobs(scenario, [amend = std::move(amend)](Job& job) {
     Hardware hardware = job.hardware ? *job.hardware : Hardware{};
     amend(job, hardware);
     job.hardware = std::make_shared<const Hardware>(hardware);
-    return job;
-  };
+  });
 }
 
 double kernel_time(const Hardware& hardware, const Plan& plan, Rank rank, const Compute& compute) {

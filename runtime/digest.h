@@ -14,6 +14,8 @@ class Digest {
   explicit Digest(std::size_t rank_count) : hashes_(rank_count) {}
 
   void add(Rank rank, std::span<const Event> events);
+  // For a rank that has the journal of another.
+  void copy(Rank from, Rank to) { hashes_[to] = hashes_[from]; }
   std::string text() const;
 
  private:

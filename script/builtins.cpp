@@ -7,6 +7,7 @@
 #include "script/dict.h"
 #include "script/format.h"
 #include "script/interpreter.h"
+#include "script/lockstep.h"
 #include "script/numbers.h"
 #include "script/operators.h"
 
@@ -202,7 +203,7 @@ Value reversed(const Call& call) {
 }
 
 Value operate(const Call& call, BinaryOperator operation) {
-  if (!as_number(call[0])) call.refuse(0, "a number");
+  if (!as_number(value_at(call[0], 0))) call.refuse(0, "a number");
   return binary(call.heap, operation, call[0], call[1], call.site);
 }
 

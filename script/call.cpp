@@ -6,6 +6,7 @@
 #include "script/dict.h"
 #include "script/format.h"
 #include "script/interpreter.h"
+#include "script/lockstep.h"
 
 namespace rehearse::detail::script {
 namespace {
@@ -128,6 +129,7 @@ std::string Call::subject(std::size_t parameter) const {
 
 void Call::refuse(std::size_t parameter, std::string_view expected) const {
   const Value value = (*this)[parameter];
+  if (const Values* items = items_of(value)) std::ranges::for_each(*items, require_plain);
   const bool is_short = as_number(value) || is<const String*>(value);
   fail("{} must be {}, not {}", subject(parameter), expected,
        is_short ? ticked(shown(heap, value)) : a_type(value));

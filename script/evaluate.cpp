@@ -5,6 +5,7 @@
 #include "script/dict.h"
 #include "script/format.h"
 #include "script/interpreter.h"
+#include "script/lockstep.h"
 #include "script/numbers.h"
 #include "script/operators.h"
 
@@ -25,8 +26,9 @@ Value Interpreter::evaluate_node(const Expression& expression, Frame& frame) {
   }
 }
 
-bool Interpreter::is_met(const Expression& condition, Frame& frame) try {
-  return is_true(evaluate(condition, frame));
+Value Interpreter::truth(const Expression& condition, Frame& frame) try {
+  const Value value = evaluate(condition, frame);
+  return is<bool>(value) ? value : truth_of(value);
 } catch (const Fault& fault) {
   refuse(condition.site.location, fault);
 }
@@ -60,15 +62,24 @@ void Interpreter::refuse_unbound(const Name& name, Frame& frame) const {
 
 Value Interpreter::evaluate(const Template& node, const CallSite& /*site*/, Frame& frame) {
   Text text(&heap_);
+  std::vector<Value> pieces;  // Up to the last field that varies.
   for (const Template::Field& field : node.fields) {
     Value value = evaluate(*field.value, frame);
-    const std::string_view format =
-        field.format ? as<const String>(evaluate(*field.format, frame))->text : "";
+    const Value specification = field.format ? evaluate(*field.format, frame) : None{};
+    require_plain(specification);
+    const std::string_view format = field.format ? as<const String>(specification)->text : "";
+    if (varies(value) && format.empty() && field.conversion == 0) {
+      pieces.insert(pieces.end(), {heap_.string(text), value});
+      text.clear();
+      continue;
+    }
     if (field.conversion != 0)
       value = heap_.string(field.conversion == 'r' ? repr_of(heap_, value) : str_of(heap_, value));
     text += formatted(heap_, value, format);
   }
-  return heap_.string(text);
+  if (pieces.empty()) return heap_.string(text);
+  pieces.emplace_back(heap_.string(text));
+  return lockstep_->text(std::move(pieces));
 }
 
 Value Interpreter::evaluate(const Starred& /*node*/, const CallSite& /*site*/, Frame& /*frame*/) {
@@ -155,7 +166,8 @@ Value Interpreter::evaluate(const Unary& node, const CallSite& site, Frame& fram
 }
 
 Value Interpreter::evaluate(const Not& node, const CallSite& /*site*/, Frame& frame) {
-  return !is_met(*node.operand, frame);
+  const Value met = truth(*node.operand, frame);
+  return varies(met) ? either(met, false, true) : !met.get<bool>();
 }
 
 Value Interpreter::evaluate(const Binary& node, const CallSite& site, Frame& frame) {
@@ -171,6 +183,7 @@ Value Interpreter::evaluate(const Binary& node, const CallSite& site, Frame& fra
 
 Value Interpreter::evaluate(const Logical& node, const CallSite& /*site*/, Frame& frame) {
   const Value left = evaluate(*node.left, frame);
+  if (varies(left)) return evaluate_logical(node, left, frame);
   return is_true(left) == node.is_or ? left : evaluate(*node.right, frame);
 }
 
@@ -178,14 +191,22 @@ Value Interpreter::evaluate(const Comparison& node, const CallSite& /*site*/, Fr
   Value left = evaluate(*node.first, frame);
   for (const auto& [relation, operand] : node.links) {
     const Value right = evaluate(*operand, frame);
-    if (!holds(heap_, relation, left, right)) return false;
+    if (varies(left) || varies(right)) {
+      const Value answer = holds_for_each_instance(heap_, relation, left, right);
+      if (operand == node.links.back().second) return answer;
+      if (!is_true(answer)) return false;
+    } else if (!holds(heap_, relation, left, right)) {
+      return false;
+    }
     left = right;
   }
   return true;
 }
 
 Value Interpreter::evaluate(const Conditional& node, const CallSite& /*site*/, Frame& frame) {
-  return evaluate(is_met(*node.condition, frame) ? *node.if_true : *node.if_false, frame);
+  const Value met = truth(*node.condition, frame);
+  if (varies(met)) return evaluate_either(met, *node.if_true, *node.if_false, frame);
+  return evaluate(met.get<bool>() ? *node.if_true : *node.if_false, frame);
 }
 
 Value Interpreter::evaluate(const Index& node, const CallSite& /*site*/, Frame& frame) {

@@ -8,6 +8,7 @@
 #include "script/builtins.h"
 #include "script/dict.h"
 #include "script/format.h"
+#include "script/lockstep.h"
 #include "script/operators.h"
 
 namespace rehearse::detail::script {
@@ -26,7 +27,20 @@ void Interpreter::define(const Native& function) {
 }
 
 Value Interpreter::run(std::span<const Variable> variables) {
+  lockstep_ = nullptr;
+  return run_with(variables, {}, {});
+}
+
+Value Interpreter::run(std::span<const Variable> variables, Lockstep& lockstep, std::string_view name, Value value) {
+  lockstep_ = &lockstep;
+  return run_with(variables, name, value);
+}
+
+Value Interpreter::run_with(std::span<const Variable> variables, std::string_view name, Value value) {
   heap_.clear();
+  arguments_.clear();
+  keywords_.clear();
+  is_on_both_ways_ = false;
   variables_ = variables;
   returned_ = None{};
   try {
@@ -38,6 +52,7 @@ Value Interpreter::run(std::span<const Variable> variables) {
       const auto used = scope.slots.find(variable.name);
       if (used != scope.slots.end()) globals.slots[used->second] = value_of(variable.value);
     }
+    if (const auto used = scope.slots.find(name); used != scope.slots.end()) globals.slots[used->second] = value;
     running_frames_ = {&globals};
     execute(script_.body, globals);
   } catch (const Fault& fault) {
@@ -87,6 +102,9 @@ Flow Interpreter::execute(const Block& block, Frame& frame) {
       if (flow != Flow::onward) return flow;
     } catch (const Fault& fault) {
       refuse(statement->location, fault);
+    } catch (Split& split) {
+      if (split.location.line == 0) split.location = statement->location;
+      throw;
     }
   }
   return Flow::onward;
@@ -102,6 +120,7 @@ Flow Interpreter::execute(const Assign& node, Frame& frame) {
 Flow Interpreter::execute(const Update& node, Frame& frame) {
   const auto& binary = std::get<Binary>(node.binary->node);
   const auto updated = [&](Value old) {
+    if (is_on_both_ways_ && !is_scalar(old)) fail("this would change {} for all instances", a_type(old));
     return binary_in_place(heap_, binary.operation, old, evaluate(*binary.right, frame), node.binary->site);
   };
   if (const auto* item = std::get_if<Index>(&binary.left->node)) {
@@ -118,9 +137,14 @@ Flow Interpreter::execute(const Update& node, Frame& frame) {
   return Flow::onward;
 }
 
-Flow Interpreter::execute(const If& node, Frame& frame) {
-  for (const auto& [condition, body] : node.branches) {
-    if (is_met(*condition, frame)) return execute(body, frame);
+Flow Interpreter::execute_from(const If& node, std::size_t first_branch, Frame& frame) {
+  for (std::size_t branch = first_branch; branch < node.branches.size(); ++branch) {
+    const Value met = truth(*node.branches[branch].first, frame);
+    if (varies(met)) {
+      execute_either(node, branch, met, frame);
+      return Flow::onward;
+    }
+    if (met.get<bool>()) return execute(node.branches[branch].second, frame);
   }
   return execute(node.otherwise, frame);
 }

@@ -12,6 +12,8 @@
 
 namespace rehearse::detail::script {
 
+class Lockstep;
+
 // The variables of one entry into a scope.
 struct Frame {
   Frame* parent;
@@ -48,9 +50,11 @@ class Interpreter {
   // What to say if the script uses this name without defining it.
   void withhold(std::string_view name, std::string reason) { withheld_[name] = std::move(reason); }
 
-  // Clears the heap first. Gives the value of a script that is one expression. Throws
-  // `InputError`, after which the interpreter is spent.
+  // Clears the heap first. Gives the value of a script that is one expression. Throws `InputError`.
   Value run(std::span<const Variable> variables);
+  // The same for all the instances at once, of which each has its own `value` of one more variable. It may
+  // also throw what script/lockstep.h says.
+  Value run(std::span<const Variable> variables, Lockstep& lockstep, std::string_view name, Value value);
   // For a host's function that takes a function.
   Value call(Value function, std::span<const Value> arguments, const CallSite& site);
 
@@ -71,13 +75,15 @@ class Interpreter {
   };
 
   // interpreter.cpp
+  Value run_with(std::span<const Variable> variables, std::string_view name, Value value);
   Value value_of(const Constant& constant);
   Frame* make_frame(const Scope& scope, Frame* parent);
   [[noreturn]] void refuse(Location location, const Fault& fault) const;
   Flow execute(const Block& block, Frame& frame);
   Flow execute(const Assign& node, Frame& frame);
   Flow execute(const Update& node, Frame& frame);
-  Flow execute(const If& node, Frame& frame);
+  Flow execute(const If& node, Frame& frame) { return execute_from(node, 0, frame); }
+  Flow execute_from(const If& node, std::size_t first_branch, Frame& frame);
   Flow execute(const For& node, Frame& frame);
   Flow execute(const With& node, Frame& frame);
   Flow execute(const Assert& node, Frame& frame);
@@ -104,7 +110,8 @@ class Interpreter {
     return evaluate_node(expression, frame);
   }
   Value evaluate_node(const Expression& expression, Frame& frame);
-  bool is_met(const Expression& condition, Frame& frame);
+  Value truth(const Expression& condition, Frame& frame);  // A bool, which may vary.
+  bool is_met(const Expression& condition, Frame& frame) { return is_true(truth(condition, frame)); }
   static Value evaluate(const Literal& node, const CallSite& site, Frame& frame);
   Value evaluate(const Name& node, const CallSite& site, Frame& frame);
   Value evaluate(const Template& node, const CallSite& site, Frame& frame);
@@ -134,6 +141,13 @@ class Interpreter {
   Value invoke(Value function, std::size_t base, std::size_t first_keyword, const CallSite& site);
   Value enter(Closure& closure, const Call& call);
 
+  // both_ways.cpp
+  void go_both_ways(Value condition, const std::function<void()>& ways);
+  Value evaluate_either(Value condition, const Expression& if_true, const Expression& if_false, Frame& frame);
+  Value evaluate_logical(const Logical& node, Value left, Frame& frame);
+  void execute_either(const If& node, std::size_t branch, Value condition, Frame& frame);
+  std::optional<Value> call_for_each_instance(const Native& function, std::size_t base, const CallSite& site);
+
   const Script& script_;
   Heap& heap_;
   std::vector<Value> initial_globals_;
@@ -146,6 +160,8 @@ class Interpreter {
   Value returned_;
   std::vector<const Frame*> running_frames_;
   StatementWatcher* watcher_ = nullptr;
+  Lockstep* lockstep_ = nullptr;
+  bool is_on_both_ways_ = false;  // Of a branch, so nothing but variables may change.
 };
 
 }  // namespace rehearse::detail::script

@@ -4,11 +4,13 @@
 #include "script/builtins.h"
 #include "script/dict.h"
 #include "script/interpreter.h"
+#include "script/lockstep.h"
 
 namespace rehearse::detail::script {
 namespace {
 
 const Native* method_of(Value owner, std::string_view name) {
+  if (varies(owner) && is<std::int64_t>(value_at(owner, 0))) owner = value_at(owner, 0);
   for (const Native& method : methods_of(owner)) {
     if (method.signature.name == name) return &method;
   }
@@ -98,6 +100,9 @@ Value Interpreter::call(Value function, std::span<const Value> arguments, const 
   const auto* native = as<const Native>(function);
   const Signature* signature = native ? &native->signature : signature_of(function);
   if (!signature) fail("{} cannot be called", a_type(function));
+  if (lockstep_ && native && keywords_.size() == first_keyword) {
+    if (const std::optional<Value> result = call_for_each_instance(*native, base, site)) return *result;
+  }
   const Call call(*this, site, *signature, arguments_, base, std::span(keywords_).subspan(first_keyword));
   keywords_.erase(keywords_.begin() + static_cast<std::ptrdiff_t>(first_keyword), keywords_.end());
   const Value result = native ? native->run(call) : enter(*as<Closure>(function), call);

@@ -57,6 +57,13 @@ class OneOf {
   std::optional<T> get_if() const {
     return holds<T>() ? std::optional(get<T>()) : std::nullopt;
   }
+  std::uint64_t bits() const { return bits_; }
+  // Another value of the same type.
+  OneOf with_bits(std::uint64_t other_bits) const {
+    OneOf other = *this;
+    other.bits_ = other_bits;
+    return other;
+  }
   // By their bits.
   bool operator==(const OneOf&) const = default;
 

@@ -1,9 +1,12 @@
 #include "script/operators.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/id.h"
 #include "script/dict.h"
 #include "script/format.h"
+#include "script/lockstep.h"
 #include "script/numbers.h"
 #include "script/sequences.h"
 
@@ -68,6 +71,11 @@ std::optional<Value> number_operation(BinaryOperator operation, Value left, Valu
 std::optional<Value> any_operation(Heap& heap, BinaryOperator operation, Value left, Value right,
                                    const CallSite& site) {
   if (as_number(left) && as_number(right)) return number_operation(operation, left, right);
+  if ((varies(left) || varies(right)) && is_scalar(left) && is_scalar(right)) {
+    return for_each_instance(binary_symbols[index(operation)], {left, right}, [&](std::span<const Value> own) {
+      return binary(heap, operation, own[0], own[1], site);
+    });
+  }
   if (const auto* pattern = as<const String>(left); pattern && operation == BinaryOperator::modulo) {
     return percent_format(heap, pattern->text, right);
   }
@@ -124,6 +132,10 @@ Value unary(UnaryOperator operation, Value operand, const CallSite& site) {
   if (const auto number = as_number(operand); number && operation != UnaryOperator::invert) {
     return operation == UnaryOperator::plus ? *number : -*number;
   }
+  if (varies(operand)) {
+    return for_each_instance(unary_symbols[index(operation)], {operand},
+                             [&](std::span<const Value> own) { return unary(operation, own[0], site); });
+  }
   if (auto* object = as<Object>(operand)) {
     if (const auto result = object->unary(operation, site)) return *result;
   }
@@ -134,6 +146,7 @@ bool holds(Heap& heap, Relation relation, Value left, Value right) {
   switch (relation) {
     case Relation::equal:
     case Relation::not_equal:
+      if (is<std::int64_t>(left) && is<std::int64_t>(right)) return (left == right) == (relation == Relation::equal);
       // A handle is never equal to a number, so the script meant something else.
       if ((is_handle(left) && as_number(right)) || (as_number(left) && is_handle(right))) {
         fail("a script cannot compare {} with {}", a_type(left), a_type(right));
@@ -155,6 +168,14 @@ bool holds(Heap& heap, Relation relation, Value left, Value right) {
       return identical(left, right) == (relation == Relation::is);
   }
   UNREACHABLE();
+}
+
+Value holds_for_each_instance(Heap& heap, Relation relation, Value left, Value right) {
+  const Values* items = items_of(right);
+  const bool is_fixed = items ? std::ranges::none_of(*items, varies) : is_scalar(right);
+  if (!is_scalar(left) || !is_fixed || relation >= Relation::is) return holds(heap, relation, left, right);
+  return for_each_instance(fmt::format("relation {}", index(relation)), {left, right},
+                           [&](std::span<const Value> own) { return holds(heap, relation, own[0], own[1]); });
 }
 
 }  // namespace rehearse::detail::script

@@ -10,5 +10,7 @@ Value binary(Heap& heap, BinaryOperator operation, Value left, Value right, cons
 Value binary_in_place(Heap& heap, BinaryOperator operation, Value left, Value right, const CallSite& site);
 Value unary(UnaryOperator operation, Value operand, const CallSite& site);
 bool holds(Heap& heap, Relation relation, Value left, Value right);
+// The same where an operand varies, and so may the answer.
+Value holds_for_each_instance(Heap& heap, Relation relation, Value left, Value right);
 
 }  // namespace rehearse::detail::script

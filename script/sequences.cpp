@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "script/dict.h"
+#include "script/lockstep.h"
 #include "script/numbers.h"
 
 namespace rehearse::detail::script {
@@ -89,6 +90,11 @@ bool Cursor::next(Heap& heap, Value& item) {
     position_ += bytes;
     return true;
   }
+  if (varies(iterable_)) {
+    if (position_ >= static_cast<std::size_t>(*length_of(iterable_))) return false;
+    item = item_at(heap, iterable_, static_cast<std::int64_t>(position_++));
+    return true;
+  }
   auto* iterator = as<Iterator>(iterable_);
   return iterator ? iterator->next(heap.budget, item) : next_entry(heap, item);
 }
@@ -112,7 +118,10 @@ std::optional<std::int64_t> length_of(Value value) {
   if (const auto* range = as<const Range>(value)) return range->length;
   if (const auto* string = as<const String>(value)) return static_cast<std::int64_t>(string->length);
   if (const Dict* dict = dict_behind(value)) return std::ssize(*dict);
-  return std::nullopt;
+  if (!varies(value) || !length_of(value_at(value, 0))) return std::nullopt;
+  const Value length = for_each_instance("len", {value}, [](std::span<const Value> own) { return *length_of(own[0]); });
+  require_plain(length);
+  return length.get<std::int64_t>();
 }
 
 void require_steps_for(const Budget& budget, Value iterable) {
@@ -141,6 +150,7 @@ const Range* make_range(Heap& heap, std::int64_t start, std::int64_t stop, std::
 }
 
 bool contains(Heap& heap, Value container, Value item) {
+  require_plain(container);
   if (const auto* string = as<const String>(container)) {
     const auto* part = as<const String>(item);
     if (!part) fail("only a str can be in a str, not {}", a_type(item));
@@ -178,6 +188,10 @@ std::size_t position_in(Value sequence, Value index) {
 }
 
 Value item_at(Heap& heap, Value container, Value index) {
+  if (varies(container) || varies(index)) {
+    return for_each_instance("item", {container, index},
+                             [&](std::span<const Value> own) { return item_at(heap, own[0], own[1]); });
+  }
   if (const Dict* dict = as<Dict>(container)) return dict->at(index);
   const auto position = static_cast<std::int64_t>(position_in(container, index));
   if (const Values* items = items_of(container)) return (*items)[position];
@@ -193,6 +207,7 @@ void set_item(Value container, Value index, Value item) {
 }
 
 Value slice_of(Heap& heap, Value sequence, const Bounds& bounds, const CallSite& site) {
+  require_plain(sequence);
   if (auto* object = as<Object>(sequence)) {
     if (const auto part = object->slice(bounds, site)) return *part;
   }

@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "script/dict.h"
+#include "script/lockstep.h"
 #include "script/sequences.h"
 
 namespace rehearse::detail::script {
@@ -48,6 +49,17 @@ bool equal_ranges(const Range& left, const Range& right) {
          (left.length < 2 || left.step == right.step);
 }
 
+// The instances part only if they get different answers.
+std::partial_ordering compare_in_lockstep(Budget& budget, Value left, Value right) {
+  constexpr std::array orders{std::partial_ordering::less, std::partial_ordering::equivalent,
+                              std::partial_ordering::greater, std::partial_ordering::unordered};
+  const Value position = for_each_instance("compare", {left, right}, [&](std::span<const Value> own) {
+    return std::int64_t{std::ranges::find(orders, compare(budget, own[0], own[1])) - orders.begin()};
+  });
+  require_plain(position);
+  return orders[position.bits()];
+}
+
 }  // namespace
 
 Heap::Heap(const Limits& limits)
@@ -60,9 +72,10 @@ const String* Heap::string(std::string_view text) {
 }
 
 std::string_view type_name(Value value) {
-  constexpr std::array<std::string_view, Value::type_count - 1> names{
+  constexpr std::array<std::string_view, Value::type_count - 2> names{
       "nothing", "None",      "bool",  "int",      "float",    "str",      "list",  "tuple",
       "dict",    "dict view", "range", "iterator", "function", "function", "method"};
+  require_plain(value);
   const Object* object = as<Object>(value);
   return object ? object->type_name() : names[value.index()];
 }
@@ -76,6 +89,11 @@ std::string a_type(Value value) { return is<None>(value) ? "None" : with_article
 bool is_true(Value value) {
   if (const auto flag = value.get_if<bool>()) return *flag;
   if (const auto number = as_number(value)) return *number != 0;
+  if (varies(value)) {
+    const Value truth = truth_of(value);
+    require_plain(truth);
+    return truth.get<bool>();
+  }
   if (const auto length = length_of(value)) return *length != 0;
   if (is_tensor_like(value)) {
     fail(
@@ -99,6 +117,10 @@ const Values* items_of(Value value) {
 
 bool equal(Budget& budget, Value left, Value right) {
   budget.spend(1);
+  if (varies(left) || varies(right)) {
+    return is_true(for_each_instance("equal", {left, right},
+                                     [&](std::span<const Value> own) { return equal(budget, own[0], own[1]); }));
+  }
   if (is<Object*>(left) || is<Object*>(right)) require_comparable(left, right);
   if (const auto number = as_exact_number(left)) return number == as_exact_number(right);
   if (is<const View*>(left) || is<const View*>(right)) fail("compare a dict's view as a list: `list(...)`");
@@ -115,6 +137,7 @@ bool equal(Budget& budget, Value left, Value right) {
 
 std::partial_ordering compare(Budget& budget, Value left, Value right) {
   budget.spend(1);
+  if (varies(left) || varies(right)) return compare_in_lockstep(budget, left, right);
   const auto number = as_exact_number(left);
   if (const auto other = as_exact_number(right); number && other) return *number <=> *other;
   const auto* string = as<const String>(left);
@@ -135,6 +158,8 @@ std::partial_ordering compare(Budget& budget, Value left, Value right) {
 }
 
 bool identical(Value left, Value right) {
+  if (!is<None>(right)) require_plain(left);
+  if (!is<None>(left)) require_plain(right);
   if (left.index() != right.index()) return false;
   // Whether two such values are one object is up to the Python at hand.
   if (is<std::int64_t>(left) || is<double>(left) || is<const String*>(left) || is<const Tuple*>(left)) {
@@ -154,6 +179,7 @@ bool are_one_key(Budget& budget, Value left, Value right) {
 
 std::uint64_t hash_of(Budget& budget, Value value) {
   budget.spend(1);
+  require_plain(value);
   if (const auto integer = as_integer(value)) return mix(0, static_cast<std::uint64_t>(*integer));
   if (const auto number = value.get_if<double>()) {
     const bool is_whole = *number == std::trunc(*number) && *number >= -0x1p63 && *number < 0x1p63;

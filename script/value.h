@@ -48,11 +48,12 @@ class Iterator;
 struct Closure;
 struct Native;
 struct Method;
+struct Varying;
 class Object;
 
 // Two words, copied freely. What it points to lives until its `Heap` is cleared.
 using Value = OneOf<Unbound, None, bool, std::int64_t, double, const String*, List*, const Tuple*, Dict*,
-                    const View*, const Range*, Iterator*, Closure*, const Native*, const Method*, Object*>;
+                    const View*, const Range*, Iterator*, Closure*, const Native*, const Method*, Object*, const Varying*>;
 using Values = std::pmr::vector<Value>;
 using Text = std::pmr::string;
 
@@ -176,7 +177,8 @@ T* as_object(const Value& value) {
   return object && typeid(*object) == typeid(T) ? static_cast<T*>(object) : nullptr;
 }
 
-std::string_view type_name(Value value);  // "int"
+// As in "int". Whatever refuses a type names it, so this is where a value that varies splits a run.
+std::string_view type_name(Value value);
 std::string with_article(std::string_view noun);
 std::string a_type(Value value);  // "an int", "None"
 

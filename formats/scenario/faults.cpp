@@ -11,6 +11,7 @@
 #include "base/overloaded.h"
 #include "base/text.h"
 #include "plan/fault_text.h"
+#include "plan/cohorts.h"
 
 namespace rehearse::detail {
 namespace {
@@ -87,8 +88,10 @@ class FaultRequest {
                                 counted(plan.ranks.size(), "rank")));
       }
     }
-    return fault_.type == Fault::Type::stall || fault_.type == Fault::Type::crash ? aimed(plan) : fault_;
+    return strikes_a_task() ? aimed(plan) : fault_;
   }
+
+  bool strikes_a_task() const { return fault_.type == Fault::Type::stall || fault_.type == Fault::Type::crash; }
 
  private:
   [[noreturn]] void refuse(const Place& place, const std::string& cause) const {
@@ -246,13 +249,12 @@ void add_faults(Scenario& scenario, std::span<const WrittenFault> faults) {
     throw InputError(faults[most_faults].type.place,
                      fmt::format("a job can have {} faults at most", most_faults));
   }
-  scenario.lower = [lower = std::move(scenario.lower),
-                    requests =
-                        std::vector<FaultRequest>(faults.begin(), faults.end())](const Picker& picker) {
-    Job job = lower(picker);
+  const std::vector<FaultRequest> requests(faults.begin(), faults.end());
+  const auto add = [requests](Job& job) {
     for (const FaultRequest& request : requests) job.plan.faults.push_back(request.in(job.plan));
-    return job;
   };
+  const bool needs_tasks = std::ranges::any_of(requests, &FaultRequest::strikes_a_task);
+  amend_jobs(scenario, add, needs_tasks ? std::optional(Obstacle{Obstacle::Why::faults}) : std::nullopt);
 }
 
 }  // namespace rehearse::detail

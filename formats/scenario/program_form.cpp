@@ -24,11 +24,17 @@ Lowering read_program_form(const ScenarioFile& file, const Setting& setting) {
   const auto script = file.script_at("reference", setting.limits);
   const auto reference =
       script ? std::make_shared<const ReferenceProgram>(lower_reference(*script, setting)) : nullptr;
-  return [program, reference, setting](const Picker& picker) {
-    Job job = lower_program(*program, setting, picker);
+  const auto shared = std::make_shared<const Setting>(setting);
+  const auto lower = [program, reference, shared](const Picker& picker) {
+    Job job = lower_program(*program, *shared, picker);
     job.reference = Reference(reference);
     return job;
   };
+  const auto fold = [program, reference, shared](std::size_t most_cohorts) -> OrObstacle<FoldedJob> {
+    if (reference) return Obstacle{Obstacle::Why::reference};
+    return fold_program(*program, *shared, most_cohorts);
+  };
+  return FoldableLowering{lower, setting.rank_count, fold};
 }
 
 }  // namespace rehearse::detail

@@ -13,6 +13,7 @@
 #include "formats/scenario/cluster.h"
 #include "formats/scenario/faults_key.h"
 #include "formats/scenario/form.h"
+#include "plan/cohorts.h"
 
 namespace rehearse::detail {
 namespace {
@@ -119,11 +120,9 @@ void read_omissions(const ScenarioFile& file, Scenario& scenario) {
     if (!node->is_scalar()) file.refuse(*node, "an omission", "a sentence");
     omissions.push_back(printable(node->text));
   }
-  scenario.lower = [lower = std::move(scenario.lower), omissions](const Picker& picker) {
-    Job job = lower(picker);
+  amend_jobs(scenario, [omissions](Job& job) {
     job.omissions.insert(job.omissions.begin(), omissions.begin(), omissions.end());
-    return job;
-  };
+  });
 }
 
 void force_backend(Setting& setting, Backend backend) {
@@ -168,12 +167,7 @@ std::shared_ptr<const script::Script> ScenarioFile::script_of(const Node& node, 
 }
 
 void limit_memory(Scenario& scenario, std::optional<std::uint64_t> bytes) {
-  if (!bytes) return;
-  scenario.lower = [lower = std::move(scenario.lower), bytes](const Picker& picker) {
-    Job job = lower(picker);
-    job.memory_limit = bytes;
-    return job;
-  };
+  if (bytes) amend_jobs(scenario, [bytes](Job& job) { job.memory_limit = bytes; });
 }
 
 Scenario read_scenario(const std::string& path, const ReadOptions& options) {

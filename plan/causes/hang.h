@@ -58,6 +58,13 @@ struct WaitCycle {
     std::uint32_t depth;
   };
 
+  // Of a cycle that is too long to list: the links that would come before the one at `position`.
+  struct Omission {
+    std::size_t position;
+    std::uint64_t links;
+    std::vector<Rank> ranks;
+  };
+
   std::vector<Waiting> links;
   std::vector<Stop> stops;
   std::optional<FullEdge> shallowest_edge;
@@ -66,6 +73,7 @@ struct WaitCycle {
   Remedy remedy = Remedy::unknown;
   std::uint32_t first_line = 0;  // For `batch_lines`.
   std::uint32_t second_line = 0;
+  std::optional<Omission> omission;
 };
 
 struct MissingPartner {

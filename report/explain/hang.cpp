@@ -135,6 +135,11 @@ Explanation explanation_of(const causes::WaitCycle& cycle, Dialect dialect) {
     ranks.push_back(link.waiter.rank());
   }
   text.reasons.back() += ", which closes the cycle";
+  if (const auto& omission = cycle.omission) {
+    text.reasons.insert(text.reasons.begin() + static_cast<std::ptrdiff_t>(omission->position),
+                        fmt::format("... {} ...", counted(omission->links, "more link")));
+    ranks.insert(ranks.end(), omission->ranks.begin(), omission->ranks.end());
+  }
   if (cycle.is_at_a_first_use) {
     text.notes.emplace_back(
         "NCCL connects two ranks, or a group, when they are first used, and that holds the host until the "

@@ -49,11 +49,13 @@ Value Host::batch(const Call& call) {
 // Ranks that give one name the same members and backend get the same group.
 Value Host::new_group(const Call& call) {
   if (batch_) fail("a batch holds only sends and receives, not `new_group`");
-  const std::string_view name = call.text(0);
+  const std::string_view name = name_at(call, 0);
   if (groups_.contains(name) || own_made_groups_.contains(name))
     fail("there is a group {} already", ticked(name));
   const GroupId parent = group_at(call, 2);
-  std::vector<Rank> members = members_at(call, 1, parent);
+  const bool is_range = script::is<const script::Range*>(script::value_at(call[1], 0));
+  const Value listed = columns_ && !is_range ? call.heap.tuple(script::collect(call.heap, call[1])) : call[1];
+  std::vector<Rank> members = members_at(call, 1, listed, parent);
   Backend backend = plan_.plan().groups[parent].backend;
   if (call.has(3)) {
     const Backend named = backend_named(call.text(3), interpreter_.place_of(call.site.location));
@@ -64,15 +66,29 @@ Value Host::new_group(const Call& call) {
         "a group on `{}` needs streams, so the scenario's `backend` or one of its `groups` must be NCCL's "
         "too",
         name_of(backend));
-  const auto [entry, is_new] = made_groups_.try_emplace({std::string(name), members, backend});
-  if (is_new) {
-    call.heap.budget.spend_keeping(name.size() + 2 * members.size() * sizeof(Rank));
-    entry->second = plan_.group(name, std::move(members), backend);
+  const GroupId group = own_made_groups_[name] = made_group(name, std::move(members), backend);
+  makings_[{plan_.name(name), rank_}] = {group, site_of(call)};
+  if (columns_) {
+    columns_->note_making(
+        call[0], listed, parent, group, [&](std::string_view other) { return declared_group(other); },
+        [&](std::string_view other, std::vector<Rank> ranks) { return made_group(other, std::move(ranks), backend); });
   }
-  own_made_groups_[std::get<std::string>(entry->first)] = entry->second;
-  makings_[{plan_.name(name), rank_}] = {entry->second, site_of(call)};
   builder_->make_group(parent, site_of(call));
   return call[0];
+}
+
+GroupId Host::made_group(std::string_view name, std::vector<Rank> members, Backend backend) {
+  const auto [entry, is_new] = made_groups_.try_emplace({std::string(name), members, backend});
+  if (is_new) {
+    heap_.budget.spend_keeping(name.size() + 2 * members.size() * sizeof(Rank));
+    entry->second = plan_.group(name, std::move(members), backend);
+  }
+  return entry->second;
+}
+
+GroupId Host::declared_group(std::string_view name) const {
+  const auto found = groups_.find(name);
+  return found == groups_.end() ? none<GroupId> : found->second;
 }
 
 // Only the meeting of `new_group`, for groups that the scenario declares.
@@ -82,10 +98,10 @@ Value Host::make_group(const Call& call) {
   return script::None{};
 }
 
-std::vector<Rank> Host::members_at(const Call& call, std::size_t parameter, GroupId parent) const {
+std::vector<Rank> Host::members_at(const Call& call, std::size_t parameter, Value listed, GroupId parent) const {
   std::vector<Rank> members;
-  for (const Value& item : script::collect(call.heap, call[parameter])) {
-    const auto rank = item.get_if<std::int64_t>();
+  for (const Value& item : script::collect(call.heap, script::value_at(listed, 0))) {
+    const auto rank = script::value_at(item, 0).get_if<std::int64_t>();
     if (!rank || *rank < 0 || *rank >= setting_.rank_count ||
         !plan_.plan().groups[parent].members.contains(id_at<Rank>(static_cast<std::size_t>(*rank))))
       call.refuse(parameter, "global ranks that are in the parent group");
@@ -99,7 +115,7 @@ std::vector<Rank> Host::members_at(const Call& call, std::size_t parameter, Grou
 // The caller must be a member.
 GroupId Host::group_at(const Call& call, std::size_t parameter, GroupId otherwise) {
   if (!call.has(parameter)) return otherwise;
-  const std::string_view name = call.text(parameter);
+  const std::string_view name = name_at(call, parameter);
   const auto& groups = own_made_groups_.contains(name) ? own_made_groups_ : groups_;
   const auto found = groups.find(name);
   if (found == groups.end()) {
@@ -113,13 +129,24 @@ GroupId Host::group_at(const Call& call, std::size_t parameter, GroupId otherwis
   if (!members.contains(rank_)) {
     fail("this rank is not in the group {}, which has {}", ticked(name), ranks_text(members.ranks()));
   }
+  if (!columns_) return found->second;
+  if (&groups == &groups_) {
+    columns_->note_declared_group(call[parameter], found->second,
+                                  [&](std::string_view other) { return declared_group(other); });
+  } else {
+    columns_->note_made_group(call[parameter], found->second);
+  }
+  columns_->require_member(rank_, found->second);
   return found->second;
 }
 
 Rank Host::member_at(const Call& call, std::size_t parameter, GroupId group) const {
   const Rank rank = rank_at(call, parameter);
   const Group& entry = plan_.plan().groups[group];
-  if (group == PlanBuilder::world || entry.members.contains(rank)) return rank;
+  if (group == PlanBuilder::world || entry.members.contains(rank)) {
+    if (columns_) columns_->require_member(rank, group);
+    return rank;
+  }
   fail("{} is {}, but it is a global rank and the group {} has {}", call.subject(parameter), index(rank),
        ticked(plan_.plan().names[entry.name]), ranks_text(entry.members.ranks()));
 }

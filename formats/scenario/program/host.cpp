@@ -1,5 +1,6 @@
 #include "formats/scenario/program/host.h"
 
+#include "base/activity.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "plan/validate.h"
@@ -111,6 +112,7 @@ void Host::lower(IdRange<Rank> ranks) {
   // Each rank grows in the same room and is then copied, so the plan's arrays have no slack.
   RankPlan room;
   for (const Rank rank : ranks) {
+    if (index(rank) % 64 == 63) note_activity("running the script", index(rank) - ranks.first, ranks.size());
     variables.back().value = {std::int64_t{index(rank)}};
     clear_but_keep_room(room);
     std::swap(room, plan_[rank]);
@@ -147,7 +149,7 @@ ReferenceProgram Host::lower_reference() && {
   return {std::move(plan_).finish(), std::move(outputs_)};
 }
 
-void Host::run(Rank rank, std::span<const script::Variable> variables) {
+void Host::begin_rank(Rank rank) {
   rank_ = rank;
   builder_.emplace(plan_, rank,
                    ProgramOptions{.has_streams = picker_ && has_streams_,
@@ -157,6 +159,10 @@ void Host::run(Rank rank, std::span<const script::Variable> variables) {
   own_made_groups_.clear();
   origins_.leave();
   if (held_memory_) held_memory_->begin_rank(rank);
+}
+
+void Host::run(Rank rank, std::span<const script::Variable> variables) {
+  begin_rank(rank);
   interpreter_.run(variables);
   builder_->add_misuses_to(misuses_);
   if (!unordered_call_) unordered_call_ = builder_->unordered_call();
@@ -198,10 +204,18 @@ Value Host::after_gap(const Call& /*call*/) {
 }
 
 Rank Host::rank_at(const Call& call, std::size_t parameter) const {
-  const std::int64_t rank = call.integer(parameter);
-  if (rank < 0 || rank >= setting_.rank_count)
+  const auto first = script::value_at(call[parameter], 0).get_if<std::int64_t>();
+  const std::int64_t rank = first ? *first : call.integer(parameter);
+  if (!script::varies(call[parameter]) && (rank < 0 || rank >= setting_.rank_count))
     call.refuse(parameter, fmt::format("a rank from 0 to {}", setting_.rank_count - 1));
+  if (columns_) columns_->note_peer(call[parameter]);
   return id_at<Rank>(static_cast<std::size_t>(rank));
+}
+
+std::string_view Host::name_at(const Call& call, std::size_t parameter) {
+  const auto* varying = script::as<const script::Varying>(call[parameter]);
+  const auto* first = varying ? script::as<const script::String>(varying->first) : nullptr;
+  return first ? first->text : call.text(parameter);
 }
 
 Value Host::choose(const Call& call) {

@@ -6,6 +6,7 @@
 #include <tuple>
 #include <vector>
 
+#include "formats/scenario/program/columns.h"
 #include "formats/scenario/program/held_memory.h"
 #include "formats/scenario/program/origins.h"
 #include "formats/scenario/setting.h"
@@ -30,6 +31,10 @@ class Host {
 
   // Runs the script as each of these ranks in turn.
   void lower(IdRange<Rank> ranks);
+  // Runs the script once for all these ranks, which keep no plan. It also gives the groups that they make.
+  Cohort lower_in_lockstep(script::Lockstep& lockstep, std::span<const Rank> ranks,
+                           std::vector<Column<GroupId>>& made_groups);
+  script::Heap& heap() { return heap_; }
   // Takes over these ranks from another host, which has run them. They follow all that this one has run.
   void absorb(Host&& later, IdRange<Rank> ranks);
   std::uint64_t task_count() const { return detail::task_count(plan_.plan()); }
@@ -89,10 +94,13 @@ class Host {
   // host.cpp
   void define(std::string_view declaration, Value (Host::*function)(const Call&));
   void define_for_ranks(std::string_view declaration, Value (Host::*function)(const Call&));
+  void begin_rank(Rank rank);
   void run(Rank rank, std::span<const script::Variable> variables);
   SiteId site_of(const Call& call) { return site_at(call.site); }
   SiteId site_at(const script::CallSite& place);
   Rank rank_at(const Call& call, std::size_t parameter) const;
+  // In lockstep it is the first rank's.
+  static std::string_view name_at(const Call& call, std::size_t parameter);
   void add_buffers_held_by(script::Object& object, std::vector<BufferId>& buffers) const;
   Value at(const Call& call);
   Value stop_early(const Call& call);
@@ -162,7 +170,9 @@ class Host {
   Value batch(const Call& call);
   Value new_group(const Call& call);
   Value make_group(const Call& call);
-  std::vector<Rank> members_at(const Call& call, std::size_t parameter, GroupId parent) const;
+  std::vector<Rank> members_at(const Call& call, std::size_t parameter, Value listed, GroupId parent) const;
+  GroupId declared_group(std::string_view name) const;
+  GroupId made_group(std::string_view name, std::vector<Rank> members, Backend backend);
 
   // streams.cpp
   static void require_with(const Call& call);
@@ -201,8 +211,9 @@ class Host {
 
   // Of the rank that is running.
   Rank rank_{};
+  Columns* columns_ = nullptr;  // Only if it is the first of several that run in lockstep.
   std::optional<ProgramBuilder> builder_;
-  std::map<std::string_view, GroupId> own_made_groups_;
+  std::map<std::string_view, GroupId> own_made_groups_;  // The names are in the heap.
   std::optional<OpenBatch> batch_;
   std::vector<MessageRequest> batched_messages_;
   std::vector<BufferId> operands_;

@@ -90,7 +90,7 @@ std::span<const BufferId> Host::rest_buffers(const Call& call, std::size_t first
 }
 
 Value Host::feed(const Call& call) {
-  const InputId input = plan_.input({plan_.name(call.text(0))});
+  const InputId input = plan_.input({plan_.name(name_at(call, 0))});
   return &make_buffer(call, {.type = declared_type(call, 1), .input = input, .initially = Initially::input});
 }
 
@@ -101,8 +101,11 @@ Value Host::zeros(const Call& call) {
 }
 
 Value Host::compute(const Call& call) {
-  const double cost = call.has(2) ? call.number(2) : 1;
-  if (std::isnan(cost) || cost < 0 || cost > 1e15) call.refuse(2, "from 0 to 1e15");
+  const Value first = script::value_at(call[2], 0);
+  const bool is_number = script::as_number(first) && !script::is<bool>(first);
+  const double cost = is_number ? *script::as_number(first) : call.has(2) ? call.number(2) : 1;
+  if (!is_cost(cost)) call.refuse(2, "from 0 to 1e15");
+  if (columns_) columns_->note_cost(call[2], builder_->next_task());
   const KernelId kernel = opaque_kernel_for(call, call.text(0), cost);
   const std::span<const BufferId> inputs = rest_buffers(call, 3);
   if (call.has(1) && script::items_of(call[1])) return compute_several(call, kernel, inputs);
@@ -175,7 +178,7 @@ Value Host::part(const Call& call) {
 
 Value Host::fill(const Call& call) {
   const BufferId buffer = call.object<BufferObject>(0).id;
-  builder_->host_kernel(kernel_for(call, {Feed{plan_.input({plan_.name(call.text(1))})}}), buffer,
+  builder_->host_kernel(kernel_for(call, {Feed{plan_.input({plan_.name(name_at(call, 1))})}}), buffer,
                         site_of(call));
   return script::None{};
 }
@@ -183,7 +186,7 @@ Value Host::fill(const Call& call) {
 Value Host::fetch(const Call& call) {
   if (picker_ && call.has(2))
     fail("`ranks` is for `fetch` in `reference`; here, the rank that calls it fetches");
-  const KernelId kernel = kernel_for(call, {Fetch{plan_.name(call.text(0))}});
+  const KernelId kernel = kernel_for(call, {Fetch{plan_.name(name_at(call, 0))}});
   const TaskId task =
       builder_->kernel(kernel, {&call.object<BufferObject>(1).id, 1}, none<BufferId>, site_of(call));
   if (!picker_) outputs_.push_back({task, owners_of(call, 2)});
