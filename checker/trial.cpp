@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/activity.h"
 #include "base/error.h"
 #include "checker/describer.h"
 #include "checker/judge.h"
@@ -244,6 +245,7 @@ class TrialRunner {
 }  // namespace
 
 Trial try_job(Job job, const CheckOptions& check, const TrialOptions& options) {
+  note_activity("checking");
   extend_to_horizon(job, check.limits.tasks);
   return TrialRunner(std::make_shared<const Job>(std::move(job)), check, options).run();
 }

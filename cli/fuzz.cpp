@@ -56,6 +56,9 @@ std::vector<Flag> fuzz_flags(FuzzArguments& given) {
                      if (count > most) throw InputError("--ranks can be 64 at most");
                      options.ranks = count;
                    }};
+  const Flag family{"--family", "NAME",
+                    "Generate only cases of this family: graph, program,\nwiring, schedule or symmetric",
+                    [&](const std::string& value) { options.family = value; }};
   Flag seed = seed_flag(options.seed);
   seed.help = "Decides the cases (default 0)";
   Flag budget = budget_flag(options.budget);
@@ -82,6 +85,7 @@ std::vector<Flag> fuzz_flags(FuzzArguments& given) {
           budget,
           only,
           ranks,
+          family,
           threads_flag(given.threads),
           vary,
           set,

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <chrono>
+#include <mutex>
 #include <string>
+#include <thread>
 
 namespace rehearse::detail {
 
@@ -12,17 +13,16 @@ class ProgressLine {
   ProgressLine();
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine();
 
-  void show(const std::string& text);
+  // Until this is called, it shows what `note_activity` was told last.
+  void show(std::string text);
 
  private:
-  using Clock = std::chrono::steady_clock;
+  void keep_writing(const std::stop_token& stop);
 
-  bool is_terminal_;
-  bool is_shown_ = false;
-  Clock::time_point start_ = Clock::now();
-  Clock::time_point last_ = start_;
+  std::mutex mutex_;
+  std::string text_;
+  std::jthread writer_;
 };
 
 }  // namespace rehearse::detail

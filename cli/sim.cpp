@@ -7,6 +7,7 @@
 #include "cli/huge_pages.h"
 #include "cli/output.h"
 #include "cli/pictures.h"
+#include "cli/progress.h"
 #include "commands/simulate.h"
 #include "report/json.h"
 #include "report/times.h"
@@ -31,12 +32,18 @@ void refuse_options_for_one_file(const SimArguments& given, std::size_t files) {
   }
 }
 
+SimResult simulate_with_progress(const std::string& path, const SimulateFileOptions& options) {
+  const ProgressLine line;
+  return simulate_file(path, options);
+}
+
 int compare_files(SimArguments& given, const Arguments& arguments) {
   refuse_options_for_one_file(given, arguments.paths.size());
   given.options.simulation.trace.is_saved = false;
   std::vector<ComparedFile> files;
   files.reserve(arguments.paths.size());
-  for (const std::string& path : arguments.paths) files.push_back({path, simulate_file(path, given.options)});
+  for (const std::string& path : arguments.paths)
+    files.push_back({path, simulate_with_progress(path, given.options)});
   print(arguments.json ? as_json(files) : as_text(files, paint_for(stdout)));
   return status_of(worst_verdict(files));
 }
@@ -46,7 +53,7 @@ int simulate_and_print(SimArguments& given, const Arguments& arguments) {
   if (arguments.paths.size() > 1) return compare_files(given, arguments);
   given.pictures.is_sweep = !given.options.sweeps.empty();
   given.options.simulation.draw = drawing_for(given.pictures, arguments);
-  return present(simulate_file(arguments.paths[0], given.options), given.pictures, arguments);
+  return present(simulate_with_progress(arguments.paths[0], given.options), given.pictures, arguments);
 }
 
 std::vector<Flag> sim_flags(SimulateFileOptions& options) {

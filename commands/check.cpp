@@ -3,8 +3,10 @@
 #include "base/time_limit.h"
 #include "checker/edges.h"
 #include "checker/fault_costs.h"
+#include "checker/symmetry/by_classes.h"
 #include "commands/caching.h"
 #include "commands/drawing.h"
+#include "commands/folding.h"
 #include "commands/host_data.h"
 #include "commands/omissions.h"
 #include "commands/open.h"
@@ -21,7 +23,7 @@ SearchOptions with_time_left(SearchOptions search) {
   return search;
 }
 
-CheckResult check_in_time(const Scenario& scenario, const ProofOptions& options, const Limits& limits) {
+CheckResult check_in_full(const Scenario& scenario, const ProofOptions& options, const Limits& limits) {
   CheckOptions checking = check_options_of(scenario, with_time_left(options.search), limits);
   checking.keeps_sound_run = options.trace.path || options.draw.most_acts > 0;
   EdgeOutcome outcome =
@@ -42,6 +44,28 @@ CheckResult check_in_time(const Scenario& scenario, const ProofOptions& options,
                     .reenactment = options.reenactment},
                    options.trace.path, result.notes);
   }
+  return result;
+}
+
+CheckResult check_in_time(const Scenario& scenario, const ProofOptions& options, const Limits& limits) {
+  Folding folding(scenario, limits);
+  if (folding.job() &&
+      (options.edges || options.trace.path || task_count(*folding.job()) <= options.draw.most_acts))
+    folding.give_up({Obstacle::Why::needs_every_task});
+  if (const FoldedJob* folded = folding.job()) {
+    const ThreadLimit limit(options.search.threads);
+    OrObstacle<Result> judged =
+        check_by_classes(*folded, check_options_of(scenario, with_time_left(options.search), limits));
+    if (const auto* obstacle = std::get_if<Obstacle>(&judged)) {
+      folding.give_up(*obstacle);
+    } else if (folding.settles_for(std::get<Result>(judged))) {
+      CheckResult result{std::get<Result>(std::move(judged))};
+      note_omissions(folded->job, result);
+      return result;
+    }
+  }
+  CheckResult result;
+  folding.in_full([&] { result = check_in_full(scenario, options, limits); });
   return result;
 }
 
@@ -68,8 +92,12 @@ CheckResult check_file(const std::string& path, const CheckFileOptions& options)
         if (!shapes.files.empty())
           result.notes.emplace_back(
               "here --feed only decides a model's shapes; `sim` and `run` compute with its values");
-        if (options.shrink_path && !has_failed)
+        if (!options.shrink_path || has_failed || result.verdict != Verdict::violated) return result;
+        if (result.checked.classes && result.checked.tasks > read.limits.tasks.most) {
+          result.notes.push_back("nothing was shrunk, because " + read.limits.tasks.refusal("the job"));
+        } else {
           result.shrunk = shrink_file(path, read, proof.search, *options.shrink_path, result);
+        }
         return result;
       });
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/files.h"
@@ -19,6 +20,7 @@
 #include "formats/scenario/tasks/write.h"
 #include "formats/schedule/schedule_csv.h"
 #include "fuzz/cases.h"
+#include "fuzz/class_properties.h"
 #include "fuzz/countdown.h"
 #include "fuzz/properties.h"
 #include "plan/compiler/compile.h"
@@ -30,6 +32,7 @@ namespace {
 struct Family {
   std::string name;
   std::function<Case(const Recipe&, const CaseOptions&)> make;
+  bool is_for_classes = false;  // Its cases are too large for the explorer.
 };
 
 // A variant is written as its compiled plan, which carries its graph.
@@ -60,8 +63,15 @@ std::vector<Family> families_for(const FuzzOptions& options, bool is_real) {
   if (options.path) return {variants_of(*options.path, options)};
   std::vector<Family> families{
       {"graph", graph_case}, {"program", program_case}, {"graph", graph_case}, {"wiring", wiring_case}};
-  if (!is_real) families.insert(families.end(), {{"program", program_case}, {"schedule", schedule_case}});
-  return families;
+  if (!is_real) {
+    families.insert(
+        families.end(),
+        {{"program", program_case}, {"schedule", schedule_case}, {"symmetric", symmetric_case, true}});
+  }
+  if (!options.family) return families;
+  std::vector<std::string_view> names(families.size());
+  std::ranges::transform(families, names.begin(), &Family::name);
+  return {families[position_among(names, *options.family, "family", {})]};
 }
 
 Scenario read_case(const Case& made, const ReadOptions& options) {
@@ -93,6 +103,7 @@ std::optional<Breach> try_recipe(const Family& family, const Recipe& recipe, con
                                  Case& made) try {
   made = family.make(recipe, wanted);
   const Scenario scenario = read_case(made, options.read);
+  if (family.is_for_classes) return first_breach_of_classes(scenario, seed, tally);
   const std::optional<Breach> breach = first_breach(scenario, made.is_right, seed, tally);
   return breach ? breach : first_breach_of_files(scenario, seed, tally);
 } catch (const InputError& error) {
@@ -107,6 +118,7 @@ FuzzSummary::Failure failure_of(std::uint64_t number, const Breach& breach, cons
 }
 
 bool varies_own_plan(const FuzzOptions& options) {
+  if (options.path && options.family) throw InputError("--family is for generated cases, so give it no file");
   if (options.path && has_own_plan(*options.path, options)) return true;
   if (!options.varied.empty() || !options.sweeps.empty() || !options.assume.empty() || options.read.backend)
     throw InputError(

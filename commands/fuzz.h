@@ -26,6 +26,7 @@ struct FuzzOptions {
   std::uint64_t seed = 0;
   std::optional<std::uint64_t> only_case;
   std::optional<std::uint32_t> ranks;
+  std::optional<std::string> family;  // Of the generated cases, if they are to be of only one.
   std::optional<std::string> shrink_path;
   // Only for a job whose plan the user wrote.
   std::set<Varied> varied;    // Empty for all.

@@ -1,14 +1,17 @@
 #include "commands/simulate.h"
 
+#include "base/activity.h"
 #include "checker/check.h"
 #include "checker/costs/breakdown.h"
 #include "checker/critical_path.h"
 #include "checker/fault_costs.h"
 #include "checker/order/horizon.h"
 #include "checker/search/picks.h"
+#include "checker/symmetry/by_classes.h"
 #include "checker/values/sample.h"
 #include "commands/caching.h"
 #include "commands/drawing.h"
+#include "commands/folding.h"
 #include "commands/host_data.h"
 #include "commands/omissions.h"
 #include "commands/open.h"
@@ -60,6 +63,95 @@ Journals journals_by_time(const PreparedPlan& prepared, const TimedRun& timed) {
   return journals;
 }
 
+constexpr std::string_view stuck_note = "the figures stop where the run got stuck";
+
+bool needs_numbers(const SimulationOptions& options) {
+  return !options.feeds.files.empty() || !options.feeds.tensors.empty() || options.fetches.are_wanted();
+}
+
+SimResult simulate_in_full(const Scenario& scenario, const SimulationOptions& options, Assumption assumption,
+                           const Limits& limits) {
+  const std::uint64_t seed = options.choice.seed;
+  const auto job = std::make_shared<const Job>(lower_with_seed(scenario, seed));
+  require_within(job->plan, limits.tasks);
+  const Feeds& feeds = options.feeds;
+  std::optional<TraceInputs> inputs;
+  if (job->reference.proof() == ValueProof::slices || needs_numbers(options))
+    inputs = TraceInputs{seed, read_feeds(feeds, limits)};
+  prepare_delivery(job->plan, options.fetches);
+  note_activity("simulating");
+  const PreparedPlan prepared(job->plan);
+  const Joins joins(prepared.pairing, assumption.model);
+  const TimedRun timed = time_in_any_order(*job, prepared, joins, seed);
+  const Run& run = timed.run;
+
+  note_activity("judging the run");
+  Result judged;
+  Timing timing;
+  std::string digest;
+  side_by_side(
+      prepared.acts.size(),
+      [&] { judged = judge_run(*job, prepared, joins, run, assumption.gravity, limits); },
+      [&] {
+        timing = timing_of(*job, prepared, joins, seed, timed);
+        digest = follow_journals(prepared, timed, timing);
+      });
+  SimResult result{std::move(judged), std::move(timing), std::move(digest)};
+  if (run.ending == Ending::stuck) result.notes.emplace_back(stuck_note);
+  note_omissions(*job, result);
+  if (inputs) {
+    const Inputs values(*job, inputs->seed, inputs->given);
+    const Limit& bytes = limits.tensor_bytes;
+    const std::optional<Fetches> fetches = sample_numbers(*job, prepared, run, values, bytes, result);
+    if (fetches) deliver(job->plan, *fetches, options.fetches);
+    if (!fetches && options.fetches.are_wanted()) throw InputError(bytes.refusal("the memory of all ranks"));
+  }
+  result.timeline = draw_simulation(*job, prepared, joins, seed, options.draw, result);
+  if (needs_trace(result, options.trace)) {
+    result.trace_path = save_trace(
+        {job, assumption.model, assumption.gravity, journals_by_time(prepared, timed), std::move(inputs)},
+        options.trace.path, result.notes);
+  }
+  return result;
+}
+
+// A trace or a picture needs the job in full. The run stays that of the classes, so that its digest does too.
+void add_files(const Scenario& scenario, const SimulationOptions& options, Assumption assumption,
+               Journals journals, SimResult& result) {
+  const auto job = std::make_shared<const Job>(lower_with_seed(scenario, options.choice.seed));
+  const PreparedPlan prepared(job->plan);
+  result.timeline = draw_simulation(*job, prepared, Joins(prepared.pairing, assumption.model),
+                                    options.choice.seed, options.draw, result);
+  if (needs_trace(result, options.trace))
+    result.trace_path = save_trace({job, assumption.model, assumption.gravity, std::move(journals)},
+                                   options.trace.path, result.notes);
+}
+
+// Nothing if the job is to be simulated in full.
+std::optional<SimResult> simulate_folded(const Scenario& scenario, Folding& folding,
+                                         const SimulationOptions& options, Assumption assumption,
+                                         const Limits& limits) {
+  const FoldedJob& folded = *folding.job();
+  const bool has_files = options.trace.path || task_count(folded) <= options.draw.most_acts;
+  OrObstacle<ClassSimulation> made = Obstacle{Obstacle::Why::needs_every_task};
+  if (!needs_numbers(options) && (!has_files || folding.fits_the_limits()))
+    made = simulate_by_classes(folded, {.assumptions = {assumption}, .limits = limits}, options.choice.seed,
+                               has_files);
+  if (const auto* obstacle = std::get_if<Obstacle>(&made)) {
+    folding.give_up(*obstacle);
+    return std::nullopt;
+  }
+  auto& [judged, timing, digest, journals] = std::get<ClassSimulation>(made);
+  if (!folding.settles_for(judged) || (has_files && !judged.findings.empty())) return std::nullopt;
+  SimResult result{std::move(judged), std::move(timing), std::move(digest)};
+  if (result.checked.classes->stuck > 0) result.notes.emplace_back(stuck_note);
+  if (result.checked.classes->classes == 0)
+    result.notes.emplace_back("no run was timed, since some calls do not pair");
+  note_omissions(folded.job, result);
+  if (has_files) add_files(scenario, options, assumption, std::move(journals), result);
+  return result;
+}
+
 }  // namespace
 
 SimResult simulate_file(const std::string& path, const SimulateFileOptions& options) {
@@ -79,49 +171,13 @@ SimResult simulate_file(const std::string& path, const SimulateFileOptions& opti
 
 SimResult simulate_scenario(const Scenario& scenario, const SimulationOptions& options,
                             const Limits& limits) {
-  const std::uint64_t seed = options.choice.seed;
   const ThreadLimit limit(options.threads);
   const Assumption assumption = assumptions_of(scenario, options.choice.assume).front();
-  const auto job = std::make_shared<const Job>(lower_with_seed(scenario, seed));
-  require_within(job->plan, limits.tasks);
-  const Feeds& feeds = options.feeds;
-  std::optional<TraceInputs> inputs;
-  if (job->reference.proof() == ValueProof::slices || !feeds.files.empty() || !feeds.tensors.empty() ||
-      options.fetches.are_wanted())
-    inputs = TraceInputs{seed, read_feeds(feeds, limits)};
-  prepare_delivery(job->plan, options.fetches);
-  const PreparedPlan prepared(job->plan);
-  const Joins joins(prepared.pairing, assumption.model);
-  const TimedRun timed = time_in_any_order(*job, prepared, joins, seed);
-  const Run& run = timed.run;
-
-  Result judged;
-  Timing timing;
-  std::string digest;
-  side_by_side(
-      prepared.acts.size(),
-      [&] { judged = judge_run(*job, prepared, joins, run, assumption.gravity, limits); },
-      [&] {
-        timing = timing_of(*job, prepared, joins, seed, timed);
-        digest = follow_journals(prepared, timed, timing);
-      });
-  SimResult result{std::move(judged), std::move(timing), std::move(digest)};
-  if (run.ending == Ending::stuck) result.notes.emplace_back("the figures stop where the run got stuck");
-  note_omissions(*job, result);
-  if (inputs) {
-    const Inputs values(*job, inputs->seed, inputs->given);
-    const Limit& bytes = limits.tensor_bytes;
-    const std::optional<Fetches> fetches = sample_numbers(*job, prepared, run, values, bytes, result);
-    if (fetches) deliver(job->plan, *fetches, options.fetches);
-    if (!fetches && options.fetches.are_wanted()) throw InputError(bytes.refusal("the memory of all ranks"));
-  }
-  result.timeline = draw_simulation(*job, prepared, joins, seed, options.draw, result);
-  if (needs_trace(result, options.trace)) {
-    result.trace_path = save_trace(
-        {job, assumption.model, assumption.gravity, journals_by_time(prepared, timed), std::move(inputs)},
-        options.trace.path, result.notes);
-  }
-  return result;
+  Folding folding(scenario, limits);
+  std::optional<SimResult> result;
+  if (folding.job()) result = simulate_folded(scenario, folding, options, assumption, limits);
+  if (!result) folding.in_full([&] { result = simulate_in_full(scenario, options, assumption, limits); });
+  return std::move(result).value();
 }
 
 }  // namespace rehearse::detail

@@ -28,6 +28,8 @@ Case graph_case(const Recipe& recipe, const CaseOptions& options);
 Case program_case(const Recipe& recipe, const CaseOptions& options);
 // Actors with rates, depths, queues and ticks, or calls that compete for lanes.
 Case wiring_case(const Recipe& recipe, const CaseOptions& options);
+// Dozens of ranks that do much the same on grids, rings and trees, of which a few may be odd or at fault.
+Case symmetric_case(const Recipe& recipe, const CaseOptions& options);
 // A PyTorch pipeline schedule, in any order that its dependencies allow.
 Case schedule_case(const Recipe& recipe, const CaseOptions& options);
 

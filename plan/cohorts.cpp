@@ -20,7 +20,8 @@ void amend_jobs(Scenario& scenario, std::function<void(Job&)> amend, std::option
     if (auto* folded = std::get_if<FoldedJob>(&made)) amend(folded->job);
     return made;
   };
-  scenario.lower = FoldableLowering{std::move(lower), foldable->rank_count, std::move(fold)};
+  scenario.lower = FoldableLowering{std::move(lower), foldable->rank_count, std::move(fold),
+                                    foldable->fewest_tasks_in_a_sample};
 }
 
 std::uint64_t task_count(const FoldedJob& folded) {

@@ -22,8 +22,8 @@ struct Column {
 
 enum class CostId : std::uint32_t {};
 
-// Ranks whose plans differ only in their peers, their groups, their kernels' costs, and the names of what they
-// feed and fetch.
+// Ranks whose plans differ only in their peers, their groups, their kernels' costs, and the names of what
+// they feed and fetch.
 struct Cohort {
   std::vector<Rank> ranks;  // Ascending.
   // Its ranks, groups and channels are ids in the tables below, and it calls itself rank 0. Each task acts
@@ -79,6 +79,8 @@ struct FoldableLowering {
   std::uint32_t rank_count = 0;
   // It gives up once there would be more cohorts. Throws `InputError` for a script that fails.
   std::function<OrObstacle<FoldedJob>(std::size_t most_cohorts)> fold;
+  // Of a few ranks, the fewest tasks that one has.
+  std::function<std::uint64_t()> fewest_tasks_in_a_sample;
 
   Job operator()(const Picker& picker) const { return lower(picker); }
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "base/stack.h"
@@ -44,6 +45,29 @@ Json json_of(const Stack& stack) {
   return frames;
 }
 
+// Past this, a list with an entry for each rank would take longer to write than the job takes to check.
+constexpr std::size_t most_listed_ranks = 1U << 17U;
+
+Json first_of(const std::vector<Rank>& ranks) {
+  return std::vector(ranks.begin(),
+                     ranks.begin() + std::min<std::ptrdiff_t>(std::ssize(ranks), most_listed_ranks));
+}
+
+// Each pair of peaks that some rank has.
+Json peaks_by_value(const std::vector<Peaks>& ranks) {
+  std::map<std::pair<std::uint64_t, std::uint64_t>, std::pair<std::size_t, std::size_t>> holders;
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank)
+    ++holders.try_emplace({ranks[rank].bytes, ranks[rank].live}, rank, 0).first->second.second;
+  Json entries = Json::array();
+  for (const auto& [peaks, own] : holders) {
+    entries.push_back({{"peak_live", peaks.second},
+                       {"peak_bytes", peaks.first},
+                       {"first_rank", own.first},
+                       {"rank_count", own.second}});
+  }
+  return entries;
+}
+
 Json json_of(const Finding& finding, Dialect dialect) {
   const Explanation told = explain(finding, dialect);
   Json locations = Json::array();
@@ -57,8 +81,8 @@ Json json_of(const Finding& finding, Dialect dialect) {
           {"severity", name_of(finding.severity)},
           {"message", told.message},
           {"under", json_of(finding.under)},
-          {"ranks", finding.ranks},
-          {"culprits", finding.culprits},
+          {"ranks", first_of(finding.ranks)},
+          {"culprits", first_of(finding.culprits)},
           {"locations", std::move(locations)},
           {"reasons", told.reasons},
           {"notes", told.notes},
@@ -80,6 +104,9 @@ Json json_of(const Checked& checked) {
             {"random_runs", checked.search.random_runs},
             {"states", checked.search.states},
             {"properties", std::move(properties)}};
+  if (const std::optional<ClassUse>& use = checked.classes)
+    json["rank_classes"] = {
+        {"programs", use->programs}, {"classes", use->classes}, {"stuck_ranks", use->stuck}};
   if (const std::optional<ValueChecks>& values = checked.values) {
     json["values"] = {{"replicated", values->replicated},
                       {"referenced", values->referenced},
@@ -211,9 +238,13 @@ void add_timing(Json& json, const Timing& timing) {
   if (!timing.faults.empty()) json["makespan_without_faults"] = timing.makespan_without_faults;
   for (const FaultCost& cost : timing.faults) json["faults"].push_back(json_of(cost));
   json["bubble"] = timing.bubble;
-  Json& ranks = json["ranks"] = Json::array();
-  for (const Peaks& peaks : timing.ranks)
-    ranks.push_back({{"peak_live", peaks.live}, {"peak_bytes", peaks.bytes}});
+  if (timing.ranks.size() > most_listed_ranks) {
+    json["peaks"] = peaks_by_value(timing.ranks);
+  } else {
+    Json& ranks = json["ranks"] = Json::array();
+    for (const Peaks& peaks : timing.ranks)
+      ranks.push_back({{"peak_live", peaks.live}, {"peak_bytes", peaks.bytes}});
+  }
   if (timing.breakdown) add_breakdown(json, timing);
   if (timing.critical_path) json["critical_path"] = json_of(*timing.critical_path);
 }

@@ -44,15 +44,17 @@ bool only_sets_variables(const Block& block, std::vector<const Name*>& variables
     return variables.emplace_back(std::get_if<Name>(&target->node)) != nullptr;
   };
   return std::ranges::all_of(block, [&](const Statement* statement) {
-    return std::visit(
-        Overloaded{
-            [&](const Assign& node) { return has_no_effect(node.value) && std::ranges::all_of(node.targets, add); },
-            [&](const Update& node) {
-              return has_no_effect(node.binary) && add(std::get<Binary>(node.binary->node).left);
-            },
-            [&](const If& node) { return only_sets_variables(node, 0, variables); },
-            [](const Jump& node) { return node.flow == Flow::onward; }, [](const auto&) { return false; }},
-        statement->node);
+    return std::visit(Overloaded{[&](const Assign& node) {
+                                   return has_no_effect(node.value) && std::ranges::all_of(node.targets, add);
+                                 },
+                                 [&](const Update& node) {
+                                   return has_no_effect(node.binary) &&
+                                          add(std::get<Binary>(node.binary->node).left);
+                                 },
+                                 [&](const If& node) { return only_sets_variables(node, 0, variables); },
+                                 [](const Jump& node) { return node.flow == Flow::onward; },
+                                 [](const auto&) { return false; }},
+                      statement->node);
   });
 }
 
@@ -67,8 +69,8 @@ bool only_sets_variables(const If& node, std::size_t first_branch, std::vector<c
 bool is_arithmetic(const Native& function) {
   constexpr std::array<std::string_view, 11> names{"range", "len",  "min", "max",   "abs", "round",
                                                    "pow",   "bool", "int", "float", "str"};
-  const bool is_builtin = std::ranges::any_of(builtin_functions(),
-                                              [&](const Native& builtin) { return &builtin == &function; });
+  const bool is_builtin =
+      std::ranges::any_of(builtin_functions(), [&](const Native& builtin) { return &builtin == &function; });
   return is_builtin ? std::ranges::count(names, function.signature.name) > 0
                     : &function == methods_of(std::int64_t{0}).data();
 }
@@ -83,9 +85,9 @@ void Interpreter::go_both_ways(Value condition, const std::function<void()>& way
     ways();
     is_on_both_ways_ = was_on_both_ways;
     return;
-  } catch (const Fault&) {  // NOLINT(bugprone-empty-catch)
+  } catch (const Fault&) {       // NOLINT(bugprone-empty-catch)
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch)
-  } catch (const Split&) {  // NOLINT(bugprone-empty-catch)
+  } catch (const Split&) {       // NOLINT(bugprone-empty-catch)
   }
   require_plain(condition);
   UNREACHABLE();
@@ -132,7 +134,8 @@ void Interpreter::execute_either(const If& node, std::size_t branch, Value condi
 std::optional<Value> Interpreter::call_for_each_instance(const Native& function, std::size_t base,
                                                          const CallSite& site) {
   const std::span<const Value> given = std::span(arguments_).subspan(base);
-  if (std::ranges::none_of(given, varies) || !std::ranges::all_of(given, is_scalar) || !is_arithmetic(function))
+  if (std::ranges::none_of(given, varies) || !std::ranges::all_of(given, is_scalar) ||
+      !is_arithmetic(function))
     return std::nullopt;
   const std::vector<Value> operands(given.begin(), given.end());
   arguments_.resize(base);

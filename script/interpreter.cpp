@@ -31,7 +31,8 @@ Value Interpreter::run(std::span<const Variable> variables) {
   return run_with(variables, {}, {});
 }
 
-Value Interpreter::run(std::span<const Variable> variables, Lockstep& lockstep, std::string_view name, Value value) {
+Value Interpreter::run(std::span<const Variable> variables, Lockstep& lockstep, std::string_view name,
+                       Value value) {
   lockstep_ = &lockstep;
   return run_with(variables, name, value);
 }
@@ -52,7 +53,8 @@ Value Interpreter::run_with(std::span<const Variable> variables, std::string_vie
       const auto used = scope.slots.find(variable.name);
       if (used != scope.slots.end()) globals.slots[used->second] = value_of(variable.value);
     }
-    if (const auto used = scope.slots.find(name); used != scope.slots.end()) globals.slots[used->second] = value;
+    if (const auto used = scope.slots.find(name); used != scope.slots.end())
+      globals.slots[used->second] = value;
     running_frames_ = {&globals};
     execute(script_.body, globals);
   } catch (const Fault& fault) {

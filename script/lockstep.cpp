@@ -18,7 +18,8 @@ namespace {
 Partition partition_by(std::span<const std::uint64_t> keys) {
   enum class Part : std::uint32_t {};
   Partition made{.part_of = std::vector<std::uint32_t>(keys.size())};
-  const auto [least, most] = std::ranges::minmax(keys, {}, [](std::uint64_t key) { return std::int64_t(key); });
+  const auto [least, most] =
+      std::ranges::minmax(keys, {}, [](std::uint64_t key) { return std::int64_t(key); });
   const bool is_dense = most - least < 4 * keys.size() + 64;
   std::vector<Part> by_key(is_dense ? most - least + 1 : 0, none<Part>);
   HashIndex<Part> by_hash;
@@ -165,7 +166,8 @@ Value Lockstep::text(std::vector<Value> pieces) {
   if (!is_new) return known->second;
   spend(1, sizeof(Varying) + known->first.size());
   const Partition& partition = partition_of(pieces);
-  Varying& made = values_.emplace_back(Varying{.lockstep = this, .partition = &partition, .pieces = std::move(pieces)});
+  Varying& made =
+      values_.emplace_back(Varying{.lockstep = this, .partition = &partition, .pieces = std::move(pieces)});
   made.first = made.at(0);
   return known->second = static_cast<const Varying*>(&made);
 }
@@ -187,7 +189,9 @@ const Partition& Lockstep::joint(const Partition& first, const Partition& second
   std::vector<std::uint64_t> keys(size());
   for (std::size_t i = 0; i < size(); ++i) keys[i] = first.part_of[i] * second.size() + second.part_of[i];
   Partition both = partition_by(keys);
-  known = both.size() == first.size() ? &first : both.size() == second.size() ? &second : &keep(std::move(both));
+  known = both.size() == first.size()    ? &first
+          : both.size() == second.size() ? &second
+                                         : &keep(std::move(both));
   return *known;
 }
 

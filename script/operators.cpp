@@ -72,9 +72,9 @@ std::optional<Value> any_operation(Heap& heap, BinaryOperator operation, Value l
                                    const CallSite& site) {
   if (as_number(left) && as_number(right)) return number_operation(operation, left, right);
   if ((varies(left) || varies(right)) && is_scalar(left) && is_scalar(right)) {
-    return for_each_instance(binary_symbols[index(operation)], {left, right}, [&](std::span<const Value> own) {
-      return binary(heap, operation, own[0], own[1], site);
-    });
+    return for_each_instance(
+        binary_symbols[index(operation)], {left, right},
+        [&](std::span<const Value> own) { return binary(heap, operation, own[0], own[1], site); });
   }
   if (const auto* pattern = as<const String>(left); pattern && operation == BinaryOperator::modulo) {
     return percent_format(heap, pattern->text, right);
@@ -146,7 +146,8 @@ bool holds(Heap& heap, Relation relation, Value left, Value right) {
   switch (relation) {
     case Relation::equal:
     case Relation::not_equal:
-      if (is<std::int64_t>(left) && is<std::int64_t>(right)) return (left == right) == (relation == Relation::equal);
+      if (is<std::int64_t>(left) && is<std::int64_t>(right))
+        return (left == right) == (relation == Relation::equal);
       // A handle is never equal to a number, so the script meant something else.
       if ((is_handle(left) && as_number(right)) || (as_number(left) && is_handle(right))) {
         fail("a script cannot compare {} with {}", a_type(left), a_type(right));

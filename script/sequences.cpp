@@ -119,7 +119,8 @@ std::optional<std::int64_t> length_of(Value value) {
   if (const auto* string = as<const String>(value)) return static_cast<std::int64_t>(string->length);
   if (const Dict* dict = dict_behind(value)) return std::ssize(*dict);
   if (!varies(value) || !length_of(value_at(value, 0))) return std::nullopt;
-  const Value length = for_each_instance("len", {value}, [](std::span<const Value> own) { return *length_of(own[0]); });
+  const Value length =
+      for_each_instance("len", {value}, [](std::span<const Value> own) { return *length_of(own[0]); });
   require_plain(length);
   return length.get<std::int64_t>();
 }

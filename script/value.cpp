@@ -118,8 +118,8 @@ const Values* items_of(Value value) {
 bool equal(Budget& budget, Value left, Value right) {
   budget.spend(1);
   if (varies(left) || varies(right)) {
-    return is_true(for_each_instance("equal", {left, right},
-                                     [&](std::span<const Value> own) { return equal(budget, own[0], own[1]); }));
+    return is_true(for_each_instance(
+        "equal", {left, right}, [&](std::span<const Value> own) { return equal(budget, own[0], own[1]); }));
   }
   if (is<Object*>(left) || is<Object*>(right)) require_comparable(left, right);
   if (const auto number = as_exact_number(left)) return number == as_exact_number(right);

@@ -52,8 +52,9 @@ struct Varying;
 class Object;
 
 // Two words, copied freely. What it points to lives until its `Heap` is cleared.
-using Value = OneOf<Unbound, None, bool, std::int64_t, double, const String*, List*, const Tuple*, Dict*,
-                    const View*, const Range*, Iterator*, Closure*, const Native*, const Method*, Object*, const Varying*>;
+using Value =
+    OneOf<Unbound, None, bool, std::int64_t, double, const String*, List*, const Tuple*, Dict*, const View*,
+          const Range*, Iterator*, Closure*, const Native*, const Method*, Object*, const Varying*>;
 using Values = std::pmr::vector<Value>;
 using Text = std::pmr::string;
 

@@ -262,6 +262,10 @@ std::uint64_t bytes_in_all_slots(const Plan& plan, Rank rank) {
   return bytes < most ? exact : Allowance::endless;
 }
 
+bool stays_within(const History& history, Rank rank, std::uint64_t limit, const Allowance& allowance) {
+  return PeakSearch(history, rank, false).can_pass(limit, allowance) == false;
+}
+
 ExcessSearch search_for_excess(const History& history, Rank rank, std::uint64_t limit,
                                const Allowance& allowance) {
   PeakSearch alone(history, rank, false);

@@ -11,6 +11,9 @@ namespace rehearse::detail {
 // What a rank would hold with every slot of every buffer full. Without a race, no order gets past it.
 std::uint64_t bytes_in_all_slots(const Plan& plan, Rank rank);
 
+// Whether the rank is shown to keep within the limit even if its calls finish at will.
+bool stays_within(const History& history, Rank rank, std::uint64_t limit, const Allowance& allowance);
+
 struct ExcessSearch {
   std::optional<Run> excess;
   bool is_complete = true;  // It found an excess, or showed that there is none.

@@ -10,8 +10,8 @@
 #include "base/error.h"
 #include "base/overloaded.h"
 #include "base/text.h"
-#include "plan/fault_text.h"
 #include "plan/cohorts.h"
+#include "plan/fault_text.h"
 
 namespace rehearse::detail {
 namespace {
@@ -91,7 +91,9 @@ class FaultRequest {
     return strikes_a_task() ? aimed(plan) : fault_;
   }
 
-  bool strikes_a_task() const { return fault_.type == Fault::Type::stall || fault_.type == Fault::Type::crash; }
+  bool strikes_a_task() const {
+    return fault_.type == Fault::Type::stall || fault_.type == Fault::Type::crash;
+  }
 
  private:
   [[noreturn]] void refuse(const Place& place, const std::string& cause) const {

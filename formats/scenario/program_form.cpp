@@ -34,7 +34,8 @@ Lowering read_program_form(const ScenarioFile& file, const Setting& setting) {
     if (reference) return Obstacle{Obstacle::Why::reference};
     return fold_program(*program, *shared, most_cohorts);
   };
-  return FoldableLowering{lower, setting.rank_count, fold};
+  return FoldableLowering{lower, setting.rank_count, fold,
+                          [program, shared] { return fewest_tasks_in_a_sample(*program, *shared); }};
 }
 
 }  // namespace rehearse::detail

@@ -4,6 +4,7 @@
 
 #include "base/overloaded.h"
 #include "base/text.h"
+#include "report/explain/classes.h"
 #include "report/explain/explain.h"
 #include "report/explain/kinds.h"
 #include "report/explain/words.h"
@@ -198,6 +199,7 @@ std::vector<std::string> notes_of(const Result& result) {
   if (result.checked.values && (result.verdict == Verdict::proved ||
                                 (result.verdict == Verdict::passed && result.dialect == Dialect::native)))
     add_notes_on_values(*result.checked.values, result.dialect, notes);
+  std::ranges::move(notes_on_classes(result), std::back_inserter(notes));
   notes.insert(notes.end(), result.notes.begin(), result.notes.end());
   return notes;
 }

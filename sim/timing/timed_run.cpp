@@ -118,13 +118,13 @@ TimedRun time_freely(const Job& job, const PreparedPlan& prepared, const Joins& 
 }
 
 // A clock visits every rank at each instant, so a large run spends its time waiting for memory. A timetable
-// can follow the cheapest order. But then the seed does not order an instant, which a memory limit depends
-// on.
+// can follow the cheapest order. But then chance does not order an instant, which a memory limit depends on,
+// and which any seed but the default asks for.
 TimedRun time_in_any_order(const Job& job, const PreparedPlan& prepared, const Joins& joins,
                            std::uint64_t seed) {
   constexpr std::size_t fewest_acts_for_a_timetable = 50'000;
-  if (prepared.acts.size() >= fewest_acts_for_a_timetable && !job.hardware && !job.memory_limit &&
-      has_timetable(prepared, joins)) {
+  if (prepared.acts.size() >= fewest_acts_for_a_timetable && seed == 0 && !job.hardware &&
+      !job.memory_limit && has_timetable(prepared, joins)) {
     auto [run, times, makespan] = timetable_of(prepared, joins);
     const double bubble = bubble_in(prepared, times, makespan);
     return {std::move(run), std::move(times), makespan, bubble};

@@ -56,7 +56,8 @@ void Columns::add_column(Table<Id, Column<Id>>& table, std::map<Id, Id>& ids, Co
     return;
   }
   const Column<Id>& known = table[entry->second];
-  if (known.values != column.values) lockstep_.split_by([&](std::size_t i) { return known[i] == column[i] ? 0 : 1; });
+  if (known.values != column.values)
+    lockstep_.split_by([&](std::size_t i) { return known[i] == column[i] ? 0 : 1; });
 }
 
 void Columns::add_groups(Column<GroupId> column) {
@@ -82,8 +83,9 @@ void Columns::note_peer(Value peer) {
 void Columns::note_declared_group(Value name, GroupId first, const FindGroup& find) {
   if (!script::varies(name)) return add_groups({{first}});
   if (!known_names_.insert(script::as<const Varying>(name)).second) return;
-  Column<GroupId> column = column_of<GroupId>(lockstep_.partition_of({&name, 1}),
-                                              [&](std::size_t instance) { return find(text_for(name, instance)); });
+  Column<GroupId> column = column_of<GroupId>(lockstep_.partition_of({&name, 1}), [&](std::size_t instance) {
+    return find(text_for(name, instance));
+  });
   lockstep_.split_by([&](std::size_t i) { return column[i] == none<GroupId> ? 1 : 0; });
   add_groups(std::move(column));
 }
@@ -116,7 +118,8 @@ std::vector<Rank> Columns::members_for(Value members, std::size_t instance) {
 void Columns::note_making(Value name, Value members, GroupId parent, GroupId first, const FindGroup& find,
                           const AddGroup& add) {
   std::vector<Value> parts{name, members};
-  if (const script::Values* items = script::items_of(members)) parts.insert(parts.end(), items->begin(), items->end());
+  if (const script::Values* items = script::items_of(members))
+    parts.insert(parts.end(), items->begin(), items->end());
   Column<GroupId> made = column_of<GroupId>(lockstep_.partition_of(parts), [&](std::size_t instance) {
     if (instance == 0) return first;
     const std::string_view own = text_for(name, instance);
@@ -127,7 +130,8 @@ void Columns::note_making(Value name, Value members, GroupId parent, GroupId fir
   std::set<std::pair<GroupId, GroupId>> nested;
   for (std::size_t i = 0; parent != GroupId{0} && i < lockstep_.size(); ++i) {
     const auto is_in_parent = [&](Rank rank) { return plan_.groups[parents[i]].members.contains(rank); };
-    if (nested.emplace(made[i], parents[i]).second && !std::ranges::all_of(plan_.groups[made[i]].members, is_in_parent))
+    if (nested.emplace(made[i], parents[i]).second &&
+        !std::ranges::all_of(plan_.groups[made[i]].members, is_in_parent))
       lockstep_.split_off(i);
   }
   makings_.emplace(first, Making{name, std::move(made)});
@@ -188,7 +192,8 @@ void Columns::part_where_columns_agree(const Table<Id, Column<Id>>& table, std::
 }
 
 void Columns::require_different_names() {
-  if (std::ranges::none_of(makings_, [](const auto& making) { return script::varies(making.second.name); })) return;
+  if (std::ranges::none_of(makings_, [](const auto& making) { return script::varies(making.second.name); }))
+    return;
   lockstep_.spend(makings_.size() * lockstep_.size());
   std::vector<NameId> names;
   for (std::size_t i = 0; i < lockstep_.size(); ++i) {
@@ -202,7 +207,8 @@ void Columns::require_different_names() {
 // Whether such a call works in place depends on where the rank's own share lies.
 void Columns::note_position(const RankPlan& plan, const Collective& collective, GroupId group) {
   if (plan.ranges.empty() || collective.input == none<BufferId> || collective.output == none<BufferId> ||
-      collective.input == collective.output || !share_an_allocation(plan, collective.input, collective.output) ||
+      collective.input == collective.output ||
+      !share_an_allocation(plan, collective.input, collective.output) ||
       !known_positions_.insert(group).second)
     return;
   const auto position_of = [&](std::size_t i) {
@@ -220,7 +226,8 @@ Cohort Columns::finish(RankPlan plan) && {
   const auto own_channel = [&](ChannelId id) {
     const auto [entry, is_new] = channel_ids.try_emplace(id);
     const Channel& channel = plan_.channels[id];
-    if (is_new) entry->second = cohort_.channels.add({group_ids_.at(channel.group), channel.traffic, channel.tag});
+    if (is_new)
+      entry->second = cohort_.channels.add({group_ids_.at(channel.group), channel.traffic, channel.tag});
     return entry->second;
   };
   for (Message& message : plan.messages) {

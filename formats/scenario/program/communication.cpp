@@ -71,7 +71,9 @@ Value Host::new_group(const Call& call) {
   if (columns_) {
     columns_->note_making(
         call[0], listed, parent, group, [&](std::string_view other) { return declared_group(other); },
-        [&](std::string_view other, std::vector<Rank> ranks) { return made_group(other, std::move(ranks), backend); });
+        [&](std::string_view other, std::vector<Rank> ranks) {
+          return made_group(other, std::move(ranks), backend);
+        });
   }
   builder_->make_group(parent, site_of(call));
   return call[0];
@@ -98,7 +100,8 @@ Value Host::make_group(const Call& call) {
   return script::None{};
 }
 
-std::vector<Rank> Host::members_at(const Call& call, std::size_t parameter, Value listed, GroupId parent) const {
+std::vector<Rank> Host::members_at(const Call& call, std::size_t parameter, Value listed,
+                                   GroupId parent) const {
   std::vector<Rank> members;
   for (const Value& item : script::collect(call.heap, script::value_at(listed, 0))) {
     const auto rank = script::value_at(item, 0).get_if<std::int64_t>();

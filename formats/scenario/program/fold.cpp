@@ -102,7 +102,8 @@ void queue_parts(std::span<const Rank> ranks, const script::Partition& partition
                  std::deque<std::vector<Rank>>& open) {
   std::vector<std::vector<Rank>> parts(partition.size());
   for (std::size_t i = 0; i < ranks.size(); ++i) parts[partition.part_of[i]].push_back(ranks[i]);
-  for (std::vector<Rank>& part : parts) open.insert(part.size() == 1 ? open.begin() : open.end(), std::move(part));
+  for (std::vector<Rank>& part : parts)
+    open.insert(part.size() == 1 ? open.begin() : open.end(), std::move(part));
 }
 
 }  // namespace

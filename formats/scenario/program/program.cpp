@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "base/error.h"
 #include "base/parallel.h"
@@ -57,6 +58,20 @@ Job lower_program(const script::Script& program, const Setting& setting, const P
   }
   host.lower({1, setting.rank_count});
   return std::move(host).job();
+}
+
+std::uint64_t fewest_tasks_in_a_sample(const script::Script& program, const Setting& setting) {
+  constexpr std::size_t samples = 7;
+  const Picker first_option = [](Rank, std::uint32_t) { return 0U; };
+  Host host(program, setting, &first_option);
+  std::uint64_t fewest = std::numeric_limits<std::uint64_t>::max();
+  for (std::size_t i = 0; i < samples; ++i) {
+    const IdRange<Rank> ranks = stretch_of<Rank>({0, setting.rank_count}, i, samples);
+    const std::uint64_t before = host.task_count();
+    host.lower({ranks.first, std::min(ranks.first + 1, ranks.last)});
+    fewest = std::min(fewest, host.task_count() - before);
+  }
+  return fewest;
 }
 
 ReferenceProgram lower_reference(const script::Script& reference, const Setting& setting) {

@@ -1,0 +1,86 @@
+#include "checker/symmetry/lone_rank.h"
+
+#include "checker/describer.h"
+#include "checker/properties/wrong_value.h"
+
+namespace rehearse::detail::symmetry {
+
+Plan tables_of(const Plan& plan) {
+  return {.arithmetic = plan.arithmetic,
+          .sources = plan.sources,
+          .names = plan.names,
+          .sites = plan.sites,
+          .types = plan.types,
+          .kernels = plan.kernels,
+          .inputs = plan.inputs};
+}
+
+LoneRank::Shown::Shown(const Plan& plan)
+    : prepared(plan),
+      joins(prepared.pairing, Model::unbuffered),
+      run{one_after_another(prepared.acts)},
+      history(prepared, joins, run) {}
+
+LoneRank::LoneRank(const Ports& ports) : ports_(ports), plan_(tables_of(ports.folded.job.plan)) {}
+
+const History& LoneRank::history_of(CohortId id) {
+  if (std::exchange(cohort_, id) == id) return shown_->history;
+  const Cohort& cohort = ports_.cohort(id);
+  shown_.reset();
+  plan_.ranks.items = {cohort.plan};
+  plan_.channels = cohort.channels;
+  plan_.groups = {};
+  // Of a group's members it matters only where this rank stands, and whether there are others.
+  for (const GroupId column : cohort.groups.ids()) {
+    const Group& real = ports_.folded.job.plan.groups[cohort.groups[column][0]];
+    const std::size_t position = cohort.positions[column];
+    std::vector<Rank> members;
+    while (members.size() < std::min(real.members.size(), position + 2))
+      members.push_back(id_at<Rank>(members.size()));
+    std::swap(members[0], members[position]);
+    plan_.groups.add({real.name, Members(std::move(members)), real.backend});
+  }
+  shown_ = std::make_unique<Shown>(plan_);
+  return shown_->history;
+}
+
+const std::string& LoneRank::group_name_of(Rank rank, TaskId call) const {
+  const Seat seat = ports_.seat_of(rank);
+  const GroupId column = plan_.channels[plan_.channel_of(Rank{0}, plan_.ranks[Rank{0}].tasks[call])].group;
+  return plan_
+      .names[ports_.folded.job.plan.groups[ports_.cohort(seat.cohort).groups[column][seat.member]].name];
+}
+
+void LoneRank::make_real(Mention& mention, Rank rank) const {
+  const Seat seat = ports_.seat_of(rank);
+  ENSURE(seat.cohort == cohort_);
+  mention.subject.rank = rank;
+  TaskName& name = mention.name;
+  if (name.peer != none<Rank>) name.peer = ports_.cohort(seat.cohort).peers[name.peer][seat.member];
+  if (name.group) name.group = group_name_of(rank, TaskId{mention.subject.task});
+}
+
+Mention LoneRank::mention(Rank rank, TaskId task) {
+  Mention made = Describer(history_of(ports_.seat_of(rank).cohort).prepared).mention(ActId{index(task)});
+  make_real(made, rank);
+  return made;
+}
+
+Mention LoneRank::mention(Rank rank, Party party) {
+  const History& history = history_of(ports_.seat_of(rank).cohort);
+  const ActId act{index(party.task)};
+  const auto* exchange = std::get_if<Exchange>(&history.acts.task(act).work);
+  const std::size_t offset = exchange ? party.message - exchange->messages.first : 0;
+  Mention made =
+      Describer(history.prepared).mention(id_at<PartyId>(history.pairing.parties_of(act).first + offset));
+  make_real(made, rank);
+  return made;
+}
+
+LaneName LoneRank::lane_of(Rank rank, TaskId task) {
+  LaneName lane = Describer(history_of(ports_.seat_of(rank).cohort).prepared).lane(ActId{index(task)});
+  if (lane.kind == LaneKind::queue) lane.name = group_name_of(rank, task);
+  return lane;
+}
+
+}  // namespace rehearse::detail::symmetry
