@@ -57,7 +57,7 @@ std::vector<Flag> fuzz_flags(FuzzArguments& given) {
                      options.ranks = count;
                    }};
   const Flag family{"--family", "NAME",
-                    "Generate only cases of this family: graph, program,\nwiring, schedule or symmetric",
+                    "Generate only cases of this family: graph, program,\nwiring, schedule or grid",
                     [&](const std::string& value) { options.family = value; }};
   Flag seed = seed_flag(options.seed);
   seed.help = "Decides the cases (default 0)";

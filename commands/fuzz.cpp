@@ -64,9 +64,8 @@ std::vector<Family> families_for(const FuzzOptions& options, bool is_real) {
   std::vector<Family> families{
       {"graph", graph_case}, {"program", program_case}, {"graph", graph_case}, {"wiring", wiring_case}};
   if (!is_real) {
-    families.insert(
-        families.end(),
-        {{"program", program_case}, {"schedule", schedule_case}, {"symmetric", symmetric_case, true}});
+    families.insert(families.end(),
+                    {{"program", program_case}, {"schedule", schedule_case}, {"grid", symmetric_case, true}});
   }
   if (!options.family) return families;
   std::vector<std::string_view> names(families.size());

@@ -189,13 +189,13 @@ std::optional<Breach> first_breach_of_classes(const Scenario& scenario, std::uin
   const Job job = lower_with_seed(scenario, 0);
   const OrObstacle<FoldedJob> made = lowering.fold(lowering.rank_count);
   const auto* folded = std::get_if<FoldedJob>(&made);
-  if (!folded) return std::nullopt;
   std::optional<Breach> breach;
   const auto hold = [&](const char* property, std::string difference) {
     ++tally[property];
     if (!breach && !difference.empty()) breach = Breach{property, std::move(difference)};
   };
-  hold("a rank has the plan of its cohort", difference_in_plans(job.plan, *folded));
+  hold("a rank has the plan of its cohort",
+       folded ? difference_in_plans(job.plan, *folded) : "no cohorts were found");
   if (breach) return breach;
 
   Random random(seed);

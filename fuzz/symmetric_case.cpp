@@ -37,9 +37,8 @@ class SymmetricWriter {
         sizes_[0] * sizes_[1]);
     if (choices_.one_in(8)) heading_ += fmt::format("memory_limit: {}\n", 8 + 4 * choices_.below(16));
     if (choices_.one_in(8)) {
-      heading_ +=
-          fmt::format("faults:\n  - {{type: slow_rank, rank: {}, factor: 2}}\n", choices_.below(ranks_));
-      heading_ += fmt::format("  - {{type: late_host, rank: {}, delay: 3}}\n", choices_.below(ranks_));
+      heading_ += fmt::format("faults:\n  - slow_rank: {{rank: {}, factor: 2}}\n", choices_.below(ranks_));
+      heading_ += fmt::format("  - late_host: {{rank: {}, delay: 3}}\n", choices_.below(ranks_));
     }
   }
 
@@ -211,7 +210,7 @@ class SymmetricWriter {
                                "({} if rank % 2 else {})"sv,
                                "[{}, {}][rank % 2]"sv,
                                "sorted([{}, {}])[0]"sv,
-                               "len(f'{{{}}}.{{{}}}')"sv,
+                               "len(f'{{rank}}.' + str({} - {}))"sv,
                                "int({} in [1, {}])"sv,
                                "divmod({}, 2 + abs({}))[1]"sv,
                                "len(range({}, {}))"sv,

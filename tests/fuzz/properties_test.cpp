@@ -16,9 +16,9 @@ namespace {
 using testing::HasSubstr;
 
 TEST(Fuzz, EveryPropertyIsPutToTheTestAndHolds) {
-  const FuzzSummary summary = fuzz({.budget = {.runs = 240}, .seed = 1});
+  const FuzzSummary summary = fuzz({.budget = {.runs = 280}, .seed = 1});
   EXPECT_FALSE(summary.failure) << as_text(summary, {});
-  EXPECT_EQ(summary.properties.size(), 12);
+  EXPECT_EQ(summary.properties.size(), 16);
   for (const auto& [property, count] : summary.properties) EXPECT_GE(count, 5) << property;
 }
 

@@ -25,6 +25,13 @@ program: |
           send(y, rank + 1)
 )yaml";
 
+TEST(Timetable, GivesWayToASeedThatOrdersTies) {
+  const SimResult one = simulate_scenario(scenario_of(long_pipeline), {.choice = {.seed = 1}});
+  const SimResult two = simulate_scenario(scenario_of(long_pipeline), {.choice = {.seed = 2}});
+  EXPECT_NE(one.digest, two.digest);
+  EXPECT_EQ(one.timing.makespan, two.timing.makespan);
+}
+
 TEST(Timetable, GivesALargeRunTheFiguresOfTheClock) {
   const Job job = job_of(long_pipeline);
   const PreparedPlan prepared(job.plan);

@@ -55,9 +55,10 @@ using MadeGroups = std::vector<Column<GroupId>>;
 constexpr std::uint64_t work_for_a_step = 8;
 constexpr std::uint64_t bytes_for_a_step = 6;
 
+// `at` is a likely name for a variable, so it objects only when it is called.
 std::optional<Obstacle> obstacle_in(const script::Script& program) {
   const auto uses = [&](std::string_view name) { return program.scopes.front().slots.contains(name); };
-  constexpr std::array<std::string_view, 4> of_recorders{"at", "stop_early", "after_gap", "switch_thread"};
+  constexpr std::array<std::string_view, 3> of_recorders{"stop_early", "after_gap", "switch_thread"};
   if (uses("choose") || uses("any_order")) return Obstacle{Obstacle::Why::picks};
   if (std::ranges::any_of(of_recorders, uses)) return Obstacle{Obstacle::Why::recorded_calls};
   return std::nullopt;
@@ -135,6 +136,8 @@ OrObstacle<FoldedJob> fold_program(const script::Script& program, const Setting&
       if (folded.cohorts.size() + open.size() + split.parts.size() > most_cohorts)
         return Obstacle{Obstacle::Why::too_many_programs, split.location.line};
       queue_parts(ranks, split.parts, open);
+    } catch (const Obstacle& obstacle) {
+      return obstacle;
     } catch (const script::TooMuchVariety&) {
       return Obstacle{Obstacle::Why::too_much_variety};
     } catch (const InputError& error) {

@@ -189,6 +189,7 @@ void Host::add_buffers_held_by(script::Object& object, std::vector<BufferId>& bu
 }
 
 Value Host::at(const Call& call) {
+  if (columns_) throw Obstacle{Obstacle::Why::recorded_calls};
   origins_.move_to(call, plan_);
   return script::None{};
 }
