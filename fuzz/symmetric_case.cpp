@@ -45,7 +45,7 @@ class SymmetricWriter {
   void add(const Recipe::Row& row) {
     choices_ = ChoiceReader(row);
     const std::uint32_t kind = choices_.below(12);
-    is_planted_ = is_careless_ && choices_.one_in(3);
+    is_planted_ = is_careless_ && !choices_.one_in(3);
     odd_ = choices_.one_in(4) ? fmt::format("at[{}] == {}", choices_.below(2), choices_.below(3))
                               : fmt::format("rank == {}", choices_.below(ranks_));
     constexpr std::array writers{

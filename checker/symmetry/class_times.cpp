@@ -139,7 +139,7 @@ CriticalPath critical_path_to(const ClassRun& run, LoneRank& lone, Happening now
 
 Finding excess_in(LoneRank& lone, const History& own, Rank rank, std::span<const Event> journal,
                   std::uint64_t limit) {
-  Run run;
+  Run run{.ending = Ending::cut_short};
   for (const Event event : journal) run.order.push_back(moment_of(ActId{index(event.task)}, event.phase));
   Finding finding = find_memory_excess(History(own.prepared, own.joins, run), limit).at(0);
   causes::MemoryExcess cause = *cause_if<causes::MemoryExcess>(finding);
