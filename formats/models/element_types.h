@@ -13,6 +13,7 @@ struct ElementType {
   DType dtype;
 };
 
+bool is_supported_element_type(std::int64_t number);
 // By ONNX's number. Throws for strings, complex numbers and reals of less than 16 bits.
 ElementType element_type(std::int64_t number);
 

@@ -104,12 +104,14 @@ class Spreader {
     std::vector<NodeId> operands;
     operands.reserve(node.operands.size());
     for (const NodeId operand : node.operands) operands.push_back(operand_here(operand));
-    if (const std::optional<AxisSignature>& cut = cuts_[id]) {
-      MeshSignature signature{.result = {cut->result}};
+    builder_.context.scope = node.scope;
+    if (const std::optional<BatchCut>& cut = cuts_[id]) {
+      MeshSignature signature{.result = {cut->signature.result}};
       for (std::size_t i = 0; i < operands.size(); ++i) {
-        signature.operands.push_back({cut->operands[i]});
-        if (cut->operands[i].is_split() && !cuts_[node.operands[i]])
-          operands[i] = first_part(operands[i], cut->operands[i].axis);
+        const AxisLayout layout = cut->signature.operands[i];
+        signature.operands.push_back({layout});
+        if (layout.is_split() && !cuts_[node.operands[i]])
+          operands[i] = first_part(operands[i], layout.axis, cut->rounds);
       }
       op = local_form(op, operand_types(whole_, id), signature, {arrangement_.microbatches}, 0);
     }
@@ -118,16 +120,23 @@ class Spreader {
     return rules_[id] ? builder_.to(result, layout_of(id, holds_rows)) : result;
   }
 
-  NodeId first_part(NodeId value, std::uint32_t axis) {
-    const std::int64_t length = builder_.node(value).type.shape[axis] / arrangement_.microbatches;
-    return builder_.apply({"slice", {{"axis", std::int64_t{axis}}, {"stop", length}}}, {value});
+  NodeId first_part(NodeId value, std::uint32_t axis, std::int64_t rounds) {
+    Shape shape = builder_.node(value).type.shape;
+    shape[axis] /= arrangement_.microbatches;
+    if (rounds == 1)
+      return builder_.apply({"slice", {{"axis", std::int64_t{axis}}, {"stop", shape[axis]}}}, {value});
+    Shape runs = builder_.node(value).type.shape;
+    runs[axis] /= rounds;
+    runs.insert(runs.begin() + axis, rounds);
+    const NodeId parts = first_part(builder_.apply({"reshape", {{"shape", runs}}}, {value}), axis + 1, 1);
+    return builder_.apply({"reshape", {{"shape", shape}}}, {parts});
   }
 
   Translation& translation_;
   const Graph& whole_;
   const Arrangement& arrangement_;
   Table<NodeId, bool> needed_;
-  Table<NodeId, std::optional<AxisSignature>> cuts_;
+  BatchCuts cuts_;
   Table<NodeId, std::uint32_t> stages_;
   Table<NodeId, const LayoutRule*> rules_;
   GraphBuilder builder_;

@@ -51,6 +51,7 @@ struct Node {
   std::vector<std::string> outputs;
   Location location;                              // In `Model::source`.
   std::function<NodeId(NodeContext&)> translate;  // For an operator that is not ONNX's.
+  std::string scope;  // Its layer, such as `layers.3.self_attn`, if the file tells.
 };
 
 struct ImportedModel {
@@ -60,6 +61,7 @@ struct ImportedModel {
   std::vector<Weight> weights;
   std::vector<Node> nodes;  // Each comes after those that it reads.
   std::vector<std::string> outputs;
+  std::vector<Input> stated;  // What the file says about the nodes' outputs. Only mining relies on it.
 };
 
 }  // namespace rehearse::detail::model

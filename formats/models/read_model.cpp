@@ -6,6 +6,7 @@
 
 #include "formats/models/graphnet/graphnet.h"
 #include "formats/models/onnx/onnx.h"
+#include "formats/models/weight_scopes.h"
 
 namespace rehearse::detail::model {
 
@@ -15,7 +16,9 @@ bool is_model_path(const std::string& path) {
 }
 
 ImportedModel read_model(const std::string& path, const Limits& limits) {
-  return is_graphnet_sample(path) ? read_graphnet(path, limits) : read_onnx(path, limits);
+  ImportedModel model = is_graphnet_sample(path) ? read_graphnet(path, limits) : read_onnx(path, limits);
+  infer_scopes_from_weights(model);
+  return model;
 }
 
 }  // namespace rehearse::detail::model

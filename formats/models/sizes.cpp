@@ -75,6 +75,12 @@ std::vector<std::string_view> symbols_of(const ImportedModel& model) {
   return {symbols.begin(), symbols.end()};
 }
 
+std::optional<TensorType> settled_type(const Input& value, const Sizes& sizes) {
+  const auto is_settled = [&](const Dimension& axis) { return axis.length || sizes.contains(axis.symbol); };
+  if (!value.shape || !std::ranges::all_of(*value.shape, is_settled)) return std::nullopt;
+  return type_of_input(value, sizes, nullptr);
+}
+
 void require_type(std::string_view name, const TensorType& declared, const TensorType& given) {
   if (given != declared)
     throw InputError(fmt::format("{} is {} in the model, but the tensor given for it is {}", ticked(name),

@@ -11,6 +11,9 @@ std::vector<std::string_view> symbols_of(const ImportedModel& model);
 // Throws if a size stays open, or if a fed tensor does not fit.
 std::vector<TensorType> input_types(const ImportedModel& model, const Bindings& bindings);
 
+// Its type, if `sizes` leave none of it open.
+std::optional<TensorType> settled_type(const Input& value, const Sizes& sizes);
+
 void require_type(std::string_view name, const TensorType& declared, const TensorType& given);
 
 }  // namespace rehearse::detail::model

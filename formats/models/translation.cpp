@@ -34,9 +34,11 @@ void require_known_operators(const ImportedModel& model) {
                                listed(std::vector(missing.begin(), missing.end()))));
 }
 
-Translation::Translation(const ImportedModel& model, const Bindings& bindings, const Limits& limits)
+Translation::Translation(const ImportedModel& model, const Bindings& bindings, const Limits& limits,
+                         AtFault at_fault)
     : model_(model), bindings_(bindings), room_(limits.file_bytes) {
-  require_known_operators(model);
+  if (at_fault == AtFault::refuse) require_known_operators(model);
+  for (const Input& value : model.stated) stated_[value.name] = &value;
   builder_.context.placement = builder_.placement(placement_of({Rank{0}}));
   std::string subject;
   try {
@@ -44,15 +46,22 @@ Translation::Translation(const ImportedModel& model, const Bindings& bindings, c
     makers_.items.resize(graph().nodes.size());
     for (std::size_t position = 0; position < model.nodes.size(); ++position) {
       builder_.context.location = model.nodes[position].location;
+      builder_.context.scope = model.nodes[position].scope;
       subject = describe(position) + ": ";
-      translate_node(model.nodes[position]);
+      if (at_fault == AtFault::refuse) {
+        translate_node(model.nodes[position]);
+      } else {
+        try_node(position);
+      }
       if (graph().nodes.size() > limits.tasks.most) throw InputError(limits.tasks.refusal("the model"));
       makers_.items.resize(graph().nodes.size(), position);
     }
     builder_.context.location = {};
+    builder_.context.scope.clear();
     subject.clear();
     if (model.outputs.empty()) throw InputError("the model has no outputs");
-    for (const std::string& name : model.outputs) builder_.fetch(name, value_named(name));
+    for (const std::string& name : model.outputs)
+      if (!lost_.contains(name)) builder_.fetch(name, value_named(name));
     for (const auto& [name, value] : bindings.feeds)
       if (weights_.contains(name)) value_named(name);
     makers_.items.resize(graph().nodes.size());
@@ -109,6 +118,37 @@ void Translation::translate_node(const Node& node) {
     if (!node.outputs[position].empty()) define(node.outputs[position], results[position]);
 }
 
+std::optional<std::string> Translation::translate_or_tell_why(std::size_t position) {
+  const Node& node = model_.nodes[position];
+  for (const std::string& input : node.inputs)
+    if (weights_.contains(input)) value_named(input);
+  for (const std::string& input : node.inputs)
+    if (const auto lost = lost_.find(input); lost != lost_.end()) return obstacles_.at(lost->second);
+  if (!is_known_operator(node)) return fmt::format("the operator {} is not supported", ticked(node.op));
+  try {
+    translate_node(node);
+    return std::nullopt;
+  } catch (const InputError& error) {
+    return fmt::format("{}: {}", describe(position), error.cause());
+  }
+}
+
+void Translation::try_node(std::size_t position) {
+  std::optional<std::string> obstacle = translate_or_tell_why(position);
+  if (!obstacle) return;
+  obstacles_[position] = std::move(*obstacle);
+  for (const std::string& output : model_.nodes[position].outputs) {
+    if (output.empty()) continue;
+    const auto stated = stated_.find(output);
+    if (const auto type =
+            stated == stated_.end() ? std::nullopt : settled_type(*stated->second, bindings_.sizes)) {
+      define(output, builder_.feed(output, *type));
+    } else {
+      lost_[output] = position;
+    }
+  }
+}
+
 std::string Translation::describe(std::size_t maker) const {
   const Node& node = model_.nodes[maker];
   const std::string& name = node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
@@ -153,6 +193,11 @@ Tensor Translation::compute(NodeId id) {
   Tensor result(node.type);
   evaluate(std::get<Operator>(node.work), operands, result);
   return result;
+}
+
+const Tensor* Translation::known_already(NodeId node) const {
+  const auto found = known_.find(node);
+  return found == known_.end() ? nullptr : &found->second;
 }
 
 const Tensor& Translation::known(NodeId node) {

@@ -23,8 +23,16 @@ struct Bindings {
 // nothing is computed until some shape depends on it.
 class Translation {
  public:
+  // With `go_on`, a node that cannot be translated is left out. Its outputs become feeds if the model states
+  // their types, and otherwise the nodes that read them are left out too.
+  enum class AtFault : std::uint8_t { refuse, go_on };
+
   // Both must outlive it. Throws `InputError`, at the node that is at fault.
-  Translation(const ImportedModel& model, const Bindings& bindings, const Limits& limits);
+  Translation(const ImportedModel& model, const Bindings& bindings, const Limits& limits,
+              AtFault at_fault = AtFault::refuse);
+
+  // Why each node that was left out was, by its position.
+  const std::map<std::size_t, std::string>& obstacles() const { return obstacles_; }
 
   const ImportedModel& model() const { return model_; }
   const Graph& graph() const { return builder_.graph(); }
@@ -41,6 +49,7 @@ class Translation {
 
   // Computes a node now. The inputs that it depends on must be fed.
   const Tensor& known(NodeId node);
+  const Tensor* known_already(NodeId node) const;
   // Whether `known` has used this input, so that it may no longer change.
   bool is_fixed(NodeId input) const { return known_.contains(input); }
   // The value of an input or a weight, unless it is fed or random.
@@ -54,6 +63,8 @@ class Translation {
   void declare_inputs();
   NodeId declare_weight(const Weight& weight);
   void translate_node(const Node& node);
+  void try_node(std::size_t position);
+  std::optional<std::string> translate_or_tell_why(std::size_t position);
   void define(const std::string& name, NodeId node);
   Tensor compute(NodeId node);
 
@@ -67,6 +78,9 @@ class Translation {
   std::map<std::string_view, Loader> loaders_;
   Table<NodeId, std::size_t> makers_;
   std::map<NodeId, Tensor> known_;
+  std::map<std::size_t, std::string> obstacles_;
+  std::map<std::string_view, const Input*> stated_;
+  std::map<std::string_view, std::size_t> lost_;  // Values without a node, with their makers.
 };
 
 bool is_known_operator(const Node& node);

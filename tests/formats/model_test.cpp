@@ -5,60 +5,16 @@
 
 #include "base/random.h"
 #include "formats/models/balance.h"
-#include "formats/models/lower.h"
 #include "formats/scenario/tasks/write.h"
 #include "graph/compare.h"
-#include "graph/eager.h"
+#include "tests/formats/model_sketch.h"
 #include "tests/inline_scenario.h"
-#include "tests/scratch.h"
 
 namespace rehearse::detail::model {
 namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-Tensor wavy(const Shape& shape) {
-  Tensor tensor(TensorType{DType::f32, shape});
-  float phase = 0;
-  for (float& value : tensor.values<float>()) value = std::sin(phase += 0.7F);
-  return tensor;
-}
-
-Tensor listed_integers(const Shape& values) { return tensor_of({std::ssize(values)}, values); }
-
-// A model with the input `x` and the output `y`.
-struct Sketch {
-  explicit Sketch(const Shape& shape, std::int64_t opset = 18) {
-    network.opset = opset;
-    std::vector<Dimension>& axes = network.inputs[0].shape.emplace();
-    for (const std::int64_t length : shape) axes.push_back({length});
-  }
-  Sketch& weight(const std::string& name, const Tensor& value) {
-    network.weights.push_back({name, value.type(), [value] { return value; }});
-    return *this;
-  }
-  Sketch& node(const std::string& op, std::vector<std::string> inputs, std::vector<std::string> outputs,
-               decltype(Node::attributes) attributes = {}) {
-    const Location line{static_cast<std::uint32_t>(network.nodes.size() + 1), 1};
-    network.nodes.push_back(
-        {op, "make_" + outputs[0], std::move(attributes), std::move(inputs), std::move(outputs), line});
-    return *this;
-  }
-  Graph graph(const Arrangement& arrangement = {}, const GivenTensors& feeds = {}) const {
-    return lower(network, {{}, feeds}, arrangement, {});
-  }
-  Tensor output(const GivenTensors& feeds, const Arrangement& arrangement = {}) const {
-    const Graph lowered = graph(arrangement, feeds);
-    return Eager(lowered, GraphInputs(lowered, 0, feeds), Limits{}.tensor_bytes).step()[0];
-  }
-  std::string refusal(const Arrangement& arrangement = {}) const {
-    return refusal_of([&] { graph(arrangement); });
-  }
-
-  ImportedModel network{
-      .source = std::make_shared<const Source>("m.onnx", ""), .inputs = {{"x"}}, .outputs = {"y"}};
-};
 
 // Two heads of attention, in which the batch's size is written into shapes and a mask, and joins the heads'
 // axis.
@@ -163,9 +119,12 @@ TEST(ModelOperators, DamagedNodesAreRefusedOrRun) {
   const std::vector<Attribute> values{
       0,        1,         -1,      2,        INT64_MAX,   INT64_MIN,          0.5, "SAME_UPPER",
       "linear", "reflect", Shape{}, Shape{2}, Shape{1, 2}, Shape{INT64_MAX, 0}};
-  const std::vector<std::string> names{
-      "axis", "axes", "kernel_shape", "strides",   "pads", "auto_pad",   "ceil_mode", "group",
-      "to",   "mode", "size",         "blocksize", "perm", "batch_dims", "dilations", "training_mode"};
+  const std::vector<std::string> names{"axis",      "axes",        "kernel_shape", "strides",
+                                       "pads",      "auto_pad",    "ceil_mode",    "group",
+                                       "to",        "mode",        "size",         "blocksize",
+                                       "perm",      "batch_dims",  "dilations",    "training_mode",
+                                       "num_heads", "q_num_heads", "kv_num_heads", "num_groups",
+                                       "k",         "is_causal"};
   Random random(5);
   int ran = 0;
   for (const std::string_view op : supported_operators()) {

@@ -50,10 +50,16 @@ bool is_faulty_test(const std::string& name) {
          (name.starts_with("test_resize_downsample_scales") && name.ends_with("align_corners"));
 }
 
+// The variable names another release's tests, laid out in the same way.
+std::string onnx_tests_folder() {
+  const char* const other = std::getenv("REHEARSE_ONNX_TESTS");
+  return other ? other : REHEARSE_ONNX_TESTS;
+}
+
 // The tests' names by their outcome: passed, wrong, or why the model is refused.
 std::map<std::string, std::set<std::string>> outcomes_of_suite(const std::string& suite) {
   std::map<std::string, std::set<std::string>> outcomes;
-  for (const auto& entry : std::filesystem::directory_iterator(REHEARSE_ONNX_TESTS "/" + suite)) {
+  for (const auto& entry : std::filesystem::directory_iterator(onnx_tests_folder() + "/" + suite)) {
     if (is_faulty_test(entry.path().filename())) continue;
     std::string outcome;
     try {
@@ -71,12 +77,12 @@ std::map<std::string, std::set<std::string>> outcomes_of_suite(const std::string
   return outcomes;
 }
 
-bool has_onnx_tests() { return std::filesystem::exists(REHEARSE_ONNX_TESTS); }
+bool has_onnx_tests() { return std::filesystem::exists(onnx_tests_folder()); }
 
 TEST(OnnxNodes, EveryTestOfASupportedOperatorPasses) {
   if (!has_onnx_tests()) GTEST_SKIP() << "install libonnx-testdata";
   auto outcomes = outcomes_of_suite("node");
-  EXPECT_GE(outcomes["passed"].size(), 597);
+  EXPECT_GE(outcomes["passed"].size(), 746);
   for (const char* fine : {"passed", "unsupported operator", "unsupported type", "random"})
     outcomes.erase(fine);
   EXPECT_THAT(outcomes, testing::IsEmpty());
@@ -86,7 +92,7 @@ TEST(OnnxNodes, EveryTestOfASupportedOperatorPasses) {
 // some forms are refused.
 TEST(OnnxNodes, NoLayerExportedFromPyTorchIsWrong) {
   if (!has_onnx_tests()) GTEST_SKIP() << "install libonnx-testdata";
-  for (const auto& [suite, least] : {std::pair("pytorch-converted", 74), std::pair("pytorch-operator", 29)}) {
+  for (const auto& [suite, least] : {std::pair("pytorch-converted", 75), std::pair("pytorch-operator", 30)}) {
     auto outcomes = outcomes_of_suite(suite);
     EXPECT_GE(outcomes["passed"].size(), least);
     EXPECT_THAT(outcomes["wrong"], testing::IsEmpty());

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "formats/models/element_types.h"
 #include "formats/models/onnx/listing.h"
+#include "formats/models/onnx/node_scope.h"
 #include "formats/models/onnx/side_file.h"
 #include "formats/npy.h"
 
@@ -18,7 +19,7 @@ namespace rehearse::detail {
 namespace {
 
 // Later opsets may give an operator another meaning.
-constexpr std::int64_t latest_opset = 23;
+constexpr std::int64_t latest_opset = 29;
 
 // A model's file is mostly tensors, and its shapes are needed even when no tensor fits.
 Limit larger_limit(const Limits& limits) {
@@ -155,6 +156,8 @@ class OnnxReader {
     }
     for (const onnx::NodeProto& node : graph.node()) add_node(node);
     for (const onnx::ValueInfoProto& output : graph.output()) model_.outputs.push_back(output.name());
+    for (const auto* const list : {&graph.value_info(), &graph.output()})
+      for (const onnx::ValueInfoProto& value : *list) note_stated(value);
     model_.source = std::move(listing_).finish(path_);
     return std::move(model_);
   }
@@ -168,6 +171,11 @@ class OnnxReader {
     if (model_.opset < 1 || model_.opset > latest_opset)
       throw InputError(
           fmt::format("its opset is {}, but this version reads those up to {}", model_.opset, latest_opset));
+  }
+
+  void note_stated(const onnx::ValueInfoProto& value) {
+    if (model::is_supported_element_type(value.type().tensor_type().elem_type()))
+      model_.stated.push_back(input_from(value));
   }
 
   // The loader keeps the whole message alive.
@@ -214,6 +222,7 @@ class OnnxReader {
       return add_weight(node.outputs[0], proto.attribute(0).t());
     for (const onnx::AttributeProto& attribute : proto.attribute())
       node.attributes[attribute.name()] = attribute_from(attribute);
+    node.scope = scope_of_node(proto);
     model_.nodes.push_back(std::move(node));
   }
 

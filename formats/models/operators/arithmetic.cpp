@@ -122,6 +122,17 @@ NodeId translate_sign(NodeContext& context) {
                                  context.apply("where", {context.apply("lt", {x, 0}), -1, x})});
 }
 
+// Halves go to the even neighbour.
+NodeId translate_round(NodeContext& context) {
+  const NodeId below = context.apply("floor", {context[0]});
+  const NodeId rest = context.apply("sub", {context[0], below});
+  const NodeId is_odd = context.apply("ne", {context.apply("fmod", {below, 2}), 0});
+  const NodeId goes_up = context.apply(
+      "add",
+      {context.apply("gt", {rest, 0.5}), context.apply("mul", {context.apply("eq", {rest, 0.5}), is_odd})});
+  return context.apply("where", {goes_up, context.apply("add", {below, 1}), below});
+}
+
 NodeId translate_is_inf(NodeContext& context) {
   const auto equals = [&](const char* flag, double infinity) {
     return context.apply("mul", {context.apply("eq", {context[0], infinity}), context.integer(flag, 1) != 0});
@@ -130,9 +141,10 @@ NodeId translate_is_inf(NodeContext& context) {
                        {equals("detect_negative", -double{INFINITY}), equals("detect_positive", INFINITY)});
 }
 
-NodeId translate_cast(NodeContext& context) {
-  context.attribute("saturate");  // It concerns only reals of 8 bits.
-  return context.cast(context[0], element_type(context.integer("to")).dtype);
+NodeId converted(NodeContext& context, DType to) {
+  for (const char* name : {"saturate", "round_mode"})
+    context.attribute(name);  // They concern reals of 8 bits.
+  return context.cast(context[0], to);
 }
 
 NodeId translate_dropout(NodeContext& context) {
@@ -155,11 +167,12 @@ Translators composed_arithmetic() {
       {"Gelu", translate_gelu},
       {"Sign", translate_sign},
       {"IsInf", translate_is_inf},
-      {"Cast", translate_cast},
+      {"Cast",
+       [](NodeContext& context) { return converted(context, element_type(context.integer("to")).dtype); }},
       {"Dropout", translate_dropout},
       {"Softplus", softplus},
       {"Identity", [](NodeContext& context) { return context[0]; }},
-      {"CastLike", [](NodeContext& context) { return context.cast(context[0], context.dtype(context[1])); }},
+      {"CastLike", [](NodeContext& context) { return converted(context, context.dtype(context[1])); }},
       {"Reciprocal",
        [](NodeContext& context) {
          return context.apply("div", {1, context[0]});
@@ -190,6 +203,32 @@ Translators composed_arithmetic() {
          return below_zero(context, context.apply("mul", {context[0], context.real("alpha", 0.01)}));
        }},
       {"Elu", [](NodeContext& context) { return exponential_unit(context, context.real("alpha", 1)); }},
+      {"Selu",
+       [](NodeContext& context) {
+         return context.apply("mul", {exponential_unit(context, context.real("alpha", 1.6732632423543772)),
+                                      context.real("gamma", 1.0507009873554805)});
+       }},
+      {"Swish",
+       [](NodeContext& context) {
+         const NodeId steeper = context.apply("mul", {context[0], context.real("alpha", 1)});
+         return context.apply("mul", {context[0], context.apply("sigmoid", {steeper})});
+       }},
+      {"Softsign",
+       [](NodeContext& context) {
+         return context.apply("div",
+                              {context[0], context.apply("add", {context.apply("abs", {context[0]}), 1})});
+       }},
+      {"ThresholdedRelu",
+       [](NodeContext& context) {
+         return context.apply("where",
+                              {context.apply("gt", {context[0], context.real("alpha", 1)}), context[0], 0});
+       }},
+      {"Tan",
+       [](NodeContext& context) {
+         return context.apply("div",
+                              {context.apply("sin", {context[0]}), context.apply("cos", {context[0]})});
+       }},
+      {"Round", translate_round},
       {"HardSigmoid",
        [](NodeContext& context) {
          return hard_sigmoid(context, context.real("alpha", 0.2), context.real("beta", 0.5));

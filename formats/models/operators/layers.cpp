@@ -156,11 +156,33 @@ NodeId translate_layer_norm(NodeContext& context) {
     std::iota(axes.begin(), axes.end(), axis);
     const Moments rows = moments_of(context, x, axes);
     context.give(1, rows.mean);
-    context.give(2, context.apply(
-                        "pow", {context.apply("add", {rows.variance, context.real("epsilon", 1e-5)}), -0.5}));
+    context.give(
+        2, context.apply("rsqrt", {context.apply("add", {rows.variance, context.real("epsilon", 1e-5)})}));
   }
   const NodeId scaled = context.apply("mul", {standardized(context, x, axis), context[1]});
   return context.has(2) ? context.apply("add", {scaled, context[2]}) : scaled;
+}
+
+NodeId translate_rms_norm(NodeContext& context) {
+  context.attribute("stash_type");
+  const NodeId normalized =
+      context.apply("rms_norm", {context[0]},
+                    {{"axis", context.integer("axis", -1)}, {"eps", context.real("epsilon", 1e-5)}});
+  return context.cast(context.apply("mul", {normalized, context[1]}), context.dtype(context[1]));
+}
+
+// Before opset 21, the scale and the bias have one element for each group.
+NodeId translate_group_norm(NodeContext& context) {
+  const Shape shape = context.shape(context[0]);
+  const std::int64_t groups = context.integer("num_groups");
+  if (shape.size() < 2 || groups < 1 || shape[1] % groups != 0)
+    throw InputError(fmt::format("the shape {} cannot be cut into {} groups", text_of(shape), groups));
+  NodeId x = standardized(
+      context,
+      context.reshape(context[0], {shape[0], groups, count_between(shape, 1, shape.size()) / groups}), 2);
+  if (context.opset() >= 21) x = context.reshape(x, shape);
+  const NodeId scaled = context.apply("mul", {x, by_channel(context.builder(), context[1], x)});
+  return context.reshape(context.apply("add", {scaled, by_channel(context.builder(), context[2], x)}), shape);
 }
 
 NodeId translate_instance_norm(NodeContext& context) {
@@ -200,6 +222,8 @@ Translators layer_translators() {
           {"BatchNormalization", translate_batch_norm},
           {"LayerNormalization", translate_layer_norm},
           {"InstanceNormalization", translate_instance_norm},
+          {"RMSNormalization", translate_rms_norm},
+          {"GroupNormalization", translate_group_norm},
           {"LRN", translate_local_response}};
 }
 

@@ -3,15 +3,18 @@
 #include <numeric>
 
 #include "base/text.h"
+#include "formats/models/operators/lookups.h"
 #include "graph/operators.h"
+#include "graph/operators/rules.h"
 
 namespace rehearse::detail::model {
 
 const Translators& translators() {
   static const Translators all = [] {
     Translators joined;
-    for (const auto family : {arithmetic_translators, shape_translators, indexing_translators,
-                              reduction_translators, layer_translators, resampling_translators})
+    for (const auto family :
+         {arithmetic_translators, shape_translators, indexing_translators, gathering_translators,
+          attention_translators, reduction_translators, layer_translators, resampling_translators})
       joined.merge(family());
     return joined;
   }();
@@ -156,40 +159,22 @@ NodeId NodeContext::concat(const std::vector<NodeOrNumber>& parts, std::size_t o
                            : apply("concat", parts, {{"axis", as_attribute(on)}});
 }
 
-// A product with ones along each axis that grows needs no constant as large as the result.
 NodeId NodeContext::expand(NodeId x, const Shape& to) {
   check_type({dtype(x), to});
-  Shape from = shape(x);
-  if (from.size() < to.size()) from.insert(from.begin(), to.size() - from.size(), 1);
-  x = reshape(x, from);
-  for (std::size_t after = 0; after < to.size(); ++after) {
-    const std::int64_t length = to[to.size() - 1 - after];
-    if (length == 1 || length == from[from.size() - 1 - after]) continue;
-    TensorType type{dtype(x), Shape(after + 1, 1)};
-    type.shape[0] = length;
-    translation_.charge(type);
-    Tensor ones(type);
-    fill(ones, 1);
-    x = apply("mul", {x, constant(std::move(ones))});
-  }
-  return x;
+  const Shape both = operators::broadcast_shape(shape(x), to);
+  return element_count(both) == element_count(shape(x)) && element_count(both) > 0
+             ? reshape(x, both)
+             : apply("expand", {x}, {{"shape", both}});
+}
+
+NodeId NodeContext::lengthened(NodeId x, std::size_t on, std::int64_t length, double value) {
+  Shape rest = shape(x);
+  rest[on] = length - rest[on];
+  return rest[on] == 0 ? x : concat({x, expand(scalar(value, dtype(x)), rest)}, on);
 }
 
 NodeId NodeContext::gather(NodeId x, std::size_t on, NodeId indices) {
-  Shape rest = shape(x);
-  const std::int64_t length = rest[on];
-  const auto axis_offset = static_cast<std::ptrdiff_t>(on);
-  rest.erase(rest.begin() + axis_offset);
-  Shape order = first_axes(rest.size() + 1);
-  std::rotate(order.begin(), order.begin() + axis_offset, order.begin() + axis_offset + 1);
-  const NodeId rows =
-      apply("embedding", {indices, reshape(permute(x, order), {length, element_count(rest)})});
-  Shape gathered = shape(indices);
-  const std::ptrdiff_t index_axes = std::ssize(gathered);
-  gathered.insert(gathered.end(), rest.begin(), rest.end());
-  order = first_axes(gathered.size());
-  std::rotate(order.begin(), order.begin() + index_axes, order.begin() + index_axes + axis_offset);
-  return permute(reshape(rows, gathered), order);
+  return look_up(*this, x, on, indices);
 }
 
 NodeId NodeContext::scalar(double value, DType as) {

@@ -60,6 +60,8 @@ class NodeContext {
   NodeId concat(const std::vector<NodeOrNumber>& parts, std::size_t on);
   // Broadcasts both ways.
   NodeId expand(NodeId x, const Shape& to);
+  // Fills the end of an axis with `value`, up to `length`.
+  NodeId lengthened(NodeId x, std::size_t on, std::int64_t length, double value);
   // The indices must not be negative.
   NodeId gather(NodeId x, std::size_t on, NodeId indices);
 
@@ -95,6 +97,8 @@ using Translators = std::map<std::string, std::function<NodeId(NodeContext&)>, s
 Translators arithmetic_translators();
 Translators shape_translators();
 Translators indexing_translators();
+Translators gathering_translators();
+Translators attention_translators();
 Translators reduction_translators();
 Translators layer_translators();
 Translators resampling_translators();

@@ -47,6 +47,7 @@ NodeId translate_shape(NodeContext& context) {
 }
 
 NodeId translate_range(NodeContext& context) {
+  context.attribute("stash_type");  // It concerns only reals of 16 bits.
   const double count = std::ceil((context.number_in(1) - context.number_in(0)) / context.number_in(2));
   if (!(std::abs(count) < 0x1p62)) throw InputError("the range has no end");
   const NodeId steps = context.positions(std::max<std::int64_t>(static_cast<std::int64_t>(count), 0));
@@ -137,6 +138,19 @@ NodeId translate_depth_to_space(NodeContext& context) {
   return context.reshape(blocks, {x[0], depth, x[2] * block, x[3] * block});
 }
 
+NodeId translate_space_to_depth(NodeContext& context) {
+  constexpr std::array<std::string_view, 2> modes{"DCR", "CRD"};
+  const Shape x = context.shape(context[0]);
+  const std::int64_t block = context.integer("blocksize");
+  if (x.size() != 4 || block < 1 || block > std::min(x[2], x[3]))
+    throw InputError(fmt::format("the shape {} has no blocks of size {}", text_of(x), block));
+  const NodeId blocks = context.permute(
+      context.reshape(context[0], {x[0], x[1], x[2] / block, block, x[3] / block, block}),
+      position_among(modes, context.text("mode", "DCR"), "mode", {}) == 0 ? Shape{0, 3, 5, 1, 2, 4}
+                                                                          : Shape{0, 1, 3, 5, 2, 4});
+  return context.reshape(blocks, {x[0], x[1] * block * block, x[2] / block, x[3] / block});
+}
+
 }  // namespace
 
 Translators shape_translators() {
@@ -155,6 +169,7 @@ Translators shape_translators() {
           {"Transpose", translate_transpose},
           {"Expand", [](NodeContext& context) { return context.expand(context[0], context.integers_in(1)); }},
           {"Tile", translate_tile},
+          {"SpaceToDepth", translate_space_to_depth},
           {"DepthToSpace", translate_depth_to_space}};
 }
 
