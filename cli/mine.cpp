@@ -42,12 +42,13 @@ Command mine_command() {
   Flag set = set_flag(read);
   set.help = "Give a symbolic size (repeatable)";
   const std::vector flags{
-      output_flag("--out", "DIR", "Write DIR/subgraph_<hash>_<count>/scenario.yaml", folder, std::nullopt),
+      output_flag("--out", "DIR", "Write a folder DIR/subgraph_<hash>_<count> for each", folder,
+                  std::nullopt),
       set, length_flag("--window", "The most that one fold joins", options.window, 1024),
       length_flag("--min-length", "The fewest operators in a subgraph", options.min_length, 16384),
       length_flag("--max-length", "The most operators in a subgraph", options.max_length, 16384)};
   return {.name = "mine",
-          .summary = "Write the subgraphs that recur in models as scenarios",
+          .summary = "Write the subgraphs that recur in models as scenarios and as models",
           .examples = R"(  rehearse mine model.onnx --out blocks
   rehearse mine samples --out blocks --min-length 4 --max-length 15)",
           .path_name = "PATH",

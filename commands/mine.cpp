@@ -12,13 +12,14 @@
 #include "commands/host_data.h"
 #include "formats/models/read_model.h"
 #include "formats/models/sizes.h"
-#include "mining/cutter.h"
+#include "mining/excerpts.h"
 #include "mining/patterns.h"
 
 namespace rehearse::detail {
 namespace {
 
-std::vector<std::string> models_under(const std::string& path) try {
+// What an earlier run wrote to `out` is left out.
+std::vector<std::string> models_under(const std::string& path, const std::string& out) try {
   namespace fs = std::filesystem;
   if (model::is_model_path(path)) return {path};
   if (!fs::exists(path)) throw InputError(fmt::format("{}: there is no such file or folder", path));
@@ -26,7 +27,9 @@ std::vector<std::string> models_under(const std::string& path) try {
   for (auto entry = fs::is_directory(path) ? fs::recursive_directory_iterator(path)
                                            : fs::recursive_directory_iterator();
        entry != fs::end(entry); ++entry) {
-    const bool is_hidden = entry->path().filename().string().starts_with('.');
+    std::error_code ignored;
+    const bool is_hidden =
+        entry->path().filename().string().starts_with('.') || fs::equivalent(entry->path(), out, ignored);
     const bool is_model = !is_hidden && model::is_model_path(entry->path());
     if (is_model) paths.push_back(entry->path());
     if (is_hidden || is_model) entry.disable_recursion_pending();
@@ -93,8 +96,12 @@ class Miner {
       const model::ImportedModel network =
           is_latest ? std::move(latest_) : model::read_model(summary_.models[number], limits_);
       const mining::SubgraphCutter cutter(network, sizes_, limits_);
-      for (const std::size_t position : positions)
-        write(network, cutter, patterns[position], summary_.subgraphs[position]);
+      const mining::Excerpts excerpts(summary_.models[number], cutter, limits_);
+      for (const std::size_t position : positions) {
+        const mining::Nodes nodes = first_nodes_of(patterns[position]);
+        write_scenario(network, cutter, nodes, summary_.subgraphs[position]);
+        write_model(excerpts, nodes, summary_.subgraphs[position]);
+      }
     }
     return std::move(summary_);
   }
@@ -111,19 +118,22 @@ class Miner {
     return subgraph;
   }
 
-  void write(const model::ImportedModel& network, const mining::SubgraphCutter& cutter,
-             const mining::Pattern& pattern, MinedSubgraph& subgraph) {
+  mining::Nodes first_nodes_of(const mining::Pattern& pattern) const {
+    mining::Nodes nodes;
+    for (const mining::Step& step : std::span(sequence_.steps).subspan(pattern.starts[0], pattern.length))
+      nodes.push_back(step.node);
+    return nodes;
+  }
+
+  void write_scenario(const model::ImportedModel& network, const mining::SubgraphCutter& cutter,
+                      const mining::Nodes& nodes, MinedSubgraph& subgraph) {
     const std::string& path = summary_.models[subgraph.occurrences[0].model];
     if (subgraph.occurrences[0].last >= network.nodes.size())
       throw InputError(fmt::format("{}: it changed while it was mined", path));
-    mining::Nodes nodes;
-    for (const mining::Step& step : std::span(sequence_.steps).subspan(pattern.starts[0], pattern.length)) {
-      nodes.push_back(step.node);
-      subgraph.operators.push_back(network.nodes[step.node].op);
-    }
+    for (const std::uint32_t position : nodes) subgraph.operators.push_back(network.nodes[position].op);
     std::string text = fmt::format("# {} that occur {} times. This is the first, nodes {} to {} of {}.\n",
-                                   counted(nodes.size(), "operator"), pattern.starts.size(), nodes.front(),
-                                   nodes.back(), printable(path));
+                                   counted(nodes.size(), "operator"), subgraph.occurrences.size(),
+                                   nodes.front(), nodes.back(), printable(path));
     if (const std::optional<std::string> obstacle = cutter.obstacle_to(nodes)) {
       subgraph.is_opaque = true;
       text += fmt::format("# Its kernels are opaque, because {}.\n", printable(*obstacle));
@@ -136,6 +146,22 @@ class Miner {
     write_file(file_of(subgraph), text, FileKind::mined_scenario);
   }
 
+  // The scenario has shown that the folder is ours.
+  void write_model(const mining::Excerpts& excerpts, const mining::Nodes& nodes, MinedSubgraph& subgraph) {
+    mining::Files files;
+    try {
+      files = excerpts.files_for(nodes, subgraph.folder());
+    } catch (const InputError& error) {
+      const std::string& path = summary_.models[subgraph.occurrences[0].model];
+      if (!subgraph.is_opaque && without_models_.insert(path).second)
+        summary_.notes.push_back(
+            fmt::format("{} of {} has only a scenario, because {}", subgraph.folder(), path, error.cause()));
+    }
+    for (const auto& [name, bytes] : files)
+      write_file(file_of(subgraph).replace_filename(name), bytes, FileKind::internal);
+    subgraph.has_model = !files.empty();
+  }
+
   std::filesystem::path file_of(const MinedSubgraph& subgraph) const {
     return std::filesystem::path(summary_.folder) / subgraph.folder() / "scenario.yaml";
   }
@@ -145,7 +171,9 @@ class Miner {
   MiningSummary summary_;
   mining::Sequence sequence_;
   model::ImportedModel latest_;
+  // The models that have a note on either.
   std::set<std::string> obstructed_;
+  std::set<std::string> without_models_;
 };
 
 }  // namespace
@@ -154,7 +182,7 @@ MiningSummary mine(const std::string& path, const std::string& out, const Mining
                    const ReadOptions& read) {
   if (options.min_length > options.max_length) throw InputError("--min-length cannot be above --max-length");
   Miner miner(out, read);
-  miner.read_all(models_under(path));
+  miner.read_all(models_under(path, out));
   return std::move(miner).finish(options);
 }
 

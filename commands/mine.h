@@ -8,8 +8,8 @@
 
 namespace rehearse::detail {
 
-// Writes the recurring subgraphs of a model, or of all the models under a folder, as scenarios in `out`. A
-// model of a tree that cannot be read is left out, with a note.
+// Writes the recurring subgraphs of a model, or of all the models under a folder, as scenarios and as models
+// in `out`. A model of a tree that cannot be read is left out, with a note.
 MiningSummary mine(const std::string& path, const std::string& out, const MiningOptions& options,
                    const ReadOptions& read);
 

@@ -1,1 +1,2 @@
-rehearse_folder(USES formats)
+find_package(nlohmann_json REQUIRED)
+rehearse_folder(USES formats LIBRARIES nlohmann_json::nlohmann_json)

@@ -4,9 +4,6 @@
 
 #include <set>
 
-#include "base/text.h"
-#include "formats/models/operators/node_context.h"
-#include "formats/models/sizes.h"
 #include "formats/scenario/tasks/literals.h"
 #include "mining/graph_script.h"
 
@@ -45,43 +42,31 @@ std::string opaque_program(const model::ImportedModel& model, const Nodes& nodes
 
 SubgraphCutter::SubgraphCutter(const model::ImportedModel& model, const model::Sizes& sizes,
                                const Limits& limits)
-    : model_(model), prefix_(model) {
-  for (std::size_t position = 0; position < model.nodes.size(); ++position)
-    for (const std::string& input : model.nodes[position].inputs) last_readers_[input] = position;
-  for (const std::string& output : model.outputs) last_readers_[output] = model.nodes.size();
-  for (model::Input& input : prefix_.inputs) {
+    : model_(model) {
+  for (std::size_t position = 0; position < model_.nodes.size(); ++position)
+    for (const std::string& input : model_.nodes[position].inputs) last_readers_[input] = position;
+  for (const std::string& output : model_.outputs) last_readers_[output] = model.nodes.size();
+  for (model::Input& input : model_.inputs) {
     if (!input.shape) continue;
     for (model::Dimension& dimension : *input.shape) {
       const auto size = sizes.find(dimension.symbol);
-      dimension = {size != sizes.end() ? size->second : dimension.length.value_or(small_size)};
+      dimension.length = size != sizes.end() ? size->second : dimension.length.value_or(small_size);
+      if (!dimension.symbol.empty()) bindings_.sizes.emplace(dimension.symbol, *dimension.length);
     }
   }
-  if (!model.inputs.empty()) prefix_.outputs = {model.inputs[0].name};
-  translate_prefix(limits);
-}
-
-void SubgraphCutter::cut_before(std::size_t node, const std::string& cause) {
-  prefix_.nodes.resize(node);
-  obstacle_ = cause;
-}
-
-void SubgraphCutter::translate_prefix(const Limits& limits) {
-  const std::vector<model::Node>& nodes = prefix_.nodes;
-  const auto unknown = std::ranges::find_if_not(nodes, model::is_known_operator);
-  if (unknown != nodes.end())
-    cut_before(unknown - nodes.begin(), fmt::format("the operator {} is not supported", ticked(unknown->op)));
-  while (!translation_ && !nodes.empty()) {
-    try {
-      translation_.emplace(prefix_, bindings_, limits);
-    } catch (const InputError& error) {
-      const auto faulty = std::ranges::find(nodes, error.place().location, &model::Node::location);
-      cut_before(faulty == nodes.end() ? 0 : faulty - nodes.begin(), error.cause());
-    }
+  try {
+    translation_.emplace(model_, bindings_, limits, model::Translation::AtFault::go_on);
+  } catch (const InputError& error) {
+    obstacle_ = error.cause();
   }
 }
 
 std::optional<std::string> SubgraphCutter::obstacle_to(const Nodes& nodes) const {
-  return nodes.back() < prefix_.nodes.size() ? std::nullopt : std::optional(obstacle_);
+  if (!translation_) return obstacle_;
+  for (const std::uint32_t position : nodes)
+    if (const auto found = translation_->obstacles().find(position); found != translation_->obstacles().end())
+      return found->second;
+  return std::nullopt;
 }
 
 Boundary SubgraphCutter::boundary_of(const Nodes& nodes) const {
@@ -102,7 +87,7 @@ Boundary SubgraphCutter::boundary_of(const Nodes& nodes) const {
 
 std::string SubgraphCutter::scenario_for(const Nodes& nodes) const {
   const Boundary boundary = boundary_of(nodes);
-  const bool has_graph = translation_ && !obstacle_to(nodes);
+  const bool has_graph = !obstacle_to(nodes);
   return "version: 1\nexpect: proved\n" + (has_graph
                                                ? graph_in_two_stages(*translation_, nodes.front(), boundary)
                                                : opaque_program(model_, nodes, boundary));

@@ -27,20 +27,19 @@ class SubgraphCutter {
   SubgraphCutter(const SubgraphCutter&) = delete;
   SubgraphCutter& operator=(const SubgraphCutter&) = delete;
 
-  // Shapes are known only up to the model's first node that cannot be translated. Past that, this says why.
+  // It is null if not even the inputs' shapes are known.
+  const model::Translation* translation() const { return translation_ ? &*translation_ : nullptr; }
+  Boundary boundary_of(const Nodes& nodes) const;
+
+  // Why some of the nodes could not be translated.
   std::optional<std::string> obstacle_to(const Nodes& nodes) const;
   // A `graph` in two stages. With an obstacle it is a `program` of opaque kernels, which has only the wiring.
   std::string scenario_for(const Nodes& nodes) const;
 
  private:
-  Boundary boundary_of(const Nodes& nodes) const;
-  void translate_prefix(const Limits& limits);
-  void cut_before(std::size_t node, const std::string& cause);
-
-  const model::ImportedModel& model_;
+  model::ImportedModel model_;  // With a length for every axis of its inputs.
   std::unordered_map<std::string_view, std::size_t> last_readers_;
-  model::ImportedModel prefix_;
-  std::string obstacle_;
+  std::string obstacle_;  // To the whole translation.
   model::Bindings bindings_;
   std::optional<model::Translation> translation_;
 };

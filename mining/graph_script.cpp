@@ -45,6 +45,16 @@ std::string attribute_text(const Attribute& attribute) {
   return std::visit([](const auto& value) { return literal(value); }, attribute);
 }
 
+// Scripts have neither `trunc_div` nor `fmod`. These forms equal them for numbers below 2**53.
+CallText whole_division(std::string_view name, const std::vector<std::string>& operands, DType dtype) {
+  const std::string quotient =
+      fmt::format("div(mul({}, constant(1, dtype=\"f64\")), {})", operands[0], operands[1]);
+  const CallText whole =
+      CallText("cast").add(fmt::format("cast({}, \"i64\")", quotient)).add(literal(name_of(dtype)));
+  if (name == "trunc_div") return whole;
+  return CallText("sub").add(operands[0]).add(CallText("mul").add(whole.text()).add(operands[1]).text());
+}
+
 class ScriptWriter {
  public:
   ScriptWriter(const model::Translation& translation, std::size_t first, const Boundary& boundary)
@@ -132,7 +142,7 @@ class ScriptWriter {
     return stored && stored->number_at(0) == 0 ? "0.0" : "1.0";
   }
 
-  // Most operators are written with their attributes as keywords. docs/graphs.md has the exceptions.
+  // Most operators are written with their attributes as keywords. docs/operators.md has the exceptions.
   CallText operator_call(tasks::Block& block, const Graph::Node& node) {
     auto [name, attributes] = std::get<Operator>(node.work);
     std::vector<std::string> arguments;
@@ -144,7 +154,10 @@ class ScriptWriter {
     if (name == "concat") arguments = {tasks::list_of(arguments, std::identity{})};
     if (const auto axes = name == "transpose" ? attributes.extract("axes") : Attributes::node_type())
       for (const std::int64_t axis : std::get<Shape>(axes.mapped())) arguments.push_back(literal(axis));
-    if (name == "layer_norm") {
+    if (name == "trunc_div" || name == "fmod") return whole_division(name, arguments, node.type.dtype);
+    if (name == "argmax" || name == "argmin") attributes.try_emplace("axis", -1);
+    if (name == "rms_norm") attributes.try_emplace("eps", 1e-5);
+    if (name == "layer_norm" || name == "rms_norm") {
       const Shape& shape = node.type.shape;
       const auto axis = static_cast<std::ptrdiff_t>(
           axis_within(shape, integer_attribute(std::get<Operator>(node.work), "axis", -1)));

@@ -376,6 +376,7 @@ std::string as_json(const MiningSummary& summary) {
                                               {"count", subgraph.occurrences.size()},
                                               {"share", subgraph.share},
                                               {"opaque", subgraph.is_opaque},
+                                              {"has_model", subgraph.has_model},
                                               {"operators", subgraph.operators}});
     for (const auto& [model, first, last] : subgraph.occurrences)
       entry["occurrences"].push_back({{"model", summary.models[model]}, {"first", first}, {"last", last}});

@@ -21,6 +21,7 @@ struct MinedSubgraph {
   double share = 0;  // Of the operators of all the models.
   std::vector<std::string> operators;
   bool is_opaque = false;
+  bool has_model = false;  // Whether it was also written in its model's format.
 
   std::string folder() const { return "subgraph_" + hash + "_" + std::to_string(occurrences.size()); }
 };

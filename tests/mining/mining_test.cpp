@@ -134,7 +134,9 @@ TEST(ScriptText, ComputesWhatItsOperatorsComputeInTheModel) {
       "b = torch.cat([a, a * 2.5], 1)[None, None].masked_fill(torch.arange(4) > 2, -inf)\n"
       "c = torch.nn.functional.max_pool2d(b, 2, 1, 1).softmax(-1).permute(3, 2, 1, 0)\n"
       "y = (c.sum(0, True)[:, 1:] > 0.5).float().flatten() @ torch.arange(3).float()\n"
-      "return (y, c)");
+      "i = (x.long() % 3 + 7 // x.long().abs().clamp(1)) % 2\n"
+      "z = torch.nn.functional.rms_norm(x, (3,)).gather(0, i).cumsum(1).topk(2)[0] + x.argmax(0)[:2]\n"
+      "return (y, c, z)");
   mining::Nodes nodes(network.nodes.size());
   std::iota(nodes.begin(), nodes.end(), 0);
   const std::string text = mining::SubgraphCutter(network, {}, {}).scenario_for(nodes);
@@ -145,7 +147,7 @@ TEST(ScriptText, ComputesWhatItsOperatorsComputeInTheModel) {
     return Eager(graph, inputs, Limits{}.tensor_bytes).step();
   };
   EXPECT_EQ(fetches_of(*job.reference.graph()),
-            (std::vector{fetches_of(whole).at(1), fetches_of(whole).at(0)}));
+            (std::vector{fetches_of(whole).at(1), fetches_of(whole).at(0), fetches_of(whole).at(2)}));
   EXPECT_EQ(checked(job).verdict, Verdict::proved);
 }
 
@@ -177,7 +179,8 @@ TEST(MineCommand, ATreeMayHaveUnknownOperatorsAndBrokenModels) {
   EXPECT_THAT(summary.notes, ElementsAre(HasSubstr("c/model.py:4"), HasSubstr("opaque kernels")));
   EXPECT_EQ(json_from({REHEARSE_PROGRAM, "test", tree.path("out")})["passed"], 1);
   EXPECT_THAT(refusal_of([&] { mine(tree.path("c"), tree.path("out"), {}, {}); }), HasSubstr("never closed"));
-  EXPECT_THAT(refusal_of([&] { mine(tree.path("out"), tree.path("out"), {}, {}); }),
+  std::filesystem::create_directory(tree.path("empty"));
+  EXPECT_THAT(refusal_of([&] { mine(tree.path("empty"), tree.path("out"), {}, {}); }),
               HasSubstr("needs an ONNX model"));
 }
 
