@@ -30,7 +30,8 @@ void require_valid_range(const GraphRange& range) {
   for (const std::string& client : range.clients)
     named<detail::Client>(detail::tasks::client_names, client, "client");
   for (const DType dtype : range.dtypes) {
-    if (dtype != DType::f32 && dtype != DType::f64) throw InputError("`dtypes` can have only f32 and f64");
+    if (!is_real(same_in<detail::DType>(dtype)))
+      throw InputError("`dtypes` can have only f32, f64, bf16 and f16");
     for (const std::string& name : range.operators) {
       if (can_write_call(name, dtype)) continue;
       throw InputError(fmt::format(

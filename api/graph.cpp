@@ -32,7 +32,11 @@ std::vector<detail::Finding> choose_schedule(const std::string& schedule, detail
 }
 
 detail::Optimizer optimizer_of(const Sgd& sgd) {
-  return {.lr = sgd.lr, .weight_decay = sgd.weight_decay, .momentum = sgd.momentum};
+  return {.lr = sgd.lr,
+          .weight_decay = sgd.weight_decay,
+          .momentum = sgd.momentum,
+          .max_grad_norm = sgd.max_grad_norm,
+          .loss_scale = sgd.loss_scale};
 }
 
 detail::Optimizer optimizer_of(const AdamW& adamw) {
@@ -41,7 +45,9 @@ detail::Optimizer optimizer_of(const AdamW& adamw) {
           .weight_decay = adamw.weight_decay,
           .beta1 = adamw.beta1,
           .beta2 = adamw.beta2,
-          .eps = adamw.eps};
+          .eps = adamw.eps,
+          .max_grad_norm = adamw.max_grad_norm,
+          .loss_scale = adamw.loss_scale};
 }
 
 detail::GraphBuilder& builder_of(const Internals::Owner& owner) {
@@ -187,12 +193,15 @@ void Graph::fetch(const std::string& name, const Value& value, std::source_locat
   });
 }
 
-void Graph::minimize(const Value& loss, const std::variant<Sgd, AdamW>& optimizer,
-                     std::source_location where) {
-  add_at(*state_->owner, where, [&](detail::GraphBuilder& builder) {
-    detail::minimize(builder, Internals::node_of(loss, *state_->owner),
-                     std::visit([](const auto& settings) { return optimizer_of(settings); }, optimizer));
-  });
+std::optional<Value> Graph::minimize(const Value& loss, const std::variant<Sgd, AdamW>& optimizer,
+                                     std::source_location where) {
+  const std::optional<detail::NodeId> norm =
+      add_at(*state_->owner, where, [&](detail::GraphBuilder& builder) {
+        return detail::minimize(
+            builder, Internals::node_of(loss, *state_->owner),
+            std::visit([](const auto& settings) { return optimizer_of(settings); }, optimizer));
+      });
+  return norm ? std::optional(Internals::value(state_->owner, *norm)) : std::nullopt;
 }
 
 Internals::ScenarioState Internals::lowered(const Graph& graph) {

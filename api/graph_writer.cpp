@@ -165,7 +165,8 @@ class ScenarioWriter {
     const bool is_variable = role == "variable";
     if (!is_variable) shape[0] *= microbatches_;
     return fmt::format("{}(\"{}{}\", {}{}, layout={})", role, is_variable ? 'w' : 'x', inputs_++,
-                       detail::text_of(shape), dtype_ == detail::DType::f32 ? "" : ", dtype=\"f64\"",
+                       detail::text_of(shape),
+                       dtype_ == detail::DType::f32 ? "" : fmt::format(", dtype=\"{}\"", name_of(dtype_)),
                        layout(shape.size(), range_.addends && !is_variable, choices));
   }
 

@@ -65,7 +65,7 @@ template <class To, class From>
 constexpr To same_in(From from) {
   return static_cast<To>(from);
 }
-static_assert(same_in<DType>(detail::DType::boolean) == DType::boolean);
+static_assert(same_in<DType>(detail::DType::bf16) == DType::bf16);
 static_assert(same_in<Role>(detail::Role::compute) == Role::compute);
 static_assert(same_in<Verdict>(detail::Verdict::inconclusive) == Verdict::inconclusive);
 static_assert(same_in<Severity>(detail::Severity::warning) == Severity::warning);

@@ -154,7 +154,10 @@ std::vector<std::string> test_operator(const std::string& name, const std::vecto
                                        const OperatorTestOptions& options) {
   return with_public_errors([&] {
     std::vector<detail::Tensor> values(operands.size());
-    std::ranges::transform(operands, values.begin(), Internals::inner);
+    // The kernel sees f32 in place of 16 bits, and finite differences need its digits.
+    std::ranges::transform(operands, values.begin(), [](const Tensor& operand) {
+      return cast_tensor(Internals::inner(operand), widened(inner(operand.type()).dtype));
+    });
     const detail::Operator op{name, options.attributes};
     std::vector<std::string> faults = detail::gradient_faults(op, values);
     std::ranges::move(detail::layout_faults(op, values), std::back_inserter(faults));

@@ -16,7 +16,13 @@ Tensor::Tensor(TensorType type) : type_(std::move(type)) {
 Tensor Tensor::random(const TensorType& type, std::uint64_t seed) {
   with_public_errors([&] { detail::check_type(inner(type)); });
   detail::Random random(seed);
-  return Internals::outer(detail::example_tensor(inner(type), random));
+  const detail::TensorType wide{widened(inner(type).dtype), type.shape};
+  return Internals::outer(detail::example_tensor(wide, random)).to(type.dtype);
+}
+
+Tensor Tensor::to(DType dtype) const {
+  with_public_errors([&] { detail::check_type(inner(TensorType{dtype, shape()})); });
+  return Internals::outer(cast_tensor(Internals::inner(*this), same_in<detail::DType>(dtype)));
 }
 
 void Tensor::require_count(std::size_t count) const {
@@ -55,8 +61,10 @@ std::ostream& operator<<(std::ostream& stream, const TensorType& type) {
 std::ostream& operator<<(std::ostream& stream, const Tensor& tensor) {
   constexpr std::size_t most_shown = 32;
   stream << tensor.type() << " {";
-  detail::with_element_type(same_in<detail::DType>(tensor.dtype()), [&]<class T>(T) {
-    const std::span<const T> values = tensor.values<T>();
+  const detail::DType dtype = widened(same_in<detail::DType>(tensor.dtype()));
+  const Tensor wide = tensor.to(same_in<DType>(dtype));
+  detail::with_element_type(dtype, [&]<class T>(T) {
+    const std::span<const T> values = wide.values<T>();
     for (std::size_t i = 0; i < std::min(values.size(), most_shown); ++i)
       stream << fmt::format("{}{}", i == 0 ? "" : ", ", values[i]);
     if (values.size() > most_shown) stream << ", ...";

@@ -5,7 +5,6 @@
 #include <array>
 #include <bit>
 #include <charconv>
-#include <cmath>
 #include <cstring>
 #include <optional>
 #include <utility>
@@ -107,14 +106,6 @@ class HeaderParser {
   std::string_view rest_;
 };
 
-float from_half(std::uint16_t bits) {
-  const int exponent = bits >> 10 & 0x1F;
-  const auto fraction = static_cast<float>(bits & 0x3FF);
-  float magnitude = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
-  if (exponent == 0x1F) magnitude = fraction == 0 ? INFINITY : NAN;
-  return bits >> 15 == 0 ? magnitude : -magnitude;
-}
-
 template <class Stored, class Held>
 void decode(const char* data, bool big_endian, Tensor& tensor) {
   for (Held& value : tensor.values<Held>()) {
@@ -122,11 +113,7 @@ void decode(const char* data, bool big_endian, Tensor& tensor) {
     std::memcpy(bytes.data(), data, bytes.size());
     data += bytes.size();
     if (big_endian) std::ranges::reverse(bytes);
-    if constexpr (std::is_same_v<Stored, std::uint16_t> && std::is_same_v<Held, float>) {
-      value = from_half(std::bit_cast<Stored>(bytes));
-    } else {
-      value = static_cast<Held>(+std::bit_cast<Stored>(bytes));
-    }
+    value = static_cast<Held>(+std::bit_cast<Stored>(bytes));
   }
 }
 
@@ -142,12 +129,12 @@ constexpr ElementFormat stored_as(std::string_view code) {
   return {code, sizeof(Stored), dtype_of<Held>(), decode<Stored, Held>};
 }
 
-// The first for each dtype is the one that is written.
+// The first for each dtype is the one that is written, and `f2` for f16.
 constexpr std::array element_formats{stored_as<float, float>("f4"),
                                      stored_as<double, double>("f8"),
                                      stored_as<std::int64_t, std::int64_t>("i8"),
                                      stored_as<std::uint8_t, bool>("b1"),
-                                     stored_as<std::uint16_t, float>("f2"),
+                                     stored_as<F16, float>("f2"),
                                      stored_as<std::int32_t, std::int64_t>("i4"),
                                      stored_as<std::int16_t, std::int64_t>("i2"),
                                      stored_as<std::int8_t, std::int64_t>("i1"),
@@ -199,7 +186,9 @@ Tensor parse_npy(std::string_view bytes, const Limit& tensor_bytes) {
 }
 
 std::string header_text(const TensorType& type) {
-  const auto* const format = std::ranges::find(element_formats, type.dtype, &ElementFormat::dtype);
+  const auto* const format = type.dtype == DType::f16
+                                 ? &format_of("f2")
+                                 : std::ranges::find(element_formats, type.dtype, &ElementFormat::dtype);
   ENSURE(format != element_formats.end());
   const std::string list = text_of(type.shape);
   std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
@@ -234,6 +223,7 @@ Tensor decode_elements(std::string_view code, const Shape& shape, std::string_vi
 }
 
 void write_npy(const std::string& path, const Tensor& tensor) {
+  if (tensor.dtype() == DType::bf16) return write_npy(path, cast_tensor(tensor, DType::f32));
   const std::string header = header_text(tensor.type());
   std::string bytes(npy_magic);
   bytes += {'\1', '\0', static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)};

@@ -59,17 +59,20 @@ Shape indices_at(const Shape& shape, std::int64_t offset) {
 }  // namespace
 
 double tolerance_of(DType dtype) {
+  if (is_half(dtype)) return epsilon_of(dtype);
   if (dtype == DType::f32) return 1e-4;
   return dtype == DType::f64 ? 1e-10 : 0;
 }
 
 double epsilon_of(DType dtype) {
+  if (is_half(dtype)) return dtype == DType::f16 ? 0x1p-10 : 0x1p-7;
   if (dtype == DType::f32) return std::numeric_limits<float>::epsilon();
   return dtype == DType::f64 ? std::numeric_limits<double>::epsilon() : 0;
 }
 
 double least_error_of(DType dtype) {
-  if (dtype == DType::f32) return std::numeric_limits<float>::min();
+  if (dtype == DType::f16) return 0x1p-24;
+  if (widened(dtype) == DType::f32) return std::numeric_limits<float>::min();
   return dtype == DType::f64 ? std::numeric_limits<double>::min() : 0;
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "graph/compare.h"
+#include "graph/operators.h"
 #include "graph/updates.h"
 
 namespace rehearse::detail {
@@ -13,6 +14,8 @@ namespace {
 
 template <class T>
 using BitsOf = std::conditional_t<std::is_same_v<T, float>, std::uint32_t, std::uint64_t>;
+
+bool is_wide_real(DType dtype) { return is_real(dtype) && !is_half(dtype); }
 
 // A value that ends in many zeros, such as 1 or infinity, was hardly rounded.
 template <class T>
@@ -48,8 +51,8 @@ void nudge(Tensor& tensor, double roundings) {
 }  // namespace
 
 Eager::Disturbance shaking(std::uint64_t seed) {
-  return [seed](NodeId, Tensor& tensor) {
-    if (!is_real(tensor.dtype())) return;
+  return [seed](NodeId, Operands, Tensor& tensor) {
+    if (!is_wide_real(tensor.dtype())) return;
     with_real_type(tensor.dtype(), [&]<class T>(T) {
       for (T& value : tensor.values<T>()) value = shaken(value, seed);
     });
@@ -59,7 +62,7 @@ Eager::Disturbance shaking(std::uint64_t seed) {
 Eager::Disturbance nudging(const Graph& graph, bool upwards) {
   const auto is_rounded = [&](NodeId id) {
     const Graph::Node& node = graph.nodes[behind_moves(graph, id)];
-    return is_real(node.type.dtype) && !std::holds_alternative<Graph::Input>(node.work);
+    return is_wide_real(node.type.dtype) && !std::holds_alternative<Graph::Input>(node.work);
   };
   Table<NodeId, bool> meets_jump(graph.nodes.size(), false);
   for (const Graph::Node& node : graph.nodes) {
@@ -68,7 +71,7 @@ Eager::Disturbance nudging(const Graph& graph, bool upwards) {
     if (has_jumps(node) && operand != node.operands.end()) meets_jump[*operand] = true;
   }
   constexpr double roundings = 16;
-  return [nudged = std::move(meets_jump), upwards](NodeId node, Tensor& tensor) {
+  return [nudged = std::move(meets_jump), upwards](NodeId node, Operands, Tensor& tensor) {
     if (nudged[node]) nudge(tensor, upwards ? roundings : -roundings);
   };
 }

@@ -4,7 +4,8 @@
 
 #include "graph/eager.h"
 
-// Ways to run a graph as it might have been rounded if its sums were taken in another order.
+// Ways to run a graph as it might have been rounded if its sums were taken in another order. They
+// leave values of 16 bits to `graph/rounding_noise.h`.
 namespace rehearse::detail {
 
 // Changes the last bits of every real value at random.

@@ -94,19 +94,19 @@ std::vector<Tensor> Eager::step() {
 }
 
 void Eager::run(const Section& section, std::uint32_t microbatch) {
+  std::vector<const Tensor*> operands;
   for (const NodeId id : section) {
-    if (steps_done_ == 0 || !is_state(graph_.nodes[id])) compute(id, microbatch);
-    if (disturb_) disturb_(id, *values_[id]);
+    operands.clear();
+    for (const NodeId operand : graph_.nodes[id].operands) operands.push_back(&*values_[operand]);
+    if (steps_done_ == 0 || !is_state(graph_.nodes[id])) compute(id, operands, microbatch);
+    if (disturb_) disturb_(id, operands, *values_[id]);
     for (const NodeId operand : graph_.nodes[id].operands)
       if (last_reader_[operand] == id) values_[operand].reset();
   }
 }
 
-void Eager::compute(NodeId id, std::uint32_t microbatch) {
+void Eager::compute(NodeId id, Operands operands, std::uint32_t microbatch) {
   const Graph::Node& node = graph_.nodes[id];
-  std::vector<const Tensor*> operands;
-  operands.reserve(node.operands.size());
-  for (const NodeId operand : node.operands) operands.push_back(&*values_[operand]);
   Tensor& value = values_[id] ? *values_[id] : values_[id].emplace(node.type);
   std::visit(Overloaded{[&](const Graph::Input& input) {
                           inputs_.read(input.name, steps_done_, microbatch_box(graph_, id, microbatch),
@@ -126,13 +126,17 @@ void Eager::collect(std::uint32_t microbatch, std::vector<Tensor>& fetches) {
     const NodeId node = graph_.fetches[position].node;
     if (graph_.nodes[node].timing != Timing::each_microbatch) continue;
     Tensor& whole = fetches[position];
-    if (microbatch == 0) whole = Tensor(whole_type(graph_, node));
-    if (!whole.shape().empty() || graph_.microbatches == 1) {
-      write_box(whole, microbatch_box(graph_, node, microbatch), *values_[node]);
+    const Tensor& value = *values_[node];
+    if (!value.shape().empty() || graph_.microbatches == 1) {
+      if (microbatch == 0) whole = Tensor(whole_type(graph_, node));
+      write_box(whole, microbatch_box(graph_, node, microbatch), value);
       continue;
     }
-    add_to(whole, *values_[node]);
-    if (microbatch + 1 == graph_.microbatches) fill(whole, whole.number_at(0) / graph_.microbatches);
+    if (microbatch == 0) whole = Tensor(TensorType{widened(value.dtype())});
+    add_to(whole, cast_tensor(value, whole.dtype()));
+    if (microbatch + 1 < graph_.microbatches) continue;
+    fill(whole, whole.number_at(0) / graph_.microbatches);
+    whole = cast_tensor(whole, value.dtype());
   }
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "base/limits.h"
@@ -15,8 +16,8 @@ namespace rehearse::detail {
 // keeps the variables and what updated them. The graph and the inputs must outlive it.
 class Eager {
  public:
-  // Changes each tensor as soon as it is made.
-  using Disturbance = std::function<void(NodeId, Tensor&)>;
+  // Changes each tensor as soon as it is made from these operands.
+  using Disturbance = std::function<void(NodeId, std::span<const Tensor* const>, Tensor&)>;
 
   // Throws if a step would hold more tensors at once than `tensor_bytes` allows.
   Eager(const Graph& graph, const GraphInputs& inputs, const Limit& tensor_bytes, Disturbance disturb = {});
@@ -35,7 +36,7 @@ class Eager {
   void plan_lifetimes();
   void check_memory(const Limit& tensor_bytes) const;
   void run(const Section& section, std::uint32_t microbatch);
-  void compute(NodeId id, std::uint32_t microbatch);
+  void compute(NodeId id, std::span<const Tensor* const> operands, std::uint32_t microbatch);
   void collect(std::uint32_t microbatch, std::vector<Tensor>& fetches);
 
   const Graph& graph_;

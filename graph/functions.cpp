@@ -13,7 +13,9 @@ using Domain = OperatorDefinition::Domain;
 using Nodes = std::vector<NodeId>;
 
 DType wider(DType first, DType second) {
-  constexpr std::array narrowest_first{DType::boolean, DType::i64, DType::f32, DType::f64};
+  if (is_half(first) && is_half(second) && first != second) return DType::f32;
+  constexpr std::array narrowest_first{DType::boolean, DType::i64, DType::f16,
+                                       DType::bf16,    DType::f32, DType::f64};
   return std::ranges::find(narrowest_first, first) < std::ranges::find(narrowest_first, second) ? second
                                                                                                 : first;
 }
@@ -25,10 +27,18 @@ DType dtype_of_operand(const GraphBuilder& builder, const NodeOrNumber& operand)
 }
 
 DType common_dtype(const GraphBuilder& builder, std::span<const NodeOrNumber> operands, Domain domain) {
-  DType dtype = domain == Domain::reals     ? DType::f32
-                : domain == Domain::numbers ? DType::i64
-                                            : DType::boolean;
-  for (const NodeOrNumber& operand : operands) dtype = wider(dtype, dtype_of_operand(builder, operand));
+  // Of the tensors with axes, of those without, and of the numbers and the domain.
+  std::array widest{DType::boolean, DType::boolean,
+                    domain == Domain::reals     ? DType::f32
+                    : domain == Domain::numbers ? DType::i64
+                                                : DType::boolean};
+  for (const NodeOrNumber& operand : operands) {
+    const auto* const node = std::get_if<NodeId>(&operand);
+    DType& own = widest[node == nullptr ? 2 : builder.node(*node).type.shape.empty() ? 1 : 0];
+    own = wider(own, dtype_of_operand(builder, operand));
+  }
+  DType dtype = DType::boolean;
+  for (const DType next : widest) dtype = is_half(dtype) ? dtype : wider(dtype, next);
   return dtype;
 }
 
@@ -38,6 +48,15 @@ Attribute attribute_of(const NodeOrNumber& number) {
   if (const auto* const real = std::get_if<double>(&number)) return *real;
   if (const auto* const integer = std::get_if<std::int64_t>(&number)) return *integer;
   return std::int64_t{std::get<bool>(number)};
+}
+
+// Arithmetic takes a number in f32. A comparison rounds it as the tensor was, so that 0.1 equals 0.1.
+Attribute number_for(const Operator& op, const NodeOrNumber& number, DType dtype) {
+  constexpr std::array<std::string_view, 6> comparisons{"eq", "ne", "lt", "le", "gt", "ge"};
+  if (!is_half(dtype) || std::ranges::count(comparisons, op.name) == 0) return attribute_of(number);
+  Tensor rounded(TensorType{dtype});
+  fill(rounded, real_attribute({op.name, {{"number", attribute_of(number)}}}, "number"));
+  return rounded.number_at(0);
 }
 
 NodeId node_of(GraphBuilder& builder, const NodeOrNumber& operand, DType dtype) {
@@ -127,8 +146,9 @@ NodeId call(GraphBuilder& builder, const Operator& op, const std::vector<NodeOrN
   const bool takes_number = std::ranges::count(definition.attributes, "left") > 0;
   if (takes_number && operands.size() == 2 && is_node(operands[0]) != is_node(operands[1])) {
     const std::size_t number = is_node(operands[0]) ? 1 : 0;
-    return builder.apply(with_attribute(op, number == 0 ? "left" : "right", attribute_of(operands[number])),
-                         {node_of(builder, operands[1 - number], dtype)});
+    return builder.apply(
+        with_attribute(op, number == 0 ? "left" : "right", number_for(op, operands[number], dtype)),
+        {node_of(builder, operands[1 - number], dtype)});
   }
 
   Nodes nodes;

@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <numeric>
 
 #include "base/text.h"
+#include "graph/functions.h"
 #include "graph/operators.h"
 
 namespace rehearse::detail {
@@ -26,8 +28,8 @@ class BackwardPass {
     }
   }
 
-  Table<NodeId, NodeId> run(NodeId loss) && {
-    if (varies_[loss]) seed(loss);
+  Table<NodeId, NodeId> run(NodeId loss, double scale) && {
+    if (varies_[loss]) seed(loss, scale);
     for (std::size_t position = index(loss) + 1; position-- > 0;) {
       const auto id = id_at<NodeId>(position);
       if (gradients_[id] == none<NodeId>) continue;
@@ -44,10 +46,22 @@ class BackwardPass {
     return is_per_microbatch(builder_.node(node)) ? Graph::Pass::backward_input : Graph::Pass::update;
   }
 
-  void seed(NodeId loss) {
+  // What is done once a step is done in f32, so that no micro-batch's share is lost in the sum of the others.
+  DType gradient_dtype(NodeId id) const {
+    const Graph::Node& node = builder_.node(id);
+    return is_per_microbatch(node) ? node.type.dtype : widened(node.type.dtype);
+  }
+
+  void seed(NodeId loss, double scale) {
     const ServingNode serving(builder_, loss, pass_of(loss));
-    const double parts = is_per_microbatch(builder_.node(loss)) ? builder_.graph().microbatches : 1;
-    gradients_[loss] = builder_.apply({"full_like", {{"value", 1 / parts}}}, {loss});
+    const double value = scale / (is_per_microbatch(builder_.node(loss)) ? builder_.graph().microbatches : 1);
+    if (gradient_dtype(loss) == DType::f16 && std::isinf(F16(static_cast<float>(value))))
+      throw InputError(
+          fmt::format("the scaled gradient of the loss is {}, which f16 cannot hold; lower `loss_scale`, or "
+                      "compute the loss in f32",
+                      value));
+    const NodeId like = cast_to(builder_, loss, gradient_dtype(loss));
+    gradients_[loss] = builder_.apply({"full_like", {{"value", value}}}, {like});
   }
 
   void pass_back(NodeId id, const Graph::Node& node, std::size_t wanted) {
@@ -55,8 +69,9 @@ class BackwardPass {
     // Micro-batches are summed where they meet a weight, so that the rest of the way is gone once a step.
     const bool meets_weight = is_per_microbatch(node) && !is_per_microbatch(builder_.node(operand));
     const ServingNode serving(builder_, id, meets_weight ? Graph::Pass::backward_weight : pass_of(id));
-    const NodeId share = operand_gradient(id, node, wanted);
+    NodeId share = operand_gradient(id, node, wanted);
     if (share == none<NodeId>) return;
+    share = cast_to(builder_, share, gradient_dtype(operand));
     add_share(operand, meets_weight ? builder_.accumulate(share) : share);
   }
 
@@ -67,11 +82,20 @@ class BackwardPass {
     const auto& rule = definition_of(op->name).gradient;
     if (!rule)
       throw InputError(fmt::format("the loss depends on {}, which has no gradient", ticked(op->name)));
-    const NodeId share = rule({builder_, *op, node.operands, id, gradients_[id], wanted});
-    const TensorType& expected = builder_.node(node.operands[wanted]).type;
-    if (share != none<NodeId> && builder_.node(share).type != expected)
+    std::vector<NodeId> values = node.operands;
+    values.push_back(id);
+    if (!is_per_microbatch(node))
+      for (NodeId& value : values) value = cast_to(builder_, value, gradient_dtype(value));
+    const NodeId result = values.back();
+    values.pop_back();
+    const NodeId share = rule({builder_, *op, values, result, gradients_[id], wanted});
+    if (share == none<NodeId>) return share;
+    // A rule that mixes 16 bits with others may end in either.
+    const TensorType& given = builder_.node(share).type;
+    const TensorType& expected = builder_.node(values[wanted]).type;
+    if (given.shape != expected.shape || widened(given.dtype) != widened(expected.dtype))
       throw InputError(fmt::format("the gradient rule of {} gives {} for an operand that is {}",
-                                   ticked(op->name), text_of(builder_.node(share).type), text_of(expected)));
+                                   ticked(op->name), text_of(given), text_of(expected)));
     return share;
   }
 
@@ -88,11 +112,11 @@ class BackwardPass {
 
 }  // namespace
 
-std::vector<NodeId> add_gradients(GraphBuilder& builder, NodeId loss,
-                                  std::span<const NodeId> with_respect_to) {
+std::vector<NodeId> add_gradients(GraphBuilder& builder, NodeId loss, std::span<const NodeId> with_respect_to,
+                                  double scale) {
   if (const TensorType& type = builder.node(loss).type; type.count() != 1 || !is_real(type.dtype))
-    throw InputError(fmt::format("a loss must be one f32 or f64 number, not {}", text_of(type)));
-  const Table<NodeId, NodeId> all = BackwardPass(builder, with_respect_to).run(loss);
+    throw InputError(fmt::format("a loss must be one real number, not {}", text_of(type)));
+  const Table<NodeId, NodeId> all = BackwardPass(builder, with_respect_to).run(loss, scale);
   std::vector<NodeId> gradients;
   gradients.reserve(with_respect_to.size());
   for (const NodeId node : with_respect_to) gradients.push_back(all[node]);
@@ -108,7 +132,7 @@ NodeId Backward::scaled(NodeId node, double factor) const {
 }
 
 NodeId Backward::like_operand(NodeId node) const {
-  return builder.apply(cast_operator(builder.node(operand()).type.dtype), {node});
+  return cast_to(builder, node, builder.node(operand()).type.dtype);
 }
 
 NodeId Backward::unbroadcast(NodeId node) const {

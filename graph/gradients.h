@@ -12,9 +12,9 @@ namespace rehearse::detail {
 // Appends the backward pass of a scalar loss, averaged over the micro-batches, and returns the gradient of
 // each node in `with_respect_to`: `none` if the loss does not depend on it. A gradient lies on its node's
 // placement. That of a node which is the same in all micro-batches, such as a variable, covers the whole
-// step.
-std::vector<NodeId> add_gradients(GraphBuilder& builder, NodeId loss,
-                                  std::span<const NodeId> with_respect_to);
+// step, and is f32 if the node has 16 bits. All are multiplied by `scale`.
+std::vector<NodeId> add_gradients(GraphBuilder& builder, NodeId loss, std::span<const NodeId> with_respect_to,
+                                  double scale = 1);
 
 // What an operator's gradient rule works with.
 struct Backward {

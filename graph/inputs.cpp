@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "graph/element.h"
+#include "graph/master.h"
 #include "graph/operators.h"
 #include "graph/stored_elements.h"
 
@@ -93,6 +94,8 @@ void GraphInputs::give(const std::string& name, Tensor value) {
   if (value.shape() != target.type.shape)
     throw InputError(fmt::format("{} is declared with shape {}, but the tensor given for it has shape {}",
                                  ticked(name), text_of(target.type.shape), text_of(value.shape())));
+  if (is_half(target.type.dtype) && value.dtype() == DType::f32)
+    value = cast_tensor(value, target.type.dtype);
   if (value.dtype() != target.type.dtype)
     throw InputError(fmt::format("{} is declared with dtype {}, but the tensor given for it has dtype {}",
                                  ticked(name), name_of(target.type.dtype), name_of(value.dtype())));
@@ -132,6 +135,15 @@ void GraphInputs::read(std::string_view name, std::uint64_t step, const Box& box
     copy_stored(box.shape, given, fills ? broadcast_view({}, box.shape.size()) : source, part,
                 view_of(box.shape));
     return;
+  }
+  if (name.ends_with(master_suffix) && part.dtype() == DType::f32) {
+    const std::string_view weight = name.substr(0, name.size() - master_suffix.size());
+    const TensorType* const type = find(weight);
+    if (type != nullptr && is_half(type->dtype) && type->shape == input.type.shape) {
+      Tensor rounded(TensorType{type->dtype, box.shape});
+      read(weight, step, box, rounded);
+      return cast_into(rounded, part);
+    }
   }
   const std::uint64_t seed = mix(input.seed, input.role == Role::variable ? 0 : step);
   const double amplitude = amplitude_of(input.role, input.type.shape);

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "graph/operators/families.h"
 #include "graph/user_operators.h"
+#include "graph/widening.h"
 
 namespace rehearse::detail {
 namespace {
@@ -91,16 +92,7 @@ TensorType type_by_rule(const OperatorDefinition& definition, const Operator& op
 
 void OperatorDefinition::evaluate(const Operator& op, Operands operands, Tensor& result) const {
   if (result.empty()) return;
-  if (!is_half(result.dtype()) && std::ranges::none_of(operands, is_half, &Tensor::dtype))
-    return kernel(op, operands, result);
-  std::vector<Tensor> copies(operands.size());
-  std::vector<const Tensor*> wide(operands.begin(), operands.end());
-  for (std::size_t i = 0; i < wide.size(); ++i)
-    if (is_half(wide[i]->dtype())) wide[i] = &(copies[i] = cast_tensor(*wide[i], DType::f32));
-  if (!is_half(result.dtype())) return kernel(op, wide, result);
-  Tensor unrounded(TensorType{DType::f32, result.shape()});
-  kernel(op, wide, unrounded);
-  cast_into(unrounded, result);
+  compute_widened(operands, result, [&](Operands wide, Tensor& unrounded) { kernel(op, wide, unrounded); });
 }
 
 const OperatorDefinition& definition_of(std::string_view name) {

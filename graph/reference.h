@@ -13,7 +13,8 @@ namespace rehearse::detail {
 //
 // A tolerance alone raises false alarms on a result that is much smaller than its terms, such as the mean of
 // a normalised row: it consists of rounding errors. So before a part is called wrong, the graph is run again
-// with its values disturbed as by rounding, and an error of the size that this causes is allowed.
+// with its values disturbed as by rounding, and an error of the size that this causes is allowed. Behind
+// arithmetic in 16 bits, that is what decides nearly always.
 class GraphReference {
  public:
   // The graph and the inputs must outlive it.
@@ -33,13 +34,17 @@ class GraphReference {
  private:
   struct Variant {
     Eager eager;
-    bool is_shaken;  // Else it is nudged.
     std::vector<Tensor> fetches;
   };
 
-  // Brought up to this step. Each costs a whole run, so it is started only when those before it are not
-  // enough.
+  // Each costs a whole run, so it is started only when those before it are not enough.
   const Variant& variant(std::size_t number);
+  const Variant& noisy_variant(std::size_t number);
+  const Variant& up_to_date(Variant& run) const;
+
+  TensorComparison compare_behind_halves(std::size_t fetch, const Box& box, const Tensor& part);
+  bool is_within_noise(NodeId node, const Box& box, double excess);
+  bool is_within_rounding(NodeId node, double excess);
 
   const Graph& graph_;
   const GraphInputs& inputs_;
@@ -47,7 +52,9 @@ class GraphReference {
   Eager eager_;
   std::vector<Tensor> fetches_;
   std::vector<double> scales_;
+  Table<NodeId, bool> is_behind_halves_;
   std::deque<Variant> variants_;
+  std::deque<Variant> noisy_variants_;
 };
 
 }  // namespace rehearse::detail

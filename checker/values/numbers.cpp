@@ -79,7 +79,7 @@ class NumberJudge::Reference {
       const TensorComparison comparison = eager_->compare(part->fetch, part->box, fetched.value);
       return Expectation{
           type, comparison,
-          comparison.relative_error > tolerance_of(type.dtype) &&
+          comparison.relative_error > tolerance_of(widened(type.dtype)) &&
               is_loose_match(fetched.value, read_box(eager_->expected(part->fetch), part->box))};
     }
     const auto task = by_task_.find({rank, fetched.task});

@@ -1,14 +1,17 @@
 #include <bit>
 #include <cstdio>
+#include <map>
 #include <memory>
 #include <set>
 #include <thread>
 #include <tuple>
 
 #include "exec/cuda/communicators.h"
+#include "exec/cuda/halves.h"
 #include "exec/cuda/kernels.h"
 #include "exec/cuda/setup.h"
 #include "graph/operators.h"
+#include "runtime/data/byte_moves.h"
 
 namespace rehearse::detail::cuda {
 namespace {
@@ -56,8 +59,12 @@ class CudaAccelerator : public Accelerator {
     cudaDeviceProp properties{};
     require(cudaGetDeviceProperties(&properties, number_), "describe the GPU");
     name_ = properties.name;
+    multiplies_bf16_ = properties.major >= 8;
     require(cublasCreate(&blas_), "start");
     resources_.push_back(owning(blas_, cublasDestroy));
+    // Otherwise it may add up the pieces of a long product in 16 bits.
+    require(cublasSetMathMode(blas_, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
+            "keep its sums in f32");
     for (const auto add : {add_elementwise_kernels, add_moving_kernels, add_row_kernels, add_product_kernels})
       add(kernels_);
   }
@@ -96,20 +103,11 @@ class CudaAccelerator : public Accelerator {
     return queues_.add(queue);
   }
 
-  // cuBLAS picks a kernel by the shapes, and may load it or allocate at its first use, which can wait for the
-  // whole GPU. So each product is made once, of whatever some spare memory holds.
-  void warm_up(StreamId stream, const Operator& op, const std::vector<TensorType>& operands) override {
-    if (op.name != "matmul" || !warmed_up_.emplace(stream, op, operands).second) return;
-    const TensorType result = result_type(op, operands);
-    if (result.count() == 0) return;
-    std::vector<Resource> memory;
-    const auto spare = [&](const TensorType& type) {
-      return DeviceTensor{type,
-                          static_cast<std::byte*>(memory.emplace_back(device_memory(type.bytes())).get())};
-    };
-    const std::vector factors{spare(operands[0]), spare(operands[1])};
-    kernels_.at(op.name)(queue_of(stream), op, factors, spare(result));
-    require(cudaDeviceSynchronize(), "warm up cuBLAS");
+  void warm_up(StreamId stream, const Function& function, const std::vector<TensorType>& operands,
+               const TensorType& result) override {
+    if (needs_widening(function, operands, result)) make_room(stream, room_to_widen(operands, result));
+    if (const auto* op = std::get_if<Operator>(&function); op && op->name == "matmul")
+      warm_up_product(stream, *op, operands, result);
   }
 
   MarkId mark(StreamId stream) override {
@@ -153,20 +151,32 @@ class CudaAccelerator : public Accelerator {
 
   void evaluate(StreamId stream, const Plan& plan, const Function& function, DeviceOperands operands,
                 const DeviceTensor& result) override {
-    if (const auto* op = std::get_if<Operator>(&function))
-      return kernels_.at(op->name)(queue_of(stream), *op, operands, result);
-    evaluate_function(queue_of(stream), plan, function, operands, result);
+    const Queue& queue = queue_of(stream);
+    const auto compute = [&](DeviceOperands inputs, const DeviceTensor& output) {
+      if (const auto* op = std::get_if<Operator>(&function))
+        return kernels_.at(op->name)(queue, *op, inputs, output);
+      evaluate_function(queue, plan, function, inputs, output);
+    };
+    std::vector<TensorType> types(operands.size());
+    std::ranges::transform(operands, types.begin(), &DeviceTensor::type);
+    if (!needs_widening(function, types, result.type)) return compute(operands, result);
+    const Room& room = rooms_.at(stream);
+    compute_widened(queue, {static_cast<std::byte*>(room.memory.get()), room.size}, operands, result,
+                    compute);
   }
   void add_to(StreamId stream, Arithmetic arithmetic, const DeviceTensor& sum,
               const DeviceTensor& addend) override {
+    if (is_half(sum.type.dtype)) return add_halves(queue_of(stream), sum, addend);
     cuda::add_to(queue_of(stream), arithmetic, sum, addend);
   }
   void scale_by(StreamId stream, Arithmetic arithmetic, const DeviceTensor& tensor,
                 Fraction factor) override {
+    if (is_half(tensor.type.dtype)) return scale_halves(queue_of(stream), tensor, factor);
     scale(queue_of(stream), arithmetic, factor, tensor, tensor);
   }
   void fill_with_garbage(StreamId stream, Arithmetic arithmetic, const DeviceTensor& tensor,
                          std::uint64_t seed) override {
+    if (is_half(tensor.type.dtype)) return spoil_halves(queue_of(stream), tensor);
     cuda::fill_with_garbage(queue_of(stream), arithmetic, tensor, seed);
   }
 
@@ -192,6 +202,42 @@ class CudaAccelerator : public Accelerator {
   void abort_communicators() override { communicators_.abort(); }
 
  private:
+  // For the f32 copies of one kernel's tensors.
+  struct Room {
+    Resource memory;
+    std::size_t size = 0;
+  };
+
+  bool needs_widening(const Function& function, OperandTypes operands, const TensorType& result) const {
+    if (!is_half(result.dtype) && std::ranges::none_of(operands, is_half, &TensorType::dtype)) return false;
+    const auto* op = std::get_if<Operator>(&function);
+    if (op == nullptr) return !only_moves_bytes(function);
+    if (op->name != "matmul") return !takes_halves_as_stored(*op, operands, result);
+    return operands[0].count() == 0 || (result.dtype == DType::bf16 && !multiplies_bf16_);
+  }
+
+  void make_room(StreamId stream, std::size_t size) {
+    Room& room = rooms_[stream];
+    if (room.memory && room.size >= size) return;
+    room.memory.reset();  // First, so that the two are never held together.
+    room = {device_memory(size), size};
+  }
+
+  // cuBLAS picks a kernel by the shapes, and may load it or allocate at its first use, which can wait for the
+  // whole GPU. So each product is made once, of whatever some spare memory holds.
+  void warm_up_product(StreamId stream, const Operator& op, const std::vector<TensorType>& operands,
+                       const TensorType& result) {
+    if (!warmed_up_.emplace(stream, op, operands).second) return;
+    std::vector<Resource> memory;
+    const auto spare = [&](const TensorType& type) {
+      return DeviceTensor{type,
+                          static_cast<std::byte*>(memory.emplace_back(device_memory(type.bytes())).get())};
+    };
+    const std::vector factors{spare(operands[0]), spare(operands[1])};
+    evaluate(stream, Plan{}, op, factors, spare(result));
+    require(cudaDeviceSynchronize(), "warm up cuBLAS");
+  }
+
   // Each thread has a current device of its own, which is the first until it says otherwise.
   void select() {
     if (std::exchange(selected_on_, std::this_thread::get_id()) != std::this_thread::get_id())
@@ -208,7 +254,9 @@ class CudaAccelerator : public Accelerator {
   std::string name_;
   std::vector<Resource> resources_;
   cublasHandle_t blas_ = nullptr;
+  bool multiplies_bf16_ = false;
   OperatorKernels kernels_;
+  std::map<StreamId, Room> rooms_;
   std::set<std::tuple<StreamId, Operator, std::vector<TensorType>>> warmed_up_;
   Table<StreamId, Queue> queues_;
   Table<MarkId, cudaEvent_t> events_;

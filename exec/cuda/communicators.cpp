@@ -10,6 +10,7 @@ namespace rehearse::detail::cuda {
 namespace {
 
 ncclDataType_t nccl_type_of(DType dtype) {
+  if (is_half(dtype)) return dtype == DType::f16 ? ncclFloat16 : ncclBfloat16;
   return dtype == DType::f32   ? ncclFloat32
          : dtype == DType::f64 ? ncclFloat64
          : dtype == DType::i64 ? ncclInt64

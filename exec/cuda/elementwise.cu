@@ -1,6 +1,7 @@
 // Operators whose every element depends on one element of each operand.
 #include <functional>
 
+#include "exec/cuda/halves.h"
 #include "exec/cuda/launch.h"
 #include "graph/operators/geometry.h"
 #include "graph/operators/rules.h"
@@ -72,16 +73,8 @@ void add_with_gradient(OperatorKernels& kernels, const std::string& name) {
   };
 }
 
-template <class To>
-struct Convert {
-  constexpr To operator()(auto x) const { return element::convert<To>(x); }
-};
-
 void cast(const Queue& queue, const Operator&, DeviceOperands operands, const DeviceTensor& result) {
-  with_element_type(operands[0].type.dtype, [&]<class From>(From) {
-    with_element_type(result.type.dtype,
-                      [&]<class To>(To) { map<To, From>(queue, Convert<To>{}, result, operands[0]); });
-  });
+  cast_elements(queue, operands[0], result);
 }
 
 template <class T>

@@ -115,7 +115,7 @@ struct CopyItem {
 template <bool adds = false>
 void copy_view(const Queue& queue, const Shape& shape, const DeviceTensor& from, const View& from_view,
                const DeviceTensor& to, const View& to_view) {
-  with_element_type(to.type.dtype, [&]<class T>(T) {
+  with_stored_type(to.type.dtype, [&]<class T>(T) {
     launch(queue, element_count(shape),
            CopyItem<T, adds>{{shape, {from_view, to_view}}, from.as<T>(), to.as<T>()});
   });

@@ -63,7 +63,7 @@ struct EmbeddingItem {
 };
 
 void embedding(const Queue& queue, const Operator& op, DeviceOperands operands, const DeviceTensor& result) {
-  with_element_type(result.type.dtype, [&]<class T>(T) {
+  with_stored_type(result.type.dtype, [&]<class T>(T) {
     launch(queue, result.type.count(),
            EmbeddingItem<T>{lookup_of(op, operands), operands[1].as<T>(), result.as<T>()});
   });

@@ -39,31 +39,32 @@ struct IntegerProductItem {
   }
 };
 
+template <class T>
+constexpr cudaDataType data_type = std::is_same_v<T, F16>     ? CUDA_R_16F
+                                   : std::is_same_v<T, BF16>  ? CUDA_R_16BF
+                                   : std::is_same_v<T, float> ? CUDA_R_32F
+                                                              : CUDA_R_64F;
+
 // cuBLAS is column-major, where the product of our matrices is that of the same two the other way round.
 template <class T>
 void multiply(const Queue& queue, const Factor& a, const T* left, const Factor& b, const T* right, T* product,
               std::int64_t count, const std::array<Spacing, 2>& at) {
-  const T one = 1;
-  const T zero = 0;
+  const element::Wide<T> one = 1;
+  const element::Wide<T> zero = 0;
   const auto operation = [](const Factor& factor) {
     return factor.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
   };
   const auto width = [](const Factor& factor) {
     return static_cast<int>(factor.is_transposed ? factor.rows : factor.columns);
   };
-  const auto call = [&](auto gemm) {
-    require(gemm(queue.blas, operation(b), operation(a), static_cast<int>(b.columns),
-                 static_cast<int>(a.rows), static_cast<int>(a.columns), &one,
-                 right + b.position(at[1].first, 0, 0), width(b), b.position(at[1].step, 0, 0),
-                 left + a.position(at[0].first, 0, 0), width(a), a.position(at[0].step, 0, 0), &zero, product,
-                 static_cast<int>(b.columns), a.rows * b.columns, static_cast<int>(count)),
-            "multiply matrices");
-  };
-  if constexpr (std::is_same_v<T, float>) {
-    call(cublasSgemmStridedBatched);
-  } else {
-    call(cublasDgemmStridedBatched);
-  }
+  require(cublasGemmStridedBatchedEx(
+              queue.blas, operation(b), operation(a), static_cast<int>(b.columns), static_cast<int>(a.rows),
+              static_cast<int>(a.columns), &one, right + b.position(at[1].first, 0, 0), data_type<T>,
+              width(b), b.position(at[1].step, 0, 0), left + a.position(at[0].first, 0, 0), data_type<T>,
+              width(a), a.position(at[0].step, 0, 0), &zero, product, data_type<T>,
+              static_cast<int>(b.columns), a.rows * b.columns, static_cast<int>(count),
+              std::is_same_v<T, double> ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+          "multiply matrices");
 }
 
 void matmul(const Queue& queue, const Operator& op, DeviceOperands operands, const DeviceTensor& result) {
@@ -88,13 +89,15 @@ void matmul(const Queue& queue, const Operator& op, DeviceOperands operands, con
   // Choosing a stream forgets the workspace, and without one cuBLAS may allocate.
   require(cublasSetStream(queue.blas, queue.stream), "choose a stream");
   require(cublasSetWorkspace(queue.blas, queue.workspace, Queue::workspace_bytes), "take a workspace");
-  with_real_type(result.type.dtype, [&]<class T>(T) {
+  const auto multiply_all = [&]<class T>(T) {
     T* product = result.as<T>();
     for_each_stretch(batch, views, [&](std::int64_t count, const std::array<Spacing, 2>& at) {
       multiply(queue, a, operands[0].as<T>(), b, operands[1].as<T>(),
                std::exchange(product, product + count * a.rows * b.columns), count, at);
     });
-  });
+  };
+  if (is_half(result.type.dtype)) return with_half_type(result.type.dtype, multiply_all);
+  with_real_type(result.type.dtype, multiply_all);
 }
 
 }  // namespace

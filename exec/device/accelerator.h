@@ -70,8 +70,10 @@ class Accelerator {
   virtual std::span<std::byte> allocate_pinned(std::size_t size) = 0;
   virtual void upload(std::span<std::byte> to, std::span<const std::byte> from) = 0;
   virtual StreamId add_stream(bool runs_operators) = 0;
-  // Does now what a library would put off until this use of an operator, such as loading its kernel.
-  virtual void warm_up(StreamId stream, const Operator& op, const std::vector<TensorType>& operands) = 0;
+  // Must come before each use of `evaluate` with other types. It does now what would be put off until then,
+  // such as loading a library's kernel or making room for widened operands.
+  virtual void warm_up(StreamId stream, const Function& function, const std::vector<TensorType>& operands,
+                       const TensorType& result) = 0;
 
   // A mark stands for all that the stream has been given so far, until it is handed back.
   virtual MarkId mark(StreamId stream) = 0;

@@ -41,9 +41,7 @@ class DeviceExecutor : public Executor {
         calls_(plan(), rank_, routes_, *device_, memory_),
         flights_(own_.tasks.size()),
         lanes_(own_.lanes.size()),
-        hazards_(hazards_on_any_rank()) {
-    warm_up_operators();
-  }
+        hazards_(hazards_on_any_rank()) {}
 
   std::vector<std::string> notes() const override { return hazards_; }
 
@@ -85,17 +83,6 @@ class DeviceExecutor : public Executor {
       streams.add(stream->second);
     }
     return streams;
-  }
-
-  void warm_up_operators() {
-    for (const TaskId id : own_.tasks.ids()) {
-      const auto* op = plan().function_if<Operator>(own_.tasks[id]);
-      if (!op) continue;
-      std::vector<TensorType> operands;
-      for (const BufferId input : own_.inputs_of(std::get<Compute>(own_.tasks[id].work)))
-        operands.push_back(memory_.tensor_of(input, id, 0).type);
-      device_->warm_up(streams_[id], *op, operands);
-    }
   }
 
   // Ranks differ only in their number of streams, so the longest list says it all.

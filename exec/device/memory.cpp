@@ -37,6 +37,7 @@ DeviceMemory::DeviceMemory(const Plan& plan, Rank rank, const Inputs& inputs, co
   alias_contiguous_views();
   allocate_staging();
   allocate_scratch(streams);
+  warm_up_kernels(streams);
   constexpr std::size_t largest_piece = std::size_t{1} << 20U;
   if (!state.empty()) state_stage_ = device_.allocate_pinned(largest_piece);
 }
@@ -125,6 +126,21 @@ void DeviceMemory::allocate_scratch(const Table<TaskId, StreamId>& streams) {
     sizes[streams[task]] = std::max(sizes[streams[task]], needed);
   }
   for (const auto& [stream, size] : sizes) scratch_[stream] = device_.allocate(size).data();
+}
+
+void DeviceMemory::warm_up_kernels(const Table<TaskId, StreamId>& streams) const {
+  for (const TaskId task : own_.tasks.ids()) {
+    const auto* work = std::get_if<Compute>(&own_.tasks[task].work);
+    if (!work || is_staged(task)) continue;
+    std::vector<TensorType> operands;
+    for (const DeviceTensor& operand : operands_for(task, 0)) operands.push_back(operand.type);
+    for (const BufferId output : own_.outputs_of(*work)) {
+      const TensorType& result = tensor_of(output, task, 0).type;
+      if (result.count() > 0)
+        device_.warm_up(streams[task], plan_.kernels[work->kernel].function, operands, result);
+      operands.push_back(result);
+    }
+  }
 }
 
 BufferId DeviceMemory::host_buffer_of(const Task& task) const {

@@ -50,6 +50,7 @@ class DeviceMemory {
   void compute(StreamId stream, TaskId task, std::uint32_t act);
   void compute_several(StreamId stream, TaskId task, std::uint32_t act);
   void allocate_staging();
+  void warm_up_kernels(const Table<TaskId, StreamId>& streams) const;
   void allocate_scratch(const Table<TaskId, StreamId>& streams);
   // What a feed writes or a fetch reads, or none.
   BufferId host_buffer_of(const Task& task) const;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "runtime/data/reduced_pair.h"
 
 namespace rehearse::detail {
 namespace {
@@ -18,10 +19,37 @@ Element element_of(DType dtype) {
   if (dtype == DType::f32) return {MPI_FLOAT, sizeof(float)};
   if (dtype == DType::f64) return {MPI_DOUBLE, sizeof(double)};
   if (dtype == DType::i64) return {MPI_INT64_T, sizeof(std::int64_t)};
+  if (is_half(dtype)) return {MPI_UINT16_T, 2};
   return {MPI_UINT8_T, 1};
 }
 
+// MPI has no reals of 16 bits. As on NCCL, they travel as they are, and each partial result is rounded.
+template <class Half, Reduction reduction>
+MPI_Op half_op() {
+  static MPI_Op op = [] {
+    // NOLINTNEXTLINE(readability-non-const-parameter): the signature is MPI's.
+    const auto reduce = [](void* others, void* results, int* count, MPI_Datatype*) {
+      const std::span own(static_cast<Half*>(results), static_cast<std::size_t>(*count));
+      std::transform(own.begin(), own.end(), static_cast<const Half*>(others), own.begin(),
+                     [](Half a, Half b) { return reduced_pair(reduction, a, b); });
+    };
+    MPI_Op made = MPI_OP_NULL;
+    MPI_Op_create(reduce, /*commute=*/1, &made);
+    return made;
+  }();
+  return op;
+}
+
+template <class Half>
+MPI_Op half_op_for(Reduction reduction) {
+  if (reduction == Reduction::product) return half_op<Half, Reduction::product>();
+  if (reduction == Reduction::min) return half_op<Half, Reduction::min>();
+  return reduction == Reduction::max ? half_op<Half, Reduction::max>() : half_op<Half, Reduction::sum>();
+}
+
 MPI_Op op_for(const Contribution& contribution) {
+  if (contribution.dtype == DType::f16) return half_op_for<F16>(contribution.reduction);
+  if (contribution.dtype == DType::bf16) return half_op_for<BF16>(contribution.reduction);
   const bool is_boolean = contribution.dtype == DType::boolean;
   if (contribution.reduction == Reduction::product) return MPI_PROD;
   if (contribution.reduction == Reduction::min) return MPI_MIN;

@@ -27,7 +27,7 @@ void weighted_sum(const Operator& op, Operands operands, Tensor& result) {
 
 TensorType adamw_type(const Operator& op, OperandTypes operands) {
   adam_settings(op);
-  if (!is_real(operands[0].dtype)) throw InputError("the weight must be f32 or f64");
+  if (!is_real(operands[0].dtype)) throw InputError("the weight must be real");
   for (const TensorType& moment : operands.subspan(1, 2))
     require_dtype(moment, operands[0].dtype, "a moment");
   require_shape(operands[3], {}, "the step");

@@ -17,6 +17,13 @@ void cast(const Operator&, Operands operands, Tensor& result) { cast_into(*opera
 
 NodeId cast_gradient(const Backward& back) { return back.like_operand(back.gradient); }
 
+// Widening is exact, so addends of 16 bits can wait for their sum in f32.
+Signatures cast_layouts(const TypedOperator& typed, std::int64_t parts) {
+  const DType to = typed.result.dtype;
+  const bool widens = is_half(typed.operands[0].dtype) && is_real(to) && !is_half(to);
+  return widens ? linear_layouts(typed, parts) : elementwise_splits(typed);
+}
+
 TensorType full_type(const Operator& op, OperandTypes operands) {
   real_attribute(op, "value");
   return op.attributes.contains("dtype") ? cast_type(op, operands) : operands[0];
@@ -64,7 +71,7 @@ OperatorFamily value_operators() {
            .type = cast_type,
            .kernel = cast,
            .gradient = cast_gradient,
-           .layouts = nonlinear_layouts},
+           .layouts = cast_layouts},
           {.name = "detach",
            .arity = {1, 1},
            .type = same_type,

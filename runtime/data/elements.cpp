@@ -5,7 +5,9 @@
 
 #include "base/hash.h"
 #include "graph/element.h"
+#include "graph/widening.h"
 #include "runtime/data/opaque.h"
+#include "runtime/data/reduced_pair.h"
 
 namespace rehearse::detail {
 namespace {
@@ -29,6 +31,9 @@ std::int64_t residue_of(Fraction fraction) {
 }
 
 void fill_from_seed(Arithmetic arithmetic, Tensor& tensor, std::uint64_t seed) {
+  if (is_half(tensor.dtype()))
+    return compute_widened({}, tensor,
+                           [&](Operands, Tensor& wide) { fill_from_seed(arithmetic, wide, seed); });
   with_element_type(tensor.dtype(), [&]<class T>(T) {
     std::int64_t position = 0;
     for (T& value : tensor.values<T>())
@@ -56,7 +61,7 @@ void scale_by(Arithmetic arithmetic, Tensor& tensor, Fraction factor) {
     return;
   }
   const double real = static_cast<double>(factor.numerator) / static_cast<double>(factor.denominator);
-  with_element_type(tensor.dtype(), [&]<class T>(T) {
+  with_stored_type(tensor.dtype(), [&]<class T>(T) {
     for (T& value : tensor.values<T>()) value = element::convert<T>(static_cast<double>(value) * real);
   });
 }
@@ -68,15 +73,9 @@ void reduce_sums(Arithmetic arithmetic, Tensor& tensor) {
 
 void combine_into(Reduction reduction, Tensor& result, const Tensor& other) {
   if (reduction == Reduction::sum || reduction == Reduction::avg) return add_to(result, other);
-  with_element_type(result.dtype(), [&]<class T>(T) {
-    const auto combine = [&](T a, T b) {
-      if (reduction != Reduction::product)
-        return reduction == Reduction::min ? std::min(a, b) : std::max(a, b);
-      using Factor = std::conditional_t<std::is_floating_point_v<T>, T, std::uint64_t>;
-      const Factor product = static_cast<Factor>(a) * static_cast<Factor>(b);
-      return static_cast<T>(product);
-    };
-    std::ranges::transform(result.values<T>(), other.values<T>(), result.values<T>().begin(), combine);
+  with_stored_type(result.dtype(), [&]<class T>(T) {
+    std::ranges::transform(result.values<T>(), other.values<T>(), result.values<T>().begin(),
+                           [&](T a, T b) { return reduced_pair(reduction, a, b); });
   });
 }
 

@@ -5,6 +5,8 @@
 #include "base/hash.h"
 #include "base/overloaded.h"
 #include "base/text.h"
+#include "graph/widening.h"
+#include "runtime/data/byte_moves.h"
 #include "runtime/data/opaque.h"
 
 namespace rehearse::detail {
@@ -41,6 +43,28 @@ void rearrange(const Rearrange& how, Operands operands, Tensor& result) {
   if (how.divisor != 1) scale_by(Arithmetic::floating, result, {1, how.divisor});
 }
 
+void evaluate_as_stored(const Plan& plan, const Function& function, Operands operands, Tensor& result) {
+  std::visit(Overloaded{[&](const Opaque& opaque) {
+                          evaluate_opaque(plan, plan.names[opaque.name], operands, result);
+                        },
+                        [&](const Add&) {
+                          concatenate(operands.first(1), result);
+                          for (const Tensor* addend : operands.subspan(1))
+                            add_to(plan.arithmetic, result, *addend);
+                        },
+                        [&](const Scale& scale) {
+                          concatenate(operands, result);
+                          scale_by(plan.arithmetic, result, scale.factor);
+                        },
+                        [&](const Copy&) { concatenate(operands, result); },
+                        [&](const Concat&) { concatenate(operands, result); },
+                        [&](const Part& part) { copy_part(*operands[0], part.position, result); },
+                        [&](const Operator& op) { evaluate(op, operands, result); },
+                        [&](const Rearrange& how) { rearrange(how, operands, result); },
+                        [](const Feed&) { UNREACHABLE(); }, [](const Fetch&) { UNREACHABLE(); }},
+             function);
+}
+
 }  // namespace
 
 Inputs::Inputs(const Job& job, std::uint64_t seed, GivenTensors given) : seed_(seed) {
@@ -68,25 +92,10 @@ void Inputs::read(const Plan& plan, InputId input, std::uint32_t step, Tensor& v
 }
 
 void evaluate(const Plan& plan, const Function& function, Operands operands, Tensor& result) {
-  std::visit(Overloaded{[&](const Opaque& opaque) {
-                          evaluate_opaque(plan, plan.names[opaque.name], operands, result);
-                        },
-                        [&](const Add&) {
-                          concatenate(operands.first(1), result);
-                          for (const Tensor* addend : operands.subspan(1))
-                            add_to(plan.arithmetic, result, *addend);
-                        },
-                        [&](const Scale& scale) {
-                          concatenate(operands, result);
-                          scale_by(plan.arithmetic, result, scale.factor);
-                        },
-                        [&](const Copy&) { concatenate(operands, result); },
-                        [&](const Concat&) { concatenate(operands, result); },
-                        [&](const Part& part) { copy_part(*operands[0], part.position, result); },
-                        [&](const Operator& op) { evaluate(op, operands, result); },
-                        [&](const Rearrange& how) { rearrange(how, operands, result); },
-                        [](const Feed&) { UNREACHABLE(); }, [](const Fetch&) { UNREACHABLE(); }},
-             function);
+  if (only_moves_bytes(function)) return evaluate_as_stored(plan, function, operands, result);
+  compute_widened(operands, result, [&](Operands wide, Tensor& unrounded) {
+    evaluate_as_stored(plan, function, wide, unrounded);
+  });
 }
 
 void concatenate(Operands parts, Tensor& whole) {

@@ -47,6 +47,19 @@ TEST(PublicGraph, OptimizersTakeTheirSettings) {
               1e-12);
 }
 
+TEST(PublicGraph, TrainsInBf16AndClips) {
+  Graph graph({.ranks = 2, .steps = 2});
+  const Tensor first = Tensor({2}, std::vector<float>{3, 4}).to(DType::bf16);
+  const Value w = graph.variable("w", {2}, {.dtype = DType::bf16, .layout = "S0", .init = first});
+  graph.fetch("w", graph.to(w, "B"));
+  const Sgd sgd{.lr = 1, .max_grad_norm = 2.5, .loss_scale = 8};
+  graph.fetch("norm", graph.minimize(call("sum", {w * w}), sgd).value());
+  const Result result = simulate(graph, {.fetches = {"w", "norm"}});
+  EXPECT_EQ(result.fetched("norm", 1, 0), Tensor({}, std::vector<float>{10}));
+  EXPECT_EQ(testing::PrintToString(result.fetched("w", 1, 1)), "bf16[2] {1.5, 2}");
+  EXPECT_EQ(Tensor::random({DType::f16, {3}}), Tensor::random({DType::f32, {3}}).to(DType::f16));
+}
+
 Graph pipeline_on_a_mesh(const GraphOptions& options) {
   Graph graph(options);
   graph.place_on_mesh({{0, 1}, {2, 3}});

@@ -23,7 +23,12 @@ class DeviceKernels : public testing::Test {
     const DeviceTensor result{type, device->allocate(type.bytes()).data()};
     const std::span<std::byte> pinned = device->allocate_pinned(type.bytes());
     device->fill_with_garbage(stream, plan.arithmetic, result, 1);
-    if (type.count() > 0) device->evaluate(stream, plan, function, uploaded, result);
+    std::vector<TensorType> types(operands.size());
+    std::ranges::transform(operands, types.begin(), &Tensor::type);
+    if (type.count() > 0) {
+      device->warm_up(stream, function, types, type);
+      device->evaluate(stream, plan, function, uploaded, result);
+    }
     device->copy(stream, pinned, result.bytes());
     const MarkId done = device->mark(stream);
     while (!device->is_reached(done)) std::this_thread::yield();
@@ -80,9 +85,25 @@ TEST_F(DeviceKernels, EveryOperatorEqualsTheCpus) {
   for (const std::string_view name : operator_names()) EXPECT_TRUE(tested.contains(name)) << name;
 }
 
+TEST_F(DeviceKernels, EveryOperatorEqualsTheCpusIn16Bits) {
+  Random random(6);
+  for (OperatorExample example : all_examples()) {
+    const DType half = random.below(2) == 0 ? DType::bf16 : DType::f16;
+    std::vector<Tensor> operands = random_operands(example, random);
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      if (is_real(operands[i].dtype())) operands[i] = cast_tensor(operands[i], half);
+      example.operands[i] = operands[i].type();
+    }
+    expect_alike({.arithmetic = Arithmetic::floating}, example.op, operands,
+                 result_type(example.op, example.operands), described(example));
+  }
+}
+
 TEST_F(DeviceKernels, EveryOtherFunctionEqualsTheCpus) {
-  for (const auto& [arithmetic, dtype] :
-       {std::pair(Arithmetic::modular, DType::i64), {Arithmetic::floating, DType::f32}}) {
+  for (const auto& [arithmetic, dtype] : {std::pair(Arithmetic::modular, DType::i64),
+                                          {Arithmetic::floating, DType::f32},
+                                          {Arithmetic::floating, DType::bf16},
+                                          {Arithmetic::floating, DType::f16}}) {
     Plan plan{.arithmetic = arithmetic};
     const auto type = [dtype = dtype](std::int64_t count) { return TensorType{dtype, {count}}; };
     std::vector<Tensor> two{Tensor(type(9000)), Tensor(type(9000))};

@@ -4,6 +4,7 @@
 #include "checker/search/picks.h"
 #include "commands/open.h"
 #include "commands/test.h"
+#include "tests/half_precision_training.h"
 #include "tests/launch.h"
 #include "tests/unclaimed_training.h"
 
@@ -76,6 +77,16 @@ TEST(CudaRun, ComparesTrainingState) {
                                rehearse({"replay", trace})}) {
     EXPECT_EQ(wrong.status, 1) << wrong.err;
     EXPECT_NE(wrong.out.find("differs from its copy on rank 0"), std::string::npos) << wrong.out;
+  }
+}
+
+TEST(CudaRun, TrainsIn16Bits) {
+  const Scratch scratch;
+  const std::string file = scratch.write("halves.yaml", half_precision_training);
+  for (const auto& [dtype, generation] : {std::pair("f16", "9"), {"bf16", "9"}, {"bf16", "7"}}) {
+    Json result = json_from(Words{std::string("STAND_IN_GENERATION=") + generation} +
+                            on_gpus(2, {"run", file, "--set", std::string("dtype=") + dtype}));
+    EXPECT_EQ(result["verdict"], "passed") << result;
   }
 }
 

@@ -63,6 +63,14 @@ TEST_F(Npy, ReadsOtherVersionsOrdersAndWidths) {
             tensor_of<bool>({2}, {true, false}));
 }
 
+TEST_F(Npy, WritesF16AsItIsAndBf16AsF32) {
+  const Tensor values = tensor_of<float>({2}, {-2.5, 0x1p-24});
+  const std::string halves = written(cast_tensor(values, DType::f16));
+  EXPECT_NE(halves.find("'<f2'"), std::string::npos);
+  EXPECT_TRUE(halves.ends_with("\n\x00\xc1\x01\x00"s));
+  EXPECT_EQ(written(cast_tensor(values, DType::bf16)), written(values));
+}
+
 TEST_F(Npy, NamesTheCauseOfARefusal) {
   EXPECT_EQ(refusal("1, 2, 3"), "it is not an .npy file");
   EXPECT_EQ(refusal("PK\3\4"), "it is a zip archive, such as an .npz file, not an .npy file");

@@ -155,12 +155,11 @@ TEST(GraphBuilder, NamesTheCauseOfARefusal) {
        "the layout S1 splits an axis that the shape [2] does not have"},
       {[](GraphBuilder& b, NodeId w) { b.to(w, Layout(2)); },
        "the layout has 2 entries, but the placement's mesh has 1 axis"},
-      {[](GraphBuilder& b, NodeId w) { minimize(b, w, {}); },
-       "a loss must be one f32 or f64 number, not f32[2]"},
+      {[](GraphBuilder& b, NodeId w) { minimize(b, w, {}); }, "a loss must be one real number, not f32[2]"},
       {[](GraphBuilder& b, NodeId w) { minimize(b, w, {.lr = -1}); },
        "`lr` must be at least 0 and finite, not -1"},
       {[](GraphBuilder& b, NodeId) { minimize(b, b.constant({}), {}); },
-       "the loss depends on no f32 or f64 variable, so there is nothing to train"},
+       "the loss depends on no real variable, so there is nothing to train"},
       {[](GraphBuilder& b, NodeId w) {
          for (int time = 0; time < 2; ++time) minimize(b, b.apply({"sum"}, {w}), {});
        },

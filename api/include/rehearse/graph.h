@@ -90,11 +90,15 @@ struct VariableOptions {
   std::optional<std::variant<double, Tensor>> init{};  // Random without it.
 };
 
-// The defaults are PyTorch's.
+// The defaults are PyTorch's. `max_grad_norm` clips all the gradients together, as `clip_grad_norm_` does.
+// `loss_scale` multiplies the loss for the backward pass, which keeps small gradients within the range of
+// f16.
 struct Sgd {
   double lr = 1e-3;
   double momentum = 0;
   double weight_decay = 0;
+  std::optional<double> max_grad_norm{};
+  double loss_scale = 1;
 };
 
 struct AdamW {
@@ -103,6 +107,8 @@ struct AdamW {
   double beta2 = 0.999;
   double eps = 1e-8;
   double weight_decay = 0.01;
+  std::optional<double> max_grad_norm{};
+  double loss_scale = 1;
 };
 
 // One step of a whole computation. A bad call throws `InputError` at once, with its file and line.
@@ -145,9 +151,10 @@ class Graph {
   // An output on the value's placement and in its layout, with addends summed.
   void fetch(const std::string& name, const Value& value,
              std::source_location where = std::source_location::current());
-  // Adds the backward pass, and the update of each variable that the loss depends on.
-  void minimize(const Value& loss, const std::variant<Sgd, AdamW>& optimizer = Sgd{},
-                std::source_location where = std::source_location::current());
+  // Adds the backward pass, and the update of each variable that the loss depends on. With `max_grad_norm`,
+  // it returns the gradients' norm before clipping.
+  std::optional<Value> minimize(const Value& loss, const std::variant<Sgd, AdamW>& optimizer = Sgd{},
+                                std::source_location where = std::source_location::current());
 
  private:
   friend struct Internals;

@@ -33,7 +33,7 @@ struct BufferOptions {
   // variable or a constant, or as zeros.
   std::optional<InputPart> init{};
   bool zeros = false;
-  std::string dtype{};  // In place of the type's, for one that no operator takes: f16, bf16, i32, i8 or u8.
+  std::string dtype{};  // In place of the type's, by name. Only so can it be i32, i8 or u8.
   // For reports. An activation counts towards `peak_live`.
   bool activation = false;
   std::string meaning{};

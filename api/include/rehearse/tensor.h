@@ -11,7 +11,7 @@
 
 namespace rehearse {
 
-enum class DType : std::uint8_t { f32, f64, i64, boolean };
+enum class DType : std::uint8_t { f32, f64, i64, boolean, f16, bf16 };
 
 template <class T>
 concept Element = std::same_as<T, float> || std::same_as<T, double> || std::same_as<T, std::int64_t> ||
@@ -51,6 +51,9 @@ class Tensor {
   const TensorType& type() const { return type_; }
   DType dtype() const { return type_.dtype; }
   const Shape& shape() const { return type_.shape; }
+
+  // A copy with each element cast. This is the way to and from f16 and bf16, which have no C++ type.
+  Tensor to(DType dtype) const;
 
   // Both throw unless `T` is the dtype's.
   template <Element T>

@@ -4,8 +4,10 @@
 namespace rehearse::detail::graph_script {
 
 void Host::define_minimize() {
-  define("minimize(loss, optimizer=, lr=, *, momentum=, weight_decay=, betas=, eps=)",
-         std::bind_front(&Host::minimize, this));
+  define(
+      "minimize(loss, optimizer=, lr=, *, momentum=, weight_decay=, betas=, eps=, max_grad_norm=, "
+      "loss_scale=)",
+      std::bind_front(&Host::minimize, this));
 }
 
 Value Host::minimize(const Call& call) {
@@ -26,8 +28,10 @@ Value Host::minimize(const Call& call) {
     optimizer.beta2 = *second;
   }
   if (call.has(6)) optimizer.eps = call.number(6);
-  detail::minimize(builder_, node_at(call, 0), optimizer);
-  return script::None{};
+  if (call.has(7)) optimizer.max_grad_norm = call.number(7);
+  if (call.has(8)) optimizer.loss_scale = call.number(8);
+  const std::optional<NodeId> norm = detail::minimize(builder_, node_at(call, 0), optimizer);
+  return norm ? tensor(*norm) : script::None{};
 }
 
 }  // namespace rehearse::detail::graph_script

@@ -36,11 +36,11 @@ Tensor tensor_at(const Call& call, std::size_t parameter, TensorType type) {
     fail("{} has {}, but its shape needs {}", call.subject(parameter), counted(items.size(), "element"),
          with_commas(type.count()));
   }
-  Tensor tensor(std::move(type));
+  Tensor tensor(TensorType{widened(type.dtype), type.shape});
   with_element_type(tensor.dtype(), [&]<class T>(T) {
     std::ranges::transform(items, tensor.values<T>().begin(), element_of<T>);
   });
-  return tensor;
+  return cast_tensor(tensor, type.dtype);
 }
 
 // The calls of the script under `reference: graph:`. Each makes exactly the node that it names, so a stored

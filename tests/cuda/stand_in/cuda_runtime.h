@@ -20,6 +20,7 @@ using cudaHostFn_t = void (*)(void*);
 
 enum cudaError_t { cudaSuccess, cudaErrorInsufficientDriver, cudaErrorNoDevice, cudaErrorNotReady };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDefault };
+enum cudaDataType { CUDA_R_32F, CUDA_R_64F, CUDA_R_16F, CUDA_R_16BF };
 enum cudaLimit { cudaLimitStackSize };
 constexpr unsigned cudaEnableDefault = 0;
 constexpr unsigned cudaStreamNonBlocking = 1;
@@ -27,6 +28,7 @@ constexpr unsigned cudaEventDisableTiming = 2;
 
 struct cudaDeviceProp {
   const char* name;
+  int major;
 };
 
 struct cudaFuncAttributes {

@@ -185,7 +185,7 @@ cudaError_t cudaSetDevice(int device) {
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
-  properties->name = "a stand-in for a GPU";
+  *properties = {"a stand-in for a GPU", stand_in::generation()};
   return cudaSuccess;
 }
 

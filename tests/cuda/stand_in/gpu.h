@@ -11,6 +11,7 @@
 //
 //   STAND_IN_SEED           for the order and the delays
 //   STAND_IN_GPUS           how many it admits to, or -1 for no driver
+//   STAND_IN_GENERATION     the major number of its compute capability
 //   STAND_IN_LOST_WAIT      which call of cudaStreamWaitEvent it ignores, counted from 1
 //   STAND_IN_FAILURE        after how many batches and collectives a communicator fails
 //   STAND_IN_BUFFERS        1 lets sends finish without their receive, as real NCCL may
@@ -22,6 +23,7 @@ namespace stand_in {
 using Work = std::function<bool()>;
 
 long setting(const char* name, long usual);
+inline int generation() { return static_cast<int>(setting("STAND_IN_GENERATION", 9)); }
 void expect(bool holds, const std::string& rule);
 
 // A kernel that needs more stack than the limit enlarges it, which waits for the whole GPU.

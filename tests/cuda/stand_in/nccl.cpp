@@ -56,7 +56,7 @@ int blocks_of_all = 0;
 
 shared::Element element_of(ncclDataType_t type) {
   using enum shared::Element;
-  return std::array{u8, i64, f32, f64}.at(type);
+  return std::array{u8, i64, f32, f64, f16, bf16}.at(type);
 }
 
 // A communicator's calls run one at a time in the host's order, whatever their streams. Every third takes a

@@ -6,7 +6,7 @@
 
 using ncclComm_t = struct StandInCommunicator*;
 enum ncclResult_t { ncclSuccess, ncclRemoteError, ncclInProgress };
-enum ncclDataType_t { ncclUint8, ncclInt64, ncclFloat32, ncclFloat64 };
+enum ncclDataType_t { ncclUint8, ncclInt64, ncclFloat32, ncclFloat64, ncclFloat16, ncclBfloat16 };
 enum ncclRedOp_t { ncclSum, ncclProd, ncclMax, ncclMin };
 
 struct ncclUniqueId {
