@@ -8,13 +8,20 @@
 namespace rehearse::detail {
 namespace {
 
+// Mostly f64, in which the smallest faults show.
+std::string_view some_dtype(ChoiceReader& choices) {
+  constexpr std::array<std::string_view, 4> rougher{"f32", "bf16", "f32", "f16"};
+  const std::uint32_t choice = choices.below(4 * rougher.size());
+  return choice % 4 == 3 ? rougher[choice / 4] : "f64";
+}
+
 // Every value is a matrix, whose shape is that of one micro-batch.
 class GraphWriter {
  public:
   GraphWriter(ChoiceReader& settings, const CaseOptions& options)
       : ranks_(options.ranks.value_or(1 + settings.below(4))),
         microbatches_(1 + settings.below(3)),
-        dtype_(settings.one_in(4) ? "f32" : "f64") {
+        dtype_(some_dtype(settings)) {
     text_ = fmt::format("version: 1\nranks: {}\nbackend: {}\nsteps: {}\nmicrobatches: {}\n", ranks_,
                         name_of(settings.one_in(4) ? Backend::mpi : Backend::nccl), 1 + settings.below(3),
                         microbatches_);
