@@ -52,9 +52,9 @@ class PlanMatcher {
   }
 
   bool same_channel(ChannelId real, ChannelId id) const {
-    const Channel& channel = cohort_.channels[id];
+    const Channel channel = cohort_.real_channel(member_, id);
     const Group& a = whole_.group_of(real);
-    const Group& b = shared_.groups[cohort_.groups[channel.group][member_]];
+    const Group& b = shared_.groups[channel.group];
     return whole_.channels[real].traffic == channel.traffic && whole_.channels[real].tag == channel.tag &&
            whole_.names[a.name] == shared_.names[b.name] && a.members == b.members && a.backend == b.backend;
   }
@@ -200,7 +200,7 @@ std::optional<Breach> first_breach_of_classes(const Scenario& scenario, std::uin
 
   Random random(seed);
   std::vector<Assumption> assumptions =
-      assumptions_for(scenario.backend, {}, random.below(8) == 0, scenario.is_connected);
+      assumptions_for(scenario.backend, {}, random.below(4) == 0, scenario.is_connected);
   const Assumption single{assumptions[random.below(static_cast<std::uint32_t>(assumptions.size()))].model};
   if (random.below(4) == 0) assumptions = {single};
   const CheckOptions options{.assumptions = assumptions, .budget = {.runs = 200}, .keeps_sound_run = false};

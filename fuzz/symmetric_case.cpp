@@ -95,17 +95,20 @@ class SymmetricWriter {
     const bool wraps = style == 4 ? is_planted_ && choices_.one_in(2) : choices_.one_in(2);
     const int step = choices_.among(std::array{1, -1, 1, 2});
     const std::string group = choices_.one_in(5) ? ", group=" + group_along(axis) : "";
-    aim(7);
+    const auto [tag, tag_from] = choices_.among(std::array{
+        std::pair{"0"sv, "0"sv}, std::pair{"rank"sv, "src"sv}, std::pair{"rank % 3"sv, "src % 3"sv}});
+    aim(6);
     const auto has = [&](int towards) {
       return wraps ? "True" : fmt::format("0 <= at[{0}] + {1} < sizes[{0}]", axis, towards);
     };
     const std::string mode = backend_ == "mpi" && choices_.one_in(4) ? ", mode='buffered'" : "";
     const std::string to =
         fmt::format("x, beside({}, {}){}, tag={}{}", axis, unless_odd(0, std::to_string(step), "-1"), group,
-                    unless_odd(1, "0", "1"), mode);
-    const std::string from = fmt::format("y, beside({}, {}){}", axis, -step, group);
+                    unless_odd(1, tag, "1"), mode);
+    const std::string from = fmt::format("y, src{}, tag={}", group, tag_from);
     const std::string sends = unless_odd(2, has(step), "False");
-    const std::string start = fmt::format("y = zeros({})\n", unless_odd(3, "1", "2"));
+    const std::string start =
+        fmt::format("y, src = zeros({}), beside({}, {})\n", unless_odd(3, "1", "2"), axis, -step);
     const std::string send = fmt::format("if {}: send({})\n", sends, to);
     const std::string receive = fmt::format("if {}: recv({})\n", has(-step), from);
     if (style == 4 || style == 3) {

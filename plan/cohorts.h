@@ -21,8 +21,9 @@ struct Column {
 };
 
 enum class CostId : std::uint32_t {};
+enum class Tag : std::uint32_t {};
 
-// Ranks whose plans differ only in their peers, their groups, their kernels' costs, and the names of what
+// Ranks whose plans differ only in their peers, groups and tags, their kernels' costs, and the names of what
 // they feed and fetch.
 struct Cohort {
   std::vector<Rank> ranks;  // Ascending.
@@ -32,11 +33,17 @@ struct Cohort {
   // On no rank do two columns of one table agree. The groups of a column have one size and one backend.
   Table<Rank, Column<Rank>> peers;
   Table<GroupId, Column<GroupId>> groups;
-  Table<ChannelId, Channel> channels;
+  Table<ChannelId, Channel> channels;  // With the first rank's tags.
+  Table<ChannelId, Column<Tag>> tags;
   // The ranks' place in a group. It is worked out only where a collective works within one allocation.
   Table<GroupId, std::uint32_t> positions;
   Table<CostId, Column<double>> costs;
   Table<TaskId, CostId> cost_of;  // None where the kernel's own cost holds.
+
+  // As one of the ranks has it.
+  Channel real_channel(std::size_t member, ChannelId id) const {
+    return {groups[channels[id].group][member], channels[id].traffic, index(tags[id][member])};
+  }
 };
 
 struct FoldedJob {

@@ -20,7 +20,7 @@ Partition partition_by(std::span<const std::uint64_t> keys) {
   Partition made{.part_of = std::vector<std::uint32_t>(keys.size())};
   const auto [least, most] =
       std::ranges::minmax(keys, {}, [](std::uint64_t key) { return std::int64_t(key); });
-  const bool is_dense = most - least < 4 * keys.size() + 64;
+  const bool is_dense = most - least < 32 * keys.size();
   std::vector<Part> by_key(is_dense ? most - least + 1 : 0, none<Part>);
   HashIndex<Part> by_hash;
   for (std::uint32_t i = 0; i < keys.size(); ++i) {

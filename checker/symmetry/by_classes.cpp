@@ -12,7 +12,6 @@
 #include "checker/symmetry/own_edges.h"
 #include "checker/symmetry/real_cycles.h"
 #include "plan/causes/cause.h"
-#include "sim/turns.h"
 
 namespace rehearse::detail {
 namespace symmetry {
@@ -100,8 +99,7 @@ class ClassJudge {
                               [](const Message& message) { return message.rules.is_wildcard; }))
         return Obstacle{Obstacle::Why::recorded_calls};
       const History& own = lone_.history_of(id);
-      if (is_assumed(Model::one_call_at_a_time) &&
-          !Contenders(own.prepared, Model::one_call_at_a_time).empty())
+      if (is_assumed(Model::one_call_at_a_time) && !never_competes_for_a_turn(own))
         return Obstacle{Obstacle::Why::turns};
       const OwnRaces races = own_races_in(own);
       for (const Finding& finding : races.certain) add_race(*cause_if<causes::Race>(finding), cohort);

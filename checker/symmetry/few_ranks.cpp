@@ -69,9 +69,8 @@ class SmallJobMaker {
   }
 
   ChannelId channel_for(Seat seat, ChannelId id) {
-    const Cohort& cohort = ports_.cohort(seat.cohort);
-    Channel channel = cohort.channels[id];
-    channel.group = group_for(cohort.groups[channel.group][seat.member]);
+    Channel channel = ports_.cohort(seat.cohort).real_channel(seat.member, id);
+    channel.group = group_for(channel.group);
     const auto [entry, is_new] = channels_.try_emplace(channel);
     return is_new ? entry->second = plan_.channels.add(channel) : entry->second;
   }

@@ -57,6 +57,16 @@ void LoneRank::make_real(Mention& mention, Rank rank) const {
   mention.subject.rank = rank;
   TaskName& name = mention.name;
   if (name.peer != none<Rank>) name.peer = ports_.cohort(seat.cohort).peers[name.peer][seat.member];
+  if (name.form == TaskName::Form::send || name.form == TaskName::Form::receive) {
+    // No two columns of tags agree on the first rank.
+    const Cohort& cohort = ports_.cohort(seat.cohort);
+    for (const Message& message :
+         cohort.plan.messages_of(std::get<Exchange>(cohort.plan.tasks[TaskId{mention.subject.task}].work))) {
+      if (cohort.channels[message.channel].tag != name.tag) continue;
+      name.tag = cohort.real_channel(seat.member, message.channel).tag;
+      break;
+    }
+  }
   if (name.group) name.group = group_name_of(rank, TaskId{mention.subject.task});
 }
 

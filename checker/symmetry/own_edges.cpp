@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "checker/order/happens_before.h"
 #include "checker/properties/race.h"
 #include "plan/causes/cause.h"
 #include "runtime/access.h"
@@ -104,6 +105,18 @@ OwnRaces own_races_in(const History& history) {
       races.certain.push_back(std::move(evidence.finding));
   }
   return races;
+}
+
+bool never_competes_for_a_turn(const History& history) {
+  HappensBefore order(history);
+  std::vector<Question> questions;
+  ActId previous = none<ActId>;
+  for (const ActId act : history.acts.ids()) {
+    if (!takes_call_turn(history.plan, Model::one_call_at_a_time, Rank{0}, history.acts.task(act))) continue;
+    if (previous != none<ActId> && !order.is_plain({previous, act})) questions.push_back({previous, act});
+    previous = act;
+  }
+  return order.left_open_by_own_edges(questions).empty();
 }
 
 bool reads_only_written_bytes(const History& history) {

@@ -16,6 +16,9 @@ struct OwnRaces {
 
 OwnRaces own_races_in(const History& history);
 
+// Whether the calls that take turns under `one_call_at_a_time` follow one another anyway.
+bool never_competes_for_a_turn(const History& history);
+
 // Whether each task reads only bytes that hold a value, given that whatever arrives does. If that holds for
 // all cohorts, then by induction all that arrives does. The plan must have no race.
 bool reads_only_written_bytes(const History& history);

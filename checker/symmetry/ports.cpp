@@ -47,12 +47,6 @@ CohortPorts ports_of(const Cohort& cohort) {
   return made;
 }
 
-std::tuple<GroupId, Traffic, std::int64_t> real_channel(const Cohort& cohort, std::uint32_t member,
-                                                        ChannelId id) {
-  const Channel& channel = cohort.channels[id];
-  return {cohort.groups[channel.group][member], channel.traffic, channel.tag};
-}
-
 }  // namespace
 
 class Ports::MessagePairer {
@@ -70,7 +64,7 @@ class Ports::MessagePairer {
       const auto answers = [&](PortId candidate) {
         const Port& own = ports_.ports_[far.cohort].ports[candidate];
         return !own.is_collective() && other.peers[own.peer][far.member] == rank &&
-               real_channel(other, far.member, own.channel) == real_channel(cohort, member, port.channel);
+               other.real_channel(far.member, own.channel) == cohort.real_channel(member, port.channel);
       };
       Guess& guess = guesses_[index(far.cohort) % guesses_.size()];
       if (guess.port != &port || guess.cohort != far.cohort || guess.answer == none<PortId> ||

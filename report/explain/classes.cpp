@@ -12,7 +12,7 @@ std::string text_of(Obstacle obstacle) {
   const std::string place = obstacle.line == 0 ? "" : fmt::format(", as at line {}", obstacle.line);
   switch (obstacle.why) {
     case too_many_programs:
-      return "too many ranks differ in more than their peers, groups and costs" + place;
+      return "too many ranks differ in more than their peers, groups, tags and costs" + place;
     case too_much_variety:
       return "even running the script once for each class passes --max-script-steps or --max-tasks" + place;
     case picks:
@@ -30,7 +30,7 @@ std::string text_of(Obstacle obstacle) {
     case cluster:
       return "ranks share a cluster's links";
     case turns:
-      return "calls take turns under `one_call_at_a_time`";
+      return "a rank's calls compete for turns under `one_call_at_a_time`";
     case order_across_ranks:
       return "a rank's own waits do not keep all its accesses to a buffer apart";
     case unwritten_memory:
@@ -59,10 +59,11 @@ std::vector<std::string> notes_on_classes(const Result& result) {
         fmt::format(" and form {}, and one rank was followed for each", counted(classes, "class", "classes"));
   }
   if (result.findings.empty()) return notes;
-  const std::string held = stuck == 0 ? ""
-                                      : fmt::format("{} of the {} never {}; ", with_commas(stuck), ranks,
-                                                    stuck == 1 ? "finishes" : "finish");
-  notes.push_back(held + "other ranks may have these faults too, and a job of this size gets no trace");
+  const std::string who = stuck == result.checked.ranks ? "no rank finishes; "
+                                                        : fmt::format("{} never {}; ", counted(stuck, "rank"),
+                                                                      stuck == 1 ? "finishes" : "finish");
+  notes.push_back((stuck == 0 ? "" : who) +
+                  "other ranks may have these faults too, and a job of this size gets no trace");
   return notes;
 }
 

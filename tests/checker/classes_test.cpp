@@ -50,7 +50,7 @@ TEST(RankClasses, HoldAgainstTheJobInFull) {
   EXPECT_GE(summary.properties.at("a fault that classes find is real"), 30);
 }
 
-TEST(RankClasses, PeersGroupsAndCostsMayDifferWithinOneProgram) {
+TEST(RankClasses, PeersTagsGroupsAndCostsMayDifferWithinOneProgram) {
   const Result result = result_by_classes(ranks_running(256, R"(
 row = new_group(f"row{rank // 16}", range(rank // 16 * 16, rank // 16 * 16 + 16))
 column = new_group("column", [rank % 16 + 16 * i for i in range(16)])
@@ -60,12 +60,23 @@ all_reduce(x, group=column)
 for d in [1, 2, 4, 8, 16, 32, 64, 128]:
     if rank & d: peer = rank - d
     else: peer = rank + d
-    h = isend(x, peer)
-    recv(empty(), rank + (d if rank // d % 2 == 0 else -d))
+    h = isend(x, peer, tag=rank)
+    recv(empty(), rank + (d if rank // d % 2 == 0 else -d), tag=peer)
     wait(h))"));
   EXPECT_EQ(result.verdict, Verdict::proved);
   EXPECT_EQ(result.checked.classes->programs, 1);
   EXPECT_EQ(result.checked.classes->classes, 1);
+}
+
+TEST(RankClasses, ServeOneCallAtATimeOnlyWhereNoCallsCompete) {
+  const auto judged = [](const std::string& first_call) {
+    const Scenario scenario =
+        ranks_running(8, first_call + "\nall_reduce(zeros())", "groups: {all: range(world)}\n");
+    return check_by_classes(std::get<FoldedJob>(folded_form_of(scenario)), {{{Model::one_call_at_a_time}}});
+  };
+  EXPECT_EQ(std::get<Result>(judged("all_reduce(zeros(), group='all')")).verdict, Verdict::proved);
+  EXPECT_EQ(std::get<Obstacle>(judged("all_reduce(zeros(), group='all', async_op=True)")).why,
+            Obstacle::Why::turns);
 }
 
 TEST(RankClasses, AChainIsNoCycleAlthoughItsMiddleRanksShareAProgram) {

@@ -80,6 +80,16 @@ void Columns::note_peer(Value peer) {
   add_column(cohort_.peers, peer_ids_, column_of<Rank>(lockstep_.partition_of({&peer, 1}), peer_of));
 }
 
+void Columns::note_tag(Value tag) {
+  if (script::varies(tag) && !known_tags_.insert(script::as<const Varying>(tag)).second) return;
+  const auto tag_of = [&](std::size_t instance) {
+    const std::uint64_t own = value_at(tag, instance).bits();
+    if (own >= tag_bound) lockstep_.split_off(instance);
+    return id_at<Tag>(own);
+  };
+  add_column(tags_, tag_ids_, column_of<Tag>(lockstep_.partition_of({&tag, 1}), tag_of));
+}
+
 void Columns::note_declared_group(Value name, GroupId first, const FindGroup& find) {
   if (!script::varies(name)) return add_groups({{first}});
   if (!known_names_.insert(script::as<const Varying>(name)).second) return;
@@ -171,13 +181,13 @@ std::vector<Column<GroupId>> Columns::made_groups() const {
 // No two agree on the first rank, whose key is therefore 0, and that of no rank on which some do.
 template <class Id>
 void Columns::part_where_columns_agree(const Table<Id, Column<Id>>& table, std::size_t bound) {
-  if (std::ranges::none_of(table, &Column<Id>::varies)) return;
+  if (table.size() < 2 || std::ranges::none_of(table, &Column<Id>::varies)) return;
   lockstep_.spend(table.size() * lockstep_.size());
   struct Sighting {
     std::uint32_t instance = unbounded;
     std::uint32_t column = 0;
   };
-  const bool is_sparse = 64 * table.size() * lockstep_.size() < bound;
+  const bool is_sparse = bound > std::min<std::size_t>(64 * table.size() * lockstep_.size(), 1U << 24U);
   std::vector<Sighting> dense(is_sparse ? 0 : bound);
   std::unordered_map<Id, Sighting> sparse;
   lockstep_.split_by([&](std::size_t instance) {
@@ -221,13 +231,17 @@ void Columns::note_position(const RankPlan& plan, const Collective& collective, 
 Cohort Columns::finish(RankPlan plan) && {
   part_where_columns_agree(cohort_.peers, plan_.ranks.size());
   part_where_columns_agree(cohort_.groups, plan_.groups.size());
+  part_where_columns_agree(tags_, tag_bound);
   require_different_names();
   std::map<ChannelId, ChannelId> channel_ids;
   const auto own_channel = [&](ChannelId id) {
     const auto [entry, is_new] = channel_ids.try_emplace(id);
+    if (!is_new) return entry->second;
     const Channel& channel = plan_.channels[id];
-    if (is_new)
-      entry->second = cohort_.channels.add({group_ids_.at(channel.group), channel.traffic, channel.tag});
+    const Tag tag = id_at<Tag>(static_cast<std::size_t>(channel.tag));
+    const bool is_the_scripts = channel.traffic == Traffic::messages && !has_streams(plan_.backend_of(id));
+    cohort_.tags.add(is_the_scripts ? tags_[tag_ids_.at(tag)] : Column<Tag>{{tag}});
+    entry->second = cohort_.channels.add({group_ids_.at(channel.group), channel.traffic, channel.tag});
     return entry->second;
   };
   for (Message& message : plan.messages) {

@@ -11,11 +11,13 @@
 
 namespace rehearse::detail::program {
 
+constexpr std::uint64_t tag_bound = 1U << 31U;
 constexpr bool is_cost(double cost) { return cost >= 0 && cost <= 1e15; }
 
 // Beside a script that runs for many ranks in lockstep, `Host` builds the plan of the first. This notes what
-// each of the others has in place of the first's peers, groups and costs. It splits the run wherever one of
-// them would get another plan or an error. So a peer or a group of the first stands for one column.
+// each of the others has in place of the first's peers, tags, groups and costs. It splits the run wherever
+// one of them would get another plan or an error. So a peer, a tag or a group of the first stands for one
+// column.
 class Columns {
  public:
   // None for a name that the scenario does not declare.
@@ -26,6 +28,7 @@ class Columns {
 
   // Each takes what the script gave, which has been accepted for the first rank.
   void note_peer(script::Value peer);
+  void note_tag(script::Value tag);
   void note_declared_group(script::Value name, GroupId first, const FindGroup& find);
   void note_made_group(script::Value name, GroupId first);
   // `members` is a range that varies, or a tuple.
@@ -62,9 +65,12 @@ class Columns {
   // From what the first rank has to the column's id.
   std::map<Rank, Rank> peer_ids_;
   std::map<GroupId, GroupId> group_ids_;
+  std::map<Tag, Tag> tag_ids_;
+  Table<Tag, Column<Tag>> tags_;
   std::map<GroupId, Making> makings_;
   // What has been looked at already.
   std::set<const script::Varying*> known_peers_;
+  std::set<const script::Varying*> known_tags_;
   std::set<const script::Varying*> known_names_;
   std::map<const script::Varying*, CostId> known_costs_;
   std::set<std::pair<Rank, GroupId>> known_members_;

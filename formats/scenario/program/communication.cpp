@@ -185,10 +185,12 @@ Value Host::message(const Call& call, Direction direction, bool blocking) {
   const BufferId buffer = call.object<BufferObject>(0).id;
   const GroupId group =
       group_at(call, 2, batch_ ? batch_->named_group.value_or(PlanBuilder::world) : PlanBuilder::world);
-  MessageRequest request{direction, member_at(call, 1, group), buffer, call.has(3) ? call.integer(3) : 0,
-                         site_of(call)};
-  if (request.tag < 0 || request.tag > std::numeric_limits<std::int32_t>::max())
-    call.refuse(3, "from 0 to 2**31 - 1");
+  const Rank peer = member_at(call, 1, group);
+  const Value tag = call.has(3) ? call[3] : std::int64_t{0};
+  const auto first_tag = script::value_at(tag, 0).get_if<std::int64_t>();
+  MessageRequest request{direction, peer, buffer, first_tag ? *first_tag : call.integer(3), site_of(call)};
+  if (static_cast<std::uint64_t>(request.tag) >= tag_bound) call.refuse(3, "from 0 to 2**31 - 1");
+  if (columns_) columns_->note_tag(tag);
   const Backend backend = plan_.plan().groups[group].backend;
   if (direction == Direction::receive) request.is_wildcard = call.flag(4);
   if (direction == Direction::send && call.has(4)) {

@@ -68,6 +68,7 @@ std::uint64_t bytes_in_columns(const Cohort& cohort) {
   std::uint64_t bytes = 0;
   for (const auto& column : cohort.peers) bytes += column.values.size() * sizeof(Rank);
   for (const auto& column : cohort.groups) bytes += column.values.size() * sizeof(GroupId);
+  for (const auto& column : cohort.tags) bytes += column.values.size() * sizeof(Tag);
   for (const auto& column : cohort.costs) bytes += column.values.size() * sizeof(double);
   return bytes;
 }
