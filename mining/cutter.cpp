@@ -66,6 +66,9 @@ std::optional<std::string> SubgraphCutter::obstacle_to(const Nodes& nodes) const
   for (const std::uint32_t position : nodes)
     if (const auto found = translation_->obstacles().find(position); found != translation_->obstacles().end())
       return found->second;
+  const std::optional<std::string> unwritable =
+      unwritable_operator(*translation_, nodes.front(), boundary_of(nodes));
+  if (unwritable) return fmt::format("it needs the operator `{}`, which scripts do not have", *unwritable);
   return std::nullopt;
 }
 

@@ -31,7 +31,7 @@ class SubgraphCutter {
   const model::Translation* translation() const { return translation_ ? &*translation_ : nullptr; }
   Boundary boundary_of(const Nodes& nodes) const;
 
-  // Why some of the nodes could not be translated.
+  // Why the nodes make no graph, as when one of them could not be translated.
   std::optional<std::string> obstacle_to(const Nodes& nodes) const;
   // A `graph` in two stages. With an obstacle it is a `program` of opaque kernels, which has only the wiring.
   std::string scenario_for(const Nodes& nodes) const;

@@ -79,6 +79,14 @@ class ScriptWriter {
     return std::move(text_);
   }
 
+  std::optional<std::string> unwritable_operator() const {
+    for (const NodeId id : needed_operators()) {
+      const std::string& name = std::get<Operator>(graph_.nodes[id].work).name;
+      if (name.ends_with("_gradient")) return name;
+    }
+    return std::nullopt;
+  }
+
  private:
   NodeId node_named(std::string_view value) const { return translation_.values().find(value)->second; }
 
@@ -184,6 +192,11 @@ class ScriptWriter {
 std::string graph_in_two_stages(const model::Translation& translation, std::size_t first,
                                 const Boundary& boundary) {
   return ScriptWriter(translation, first, boundary).run();
+}
+
+std::optional<std::string> unwritable_operator(const model::Translation& translation, std::size_t first,
+                                               const Boundary& boundary) {
+  return ScriptWriter(translation, first, boundary).unwritable_operator();
 }
 
 }  // namespace rehearse::detail::mining

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "mining/cutter.h"
@@ -10,5 +11,9 @@ namespace rehearse::detail::mining {
 // from its inputs before its node `first` is fed, and its weights are variables.
 std::string graph_in_two_stages(const model::Translation& translation, std::size_t first,
                                 const Boundary& boundary);
+
+// One of the operators of that graph that scripts cannot call, such as the one that `scatter_add` becomes.
+std::optional<std::string> unwritable_operator(const model::Translation& translation, std::size_t first,
+                                               const Boundary& boundary);
 
 }  // namespace rehearse::detail::mining

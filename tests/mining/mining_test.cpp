@@ -151,6 +151,13 @@ TEST(ScriptText, ComputesWhatItsOperatorsComputeInTheModel) {
   EXPECT_EQ(checked(job).verdict, Verdict::proved);
 }
 
+TEST(ScriptText, AnOperatorThatScriptsLackMakesItOpaque) {
+  const model::ImportedModel network = sample_model("return x.scatter_add(0, (x > 0).long(), x)");
+  const std::string text = mining::SubgraphCutter(network, {}, {}).scenario_for({0, 1, 2});
+  EXPECT_THAT(text, HasSubstr("compute(\"scatter_add\""));
+  EXPECT_EQ(checked(job_of(text.substr(text.find('\n')))).verdict, Verdict::proved);
+}
+
 TEST(MineCommand, WritesScenariosThatTestAndFuzzAccept) {
   const Scratch out;
   const Json result =
