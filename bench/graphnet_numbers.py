@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Runs GraphNet samples in PyTorch and in `rehearse run` on the same inputs and weights, and compares the outputs.
+"""Compares GraphNet samples' outputs in PyTorch and in `rehearse run`, on the same inputs and weights.
 
-It executes the samples' Python, so give it only samples that you trust. PyTorch computes on the CPU, with float32 in
-place of 16-bit reals. An error is the largest difference over the largest value of the same output.
+It executes the samples' Python, so give it only samples that you trust. PyTorch computes on the CPU, with
+float32 in place of 16-bit reals. An error is the largest difference over the same output's largest value.
 """
 
 import argparse
@@ -48,19 +48,10 @@ def read_sample(folder: Path) -> Sample:
     for path in (folder / "weight_meta.py", folder / "input_meta.py"):
         if path.exists():
             exec(portable(path.read_text()), scope)
-    classes = [
-        vars(value)
-        for value in scope.values()
-        if isinstance(value, type) and hasattr(value, "shape")
-    ]
-    facts = {
-        one["name"]: {key: one[key] for key in one if not key.startswith("_")}
-        for one in classes
-    }
+    classes = [vars(value) for value in scope.values() if isinstance(value, type) and hasattr(value, "shape")]
+    facts = {one["name"]: {key: one[key] for key in one if not key.startswith("_")} for one in classes}
     module = ast.parse(portable((folder / "model.py").read_text()))
-    forward = next(
-        node for node in ast.walk(module) if isinstance(node, ast.FunctionDef)
-    )
+    forward = next(node for node in ast.walk(module) if isinstance(node, ast.FunctionDef))
     for argument in forward.args.args:
         argument.annotation = None
     return Sample(folder, forward, facts, [])
@@ -68,11 +59,7 @@ def read_sample(folder: Path) -> Sample:
 
 def assigned_name(statement: ast.stmt) -> str | None:
     is_simple = isinstance(statement, ast.Assign) and len(statement.targets) == 1
-    target = (
-        statement.targets[0]
-        if isinstance(statement, ast.Assign) and is_simple
-        else None
-    )
+    target = statement.targets[0] if isinstance(statement, ast.Assign) and is_simple else None
     return target.id if isinstance(target, ast.Name) else None
 
 
@@ -94,25 +81,13 @@ def cut_down(sample: Sample, most_elements: int) -> None:
     seen: set[str] = set()
     total = 0
     for position, value, names in arguments_read(sample):
-        if (
-            isinstance(value, ast.Call)
-            and ast.unparse(value.func).endswith(".embedding")
-            and names
-        ):
+        if isinstance(value, ast.Call) and ast.unparse(value.func).endswith(".embedding") and names:
             shape = sample.facts[names[-1]]["shape"]
-            if (
-                len(shape) == 2
-                and shape[0] > 8 * CUT_TABLE_ROWS
-                and math.prod(shape) > most_elements // 8
-            ):
+            if len(shape) == 2 and shape[0] > 8 * CUT_TABLE_ROWS and math.prod(shape) > most_elements // 8:
                 shape[0] = CUT_TABLE_ROWS
                 sample.cuts.append(f"{CUT_TABLE_ROWS} tokens")
-                value.args[2:3] = [
-                    ast.Constant(None)
-                ]  # The padding's index may lie past the end now.
-        total += sum(
-            math.prod(sample.facts[name]["shape"]) for name in set(names) - seen
-        )
+                value.args[2:3] = [ast.Constant(None)]  # The padding's index may lie past the end now.
+        total += sum(math.prod(sample.facts[name]["shape"]) for name in set(names) - seen)
         if total > most_elements:
             sample.cuts.append(f"{position} of {len(sample.forward.body)} statements")
             del sample.forward.body[position:]
@@ -123,13 +98,9 @@ def cut_down(sample: Sample, most_elements: int) -> None:
 def keep_used_arguments(sample: Sample) -> None:
     used = {name for _, _, names in arguments_read(sample) for name in names}
     unused = set(sample.arguments()) - used - set(symbolic_sizes(sample))
-    sample.forward.args.args = [
-        one for one in sample.forward.args.args if one.arg not in unused
-    ]
+    sample.forward.args.args = [one for one in sample.forward.args.args if one.arg not in unused]
     sample.forward.body = [
-        one
-        for one in sample.forward.body
-        if getattr(getattr(one, "value", None), "id", None) not in unused
+        one for one in sample.forward.body if getattr(getattr(one, "value", None), "id", None) not in unused
     ]
 
 
@@ -140,19 +111,15 @@ def symbolic_sizes(sample: Sample) -> dict[str, int]:
         r'\[([^\[\]]*S\d[^\[\]]*)\],\s*"(\w+)"',
         path.read_text() if path.exists() else "",
     )
-    axes_of = {
-        name: [axis.strip() for axis in axes.split(",")] for axes, name in shapes
-    }
+    axes_of = {name: [axis.strip() for axis in axes.split(",")] for axes, name in shapes}
     sizes: dict[str, int] = {}
     waiting: list[str] = []
     for name in sample.arguments():
         if re.fullmatch(r"s\d+", name):
             waiting.append(name)
             continue
-        pairs = reversed(list(zip(axes_of.get(name, []), sample.facts[name]["shape"])))
-        for length in {
-            axis: length for axis, length in pairs if axis.startswith("S")
-        }.values():
+        pairs = reversed(list(zip(axes_of.get(name, []), sample.facts[name]["shape"], strict=False)))
+        for length in {axis: length for axis, length in pairs if axis.startswith("S")}.values():
             if waiting:
                 sizes[waiting.pop()] = length
     return sizes
@@ -168,9 +135,7 @@ def drawn(sample: Sample, name: str) -> torch.Tensor:
     elif dtype.is_floating_point:
         # The metadata rounds a small deviation to 0, which would hide mistakes.
         deviation = max(facts.get("std") or 0, 0.02) if math.prod(shape) > 1 else 0
-        tensor = torch.randn(shape, generator=generator, dtype=dtype) * deviation + (
-            facts.get("mean") or 0
-        )
+        tensor = torch.randn(shape, generator=generator, dtype=dtype) * deviation + (facts.get("mean") or 0)
         tensor = tensor.abs() + 0.01 if "running_var" in name else tensor
     else:
         tensor = torch.randint(
@@ -180,6 +145,8 @@ def drawn(sample: Sample, name: str) -> torch.Tensor:
             generator=generator,
         )
         tensor = tensor.to(dtype)
+    if name.endswith("_eps") and tensor.dim() == 0:
+        tensor = tensor.clamp(min=1e-12)  # The metadata rounds it to 0, which PyTorch may refuse.
     if name.endswith("input_ids_") and f"{CUT_TABLE_ROWS} tokens" in sample.cuts:
         tensor %= CUT_TABLE_ROWS
     if name.endswith("attention_mask_") and tensor.dim() == 2 and tensor.shape[1] > 2:
@@ -187,15 +154,11 @@ def drawn(sample: Sample, name: str) -> torch.Tensor:
     return tensor
 
 
-def pytorch_outputs(
-    sample: Sample, inputs: dict[str, torch.Tensor]
-) -> dict[str, torch.Tensor]:
+def pytorch_outputs(sample: Sample, inputs: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
     """It also makes `forward` return them under these names. A cut one returns its last tensors."""
     body = sample.forward.body
     last = body[-1]
-    returned = (
-        ast.unparse(last.value) if isinstance(last, ast.Return) and last.value else None
-    )
+    returned = ast.unparse(last.value) if isinstance(last, ast.Return) and last.value else None
     body[len(body) - bool(returned) :] = ast.parse("return locals()").body
     scope: dict[str, Any] = dict(CONSTANTS)
     exec(
@@ -212,51 +175,30 @@ def pytorch_outputs(
     }
     with torch.no_grad():
         variables = scope["forward"](None, **values)
-    computed = [
-        assigned_name(body[position]) for position, _, _ in arguments_read(sample)
-    ]
+    computed = [assigned_name(body[position]) for position, _, _ in arguments_read(sample)]
     candidates = re.findall(r"\w+", returned) if returned else computed
-    names = [
-        name
-        for name in candidates
-        if name and isinstance(variables.get(name), torch.Tensor)
-    ]
-    outputs = {
-        f"output_{i}": name
-        for i, name in enumerate(names if returned else names[-CUT_OUTPUTS:])
-    }
-    ending = [f"{output} = {name}" for output, name in outputs.items()] + [
-        f"return ({', '.join(outputs)},)"
-    ]
+    names = [name for name in candidates if name and isinstance(variables.get(name), torch.Tensor)]
+    outputs = {f"output_{i}": name for i, name in enumerate(names if returned else names[-CUT_OUTPUTS:])}
+    ending = [f"{output} = {name}" for output, name in outputs.items()] + [f"return ({', '.join(outputs)},)"]
     body[-1:] = ast.parse("\n".join(ending)).body
     return {output: variables[name] for output, name in outputs.items()}
 
 
 def write_sample(sample: Sample, folder: Path) -> None:
     method = ast.unparse(sample.forward).replace("\n", "\n    ")
-    (folder / "model.py").write_text(
-        f"class GraphModule(torch.nn.Module):\n    {method}\n"
-    )
+    (folder / "model.py").write_text(f"class GraphModule(torch.nn.Module):\n    {method}\n")
     with (folder / "weight_meta.py").open("w") as file:
         for name in sample.arguments():
             fields = {
-                key: value
-                for key, value in sample.facts[name].items()
-                if key in ("name", "shape", "dtype")
+                key: value for key, value in sample.facts[name].items() if key in ("name", "shape", "dtype")
             }
-            file.write(
-                f"class Meta_{name}:\n"
-                + "".join(f"    {key} = {fields[key]!r}\n" for key in fields)
-            )
+            file.write(f"class Meta_{name}:\n" + "".join(f"    {key} = {fields[key]!r}\n" for key in fields))
     if (constraints := sample.folder / "input_tensor_constraints.py").exists():
         shutil.copy(constraints, folder)
 
 
 def error_between(ours: torch.Tensor, theirs: torch.Tensor) -> float:
-    if (
-        ours.shape != theirs.shape
-        or ours.is_floating_point() != theirs.is_floating_point()
-    ):
+    if ours.shape != theirs.shape or ours.is_floating_point() != theirs.is_floating_point():
         return math.inf
     ours, theirs = ours.double(), theirs.double()
     finite = theirs.isfinite()
@@ -272,14 +214,22 @@ def largest_error(program: str, sample: Sample) -> float:
     """It is NaN if an output has no finite number to compare."""
     keep_used_arguments(sample)
     sizes = symbolic_sizes(sample)
-    inputs = {
-        name: drawn(sample, name) for name in sample.arguments() if name not in sizes
-    }
+    inputs = {name: drawn(sample, name) for name in sample.arguments() if name not in sizes}
     expected = pytorch_outputs(sample, inputs)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_sample(sample, folder)
-        command = [program, "run", ".", "--set", "ranks=1", "--out", "out", "--timeout", "600"]
+        command = [
+            program,
+            "run",
+            ".",
+            "--set",
+            "ranks=1",
+            "--out",
+            "out",
+            "--timeout",
+            "600",
+        ]
         for number, (name, tensor) in enumerate(inputs.items()):
             is_narrow = not tensor.is_floating_point() and tensor.dtype != torch.bool
             np.save(
@@ -324,11 +274,7 @@ def main() -> int:
     )
     parser.add_argument("--tolerance", type=float, default=1e-4)
     options = parser.parse_args()
-    folders = [
-        path.parent
-        for folder in options.folders
-        for path in sorted(folder.rglob("model.py"))
-    ]
+    folders = [path.parent for folder in options.folders for path in sorted(folder.rglob("model.py"))]
     agreeing = 0
     for folder in folders:
         try:

@@ -3,11 +3,26 @@
 #include "sim/tensors.h"
 
 namespace rehearse::detail {
+namespace {
+
+// Besides the ranks, the scenario, the job, the inputs and the reference each hold a model's weights.
+Limit room_for_ranks(const Job& job, Limit tensor_bytes) {
+  constexpr std::uint64_t copies = 4;
+  if (!job.reference.graph()) return tensor_bytes;
+  for (const Graph::Node& node : job.reference.graph()->nodes) {
+    const auto* const input = std::get_if<Graph::Input>(&node.work);
+    if (input && input->value && input->role == Graph::Role::variable)
+      tensor_bytes.most -= std::min(tensor_bytes.most, copies * input->value->type().bytes());
+  }
+  return tensor_bytes;
+}
+
+}  // namespace
 
 std::optional<Fetches> sample_numbers(const Job& job, const PreparedPlan& prepared, const Run& run,
                                       const Inputs& inputs, const Limit& tensor_bytes, Result& result,
                                       NumbersServe purpose) {
-  if (!tensors_fit(job.plan, tensor_bytes)) {
+  if (!tensors_fit(job.plan, room_for_ranks(job, tensor_bytes))) {
     result.remarks.emplace_back(remarks::TensorsPastLimit{tensor_bytes});
     Coverage& coverage = result.checked.properties[Kind::wrong_value];
     if (!job.reference.program() && coverage != Coverage::violated) coverage = Coverage::skipped;

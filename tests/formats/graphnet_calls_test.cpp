@@ -215,6 +215,8 @@ TEST(GraphNetCalls, Images) {
       "i = x[None, None]\nreturn F.grid_sample(i, x.view(1, 1, 3, 2) / 5, mode='bilinear', "
       "padding_mode='zeros', align_corners=False)",
       {DType::f32, {1, 1, 1, 3}}, {-0.28, 1.75, 0.45});
+  expect_as_in_pytorch("i = x[None, None]\nreturn F.avg_pool2d(i, 40000, 40000, 0, True, True, None)",
+                       {DType::f32, {1, 1, 1, 1}}, {-0.5});
   expect_as_in_pytorch("i = x[None, None]\nreturn F.adaptive_max_pool2d(i, (None, 2))",
                        {DType::f32, {1, 1, 2, 2}}, {1, 3, 5, 5});
   expect_as_in_pytorch("return F.batch_norm(x.t(), None, None, x[0, 1:], None, True, 0.1, 0.5)",

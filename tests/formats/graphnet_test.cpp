@@ -41,6 +41,7 @@ TEST(GraphNet, WritesInPlaceReachEveryNameOfTheTensor) {
 
 TEST(GraphNet, AWriteAcrossWhatMayBeACopyIsRefusedOnlyIfItIsSeen) {
   const std::string write = "y = x.t() + 0\nflat = y.reshape(6)\nflat += 1\n";
+  expect_result("y = x.float()\nwhole = x.long()\nwhole += 1\nreturn y[0]", {3}, {1, -2, 3});
   expect_result(write + "return (flat,)", {6}, {2, -3, -1, 6, 4, -5});
   EXPECT_THAT(refusal_of([&] { first_output(sample_model(write + "return (y,)")); }),
               HasSubstr("`reshape` at line 5, and the sample does not show whether that copies"));
@@ -183,7 +184,7 @@ return (torch.flatten(torch.nn.functional.adaptive_avg_pool2d(kept, (1, 1)), 1),
 
 TEST(GraphNet, ArgumentsAreDrawnFromTheMetadata) {
   const std::string meta =
-      "class X:\n name = 'x'\n shape = [10000]\n dtype = 'torch.float16'\n mean = 3.0\n std = 2\n data = "
+      "class X:\n name = 'x'\n shape = [200000]\n dtype = 'torch.float16'\n mean = 3.0\n std = 2\n data = "
       "None\n";
   const std::string moments = "m = x.mean()\nreturn (torch.stack([m, ((x - m) ** 2).mean().sqrt()]),)";
   EXPECT_THAT(elements_in(first_output(sample_model(moments, meta))),

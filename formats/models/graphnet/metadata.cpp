@@ -141,6 +141,25 @@ class Normal {
   bool has_spare_ = false;
 };
 
+// A large tensor picks its elements from the first few thousand, which is many times faster.
+template <class T>
+void draw_normal(const ArgumentFacts& facts, std::span<T> elements) {
+  constexpr std::size_t pick_bits = 12;
+  constexpr std::size_t pool_size = std::size_t{1} << pick_bits;
+  constexpr std::size_t most_drawn = 16 * pool_size;
+  Normal normal(hash_bytes(facts.name));
+  for (T& element : elements.first(std::min(elements.size(), most_drawn)))
+    element = element_from<T>(
+        std::max(facts.least, std::min(facts.most, facts.mean + facts.deviation * normal.next())));
+  Random random(~hash_bytes(facts.name));
+  T* const first = elements.data();
+  for (std::size_t next = most_drawn, count = elements.size(); next < count;) {
+    std::uint64_t bits = random.next();
+    for (std::size_t pick = 0; pick < 64 / pick_bits && next < count; ++pick, bits >>= pick_bits)
+      first[next++] = first[bits % pool_size];
+  }
+}
+
 }  // namespace
 
 TensorType ArgumentFacts::type() const {
@@ -214,10 +233,7 @@ Tensor draw(const ArgumentFacts& facts, const TensorType& type) {
             element_from<T>(facts.least + std::floor(random.uniform() * (facts.most - facts.least + 1)));
       return;
     }
-    Normal normal(hash_bytes(facts.name));
-    for (T& element : tensor.values<T>())
-      element = element_from<T>(
-          std::max(facts.least, std::min(facts.most, facts.mean + facts.deviation * normal.next())));
+    draw_normal(facts, tensor.values<T>());
   });
   return tensor;
 }

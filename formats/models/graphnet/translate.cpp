@@ -36,6 +36,8 @@ NodeId after_write(model::NodeContext& context, const TorchCall& call, const Tor
   const NodeId changed = context[1];
   const TorchCall& view = call.meaning[0];
   Arguments arguments(context, view, making.parameters);
+  // The write may have gone to a copy, and left the base as it was.
+  if (!call.changes_base && changed == arguments.input()) return old;
   arguments.replace_input(call.positional[call.changes_base ? 0 : 1]);
   if (context.dtype(old) != context.dtype(changed) || (view.function == "getitem" && picks_copies(arguments)))
     return old;

@@ -64,7 +64,15 @@ NodeId torch_pool(const Arguments& call) {
   call.require(!call.flag("return_indices"), "return_indices");
   call.require(!call.has("divisor_override"), "divisor_override");
   const Shape size = call.per_axis("kernel_size", axes, {});
-  const Window window = torch_window(call, size, size);
+  Window window = torch_window(call, size, size);
+  // Some models pool a whole image with a far larger window, whose taps past the image count for nothing.
+  const Shape images = call.context.shape(images_of<axes>(call));
+  for (std::size_t axis = 0; axis < axes && window.rounds_up; ++axis) {
+    const std::int64_t length = images[2 + axis];
+    if (window.pads[axis] == 0 && window.dilations[axis] == 1 && size[axis] > length &&
+        size[axis] - length < window.strides[axis])
+      window.size[axis] = length;
+  }
   return takes_maxima ? max_pool(call.context.builder(), images_of<axes>(call), window)
                       : average_pool(call.context.builder(), images_of<axes>(call), window,
                                      call.flag("count_include_pad", true));
