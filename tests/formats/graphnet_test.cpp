@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "checker/check.h"
+#include "commands/open.h"
 #include "formats/models/lower.h"
 #include "graph/eager.h"
 #include "tests/graphnet_sample.h"
@@ -201,6 +203,31 @@ TEST(GraphNet, ASymbolicSizeIsThatOfTheNextTensorAndNotItsDummyData) {
       "[([S0, S1], 'x')]\n");
   EXPECT_EQ(first_output(network).shape(), (Shape{5, 2}));
   EXPECT_EQ(first_output(network, {{"S1", 7}}).shape(), (Shape{7, 2}));
+}
+
+TEST(GraphNet, ACallBelongsToTheModuleOfItsParameters) {
+  const std::string weight = "L_self_modules_layers_modules_3_modules_up_proj_parameters_weight_";
+  const model::ImportedModel network = sample_model(
+      "return (x * " + weight + ").relu()",
+      sample_meta + "class W:\n name = '" + weight + "'\n shape = [3]\n dtype = 'torch.float32'\n",
+      "x, " + weight);
+  EXPECT_EQ(network.nodes.at(0).scope, "layers.3.up_proj");
+  EXPECT_EQ(network.nodes.at(1).scope, "");
+}
+
+TEST(GraphNet, EveryCopyOfTheWeightsCountsAgainstTheLimit) {
+  const model::ImportedModel network = sample_model(
+      "return x @ L_self_w.t()[:, :4]",
+      sample_meta + "class W:\n name = 'L_self_w'\n shape = [1000, 3]\n dtype = 'torch.float32'\n",
+      "x, L_self_w");
+  const Scenario scenario = model::bare_scenario(network, {});
+  const auto values_with = [&](std::uint64_t copies) {
+    CheckOptions options{.assumptions = assumptions_of(scenario, {})};
+    options.limits.tensor_bytes.most = copies * 12'000;
+    return check(scenario, options).result.checked.properties[Kind::wrong_value];
+  };
+  EXPECT_EQ(values_with(4), Coverage::skipped);
+  EXPECT_EQ(values_with(8), Coverage::sampled);
 }
 
 TEST(GraphNet, OutputsKeepTheirNames) {

@@ -25,6 +25,21 @@ bool is_weight(const ArgumentFacts& facts) {
          name.starts_with("L_self_");
 }
 
+// `layers.3.mlp` for `L_self_modules_layers_modules_3_modules_mlp_parameters_weight_`, and else nothing.
+std::string module_of(std::string_view name) {
+  constexpr std::string_view step = "_modules_";
+  const std::size_t end = name.starts_with("L_") ? name.rfind("_parameters_") : std::string_view::npos;
+  if (end == std::string_view::npos) return "";
+  name = name.substr(0, end);
+  std::string path;
+  for (std::size_t at = name.find(step); at != std::string_view::npos;) {
+    name.remove_prefix(at + step.size());
+    at = name.find(step);
+    path = within_scope(path, name.substr(0, at));
+  }
+  return path;
+}
+
 // Such as `s53`.
 bool is_symbolic_size(const ArgumentFacts& facts) {
   return facts.shape.empty() && facts.name.starts_with('s') && facts.name.size() > 1 &&
@@ -110,6 +125,7 @@ class NodeMaker {
                      .location = call.location};
     for_each_value(call, [&](Term& term) {
       add_size(term.text);
+      if (node.scope.empty()) node.scope = module_of(term.text);
       node.inputs.push_back(term.text = std::string(named(term.text)));
     });
     for (TorchCall& meant : call.meaning)
