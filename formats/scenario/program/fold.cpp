@@ -54,6 +54,10 @@ using MadeGroups = std::vector<Column<GroupId>>;
 // So that the limit on a script's steps bounds the time and the memory of its varying values too.
 constexpr std::uint64_t work_for_a_step = 8;
 constexpr std::uint64_t bytes_for_a_step = 6;
+// Where ranks part one at a time, the rest start again each time, which soon costs more than running each
+// alone.
+constexpr std::uint64_t most_restarts = 32;
+constexpr std::uint64_t small_work = 10'000'000;
 
 // `at` is a likely name for a variable, so it objects only when it is called.
 std::optional<Obstacle> obstacle_in(const script::Script& program) {
@@ -117,6 +121,8 @@ OrObstacle<FoldedJob> fold_program(const script::Script& program, const Setting&
   auto host = std::make_unique<program::Host>(program, setting, &no_picks);
   const std::uint64_t steps = std::min<std::uint64_t>(setting.limits.script_steps.most, 1ULL << 56U);
   std::uint64_t work_left = work_for_a_step * steps;
+  std::uint64_t lost_work = 0;
+  std::uint64_t most_work_for_a_rank = 1;
   std::uint64_t bytes_left = bytes_for_a_step * steps;
   std::deque<std::vector<Rank>> open(1);
   for (const Rank rank : IdRange<Rank>{0, setting.rank_count}) open[0].push_back(rank);
@@ -126,6 +132,7 @@ OrObstacle<FoldedJob> fold_program(const script::Script& program, const Setting&
     note_activity("finding the classes of ranks", done, setting.rank_count);
     const std::vector<Rank> ranks = std::move(open.front());
     open.pop_front();
+    const std::uint64_t work_before = work_left;
     try {
       script::Lockstep lockstep(host->heap(), ranks.size(), work_left, bytes_left);
       MadeGroups own;
@@ -134,7 +141,11 @@ OrObstacle<FoldedJob> fold_program(const script::Script& program, const Setting&
       bytes_left -= std::min(bytes_left, bytes_in_columns(cohort));
       done += ranks.size();
     } catch (const script::Split& split) {
-      if (folded.cohorts.size() + open.size() + split.parts.size() > most_cohorts)
+      lost_work += work_before - work_left;
+      most_work_for_a_rank = std::max(most_work_for_a_rank, (work_before - work_left) / ranks.size());
+      const bool repeats_too_much =
+          lost_work > most_restarts * most_work_for_a_rank * setting.rank_count + small_work;
+      if (repeats_too_much || folded.cohorts.size() + open.size() + split.parts.size() > most_cohorts)
         return Obstacle{Obstacle::Why::too_many_programs, split.location.line};
       queue_parts(ranks, split.parts, open);
     } catch (const Obstacle& obstacle) {
