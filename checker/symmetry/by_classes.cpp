@@ -19,7 +19,7 @@ namespace {
 
 // How many tasks of classes cost as much as one task of a plan: in time, and with their times in memory.
 constexpr std::uint64_t followed_for_a_task = 64;
-constexpr std::uint64_t timed_for_a_task = 8;
+constexpr std::uint64_t timed_for_a_task = 16;
 
 class ClassJudge {
  public:
