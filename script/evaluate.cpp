@@ -8,6 +8,7 @@
 #include "script/lockstep.h"
 #include "script/numbers.h"
 #include "script/operators.h"
+#include "script/subscript.h"
 
 namespace rehearse::detail::script {
 
@@ -187,10 +188,13 @@ Value Interpreter::evaluate(const Logical& node, const CallSite& /*site*/, Frame
   return is_true(left) == node.is_or ? left : evaluate(*node.right, frame);
 }
 
-Value Interpreter::evaluate(const Comparison& node, const CallSite& /*site*/, Frame& frame) {
+Value Interpreter::evaluate(const Comparison& node, const CallSite& site, Frame& frame) {
   Value left = evaluate(*node.first, frame);
   for (const auto& [relation, operand] : node.links) {
     const Value right = evaluate(*operand, frame);
+    if (node.links.size() == 1 && (is<Object*>(left) || is<Object*>(right))) {
+      if (const auto result = compared_by_object(*this, relation, left, right, site)) return *result;
+    }
     if (varies(left) || varies(right)) {
       const Value answer = holds_for_each_instance(heap_, relation, left, right);
       if (operand == node.links.back().second) return answer;
@@ -209,12 +213,15 @@ Value Interpreter::evaluate(const Conditional& node, const CallSite& /*site*/, F
   return evaluate(met.get<bool>() ? *node.if_true : *node.if_false, frame);
 }
 
-Value Interpreter::evaluate(const Index& node, const CallSite& /*site*/, Frame& frame) {
+Value Interpreter::evaluate(const Index& node, const CallSite& site, Frame& frame) {
   const Value container = evaluate(*node.container, frame);
-  return item_at(heap_, container, evaluate(*node.index, frame));
+  const Value index = evaluate(*node.index, frame);
+  if (const auto item = ask_object(*this, container, "__getitem__", index, site)) return *item;
+  return item_at(heap_, container, index);
 }
 
 Value Interpreter::evaluate(const Slice& node, const CallSite& site, Frame& frame) {
+  if (!node.sequence) return heap_.make<SliceObject>(bounds_of(node, frame));
   const Value sequence = evaluate(*node.sequence, frame);
   return slice_of(heap_, sequence, bounds_of(node, frame), site);
 }

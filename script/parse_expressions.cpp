@@ -130,14 +130,10 @@ Expression* Parser::postfix() {
 }
 
 Expression::Node Parser::subscript(Expression* container) {
-  if (is_module_) return Index{container, module_subscript()};
-  Slice slice{container, {at(":") ? nullptr : expressions()}};
-  if (accept("]")) return Index{container, slice.bounds[0]};
-  for (std::size_t i = 1; i < slice.bounds.size() && accept(":"); ++i) {
-    if (!at(":") && !at("]")) slice.bounds[i] = expression();
-  }
-  expect("]");
-  return slice;
+  Expression* const index = module_subscript();
+  const auto* const slice = std::get_if<Slice>(&index->node);
+  if (slice && !slice->sequence && !is_module_) return Slice{container, slice->bounds};
+  return Index{container, index};
 }
 
 Invocation Parser::invocation(Expression* function) {

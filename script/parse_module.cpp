@@ -1,5 +1,6 @@
 #include "script/parse.h"
 #include "script/parser.h"
+#include "script/subscript.h"
 
 namespace rehearse::detail::script {
 
@@ -34,6 +35,7 @@ Expression* Parser::module_subscript() {
 
 Expression* Parser::subscript_part() {
   const std::size_t first = next_;
+  if (!is_module_ && accept("...")) return make(first, Literal{ellipsis()});
   Slice slice{nullptr, {at(":") ? nullptr : expression()}};
   if (!at(":")) return slice.bounds[0];
   for (std::size_t i = 1; i < slice.bounds.size() && accept(":"); ++i)

@@ -82,6 +82,32 @@ TEST(ScriptOperators, MasksCombine) {
 TEST(ScriptOperators, TensorsAreSliced) {
   EXPECT_EQ(shown("arange(6)[1:-1:2]"), "i64[2] 1 3");
   EXPECT_EQ(shown("m[::-1]"), "i64[2, 3] 0 5 -2 3 1 3");
+  EXPECT_EQ(shown("x[-1, 1]"), "i64[4] 16 17 18 19");
+  EXPECT_EQ(shown("x[..., 1:, None, -4]"), "i64[2, 2, 1] 4 8 16 20");
+  EXPECT_EQ(shown("x[0, ::2, 1::2]"), "i64[2, 2] 1 3 9 11");
+}
+
+TEST(ScriptOperators, TensorsOfIndicesPickAsInPyTorch) {
+  EXPECT_EQ(shown("m[:, [2, -3]]"), "i64[2, 2] 3 3 -2 0");
+  EXPECT_EQ(shown("m[arange(2), argmax(m, 1) - 3]"), "i64[2] 3 5");
+  EXPECT_EQ(shown("x[:, [0, 2], [1, 3]]"), "i64[2, 2] 1 11 13 23");
+  EXPECT_EQ(shown("x[[0, 1], :, [1, 3]]"), "i64[2, 3] 1 5 9 15 19 23");
+}
+
+TEST(ScriptOperators, BadIndicesAreNamed) {
+  EXPECT_THAT(fetching("m[2]").refusal(), HasSubstr("index 2 is out of range for an axis of length 2"));
+  EXPECT_THAT(fetching("m[:, [0, -4]]").refusal(), HasSubstr("index -4 is out of range"));
+  EXPECT_THAT(fetching("m[0, 0, 0]").refusal(), HasSubstr("too few axes"));
+  EXPECT_THAT(fetching("m[..., 0, ...]").refusal(), HasSubstr("only once"));
+  EXPECT_THAT(fetching("m[m > 0]").refusal(), HasSubstr("use `where`"));
+  EXPECT_THAT(fetching("m['a']").refusal(), HasSubstr("not a str"));
+}
+
+TEST(ScriptOperators, ComparisonsGiveMasks) {
+  EXPECT_EQ(shown("(0 < m) & (m != 3)"), "bool[2, 3] 0 1 0 0 1 0");
+  EXPECT_EQ(shown("arange(2)[:, None] >= arange(2)"), "bool[2, 2] 1 0 1 1");
+  EXPECT_EQ(shown("m if m == None else m[0] == 3"), "bool[3] 1 0 1");
+  EXPECT_THAT(fetching("m if m > 0 else x").refusal(), HasSubstr("neither true nor false"));
 }
 
 TEST(ScriptOperators, BadArgumentsAreNamed) {
