@@ -9,6 +9,7 @@
 #include "graph/element.h"
 #include "graph/master.h"
 #include "graph/operators.h"
+#include "graph/operators/selection.h"
 #include "graph/stored_elements.h"
 
 namespace rehearse::detail {
@@ -16,11 +17,13 @@ namespace {
 
 using Role = Graph::Role;
 
-// For each node whose elements serve as labels or indices, the number that they must stay below.
-Table<NodeId, std::optional<std::int64_t>> index_bounds(const Graph& graph) {
-  Table<NodeId, std::optional<std::int64_t>> bounds(graph.nodes.size());
-  const auto tighten = [&](NodeId id, std::int64_t bound) {
-    bounds[id] = std::min(bounds[id].value_or(bound), bound);
+// For each node whose elements serve as labels or indices, what all its uses allow.
+Table<NodeId, std::optional<IndexBound>> index_bounds(const Graph& graph) {
+  Table<NodeId, std::optional<IndexBound>> bounds(graph.nodes.size());
+  const auto tighten = [&](NodeId id, IndexBound bound) {
+    const IndexBound old = bounds[id].value_or(bound);
+    bounds[id] = {std::min(old.count, bound.count),
+                  old.ignored == bound.ignored ? bound.ignored : std::nullopt};
   };
   for (std::size_t position = graph.nodes.size(); position-- > 0;) {
     const auto id = id_at<NodeId>(position);
@@ -29,8 +32,16 @@ Table<NodeId, std::optional<std::int64_t>> index_bounds(const Graph& graph) {
     if (const auto* const op = std::get_if<Operator>(&node.work)) {
       const OperatorDefinition& definition = definition_of(op->name);
       keeps_values = definition.rearranges;
-      if (const auto& use = definition.indexing)
-        tighten(node.operands[use->indices], graph.nodes[node.operands[use->indexed]].type.shape[use->axis]);
+      const auto shape_of = [&](std::size_t operand) {
+        return graph.nodes[node.operands[operand]].type.shape;
+      };
+      if (const auto& use = definition.indexing) {
+        IndexBound bound{shape_of(use->indexed)[use->axis]};
+        if (op->attributes.contains("ignore_index")) bound.ignored = integer_attribute(*op, "ignore_index");
+        tighten(node.operands[use->indices], bound);
+      } else if (op->name == "gather") {
+        tighten(node.operands[1], {operators::gathering_of(*op, shape_of(0)).held.length});
+      }
     }
     if (keeps_values && bounds[id])
       for (const NodeId operand : node.operands) tighten(operand, *bounds[id]);
@@ -55,12 +66,12 @@ T random_element(std::uint64_t bits, double amplitude, std::uint64_t bound) {
   }
 }
 
-void check_indices(const std::string& name, const Tensor& value, std::optional<std::int64_t> bound) {
+void check_indices(const std::string& name, const Tensor& value, std::optional<IndexBound> bound) {
   if (!bound) return;
   for (const std::int64_t element : value.values<std::int64_t>()) {
-    if (element < 0 || element >= *bound)
+    if ((element < 0 || element >= bound->count) && element != bound->ignored)
       throw InputError(fmt::format("{} holds {}, but serves as labels or indices from 0 to {}", ticked(name),
-                                   element, *bound - 1));
+                                   element, bound->count - 1));
   }
 }
 
@@ -148,7 +159,7 @@ void GraphInputs::read(std::string_view name, std::uint64_t step, const Box& box
   const std::uint64_t seed = mix(input.seed, input.role == Role::variable ? 0 : step);
   const double amplitude = amplitude_of(input.role, input.type.shape);
   const std::int64_t usual_bound = part.dtype() == DType::boolean ? 2 : 10;
-  const auto bound = std::max<std::uint64_t>(input.index_bound.value_or(usual_bound), 1);
+  const auto bound = std::max<std::uint64_t>(input.index_bound ? input.index_bound->count : usual_bound, 1);
   with_stored_type(part.dtype(), [&]<class T>(T) {
     T* next = part.values<T>().data();
     for_each_stretch(box.shape, std::array{source},

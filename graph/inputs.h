@@ -13,6 +13,12 @@ namespace rehearse::detail {
 // Whole tensors by input name, as `--feed` gives them.
 using GivenTensors = std::map<std::string, Tensor, std::less<>>;
 
+// What the elements of an input that serves as labels or indices may be.
+struct IndexBound {
+  std::int64_t count;
+  std::optional<std::int64_t> ignored;  // A label outside that range, which may be fed too.
+};
+
 // The values of a graph's inputs: those given, else those that the graph states, else random ones. A random
 // element depends only on the seed, the name, the step and its position, so every rank and machine agrees on
 // it, and a part costs no more than its own size.
@@ -37,7 +43,7 @@ class GraphInputs {
     TensorType type;
     std::optional<Tensor> value;  // A scalar fills the shape.
     std::uint64_t seed;
-    std::optional<std::int64_t> index_bound;
+    std::optional<IndexBound> index_bound;
     std::vector<Tensor> by_step;  // In place of `value`.
   };
   void give(const std::string& name, Tensor value);
