@@ -142,6 +142,20 @@ void Graph::place_on(const planning::Placement& placement, std::source_location 
   state_->lines.at(where, [&](detail::Location) { state_->place(placement.mesh, placement.ranks); });
 }
 
+void Graph::in_scope(const std::string& name, const std::function<void()>& calls) {
+  std::string& scope = state_->builder.context.scope;
+  const std::string outer_scope = std::exchange(scope, detail::within_scope(scope, name));
+  calls();
+  scope = outer_scope;
+}
+
+void Graph::recompute(const std::function<void()>& calls) {
+  const detail::RecomputedBlock outer_block = state_->builder.context.block;
+  state_->builder.begin_recomputation();
+  calls();
+  state_->builder.context.block = outer_block;
+}
+
 Value Graph::feed(const std::string& name, const Shape& shape, const InputOptions& options,
                   std::source_location where) {
   return state_->add(where, [&](detail::GraphBuilder& builder) {
@@ -166,8 +180,8 @@ Value Graph::variable(const std::string& name, const Shape& shape, const Variabl
         *options.init);
   }
   return state_->add(where, [&](detail::GraphBuilder& builder) {
-    return builder.variable(name, inner({options.dtype, shape}), std::move(first_value),
-                            Internals::layout_of(options.layout, builder));
+    return builder.variable(detail::within_scope(builder.context.scope, name), inner({options.dtype, shape}),
+                            std::move(first_value), Internals::layout_of(options.layout, builder));
   });
 }
 
@@ -224,9 +238,10 @@ NodeId Internals::node_of(const Value& value, const Owner& owner) {
 }
 
 detail::Layout Internals::layout_of(const Layout& layout, const detail::GraphBuilder& builder) {
-  const detail::AxisLayout first = detail::axis_layout_named(layout.names_[0]);
-  if (layout.names_.size() == 1) return builder.on_every_axis(first);
-  return {first, detail::axis_layout_named(layout.names_[1])};
+  if (layout.names_.size() == 1) return builder.on_every_axis(detail::axis_layout_named(layout.names_[0]));
+  detail::Layout entries(layout.names_.size());
+  std::ranges::transform(layout.names_, entries.begin(), detail::axis_layout_named);
+  return entries;
 }
 
 Value Internals::call(const detail::Operator& op, const std::vector<Operand>& operands,

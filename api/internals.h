@@ -41,6 +41,8 @@ struct Internals {
   }
   // Throws unless the value is this owner's.
   static detail::NodeId node_of(const Value& value, const Owner& owner);
+  static std::vector<std::string>& names_in(Layout& layout) { return layout.names_; }
+  static const std::vector<std::string>& names_in(const Layout& layout) { return layout.names_; }
   static detail::Layout layout_of(const Layout& layout, const detail::GraphBuilder& builder);
   static std::source_location where(const Operand& operand) { return operand.where_; }
   static Value call(const detail::Operator& op, const std::vector<Operand>& operands,

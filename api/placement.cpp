@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <ostream>
 
@@ -18,20 +18,31 @@ Layout Layout::summed() const {
   return layout;
 }
 
+bool Layout::operator==(const Layout& other) const {
+  for (std::size_t axis = 0; axis < std::max(names_.size(), other.names_.size()); ++axis)
+    if (along(axis) != other.along(axis)) return false;
+  return true;
+}
+
 std::ostream& operator<<(std::ostream& stream, const Layout& layout) {
-  if (layout.along(0) == layout.along(1)) return stream << layout.along(0);
-  return stream << '[' << layout.along(0) << ", " << layout.along(1) << ']';
+  if (layout == Layout(layout.along(0))) return stream << layout.along(0);
+  return stream << fmt::format("[{}]", fmt::join(Internals::names_in(layout), ", "));
 }
 
 Layout outer(const detail::Layout& layout) {
-  return layout.size() == 1 ? Layout(text_of(layout[0])) : Layout(text_of(layout[0]), text_of(layout[1]));
+  Layout made;
+  std::vector<std::string>& names = Internals::names_in(made);
+  names.clear();
+  for (const detail::AxisLayout entry : layout) names.push_back(text_of(entry));
+  return made;
 }
 
 detail::Layout inner(const Layout& layout, const Shape& mesh) {
-  detail::Layout entries{detail::axis_layout_named(layout.along(0))};
-  // Two different names do not fit a row of ranks, and whoever checks the layout says so.
-  if (mesh.size() > 1 || layout.along(0) != layout.along(1))
-    entries.push_back(detail::axis_layout_named(layout.along(1)));
+  // Different names may not fit the mesh, and whoever checks the layout says so.
+  detail::Layout entries(layout == Layout(layout.along(0)) ? mesh.size()
+                                                           : Internals::names_in(layout).size());
+  for (std::size_t axis = 0; axis < entries.size(); ++axis)
+    entries[axis] = detail::axis_layout_named(layout.along(axis));
   return entries;
 }
 
@@ -82,9 +93,8 @@ namespace {
 // A planner asks about every rank of a placement, so this takes no time for each rank as a full check would.
 const Shape& mesh_of(const Placement& placement) {
   const Shape& mesh = placement.mesh;
-  if (mesh.empty() || mesh.size() > 2 ||
-      detail::element_count(checked_shape(mesh, "a mesh")) != std::ssize(placement.ranks))
-    throw detail::InputError("a placement's ranks must fill a mesh of one or two axes");
+  if (mesh.empty() || detail::element_count(checked_shape(mesh, "a mesh")) != std::ssize(placement.ranks))
+    throw detail::InputError("a placement's ranks must fill its mesh");
   return mesh;
 }
 

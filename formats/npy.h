@@ -16,7 +16,7 @@ Tensor decode_npy(const std::string& path, std::string_view bytes, const Limit& 
 // Little-endian elements with one of NumPy's codes, such as `f2`. There must be as many as the shape has.
 Tensor decode_elements(std::string_view code, const Shape& shape, std::string_view bytes);
 
-// Writes the bytes that `numpy.save` would.
+// Writes the bytes that `numpy.save` would. NumPy has no bf16, so that is written as f32.
 void write_npy(const std::string& path, const Tensor& tensor);
 
 }  // namespace rehearse::detail

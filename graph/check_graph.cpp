@@ -47,7 +47,7 @@ void repeat_node(GraphBuilder& builder, const Graph& graph, NodeId id) {
   if (auto* const input = std::get_if<Graph::Input>(&original.work);
       input && input->role == Graph::Role::feed && input->value &&
       input->value->type() == whole_type(graph, id))
-    input->value.reset();
+    input->value = {};
   require(repeated == original);
 }
 

@@ -10,11 +10,12 @@
 namespace rehearse::detail {
 
 // How far an element may be off, as a share of the expected tensor's scale: 1e-4 for f32, 1e-10 for f64,
-// and 0 for the rest.
+// one unit in the last place for 16 bits, and 0 for the rest.
 double tolerance_of(DType dtype);
 // The gap between 1 and the next real, and 0 for the other dtypes.
 double epsilon_of(DType dtype);
-// The least normal number. Below it, a real has too few digits for any relative tolerance.
+// The least normal number. Below it, a real has too few digits for any relative tolerance. Gradients
+// in f16 are often below it, so there it is the gap between the subnormals.
 double least_error_of(DType dtype);
 
 // The largest finite magnitude in a tensor. Errors are measured against it and not against each element,

@@ -24,8 +24,4 @@ double operation_count(const Operator& op, std::span<const TensorType> operands,
   return elements * static_cast<double>(std::max<std::int64_t>(2 * depth, 1));
 }
 
-double operation_count(const Operator& op, const TensorType& first_operand, const TensorType& result) {
-  return operation_count(op, std::array{first_operand, first_operand, first_operand}, result);
-}
-
 }  // namespace rehearse::detail

@@ -13,7 +13,5 @@ bool reads_only_its_result(const Operator& op);
 // An estimate: 2mnk for a matrix product, the same for those within attention, and one for each element for
 // all else.
 double operation_count(const Operator& op, std::span<const TensorType> operands, const TensorType& result);
-// For a forward operator. Attention is taken to have as many keys as queries.
-double operation_count(const Operator& op, const TensorType& first_operand, const TensorType& result);
 
 }  // namespace rehearse::detail

@@ -11,7 +11,7 @@
 #include "base/source.h"
 #include "graph/layout.h"
 #include "graph/operator.h"
-#include "graph/tensor.h"
+#include "graph/shared_tensor.h"
 
 namespace rehearse::detail {
 
@@ -28,7 +28,7 @@ struct Graph {
     Role role;
     std::string name;
     // A constant's value or a variable's first one. A scalar fills the shape. Without it, it is random.
-    std::optional<Tensor> value;
+    SharedTensor value;
 
     bool operator==(const Input&) const = default;
   };

@@ -81,14 +81,14 @@ NodeId GraphBuilder::batch_input(Graph::Role role, const std::string& name, Tens
   return add_input(std::move(input), std::move(type), layout);
 }
 
-NodeId GraphBuilder::variable(const std::string& name, TensorType type, std::optional<Tensor> first_value,
+NodeId GraphBuilder::variable(const std::string& name, TensorType type, SharedTensor first_value,
                               const Layout& layout) {
   check_type(type);
   if (first_value) {
     if (!first_value->shape().empty() && first_value->shape() != type.shape)
       throw InputError(fmt::format("{} has shape {}, but its first value has shape {}", ticked(name),
                                    text_of(type.shape), text_of(first_value->shape())));
-    first_value = evaluated(cast_operator(type.dtype), {&*first_value, 1});
+    if (first_value->dtype() != type.dtype) first_value = cast_tensor(*first_value, type.dtype);
   }
   return add_input({Graph::Role::variable, name, std::move(first_value)}, std::move(type), layout);
 }

@@ -50,7 +50,7 @@ class GraphBuilder {
   // again with the same type is the same input.
   NodeId feed(const std::string& name, TensorType type, const Layout& layout = {});
   NodeId reader(const std::string& name, TensorType type, const Layout& layout = {});
-  NodeId variable(const std::string& name, TensorType type, std::optional<Tensor> first_value = {},
+  NodeId variable(const std::string& name, TensorType type, SharedTensor first_value = {},
                   const Layout& layout = {});
   NodeId constant(Tensor value);
 

@@ -10,7 +10,7 @@
 #include "graph/master.h"
 #include "graph/operators.h"
 #include "graph/operators/selection.h"
-#include "graph/stored_elements.h"
+#include "graph/view.h"
 
 namespace rehearse::detail {
 namespace {
@@ -143,8 +143,8 @@ void GraphInputs::read(std::string_view name, std::uint64_t step, const Box& box
     const Tensor& given =
         input.by_step.empty() ? *input.value : input.by_step.at(input.role == Role::variable ? 0 : step);
     const bool fills = given.shape().empty();
-    copy_stored(box.shape, given, fills ? broadcast_view({}, box.shape.size()) : source, part,
-                view_of(box.shape));
+    copy_view(box.shape, given, fills ? broadcast_view({}, box.shape.size()) : source, part,
+              view_of(box.shape));
     return;
   }
   if (name.ends_with(master_suffix) && part.dtype() == DType::f32) {

@@ -25,6 +25,7 @@ struct IndexBound {
 class GraphInputs {
  public:
   // Throws if a given tensor is for no feed or variable, has another type, or holds an index out of range.
+  // An input of 16 bits also takes f32, which it rounds.
   GraphInputs(const Graph& graph, std::uint64_t seed, GivenTensors given = {});
 
   // The same for one input of any role, with a tensor for each step that will be read. A variable has one.
@@ -41,7 +42,7 @@ class GraphInputs {
   struct Entry {
     Graph::Role role;
     TensorType type;
-    std::optional<Tensor> value;  // A scalar fills the shape.
+    SharedTensor value;  // A scalar fills the shape.
     std::uint64_t seed;
     std::optional<IndexBound> index_bound;
     std::vector<Tensor> by_step;  // In place of `value`.

@@ -32,6 +32,9 @@ Shape mesh_coordinates(const Shape& mesh, std::size_t position);
 std::size_t mesh_stride(const Shape& mesh, std::size_t level);
 std::string text_of(const Placement& placement);  // "[[0, 1], [2, 3]]"
 
+// The positions that differ only on one mesh axis, each list in the order of its ranks.
+std::vector<std::vector<std::size_t>> lines_of(const Placement& placement, std::size_t level);
+
 // How a tensor is spread along one mesh axis: split on one of its own axes, copied, or held as addends.
 struct AxisLayout {
   enum class Form : std::uint8_t { broadcast, split, partial };

@@ -18,8 +18,7 @@ struct MeshSignature {
 
 // For one mesh axis of `parts` ranks. The first is all-B.
 std::vector<AxisSignature> axis_signatures(const Operator& op, OperandTypes operands, std::int64_t parts);
-// The first is all-B. These are all pairs of the two axes' signatures, except where both split one axis of a
-// tensor and the operator cannot follow so fine a cut.
+// All that `MeshRules` allows, of which the first is all-B.
 std::vector<MeshSignature> mesh_signatures(const Operator& op, OperandTypes operands, const Shape& mesh);
 
 // What the rank at `position` evaluates on its parts of the operands to get its part of the result.

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "graph/element.h"
-#include "graph/stored_elements.h"
+#include "graph/view.h"
 
 namespace rehearse::detail {
 
@@ -83,7 +83,7 @@ Box intersection(const Box& first, const Box& second) {
 void copy_box(const Tensor& from, const Box& box, Tensor& to, const Shape& to_begin) {
   if (element_count(box.shape) == 0) return;
   ENSURE(lies_within(box, from.shape()) && lies_within({to_begin, box.shape}, to.shape()));
-  copy_stored(box.shape, from, view_from(from.shape(), box.begin), to, view_from(to.shape(), to_begin));
+  copy_view(box.shape, from, view_from(from.shape(), box.begin), to, view_from(to.shape(), to_begin));
 }
 
 Tensor read_box(const Tensor& whole, const Box& box) {

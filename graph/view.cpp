@@ -27,7 +27,7 @@ View broadcast_view(const Shape& shape, std::size_t axes) {
 
 void copy_view(const Shape& shape, const Tensor& from, View from_view, Tensor& to, View to_view) {
   const std::array views{std::move(from_view), std::move(to_view)};
-  with_element_type(to.dtype(), [&]<class T>(T) {
+  with_stored_type(to.dtype(), [&]<class T>(T) {
     const T* const source = from.values<T>().data();
     T* const target = to.values<T>().data();
     for_each_stretch(shape, views, [&](std::int64_t length, const std::array<Spacing, 2>& at) {

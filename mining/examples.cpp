@@ -5,6 +5,7 @@
 #include <cmath>
 #include <set>
 
+#include "formats/models/batch.h"
 #include "graph/effort.h"
 #include "graph/operators.h"
 
@@ -24,7 +25,7 @@ std::set<NodeId> cheap_ancestry(const Graph& graph, NodeId wanted) {
     const Graph::Node& node = graph.nodes[id];
     const auto* const op = std::get_if<Operator>(&node.work);
     operations += op && !node.operands.empty()
-                      ? operation_count(*op, graph.nodes[node.operands[0]].type, node.type)
+                      ? operation_count(*op, model::operand_types(graph, id), node.type)
                       : static_cast<double>(node.type.count());
     if (operations > most_operations || ancestry.size() > most_nodes) return {};
     open.insert(open.end(), node.operands.begin(), node.operands.end());
@@ -91,7 +92,7 @@ std::optional<Tensor> example_value(const model::Translation& translation, NodeI
   std::map<NodeId, Tensor> values;
   for (const NodeId id : cheap_ancestry(graph, node)) {
     if (const auto* const input = std::get_if<Graph::Input>(&graph.nodes[id].work)) {
-      std::optional<Tensor> value = input->value ? input->value : translation.stored_value(input->name);
+      std::optional<Tensor> value = input->value ? *input->value : translation.stored_value(input->name);
       if (!value) return std::nullopt;
       values.emplace(id, std::move(*value));
       continue;

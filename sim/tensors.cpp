@@ -33,15 +33,16 @@ struct Tensors {
     return std::make_shared<const Tensor>(std::move(whole));
   }
 
-  // As on a transport, each member finishes the result by itself.
+  // As on a transport, each member finishes the result by itself. Elements of 16 bits are added in f32,
+  // since one running sum of them stops growing after a few hundred ranks.
   static Value reduce(Reduction reduction, std::span<const Value> parts) {
-    Tensor result = *parts[0];
+    Tensor result = cast_tensor(*parts[0], widened(parts[0]->dtype()));
     Tensor other(result.type());  // Members may differ in shape.
     for (const Value& part : parts.subspan(1)) {
-      copy_part(*part, 0, other);
+      cast_into(*part, other);
       combine_into(reduction, result, other);
     }
-    return std::make_shared<const Tensor>(std::move(result));
+    return std::make_shared<const Tensor>(cast_tensor(result, parts[0]->dtype()));
   }
 
   std::unordered_map<PartyId, Value> given;

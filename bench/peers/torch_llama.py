@@ -13,7 +13,15 @@ from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-LAYERS, WIDTH, HEAD, KV_HEADS, HIDDEN, VOCABULARY, LENGTH = 32, 4096, 128, 8, 14336, 128256, 8192
+LAYERS, WIDTH, HEAD, KV_HEADS, HIDDEN, VOCABULARY, LENGTH = (
+    32,
+    4096,
+    128,
+    8,
+    14336,
+    128256,
+    8192,
+)
 
 
 def linear(inputs: int, outputs: int) -> nn.Linear:
@@ -24,7 +32,9 @@ def by_head(x: torch.Tensor) -> torch.Tensor:
     return x.view(1, LENGTH, -1, HEAD).transpose(1, 2)
 
 
-def rotated(x: torch.Tensor, cosines: torch.Tensor, sines: torch.Tensor) -> torch.Tensor:
+def rotated(
+    x: torch.Tensor, cosines: torch.Tensor, sines: torch.Tensor
+) -> torch.Tensor:
     a, b = x.chunk(2, -1)
     return torch.cat([a * cosines - b * sines, a * sines + b * cosines], -1)
 
@@ -42,16 +52,22 @@ class Layer(nn.Module):
         self.up = linear(WIDTH, HIDDEN)
         self.down = linear(HIDDEN, WIDTH)
 
-    def forward(self, x: torch.Tensor, cosines: torch.Tensor, sines: torch.Tensor) -> torch.Tensor:
+    def forward(
+        self, x: torch.Tensor, cosines: torch.Tensor, sines: torch.Tensor
+    ) -> torch.Tensor:
         if sys.argv[1] == "1":
             return checkpoint(self.block, x, cosines, sines, use_reentrant=False)
         return self.block(x, cosines, sines)
 
-    def block(self, x: torch.Tensor, cosines: torch.Tensor, sines: torch.Tensor) -> torch.Tensor:
+    def block(
+        self, x: torch.Tensor, cosines: torch.Tensor, sines: torch.Tensor
+    ) -> torch.Tensor:
         h = self.attention_norm(x)
         q = rotated(by_head(self.q(h)), cosines, sines)
         k = rotated(by_head(self.k(h)), cosines, sines)
-        mixed = functional.scaled_dot_product_attention(q, k, by_head(self.v(h)), is_causal=True, enable_gqa=True)
+        mixed = functional.scaled_dot_product_attention(
+            q, k, by_head(self.v(h)), is_causal=True, enable_gqa=True
+        )
         x = x + self.out(mixed.transpose(1, 2).reshape(1, LENGTH, WIDTH))
         h = self.mlp_norm(x)
         return x + self.down(functional.silu(self.gate(h)) * self.up(h))
@@ -66,7 +82,9 @@ class Model(nn.Module):
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
         steps = torch.arange(0, HEAD, 2, device=tokens.device)
-        angles = torch.arange(LENGTH, device=tokens.device)[:, None] * 500000.0 ** (steps / -HEAD)
+        angles = torch.arange(LENGTH, device=tokens.device)[:, None] * 500000.0 ** (
+            steps / -HEAD
+        )
         cosines, sines = angles.cos().bfloat16(), angles.sin().bfloat16()
         x = self.embedding(tokens)
         for layer in self.layers:
@@ -80,7 +98,9 @@ def main() -> None:
     dist.init_process_group("nccl", device_id=gpu)
     with torch.device("meta"):
         model = Model()
-    precision = MixedPrecisionPolicy(param_dtype=torch.bfloat16, reduce_dtype=torch.float32)
+    precision = MixedPrecisionPolicy(
+        param_dtype=torch.bfloat16, reduce_dtype=torch.float32
+    )
     for module in (model.embedding, *model.layers, model.output, model):
         fully_shard(module, mp_policy=precision)
     model.to_empty(device=gpu)

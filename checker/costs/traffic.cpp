@@ -4,8 +4,6 @@
 #include <cmath>
 #include <map>
 
-#include "graph/mesh_lines.h"
-
 namespace rehearse::detail {
 namespace {
 

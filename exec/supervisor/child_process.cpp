@@ -51,10 +51,7 @@ class DeferredSignals {
 };
 
 pid_t start_child(std::vector<std::string> words, const Variables& variables) {
-  std::vector<char*> argv;
-  argv.reserve(words.size() + 1);
-  for (std::string& word : words) argv.push_back(word.data());
-  argv.push_back(nullptr);
+  const std::vector<char*> argv = pointers_to(words);
   const pid_t child = fork();
   if (child < 0) throw MachineError(fmt::format("cannot start {}: {}", words[0], std::strerror(errno)));
   if (child > 0) return child;
@@ -82,6 +79,14 @@ void kill_session(pid_t session) {
 }
 
 }  // namespace
+
+std::vector<char*> pointers_to(std::vector<std::string>& texts) {
+  std::vector<char*> pointers;
+  pointers.reserve(texts.size() + 1);
+  for (std::string& text : texts) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
 
 TemporaryFolder::TemporaryFolder() {
   const char* base = std::getenv("TMPDIR");

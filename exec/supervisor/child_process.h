@@ -9,6 +9,9 @@
 
 namespace rehearse::detail {
 
+// The list that `exec` takes, which ends in null.
+std::vector<char*> pointers_to(std::vector<std::string>& texts);
+
 // A folder that only this user can read, and that is removed with all that it holds. Throws `MachineError`.
 class TemporaryFolder {
  public:

@@ -14,17 +14,6 @@
 #include "exec/supervisor/installation.h"
 
 namespace rehearse::detail {
-namespace {
-
-std::vector<char*> pointers_to(std::vector<std::string>& texts) {
-  std::vector<char*> pointers;
-  pointers.reserve(texts.size() + 1);
-  for (std::string& text : texts) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-}  // namespace
 
 Variables own_variables() {
   Variables variables;

@@ -72,7 +72,7 @@ PlanKey::PlanKey(Graph graph, const CompileOptions& options) : source(options.so
     numbers.replace(node.location);
     auto* const input = std::get_if<Graph::Input>(&node.work);
     // A number in the script is part of its structure. A larger constant is as good as a weight.
-    if (input && (input->role != Graph::Role::constant || node.type.count() > 1)) input->value.reset();
+    if (input && (input->role != Graph::Role::constant || node.type.count() > 1)) input->value = {};
   }
   for (Graph::Output& output : graph.fetches) numbers.replace(output.location);
   graph.steps = 1;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "formats/models/batch.h"
 #include "graph/effort.h"
 
 namespace rehearse::detail::model {
@@ -33,7 +34,7 @@ double least_bottleneck(const std::vector<double>& before, std::size_t parts) {
 double cost_of_node(const Graph& graph, NodeId id) {
   const Graph::Node& node = graph.nodes[id];
   const auto* const op = std::get_if<Operator>(&node.work);
-  return std::max(1.0, op ? operation_count(*op, graph.nodes[node.operands[0]].type, node.type)
+  return std::max(1.0, op ? operation_count(*op, operand_types(graph, id), node.type)
                           : static_cast<double>(node.type.count()));
 }
 

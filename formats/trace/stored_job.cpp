@@ -46,7 +46,11 @@ void fields(Archive& archive, AxisLayout& layout) {
 
 void fields(Archive& archive, Graph::Input& input) {
   archive.choice(input.role, Graph::Role::constant);
-  archive(input.name, input.value);
+  archive(input.name);
+  if (archive.number(input.value ? 1 : 0, 1) == 0) return;
+  Tensor read;
+  archive(archive.is_reading() ? read : const_cast<Tensor&>(*input.value));
+  if (archive.is_reading()) input.value = std::move(read);
 }
 
 void fields(Archive& archive, Graph::Node& node) {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "graph/mesh_lines.h"
 #include "plan/compiler/spread.h"
 
 namespace rehearse::detail::compiler {

@@ -43,7 +43,7 @@ bool makes_infinities(const Graph::Node& node) {
   if (op == nullptr) return false;
   if (op->name == "pow") return real_attribute(*op, "right", -1) < 0;
   if (op->name == "div") return real_attribute(*op, "right", 0) == 0;
-  return op->name == "log" || divides_by_tensor(*op) ||
+  return op->name == "log" || op->name == "rsqrt" || divides_by_tensor(*op) ||
          std::ranges::any_of(op->attributes, [](const auto& named) {
            const auto* const number = std::get_if<double>(&named.second);
            return number != nullptr && std::isinf(*number);

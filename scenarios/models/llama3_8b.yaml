@@ -27,7 +27,7 @@ graph: |
       return x.reshape([gpus, length, -1, head]).transpose(1, 2)
 
   def rotated(x):
-      a, b = x[:, :, :, :head // 2], x[:, :, :, head // 2:]
+      a, b = x[..., :head // 2], x[..., head // 2:]
       return concat([a * cosines - b * sines, a * sines + b * cosines], -1)
 
   def block(x):

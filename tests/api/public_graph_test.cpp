@@ -85,6 +85,24 @@ TEST(PublicGraph, OptionsReachTheCompiler) {
   EXPECT_THAT(simulate(single, {.fetches = {"loss"}}).fetches, ElementsAre(Field(&Fetch::rank, 0)));
 }
 
+TEST(PublicGraph, HasMeshesOfThreeAxesScopesAndRecomputation) {
+  Graph graph({.ranks = 8});
+  graph.place_on({{2, 2, 2}, {0, 1, 2, 3, 4, 5, 6, 7}});
+  const Layout sharded{"S0", "B", "S1"};
+  Value x = graph.feed("x", {4, 2}, {.layout = {"S0", "S0", "B"}});
+  graph.in_scope("layer", [&] {
+    graph.recompute([&] {
+      x = call("tanh", {matmul(x, graph.to(graph.variable("w", {2, 2}, {.layout = sharded}), "B"))});
+    });
+  });
+  graph.minimize(call("mean", {x}));
+  const Scenario scenario(graph);
+  EXPECT_EQ(check(scenario), Verdict::proved);
+  EXPECT_THAT(compile(scenario), AllOf(HasSubstr("all_gather layer.w again"), HasSubstr("layer.tanh_")));
+  EXPECT_EQ(testing::PrintToString(sharded), "[S0, B, S1]");
+  EXPECT_NE(sharded, Layout("S0", "B"));
+}
+
 TEST(PublicGraph, ErrorsNameTheCallersLineAndTheValue) {
   Graph graph({.ranks = 2});
   const Value x = graph.feed("x", {2, 3});

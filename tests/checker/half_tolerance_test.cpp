@@ -72,6 +72,15 @@ graph: |
   }
 }
 
+TEST(HalfTolerance, ALossOverManyRanksPasses) {
+  const Job job = job_of(R"(ranks: 1024
+graph: |
+  with placement(list(range(1024))):
+      fetch("loss", mean(abs(feed("x", [1024], dtype="bf16", layout="S0")) + 1))
+)");
+  EXPECT_EQ(verdict_by_numbers(job, 0), Verdict::passed);
+}
+
 // For each reduction of a rank, a job in which `change` has had that call of every rank.
 template <class Change>
 std::vector<Job> with_each_reduction(const Job& right, const Change& change) {

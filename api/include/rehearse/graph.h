@@ -133,6 +133,10 @@ class Graph {
   void place_on(const planning::Placement& placement,
                 std::source_location where = std::source_location::current());
 
+  // These run `calls` as a script's `with scope(name):` and `with recompute():` do.
+  void in_scope(const std::string& name, const std::function<void()>& calls);
+  void recompute(const std::function<void()>& calls);
+
   // `shape` is the whole batch's. A reader makes its own data, and a variable lasts between steps.
   Value feed(const std::string& name, const Shape& shape, const InputOptions& options = {},
              std::source_location where = std::source_location::current());

@@ -2,6 +2,8 @@
 
 #include <rehearse/tensor.h>
 
+#include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <iosfwd>
 #include <optional>
@@ -13,24 +15,26 @@ namespace rehearse {
 struct Internals;
 
 // How a tensor lies on a placement: "S0", "S1", ... (split), "B" (copies) or "P" (addends). On a mesh, give
-// one name for both axes, or two as in `{"S0", "B"}`.
+// one name for all its axes, or one for each as in `{"S0", "B"}`.
 class Layout {
  public:
   Layout(const char* name = "B") : names_{name} {}
   Layout(const std::string& name) : names_{name} {}
-  Layout(const std::string& outer, const std::string& inner) : names_{outer, inner} {}
+  template <std::convertible_to<std::string>... More>
+  Layout(const std::string& outer, const std::string& next, const More&... more)
+      : names_{outer, next, more...} {}
 
-  // The name on the mesh's outer axis (0) or its inner one (1).
-  const std::string& along(std::size_t mesh_axis) const { return mesh_axis == 0 ? names_[0] : names_.back(); }
+  // The name on an axis of the mesh, counted from the outer one.
+  const std::string& along(std::size_t mesh_axis) const {
+    return names_[std::min(mesh_axis, names_.size() - 1)];
+  }
   // The tensor's axis that this axis of the mesh splits, if any.
   std::optional<std::size_t> split_axis(std::size_t mesh_axis = 0) const;
-  bool has_addends() const { return along(0) == "P" || along(1) == "P"; }
+  bool has_addends() const { return std::ranges::count(names_, "P") > 0; }
   // With "B" for each "P".
   Layout summed() const;
 
-  bool operator==(const Layout& other) const {
-    return along(0) == other.along(0) && along(1) == other.along(1);
-  }
+  bool operator==(const Layout& other) const;
 
  private:
   friend struct Internals;
@@ -45,7 +49,7 @@ std::ostream& operator<<(std::ostream& stream, const Layout& layout);
 // these names already.
 namespace rehearse::planning {
 
-// Ranks in a row, or in a mesh of two axes.
+// Ranks in a row, or in a mesh.
 struct Placement {
   Shape mesh{};
   std::vector<int> ranks{};  // Row by row. The first gets the first part of a split.

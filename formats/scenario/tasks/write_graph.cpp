@@ -22,8 +22,7 @@ std::string elements_of(const Tensor& tensor) {
 CallText input_call(const Graph& graph, NodeId id, const Graph::Input& input) {
   const bool is_constant = input.role == Graph::Role::constant;
   CallText call(input_role_names[index(input.role)]);
-  call.add(is_constant ? elements_of(input.value.value()) : literal(input.name))
-      .add_type(whole_type(graph, id));
+  call.add(is_constant ? elements_of(*input.value) : literal(input.name)).add_type(whole_type(graph, id));
   if (is_constant) return call;
   if (input.value) call.add("init", elements_of(*input.value));
   return call.add("layout", literal(graph.nodes[id].layout.value()));
