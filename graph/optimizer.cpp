@@ -92,7 +92,7 @@ struct VariableUpdater {
     const Graph::Node stored = builder.node(variable);
     if (is_half(stored.type.dtype)) {
       weight = builder.variable(name_of_input(builder, variable) + std::string(master_suffix),
-                                {DType::f32, stored.type.shape}, std::nullopt, *stored.layout);
+                                {DType::f32, stored.type.shape}, {}, *stored.layout);
     }
     const NodeId stepped = optimizer.method == Optimizer::Method::sgd ? sgd(gradient) : adamw(gradient);
     builder.update(weight, stepped);

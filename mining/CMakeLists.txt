@@ -1,2 +1,3 @@
 find_package(nlohmann_json REQUIRED)
-rehearse_folder(USES formats LIBRARIES nlohmann_json::nlohmann_json)
+find_library(MD_LIBRARY md REQUIRED)
+rehearse_folder(USES formats LIBRARIES nlohmann_json::nlohmann_json ${MD_LIBRARY})
