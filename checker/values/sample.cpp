@@ -5,9 +5,9 @@
 namespace rehearse::detail {
 namespace {
 
-// Besides the ranks, the scenario, the job, the inputs and the reference each hold a model's weights.
+// Besides the ranks, the graph and the eager reference each hold a model's weights.
 Limit room_for_ranks(const Job& job, Limit tensor_bytes) {
-  constexpr std::uint64_t copies = 4;
+  constexpr std::uint64_t copies = 2;
   if (!job.reference.graph()) return tensor_bytes;
   for (const Graph::Node& node : job.reference.graph()->nodes) {
     const auto* const input = std::get_if<Graph::Input>(&node.work);
