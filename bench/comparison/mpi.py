@@ -57,8 +57,8 @@ def rows(bench: Bench) -> list[Row]:
 
     steps = 20 if bench.is_quick else 400
     return [
-        row("run-empty-program", 64 * steps, 1, 0, within("3 times", 3)),
-        row("run-empty-steps", 64, 5 * steps, 0, within("3 times", 3)),
+        row("run-empty-program", 64 * steps, 1, 0, within("2 times", 2)),
+        row("run-empty-steps", 64, 5 * steps, 0, within("2 times", 2)),
         row("run-busy-program", 16 * steps, 1, 20, within("5%", 1.05)),
         row("run-busy-steps", 64, steps // 4, 20, within("5%", 1.05)),
     ]

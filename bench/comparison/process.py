@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import shlex
 import signal
 import subprocess
@@ -35,7 +36,7 @@ class Sample:
 @dataclass(frozen=True)
 class Outcome:
     output: str
-    seconds: float
+    seconds: float  # Of CPU, user and system, over all threads.
     peak_mib: float
 
     def json(self) -> Any:
@@ -65,7 +66,7 @@ def execute(
         tempfile.TemporaryFile("w+") as errors,
         tempfile.NamedTemporaryFile("w+") as peak_kib,
     ):
-        start = time.perf_counter()
+        start, earlier = time.perf_counter(), _seconds_of_children()
         # A child inherits its parent's peak of memory, so the parent must be smaller than Python.
         process = subprocess.Popen(
             ["time", "--quiet", "--format=%M", f"--output={peak_kib.name}", *command],
@@ -84,7 +85,12 @@ def execute(
         if status not in statuses:
             ending = f"took more than {limit:g} s" if seconds >= limit else f"ended with status {status}"
             raise Failure(f"`{shlex.join(command)}` {ending}\n{output.read()[-2000:]}{errors.read()[-2000:]}")
-        return Outcome(output.read(), seconds, int(peak_kib.read()) / 1024)
+        return Outcome(output.read(), _seconds_of_children() - earlier, int(peak_kib.read()) / 1024)
+
+
+def _seconds_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def _wait(process: "subprocess.Popen[bytes]", limit: float) -> int:

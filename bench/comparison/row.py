@@ -24,6 +24,10 @@ def within(text: str, times: float) -> Target:
     return Target(f"within {text}", lambda ours, theirs: ours.seconds <= theirs.seconds * times)
 
 
+def under_mib(most: int) -> Target:
+    return Target(f"under {most:,} MiB", lambda ours, _: ours.peak_mib < most)
+
+
 @dataclass(frozen=True)
 class Row:
     name: str

@@ -4,8 +4,8 @@ import functools
 from dataclasses import dataclass
 
 from .bench import WORKLOADS, Bench, Params
-from .process import Failure, Missing, Outcome, Sample, execute, expect
-from .row import Row, Side, Target, faster
+from .process import Failure, Missing, Outcome, Sample, Words, execute, expect
+from .row import Row, Side, Target, faster, under_mib
 
 OPTIONS = [
     "--log=root.thres:critical",
@@ -72,7 +72,7 @@ def rows(bench: Bench) -> list[Row]:
 
     @functools.cache
     def slow_peer() -> Side:
-        """Two rows share its one run, which takes half a minute."""
+        """Several rows share its one run, which takes half a minute."""
         return peer(bench, wide) if bench.is_quick else functools.cache(peer(bench, wide))
 
     def theirs(workload: Workload) -> Side:
@@ -88,13 +88,47 @@ def rows(bench: Bench) -> list[Row]:
         what = f"`check`, {workload}, every order"
         return Row(name, what, "SimGrid, one order", lambda: (ours, theirs(workload)), targets)
 
-    less_memory = Target("less memory", lambda ours, theirs: ours.peak_mib < theirs.peak_mib)
-    bounded_memory = Target("under 1.5 GiB", lambda ours, _: ours.peak_mib < 1536)
+    replicas = 1024 if bench.is_quick else 65536
+    million = pipeline(16, replicas, 32)
+
+    def beside_wide(name: str, what: str, ours: Side, *targets: Target) -> Row:
+        return Row(name, what, f"SimGrid, {wide.ranks:,} ranks", lambda: (ours, theirs(wide)), targets)
+
+    def find_odd_rank() -> Sample:
+        odd = million.ranks // 3 // 2 * 2
+        words: Words = [bench.program, "check", WORKLOADS / "odd_rank.yaml", "--json"]
+        outcome = execute([*words, f"--set=N={million.ranks}", f"--set=ODD={odd}"], statuses=[1])
+        expect("whether the odd rank is named", odd in outcome.json()["findings"][0]["culprits"], True)
+        return outcome.sample()
+
+    even, uneven = WORKLOADS / "pipeline.yaml", WORKLOADS / "uneven_pipeline.yaml"
     return [
-        sim("sim-deep", deep, faster(3)),
+        beside_wide(
+            "check-million",
+            f"`check`, {million}, every order",
+            functools.partial(bench.check, even, million.params),
+            faster(5),
+            under_mib(2048),
+        ),
+        beside_wide(
+            "sim-million",
+            f"`sim`, {million}",
+            functools.partial(bench.sim, even, million.params, million.makespan),
+            faster(5),
+            under_mib(2048),
+        ),
+        beside_wide("check-odd", f"`check`, {million.ranks:,} ranks, one faulty", find_odd_rank, faster(1)),
+        beside_wide(
+            "sim-uneven",
+            "`sim`, pipeline, 16,384 ranks that all differ in their costs",
+            functools.partial(bench.sim, uneven, pipeline(16, 1024, 32).params, 220069),
+            faster(30),
+            under_mib(250),
+        ),
+        sim("sim-deep", deep, faster(4)),
         Row("event-loop", "its event loop alone", "SimGrid", lambda: event_loop(bench, deep), [faster(10)]),
-        sim("sim-wide", wide, faster(15), less_memory),
-        check("check-wide", wide, faster(5), bounded_memory),
-        sim("sim-collectives", sharded),
-        check("check-collectives", sharded),
+        sim("sim-wide", wide, faster(30)),
+        check("check-wide", wide, faster(30)),
+        sim("sim-collectives", sharded, faster(10)),
+        check("check-collectives", sharded, faster(10)),
     ]

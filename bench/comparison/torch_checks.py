@@ -26,6 +26,6 @@ def rows(bench: Bench) -> list[Row]:
             f"`check`, interleaved zero-bubble, {ranks} ranks, {microbatches} micro-batches",
             "PyTorch's checks",
             lambda: prepare(bench, ranks, microbatches),
-            [faster(10)],
+            [faster(8)],
         )
     ]

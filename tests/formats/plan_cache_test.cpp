@@ -144,6 +144,7 @@ TEST_F(PlanCacheTest, D8ABadFileIsReportedAndRebuilt) {
            {encode_plan_file(key, job.plan, "0000000000000000"), "another version"},
            {contents_of(REHEARSE_SOURCE_DIR "/tests/stored/plan_v1.graph"), "another version"},
            {contents_of(REHEARSE_SOURCE_DIR "/tests/stored/plan_v2.graph"), "it is stale"},
+           {contents_of(REHEARSE_SOURCE_DIR "/tests/stored/plan_v3.graph"), "it is stale"},
            {encode_plan_file(PlanKey(*job.reference.graph(), {.rank_count = 3}), job.plan), "another graph"},
            {encode_plan_file(key, invalid), "edge"}}) {
     write_file(path, bytes, FileKind::internal);
