@@ -7,17 +7,17 @@
 
 #include "base/text.h"
 #include "graph/functions.h"
+#include "graph/gathered_weights.h"
 #include "graph/operators.h"
 
 namespace rehearse::detail {
 namespace {
 
-bool is_per_microbatch(const Graph::Node& node) { return node.timing == Graph::Timing::each_microbatch; }
-
 class BackwardPass {
  public:
   BackwardPass(GraphBuilder& builder, std::span<const NodeId> sources)
       : builder_(builder),
+        gathered_(gathered_for_one_stage(builder.graph())),
         varies_(builder.graph().nodes.size(), false),
         gradients_(builder.graph().nodes.size(), none<NodeId>) {
     for (const NodeId source : sources) varies_[source] = true;
@@ -41,20 +41,26 @@ class BackwardPass {
   }
 
  private:
+  // Whether each micro-batch has a gradient of its own for this node of the forward pass.
+  bool is_per_microbatch(NodeId id) const {
+    return gathered_[id] || builder_.node(id).timing == Graph::Timing::each_microbatch;
+  }
+
   // The pass in which the gradient of a node becomes complete.
-  Graph::Pass pass_of(NodeId node) const {
-    return is_per_microbatch(builder_.node(node)) ? Graph::Pass::backward_input : Graph::Pass::update;
+  Graph::Pass pass_of(NodeId id) const {
+    if (gathered_[id]) return Graph::Pass::backward_weight;
+    return is_per_microbatch(id) ? Graph::Pass::backward_input : Graph::Pass::update;
   }
 
   // What is done once a step is done in f32, so that no micro-batch's share is lost in the sum of the others.
   DType gradient_dtype(NodeId id) const {
-    const Graph::Node& node = builder_.node(id);
-    return is_per_microbatch(node) ? node.type.dtype : widened(node.type.dtype);
+    const DType dtype = builder_.node(id).type.dtype;
+    return is_per_microbatch(id) ? dtype : widened(dtype);
   }
 
   void seed(NodeId loss, double scale) {
     const ServingNode serving(builder_, loss, pass_of(loss));
-    const double value = scale / (is_per_microbatch(builder_.node(loss)) ? builder_.graph().microbatches : 1);
+    const double value = scale / (is_per_microbatch(loss) ? builder_.graph().microbatches : 1);
     if (gradient_dtype(loss) == DType::f16 && std::isinf(F16(static_cast<float>(value))))
       throw InputError(
           fmt::format("the scaled gradient of the loss is {}, which f16 cannot hold; lower `loss_scale`, or "
@@ -67,8 +73,9 @@ class BackwardPass {
   void pass_back(NodeId id, const Graph::Node& node, std::size_t wanted) {
     const NodeId operand = node.operands[wanted];
     // Micro-batches are summed where they meet a weight, so that the rest of the way is gone once a step.
-    const bool meets_weight = is_per_microbatch(node) && !is_per_microbatch(builder_.node(operand));
-    const ServingNode serving(builder_, id, meets_weight ? Graph::Pass::backward_weight : pass_of(id));
+    const bool meets_weight = is_per_microbatch(id) && !is_per_microbatch(operand);
+    const ServingNode serving(
+        builder_, id, meets_weight || gathered_[operand] ? Graph::Pass::backward_weight : pass_of(id));
     NodeId share = operand_gradient(id, node, wanted);
     if (share == none<NodeId>) return;
     share = cast_to(builder_, share, gradient_dtype(operand));
@@ -84,7 +91,7 @@ class BackwardPass {
       throw InputError(fmt::format("the loss depends on {}, which has no gradient", ticked(op->name)));
     std::vector<NodeId> values = node.operands;
     values.push_back(id);
-    if (!is_per_microbatch(node))
+    if (!is_per_microbatch(id))
       for (NodeId& value : values) value = cast_to(builder_, value, gradient_dtype(value));
     const NodeId result = values.back();
     values.pop_back();
@@ -106,6 +113,7 @@ class BackwardPass {
   }
 
   GraphBuilder& builder_;
+  Table<NodeId, bool> gathered_;
   Table<NodeId, bool> varies_;  // With some source.
   Table<NodeId, NodeId> gradients_;
 };

@@ -9,7 +9,8 @@ namespace rehearse::detail {
 
 std::shared_ptr<const Breakdown> breakdown_of(const Job& job, const PreparedPlan& prepared,
                                               const TimedRun& timed) {
-  const Graph* const graph = job.reference.graph().get();
+  const Graph* const graph =
+      job.reference.proof() == ValueProof::slices ? job.reference.graph().get() : nullptr;
   const bool is_on_cluster = job.hardware && job.hardware->compute_rate;
   if (timed.run.ending != Ending::finished || (graph == nullptr && !is_on_cluster)) return nullptr;
   auto breakdown = std::make_shared<Breakdown>();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "checker/search/peak_bound.h"
 #include "checker/search/state_hash.h"
 #include "runtime/access.h"
 #include "sim/peaks.h"
@@ -263,11 +264,13 @@ std::uint64_t bytes_in_all_slots(const Plan& plan, Rank rank) {
 }
 
 bool stays_within(const History& history, Rank rank, std::uint64_t limit, const Allowance& allowance) {
-  return PeakSearch(history, rank, false).can_pass(limit, allowance) == false;
+  return bound_on_peak(history, rank) <= limit ||
+         PeakSearch(history, rank, false).can_pass(limit, allowance) == false;
 }
 
 ExcessSearch search_for_excess(const History& history, Rank rank, std::uint64_t limit,
                                const Allowance& allowance) {
+  if (bound_on_peak(history, rank) <= limit) return {};
   PeakSearch alone(history, rank, false);
   if (alone.can_pass(limit, allowance.share(2)) == false) return {.effort = alone.effort()};
 

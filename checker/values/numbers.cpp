@@ -41,6 +41,21 @@ void report_difference(const Differing& differing, const std::set<Rank>& ranks, 
   conclude(result, result.verdict);
 }
 
+// Where a step clips, the gradients' scale leaves no mark on the state, and where it does not, their norm
+// leaves none.
+std::set<std::string> clipped_variables(const Job& job) {
+  std::set<std::string> names;
+  const Graph* const graph = job.reference.graph().get();
+  const auto chooses = [](const Graph::Node& node) {
+    const auto* const op = std::get_if<Operator>(&node.work);
+    return node.pass == Graph::Pass::update && op != nullptr && op->name == "where";
+  };
+  if (graph == nullptr || std::ranges::none_of(graph->nodes, chooses)) return names;
+  for (const Graph::Update& update : graph->updates)
+    names.insert(std::get<Graph::Input>(graph->nodes[update.variable].work).name);
+  return names;
+}
+
 }  // namespace
 
 // The right numbers of one step at a time.
@@ -220,6 +235,7 @@ void NumberJudge::report_weak_matches(Result& result, NumbersServe purpose) cons
   note(Weakness::not_finite, tally_->not_finite(), state_->not_finite());
   if (purpose != NumbersServe::instead_of_proof) return;
   note(Weakness::lost_in_rounding, tally_->lost_in_rounding(), state_->lost_in_rounding());
+  note(Weakness::lost_in_rounding, clipped_variables(job_), {});
   note(Weakness::not_held, state_->not_held(), {});
 }
 

@@ -49,8 +49,13 @@ Table<NodeId, const std::string*> variables_served(const Graph& graph) {
     const Graph::Node& node = graph.nodes[id];
     if (node.pass < Graph::Pass::backward_weight) continue;
     if (const std::string* const name = name_of_variable(graph.nodes[node.origin])) served[id] = name;
-    for (const NodeId operand : node.operands)
-      if (graph.nodes[operand].pass >= Graph::Pass::backward_weight) served[operand] = served[id];
+    for (const NodeId operand : node.operands) {
+      const Graph::Node& earlier = graph.nodes[operand];
+      // Such as the factor that clips all the gradients.
+      const bool serves_loss = earlier.pass == Graph::Pass::update &&
+                               graph.nodes[earlier.origin].timing == Graph::Timing::each_microbatch;
+      if (earlier.pass >= Graph::Pass::backward_weight && !serves_loss) served[operand] = served[id];
+    }
   }
   return served;
 }

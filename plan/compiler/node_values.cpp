@@ -30,7 +30,8 @@ Table<NodeId, bool> values_made_at_use(const Graph& graph, const Table<NodeId, M
 }
 
 // The gradients of the inputs come first in every schedule, so those of the weights can share what they made.
-Section remaking_section(const Reader& reader) {
+Section section_for(const Reader& reader) {
+  if (!reader.section.is_backward()) return reader.section;
   return {Section::Part::backward_input, reader.section.stage};
 }
 
@@ -50,13 +51,13 @@ Reader NodeValues::reader_for(Making making) const {
 }
 
 Making NodeValues::making_for(NodeId id, const Reader& reader) const {
-  if (made_at_use_[id]) return {id, reader.section};
+  if (made_at_use_[id]) return {id, section_for(reader)};
   const Graph::Node& node = graph_.nodes[id];
   const Section own = stages_.sections[id];
   const bool is_remade = reader.block != none<RecomputedBlock> && reader.block == node.block &&
                          own.part == Section::Part::forward && !node.operands.empty() &&
                          !crosses_placements(graph_, node);
-  return {id, is_remade ? remaking_section(reader) : own};
+  return {id, is_remade ? section_for(reader) : own};
 }
 
 std::set<Making> NodeValues::missing(std::span<const NodeId> wanted, const Reader& reader) const {
@@ -81,13 +82,12 @@ const Spread& NodeValues::in_layout(NodeId id, const Layout& layout, const Reade
   const Making making = making_for(id, reader);
   const Spread& value = values_.at(making);
   if (value.layout == layout) return value;
-  Section section = value.section;
-  if (is_gather(value.layout, layout, value.placement->mesh)) {
-    if (section.part == Section::Part::before)
-      section = reader.section;
-    else if (section.part == Section::Part::forward && reader.block != none<RecomputedBlock>)
-      section = remaking_section(reader);
-  }
+  const Section::Part made_in = value.section.part;
+  const bool is_not_kept = made_in == Section::Part::before ||
+                           (made_in == Section::Part::forward && reader.block != none<RecomputedBlock>);
+  const Section section = is_not_kept && is_gather(value.layout, layout, value.placement->mesh)
+                              ? section_for(reader)
+                              : value.section;
   const auto [entry, is_new] = conversions_.try_emplace({making, section, layout}, value);
   if (is_new) {
     const bool is_for_one_pass = section != value.section && section.is_repeated();

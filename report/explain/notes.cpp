@@ -79,8 +79,10 @@ std::string gap_text(const gaps::WeakNumbers& weak) {
         listed(names));
   }
   if (weak.why == gaps::WeakNumbers::Why::lost_in_rounding)
-    return fmt::format("a fault in {} could be lost in rounding; use f64, or give the kernels claims",
-                       listed(names));
+    return fmt::format(
+        "a fault in {} could be lost in rounding or clipping; give the kernels claims, or use f64 and clip "
+        "nothing",
+        listed(names));
   return fmt::format(
       "the updates of {} cannot be compared, because no buffers start as all of {} with `init=feed(...)`",
       listed(names), weak.names.size() == 1 ? "it" : "them");
@@ -99,7 +101,8 @@ std::string remark_text(remarks::SlicesProved /*remark*/) {
 }
 
 std::string remark_text(remarks::SlicesUnproved /*remark*/) {
-  return "some data moves through kernels that make no claim, so its slices are not proved";
+  return "some data moves through kernels that make no claim or reductions that are no sum, so its slices "
+         "are not proved";
 }
 
 std::string remark_text(remarks::PicksMerged /*remark*/) {

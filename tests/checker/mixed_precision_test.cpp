@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "commands/check.h"
 #include "commands/simulate.h"
 #include "graph/eager.h"
 #include "tests/inline_scenario.h"
@@ -176,6 +177,24 @@ std::multiset<std::int64_t> collective_sizes(const Job& job) {
     if (const auto* call = std::get_if<Collective>(&task.work))
       sizes.insert(job.plan.type_of(Rank{5}, call->input).count());
   return sizes;
+}
+
+TEST(Clipping, HidesNoWrongReductionBehindAProof) {
+  for (const char* settings : {"max_grad_norm=1e6", "max_grad_norm=1e-6"}) {
+    Job job = clipped_pipeline(1, settings);
+    const bool is_reached = settings == std::string_view("max_grad_norm=1e-6");
+    for (const Rank rank : job.plan.ranks.ids()) {
+      for (Task& task : job.plan.ranks[rank].tasks) {
+        auto* const collective = std::get_if<Collective>(&task.work);
+        if (collective == nullptr || !reduces(collective->pattern) || task.acts > 1) continue;
+        if (is_reached || job.plan.type_of(rank, collective->input).count() == 1)
+          collective->reduction = Reduction::avg;
+      }
+    }
+    EXPECT_NE(check_scenario({[&](const Picker&) { return job; }, Backend::nccl}, {}).verdict,
+              Verdict::proved)
+        << settings;
+  }
 }
 
 TEST(Clipping, AddsOneReductionOfOneNumberForEachMeshAxis) {

@@ -59,7 +59,7 @@ inline void add_selection_examples(std::vector<OperatorExample>& examples) {
   examples.insert(examples.end(),
                   {{{"gather"}, {f64({5, 3}), i64({5, 4})}},
                    {{"gather", {{"axis", 1}}}, {f64({5, 3, 4}), i64({5, 2, 3})}},
-                   {{"gather", {{"axis", 0}}}, {f64({2, 3}), i64({5, 3})}},
+                   {{"gather", {{"axis", 0}}}, {f64({3, 3}), i64({5, 3})}},
                    {{"gather", {{"axis", 0}}}, {boolean({3}), i64({5})}},
                    {{"topk_indices", {{"k", 2}}}, {f64({5, 4})}},
                    {{"topk_indices", {{"k", 4}, {"axis", 1}, {"largest", 0}}}, {i64({2, 5, 3})}}});

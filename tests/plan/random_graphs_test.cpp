@@ -25,6 +25,8 @@ class RandomGraph {
     script += fmt::format("with placement({}):\n", placement());
     script += fmt::format("  shared = variable('shared', [n, n], layout={}, dtype='f64')\n",
                           layout({"'S0'", "'S1'", "'B'"}));
+    script += fmt::format("  gathered = to(variable('fused', [2 * n, n], layout={}, dtype='f64'), 'B')\n",
+                          layout({"'S0'", "'S1'", "'B'"}));
     for (std::uint32_t blocks = 1 + random_.below(4); blocks > 0; --blocks) {
       script += fmt::format("with placement({}){}:\n", placement(), pick({"", ", recompute()"}));
       if (values_ == 0 || random_.below(4) == 0)
@@ -80,15 +82,25 @@ class RandomGraph {
     const std::string y = value();
     const std::string matrix = fmt::format("variable('w{}', [n, n], layout={}, dtype='f64')", names_++,
                                            layout({"'S0'", "'S1'", "'B'"}));
-    return pick({"to(" + x + ", " + layout() + ")", "to(" + x + ", " + layout() + ") + " + y,
-                 x + " @ " + matrix, "tanh(" + x + " @ " + matrix + ")", x + " * " + y, x + " - " + weight(),
-                 "softmax(" + x + ", 1)", x + " - mean(" + y + ", 1, True)", x + " @ shared",
-                 x + " @ to(" + matrix + ", 'B')", x + " @ transpose(to(shared, 'B'))",
-                 x + " @ transpose(shared * 0.5)", x + " + sum(" + y + ", 0) / 4",
+    return pick({"to(" + x + ", " + layout() + ")",
+                 "to(" + x + ", " + layout() + ") + " + y,
+                 x + " @ " + matrix,
+                 "tanh(" + x + " @ " + matrix + ")",
+                 x + " * " + y,
+                 x + " - " + weight(),
+                 "softmax(" + x + ", 1)",
+                 x + " - mean(" + y + ", 1, True)",
+                 x + " @ shared",
+                 x + " @ to(" + matrix + ", 'B')",
+                 x + " @ gathered[:n] + " + y + " @ tanh(gathered[n:] * shared)",
+                 x + " @ transpose(to(shared, 'B'))",
+                 x + " @ transpose(shared * 0.5)",
+                 x + " + sum(" + y + ", 0) / 4",
                  "layer_norm(" + x + ", [n], " + weight() + ")",
                  "tanh(" + x + " @ transpose(" + y + ")) @ " + x,
                  "reshape(to(reshape(" + x + ", [-1]), " + layout({"'S0'", "'B'", "'P'"}) + "), [-1, n])",
-                 "slice(concat([" + x + ", " + y + "], 1), 1, 1, n + 1)", "log_softmax(" + x + ", 0)",
+                 "slice(concat([" + x + ", " + y + "], 1), 1, 1, n + 1)",
+                 "log_softmax(" + x + ", 0)",
                  x + " + embedding(feed('ids', [rows], 'i64', " + layout({"'S0'", "'B'"}) + "), shared)"});
   }
 

@@ -117,7 +117,32 @@ TEST(Training, NoOrderGathersAllTheWeightsAtOnce) {
     return check_scenario(scenario, {}, by_shapes()).verdict;
   };
   EXPECT_EQ(verdict_within(peak - 1), Verdict::violated);
-  EXPECT_NE(verdict_within(peak + 3 * layer_bytes), Verdict::violated);
+  EXPECT_EQ(verdict_within(peak + 3 * layer_bytes), Verdict::proved);
+}
+
+TEST(Training, ALimitJustAboveThePeakIsProvedWithNoSearch) {
+  const std::uint64_t peak = timing_by_shapes(layers_of("S0", 4)).ranks[0].bytes;
+  const Scenario scenario =
+      layers_of("S0", 4, "scope('a')", fmt::format("memory_limit: {}", peak + 3 * layer_bytes));
+  const CheckResult result = check_scenario(scenario, {}, by_shapes());
+  EXPECT_EQ(result.verdict, Verdict::proved);
+  EXPECT_EQ(result.checked.search.states, 0);
+}
+
+TEST(Training, AWeightStaysShardedWhateverIsMadeOfItsGatheredForm) {
+  for (const char* use :
+       {"x @ w[:512].transpose(0, 1) @ w[512:]", "x @ w @ w", "x @ (w * rsqrt(sum(w * w, 0, True) + 1))"}) {
+    const Timing timing = timing_by_shapes(
+        scenario_of("ranks: 8\nmicrobatches: 2", fmt::format(R"(with placement(list(range(8))):
+  x = feed("x", [16, 1024], layout="S0")
+  for i in range(32):
+    w = to(variable(f"w{{i}}", [1024, 1024], layout="S0"), "B")
+    x = {}
+  minimize(mean(x)))",
+                                                             use)));
+    EXPECT_LT(timing.ranks[0].bytes, 20 * layer_bytes) << use;
+    EXPECT_LE(timing.breakdown->traffic.at(0).bytes, 2 * 32 * 3 * layer_bytes * 7 / 8) << use;
+  }
 }
 
 TEST(Training, WeightsAndGradientsMoveWhileKernelsRun) {

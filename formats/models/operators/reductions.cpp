@@ -145,15 +145,20 @@ NodeId likelihood_loss(NodeContext& context, NodeId logarithms) {
   const NodeId labels = context[1];
   Shape shape = context.shape(logarithms);
   shape[axis_within(shape, 1)] = 1;
-  const NodeId picked = context.apply("gather", {logarithms, context.reshape(labels, shape)}, {{"axis", 1}});
+  // An ignored label may be no class, which a look-up would refuse.
+  const NodeId classes =
+      context.attribute("ignore_index")
+          ? context.apply("where",
+                          {context.apply("eq", {labels, context.integer("ignore_index")}), 0, labels})
+          : labels;
+  const NodeId picked = context.apply("gather", {logarithms, context.reshape(classes, shape)}, {{"axis", 1}});
   NodeId losses = context.apply("neg", {context.reshape(picked, context.shape(labels))});
   if (context.has(2) && context.shape(context[2]) != Shape{context.shape(logarithms)[1]})
     throw InputError("it needs one weight for each class");
-  // An ignored label may be no class, which `embedding` would refuse.
-  NodeId weights = context.has(2)
-                       ? context.reshape(context.apply("gather", {context[2], context.reshape(labels, {-1})}),
-                                         context.shape(labels))
-                       : context.apply("full_like", {losses}, {{"value", 1}});
+  NodeId weights =
+      context.has(2) ? context.reshape(context.apply("gather", {context[2], context.reshape(classes, {-1})}),
+                                       context.shape(labels))
+                     : context.apply("full_like", {losses}, {{"value", 1}});
   losses = context.apply("mul", {losses, weights});
   if (context.attribute("ignore_index")) {
     const NodeId is_ignored = context.apply("eq", {labels, context.integer("ignore_index")});

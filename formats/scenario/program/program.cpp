@@ -68,7 +68,9 @@ std::uint64_t fewest_tasks_in_a_sample(const script::Script& program, const Sett
   for (std::size_t i = 0; i < samples; ++i) {
     const IdRange<Rank> ranks = stretch_of<Rank>({0, setting.rank_count}, i, samples);
     const std::uint64_t before = host.task_count();
-    host.lower({ranks.first, std::min(ranks.first + 1, ranks.last)});
+    // Evenly spaced ranks could all be the first of their nodes.
+    const std::size_t rank = std::min(ranks.first + i, ranks.last);
+    host.lower({rank, std::min(rank + 1, ranks.last)});
     fewest = std::min(fewest, host.task_count() - before);
   }
   return fewest;

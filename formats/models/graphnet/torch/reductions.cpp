@@ -30,7 +30,9 @@ NodeId torch_prod(const Arguments& call) {
 NodeId torch_quantifier(const Arguments& call, const char* relation) {
   model::NodeContext& context = call.context;
   const NodeId witnesses = context.cast(context.apply(relation, {call.input(), false}), DType::i64);
-  return context.apply(relation, {reduced(call, "sum", witnesses), 0});
+  // Unlike a sum, these reduce nothing over an empty list of axes.
+  const bool keeps_all = call.has("dim") && call.integers("dim").empty();
+  return context.apply(relation, {keeps_all ? witnesses : reduced(call, "sum", witnesses), 0});
 }
 
 NodeId torch_position(const Arguments& call, const std::string& op) {
