@@ -12,6 +12,7 @@
 #include "checker/properties/memory.h"
 #include "checker/search/hang_search.h"
 #include "checker/search/memory_search.h"
+#include "checker/search/peak_bound.h"
 #include "checker/symmetry/behaviour.h"
 #include "runtime/access.h"
 #include "sim/schedulers/depth_first.h"
@@ -150,6 +151,7 @@ class TrialRunner {
     for (const Rank rank : job_->plan.ranks.ids()) {
       if (bytes_in_all_slots(job_->plan, rank) > limit) at_risk.push_back(rank);
     }
+    if (job_->plan.repeats && !at_risk.empty()) drop_plainly_safe(at_risk, assumption.model, limit);
     if (at_risk.empty()) return;
 
     const std::shared_ptr<const Job> job =
@@ -175,6 +177,17 @@ class TrialRunner {
       trial_.gaps.insert(gaps::PeaksLeft{assumption.model, rank, is_spent});
       if (is_spent) return;
     }
+  }
+
+  // For these ranks, nobody need find out how far the others can get ahead.
+  void drop_plainly_safe(std::vector<Rank>& ranks, Model model, std::uint64_t limit) const {
+    const Joins joins(prepared_.pairing, model);
+    DepthFirstScheduler scheduler;
+    const Run run = simulate(prepared_, joins, scheduler);
+    const History history(prepared_, joins, run);
+    std::erase_if(ranks, [&](Rank rank) {
+      return bound_on_peak(history, rank) <= limit && ends_first_step_before_last(history, rank);
+    });
   }
 
   std::shared_ptr<const Job> with_steps_for_memory(Model model, const std::vector<Rank>& ranks) {

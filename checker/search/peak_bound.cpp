@@ -49,6 +49,24 @@ std::vector<ProgressRange> progress_during_acts(const History& history, Rank ran
 
 }  // namespace
 
+bool ends_first_step_before_last(const History& history, Rank rank) {
+  const IdRange<ActId> acts = history.acts.of(rank);
+  if (history.started_on(rank).size() != acts.size()) return false;
+  const std::vector<ProgressRange> during = progress_during_acts(history, rank);
+  std::uint32_t first_ends = 0;
+  std::uint32_t last_begins = std::numeric_limits<std::uint32_t>::max();
+  for (const ActId act : acts) {
+    const Task& task = history.acts.task(act);
+    const std::uint32_t step = history.acts[act].number / task.acts;
+    for_each_access(history.plan.ranks[rank], task, [&](const Access&) {
+      if (step == 0) first_ends = std::max(first_ends, during[index(act) - acts.first].most);
+      if (step + 1 == history.plan.steps)
+        last_begins = std::min(last_begins, during[index(act) - acts.first].least);
+    });
+  }
+  return first_ends < last_begins;
+}
+
 std::uint64_t bound_on_peak(const History& history, Rank rank) {
   const Plan& plan = history.plan;
   const RankPlan& own = plan.ranks[rank];

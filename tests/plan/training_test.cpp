@@ -131,7 +131,7 @@ TEST(Training, ALimitJustAboveThePeakIsProvedWithNoSearch) {
 
 TEST(Training, AWeightStaysShardedWhateverIsMadeOfItsGatheredForm) {
   for (const char* use :
-       {"x @ w[:512].transpose(0, 1) @ w[512:]", "x @ w @ w", "x @ (w * rsqrt(sum(w * w, 0, True) + 1))"}) {
+       {"x @ w[:512].transpose(0, 1) @ w[512:]", "x @ w @ w", "x @ (w * tanh(sum(w * w, 0, True)))"}) {
     const Timing timing = timing_by_shapes(
         scenario_of("ranks: 8\nmicrobatches: 2", fmt::format(R"(with placement(list(range(8))):
   x = feed("x", [16, 1024], layout="S0")
