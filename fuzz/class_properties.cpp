@@ -186,7 +186,7 @@ std::string difference_in_runs(const Job& job, Assumption assumption, const Clas
 
 std::optional<Breach> first_breach_of_classes(const Scenario& scenario, std::uint64_t seed, Tally& tally) {
   const FoldableLowering& lowering = *foldable_form_of(scenario);
-  const Job job = lower_with_seed(scenario, 0);
+  Job job = lower_with_seed(scenario, 0);
   const OrObstacle<FoldedJob> made = lowering.fold(lowering.rank_count);
   const auto* folded = std::get_if<FoldedJob>(&made);
   std::optional<Breach> breach;

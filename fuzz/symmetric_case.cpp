@@ -81,7 +81,7 @@ class SymmetricWriter {
 
   // Makes it, and returns the variable that names it.
   std::string group_along(std::uint32_t axis) {
-    const std::string name = fmt::format("g{}", groups_++);
+    std::string name = fmt::format("g{}", groups_++);
     const std::array members{"line({})"sv, "[r for r in line({})]"sv, "reversed(line({}))"sv};
     const std::string own = choices_.one_in(2) ? fmt::format("{{line({})[0]}}", axis) : "";
     script_ += fmt::format("{0} = new_group(f'{0}_{1}', {2})\n", name, own,

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <ranges>
 #include <utility>
 
 #include "base/error.h"
@@ -60,10 +61,10 @@ std::string text_of(const Placement& placement) {
   std::vector<std::string> rows;
   rows.reserve(placement.ranks.size());
   for (const Rank rank : placement.ranks) rows.push_back(std::to_string(index(rank)));
-  for (auto length = placement.mesh.rbegin(); length != placement.mesh.rend(); ++length) {
+  for (const std::int64_t length : std::views::reverse(placement.mesh)) {
     const std::vector<std::string> inner = std::exchange(rows, {});
-    for (auto first = inner.begin(); first != inner.end(); first += *length)
-      rows.push_back(fmt::format("[{}]", fmt::join(first, first + *length, ", ")));
+    for (auto first = inner.begin(); first != inner.end(); first += length)
+      rows.push_back(fmt::format("[{}]", fmt::join(first, first + length, ", ")));
   }
   return rows.at(0);
 }

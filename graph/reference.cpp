@@ -82,9 +82,9 @@ TensorComparison GraphReference::compare(std::size_t fetch, const Box& box, cons
 TensorComparison GraphReference::compare_behind_halves(std::size_t fetch, const Box& box,
                                                        const Tensor& part) {
   const Tensor& whole = fetches_[fetch];
-  const TensorComparison plain = compare_part(part, whole, box, scales_[fetch]);
+  TensorComparison plain = compare_part(part, whole, box, scales_[fetch]);
   if (plain.close()) return plain;
-  const TensorComparison excused{.relative_error = plain.relative_error};
+  TensorComparison excused{.relative_error = plain.relative_error};
   const Tensor right = read_box(whole, box);
   const double error = distance_between(part, right) - tolerance_of(part.dtype()) * norm_of(right);
   TensorComparison comparison = plain;
@@ -93,8 +93,8 @@ TensorComparison GraphReference::compare_behind_halves(std::size_t fetch, const 
   for (std::size_t number = 0; number < noisy_variant_count; ++number) {
     const Tensor& noisy = noisy_variant(number).fetches[fetch];
     if (!is_real(part.dtype())) {
-      if (plain.differing <= noisy_margin * compare_part(read_box(noisy, box), whole, box, 0).differing)
-        return excused;
+      const auto by_noise = static_cast<double>(compare_part(read_box(noisy, box), whole, box, 0).differing);
+      if (static_cast<double>(plain.differing) <= noisy_margin * by_noise) return excused;
       continue;
     }
     slack = std::max(slack, noisy_margin * largest_finite_difference(noisy, whole));

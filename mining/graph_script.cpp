@@ -49,7 +49,7 @@ std::string attribute_text(const Attribute& attribute) {
 CallText whole_division(std::string_view name, const std::vector<std::string>& operands, DType dtype) {
   const std::string quotient =
       fmt::format("div(mul({}, constant(1, dtype=\"f64\")), {})", operands[0], operands[1]);
-  const CallText whole =
+  CallText whole =
       CallText("cast").add(fmt::format("cast({}, \"i64\")", quotient)).add(literal(name_of(dtype)));
   if (name == "trunc_div") return whole;
   return CallText("sub").add(operands[0]).add(CallText("mul").add(whole.text()).add(operands[1]).text());

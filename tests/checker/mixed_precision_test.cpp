@@ -113,7 +113,7 @@ TEST(MixedPrecision, StepsBelowTheLastBitAddUp) {
 
 // A sum in bf16 stops growing after 256 equal terms.
 TEST(MixedPrecision, MicrobatchesAddUpInF32) {
-  const Job job = on_one_rank(
+  Job job = on_one_rank(
       "microbatches: 512",
       "w = variable('w', [1, 1], init=3, dtype='bf16')\n"
       "    loss = mean(full_like(feed('x', [512, 1], dtype='bf16'), 1) * (w.transpose(0, 1) * 2))\n"

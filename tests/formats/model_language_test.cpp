@@ -205,6 +205,7 @@ TEST(ModelScopes, OtherwiseComeFromTheWeights) {
         .node("Relu", {"a"}, {"b"});
     infer_scopes_from_weights(sketch.node("Add", {"b", second}, {"c"}).node("Exp", {"c"}, {"y"}).network);
     std::vector<std::string> scopes;
+    scopes.reserve(sketch.network.nodes.size());
     for (const Node& node : sketch.network.nodes) scopes.push_back(node.scope);
     EXPECT_THAT(scopes, testing::ElementsAre("block.1.up", "block.1", "block.1.upper", ""));
   }

@@ -50,13 +50,13 @@ TEST(SplitClasses, OnlyAFewNumbersOfEachRowMove) {
 TEST(SplitClasses, MoreReplicasAddOnlyTheWeightsGradient) {
   const Head head{
       .rows = std::int64_t{16} * 4096, .classes = 128'256, .batch = "['S0', 'B']", .weights = "['B', 'S1']"};
-  const std::uint64_t weights = std::uint64_t{4} * (128'256 / 4) * 4;
+  const std::uint64_t weights = std::uint64_t{4} * (128'256.0 / 4) * 4;
   EXPECT_LE(collective_bytes(classifier(head, 64, "[[4 * i + j for j in range(4)] for i in range(16)]")),
             weights + std::uint64_t{2} * 4096 * (4 + 1) * 4 + 8);
 }
 
 TEST(SplitClasses, ARankHoldsOnlyItsLogitsAndTheirGradient) {
-  const double part = 4096.0 * (128'256 / 4) * 4;
+  const double part = 4096.0 * (128'256.0 / 4) * 4;
   EXPECT_LT(static_cast<double>(classifier({.rows = 4096, .classes = 128'256}, 4).peak_bytes()), 2.01 * part);
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <ranges>
+
 #include <algorithm>
 #include <unordered_set>
 
@@ -81,7 +83,7 @@ void Objects::give_meaning(TorchCall& call) const {
 
 Term Objects::apply(TorchCall call) {
   call.is_in_place |= take_in_place(call);
-  const Term target = written_by(call);
+  Term target = written_by(call);
   bool takes_tensor = false;
   for_each_value(call, [&](Term& term) {
     settle(term, call.location);
@@ -129,9 +131,9 @@ void Objects::refresh(std::size_t position, Location place) {
   std::vector<Object*> stale;
   for (; objects_[position].seen_writes != writes; position = objects_[position].base)
     stale.push_back(&objects_[position]);
-  for (auto view = stale.rbegin(); view != stale.rend(); ++view) {
-    (*view)->value = carry(**view, objects_[(*view)->base], **view, place);
-    (*view)->seen_writes = writes;
+  for (auto* const view : std::views::reverse(stale)) {
+    view->value = carry(*view, objects_[view->base], *view, place);
+    view->seen_writes = writes;
   }
 }
 
@@ -165,8 +167,8 @@ std::vector<TorchCall> Objects::calls_for(Term outputs) && {
     return call.function == write_through_view && !seen.contains(call.result);
   };
   for_each_value(outputs, see);
-  for (auto call = calls_.rbegin(); call != calls_.rend(); ++call)
-    if (!is_unseen(*call)) for_each_value(*call, see);
+  for (auto& call : std::views::reverse(calls_))
+    if (!is_unseen(call)) for_each_value(call, see);
   std::erase_if(calls_, is_unseen);
   return std::move(calls_);
 }

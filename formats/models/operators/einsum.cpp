@@ -245,7 +245,7 @@ class Summation {
       return {context_.apply("mul", {arranged(a, all), arranged(b, all)}), all};
     }
     const auto take_last = [](Subscripts& free) {
-      const Subscripts last(free.end() - (free.empty() ? 0 : 1), free.end());
+      Subscripts last(free.end() - (free.empty() ? 0 : 1), free.end());
       free.resize(free.size() - last.size());
       return last;
     };

@@ -80,6 +80,7 @@ NodeId tensor_from(const Arguments& call, const Term& term, DType real) {
   }
   if (term.items.empty()) return context.constant(Tensor({real, {0}}));
   std::vector<NodeOrNumber> rows;
+  rows.reserve(term.items.size());
   for (const Term& item : term.items)
     rows.emplace_back(with_new_axis(context, tensor_from(call, item, real), 0));
   return context.concat(rows, 0);
