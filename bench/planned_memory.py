@@ -1,6 +1,6 @@
 """Sets the peak that `sim` plans for the gallery's Llama 3 8B beside what PyTorch allocates for the same job.
 
-python bench/planned_memory.py [PROGRAM]    with PyTorch's python3 on the PATH; fails if they differ by more than 15%
+python bench/planned_memory.py [PROGRAM]    needs PyTorch in python3; fails if they differ by over 15%
 """
 
 import json
@@ -19,16 +19,11 @@ def peak_gib(program: str, *arguments: str) -> float:
         stdout=subprocess.PIPE,
         check=True,
     )
-    return (
-        float(max(rank["peak_bytes"] for rank in json.loads(done.stdout)["ranks"]))
-        / 2**30
-    )
+    return float(max(rank["peak_bytes"] for rank in json.loads(done.stdout)["ranks"])) / 2**30
 
 
 def main() -> int:
-    program = str(
-        Path(sys.argv[1]).resolve() if len(sys.argv) > 1 else ROOT / "build/rehearse"
-    )
+    program = str(Path(sys.argv[1]).resolve() if len(sys.argv) > 1 else ROOT / "build/rehearse")
     print("| layers | `sim` | PyTorch | ratio |\n|---|--:|--:|--:|")
     ratios = []
     for recomputed, row in enumerate(["kept", "recomputed"]):

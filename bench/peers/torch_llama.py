@@ -32,9 +32,7 @@ def by_head(x: torch.Tensor) -> torch.Tensor:
     return x.view(1, LENGTH, -1, HEAD).transpose(1, 2)
 
 
-def rotated(
-    x: torch.Tensor, cosines: torch.Tensor, sines: torch.Tensor
-) -> torch.Tensor:
+def rotated(x: torch.Tensor, cosines: torch.Tensor, sines: torch.Tensor) -> torch.Tensor:
     a, b = x.chunk(2, -1)
     return torch.cat([a * cosines - b * sines, a * sines + b * cosines], -1)
 
@@ -52,16 +50,12 @@ class Layer(nn.Module):
         self.up = linear(WIDTH, HIDDEN)
         self.down = linear(HIDDEN, WIDTH)
 
-    def forward(
-        self, x: torch.Tensor, cosines: torch.Tensor, sines: torch.Tensor
-    ) -> torch.Tensor:
+    def forward(self, x: torch.Tensor, cosines: torch.Tensor, sines: torch.Tensor) -> torch.Tensor:
         if sys.argv[1] == "1":
             return checkpoint(self.block, x, cosines, sines, use_reentrant=False)
         return self.block(x, cosines, sines)
 
-    def block(
-        self, x: torch.Tensor, cosines: torch.Tensor, sines: torch.Tensor
-    ) -> torch.Tensor:
+    def block(self, x: torch.Tensor, cosines: torch.Tensor, sines: torch.Tensor) -> torch.Tensor:
         h = self.attention_norm(x)
         q = rotated(by_head(self.q(h)), cosines, sines)
         k = rotated(by_head(self.k(h)), cosines, sines)
@@ -82,14 +76,12 @@ class Model(nn.Module):
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
         steps = torch.arange(0, HEAD, 2, device=tokens.device)
-        angles = torch.arange(LENGTH, device=tokens.device)[:, None] * 500000.0 ** (
-            steps / -HEAD
-        )
+        angles = torch.arange(LENGTH, device=tokens.device)[:, None] * 500000.0 ** (steps / -HEAD)
         cosines, sines = angles.cos().bfloat16(), angles.sin().bfloat16()
         x = self.embedding(tokens)
         for layer in self.layers:
             x = layer(x, cosines, sines)
-        return self.output(x).float().view(-1, VOCABULARY)
+        return self.output(x).view(-1, VOCABULARY).float()
 
 
 def main() -> None:
@@ -98,9 +90,7 @@ def main() -> None:
     dist.init_process_group("nccl", device_id=gpu)
     with torch.device("meta"):
         model = Model()
-    precision = MixedPrecisionPolicy(
-        param_dtype=torch.bfloat16, reduce_dtype=torch.float32
-    )
+    precision = MixedPrecisionPolicy(param_dtype=torch.bfloat16, reduce_dtype=torch.float32)
     for module in (model.embedding, *model.layers, model.output, model):
         fully_shard(module, mp_policy=precision)
     model.to_empty(device=gpu)

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/overloaded.h"
+#include "checker/properties/issue_order.h"
 #include "checker/symmetry/lone_rank.h"
 #include "plan/causes/cause.h"
 
@@ -191,12 +192,14 @@ Result check_few_ranks(const Ports& ports, std::vector<Rank> ranks, const CheckO
   for (Finding& finding : small.findings) {
     if (restorer.restore(finding)) result.findings.push_back(std::move(finding));
   }
-  for (Remark& remark : small.remarks) {
-    auto* orders = std::get_if<remarks::OppositeOrders>(&remark);
-    if (!orders) continue;
+  // The small job's own check may have stopped at a fault that only its smaller groups have.
+  if (std::ranges::count(options.assumptions, Model::one_call_at_a_time, &Assumption::model) > 0)
+    return result;
+  const Job job = SmallJobMaker(ports, ranks).make();
+  if (std::optional<remarks::OppositeOrders> orders = find_opposite_orders(PreparedPlan(job.plan))) {
     restorer.restore(orders->first);
     restorer.restore(orders->second);
-    result.remarks.push_back(std::move(remark));
+    result.remarks.emplace_back(std::move(*orders));
   }
   return result;
 }
