@@ -124,6 +124,8 @@ std::string difference_in_results(const Result& full, const Result& folded) {
     const bool may_be_hidden = finding.kind == Kind::hang
                                    ? has(Kind::mismatch) || folded.checked.classes->classes == 0
                                    : has(Kind::mismatch) || has(Kind::hang);
+    // The search for an excess ends at the first rank that has one.
+    if (finding.kind == Kind::memory && has(Kind::memory)) continue;
     if (!may_be_hidden &&
         !std::ranges::includes(ranks_with(full, finding.kind, &Finding::ranks), finding.culprits))
       return "they blame other ranks: " + message;
