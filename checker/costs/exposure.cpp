@@ -2,23 +2,9 @@
 
 #include <algorithm>
 
+#include "sim/timing/periods.h"
+
 namespace rehearse::detail {
-namespace {
-
-using Period = std::pair<double, double>;
-
-double time_covered(std::vector<Period>& periods) {
-  std::ranges::sort(periods);
-  double covered = 0;
-  double until = 0;
-  for (const auto& [start, finish] : periods) {
-    covered += std::max(0.0, finish - std::max(start, until));
-    until = std::max(until, finish);
-  }
-  return covered;
-}
-
-}  // namespace
 
 std::vector<double> exposed_communication(const PreparedPlan& prepared, const Table<Moment, double>& times) {
   const Pairing& pairing = prepared.pairing;

@@ -11,6 +11,7 @@
 #include "plan/causes/cause.h"
 #include "plan/hardware.h"
 #include "runtime/digest.h"
+#include "sim/timing/periods.h"
 
 namespace rehearse::detail::symmetry {
 namespace {
@@ -51,17 +52,7 @@ class ClassJournal {
 
   double end() const { return stamped_.empty() ? 0 : stamped_.back().first; }
 
-  // Kernels that overlap on several streams keep their rank busy only once.
-  double time_in_kernels() {
-    if (!std::ranges::is_sorted(kernels_)) std::ranges::sort(kernels_);
-    double busy = 0;
-    double busy_until = 0;
-    for (const auto& [start, finish] : kernels_) {
-      busy += std::max(0.0, finish - std::max(start, busy_until));
-      busy_until = std::max(busy_until, finish);
-    }
-    return busy;
-  }
+  double time_in_kernels() { return time_covered(kernels_); }
 
   std::vector<Event> events;
   std::uint64_t hash = 0;

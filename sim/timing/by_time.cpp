@@ -4,26 +4,19 @@
 #include <numeric>
 
 #include "base/parallel.h"
+#include "sim/timing/periods.h"
 
 namespace rehearse::detail {
 namespace {
 
-// Kernels that overlap on several streams keep their rank busy only once.
 double time_in_kernels(const PreparedPlan& prepared, Rank rank, const Table<Moment, double>& times) {
-  std::vector<std::pair<double, double>> kernels;
+  std::vector<Period> kernels;
   for (const ActId act : prepared.acts.of(rank)) {
     if (times[finish_of(act)] > times[start_of(act)] &&
         std::holds_alternative<Compute>(prepared.acts.task(act).work))
       kernels.emplace_back(times[start_of(act)], times[finish_of(act)]);
   }
-  if (!std::ranges::is_sorted(kernels)) std::ranges::sort(kernels);
-  double busy = 0;
-  double busy_until = 0;
-  for (const auto& [start, finish] : kernels) {
-    busy += std::max(0.0, finish - std::max(start, busy_until));
-    busy_until = std::max(busy_until, finish);
-  }
-  return busy;
+  return time_covered(kernels);
 }
 
 }  // namespace
