@@ -52,7 +52,8 @@ class Layer(nn.Module):
 
     def forward(self, x: torch.Tensor, cosines: torch.Tensor, sines: torch.Tensor) -> torch.Tensor:
         if sys.argv[1] == "1":
-            return checkpoint(self.block, x, cosines, sines, use_reentrant=False)
+            result: torch.Tensor = checkpoint(self.block, x, cosines, sines, use_reentrant=False)
+            return result
         return self.block(x, cosines, sines)
 
     def block(self, x: torch.Tensor, cosines: torch.Tensor, sines: torch.Tensor) -> torch.Tensor:
@@ -64,7 +65,8 @@ class Layer(nn.Module):
         )
         x = x + self.out(mixed.transpose(1, 2).reshape(1, LENGTH, WIDTH))
         h = self.mlp_norm(x)
-        return x + self.down(functional.silu(self.gate(h)) * self.up(h))
+        change: torch.Tensor = self.down(functional.silu(self.gate(h)) * self.up(h))
+        return x + change
 
 
 class Model(nn.Module):
@@ -81,7 +83,8 @@ class Model(nn.Module):
         x = self.embedding(tokens)
         for layer in self.layers:
             x = layer(x, cosines, sines)
-        return self.output(x).view(-1, VOCABULARY).float()
+        logits: torch.Tensor = self.output(x)
+        return logits.view(-1, VOCABULARY).float()
 
 
 def main() -> None:
