@@ -65,8 +65,8 @@ class Layer(nn.Module):
         )
         x = x + self.out(mixed.transpose(1, 2).reshape(1, LENGTH, WIDTH))
         h = self.mlp_norm(x)
-        change: torch.Tensor = self.down(functional.silu(self.gate(h)) * self.up(h))
-        return x + change
+        result: torch.Tensor = x + self.down(functional.silu(self.gate(h)) * self.up(h))
+        return result
 
 
 class Model(nn.Module):
