@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "graph/functions.h"
+#include "graph/operands.h"
 #include "graph/operators/loss.h"
 #include "graph/operators/merged_classes.h"
 #include "graph/signatures.h"
@@ -29,9 +30,7 @@ bool may_be_split(const Graph& graph, NodeId node, std::size_t axis, std::size_t
     } else if (op == nullptr) {
       open.emplace(reached.operands[0], wanted);
     } else {
-      std::vector<TensorType> types;
-      types.reserve(reached.operands.size());
-      for (const NodeId operand : reached.operands) types.push_back(graph.nodes[operand].type);
+      const std::vector<TensorType> types = operand_types(graph, reached);
       for (const AxisSignature& signature : axis_signatures(*op, types, mesh[level]))
         for (std::size_t i = 0; signature.result == wanted && i < types.size(); ++i)
           if (signature.operands[i].is_split()) open.emplace(reached.operands[i], signature.operands[i]);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/operands.h"
+
 namespace rehearse::detail {
 namespace {
 
@@ -18,10 +20,6 @@ bool gathers_a_split(const Graph& graph, const Graph::Node& node) {
   return false;
 }
 
-bool leaves_placement(const Graph& graph, const Graph::Node& node) {
-  return !node.operands.empty() && graph.nodes[node.operands[0]].placement != node.placement;
-}
-
 }  // namespace
 
 Table<NodeId, bool> gathered_for_one_stage(const Graph& graph) {
@@ -35,9 +33,9 @@ Table<NodeId, bool> gathered_for_one_stage(const Graph& graph) {
   for (const NodeId id : graph.nodes.ids()) {
     const Graph::Node& node = graph.nodes[id];
     if (node.timing == Graph::Timing::each_microbatch)
-      stretches[id] = moves += leaves_placement(graph, node) ? 1 : 0;
+      stretches[id] = moves += crosses_placements(graph, node) ? 1 : 0;
     gathered[id] =
-        node.timing == Graph::Timing::before && !leaves_placement(graph, node) &&
+        node.timing == Graph::Timing::before && !crosses_placements(graph, node) &&
         (gathers_a_split(graph, node) ||
          std::ranges::any_of(node.operands, [&](NodeId operand) -> bool { return gathered[operand]; }));
   }

@@ -4,6 +4,7 @@
 
 #include "base/random.h"
 #include "graph/compare.h"
+#include "graph/operands.h"
 #include "graph/updates.h"
 #include "graph/widening.h"
 
@@ -25,9 +26,7 @@ bool has_addends(const Graph& graph, const Graph::Node& node) {
   const auto& op = std::get<Operator>(node.work);
   const auto& rule = definition_of(op.name).layouts;
   if (!rule) return false;
-  std::vector<TensorType> types;
-  types.reserve(node.operands.size());
-  for (const NodeId operand : node.operands) types.push_back(graph.nodes[operand].type);
+  const std::vector<TensorType> types = operand_types(graph, node);
   return std::ranges::any_of(rule({op, types, node.type}, 2), [](const AxisSignature& signature) {
     return signature.result == AxisLayout::partial() &&
            std::ranges::any_of(signature.operands, &AxisLayout::is_split);

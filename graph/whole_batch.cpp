@@ -3,6 +3,7 @@
 #include <cmath>
 #include <optional>
 
+#include "graph/operands.h"
 #include "graph/signatures.h"
 
 namespace rehearse::detail {
@@ -143,9 +144,7 @@ class BatchFollower {
   }
 
   BatchRelation through_layout_rule(NodeId id, const Operator& op) const {
-    std::vector<TensorType> types;
-    for (const NodeId operand : whole_.nodes[twins_[id]].operands)
-      types.push_back(whole_.nodes[operand].type);
+    const std::vector<TensorType> types = operand_types(whole_, twins_[id]);
     for (const AxisSignature& signature : axis_signatures(op, types, cut_.microbatches)) {
       const auto lies_so = [&](NodeId operand, AxisLayout layout) {
         const BatchRelation& relation = relations_[operand];

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <set>
 
-#include "formats/models/batch.h"
 #include "graph/effort.h"
+#include "graph/operands.h"
 #include "graph/operators.h"
 
 namespace rehearse::detail::mining {
@@ -24,9 +24,8 @@ std::set<NodeId> cheap_ancestry(const Graph& graph, NodeId wanted) {
     if (!ancestry.insert(id).second) continue;
     const Graph::Node& node = graph.nodes[id];
     const auto* const op = std::get_if<Operator>(&node.work);
-    operations += op && !node.operands.empty()
-                      ? operation_count(*op, model::operand_types(graph, id), node.type)
-                      : static_cast<double>(node.type.count());
+    operations += op && !node.operands.empty() ? operation_count(*op, operand_types(graph, id), node.type)
+                                               : static_cast<double>(node.type.count());
     if (operations > most_operations || ancestry.size() > most_nodes) return {};
     open.insert(open.end(), node.operands.begin(), node.operands.end());
   }

@@ -183,7 +183,8 @@ class RankRestorer {
 
 Result check_few_ranks(const Ports& ports, std::vector<Rank> ranks, const CheckOptions& options) {
   if (ranks.empty() || !add_roots(ports, ranks, options.limits.tasks.most)) return {};
-  const Scenario scenario{.lower = [&](const Picker&) { return SmallJobMaker(ports, ranks).make(); }};
+  Job job = SmallJobMaker(ports, ranks).make();
+  const Scenario scenario{.lower = [&](const Picker&) { return job; }};
   CheckOptions own = options;
   own.keeps_sound_run = false;
   Result small = check(scenario, own).result;
@@ -195,7 +196,6 @@ Result check_few_ranks(const Ports& ports, std::vector<Rank> ranks, const CheckO
   // The small job's own check may have stopped at a fault that only its smaller groups have.
   if (std::ranges::count(options.assumptions, Model::one_call_at_a_time, &Assumption::model) > 0)
     return result;
-  const Job job = SmallJobMaker(ports, ranks).make();
   if (std::optional<remarks::OppositeOrders> orders = find_opposite_orders(PreparedPlan(job.plan))) {
     restorer.restore(orders->first);
     restorer.restore(orders->second);

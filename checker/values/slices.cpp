@@ -7,6 +7,7 @@
 #include "checker/values/outputs.h"
 #include "checker/values/provenance.h"
 #include "graph/mesh_rules.h"
+#include "graph/operands.h"
 #include "plan/causes/cause.h"
 
 namespace rehearse::detail {
@@ -98,9 +99,7 @@ class SliceProver {
     const Placement& placement = graph_.placements[node.placement];
     const auto* op = std::get_if<Operator>(&node.work);
     if (!op) return FalseClaim{Flaw::needs_no_kernel};
-    std::vector<TensorType> types;
-    types.reserve(node.operands.size());
-    for (const NodeId operand : node.operands) types.push_back(graph_.nodes[operand].type);
+    const std::vector<TensorType> types = operand_types(graph_, node);
     // All ranks make the same claim, so one of them can vouch for its layouts.
     if (!valid_claims_.contains(claim.node) && !MeshRules(*op, types, placement.mesh).allows(claim.layouts)) {
       return FalseClaim{Flaw::invalid_layouts, std::string(op->name)};

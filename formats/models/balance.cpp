@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "formats/models/batch.h"
 #include "graph/effort.h"
+#include "graph/operands.h"
 
 namespace rehearse::detail::model {
 namespace {

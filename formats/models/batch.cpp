@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "formats/models/operators/node_context.h"
+#include "graph/operands.h"
 #include "graph/signatures.h"
 
 namespace rehearse::detail::model {
@@ -138,12 +139,6 @@ bool may_hold_batch(const Translation& translation, NodeId id) {
 }
 
 }  // namespace
-
-std::vector<TensorType> operand_types(const Graph& graph, NodeId node) {
-  std::vector<TensorType> types;
-  for (const NodeId operand : graph.nodes[node].operands) types.push_back(graph.nodes[operand].type);
-  return types;
-}
 
 bool holds_batch(const Translation& translation, NodeId input) {
   return may_hold_batch(translation, input) &&

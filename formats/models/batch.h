@@ -24,6 +24,4 @@ using BatchCuts = Table<NodeId, std::optional<BatchCut>>;
 // if ranks held the `parts` micro-batches. Throws where a node mixes the rows of the batch.
 BatchCuts follow_batch(Translation& translation, const Table<NodeId, bool>& needed, std::int64_t parts);
 
-std::vector<TensorType> operand_types(const Graph& graph, NodeId node);
-
 }  // namespace rehearse::detail::model

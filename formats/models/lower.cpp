@@ -8,6 +8,7 @@
 #include "formats/cache/plan_cache.h"
 #include "formats/models/batch.h"
 #include "formats/models/sizes.h"
+#include "graph/operands.h"
 #include "graph/signatures.h"
 
 namespace rehearse::detail::model {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/operands.h"
 #include "graph/signatures.h"
 #include "plan/compiler/routes.h"
 
@@ -10,9 +11,7 @@ namespace {
 
 // The layouts of its operands in which an operator gives `result`, or copies where it cannot.
 std::vector<Layout> layouts_giving(const Graph& graph, const Graph::Node& node, const Layout& result) {
-  std::vector<TensorType> types;
-  types.reserve(node.operands.size());
-  for (const NodeId operand : node.operands) types.push_back(graph.nodes[operand].type);
+  const std::vector<TensorType> types = operand_types(graph, node);
   const Shape& mesh = graph.placements[node.placement].mesh;
   std::vector<Layout> layouts(types.size());
   for (std::size_t level = 0; level < mesh.size(); ++level) {

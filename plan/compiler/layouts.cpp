@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "graph/mesh_rules.h"
+#include "graph/operands.h"
 #include "plan/compiler/destinations.h"
 #include "plan/compiler/mirror.h"
 #include "plan/compiler/passes.h"
@@ -106,9 +107,7 @@ class LayoutChooser {
   // It tries all the options of two mesh axes at a time, which is all of them on most meshes.
   MeshSignature cheapest(NodeId id, const Operator& op) {
     const Graph::Node& node = graph_.nodes[id];
-    std::vector<TensorType> types;
-    types.reserve(node.operands.size());
-    for (const NodeId operand : node.operands) types.push_back(graph_.nodes[operand].type);
+    const std::vector<TensorType> types = operand_types(graph_, node);
     const std::size_t levels = mesh_of(node).size();
     MeshRules rules(op, types, mesh_of(node));
     MeshRules::Choice best(levels);

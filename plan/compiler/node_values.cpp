@@ -1,14 +1,11 @@
 #include "plan/compiler/node_values.h"
 
+#include "graph/operands.h"
 #include "plan/compiler/names.h"
 #include "plan/compiler/routes.h"
 
 namespace rehearse::detail::compiler {
 namespace {
-
-bool crosses_placements(const Graph& graph, const Graph::Node& node) {
-  return !node.operands.empty() && graph.nodes[node.operands[0]].placement != node.placement;
-}
 
 // Gathered weights, and what is made of them alone.
 Table<NodeId, bool> values_made_at_use(const Graph& graph, const Table<NodeId, MeshSignature>& signatures) {
