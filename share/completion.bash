@@ -11,6 +11,8 @@ _rehearse_choices() { # PROGRAM WORD PREVIOUS_WORD
   case $3 in
     --backend) echo nccl nccl-lazy gloo mpi ;;
     --assume) echo unbuffered buffered fused_batches one_call_at_a_time first_use ;;
+    --family) echo graph program wiring schedule grid ;;
+    --vary) echo params costs depths faults ;;
     --device | --graph-file-device) echo cpu cuda ;;
     *) [[ $2 != -* ]] || "$program" "$command" --help | sed -n 's/^  \(-h,\)\{0,1\}\(-[a-z-]*\).*/\2/p' ;;
   esac

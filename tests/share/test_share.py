@@ -145,6 +145,9 @@ class Completion(unittest.TestCase):
         for option in ("--backend", "--assume", "--device", "--graph-file-device"):
             values = choices_in(rehearse("run", "a.yaml", option, "x").stderr)
             self.assertEqual(completions_of("run", option, ""), values)
+        for option in ("--family", "--vary"):
+            values = choices_in(rehearse("fuzz", option, "x").stderr)
+            self.assertEqual(completions_of("fuzz", option, ""), values)
 
     def test_it_finishes_a_word_and_leaves_files_to_bash(self):
         self.assertEqual(completions_of("che"), {"check"})
