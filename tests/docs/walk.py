@@ -23,6 +23,8 @@ LOCAL_MPI = {
     "OMPI_MCA_oob_tcp_if_include": "lo",
 }
 TORCH_BIN = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "rehearse-torch/bin")
+# Importing it would take seconds for each block.
+FIND_PYTORCH = """python3 -c 'from importlib.util import find_spec as f; assert f("pytest") and f("torch")'"""
 STATUS_OF_VERDICT = {"proved": 0, "passed": 0, "violated": 1, "inconclusive": 3}
 TIMEOUT_SECONDS = 120
 
@@ -68,7 +70,7 @@ class Walk:
         name = block.attributes.get("file")
         if block.mark.startswith("not run: "):
             return
-        if block.mark == "needs PyTorch" and self.shell("python3 -c 'import pytest, torch'")[0] != 0:
+        if block.mark == "needs PyTorch" and self.shell(FIND_PYTORCH)[0] != 0:
             print(f"Left out: {block.place}, which needs PyTorch. scripts/install-torch installs it.")
             self.unused_files.clear()
         elif "from" in block.attributes:
