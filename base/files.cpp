@@ -12,7 +12,9 @@
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
+#include <functional>
 #include <memory>
+#include <numeric>
 #include <random>
 #include <tuple>
 
@@ -91,8 +93,11 @@ std::string with_unix_line_ends(std::string_view text) {
 
 void require_utf8(const SharedSource& source) {
   const std::string_view text = source->text();
-  const auto invalid = static_cast<std::size_t>(utf8::find_invalid(text.begin(), text.end()) - text.begin());
-  const std::size_t at = std::min(invalid, text.find('\0'));
+  // Most files are ASCII, which is far quicker to see than to decode.
+  const bool is_ascii =
+      std::accumulate(text.begin(), text.end(), std::uint8_t{0}, std::bit_or<std::uint8_t>()) < 0x80;
+  const auto invalid = is_ascii ? text.end() : utf8::find_invalid(text.begin(), text.end());
+  const std::size_t at = std::min(static_cast<std::size_t>(invalid - text.begin()), text.find('\0'));
   if (at == text.size()) return;
   throw InputError({source, source->location_of(at)},
                    fmt::format("the byte 0x{:02x} is not UTF-8 text; save the file as UTF-8",

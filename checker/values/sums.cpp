@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 
+#include "base/error.h"
 #include "base/hash.h"
 
 namespace rehearse::detail {
@@ -87,29 +88,41 @@ struct ShortFactor {
 
 }  // namespace
 
-Sums::Sums() { nodes_.add({}); }
-
 SumView Sums::atom(AtomId atom) {
-  return {nodes_.add({.fingerprint = mix(1, index(atom)) % prime, .atom = atom})};
+  ENSURE(index(atom) < first_stored - 1);
+  return {SumId{index(atom) + 1}};
+}
+
+Sums::Node Sums::node_of(SumId sum) const {
+  if (index(sum) >= first_stored) return nodes_[index(sum) - first_stored];
+  if (sum == zero.sum) return {};
+  const AtomId atom{index(sum) - 1};
+  return {.fingerprint = mix(1, index(atom)) % prime, .atom = atom};
+}
+
+SumId Sums::store(const Node& node) {
+  ENSURE(nodes_.size() < first_stored);
+  nodes_.push_back(node);
+  return id_at<SumId>(first_stored + nodes_.size() - 1);
 }
 
 SumView Sums::add(SumView a, SumView b) {
   if (a.sum == zero.sum) return b;
   if (b.sum == zero.sum) return a;
   const SumView right = b.advanced(-a.offset);
-  const std::uint64_t total = (nodes_[a.sum].fingerprint + fingerprint(right)) % prime;
-  return {nodes_.add({.fingerprint = total, .left = a.sum, .right = right}), a.offset};
+  const std::uint64_t total = (node_of(a.sum).fingerprint + fingerprint(right)) % prime;
+  return {store({.fingerprint = total, .left = a.sum, .right = right}), a.offset};
 }
 
 SumView Sums::scale(SumView a, Fraction factor) {
   if (a.sum == zero.sum || factor.numerator == 0) return zero;
 
-  const std::uint64_t product = times(nodes_[a.sum].fingerprint, residue_of_fraction(factor));
-  return {nodes_.add({.fingerprint = product, .left = a.sum, .factor = factor}), a.offset};
+  const std::uint64_t product = times(node_of(a.sum).fingerprint, residue_of_fraction(factor));
+  return {store({.fingerprint = product, .left = a.sum, .factor = factor}), a.offset};
 }
 
 std::uint64_t Sums::fingerprint(SumView view) const {
-  const std::uint64_t own = nodes_[view.sum].fingerprint;
+  const std::uint64_t own = node_of(view.sum).fingerprint;
   return view.offset == 0 || own == 0 ? own : times(own, power(generator, residue(view.offset, prime - 1)));
 }
 
@@ -126,7 +139,7 @@ void Sums::subtract(SumView a, SumView b, const Visit& visit) const {
     auto newest = factors.extract(std::prev(factors.end()));
     const auto [sum, offset] = newest.key();
     Number& factor = newest.mapped();
-    const Node& node = nodes_[sum];
+    const Node node = node_of(sum);
     if (factor.is_zero()) continue;
     if (node.atom != none<AtomId>) {
       visit(node.atom, offset, factor);
@@ -138,8 +151,8 @@ void Sums::subtract(SumView a, SumView b, const Visit& visit) const {
   }
 }
 
-bool Sums::equal(SumView a, SumView b) const {
-  if (a.offset == b.offset && nodes_[a.sum] == nodes_[b.sum]) return true;
+[[gnu::noinline]] bool Sums::equal(SumView a, SumView b) const {
+  if (a.offset == b.offset && node_of(a.sum) == node_of(b.sum)) return true;
   if (fingerprint(a) != fingerprint(b)) return false;
   bool is_anything_left = false;
   subtract<ExactFactor>(a, b, [&](AtomId, std::int64_t, const ExactFactor&) { is_anything_left = true; });

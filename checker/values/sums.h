@@ -37,11 +37,9 @@ class Sums {
     std::string size;  // Of its factor: "1", "3/4", or "0.449149" where the fraction is long.
   };
 
-  Sums();
+  void reserve(std::size_t sums) { nodes_.reserve(sums); }
 
-  void reserve(std::size_t sums) { nodes_.items.reserve(sums); }
-
-  SumView atom(AtomId atom);
+  static SumView atom(AtomId atom);
   SumView add(SumView a, SumView b);
   SumView scale(SumView a, Fraction factor);
 
@@ -50,10 +48,11 @@ class Sums {
   // What is left of a - b, by ascending atom. It is for explaining, and takes time in proportion to the sums,
   // where exact factors could grow as long as those.
   std::vector<Addend> difference(SumView a, SumView b) const;
-  // None unless the view is of one atom alone.
-  AtomId atom_of(SumView view) const { return nodes_[view.sum].atom; }
 
  private:
+  // Zero has the id 0, and the atoms follow it. Neither takes any room. Other sums count from here.
+  static constexpr std::uint32_t first_stored = 1U << 31U;
+
   // An atom, or `factor` times `left` plus `right`. Both have lower ids than the node.
   struct Node {
     std::uint64_t fingerprint = 0;
@@ -65,11 +64,13 @@ class Sums {
     bool operator==(const Node&) const = default;
   };
 
+  Node node_of(SumId sum) const;
+  SumId store(const Node& node);
   // Calls `visit(AtomId, offset, Number)` for what is left of a - b, from the newest atom on.
   template <class Number, class Visit>
   void subtract(SumView a, SumView b, const Visit& visit) const;
 
-  Table<SumId, Node> nodes_;
+  std::vector<Node> nodes_;
 };
 
 }  // namespace rehearse::detail

@@ -39,6 +39,15 @@ void for_each_block(const Plan& plan, Rank rank, BufferId view, const Visit& vis
   }
 }
 
+// A run hops among more ranks than the processor can follow by itself, but on each it mostly moves forwards.
+template <class T>
+void prefetch_after(const T& entry) {
+  constexpr std::size_t bytes_ahead = 192;
+  __builtin_prefetch(&entry + bytes_ahead / sizeof(T));
+}
+
+bool is_simple(const Buffer& buffer) { return !buffer.is_view() && buffer.rate == 1 && buffer.slots == 1; }
+
 }  // namespace
 
 std::string input_text(const Plan& plan, InputId id, std::uint32_t step) {
@@ -63,23 +72,40 @@ SymbolicRun::SymbolicRun(TermStore& terms, const PreparedPlan& prepared, std::sp
       given_(prepared.pairing.parties().size()),
       results_of_collectives_(prepared.pairing) {
   reads_.reserve(2 * prepared.acts.size());
-  for (const RankPlan& rank : plan_.ranks) memory_.add(Table<SlotId, Held>(slots_.emplace_back(rank).size()));
-  // Without a race it makes no difference when, between its start and its finish, an act reads and writes.
+  for (const TensorType& type : plan_.types) counts_.add(type.count());
+  for (const RankPlan& rank : plan_.ranks) {
+    Slots slots(rank);
+    Table<SlotId, Held> held(slots.size());
+    memory_.add({std::move(slots), std::move(held),
+                 taint.buffers.empty() && std::ranges::all_of(rank.buffers, is_simple)});
+  }
+  follow(order);
+}
+
+// Without a race it makes no difference when, between its start and its finish, an act reads and writes.
+[[gnu::flatten]] void SymbolicRun::follow(std::span<const Moment> order) {
   for (const Moment moment : order) {
-    const ActId act = act_of(moment);
-    const bool starts = phase_of(moment) == Phase::start;
-    const auto* compute = std::get_if<Compute>(&prepared.acts.task(act).work);
-    if (compute && starts) run_kernel(act, *compute);
-    for (const PartyId party : prepared.pairing.parties_of(act)) starts ? give(party) : take(party);
+    const ActId id = act_of(moment);
+    const Act act = prepared_.acts[id];
+    const RankPlan& plan = plan_.ranks[act.rank];
+    const Current now{id, act, plan, plan.tasks[act.task], memory_[act.rank]};
+    prefetch_after(now.task);
+    if (const auto* compute = std::get_if<Compute>(&now.task.work)) {
+      if (phase_of(moment) == Phase::start) run_kernel(now, *compute);
+    } else if (const auto* exchange = std::get_if<Exchange>(&now.task.work)) {
+      run_exchange(now, *exchange, phase_of(moment));
+    } else if (const auto* collective = std::get_if<Collective>(&now.task.work)) {
+      run_collective(now, *collective, phase_of(moment));
+    }
   }
 }
 
 Held& SymbolicRun::slot(Rank rank, BufferId buffer, std::uint32_t value) {
-  return memory_[rank][slots_[index(rank)].holding(buffer, value)];
+  return memory_[rank].held[memory_[rank].slots.holding(buffer, value)];
 }
 
 Held SymbolicRun::held_in(Rank rank, BufferId buffer, std::uint32_t slot) const {
-  const Held& whole = memory_[rank][slots_[index(rank)].holding(buffer, slot)];
+  const Held& whole = memory_[rank].held[memory_[rank].slots.holding(buffer, slot)];
   const auto parts = partial_writes_.find({rank, buffer});
   if (parts == partial_writes_.end()) return whole;
   std::vector<PartialWrites::Piece> pieces;
@@ -99,7 +125,20 @@ const Held& SymbolicRun::last_whole_value(Rank rank, BufferId id, std::uint32_t 
   return held;
 }
 
-Held SymbolicRun::read(Rank rank, BufferId id, std::uint32_t value) {
+Held SymbolicRun::read(const Current& now, BufferId buffer, std::uint32_t value) {
+  if (now.memory.is_simple) {
+    const Held& held = now.memory.held[SlotId{index(buffer)}];
+    if (held.term != none<TermId>) return held;
+  }
+  return read_any(now.act.rank, buffer, value);
+}
+
+Held SymbolicRun::read_one(const Current& now, BufferId buffer) {
+  return read(now, buffer,
+              now.memory.is_simple ? 0 : values_of(now.plan.buffers[buffer], now.task, now.act.number).first);
+}
+
+[[gnu::noinline]] Held SymbolicRun::read_any(Rank rank, BufferId id, std::uint32_t value) {
   if (plan_.ranks[rank].buffers[id].is_view()) return read_view(rank, id);
   if (taint_.buffers.contains({rank, id})) return {terms_.poison(tainted, count_of(rank, id))};
   const Held& whole = last_whole_value(rank, id, value);
@@ -120,11 +159,15 @@ Held SymbolicRun::read_view(Rank rank, BufferId view) {
   return joined(terms_, pieces);
 }
 
-void SymbolicRun::write(ActId id, BufferId buffer, const Held& value) {
-  const Act& act = prepared_.acts[id];
-  if (plan_.ranks[act.rank].buffers[buffer].is_view()) return write_view(act.rank, buffer, value);
-  memory_[act.rank][slots_[index(act.rank)].used_by(buffer, prepared_.acts.task(id), act.number)] = value;
-  if (!partial_writes_.empty()) partial_writes_.erase({act.rank, buffer});
+void SymbolicRun::write(const Current& now, BufferId buffer, const Held& value) {
+  if (!now.memory.is_simple) return write_any(now, buffer, value);
+  prefetch_after(now.memory.held[SlotId{index(buffer)}] = value);
+}
+
+[[gnu::noinline]] void SymbolicRun::write_any(const Current& now, BufferId buffer, const Held& value) {
+  if (now.plan.buffers[buffer].is_view()) return write_view(now.act.rank, buffer, value);
+  now.memory.held[now.memory.slots.used_by(buffer, now.task, now.act.number)] = value;
+  if (!partial_writes_.empty()) partial_writes_.erase({now.act.rank, buffer});
 }
 
 void SymbolicRun::write_view(Rank rank, BufferId view, const Held& value) {
@@ -142,13 +185,7 @@ void SymbolicRun::write_view(Rank rank, BufferId view, const Held& value) {
                  });
 }
 
-Held SymbolicRun::read_one(ActId id, BufferId buffer) {
-  const Act& act = prepared_.acts[id];
-  return read(act.rank, buffer,
-              values_of(plan_.ranks[act.rank].buffers[buffer], prepared_.acts.task(id), act.number).first);
-}
-
-TermId SymbolicRun::input_term(InputId id, std::uint32_t step, const TensorType& type) {
+[[gnu::noinline]] TermId SymbolicRun::input_term(InputId id, std::uint32_t step, const TensorType& type) {
   const Input& input = plan_.inputs[id];
   const std::string key =
       fmt::format("input {} {} {} {} {}", index(type.dtype), first_step_ + step, text_of(input.box.begin),
@@ -157,10 +194,16 @@ TermId SymbolicRun::input_term(InputId id, std::uint32_t step, const TensorType&
                       type.count());
 }
 
-// A kernel that writes another dtype is another function, since it rounds otherwise.
 SymbolId SymbolicRun::symbol_of(KernelId kernel, std::size_t output, DType dtype) {
-  auto& [known_dtype, known] = symbols_[kernel];
-  if (output == 0 && known != none<SymbolId> && known_dtype == dtype) return known;
+  if (output > 0) return look_up_symbol(kernel, output, dtype);
+  const auto& [known_dtype, known] = symbols_[kernel];
+  if (known == none<SymbolId> || known_dtype != dtype)
+    symbols_[kernel] = {dtype, look_up_symbol(kernel, 0, dtype)};
+  return known;
+}
+
+// A kernel that writes another dtype is another function, since it rounds otherwise.
+[[gnu::noinline]] SymbolId SymbolicRun::look_up_symbol(KernelId kernel, std::size_t output, DType dtype) {
   const Function& function = plan_.kernels[kernel].function;
   const auto* op = std::get_if<Operator>(&function);
   const auto* opaque = std::get_if<Opaque>(&function);
@@ -169,36 +212,38 @@ SymbolId SymbolicRun::symbol_of(KernelId kernel, std::size_t output, DType dtype
                           : opaque ? fmt::format("kernel {} {} {}", output, index(dtype), name)
                                    : fmt::format("rearrange {}", index(kernel));
   if (output > 0) return terms_.symbol(key, with_dtype(fmt::format("{}#{}", name, output), dtype));
-  known_dtype = dtype;
-  return known = terms_.symbol(key, opaque ? with_dtype(name, dtype) : name);
+  return terms_.symbol(key, opaque ? with_dtype(name, dtype) : name);
 }
 
-void SymbolicRun::run_kernel(ActId id, const Compute& compute) {
-  const Act& act = prepared_.acts[id];
-  const Task& task = prepared_.acts.task(id);
-  const RankPlan& rank = plan_.ranks[act.rank];
+void SymbolicRun::run_kernel(const Current& now, const Compute& compute) {
+  const Kernel& kernel = plan_.kernels[compute.kernel];
   operands_.clear();
-  for (const BufferId input : rank.inputs_of(compute)) {
-    const Stretch values = operands_of(plan_.kernels[compute.kernel], rank.buffers[input], task, act.number);
+  for (const BufferId input : now.plan.inputs_of(compute)) {
+    const Stretch values = now.memory.is_simple
+                               ? Stretch{0, 1}
+                               : operands_of(kernel, now.plan.buffers[input], now.task, now.act.number);
     for (std::uint32_t value = values.first; value < values.first + values.count; ++value) {
-      operands_.push_back(reads_.emplace_back(read(act.rank, input, value)).term);
+      operands_.push_back(reads_.emplace_back(read(now, input, value)).term);
     }
   }
-  reads_of_[id] = {static_cast<std::uint32_t>(reads_.size() - operands_.size()),
-                   static_cast<std::uint32_t>(operands_.size())};
-  const std::span<const BufferId> outputs = rank.outputs_of(compute);
+  reads_of_[now.id] = {static_cast<std::uint32_t>(reads_.size() - operands_.size()),
+                       static_cast<std::uint32_t>(operands_.size())};
+  const std::span<const BufferId> outputs = now.plan.outputs_of(compute);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    TermId result = evaluate(id, compute, i);
-    if (i == 0) results_[id] = result;
-    if (adds_to_output(plan_.kernels[compute.kernel], rank.buffers[outputs[i]], task, act.number))
-      result = terms_.add(read_one(id, outputs[i]).term, result);
-    write(id, outputs[i], {result, id});
+    const Buffer& buffer = now.plan.buffers[outputs[i]];
+    prefetch_after(outputs[i]);
+    prefetch_after(buffer);
+    TermId result = evaluate(now, compute, i);
+    if (i == 0) results_[now.id] = result;
+    if (adds_to_output(kernel, buffer, now.task, now.act.number))
+      result = terms_.add(read_one(now, outputs[i]).term, result);
+    write(now, outputs[i], {result, now.id});
   }
 }
 
 // Integers add and multiply by the usual laws, even where they wrap. A fraction of one is rounded, and a
 // multiple of a bool is clamped, so those distribute over nothing.
-TermId SymbolicRun::scaled(TermId term, Fraction factor, DType dtype) const {
+[[gnu::noinline]] TermId SymbolicRun::scaled(TermId term, Fraction factor, DType dtype) const {
   const bool is_linear =
       dtype == DType::boolean ? factor == Fraction{1, 1} : is_real(dtype) || factor.denominator == 1;
   if (is_linear) return terms_.scale(term, factor);
@@ -209,7 +254,7 @@ TermId SymbolicRun::scaled(TermId term, Fraction factor, DType dtype) const {
 
 TermId SymbolicRun::applied(ActId act, SymbolId symbol, std::int64_t count) {
   const TermId term = terms_.apply(symbol, operands_, count);
-  const AtomId atom = count == 0 ? none<AtomId> : terms_.sums().atom_of(terms_.segments_of(term)[0].view);
+  const AtomId atom = terms_.atom_of(term);
   if (atom != none<AtomId> && producer_of(atom) == none<ActId>) {
     producers_.items.resize(std::max<std::size_t>(producers_.size(), index(atom) + 1), none<ActId>);
     producers_[atom] = act;
@@ -217,53 +262,66 @@ TermId SymbolicRun::applied(ActId act, SymbolId symbol, std::int64_t count) {
   return term;
 }
 
-TermId SymbolicRun::evaluate(ActId act, const Compute& compute, std::size_t output) {
-  const Rank rank = prepared_.acts[act].rank;
-  const TensorType& type = plan_.type_of(rank, plan_.ranks[rank].outputs_of(compute)[output]);
-  const std::int64_t count = type.count();
-  const auto opaque = [&] { return applied(act, symbol_of(compute.kernel, output, type.dtype), count); };
-  const std::uint32_t step = prepared_.acts[act].number / prepared_.acts.task(act).acts;
+TermId SymbolicRun::evaluate(const Current& now, const Compute& compute, std::size_t output) {
+  const TypeId type_id = now.plan.buffers[now.plan.outputs_of(compute)[output]].type;
+  const TensorType& type = plan_.types[type_id];
+  const std::int64_t count = counts_[type_id];
+  const auto opaque = [&] { return applied(now.id, symbol_of(compute.kernel, output, type.dtype), count); };
   return std::visit(
-      Overloaded{[&](const Opaque&) { return opaque(); }, [&](const Operator&) { return opaque(); },
-                 [&](const Rearrange&) { return opaque(); },
-                 [&](const Add&) { return terms_.add(operands_[0], operands_[1]); },
-                 [&](const Scale& scale) { return scaled(operands_[0], scale.factor, type.dtype); },
-                 [&](const Copy&) { return operands_[0]; },
-                 [&](const Concat&) { return terms_.concat(operands_); },
-                 [&](const Part& part) { return terms_.slice(operands_[0], part.position * count, count); },
-                 [&](const Feed& feed) { return input_term(feed.input, step, type); },
-                 [](const Fetch&) -> TermId { UNREACHABLE(); }},
+      Overloaded{
+          [&](const Opaque&) { return opaque(); }, [&](const Operator&) { return opaque(); },
+          [&](const Rearrange&) { return opaque(); },
+          [&](const Add&) { return terms_.add(operands_[0], operands_[1]); },
+          [&](const Scale& scale) { return scaled(operands_[0], scale.factor, type.dtype); },
+          [&](const Copy&) { return operands_[0]; }, [&](const Concat&) { return terms_.concat(operands_); },
+          [&](const Part& part) { return terms_.slice(operands_[0], part.position * count, count); },
+          [&](const Feed& feed) { return input_term(feed.input, now.act.number / now.task.acts, type); },
+          [](const Fetch&) -> TermId { UNREACHABLE(); }},
       plan_.kernels[compute.kernel].function);
 }
 
-void SymbolicRun::give(PartyId party) {
-  const BufferId buffer = prepared_.pairing.buffer_given_by(party);
-  if (buffer != none<BufferId>) given_[party] = read_one(prepared_.pairing.act_of(party), buffer);
-}
-
-void SymbolicRun::take(PartyId party) {
-  const Pairing& pairing = prepared_.pairing;
-  const BufferId buffer = pairing.buffer_taken_by(party);
-  if (buffer == none<BufferId>) return;
-  write(pairing.act_of(party), buffer, {taken_by(party, buffer), pairing.act_of(party), party});
-}
-
-TermId SymbolicRun::taken_by(PartyId party, BufferId buffer) {
-  const Pairing& pairing = prepared_.pairing;
-  const Rank rank = pairing.rank_of(party);
-  const std::int64_t count = count_of(rank, buffer);
-  if (taint_.covers(pairing, pairing.meeting_of(party))) return terms_.poison(tainted, count);
-  if (const Collective* collective = pairing.collective_of(party)) {
-    if (collective->leaves_output_undefined_on(rank))
-      return terms_.poison(unwritten_.add({rank, buffer}), count);
-    TermAlgebra algebra{*this, plan_.type_of(rank, buffer).dtype};
-    return results_of_collectives_.taken_by(party, algebra);
+void SymbolicRun::run_exchange(const Current& now, const Exchange& exchange, Phase phase) {
+  std::size_t next = prepared_.pairing.parties_of(now.id).first;
+  for (const Message& message : now.plan.messages_of(exchange)) {
+    const auto party = id_at<PartyId>(next++);
+    prefetch_after(message);
+    if (message.buffer == none<BufferId>) continue;
+    const bool sends = message.direction == Direction::send;
+    if (sends && phase == Phase::start) given_[party] = read_one(now, message.buffer);
+    if (!sends && phase == Phase::finish)
+      write(now, message.buffer, {received(now, party, message), now.id, party});
   }
+}
+
+TermId SymbolicRun::received(const Current& now, PartyId party, const Message& message) {
+  const Pairing& pairing = prepared_.pairing;
+  const auto room = [&] { return count_of(now.act.rank, message.buffer); };
+  if (!taint_.links.empty() && taint_.covers(pairing, pairing.meeting_of(party)))
+    return terms_.poison(tainted, room());
   const TermId sent = given_[pairing.partner_of(party)].term;
-  if (!pairing.message_of(party)->rules.accepts_less || terms_.count_of(sent) == count) return sent;
+  if (!message.rules.accepts_less || terms_.count_of(sent) == room()) return sent;
   const std::int64_t filled = terms_.count_of(sent);
-  const TermId before = read_one(pairing.act_of(party), buffer).term;
-  return terms_.concat(std::array{sent, terms_.slice(before, filled, count - filled)});
+  const TermId before = read_one(now, message.buffer).term;
+  return terms_.concat(std::array{sent, terms_.slice(before, filled, room() - filled)});
+}
+
+[[gnu::noinline]] void SymbolicRun::run_collective(const Current& now, const Collective& collective,
+                                                   Phase phase) {
+  const PartyId party = *prepared_.pairing.parties_of(now.id).begin();
+  if (phase == Phase::start && collective.input != none<BufferId>)
+    given_[party] = read_one(now, collective.input);
+  if (phase == Phase::finish && collective.output != none<BufferId>)
+    write(now, collective.output, {collected(now.act.rank, party, collective), now.id, party});
+}
+
+TermId SymbolicRun::collected(Rank rank, PartyId party, const Collective& collective) {
+  const Pairing& pairing = prepared_.pairing;
+  const std::int64_t count = count_of(rank, collective.output);
+  if (taint_.covers(pairing, pairing.meeting_of(party))) return terms_.poison(tainted, count);
+  if (collective.leaves_output_undefined_on(rank))
+    return terms_.poison(unwritten_.add({rank, collective.output}), count);
+  TermAlgebra algebra{*this, plan_.type_of(rank, collective.output).dtype};
+  return results_of_collectives_.taken_by(party, algebra);
 }
 
 // Sums are exact. Any other result is known only as a function of its operands, in whatever order.

@@ -60,33 +60,57 @@ class SymbolicRun {
     DType dtype;
   };
 
+  // What one rank's buffers hold.
+  struct RankMemory {
+    Slots slots;
+    Table<SlotId, Held> held;
+    // No buffer is a view, is tainted or has several values, so each has the slot of its own number.
+    bool is_simple;
+  };
+
+  // The act at hand.
+  struct Current {
+    ActId id;
+    Act act;
+    const RankPlan& plan;
+    const Task& task;
+    RankMemory& memory;
+  };
+
   Held& slot(Rank rank, BufferId buffer, std::uint32_t value);
   // What the whole buffer was last given, which parts of it may have lost since.
   const Held& last_whole_value(Rank rank, BufferId buffer, std::uint32_t value);
-  Held read(Rank rank, BufferId buffer, std::uint32_t value);
+  Held read(const Current& now, BufferId buffer, std::uint32_t value);
+  Held read_one(const Current& now, BufferId buffer);
+  Held read_any(Rank rank, BufferId buffer, std::uint32_t value);
   Held read_view(Rank rank, BufferId view);
-  void write(ActId act, BufferId buffer, const Held& value);
+  void write(const Current& now, BufferId buffer, const Held& value);
+  void write_any(const Current& now, BufferId buffer, const Held& value);
   void write_view(Rank rank, BufferId view, const Held& value);
-  Held read_one(ActId act, BufferId buffer);
-  std::int64_t count_of(Rank rank, BufferId buffer) const { return plan_.type_of(rank, buffer).count(); }
+  std::int64_t count_of(Rank rank, BufferId buffer) const {
+    return counts_[plan_.ranks[rank].buffers[buffer].type];
+  }
   TermId input_term(InputId input, std::uint32_t step, const TensorType& type);
   SymbolId symbol_of(KernelId kernel, std::size_t output, DType dtype);
+  SymbolId look_up_symbol(KernelId kernel, std::size_t output, DType dtype);
   TermId scaled(TermId term, Fraction factor, DType dtype) const;
   TermId applied(ActId act, SymbolId symbol, std::int64_t count);
 
-  void run_kernel(ActId act, const Compute& compute);
-  TermId evaluate(ActId act, const Compute& compute, std::size_t output);
-  void give(PartyId party);
-  void take(PartyId party);
-  TermId taken_by(PartyId party, BufferId buffer);
+  void follow(std::span<const Moment> order);
+  void run_kernel(const Current& now, const Compute& compute);
+  TermId evaluate(const Current& now, const Compute& compute, std::size_t output);
+  void run_exchange(const Current& now, const Exchange& exchange, Phase phase);
+  TermId received(const Current& now, PartyId party, const Message& message);
+  void run_collective(const Current& now, const Collective& collective, Phase phase);
+  TermId collected(Rank rank, PartyId party, const Collective& collective);
 
   TermStore& terms_;
   const PreparedPlan& prepared_;
   const Plan& plan_;
   const Taint& taint_;
   std::uint32_t first_step_;
-  std::vector<Slots> slots_;
-  Table<Rank, Table<SlotId, Held>> memory_;
+  Table<TypeId, std::int64_t> counts_;
+  Table<Rank, RankMemory> memory_;
   Table<KernelId, std::pair<DType, SymbolId>> symbols_;  // Of the first output, as last asked for.
   Table<PoisonId, std::pair<Rank, BufferId>> unwritten_;
   std::vector<Held> reads_;

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cstdint>
-#include <memory_resource>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -31,11 +30,13 @@ class TermStore {
     PoisonId poison = none<PoisonId>;
   };
   struct Atom {
-    SymbolId symbol;
     std::int64_t count;  // Of a function's result. An input is endless and has -1.
-    std::span<const TermId> arguments;
-    SumView view;
+    SymbolId symbol;
     TermId whole = none<TermId>;  // Of a function's result.
+    std::uint32_t argument_count = 0;
+    // For `arguments_of`: a short list lies here, so that a match reads no further memory.
+    std::array<TermId, 4> short_list{};
+    std::uint32_t long_list = 0;
   };
 
   explicit TermStore(const Limit& segment_limit) : limit_(segment_limit) {}
@@ -49,7 +50,7 @@ class TermStore {
   TermId zeros(std::int64_t count) { return uniform({count}); }
   TermId poison(PoisonId poison, std::int64_t count) { return uniform({count, Sums::zero, poison}); }
   TermId input(SymbolId symbol, std::int64_t count) {
-    return uniform({count, atom_for(symbol, -1, {}).view});
+    return uniform({count, Sums::atom(atom_for(symbol, -1, {}))});
   }
   // Whatever is computed from a poison is that poison, even where the arithmetic would cancel it: it may be a
   // NaN.
@@ -60,33 +61,46 @@ class TermStore {
   TermId slice(TermId whole, std::int64_t begin, std::int64_t count);
 
   std::span<const Segment> segments_of(TermId term) const;
-  std::int64_t count_of(TermId term) const {
-    return terms_[term].size == 0 ? 0 : segments_of(term).back().end;
-  }
+  std::int64_t count_of(TermId term) const { return terms_[term].count; }
+  // None unless the term is all of a function's result.
+  AtomId atom_of(TermId term) const { return terms_[term].atom; }
   // The lowest of its poisons, or none.
   PoisonId poison_of(TermId term) const { return terms_[term].poison; }
   // The rule of one element, as a segment that begins there.
   Segment segment_at(TermId term, std::int64_t position) const;
   const Atom& operator[](AtomId atom) const { return atoms_[atom]; }
+  std::span<const TermId> arguments_of(const Atom& atom) const;
   const std::string& text_of(SymbolId symbol) const { return symbol_texts_[symbol]; }
   const Sums& sums() const { return sums_; }
 
  private:
   struct Term {
+    std::int64_t count;
     std::uint32_t first;
     std::uint32_t size;
     PoisonId poison;
+    AtomId atom = none<AtomId>;
     // The first atoms of which it is the newest argument. Most terms have no more, and looking here reads
     // memory that is still in the cache, where the index would not.
     std::array<AtomId, 2> uses{none<AtomId>, none<AtomId>};
+    // Likewise the last term to which it was added, and their sum.
+    TermId added_to = none<TermId>;
+    TermId sum = none<TermId>;
   };
 
   AtomId find_or_reserve(SymbolId symbol, std::int64_t count, std::span<const TermId> arguments);
-  Atom& atom_for(SymbolId symbol, std::int64_t count, std::span<const TermId> arguments);
+  AtomId atom_for(SymbolId symbol, std::int64_t count, std::span<const TermId> arguments);
+  bool is_sum_new(TermId a, TermId b) const;
   TermId uniform(const Segment& segment);
   void append(std::int64_t count, SumView view, PoisonId poison);
   void append_slice(TermId whole, std::int64_t begin, std::int64_t count);
+  std::uint64_t hash_of(std::span<const Segment> segments) const;
+  void enter_in_index(TermId term);
+  // Must be called for each term from which a draft takes segments, unless `is_sum_new`.
+  void draw_on(TermId term);
   TermId intern_draft();
+  // For a draft that is known to equal no term.
+  TermId store_draft();
 
   Limit limit_;
   Sums sums_;
@@ -96,9 +110,12 @@ class TermStore {
   std::vector<Segment> segments_;
   std::vector<Segment> draft_;  // The term that is being built.
   std::unordered_map<std::string, SymbolId> symbols_by_key_;
-  std::pmr::monotonic_buffer_resource arguments_;
+  std::vector<TermId> long_lists_;
   HashIndex<AtomId> atoms_by_hash_;
   HashIndex<TermId> terms_by_hash_;
+  // Terms that are known to be new are entered in the index only before the next search.
+  std::size_t terms_indexed_ = 0;
+  bool has_poison_ = false;
 };
 
 }  // namespace rehearse::detail

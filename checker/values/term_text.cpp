@@ -26,8 +26,8 @@ struct Writer {
     std::string text = (addend.size == "1" ? "" : addend.size + " * ") + terms.text_of(atom.symbol);
     if (atom.count >= 0) {
       const auto argument = [&](TermId id) { return Writer{terms, depth - 1, most_items}.term(id); };
-      text += depth == 0 && !atom.arguments.empty() ? "(...)"
-                                                    : "(" + list(std::span(atom.arguments), argument) + ")";
+      text += depth == 0 && atom.argument_count > 0 ? "(...)"
+                                                    : "(" + list(terms.arguments_of(atom), argument) + ")";
     }
     const bool is_whole = addend.offset == 0 && (atom.count < 0 || atom.count == count);
     return is_whole ? text : fmt::format("{}[{}:{}]", text, addend.offset, addend.offset + count);

@@ -119,7 +119,8 @@ class Blamer {
     for (Gap gap; (gap = first_gap(held(misreading).term, misreading.expected, gap.end)).end > gap.begin;) {
       drop_wanted_addends(gap, misreading.expected);
       for (const Sums::Addend& lacking : gap.lack) {
-        if (terms_[lacking.atom].arguments.empty() || run_.producer_of(lacking.atom) != none<ActId>) continue;
+        if (terms_[lacking.atom].argument_count == 0 || run_.producer_of(lacking.atom) != none<ActId>)
+          continue;
         if (const auto earlier = misreading_in_place_of(terms_[lacking.atom], gap)) return earlier;
       }
     }
@@ -141,12 +142,13 @@ class Blamer {
     for (const Sums::Addend& addend : gap.surplus) {
       const TermStore::Atom& got = terms_[addend.atom];
       const ActId producer = run_.producer_of(addend.atom);
-      if (got.symbol != wanted.symbol || got.arguments.size() != wanted.arguments.size() ||
+      if (got.symbol != wanted.symbol || got.argument_count != wanted.argument_count ||
           producer == none<ActId>)
         continue;
-      const auto [differs, needed] = std::ranges::mismatch(got.arguments, wanted.arguments);
-      const std::ptrdiff_t shared = differs - got.arguments.begin();
-      if (differs == got.arguments.end() || shared <= most_shared) continue;
+      const std::span<const TermId> arguments = terms_.arguments_of(got);
+      const auto [differs, needed] = std::ranges::mismatch(arguments, terms_.arguments_of(wanted));
+      const std::ptrdiff_t shared = differs - arguments.begin();
+      if (differs == arguments.end() || shared <= most_shared) continue;
       most_shared = shared;
       nearest = {producer, static_cast<std::size_t>(shared), *needed};
     }

@@ -13,37 +13,32 @@ constexpr std::array<std::string_view, 6> spaces{" ", "\t", "\u00A0", "\u2009", 
 
 // The position of the first separator, or the size of `text`.
 std::size_t end_of_field(std::string_view text, char separator) {
+  if (separator != ';') return std::min(text.find(separator), text.size());
   bool in_parentheses = false;
   for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == separator && (separator != ';' || !in_parentheses)) return at;
+    if (text[at] == separator && !in_parentheses) return at;
     if (text[at] == '(' || text[at] == ')') in_parentheses = text[at] == '(';
   }
   return text.size();
 }
 
+[[gnu::noinline]] TextSpan without_spaces(TextSpan span) {
+  for (std::size_t size = 0; size != span.text.size();) {
+    size = span.text.size();
+    for (const std::string_view space : spaces) {
+      if (span.text.starts_with(space)) span = span.after(space.size());
+      if (span.text.ends_with(space)) span.text.remove_suffix(space.size());
+    }
+  }
+  return span;
+}
+
 }  // namespace
-
-Location TextSpan::location() const {
-  return {line, column, static_cast<std::uint32_t>(std::max<std::size_t>(character_count(text), 1))};
-}
-
-TextSpan TextSpan::after(std::size_t bytes) const {
-  return {text.substr(bytes), line,
-          column + static_cast<std::uint32_t>(character_count(text.substr(0, bytes)))};
-}
 
 TextSpan TextSpan::trimmed() const {
   const auto is_visible = [](char c) { return c > ' ' && c <= '~'; };
-  if (text.empty() || (is_visible(text.front()) && is_visible(text.back()))) return *this;
-  TextSpan rest = *this;
-  for (std::size_t size = 0; size != rest.text.size();) {
-    size = rest.text.size();
-    for (const std::string_view space : spaces) {
-      if (rest.text.starts_with(space)) rest = rest.after(space.size());
-      if (rest.text.ends_with(space)) rest.text.remove_suffix(space.size());
-    }
-  }
-  return rest;
+  return text.empty() || (is_visible(text.front()) && is_visible(text.back())) ? *this
+                                                                               : without_spaces(*this);
 }
 
 CsvDialect dialect_of(const Source& source) {
@@ -61,9 +56,10 @@ CsvDialect dialect_of(const Source& source) {
   return {};
 }
 
-void for_each_cell(const SharedSource& source, std::uint32_t line, char separator,
-                   const std::function<void(const CsvCell&)>& visit) {
-  for (TextSpan rest{source->line(line), line};;) {
+[[gnu::flatten]] void for_each_cell(const SharedSource& source, std::uint32_t line, char separator,
+                                    const std::function<void(const CsvCell&)>& visit) {
+  const std::string_view whole = source->line(line);
+  for (TextSpan rest{whole, line, 1, character_count(whole) == whole.size()};;) {
     std::size_t end = end_of_field(rest.text, separator);
     CsvCell cell{rest.first(end).trimmed()};
     if (cell.content.text.starts_with('"')) {

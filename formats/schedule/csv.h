@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <string_view>
 
 #include "base/source.h"
+#include "base/text.h"
 
 namespace rehearse::detail {
 
@@ -12,10 +14,16 @@ struct TextSpan {
   std::string_view text;
   std::uint32_t line = 0;
   std::uint32_t column = 1;
+  bool is_known_ascii = false;  // Its characters then need no counting.
 
-  Location location() const;
-  TextSpan first(std::size_t bytes) const { return {text.substr(0, bytes), line, column}; }
-  TextSpan after(std::size_t bytes) const;
+  std::uint32_t width() const {
+    return static_cast<std::uint32_t>(is_known_ascii ? text.size() : character_count(text));
+  }
+  Location location() const { return {line, column, std::max(width(), 1U)}; }
+  TextSpan first(std::size_t bytes) const { return {text.substr(0, bytes), line, column, is_known_ascii}; }
+  TextSpan after(std::size_t bytes) const {
+    return {text.substr(bytes), line, column + first(bytes).width(), is_known_ascii};
+  }
   // Without the white space at its ends, including the no-break spaces that come with pasted text.
   TextSpan trimmed() const;
 };

@@ -65,6 +65,11 @@ class Parser {
   }
   void note(Habit habit, Location location) { habits_.try_emplace(habit, location); }
 
+  bool has_read(Verb verb) const {
+    return std::ranges::any_of(
+        rows_, [&](const Row& row) { return std::ranges::find(row, verb, &Action::verb) != row.end(); });
+  }
+
   std::vector<Finding> warnings() const {
     std::vector<Finding> findings;
     findings.reserve(habits_.size());
@@ -79,11 +84,11 @@ class Parser {
   // PyTorch once wrote B for the input gradient alone. Such a file has no I, and a later W for each B. Among
   // whole backwards, a stray W is an ordinary fault.
   void refuse_old_spelling() const {
+    if (!has_read(Verb::weight_gradient) || has_read(Verb::input_gradient)) return;
     const Action* first = nullptr;
     std::set<std::pair<Stage, std::uint32_t>> without_weight_gradient;
     for (const Row& row : rows_) {
       for (const Action& action : row) {
-        if (action.verb == Verb::input_gradient) return;
         if (action.verb == Verb::weight_gradient)
           without_weight_gradient.erase({action.stage, action.microbatch});
         if (action.verb != Verb::backward) continue;
@@ -100,22 +105,22 @@ class Parser {
   }
 
   void read_row(std::uint32_t line, char separator) {
-    Row row;
+    row_.clear();
     std::optional<Location> blank;
     for_each_cell(source_, line, separator, [&](const CsvCell& cell) {
       if (cell.has_space_before_quote) note(Habit::space_before_quote, cell.content.location());
       if (cell.content.text.starts_with('(')) {
-        read_overlap(cell.content, row);
+        read_overlap(cell.content, row_);
       } else if (!cell.content.text.empty()) {
-        row.push_back(read_action(cell.content));
+        row_.push_back(read_action(cell.content));
       } else if (!blank) {
         blank = cell.content.location();
       }
     });
-    if (row.empty()) return note(Habit::blank_line, {line, 1});
+    if (row_.empty()) return note(Habit::blank_line, {line, 1});
     if (blank) note(Habit::blank_cell, *blank);
     if (rows_.size() == limits_.ranks.most) refuse({line, 1}, limits_.ranks.refusal("the schedule"));
-    rows_.add(std::move(row));
+    rows_.add(row_);
   }
 
   void read_overlap(const TextSpan& cell, Row& row) {
@@ -161,16 +166,21 @@ class Parser {
 
   Verb read_verb(std::string_view word, const TextSpan& cell) {
     const auto names = verb_names();
-    if (const auto exact = std::ranges::find(names, word); exact != names.end()) {
-      return id_at<Verb>(exact - names.begin());
-    }
+    // Their ends tell most names apart.
+    const auto exact = std::ranges::find_if(names, [&](std::string_view name) {
+      return name.back() == word.back() && name.front() == word.front() && name == word;
+    });
+    return exact != names.end() ? id_at<Verb>(exact - names.begin()) : read_misspelt_verb(word, cell);
+  }
+
+  [[gnu::noinline]] Verb read_misspelt_verb(std::string_view word, const TextSpan& cell) {
     const std::string name = in_capitals(word, cell);
     if (name == "BW") {
       refuse(cell,
              "has the old spelling, which PyTorch no longer reads; in such a file, change every B to I and "
              "then every BW to B");
     }
-    return id_at<Verb>(position_among(names, name, "action", {source_, cell.location()}));
+    return id_at<Verb>(position_among(verb_names(), name, "action", {source_, cell.location()}));
   }
 
   std::string in_capitals(std::string_view word, const TextSpan& cell) {
@@ -191,6 +201,7 @@ class Parser {
   SharedSource source_;
   const Limits& limits_;
   Table<Rank, Row> rows_;
+  Row row_;  // The one being read. Only this grows, and each copy takes just the room that it needs.
   std::uint64_t actions_ = 0;
   std::map<Habit, Location> habits_;
 };

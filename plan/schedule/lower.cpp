@@ -5,7 +5,6 @@
 #include <initializer_list>
 #include <utility>
 
-#include "base/parallel.h"
 #include "plan/program_builder.h"
 #include "plan/schedule/expand.h"
 #include "plan/schedule/mlp.h"
@@ -56,6 +55,8 @@ class RowLowering {
         program_(pipeline.plan, rank) {}
 
   void run(const Row& row) && {
+    constexpr std::size_t for_its_stages = 16;
+    make_room_for(row.size() + std::min(row.size(), for_its_stages));
     for (const Action& action : row) lower(action);
     move_to(row.back().location, plan_.name("end of row"));
     program_.synchronize_all(site_);
@@ -70,6 +71,17 @@ class RowLowering {
   }
 
  private:
+  // Enough for the usual row, where each F and B has a send and a receive. Growing the tables would copy
+  // them, and touch twice the memory.
+  void make_room_for(std::size_t actions) {
+    RankPlan& own = plan_[program_.rank()];
+    own.tasks.items.reserve(3 * actions / 2);
+    own.edges.items.reserve(actions);
+    own.buffers.items.reserve(3 * actions / 4);
+    own.operands.reserve(2 * actions);
+    own.messages.reserve(2 * actions / 3);
+  }
+
   void move_to(Location location, NameId label = none<NameId>) {
     site_ = plan_.site({pipeline_.source, location, label});
   }
@@ -221,10 +233,8 @@ Job lower_schedule(const Schedule& schedule, Backend backend, const Limits& limi
   // After another error, the cycle would only be that error's echo.
   if (expansion && expansion->cycle && std::ranges::none_of(job.findings, is_error))
     job.findings.push_back(std::move(*expansion->cycle));
-  side_by_side(
-      schedule.action_count(),
-      [&] { job.plan = plan_of(expansion ? expansion->schedule : schedule, backend, limits); },
-      [&] { job.reference = Reference(mlp_program(schedule, limits), mlp_graph(schedule)); });
+  job.plan = plan_of(expansion ? expansion->schedule : schedule, backend, limits);
+  job.reference = Reference(mlp_program(schedule, limits), mlp_graph(schedule));
   return job;
 }
 

@@ -88,6 +88,8 @@ std::shared_ptr<const ReferenceProgram> mlp_program(const Schedule& schedule, co
   const std::size_t room = 5 * schedule.owners.size() * (schedule.microbatches + 1);
   plan[Rank{0}].tasks.items.reserve(room);
   plan[Rank{0}].buffers.items.reserve(room);
+  plan[Rank{0}].operands.reserve(4 * room);
+  plan[Rank{0}].lanes[program.host()].order.reserve(room);
 
   std::vector<BufferId> weights;
   std::vector<BufferId> gradients;

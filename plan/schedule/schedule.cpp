@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <charconv>
 #include <map>
+#include <optional>
+#include <utility>
 
 #include "base/error.h"
 
@@ -22,7 +25,11 @@ Table<Stage, Rank> infer_owners(const Schedule& schedule) {
   };
   std::map<Stage, FirstUse> first_uses;
   for (const Rank rank : schedule.rows.ids()) {
+    // A row mostly names its few stages again and again.
+    constexpr std::size_t remembered = 61;
+    std::array<std::optional<Stage>, remembered> met;
     for (const Action& action : schedule.rows[rank]) {
+      if (std::exchange(met[index(action.stage) % remembered], action.stage) == action.stage) continue;
       const FirstUse& first = first_uses.try_emplace(action.stage, FirstUse{rank, &action}).first->second;
       if (first.rank == rank) continue;
       throw InputError(
@@ -81,11 +88,13 @@ std::span<const std::string_view> verb_names() {
   return names;
 }
 
-std::string name_of(const Action& action) {
-  std::string name = std::to_string(index(action.stage));
-  name += verb_names()[index(action.verb)];
-  if (has_microbatch(action.verb)) name += std::to_string(action.microbatch);
-  return name;
+[[gnu::flatten]] std::string name_of(const Action& action) {
+  constexpr std::size_t most_digits = 10;
+  std::array<char, 4 * most_digits> name{};
+  char* end = std::to_chars(name.data(), name.data() + most_digits, index(action.stage)).ptr;
+  end = std::ranges::copy(verb_names()[index(action.verb)], end).out;
+  if (has_microbatch(action.verb)) end = std::to_chars(end, end + most_digits, action.microbatch).ptr;
+  return {name.data(), end};
 }
 
 std::size_t end_of_cell(const Row& row, std::size_t first) {

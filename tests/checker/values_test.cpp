@@ -1,7 +1,9 @@
 #include <gtest/gtest.h>
 
+#include <bit>
 #include <map>
 
+#include "base/hash.h"
 #include "base/random.h"
 #include "checker/values/contents.h"
 #include "checker/values/term_store.h"
@@ -16,9 +18,26 @@ struct Pair {
   std::vector<double> numbers;
 };
 
+// An opaque function, of whose result each element depends on all of the argument.
+Pair applied(TermStore& terms, const Pair& argument) {
+  std::uint64_t seed = 0;
+  for (const double number : argument.numbers) seed = mix(seed, std::bit_cast<std::uint64_t>(number + 0.0));
+  Random random(seed);
+  Pair result{terms.apply(terms.symbol("F", "F"), {&argument.term, 1}, 4)};
+  for (int i = 0; i < 4; ++i) result.numbers.push_back(random.below(1U << 24U));
+  return result;
+}
+
 Pair combine(TermStore& terms, Random& random, const Pair& a, const Pair& b) {
   Pair result = a;
-  switch (random.below(4)) {
+  switch (random.below(6)) {
+    case 4:
+      return applied(terms, a);
+    case 5: {  // As a kernel that accumulates does it.
+      const Pair addend = applied(terms, b);
+      for (std::size_t i = 0; i < 4; ++i) result.numbers[i] += addend.numbers[i];
+      return {terms.add(a.term, addend.term), result.numbers};
+    }
     case 0:
       for (std::size_t i = 0; i < 4; ++i) result.numbers[i] += b.numbers[i];
       return {terms.add(a.term, b.term), result.numbers};
@@ -39,7 +58,7 @@ Pair combine(TermStore& terms, Random& random, const Pair& a, const Pair& b) {
 
 TEST(Terms, AreEqualExactlyWhenTheirNumbersAre) {
   int coincidences = 0;
-  for (std::uint64_t seed = 0; seed < 100; ++seed) {
+  for (std::uint64_t seed = 0; seed < 300; ++seed) {
     Random random(seed);
     TermStore terms(Limits{}.tasks);
     std::vector<Pair> pool;
@@ -61,6 +80,51 @@ TEST(Terms, AreEqualExactlyWhenTheirNumbersAre) {
     }
   }
   EXPECT_GT(coincidences, 200);
+}
+
+// These terms are made without a search, and must be found again all the same.
+TEST(Terms, ResultsAndTheirSumsAreFoundInAnyOtherForm) {
+  TermStore terms(Limits{}.tasks);
+  const TermId x = terms.input(terms.symbol("x", "x"), 2);
+  const auto result = [&](const char* name) { return terms.apply(terms.symbol(name, name), {&x, 1}, 2); };
+  const auto minus = [&](TermId a, TermId b) { return terms.add(a, terms.scale(b, {-1, 1})); };
+  const TermId f = result("F");
+  const TermId sum = terms.add(f, result("G"));
+  EXPECT_EQ(minus(sum, f), result("G"));
+  const TermId h = result("H");
+  const TermId other_sum = terms.add(h, result("I"));
+  EXPECT_EQ(terms.add(result("I"), h), other_sum);
+
+  const TermId nothing = minus(x, x);
+  const TermId j = result("J");
+  EXPECT_EQ(terms.add(nothing, j), j);
+  const TermId k = result("K");
+  EXPECT_EQ(terms.concat(std::vector{terms.slice(k, 0, 1), terms.slice(k, 1, 1)}), k);
+  const TermId l = result("L");
+  EXPECT_EQ(terms.scale(l, {1, 1}), l);
+
+  const TermId m = result("M");
+  EXPECT_EQ(terms.slice(x, 0, 2), x);  // A search between a result and its sum.
+  const TermId late_sum = terms.add(x, m);
+  EXPECT_EQ(minus(late_sum, x), m);
+  const TermId unwritten = terms.poison(PoisonId{1}, 2);
+  EXPECT_EQ(terms.add(unwritten, result("N")), unwritten);
+}
+
+TEST(Terms, EveryArgumentOfALongListCounts) {
+  TermStore terms(Limits{}.tasks);
+  const TermId x = terms.input(terms.symbol("x", "x"), 1);
+  const TermId y = terms.input(terms.symbol("y", "y"), 1);
+  const SymbolId function = terms.symbol("F", "F");
+  std::map<TermId, std::vector<TermId>> lists;
+  for (std::size_t length = 1; length <= 7; ++length) {
+    for (std::size_t odd = 0; odd < length; ++odd) {
+      std::vector arguments(length, x);
+      arguments[odd] = y;
+      EXPECT_TRUE(lists.try_emplace(terms.apply(function, arguments, 1), arguments).second);
+    }
+  }
+  for (const auto& [term, arguments] : lists) EXPECT_EQ(terms.apply(function, arguments, 1), term);
 }
 
 TEST(Terms, FactorsStayExactFarPastSixtyFourBits) {
