@@ -20,7 +20,7 @@ bool has_no_effect(const Expression* expression) {
     return link.first != Relation::in && link.first != Relation::not_in && has_no_effect(link.second);
   };
   const auto is_plain_field = [](const Template::Field& field) {
-    return !field.format && has_no_effect(field.value);
+    return has_no_effect(field.value) && (!field.format || has_no_effect(field.format));
   };
   return std::visit(
       Overloaded{[](const Literal&) { return true; }, [](const Name&) { return true; },
@@ -30,6 +30,9 @@ bool has_no_effect(const Expression* expression) {
                  [&](const Logical& node) { return all(node.left, node.right); },
                  [&](const Index& node) { return all(node.container, node.index); },
                  [&](const Conditional& node) { return all(node.condition, node.if_true, node.if_false); },
+                 [](const Sequence& node) {
+                   return !node.is_list && std::ranges::all_of(node.items, has_no_effect);
+                 },
                  [&](const Template& node) { return std::ranges::all_of(node.fields, is_plain_field); },
                  [&](const Comparison& node) {
                    return all(node.first) && std::ranges::all_of(node.links, is_plain_link);
@@ -66,14 +69,19 @@ bool only_sets_variables(const If& node, std::size_t first_branch, std::vector<c
   return only_sets_variables(node.otherwise, variables);
 }
 
-// On scalars these change nothing, and give a scalar.
-bool is_arithmetic(const Native& function) {
-  constexpr std::array<std::string_view, 11> names{"range", "len",  "min", "max",   "abs", "round",
-                                                   "pow",   "bool", "int", "float", "str"};
-  const bool is_builtin =
-      std::ranges::any_of(builtin_functions(), [&](const Native& builtin) { return &builtin == &function; });
-  return is_builtin ? std::ranges::count(names, function.signature.name) > 0
-                    : &function == methods_of(std::int64_t{0}).data();
+bool is_among(const Native& function, std::span<const Native> functions) {
+  return std::ranges::any_of(functions, [&](const Native& other) { return &other == &function; });
+}
+
+// On scalars these change nothing, and give a scalar. The method `format` does better by itself.
+bool maps_scalars(const Native& function) {
+  constexpr std::array<std::string_view, 15> builtins{"range", "len",  "min",    "max", "abs",
+                                                      "round", "pow",  "bool",   "int", "float",
+                                                      "str",   "repr", "format", "chr", "ord"};
+  const std::string_view name = function.signature.name;
+  if (is_among(function, builtin_functions())) return std::ranges::count(builtins, name) > 0;
+  if (is_among(function, string_methods())) return name != "split" && name != "format";
+  return is_among(function, methods_of(std::int64_t{0}));
 }
 
 }  // namespace
@@ -117,7 +125,8 @@ Value Interpreter::evaluate_logical(const Logical& node, Value left, Frame& fram
   return result;
 }
 
-void Interpreter::execute_either(const If& node, std::size_t branch, Value condition, Frame& frame) {
+[[gnu::noinline]] void Interpreter::execute_either(const If& node, std::size_t branch, Value condition,
+                                                   Frame& frame) {
   std::vector<const Name*> variables;
   if (!only_sets_variables(node.branches[branch].second, variables) ||
       !only_sets_variables(node, branch + 1, variables))
@@ -132,11 +141,12 @@ void Interpreter::execute_either(const If& node, std::size_t branch, Value condi
   });
 }
 
-std::optional<Value> Interpreter::call_for_each_instance(const Native& function, std::size_t base,
-                                                         const CallSite& site) {
+[[gnu::noinline]] std::optional<Value> Interpreter::call_for_each_instance(const Native& function,
+                                                                           std::size_t base,
+                                                                           const CallSite& site) {
   const std::span<const Value> given = std::span(arguments_).subspan(base);
   if (std::ranges::none_of(given, varies) || !std::ranges::all_of(given, is_scalar) ||
-      !is_arithmetic(function))
+      !maps_scalars(function))
     return std::nullopt;
   const std::vector<Value> operands(given.begin(), given.end());
   arguments_.resize(base);

@@ -13,11 +13,11 @@ constexpr std::uint64_t steps_between_looks = 1U << 16U;
 
 }  // namespace
 
-void throw_fault(fmt::string_view pattern, fmt::format_args arguments) {
+[[gnu::noinline]] void throw_fault(fmt::string_view pattern, fmt::format_args arguments) {
   throw Fault{fmt::vformat(pattern, arguments)};
 }
 
-std::string outside_subset(std::string_view subject, std::string_view hint) {
+[[gnu::noinline]] std::string outside_subset(std::string_view subject, std::string_view hint) {
   return fmt::format("{} is not part of the script language{}{}", subject, hint.empty() ? "" : "; ", hint);
 }
 
@@ -35,7 +35,7 @@ Budget::Budget(const Limits& limits)
   set_next_look(0);
 }
 
-void Budget::look_at_limits(std::uint64_t steps) {
+[[gnu::noinline]] void Budget::look_at_limits(std::uint64_t steps) {
   require(steps, "the script");
   TimeLimit::require_time_left();
   set_next_look(steps);

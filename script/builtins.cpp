@@ -119,10 +119,11 @@ Value is_instance(const Call& call) {
       is<const Tuple*>(call[1]) ? collect(call.heap, call[1]) : Values({call[1]}, &call.heap);
   constexpr std::array<std::string_view, 8> known{"bool", "int",   "float", "str",
                                                   "list", "tuple", "dict",  "range"};
+  const Value value = value_at(call[0], 0);  // All instances have one type.
   return std::ranges::any_of(types, [&](Value type) {
     const std::string_view name = is<const Native*>(type) ? signature_of(type)->name : "";
     if (std::ranges::find(known, name) == known.end()) call.refuse(1, "a type or a tuple of types");
-    return name == type_name(call[0]) || (name == "int" && is<bool>(call[0]));
+    return name == type_name(value) || (name == "int" && is<bool>(value));
   });
 }
 

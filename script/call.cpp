@@ -12,7 +12,8 @@ namespace rehearse::detail::script {
 namespace {
 
 bool answers_to(const Parameter& parameter, std::string_view name) {
-  if (parameter.name == name) return true;
+  // Names are too short for a call of `memcmp` to pay.
+  if (std::ranges::equal(parameter.name, name, [](char a, char b) { return a == b; })) return true;
   for (std::string_view others = parameter.other_names; !others.empty();) {
     const std::size_t end = std::min(others.find('|', 1), others.size());
     if (others.substr(1, end - 1) == name) return true;
@@ -44,38 +45,7 @@ const Signature* signature_of(Value function) {
   return method ? &method->function->signature : nullptr;
 }
 
-Call::Call(Interpreter& caller, const CallSite& call_site, const Signature& signature,
-           std::vector<Value>& stack, std::size_t base, std::span<const Keyword> keywords)
-    : interpreter(caller),
-      heap(caller.heap()),
-      site(call_site),
-      signature_(signature),
-      stack_(stack),
-      base_(base) {
-  const std::size_t given = stack.size() - base;
-  if (given > signature.positional_count && !signature.takes_rest) {
-    const std::size_t hidden =
-        !signature.parameters.empty() && signature.parameters[0].name == "self" ? 1 : 0;
-    fail("{} takes at most {}, but got {}", ticked(signature.name),
-         counted(signature.positional_count - hidden, "positional argument"), given - hidden);
-  }
-  const std::size_t bound = std::min(given, signature.positional_count);
-  const std::size_t count = signature.parameters.size();
-  heap.budget.spend((count - bound) * (keywords.size() + 1) / 8);
-  // What `*rest` takes moves up, past the parameters that are still unbound.
-  for (std::size_t i = bound; i < count; ++i) stack.emplace_back();
-  for (std::size_t i = given; i > bound && count > bound; --i)
-    stack[base + i - 1 + count - bound] = std::exchange(stack[base + i - 1], Value());
-  if (signature.takes_keywords) keywords_ = heap.make<Dict>(heap);
-  for (const Keyword& keyword : keywords) bind(keyword);
-  for (std::size_t i = bound; i < count; ++i) {
-    if (!signature.parameters[i].is_optional && !is_given(i)) {
-      fail("{} needs the argument {}", ticked(signature.name), ticked(signature.parameters[i].name));
-    }
-  }
-}
-
-void Call::bind(const Keyword& keyword) {
+[[gnu::noinline]] void Call::bind(const Keyword& keyword) {
   const std::vector<Parameter>& parameters = signature_.parameters;
   const auto found =
       std::ranges::find_if(parameters, [&](const Parameter& p) { return answers_to(p, keyword.name); });

@@ -12,19 +12,44 @@
 
 namespace rehearse::detail::script {
 
-Value Interpreter::evaluate_node(const Expression& expression, Frame& frame) {
-  try {
-    heap_.budget.check_stack();
-    // With so many alternatives, `std::visit` goes through a table of functions, and inlines none.
-    const Expression::Node& any = expression.node;
-    if (const auto* node = std::get_if<Invocation>(&any)) return evaluate(*node, expression.site, frame);
-    if (const auto* node = std::get_if<Binary>(&any)) return evaluate(*node, expression.site, frame);
-    if (const auto* node = std::get_if<Comparison>(&any)) return evaluate(*node, expression.site, frame);
-    return std::visit([&](const auto& node) { return this->evaluate(node, expression.site, frame); },
-                      expression.node);
-  } catch (const Fault& fault) {
-    refuse(expression.site.location, fault);
+namespace {
+
+// It is one of the six that compare.
+bool holds_for_integers(Relation relation, std::int64_t left, std::int64_t right) {
+  switch (relation) {
+    case Relation::equal:
+      return left == right;
+    case Relation::not_equal:
+      return left != right;
+    case Relation::less:
+      return left < right;
+    case Relation::less_equal:
+      return left <= right;
+    case Relation::greater:
+      return left > right;
+    default:
+      return left >= right;
   }
+}
+
+}  // namespace
+
+// With so many alternatives, `std::visit` goes through a table of functions. So the three commonest are taken
+// first, and they check the stack and place their faults themselves.
+Value Interpreter::evaluate_node(const Expression& expression, Frame& frame) {
+  const Expression::Node& any = expression.node;
+  if (const auto* node = std::get_if<Invocation>(&any)) return evaluate(*node, expression.site, frame);
+  if (const auto* node = std::get_if<Binary>(&any)) return evaluate(*node, expression.site, frame);
+  if (const auto* node = std::get_if<Comparison>(&any)) return evaluate(*node, expression.site, frame);
+  return evaluate_any(expression, frame);
+}
+
+[[gnu::noinline]] Value Interpreter::evaluate_any(const Expression& expression, Frame& frame) try {
+  heap_.budget.check_stack();
+  return std::visit([&](const auto& node) { return this->evaluate(node, expression.site, frame); },
+                    expression.node);
+} catch (const Fault& fault) {
+  refuse(expression.site.location, fault);
 }
 
 Value Interpreter::truth(const Expression& condition, Frame& frame) try {
@@ -62,25 +87,15 @@ void Interpreter::refuse_unbound(const Name& name, Frame& frame) const {
 }
 
 Value Interpreter::evaluate(const Template& node, const CallSite& /*site*/, Frame& frame) {
-  Text text(&heap_);
-  std::vector<Value> pieces;  // Up to the last field that varies.
+  TextMaker text(heap_);
   for (const Template::Field& field : node.fields) {
     Value value = evaluate(*field.value, frame);
     const Value specification = field.format ? evaluate(*field.format, frame) : None{};
     require_plain(specification);
-    const std::string_view format = field.format ? as<const String>(specification)->text : "";
-    if (varies(value) && format.empty() && field.conversion == 0) {
-      pieces.insert(pieces.end(), {heap_.string(text), value});
-      text.clear();
-      continue;
-    }
-    if (field.conversion != 0)
-      value = heap_.string(field.conversion == 'r' ? repr_of(heap_, value) : str_of(heap_, value));
-    text += formatted(heap_, value, format);
+    if (field.conversion != 0) value = converted(heap_, value, field.conversion == 'r');
+    text.add_field(value, field.format ? as<const String>(specification)->text : "");
   }
-  if (pieces.empty()) return heap_.string(text);
-  pieces.emplace_back(heap_.string(text));
-  return lockstep_->text(std::move(pieces));
+  return std::move(text).finish();
 }
 
 Value Interpreter::evaluate(const Starred& /*node*/, const CallSite& /*site*/, Frame& /*frame*/) {
@@ -171,7 +186,9 @@ Value Interpreter::evaluate(const Not& node, const CallSite& /*site*/, Frame& fr
   return varies(met) ? either(met, false, true) : !met.get<bool>();
 }
 
-Value Interpreter::evaluate(const Binary& node, const CallSite& site, Frame& frame) {
+[[gnu::flatten, gnu::noinline]] Value Interpreter::evaluate(const Binary& node, const CallSite& site,
+                                                            Frame& frame) try {
+  heap_.budget.check_stack();
   const Value left = evaluate(*node.left, frame);
   const Value right = evaluate(*node.right, frame);
   if (is<std::int64_t>(left) && is<std::int64_t>(right)) {
@@ -180,6 +197,8 @@ Value Interpreter::evaluate(const Binary& node, const CallSite& site, Frame& fra
     if (node.operation == BinaryOperator::subtract) return checked_subtract(first, right.get<std::int64_t>());
   }
   return binary(heap_, node.operation, left, right, site);
+} catch (const Fault& fault) {
+  refuse(site.location, fault);
 }
 
 Value Interpreter::evaluate(const Logical& node, const CallSite& /*site*/, Frame& frame) {
@@ -188,10 +207,24 @@ Value Interpreter::evaluate(const Logical& node, const CallSite& /*site*/, Frame
   return is_true(left) == node.is_or ? left : evaluate(*node.right, frame);
 }
 
-Value Interpreter::evaluate(const Comparison& node, const CallSite& site, Frame& frame) {
-  Value left = evaluate(*node.first, frame);
+[[gnu::flatten, gnu::noinline]] Value Interpreter::evaluate(const Comparison& node, const CallSite& site,
+                                                            Frame& frame) try {
+  heap_.budget.check_stack();
+  const Value left = evaluate(*node.first, frame);
+  const Value right = evaluate(*node.links[0].second, frame);
+  const Relation relation = node.links[0].first;
+  if (is<std::int64_t>(left) && is<std::int64_t>(right) && relation < Relation::in && node.links.size() == 1)
+    return holds_for_integers(relation, left.get<std::int64_t>(), right.get<std::int64_t>());
+  return follow_links(node, left, right, site, frame);
+} catch (const Fault& fault) {
+  refuse(site.location, fault);
+}
+
+// `left` and `right` are the first link's.
+[[gnu::noinline]] Value Interpreter::follow_links(const Comparison& node, Value left, Value right,
+                                                  const CallSite& site, Frame& frame) {
   for (const auto& [relation, operand] : node.links) {
-    const Value right = evaluate(*operand, frame);
+    if (operand != node.links[0].second) right = evaluate(*operand, frame);
     if (node.links.size() == 1 && (is<Object*>(left) || is<Object*>(right))) {
       if (const auto result = compared_by_object(*this, relation, left, right, site)) return *result;
     }

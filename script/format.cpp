@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "script/call.h"
 #include "script/dict.h"
+#include "script/lockstep.h"
 #include "script/numbers.h"
 
 namespace rehearse::detail::script {
@@ -203,6 +204,14 @@ Text percent_field(Heap& heap, std::string_view field, Value value) {
   return formatted(heap, value, specification);
 }
 
+void add_percent_field(Heap& heap, TextMaker& text, std::string_view field, Value value) {
+  if (!varies(value)) return text.add(percent_field(heap, field, value));
+  if (field == "s" || (field == "d" && is<std::int64_t>(value_at(value, 0)))) return text.add_field(value);
+  text.add_field(for_each_instance(
+      "percent field", {value, heap.string(field)},
+      [&](std::span<const Value> own) { return heap.string(percent_field(heap, field, own[0])); }));
+}
+
 }  // namespace
 
 Text repr_of(Heap& heap, Value value) { return Printer(heap, false).print(value); }
@@ -224,25 +233,51 @@ Value percent_format(Heap& heap, std::string_view pattern, Value arguments) {
   heap.budget.spend_reading(pattern.size());
   const auto* tuple = as<const Tuple>(arguments);
   std::span<const Value> values = tuple ? std::span(tuple->items) : std::span<const Value>(&arguments, 1);
-  Text text(&heap);
+  TextMaker text(heap);
   for (std::size_t start = pattern.find('%'); start != std::string_view::npos; start = pattern.find('%')) {
-    text += pattern.substr(0, start);
+    text.add(pattern.substr(0, start));
     const std::size_t end =
         std::min(pattern.find_first_not_of("+- .0123456789", start + 1), pattern.size() - 1);
     const std::string_view field = pattern.substr(start + 1, end - start);
     pattern.remove_prefix(end + 1);
     if (field == "%") {
-      text += '%';
+      text.add("%");
       continue;
     }
     if (field.find_first_of("srdioxXefg") == std::string_view::npos)
       throw Fault{outside_subset(ticked(fmt::format("%{}", field)))};
     if (values.empty()) fail("there are too few values for the format");
-    text += percent_field(heap, field, values.front());
+    add_percent_field(heap, text, field, values.front());
     values = values.subspan(1);
   }
   if (!values.empty()) fail("there are too many values for the format");
-  return heap.string(text.append(pattern));
+  text.add(pattern);
+  return std::move(text).finish();
+}
+
+Value converted(Heap& heap, Value value, bool is_repr) {
+  if (!varies(value)) return heap.string(is_repr ? repr_of(heap, value) : str_of(heap, value));
+  return for_each_instance(is_repr ? "repr" : "str", {value},
+                           [&](std::span<const Value> own) { return converted(heap, own[0], is_repr); });
+}
+
+void TextMaker::add_field(Value value, std::string_view specification) {
+  if (varies(value) && !specification.empty()) {
+    value = for_each_instance(
+        "format", {value, heap_.string(specification)},
+        [&](std::span<const Value> own) { return heap_.string(formatted(heap_, own[0], specification)); });
+    specification = {};
+  }
+  if (!varies(value)) return add(formatted(heap_, value, specification));
+  pieces_.insert(pieces_.end(), {heap_.string(text_), value});
+  text_.clear();
+}
+
+Value TextMaker::finish() && {
+  if (pieces_.empty()) return heap_.string(text_);
+  Lockstep& lockstep = *as<const Varying>(pieces_.back())->lockstep;
+  pieces_.emplace_back(heap_.string(text_));
+  return lockstep.text(std::move(pieces_));
 }
 
 }  // namespace rehearse::detail::script

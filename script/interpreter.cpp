@@ -86,21 +86,16 @@ Frame* Interpreter::make_frame(const Scope& scope, Frame* parent) {
   return heap_.make<Frame>(parent, Values(scope.slots.size(), &heap_));
 }
 
-void Interpreter::refuse(Location location, const Fault& fault) const {
+[[gnu::noinline]] void Interpreter::refuse(Location location, const Fault& fault) const {
   throw InputError(place_of(location), fault.cause);
 }
 
-Flow Interpreter::execute(const Block& block, Frame& frame) {
+[[gnu::flatten, gnu::noinline]] Flow Interpreter::execute(const Block& block, Frame& frame) {
   for (const Statement* statement : block) {
     try {
       heap_.budget.spend(1);
       heap_.budget.check_stack();
-      const bool is_watched = watcher_ && (std::holds_alternative<Assign>(statement->node) ||
-                                           std::holds_alternative<Update>(statement->node));
-      if (is_watched) watcher_->begin();
-      const Flow flow =
-          std::visit([&](const auto& node) { return this->execute(node, frame); }, statement->node);
-      if (is_watched) watcher_->end(statement->location);
+      const Flow flow = execute(*statement, frame);
       if (flow != Flow::onward) return flow;
     } catch (const Fault& fault) {
       refuse(statement->location, fault);
@@ -110,6 +105,22 @@ Flow Interpreter::execute(const Block& block, Frame& frame) {
     }
   }
   return Flow::onward;
+}
+
+Flow Interpreter::execute(const Statement& statement, Frame& frame) {
+  if (const auto* node = std::get_if<Assign>(&statement.node); node && !watcher_)
+    return execute(*node, frame);
+  if (const auto* node = std::get_if<If>(&statement.node)) return execute(*node, frame);
+  return execute_any(statement, frame);
+}
+
+[[gnu::noinline]] Flow Interpreter::execute_any(const Statement& statement, Frame& frame) {
+  const bool is_watched = watcher_ && (std::holds_alternative<Assign>(statement.node) ||
+                                       std::holds_alternative<Update>(statement.node));
+  if (is_watched) watcher_->begin();
+  const Flow flow = std::visit([&](const auto& node) { return this->execute(node, frame); }, statement.node);
+  if (is_watched) watcher_->end(statement.location);
+  return flow;
 }
 
 Flow Interpreter::execute(const Assign& node, Frame& frame) {
@@ -148,7 +159,7 @@ Flow Interpreter::execute_from(const If& node, std::size_t first_branch, Frame& 
     }
     if (met.get<bool>()) return execute(node.branches[branch].second, frame);
   }
-  return execute(node.otherwise, frame);
+  return node.otherwise.empty() ? Flow::onward : execute(node.otherwise, frame);
 }
 
 Flow Interpreter::execute(const For& node, Frame& frame) {
@@ -195,7 +206,13 @@ void Interpreter::assign(const Expression& target, Value value, Frame& frame) {
   heap_.budget.spend(1);
   if (const auto* name = std::get_if<Name>(&target.node)) {
     slot_of(*name, frame) = value;
-  } else if (const auto* item = std::get_if<Index>(&target.node)) {
+  } else {
+    assign_to_parts(target, value, frame);
+  }
+}
+
+[[gnu::noinline]] void Interpreter::assign_to_parts(const Expression& target, Value value, Frame& frame) {
+  if (const auto* item = std::get_if<Index>(&target.node)) {
     const Value container = evaluate(*item->container, frame);
     set_item(container, evaluate(*item->index, frame), value);
   } else if (const auto* slice = std::get_if<Slice>(&target.node)) {

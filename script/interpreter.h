@@ -41,6 +41,8 @@ class StatementWatcher {
 
 // Runs a script any number of times on its heap's budget. A host gives it functions, and through them objects
 // of its own. A host's function reports bad arguments with `fail`, and the interpreter adds the place.
+//
+// The commonest nodes are flattened, and whatever is rare or recursive is kept out of them by `noinline`.
 class Interpreter {
  public:
   Interpreter(const Script& script, Heap& heap);
@@ -80,6 +82,8 @@ class Interpreter {
   Frame* make_frame(const Scope& scope, Frame* parent);
   [[noreturn]] void refuse(Location location, const Fault& fault) const;
   Flow execute(const Block& block, Frame& frame);
+  Flow execute(const Statement& statement, Frame& frame);
+  Flow execute_any(const Statement& statement, Frame& frame);
   Flow execute(const Assign& node, Frame& frame);
   Flow execute(const Update& node, Frame& frame);
   Flow execute(const If& node, Frame& frame) { return execute_from(node, 0, frame); }
@@ -90,6 +94,7 @@ class Interpreter {
   Flow execute(const Return& node, Frame& frame);
   static Flow execute(const Jump& node, Frame& /*frame*/) { return node.flow; }
   void assign(const Expression& target, Value value, Frame& frame);
+  void assign_to_parts(const Expression& target, Value value, Frame& frame);
   void unpack(const Sequence& targets, Value value, Frame& frame);
 
   // evaluate.cpp
@@ -99,7 +104,7 @@ class Interpreter {
     return holder->slots[name.slot];
   }
   // Most expressions are names and literals, which need neither the stack's check nor a full dispatch.
-  Value evaluate(const Expression& expression, Frame& frame) {
+  [[gnu::always_inline]] Value evaluate(const Expression& expression, Frame& frame) {
     heap_.budget.spend(1);
     if (const auto* name = std::get_if<Name>(&expression.node)) {
       const Value value = slot_of(*name, frame);
@@ -110,6 +115,7 @@ class Interpreter {
     return evaluate_node(expression, frame);
   }
   Value evaluate_node(const Expression& expression, Frame& frame);
+  Value evaluate_any(const Expression& expression, Frame& frame);
   Value truth(const Expression& condition, Frame& frame);  // A bool, which may vary.
   bool is_met(const Expression& condition, Frame& frame) { return is_true(truth(condition, frame)); }
   static Value evaluate(const Literal& node, const CallSite& site, Frame& frame);
@@ -124,6 +130,7 @@ class Interpreter {
   Value evaluate(const Binary& node, const CallSite& site, Frame& frame);
   Value evaluate(const Logical& node, const CallSite& site, Frame& frame);
   Value evaluate(const Comparison& node, const CallSite& site, Frame& frame);
+  Value follow_links(const Comparison& node, Value left, Value right, const CallSite& site, Frame& frame);
   Value evaluate(const Conditional& node, const CallSite& site, Frame& frame);
   Value evaluate(const Index& node, const CallSite& site, Frame& frame);
   Value evaluate(const Slice& node, const CallSite& site, Frame& frame);
@@ -137,6 +144,8 @@ class Interpreter {
 
   // invoke.cpp
   Value callee_of(const Invocation& node, Frame& frame);
+  void spread_arguments(const Starred& node, Frame& frame);
+  void spread_keywords(const Expression& expression, Frame& frame);
   Value attribute_of(Value owner, std::string_view name);
   Value invoke(Value function, std::size_t base, std::size_t first_keyword, const CallSite& site);
   Value enter(Closure& closure, const Call& call);

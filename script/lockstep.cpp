@@ -1,13 +1,12 @@
 #include "script/lockstep.h"
 
 #include <algorithm>
-#include <array>
-#include <limits>
+#include <bit>
+#include <cmath>
 #include <numeric>
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "base/hash_index.h"
 #include "base/time_limit.h"
 #include "script/format.h"
 
@@ -16,45 +15,42 @@ namespace {
 
 // Gives equal keys one part.
 Partition partition_by(std::span<const std::uint64_t> keys) {
-  enum class Part : std::uint32_t {};
+  constexpr std::uint32_t no_part = ~0U;
+  constexpr std::size_t few_parts = 64;
   Partition made{.part_of = std::vector<std::uint32_t>(keys.size())};
+  made.firsts.reserve(std::min(keys.size(), few_parts));
   const auto [least, most] =
       std::ranges::minmax(keys, {}, [](std::uint64_t key) { return std::int64_t(key); });
-  const bool is_dense = most - least < 32 * keys.size();
-  std::vector<Part> by_key(is_dense ? most - least + 1 : 0, none<Part>);
-  HashIndex<Part> by_hash;
+  // Keys that lie close together have a cell each, and others are hashed.
+  const bool is_dense = most - least < 8 * keys.size();
+  std::vector<std::uint32_t> cells(is_dense ? most - least + 1 : std::bit_ceil(3 * keys.size()), no_part);
   for (std::uint32_t i = 0; i < keys.size(); ++i) {
-    Part part = id_at<Part>(made.size());
-    if (!is_dense) {
-      part = by_hash.find_or_add(mix(0, keys[i]), part,
-                                 [&](Part other) { return keys[made.firsts[index(other)]] == keys[i]; });
-    } else {
-      Part& known = by_key[keys[i] - least];
-      part = known = std::min(known, part);
+    std::size_t cell = is_dense ? keys[i] - least : mix(0, keys[i]) & (cells.size() - 1);
+    while (!is_dense && cells[cell] != no_part && keys[made.firsts[cells[cell]]] != keys[i])
+      cell = (cell + 1) & (cells.size() - 1);
+    if (cells[cell] == no_part) {
+      cells[cell] = static_cast<std::uint32_t>(made.size());
+      made.firsts.push_back(i);
     }
-    if (index(part) == made.size()) made.firsts.push_back(i);
-    made.part_of[i] = index(part);
+    made.part_of[i] = cells[cell];
   }
   return made;
 }
 
-// Empty if an operand could change.
-std::string key_for(std::string_view name, std::span<const Value> operands) {
-  std::string key(name);
-  const auto add = [&](const auto& word) { key.append(reinterpret_cast<const char*>(&word), sizeof(word)); };
-  for (const Value& operand : operands) {
-    if (!is_scalar(operand)) return {};
-    add(operand.index());
-    if (const auto* string = as<const String>(operand)) {
+void append_key(std::string& keys, std::string_view name, std::span<const Value> scalars) {
+  keys += name;
+  const auto add = [&](const auto& word) { keys.append(reinterpret_cast<const char*>(&word), sizeof(word)); };
+  for (const Value& scalar : scalars) {
+    keys += static_cast<char>(scalar.index());
+    if (const auto* string = as<const String>(scalar)) {
       add(string->text.size());
-      key += string->text;
-    } else if (const auto* range = as<const Range>(operand)) {
+      keys += string->text;
+    } else if (const auto* range = as<const Range>(scalar)) {
       add(*range);
     } else {
-      add(operand.bits());
+      add(scalar.bits());
     }
   }
-  return key;
 }
 
 // Values can be held together only if they are scalars of one type, or the very same thing.
@@ -62,9 +58,18 @@ bool are_of_a_kind(Value first, Value other) {
   return first == other || (first.index() == other.index() && !varies(first) && is_scalar(first));
 }
 
+// Whether no script can tell it from a copy. One that holds a nan equals only itself.
+bool can_be_rebuilt(const Tuple& tuple) {
+  const auto may_be_nan = [](Value item) {
+    return varies(item) ? is<double>(as<const Varying>(item)->first)
+                        : std::isnan(item.get_if<double>().value_or(0));
+  };
+  return std::ranges::none_of(tuple.items, may_be_nan);
+}
+
 }  // namespace
 
-Value Varying::text_at(std::size_t instance) const {
+[[gnu::noinline]] Value Varying::text_at(std::size_t instance) const {
   Heap& heap = lockstep->heap();
   Text text(&heap);
   for (const Value& piece : pieces) text += str_of(heap, value_at(piece, instance));
@@ -104,38 +109,77 @@ Value Lockstep::integers(std::vector<std::uint64_t> bits) {
 }
 
 Value Lockstep::map(std::string_view name, std::span<const Value> operands, const Operation& operation) {
-  std::string key = key_for(name, operands);
-  if (key.empty()) return compute(operands, operation);
-  if (const auto known = results_.find(key); known != results_.end()) return known->second;
+  if (!std::ranges::all_of(operands, is_scalar)) return compute(operands, operation);
+  const MemoId memo = memo_for(name, operands);
+  if (!is<Unbound>(memos_[memo].result)) return memos_[memo].result;
   const Value result = compute(operands, operation);
-  spend(0, key.size() + 64);
-  return results_[std::move(key)] = result;
+  return memos_[memo].result = result;
+}
+
+Lockstep::MemoId Lockstep::memo_for(std::string_view name, std::span<const Value> operands) {
+  const std::size_t begin = keys_.size();
+  append_key(keys_, name, operands);
+  const std::string_view key = std::string_view(keys_).substr(begin);
+  const MemoId id = memo_ids_.find_or_add(
+      std::hash<std::string_view>{}(key), id_at<MemoId>(memos_.size()), [&](MemoId other) {
+        return std::string_view(keys_).substr(memos_[other].key_begin, memos_[other].key_size) == key;
+      });
+  if (memos_.has(id)) {
+    keys_.resize(begin);
+  } else {
+    memos_.add({begin, key.size()});
+    spend(0, key.size() + 2 * sizeof(Memo));
+  }
+  return id;
 }
 
 Value Lockstep::compute(std::span<const Value> operands, const Operation& operation) {
   const Partition& partition = partition_of(operands);
   spend(partition.size());
   std::vector<Value> own(operands.begin(), operands.end());
-  const auto result_for = [&](std::size_t instance) {
-    for (std::size_t i = 0; i < operands.size(); ++i) own[i] = value_at(operands[i], instance);
+  std::vector<Value> results(partition.size());
+  for (std::size_t part = 0; part < results.size(); ++part) {
+    const std::size_t instance = partition.firsts[part];
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      if (const auto* operand = as<const Varying>(operands[i])) own[i] = operand->at(instance);
+    }
     try {
-      return operation(own);
+      results[part] = operation(own);
     } catch (const Fault&) {
       split_off(instance);
     }
+  }
+  return gather(partition, results);
+}
+
+// Makes one value of each part's. Tuples cannot change, so they are gathered item by item.
+Value Lockstep::gather(const Partition& partition, std::span<const Value> values) {
+  const Value first = values[0];
+  if (std::ranges::all_of(values, [&](Value own) { return own == first; })) return first;
+  const auto* tuple = as<const Tuple>(first);
+  const auto is_alike = [&](Value own) {
+    return tuple ? own == first || (is<const Tuple*>(own) && items_of(own)->size() == tuple->items.size() &&
+                                    can_be_rebuilt(*tuple) && can_be_rebuilt(*as<const Tuple>(own)))
+                 : are_of_a_kind(first, own);
   };
-  const Value first = result_for(0);
-  std::vector<std::uint64_t> bits(partition.size(), first.bits());
-  for (std::size_t part = 1; part < bits.size(); ++part) {
-    const Value result = result_for(partition.firsts[part]);
-    bits[part] = result.bits();
-    if (are_of_a_kind(first, result)) continue;
-    for (std::size_t any = 0; any < bits.size(); ++any)
-      bits[any] = are_of_a_kind(first, result_for(partition.firsts[any])) ? 0 : 1;
-    split_by([&](std::size_t instance) { return bits[partition.part_of[instance]]; });
+  if (tuple) spend(values.size() * tuple->items.size());
+  if (!std::ranges::all_of(values, is_alike)) {
+    split_by([&](std::size_t instance) { return is_alike(values[partition.part_of[instance]]) ? 0 : 1; });
     UNREACHABLE();
   }
-  return varying(partition, first, std::move(bits));
+  if (!tuple) {
+    std::vector<std::uint64_t> bits(values.size());
+    std::ranges::transform(values, bits.begin(), &Value::bits);
+    return varying(partition, first, std::move(bits));
+  }
+  const Budget::Level level(heap_.budget, "the tuple");
+  Values items(tuple->items.size(), &heap_);
+  std::vector<Value> column(values.size());
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    std::ranges::transform(values, column.begin(), [&](Value own) { return (*items_of(own))[i]; });
+    items[i] = gather(partition, column);
+  }
+  return heap_.tuple(std::move(items));
 }
 
 // Joins the parts that have one value, so that later operations have less to do.
@@ -161,15 +205,15 @@ Value Lockstep::varying(const Partition& partition, Value first, std::vector<std
 }
 
 Value Lockstep::text(std::vector<Value> pieces) {
-  const auto [known, is_new] = results_.try_emplace(key_for("f-string", pieces));
-  ENSURE(!known->first.empty());
-  if (!is_new) return known->second;
-  spend(1, sizeof(Varying) + known->first.size());
+  ENSURE(std::ranges::all_of(pieces, is_scalar));
+  const MemoId memo = memo_for("f-string", pieces);
+  if (!is<Unbound>(memos_[memo].result)) return memos_[memo].result;
+  spend(1, sizeof(Varying) + pieces.size() * sizeof(Value));
   const Partition& partition = partition_of(pieces);
   Varying& made =
       values_.emplace_back(Varying{.lockstep = this, .partition = &partition, .pieces = std::move(pieces)});
   made.first = made.at(0);
-  return known->second = static_cast<const Varying*>(&made);
+  return memos_[memo].result = static_cast<const Varying*>(&made);
 }
 
 const Partition& Lockstep::partition_of(std::span<const Value> values) {
@@ -220,7 +264,7 @@ Value for_each_instance(std::string_view name, std::initializer_list<Value> oper
   return as<const Varying>(*found)->lockstep->map(name, {operands.begin(), operands.size()}, operation);
 }
 
-Value truth_of(Value value) {
+[[gnu::noinline]] Value truth_of(Value value) {
   if (!varies(value)) return is_true(value);
   if (is<bool>(as<const Varying>(value)->first)) return value;
   return for_each_instance("truth", {value}, [](std::span<const Value> own) { return is_true(own[0]); });

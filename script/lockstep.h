@@ -6,9 +6,9 @@
 #include <map>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
+#include "base/hash_index.h"
 #include "script/value.h"
 
 // One run of a script can stand for many instances of it, such as ranks. A number, a str or a range that
@@ -77,7 +77,8 @@ class Lockstep {
   // An int for each instance. They must all differ.
   Value integers(std::vector<std::uint64_t> bits);
   // What `operation` gives for each instance's own operands. It must change nothing. Its result is
-  // remembered under `name`, unless an operand could change.
+  // remembered under `name`, unless an operand could change. Tuples of one length give a tuple of what
+  // varies.
   Value map(std::string_view name, std::span<const Value> operands, const Operation& operation);
   // The operands' `str`s, one after another.
   Value text(std::vector<Value> pieces);
@@ -90,9 +91,18 @@ class Lockstep {
   [[noreturn]] void split_off(std::size_t instance);
 
  private:
+  enum class MemoId : std::uint32_t {};
+  struct Memo {
+    std::size_t key_begin;  // In `keys_`.
+    std::size_t key_size;
+    Value result = {};  // Unbound until it is known.
+  };
+
+  MemoId memo_for(std::string_view name, std::span<const Value> operands);
   const Partition& joint(const Partition& first, const Partition& second);
   const Partition& keep(Partition partition);
   Value compute(std::span<const Value> operands, const Operation& operation);
+  Value gather(const Partition& partition, std::span<const Value> values);
   Value varying(const Partition& partition, Value first, std::vector<std::uint64_t> bits);
 
   Heap& heap_;
@@ -103,7 +113,9 @@ class Lockstep {
   std::deque<Partition> partitions_;
   std::deque<Varying> values_;
   std::map<std::pair<const Partition*, const Partition*>, const Partition*> joints_;
-  std::unordered_map<std::string, Value> results_;
+  std::string keys_;
+  Table<MemoId, Memo> memos_;
+  HashIndex<MemoId> memo_ids_;
 };
 
 // `Lockstep::map`, where some operand varies.

@@ -5,6 +5,7 @@
 #include "script/builtins.h"
 #include "script/dict.h"
 #include "script/format.h"
+#include "script/lockstep.h"
 #include "script/sequences.h"
 
 namespace rehearse::detail::script {
@@ -76,7 +77,11 @@ Value view(const Call& call) {
 }
 
 Value get(const Call& call) {
-  return own_dict(call).find(call[1]).value_or(call.is_given(2) ? call[2] : None{});
+  const Dict& dict = own_dict(call);
+  const Value otherwise = call.is_given(2) ? call[2] : None{};
+  if (!varies(call[1])) return dict.find(call[1]).value_or(otherwise);
+  return for_each_instance("get", {call[0], call[1], otherwise},
+                           [&](std::span<const Value> own) { return dict.find(own[1]).value_or(own[2]); });
 }
 
 Value set_default(const Call& call) {

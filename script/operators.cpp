@@ -1,6 +1,7 @@
 #include "script/operators.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.h"
 #include "base/id.h"
@@ -68,16 +69,16 @@ std::optional<Value> number_operation(BinaryOperator operation, Value left, Valu
   return stays_bool ? is_true(*result) : result;
 }
 
-std::optional<Value> any_operation(Heap& heap, BinaryOperator operation, Value left, Value right,
-                                   const CallSite& site) {
+[[gnu::noinline]] std::optional<Value> any_operation(Heap& heap, BinaryOperator operation, Value left,
+                                                     Value right, const CallSite& site) {
   if (as_number(left) && as_number(right)) return number_operation(operation, left, right);
+  if (const auto* pattern = as<const String>(left); pattern && operation == BinaryOperator::modulo) {
+    return percent_format(heap, pattern->text, right);
+  }
   if ((varies(left) || varies(right)) && is_scalar(left) && is_scalar(right)) {
     return for_each_instance(
         binary_symbols[index(operation)], {left, right},
         [&](std::span<const Value> own) { return binary(heap, operation, own[0], own[1], site); });
-  }
-  if (const auto* pattern = as<const String>(left); pattern && operation == BinaryOperator::modulo) {
-    return percent_format(heap, pattern->text, right);
   }
   for (Object* object : {as<Object>(left), as<Object>(right)}) {
     if (object) return object->binary(operation, left, right, site);
@@ -102,11 +103,11 @@ std::partial_ordering order_of(Budget& budget, Value left, Value right) {
 }  // namespace
 
 Value binary(Heap& heap, BinaryOperator operation, Value left, Value right, const CallSite& site) {
-  const auto first = left.get_if<std::int64_t>();
-  const auto second = right.get_if<std::int64_t>();
-  const std::optional<Value> result = first && second ? integer_operation(operation, *first, *second)
-                                                      : any_operation(heap, operation, left, right, site);
-  if (result) return *result;
+  if (is<std::int64_t>(left) && is<std::int64_t>(right)) {
+    if (const auto result = integer_operation(operation, left.get<std::int64_t>(), right.get<std::int64_t>()))
+      return *result;
+  }
+  if (const auto result = any_operation(heap, operation, left, right, site)) return *result;
   fail("`{}` does not apply to {} and {}", binary_symbols[index(operation)], a_type(left), a_type(right));
 }
 
@@ -173,9 +174,13 @@ bool holds(Heap& heap, Relation relation, Value left, Value right) {
 
 Value holds_for_each_instance(Heap& heap, Relation relation, Value left, Value right) {
   const Values* items = items_of(right);
-  const bool is_fixed = items ? std::ranges::none_of(*items, varies) : is_scalar(right);
+  // No key of a dict varies.
+  const bool has_keys =
+      is<Dict*>(right) || (is<const View*>(right) && as<const View>(right)->part == View::Part::keys);
+  const bool is_fixed = items ? std::ranges::none_of(*items, varies) : has_keys || is_scalar(right);
   if (!is_scalar(left) || !is_fixed || relation >= Relation::is) return holds(heap, relation, left, right);
-  return for_each_instance(fmt::format("relation {}", index(relation)), {left, right},
+  constexpr std::array<std::string_view, 8> symbols{"==", "!=", "<", "<=", ">", ">=", "in", "not in"};
+  return for_each_instance(symbols[index(relation)], {left, right},
                            [&](std::span<const Value> own) { return holds(heap, relation, own[0], own[1]); });
 }
 

@@ -189,6 +189,9 @@ std::size_t position_in(Value sequence, Value index) {
 }
 
 Value item_at(Heap& heap, Value container, Value index) {
+  if (const List* list = as<List>(container);
+      list && is<std::int64_t>(index) && index.bits() < list->items.size())
+    return list->items[index.bits()];
   if (varies(container) || varies(index)) {
     return for_each_instance("item", {container, index},
                              [&](std::span<const Value> own) { return item_at(heap, own[0], own[1]); });

@@ -5,6 +5,7 @@
 #include "script/builtins.h"
 #include "script/dict.h"
 #include "script/format.h"
+#include "script/lockstep.h"
 #include "script/numbers.h"
 #include "script/sequences.h"
 
@@ -104,12 +105,13 @@ Value split(const Call& call) {
 }
 
 Value joined(Heap& heap, std::string_view separator, const Values& items) {
-  Text text(&heap);
+  TextMaker text(heap);
   for (const Value& item : items) {
-    if (!is<const String*>(item)) fail("`join` takes strs, not {}", a_type(item));
-    text.append(&item == items.data() ? "" : separator).append(as<const String>(item)->text);
+    if (!is<const String*>(value_at(item, 0))) fail("`join` takes strs, not {}", a_type(item));
+    text.add(&item == items.data() ? "" : separator);
+    varies(item) ? text.add_field(item) : text.add(as<const String>(item)->text);
   }
-  return heap.string(text);
+  return std::move(text).finish();
 }
 
 Value find(const Call& call) {
@@ -133,37 +135,38 @@ Value zero_fill(const Call& call) {
 }
 
 // `field` is what stands between the braces: a position, a name or nothing, and perhaps a format.
-Text format_field(const Call& call, std::string_view field, std::size_t& automatic) {
+void add_format_field(const Call& call, std::string_view field, std::size_t& automatic, TextMaker& text) {
   const std::string_view name = field.substr(0, field.find(':'));
   if (name.find_first_of(".[!") != npos || field.find('{') != npos) {
     throw Fault{outside_subset("this field of `format`", "use an f-string")};
   }
   const std::string_view specification = field.substr(std::min(name.size() + 1, field.size()));
   if (name.find_first_not_of("0123456789") != npos) {
-    return formatted(call.heap, call.keywords()->at(call.heap.string(name)), specification);
+    return text.add_field(call.keywords()->at(call.heap.string(name)), specification);
   }
   const std::size_t position = name.empty() ? automatic++ : static_cast<std::size_t>(*parse_integer(name));
   if (position >= call.rest().size()) fail("there are too few values for the format");
-  return formatted(call.heap, call.rest()[position], specification);
+  text.add_field(call.rest()[position], specification);
 }
 
 Value format(const Call& call) {
   std::string_view rest = call.text(0);
-  Text text(&call.heap);
+  TextMaker text(call.heap);
   std::size_t automatic = 0;
   for (std::size_t start = rest.find_first_of("{}"); start != npos; start = rest.find_first_of("{}")) {
-    text += rest.substr(0, start);
+    text.add(rest.substr(0, start));
     const bool is_doubled = rest.substr(start + 1).starts_with(rest[start]);
     const std::size_t end = is_doubled ? start + 1 : rest.find('}', start);
     if (end == npos || end == start) fail("a brace in the format has no partner");
     if (is_doubled) {
-      text += rest[start];
+      text.add(rest.substr(start, 1));
     } else {
-      text += format_field(call, rest.substr(start + 1, end - start - 1), automatic);
+      add_format_field(call, rest.substr(start + 1, end - start - 1), automatic, text);
     }
     rest.remove_prefix(end + 1);
   }
-  return call.heap.string(text.append(rest));
+  text.add(rest);
+  return std::move(text).finish();
 }
 
 }  // namespace
