@@ -25,7 +25,7 @@ template <class T>
 Stretch append_to(std::vector<T>& stored, std::span<const T> items) {
   if (items.empty()) return {};
   const Stretch stretch{static_cast<std::uint32_t>(stored.size()), static_cast<std::uint32_t>(items.size())};
-  stored.insert(stored.end(), items.begin(), items.end());
+  std::ranges::copy(items, std::back_inserter(stored));  // For the usual one or two, `insert` is slower.
   return stretch;
 }
 

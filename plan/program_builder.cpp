@@ -61,7 +61,7 @@ LaneId ProgramBuilder::stream_named(std::string_view name) {
   return stream->second;
 }
 
-BufferId ProgramBuilder::buffer(const Buffer& buffer) {
+[[gnu::flatten]] BufferId ProgramBuilder::buffer(const Buffer& buffer) {
   creating_stream_.add(current_);
   return plan_.add(rank_, buffer);
 }
@@ -71,8 +71,8 @@ BufferId ProgramBuilder::view(Buffer buffer, std::span<const ByteRange> ranges) 
   return this->buffer(buffer);
 }
 
-TaskId ProgramBuilder::kernel(KernelId kernel, std::span<const BufferId> inputs,
-                              std::span<const BufferId> outputs, SiteId site) {
+[[gnu::flatten]] TaskId ProgramBuilder::kernel(KernelId kernel, std::span<const BufferId> inputs,
+                                               std::span<const BufferId> outputs, SiteId site) {
   return append(current_, store_kernel(plan_[rank_], kernel, inputs, outputs), site);
 }
 
@@ -91,8 +91,10 @@ ProgramBuilder::Handle ProgramBuilder::exchange(std::span<const MessageRequest> 
   const Backend backend = backend_of(options.group);
   const bool is_of_a_pair = backend == Backend::nccl_lazy && !options.batched;
   const Traffic traffic = is_of_a_pair ? Traffic::unbatched_messages : Traffic::messages;
-  is_of_a_pair ? set_up_pair(messages[0], options.group) : set_up_group(options.group, site);
-  connect(messages, options.group, traffic, site);
+  if (detail::has_streams(backend)) {
+    is_of_a_pair ? set_up_pair(messages[0], options.group) : set_up_group(options.group, site);
+    connect(messages, options.group, traffic, site);
+  }
   const Exchange stored = store(messages, options.group, traffic, 0);
   if (backend == Backend::mpi && options_.has_threads && messages.size() == 1)
     return message_of_a_thread(stored, options, site);
@@ -283,14 +285,15 @@ LaneId ProgramBuilder::queue_for(GroupId group, Rank peer) {
   return queue->second;
 }
 
-TaskId ProgramBuilder::append(LaneId lane, const Work& work, SiteId site, bool detached) {
+[[gnu::flatten, gnu::noinline]] TaskId ProgramBuilder::append(LaneId lane, const Work& work, SiteId site,
+                                                              bool detached) {
   const TaskId task = plan_.add(rank_, Task{.work = work, .site = site, .lane = lane, .detached = detached});
   plan_[rank_].lanes[lane].order.push_back(task);
   LaneState& state = lanes_[lane];
   follow(task, state.tail);
   // The host queues this only after its own latest step.
   const TaskId host_step = lanes_[host_].tail;
-  if (std::exchange(state.seen_host, host_step) != host_step) follow(task, host_step);
+  if (lane != host_ && std::exchange(state.seen_host, host_step) != host_step) follow(task, host_step);
   if (!detached) state.tail = task;
   if (has_streams() ? lane != host_ && !detached : detached) unsynchronized_.push_back(task);
   return task;
@@ -349,8 +352,8 @@ ProgramBuilder::Handle ProgramBuilder::call(const Work& work, Rank queue_peer, C
 }
 
 // `tag` is for signals. Of a program's own messages, only those of gloo and MPI pair by their tags.
-Exchange ProgramBuilder::store(std::span<const MessageRequest> messages, GroupId group, Traffic traffic,
-                               std::int64_t tag) {
+[[gnu::flatten]] Exchange ProgramBuilder::store(std::span<const MessageRequest> messages, GroupId group,
+                                                Traffic traffic, std::int64_t tag) {
   const Backend backend = backend_of(group);
   std::vector<Message>& stored = plan_[rank_].messages;
   const Exchange exchange{
@@ -359,8 +362,9 @@ Exchange ProgramBuilder::store(std::span<const MessageRequest> messages, GroupId
     const bool is_mpi = backend == Backend::mpi;
     const MessageRules rules{is_mpi ? message.mode : SendMode::standard,
                              is_mpi && message.direction == Direction::receive, message.is_wildcard};
-    const ChannelId channel =
-        plan_.channel({group, traffic, detail::has_streams(backend) ? tag : message.tag});
+    const Channel wanted{group, traffic, detail::has_streams(backend) ? tag : message.tag};
+    const bool is_as_before = !stored.empty() && plan_.plan().channels[stored.back().channel] == wanted;
+    const ChannelId channel = is_as_before ? stored.back().channel : plan_.channel(wanted);
     stored.push_back({message.direction, rules, message.peer, channel, message.buffer, message.site});
   }
   return exchange;

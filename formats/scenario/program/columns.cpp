@@ -70,7 +70,7 @@ void Columns::add_groups(Column<GroupId> column) {
   add_column(cohort_.groups, group_ids_, std::move(column));
 }
 
-void Columns::note_peer(Value peer) {
+[[gnu::noinline]] void Columns::note_peer(Value peer) {
   if (script::varies(peer) && !known_peers_.insert(script::as<const Varying>(peer)).second) return;
   const auto peer_of = [&](std::size_t instance) {
     const std::uint64_t rank = value_at(peer, instance).bits();
@@ -80,7 +80,7 @@ void Columns::note_peer(Value peer) {
   add_column(cohort_.peers, peer_ids_, column_of<Rank>(lockstep_.partition_of({&peer, 1}), peer_of));
 }
 
-void Columns::note_tag(Value tag) {
+[[gnu::noinline]] void Columns::note_tag(Value tag) {
   if (script::varies(tag) && !known_tags_.insert(script::as<const Varying>(tag)).second) return;
   const auto tag_of = [&](std::size_t instance) {
     const std::uint64_t own = value_at(tag, instance).bits();
@@ -147,7 +147,7 @@ void Columns::note_making(Value name, Value members, GroupId parent, GroupId fir
   makings_.emplace(first, Making{name, std::move(made)});
 }
 
-void Columns::note_cost(Value cost, TaskId task) {
+[[gnu::noinline]] void Columns::note_cost(Value cost, TaskId task) {
   if (!script::varies(cost)) return;
   const auto [known, is_new] = known_costs_.try_emplace(script::as<const Varying>(cost));
   if (is_new) {
@@ -161,7 +161,7 @@ void Columns::note_cost(Value cost, TaskId task) {
   cohort_.cost_of.add(known->second);
 }
 
-void Columns::require_member(Rank peer, GroupId group) {
+[[gnu::noinline]] void Columns::require_member(Rank peer, GroupId group) {
   if (group == GroupId{0} || !known_members_.insert({peer, group}).second) return;
   const Column<Rank>& peers = cohort_.peers[peer_ids_.at(peer)];
   const Column<GroupId>& groups = cohort_.groups[group_ids_.at(group)];

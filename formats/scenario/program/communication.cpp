@@ -116,8 +116,7 @@ std::vector<Rank> Host::members_at(const Call& call, std::size_t parameter, Valu
 }
 
 // The caller must be a member.
-GroupId Host::group_at(const Call& call, std::size_t parameter, GroupId otherwise) {
-  if (!call.has(parameter)) return otherwise;
+[[gnu::noinline]] GroupId Host::named_group_at(const Call& call, std::size_t parameter) {
   const std::string_view name = name_at(call, parameter);
   const auto& groups = own_made_groups_.contains(name) ? own_made_groups_ : groups_;
   const auto found = groups.find(name);
@@ -181,7 +180,7 @@ std::vector<Finding> Host::groups_made_differently(const Plan& plan) const {
   return findings;
 }
 
-Value Host::message(const Call& call, Direction direction, bool blocking) {
+[[gnu::flatten, gnu::noinline]] Value Host::message(const Call& call, Direction direction, bool blocking) {
   const BufferId buffer = call.object<BufferObject>(0).id;
   const GroupId group =
       group_at(call, 2, batch_ ? batch_->named_group.value_or(PlanBuilder::world) : PlanBuilder::world);
@@ -191,18 +190,20 @@ Value Host::message(const Call& call, Direction direction, bool blocking) {
   MessageRequest request{direction, peer, buffer, first_tag ? *first_tag : call.integer(3), site_of(call)};
   if (static_cast<std::uint64_t>(request.tag) >= tag_bound) call.refuse(3, "from 0 to 2**31 - 1");
   if (columns_) columns_->note_tag(tag);
-  const Backend backend = plan_.plan().groups[group].backend;
-  if (direction == Direction::receive) request.is_wildcard = call.flag(4);
+  if (direction == Direction::receive) request.is_wildcard = call.has(4) && call.flag(4);
   if (direction == Direction::send && call.has(4)) {
+    const Backend backend = plan_.plan().groups[group].backend;
     request.mode = id_at<SendMode>(
         position_among(send_mode_names(), call.text(4), "mode", interpreter_.place_of(call.site.location)));
     if (backend != Backend::mpi && !setting_.is_backend_forced)
       fail("only `mpi` has modes of sending, and this group is on `{}`", name_of(backend));
   }
-  if (!batch_) {
-    const auto handle = builder_->exchange({&request, 1}, {group, blocking}, request.site);
-    return blocking ? Value(script::None{}) : make_handle(handle);
-  }
+  if (batch_) return add_to_batch(request, group, blocking);
+  const auto handle = builder_->exchange({&request, 1}, {group, blocking}, request.site);
+  return blocking ? Value(script::None{}) : make_handle(handle);
+}
+
+[[gnu::noinline]] Value Host::add_to_batch(const MessageRequest& request, GroupId group, bool blocking) {
   const GroupId expected = batched_messages_.empty() ? batch_->named_group.value_or(group) : batch_->group;
   if (group != expected) {
     const Plan& plan = plan_.plan();
@@ -212,12 +213,12 @@ Value Host::message(const Call& call, Direction direction, bool blocking) {
   if (builder_->current_stream() != batch_->stream) {
     fail("a batch is one call on one stream; select the stream outside the `with batch()`");
   }
-  call.heap.budget.spend_keeping(sizeof(MessageRequest));  // No limit on tasks counts these.
+  heap_.budget.spend_keeping(sizeof(MessageRequest));  // No limit on tasks counts these.
   batch_->group = group;
   batched_messages_.push_back(request);
   if (blocking) return script::None{};
   // Only gloo minds how often each message is waited for.
-  if (backend != Backend::gloo) return batch_->handle;
+  if (plan_.plan().groups[group].backend != Backend::gloo) return batch_->handle;
   Handle* own = make_handle(none<TaskId>);
   own->batch = batch_->handle;
   return own;

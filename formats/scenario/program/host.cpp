@@ -168,12 +168,11 @@ void Host::run(Rank rank, std::span<const script::Variable> variables) {
   if (!unordered_call_) unordered_call_ = builder_->unordered_call();
 }
 
-SiteId Host::site_at(const script::CallSite& place) {
-  SiteId& site = memos_[place.index].site;
-  if (site != none<SiteId> && !origins_.is_active()) return site;
+[[gnu::noinline]] SiteId Host::new_site_at(const script::CallSite& place) {
   const NameId variable = place.variable.empty() ? none<NameId> : plan_.name(place.variable);
   if (origins_.is_active()) return origins_.site(plan_, variable);
-  return site = plan_.site({.source = source_, .location = place.location, .variable = variable});
+  return memos_[place.index].site =
+             plan_.site({.source = source_, .location = place.location, .variable = variable});
 }
 
 // As in PyTorch, a handle keeps the buffers of its call until it is waited for.

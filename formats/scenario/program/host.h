@@ -21,7 +21,7 @@ using script::fail;
 using script::Value;
 
 // The calls of a rank program. It checks their arguments and hands them to `ProgramBuilder`, which has the
-// rules.
+// rules. The commonest calls are flattened, and what is rare is kept out of them by `noinline`.
 class Host {
  public:
   // Without a picker it runs a reference.
@@ -97,7 +97,11 @@ class Host {
   void begin_rank(Rank rank);
   void run(Rank rank, std::span<const script::Variable> variables);
   SiteId site_of(const Call& call) { return site_at(call.site); }
-  SiteId site_at(const script::CallSite& place);
+  SiteId site_at(const script::CallSite& place) {
+    const SiteId known = memos_[place.index].site;
+    return known != none<SiteId> && !origins_.is_active() ? known : new_site_at(place);
+  }
+  SiteId new_site_at(const script::CallSite& place);
   Rank rank_at(const Call& call, std::size_t parameter) const;
   // In lockstep it is the first rank's.
   static std::string_view name_at(const Call& call, std::size_t parameter);
@@ -144,10 +148,14 @@ class Host {
   Value joined(const Call& call);
 
   // communication.cpp
-  GroupId group_at(const Call& call, std::size_t parameter, GroupId otherwise = PlanBuilder::world);
+  GroupId group_at(const Call& call, std::size_t parameter, GroupId otherwise = PlanBuilder::world) {
+    return call.has(parameter) ? named_group_at(call, parameter) : otherwise;
+  }
+  GroupId named_group_at(const Call& call, std::size_t parameter);
   Rank member_at(const Call& call, std::size_t parameter, GroupId group) const;
   std::vector<Finding> groups_made_differently(const Plan& plan) const;
   Value message(const Call& call, Direction direction, bool blocking);
+  Value add_to_batch(const MessageRequest& request, GroupId group, bool blocking);
   Value collective(const Call& call, CollectiveRequest request, std::size_t group_parameter);
   void check_sizes(const Call& call, Pattern pattern, std::int64_t members);
   void check_splits(const Call& call, std::span<const std::int64_t> splits);

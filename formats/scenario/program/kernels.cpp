@@ -12,13 +12,17 @@ namespace {
 // Far beyond any memory, and small enough that a size in bytes cannot overflow.
 constexpr std::int64_t most_elements = std::int64_t{1} << 50;
 
+[[gnu::noinline]] TypeId vector_type(PlanBuilder& plan, DType dtype, std::int64_t count) {
+  return plan.type({dtype, {count}});
+}
+
 }  // namespace
 
 TypeId Host::type_for(const Call& call, DType dtype, std::int64_t count) {
   TypeId& type = memos_[call.site.index].type;
   const auto& types = plan_.plan().types;
   if (type == none<TypeId> || types[type].dtype != dtype || types[type].shape[0] != count) {
-    type = plan_.type({dtype, {count}});
+    type = vector_type(plan_, dtype, count);
   }
   return type;
 }
@@ -31,14 +35,14 @@ TypeId Host::declared_type(const Call& call, std::size_t count_parameter) {
                   count);
 }
 
-DType Host::dtype_at(const Call& call, std::size_t parameter) const {
+[[gnu::noinline]] DType Host::dtype_at(const Call& call, std::size_t parameter) const {
   const std::string_view name = call.text(parameter);
   if (!dtype_named(name))
     position_among(dtype_names(), name, "dtype", interpreter_.place_of(call.site.location));
   return *dtype_named(name);
 }
 
-KernelId Host::kernel_for(const Call& call, const Kernel& kernel) {
+[[gnu::noinline]] KernelId Host::kernel_for(const Call& call, const Kernel& kernel) {
   KernelId& id = memos_[call.site.index].kernel;
   if (id == none<KernelId> || plan_.plan().kernels[id] != kernel) id = plan_.kernel(kernel);
   return id;
@@ -94,13 +98,13 @@ Value Host::feed(const Call& call) {
   return &make_buffer(call, {.type = declared_type(call, 1), .input = input, .initially = Initially::input});
 }
 
-Value Host::empty(const Call& call) { return &make_buffer(call, {declared_type(call, 0)}); }
+[[gnu::flatten]] Value Host::empty(const Call& call) { return &make_buffer(call, {declared_type(call, 0)}); }
 
-Value Host::zeros(const Call& call) {
+[[gnu::flatten]] Value Host::zeros(const Call& call) {
   return &make_buffer(call, {.type = declared_type(call, 0), .initially = Initially::zero});
 }
 
-Value Host::compute(const Call& call) {
+[[gnu::flatten]] Value Host::compute(const Call& call) {
   const Value first = script::value_at(call[2], 0);
   const bool is_number = script::as_number(first) && !script::is<bool>(first);
   const double cost = is_number ? *script::as_number(first) : call.has(2) ? call.number(2) : 1;
@@ -114,7 +118,8 @@ Value Host::compute(const Call& call) {
   return run_kernel(call, kernel, inputs, make_buffer(call, {.type = type, .is_activation = true}));
 }
 
-Value Host::compute_several(const Call& call, KernelId kernel, std::span<const BufferId> inputs) {
+[[gnu::noinline]] Value Host::compute_several(const Call& call, KernelId kernel,
+                                              std::span<const BufferId> inputs) {
   std::vector<BufferId> outputs;
   for (const Value& item : *script::items_of(call[1])) {
     const auto* output = script::as_object<BufferObject>(item);
