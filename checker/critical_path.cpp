@@ -71,8 +71,12 @@ class Causes {
     Turns& turns = ranks_[rank];
     if (!turns.lane_releases.empty()) return turns;
     turns.lane_releases.resize(acts_.of(rank).size(), none<Moment>);
+    const IdRange<ActId> acts = acts_.of(rank);
     for_each_lane_release(prepared_, rank, [&](ActId act, Moment release) {
-      turns.lane_releases[index(act) - acts_.of(rank).first] = release;
+      turns.lane_releases[index(act) - acts.first] = release;
+    });
+    if (joins_.model() != Model::one_call_at_a_time && lanes_list_all_acts(prepared_, rank)) return turns;
+    acts_.in_lane_order(rank, [&](ActId act) {
       const bool holds_a_turn = (has_free_lane(act) && !acts_.task(act).detached) || takes_call_turn(act);
       if (holds_a_turn && times_[start_of(act)] < times_[finish_of(act)])
         turns.rivals.push_back(finish_of(act));

@@ -15,7 +15,7 @@ LinkId Meetings::LinkTable::id_of(const LinkKey& key) {
   return keys.has(id) ? id : keys.add(key);
 }
 
-void Meetings::Stretch::add(PartyId party, const LinkKey& key, Rank rank, bool is_receive) {
+[[gnu::flatten]] void Meetings::Stretch::add(PartyId party, const LinkKey& key, Rank rank, bool is_receive) {
   const LinkId link = link_for(key);
   Counts& counts = counts_[link];
   if (std::exchange(counts.current, rank) != rank) counts.receives = counts.other_calls = 0;

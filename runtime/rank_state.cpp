@@ -2,7 +2,7 @@
 
 namespace rehearse::detail {
 
-RankState::RankState(const Wiring& wiring, Model model, std::vector<TaskId>& woken)
+[[gnu::flatten]] RankState::RankState(const Wiring& wiring, Model model, std::vector<TaskId>& woken)
     : wiring_(&wiring), tasks_(wiring.plan().tasks.size()), tasks_left_(tasks_.size()) {
   if (CallTurn turn = wiring.call_turn_under(model); turn.is_contested())
     call_turn_ = std::make_shared<const CallTurn>(std::move(turn));

@@ -13,7 +13,7 @@ constexpr std::uint64_t no_chain = ~std::uint64_t{0};
 
 }  // namespace
 
-bool HappensBefore::is_plain(const Question& question) const {
+[[gnu::flatten]] bool HappensBefore::is_plain(const Question& question) const {
   if (history_.position(finish_of(question.earlier)) > history_.position(start_of(question.later)))
     return false;
   const Task& earlier = history_.acts.task(question.earlier);

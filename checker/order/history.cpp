@@ -11,7 +11,7 @@ History::History(const PreparedPlan& whole, const Joins& rules, const Run& event
       acts.size(), [&] { index_run(); }, [&] { find_lane_releases(); });
 }
 
-void History::index_run() {
+[[gnu::flatten]] void History::index_run() {
   ENSURE(run.ending != Ending::finished || run.order.size() == 2 * acts.size());
   positions_.items.resize(2 * acts.size(), never);
   // Each rank has room for all of its acts, where their own ids would be.
@@ -29,13 +29,13 @@ void History::index_run() {
   }
 }
 
-void History::find_lane_releases() {
+[[gnu::flatten]] void History::find_lane_releases() {
   lane_releases_.items.resize(acts.size(), none<Moment>);
   for (const Rank rank : plan.ranks.ids())
     for_each_lane_release(prepared, rank, [&](ActId act, Moment release) { lane_releases_[act] = release; });
 }
 
-const Lane* History::ordered_lane_of(ActId act) const {
+[[gnu::flatten]] const Lane* History::ordered_lane_of(ActId act) const {
   const LaneId id = acts.task(act).lane;
   if (id == none<LaneId>) return nullptr;
   const Lane& lane = plan.ranks[acts[act].rank].lanes[id];

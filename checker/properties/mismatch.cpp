@@ -118,18 +118,31 @@ std::optional<PartyId> lone_leaver(const History& history, MeetingId meeting) {
   return std::nullopt;
 }
 
-bool has_like_parties(const PreparedPlan& prepared, MeetingId meeting) {
+// What the quick comparison needs of a party.
+struct Load {
+  TypeId type;
+  bool is_message;
+};
+
+// Parties lie in the order of the plan, whereas a pass over the meetings would jump about in it.
+[[gnu::flatten]] void note_loads(const PreparedPlan& prepared, IdRange<PartyId> parties,
+                                 Table<PartyId, Load>& loads) {
+  for (const PartyId party : parties)
+    loads[party] = {type_carried_by(prepared, party), prepared.pairing.collective_of(party) == nullptr};
+}
+
+bool has_like_parties(const PreparedPlan& prepared, const Table<PartyId, Load>& loads, MeetingId meeting) {
   const auto members = prepared.pairing.members_of(meeting);
-  const TypeId type = type_carried_by(prepared, members[0]);
+  const TypeId type = loads[members[0]].type;
+  if (loads[members[0]].is_message) return type == loads[members[1]].type;
   const Collective* first = prepared.pairing.collective_of(members[0]);
-  if (!first) return type == type_carried_by(prepared, members[1]);
   return std::ranges::all_of(members, [&](PartyId party) {
     const Collective& own = *prepared.pairing.collective_of(party);
     if (own.splits.count > 0) return false;
     // Nearly all are the very same call, which is quicker to see.
     const bool is_same = own.pattern == first->pattern && own.root == first->root &&
                          own.reduction == first->reduction && own.is_nonblocking == first->is_nonblocking &&
-                         type_carried_by(prepared, party) == type;
+                         loads[party].type == type;
     return is_same ||
            !difference_between(signature_of(prepared, members[0], true), signature_of(prepared, party, true));
   });
@@ -139,10 +152,13 @@ bool has_like_parties(const PreparedPlan& prepared, MeetingId meeting) {
 
 std::vector<MeetingId> meetings_that_may_mismatch(const PreparedPlan& prepared) {
   const Pairing& pairing = prepared.pairing;
+  Table<PartyId, Load> loads(pairing.parties().size());
+  in_stretches(loads.ids(), loads.size(),
+               [&](IdRange<PartyId> parties) { note_loads(prepared, parties, loads); });
   return collect_in_stretches(pairing.meetings(), pairing.parties().size(), [&](IdRange<MeetingId> meetings) {
     std::vector<MeetingId> suspects;
     for (const MeetingId meeting : meetings) {
-      if (pairing.is_complete(meeting) && has_like_parties(prepared, meeting)) continue;
+      if (pairing.is_complete(meeting) && has_like_parties(prepared, loads, meeting)) continue;
       // Connecting carries nothing that could be left over. The call that follows it shows the fault.
       const ChannelId channel = pairing.channel_of(pairing.members_of(meeting)[0]);
       if (prepared.plan.channels[channel].traffic != Traffic::first_use) suspects.push_back(meeting);

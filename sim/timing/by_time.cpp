@@ -9,14 +9,22 @@
 namespace rehearse::detail {
 namespace {
 
-double time_in_kernels(const PreparedPlan& prepared, Rank rank, const Table<Moment, double>& times) {
-  std::vector<Period> kernels;
+// `kernels` is only room to work in. Of all but calls, only kernels take time.
+[[gnu::flatten]] double time_in_kernels(const PreparedPlan& prepared, Rank rank,
+                                        const Table<Moment, double>& times, std::vector<Period>& kernels) {
+  kernels.clear();
   for (const ActId act : prepared.acts.of(rank)) {
-    if (times[finish_of(act)] > times[start_of(act)] &&
-        std::holds_alternative<Compute>(prepared.acts.task(act).work))
+    if (prepared.pairing.parties_of(act).size() == 0 && times[finish_of(act)] > times[start_of(act)])
       kernels.emplace_back(times[start_of(act)], times[finish_of(act)]);
   }
   return time_covered(kernels);
+}
+
+[[gnu::flatten]] void fill_journal(const Acts& acts, std::span<const Moment> moments,
+                                   std::vector<Event>& journal) {
+  journal.resize(moments.size());
+  for (std::size_t i = 0; i < moments.size(); ++i)
+    journal[i] = {acts[act_of(moments[i])].task, phase_of(moments[i])};
 }
 
 }  // namespace
@@ -25,7 +33,8 @@ double bubble_in(const PreparedPlan& prepared, const Table<Moment, double>& time
   if (makespan == 0) return 0;
   Table<Rank, double> busy(prepared.plan.ranks.size());
   in_stretches(busy.ids(), prepared.acts.size(), [&](IdRange<Rank> ranks) {
-    for (const Rank rank : ranks) busy[rank] = time_in_kernels(prepared, rank, times);
+    std::vector<Period> kernels;
+    for (const Rank rank : ranks) busy[rank] = time_in_kernels(prepared, rank, times, kernels);
   });
   const double whole = makespan * static_cast<double>(busy.size());
   return std::max(0.0, 1 - std::accumulate(busy.begin(), busy.end(), 0.0) / whole);
@@ -44,9 +53,7 @@ void for_each_journal(const PreparedPlan& prepared, const Run& run, const Table<
     for (const Rank rank : ranks) {
       const std::span own(moments.data() + 2 * prepared.acts.of(rank).first, moments.data() + ends[rank]);
       sort_by_time(own, times);
-      journal.clear();
-      for (const Moment moment : own)
-        journal.push_back({prepared.acts[act_of(moment)].task, phase_of(moment)});
+      fill_journal(prepared.acts, own, journal);
       visit(rank, journal);
     }
   });
@@ -56,9 +63,11 @@ void for_each_journal(const PreparedPlan& prepared, const Run& run, const Table<
 void sort_by_time(std::span<Moment> moments, const Table<Moment, double>& times) {
   std::size_t moves_left = 8 * moments.size();
   for (std::size_t next = 1; next < moments.size() && moves_left > 0; ++next) {
-    for (std::size_t i = next; i > 0 && moves_left > 0 && times[moments[i]] < times[moments[i - 1]];
-         --i, --moves_left)
-      std::swap(moments[i], moments[i - 1]);
+    const Moment moment = moments[next];
+    std::size_t i = next;
+    for (; i > 0 && moves_left > 0 && times[moment] < times[moments[i - 1]]; --i, --moves_left)
+      moments[i] = moments[i - 1];
+    moments[i] = moment;
   }
   if (moves_left == 0) std::ranges::stable_sort(moments, {}, [&](Moment moment) { return times[moment]; });
 }

@@ -25,14 +25,15 @@ class TimetableMaker {
   Timetable run() && {
     for (const Rank rank : prepared_.plan.ranks.ids()) {
       const Wiring& wiring = prepared_.wirings[rank];
-      ranks_.add({rank, &wiring, RankState(wiring, joins_.model(), ready_),
+      ranks_.add({rank, wiring.plan().tasks.items, RankState(wiring, joins_.model(), ready_),
                   Table<LaneId, double>(wiring.plan().lanes.size())});
       start_all_ready(ranks_[rank]);
       while (!released_.empty()) {
         const ActId id = released_.back();
         released_.pop_back();
-        OnRank& own = ranks_[prepared_.acts[id].rank];
-        finish(own, prepared_.acts[id].task, id, end_of_call(id));
+        const Act act = prepared_.acts[id];
+        OnRank& own = ranks_[act.rank];
+        finish(own, act.task, id, end_of_call(id));
         start_all_ready(own);
       }
     }
@@ -45,7 +46,7 @@ class TimetableMaker {
  private:
   struct OnRank {
     Rank rank;
-    const Wiring* wiring;
+    std::span<const Task> tasks;
     RankState state;
     Table<LaneId, double> free_times;
   };
@@ -59,9 +60,10 @@ class TimetableMaker {
   }
 
   void start(OnRank& own, TaskId task_id) {
-    const Task& task = own.wiring->plan().tasks[task_id];
+    const Task& task = own.tasks[index(task_id)];
     const std::uint32_t number = own.state.acts_finished(task_id);
     const ActId id = prepared_.acts.id(own.rank, task_id, number);
+    fetch_ahead(own, task_id, id);
     double time = task.lane == none<LaneId> ? 0 : own.free_times[task.lane];
     if (number > 0) time = std::max(time, made_.times[finish_of(ActId{index(id) - 1})]);
     for_each_token(prepared_, {own.rank, task_id, number},
@@ -74,6 +76,14 @@ class TimetableMaker {
     } else if (enter_network(id, time)) {
       finish(own, task_id, id, end_of_call(id));
     }
+  }
+
+  // The run goes from rank to rank every few tasks, which is more than the processor can foresee.
+  void fetch_ahead(const OnRank& own, TaskId task, ActId act) const {
+    constexpr std::size_t distance = 8;
+    if (index(task) + distance >= own.tasks.size()) return;
+    __builtin_prefetch(&own.tasks[index(task) + distance]);
+    __builtin_prefetch(&made_.times.items[2 * (index(act) + distance)]);
   }
 
   // Returns whether the act can finish at once.
@@ -104,7 +114,7 @@ class TimetableMaker {
   }
 
   void finish(OnRank& own, TaskId task_id, ActId id, double time) {
-    const Task& task = own.wiring->plan().tasks[task_id];
+    const Task& task = own.tasks[index(task_id)];
     if (task.lane != none<LaneId> && !task.detached) own.free_times[task.lane] = time;
     own.state.finish(task_id, ready_);
     note(finish_of(id), time);

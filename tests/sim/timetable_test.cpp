@@ -55,6 +55,35 @@ TEST(Timetable, GivesALargeRunTheFiguresOfTheClock) {
   EXPECT_EQ(simulate_scenario(scenario_of(long_pipeline), {.threads = 1}).digest, result.digest);
 }
 
+TEST(Peaks, OfAProgramAreThoseOfItsHoldingsAtEachPointOfARun) {
+  const Job job = job_of(R"yaml(ranks: 2
+program: |
+  kept = [compute("F", zeros(3 + m)) for m in range(4)]
+  for x in kept:
+      with stream("side"):
+          y = compute("G", x[1:], x, cost=2)
+      all_reduce(x)
+      add(y, y, out=y)
+      free(y)
+)yaml");
+  const PreparedPlan prepared(job.plan);
+  const Joins joins(prepared.pairing, Model::unbuffered);
+  for (std::uint64_t seed = 0; seed < 5; ++seed) {
+    const std::vector<Event> journal =
+        journals_of(prepared, time_freely(job, prepared, joins, seed).run)[Rank{1}];
+    Holdings holdings(job.plan, Rank{1});
+    Peaks most;
+    for (std::size_t events = 1; events <= journal.size(); ++events) {
+      holdings.apply(journal[events - 1]);
+      most = {std::max(most.live, holdings.held().live), std::max(most.bytes, holdings.held().bytes)};
+      const Peaks peaks = peaks_of(job.plan, Rank{1}, std::span(journal).first(events));
+      EXPECT_EQ(peaks.live, most.live);
+      EXPECT_EQ(peaks.bytes, most.bytes);
+    }
+    EXPECT_GE(most.live, 4);
+  }
+}
+
 TEST(Timetable, IsNotForTasksThatTakeTurns) {
   const auto has_one = [](const std::string& lane, Model model) {
     const Job job =
