@@ -1,6 +1,7 @@
 #include "commands/run.h"
 
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <algorithm>
 
@@ -66,6 +67,31 @@ std::shared_ptr<Executor> executor_for(Team& team, const Trace& trace, const Inp
   const Limit& bytes = limits.tensor_bytes;
   if (device) return device_executor(plan, std::move(device), inputs, bytes, how, team);
   return cpu_executor(plan, Memory(*plan, team.rank(), inputs, bytes), std::move(how), team.session());
+}
+
+// Kernels and collectives take large temporaries again and again. Handed back to the system, each would be
+// paged in anew. These are the largest bounds that glibc would come to by itself.
+void keep_freed_memory() {
+  constexpr int mebibyte = 1 << 20;
+  mallopt(M_MMAP_THRESHOLD, 32 * mebibyte);
+  mallopt(M_TRIM_THRESHOLD, 64 * mebibyte);
+}
+
+// `trace` has no events yet. Only the leader gets a file.
+std::unique_ptr<EventFile> record_real_run(Team& team, const std::shared_ptr<Executor>& executor,
+                                           Trace& trace, const ExecutionOptions& options) {
+  trace.is_crash_log = true;
+  const std::string opening = trace_bytes(trace);
+  trace.is_crash_log = false;
+  team.meet(hash_bytes(opening));
+  auto event_file = team.leads() ? std::make_unique<EventFile>(trace.job->plan) : nullptr;
+  const std::string crash_log =
+      team.leads() && options.trace.is_saved ? crash_log_path(options.trace.path) : "";
+  keep_freed_memory();
+  execute(team, executor,
+          {Seconds(options.timeout_seconds), crash_log, opening, options.trace.path.has_value()},
+          [&](Rank rank, const Records& records) { event_file->add(rank, records); });
+  return event_file;
 }
 
 // Whether the run is long, and nobody has asked to see its events.
@@ -165,23 +191,9 @@ std::optional<RunResult> run_on_team(Team& team, Trace trace, const std::string&
   if (!gpu_name.empty()) std::tie(trace.model, trace.buffers_at_will) = std::pair(Model::buffered, true);
   trace.journals = Journals(team.size());
   trace.times.reset();
-  trace.is_crash_log = true;
-  const std::string opening = trace_bytes(trace);
-  trace.is_crash_log = false;
-  team.meet(hash_bytes(opening));
-
-  std::optional<EventFile> event_file;
-  if (team.leads()) event_file.emplace(plan);
-  const std::string crash_log =
-      team.leads() && options.trace.is_saved ? crash_log_path(options.trace.path) : "";
-  double seconds = 0;
-  execute(team, executor,
-          {Seconds(options.timeout_seconds), crash_log, opening, options.trace.path.has_value()},
-          [&](Rank rank, const Records& records) {
-            event_file->add(rank, records);
-            seconds = std::max(seconds, records.seconds);
-          });
+  const std::unique_ptr<EventFile> event_file = record_real_run(team, executor, trace, options);
   if (!team.leads()) return std::nullopt;
+  malloc_trim(0);  // The checks run on other threads, which would not reuse what the run has freed.
 
   NumberJudge numbers(*trace.job, inputs, limits.tensor_bytes);
   for (std::uint32_t step = 0; step < plan.steps; ++step) {
@@ -197,7 +209,7 @@ std::optional<RunResult> run_on_team(Team& team, Trace trace, const std::string&
   if (!passed) std::tie(trace.journals, trace.times) = std::pair(event_file->journals(), event_file->times());
   if (!passed && !gpu_name.empty()) settle_gpu_run(trace, asked);
   RunResult result = passed ? std::move(*passed) : judge_record(trace, numbers, limits);
-  if (has_ended) result.seconds = seconds;
+  if (has_ended) result.seconds = event_file->seconds();
   if (!gpu_name.empty()) result.notes.push_back("rank 0 ran on " + gpu_name);
   std::ranges::copy(executor->notes(), std::back_inserter(result.notes));
   if (result.verdict == Verdict::inconclusive && !has_ended && result.gaps.empty()) {

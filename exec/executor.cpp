@@ -48,14 +48,15 @@ void Executor::run() {
 Records Executor::take_records() {
   if (error_) std::rethrow_exception(error_);
   records_.beginning = beginning_;
+  records_.event_count = event_count_ - std::exchange(events_taken_, event_count_);
   return std::exchange(records_, {});
 }
 
-void Executor::record(Event event) {
-  records_.events.push_back(event);
-  if (measures_times_) records_.times.push_back(std::chrono::nanoseconds(Clock::now() - began_).count());
-  if (crash_log_) crash_log_->add(event);
-  if (++event_count_ != events_in_all_) return;
+void Executor::record_time() {
+  records_.times.push_back(std::chrono::nanoseconds(Clock::now() - began_).count());
+}
+
+void Executor::record_end() {
   records_.seconds = Seconds(Clock::now() - began_).count();
   for (const StatePart& part : state_parts_) records_.state.push_back({part.buffer, last_value(part.buffer)});
   has_ended_.set_value();

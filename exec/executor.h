@@ -45,7 +45,8 @@ struct Heartbeat {
 // Drives one rank's state from real completions. It has no rules of its own about what may start.
 //
 // `run` has a thread to itself. Any other thread must hold the lock, also to use the control channel. The
-// executor releases it during a kernel, so even an endless kernel cannot keep the watchdog out.
+// executor releases it during any kernel that may take long, so not even an endless one keeps the watchdog
+// out.
 class Executor {
  public:
   Executor(std::shared_ptr<const Plan> plan, Rank rank, std::vector<StatePart> state);
@@ -82,12 +83,19 @@ class Executor {
   // Only once every act has finished.
   virtual Tensor last_value(BufferId buffer) = 0;
 
-  void record(Event event);
+  void record(Event event) {
+    records_.events.add(event);
+    if (measures_times_) record_time();
+    if (crash_log_) crash_log_->add(event);
+    if (++event_count_ == events_in_all_) record_end();
+  }
   std::vector<Fetched>& fetches() { return records_.fetches; }
   std::uint64_t event_count() const { return event_count_; }
   bool is_stopped() const { return is_stopped_; }
 
  private:
+  [[gnu::noinline]] void record_time();
+  [[gnu::noinline]] void record_end();
   void idle(std::uint32_t rounds);
 
   std::shared_ptr<const Plan> plan_;
@@ -96,6 +104,7 @@ class Executor {
   Records records_;
   std::unique_ptr<CrashLog> crash_log_;
   std::uint64_t event_count_ = 0;
+  std::uint64_t events_taken_ = 0;
   std::uint64_t events_in_all_ = 0;
   Clock::time_point began_;
   Beginning beginning_;

@@ -8,7 +8,8 @@ namespace rehearse::detail {
 namespace {
 
 struct Header {
-  std::uint64_t events;
+  std::uint64_t event_digits;
+  std::uint64_t event_count;
   std::uint64_t times;
   Beginning beginning;
   std::uint64_t state;
@@ -32,7 +33,8 @@ void take(std::string_view& bytes, std::span<T> values) {
 
 std::string encode(const Records& records) {
   std::string bytes;
-  const Header header{records.events.size(),
+  const Header header{records.events.digits().size(),
+                      records.event_count,
                       records.times.size(),
                       records.beginning,
                       records.state.size(),
@@ -40,7 +42,7 @@ std::string encode(const Records& records) {
                       records.are_last,
                       records.seconds};
   put(bytes, std::span(&header, 1));
-  put(bytes, std::span(records.events));
+  put(bytes, records.events.digits());
   put(bytes, std::span(records.times));
   for (const Fetched& fetched : records.fetches) {
     put(bytes, std::span(&fetched.task, 1));
@@ -57,14 +59,16 @@ std::string encode(const Records& records) {
 Records decode_records(std::string_view bytes, const Plan& plan, Rank rank) {
   Header header{};
   take(bytes, std::span(&header, 1));
-  Records records{std::vector<Event>(header.events),
+  std::vector<PackedEvents::Digit> events(header.event_digits);
+  take(bytes, std::span(events));
+  Records records{PackedEvents(std::move(events)),
+                  header.event_count,
                   std::vector<std::uint64_t>(header.times),
                   header.beginning,
                   std::vector<Fetched>(header.fetches),
                   std::vector<LastValue>(header.state),
                   header.are_last != 0,
                   header.seconds};
-  take(bytes, std::span(records.events));
   take(bytes, std::span(records.times));
   const RankPlan& own = plan.ranks[rank];
   for (Fetched& fetched : records.fetches) {

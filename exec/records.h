@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "exec/packed_events.h"
 #include "runtime/data/memory.h"
-#include "runtime/event.h"
 
 namespace rehearse::detail {
 
@@ -18,7 +18,8 @@ struct Beginning {
 
 // What one rank did over a stretch of a real run. Ranks hand these over as they go, and keep nothing.
 struct Records {
-  std::vector<Event> events;
+  PackedEvents events;
+  std::uint64_t event_count = 0;
   // For each event, if the rank measures them: nanoseconds since it began.
   std::vector<std::uint64_t> times;
   Beginning beginning;

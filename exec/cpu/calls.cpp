@@ -22,6 +22,7 @@ Calls::Calls(const Plan& plan, Model model, Memory& memory, Session& session)
     : plan_(plan),
       own_(plan.ranks[session.control().rank()]),
       model_(model),
+      has_views_(!own_.ranges.empty()),
       memory_(memory),
       session_(session),
       control_(session.control()),
@@ -35,17 +36,13 @@ void Calls::connect(const Delays& delays, Seconds fault_unit) {
 }
 
 bool Calls::start(TaskId task, std::uint32_t act) {
-  if (plan_.connects(control_.rank(), own_.tasks[task])) return true;
-  memory_.load_views(task);
+  if (has_views_) memory_.load_views(task);
   const Work& work = own_.tasks[task].work;
   if (const auto* exchange = std::get_if<Exchange>(&work)) {
     start_messages(task, act, *exchange);
     if (model_ == Model::fused_batches && join_tracker_->start(join_tracker_->act(task, act))) awaiting(task);
-  } else if (model_ == Model::buffered) {
-    start_buffered(task, join_tracker_->act(task, act),
-                   contribution_of(task, act, std::get<Collective>(work)));
   } else {
-    transport_->enter(awaiting(task), contribution_of(task, act, std::get<Collective>(work)));
+    start_collective(task, act, std::get<Collective>(work));
   }
   return awaited_[task] == 0;
 }
@@ -64,10 +61,10 @@ void Calls::finish(TaskId task, std::uint32_t act) {
   if (collective && collective->output != none<BufferId>) {
     finish_collective(plan_, control_.rank(), *collective, memory_.tensor_of(collective->output, task, act));
   }
-  memory_.store_views(task);
+  if (has_views_) memory_.store_views(task);
 }
 
-void Calls::start_messages(TaskId task, std::uint32_t act, const Exchange& exchange) {
+[[gnu::flatten]] void Calls::start_messages(TaskId task, std::uint32_t act, const Exchange& exchange) {
   for (const Message& message : own_.messages_of(exchange)) {
     const std::span<std::byte> bytes = memory_.bytes_of(message.buffer, task, act);
     if (message.direction == Direction::receive) {
@@ -79,6 +76,12 @@ void Calls::start_messages(TaskId task, std::uint32_t act, const Exchange& excha
       transport_->send(buffers ? none<TaskId> : awaiting(task), message.channel, message.peer, bytes);
     }
   }
+}
+
+void Calls::start_collective(TaskId task, std::uint32_t act, const Collective& collective) {
+  const Contribution contribution = contribution_of(task, act, collective);
+  if (model_ == Model::buffered) return start_buffered(task, join_tracker_->act(task, act), contribution);
+  transport_->enter(awaiting(task), contribution);
 }
 
 void Calls::start_buffered(TaskId task, ActId act, const Contribution& contribution) {

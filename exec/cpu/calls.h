@@ -19,7 +19,8 @@ class Calls {
 
   // Blocks until every rank has called it.
   void connect(const Delays& delays, Seconds fault_unit);
-  // Returns whether the call can finish at once. If not, `poll` appends its task once it can.
+  // Returns whether the call can finish at once. If not, `poll` appends its task once it can. It is not
+  // for a call that only `connects`.
   bool start(TaskId task, std::uint32_t act);
   void poll(std::vector<TaskId>& finished);
   // Readies what the call has brought for the tasks that follow it.
@@ -28,6 +29,7 @@ class Calls {
 
  private:
   void start_messages(TaskId task, std::uint32_t act, const Exchange& exchange);
+  void start_collective(TaskId task, std::uint32_t act, const Collective& collective);
   void start_buffered(TaskId task, ActId act, const Contribution& contribution);
   void send_from_root(const Contribution& contribution);
   Contribution contribution_of(TaskId task, std::uint32_t act, const Collective& collective);
@@ -37,6 +39,7 @@ class Calls {
   const Plan& plan_;
   const RankPlan& own_;
   Model model_;
+  bool has_views_;
   Memory& memory_;
   Session& session_;
   ControlChannel& control_;

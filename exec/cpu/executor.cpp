@@ -5,6 +5,7 @@
 #include <queue>
 
 #include "exec/cpu/calls.h"
+#include "exec/cpu/handling.h"
 #include "exec/late_starts.h"
 #include "runtime/rank_state.h"
 
@@ -18,10 +19,12 @@ class CpuExecutor : public Executor {
         options_(std::move(options)),
         rank_(session.control().rank()),
         wiring_(plan(), rank_),
+        handling_(handling_of_tasks(plan(), rank_)),
         state_(wiring_, options_.model, woken_),
         memory_(std::move(memory)),
-        calls_(plan(), options_.model, memory_, session),
-        delays_(plan(), plan().faults, rank_, options_.seed) {}
+        calls_(plan(), options_.model, *memory_, session),
+        delays_(plan(), plan().faults, rank_, options_.seed),
+        time_of_unit_cost_(options_.time_unit + (delays_.slowdown() - 1) * options_.fault_unit) {}
 
   void connect() override { calls_.connect(delays_, options_.fault_unit); }
 
@@ -30,6 +33,11 @@ class CpuExecutor : public Executor {
         (late_starts_ && late_starts_->is_holding()) || (delays_.slowdown() > 1 && !timed_kernels_.empty());
     return {event_count(), state_.has_ended(), running_kernels_ > 0 && !has_crashed_, calls_.is_moving(),
             is_delayed && !has_crashed_};
+  }
+
+  // The calls of a rank that has ended work on copies, if any are left. The checks can use the room.
+  void abandon_calls() override {
+    if (state_.has_ended()) memory_.reset();
   }
 
  private:
@@ -45,12 +53,19 @@ class CpuExecutor : public Executor {
       calls_.poll(done_);
       return false;
     }
-    // Calls go first, so that no kernel keeps another rank waiting for one.
-    return start_ready_tasks() || has_crashed_ || (has_just_polled_ && run_a_kernel()) ||
-           finish_what_is_done() || run_a_kernel();
+    bool has_moved = false;
+    for (; !is_stopped() && !has_crashed_ && take_a_step(); lock().yield_if_wanted()) has_moved = true;
+    return has_moved;
   }
 
-  Tensor last_value(BufferId buffer) override { return memory_.last_value(buffer); }
+  // Calls go first, so that no kernel keeps another rank waiting for one.
+  bool take_a_step() {
+    if (start_ready_tasks() || has_crashed_) return true;
+    if ((!has_just_polled_ || ready_kernels_.empty()) && finish_what_is_done()) return true;
+    return run_a_kernel();
+  }
+
+  Tensor last_value(BufferId buffer) override { return memory_->last_value(buffer); }
 
   bool follow(Event event) {
     collect_done();
@@ -68,28 +83,22 @@ class CpuExecutor : public Executor {
 
   const Task& task_of(TaskId task) const { return wiring_.plan().tasks[task]; }
 
-  bool may_start(TaskId task) {
-    return state_.can_start(task) && !(late_starts_ && late_starts_->holds(task, state_.acts_finished(task)));
-  }
-
   bool start_ready_tasks() {
     if (late_starts_) late_starts_->release(woken_);
+    if (woken_.empty()) return false;
     const std::uint64_t before = event_count();
     // Only those woken so far, or a plan without kernels would never let go of the lock.
-    const std::size_t count = woken_.size();
-    for (std::size_t i = 0; i < count; ++i) {
-      const TaskId task = woken_[i];
+    waking_.swap(woken_);
+    for (const TaskId task : waking_) {
       if (late_starts_ && state_.is_ready(task) && delays_.crashes_at(task, state_.acts_finished(task))) {
         has_crashed_ = true;
-      } else if (std::holds_alternative<Compute>(task_of(task).work)) {
+      } else if (is_kernel(handling_[task])) {
         ready_kernels_.push_back(task);
-
       } else {
         try_to_run(task);
       }
     }
-    woken_.erase(woken_.begin(), woken_.begin() + static_cast<std::ptrdiff_t>(count));
-
+    waking_.clear();
     return event_count() != before;
   }
 
@@ -102,7 +111,8 @@ class CpuExecutor : public Executor {
   }
 
   void try_to_run(TaskId task) {
-    if (may_start(task) && start(task)) finish(task);
+    if (!can_start(task) || (late_starts_ && late_starts_->holds(task, state_.acts_finished(task)))) return;
+    if (start(task)) finish(task);
   }
 
   void collect_done() {
@@ -134,34 +144,61 @@ class CpuExecutor : public Executor {
   // Returns whether the act can finish at once. The start is on record before another rank can see it.
   bool start(TaskId task) {
     const std::uint32_t act = state_.acts_finished(task);
-    record({task, Phase::start});
-    state_.start(task, woken_);
+    note_start(task);
     has_just_polled_ = false;
-    if (const auto* compute = std::get_if<Compute>(&task_of(task).work))
-      return run_kernel(task, act, *compute);
+    switch (handling_[task]) {
+      case Handling::call:
+        return calls_.start(task, act);
+      case Handling::nothing:
+        return true;
+      case Handling::free:
+        memory_->run(task, act, fetches());
+        return true;
+      case Handling::kernel:
+      case Handling::brief_kernel:
+        return run_kernel(task, act);
+    }
+    UNREACHABLE();
+  }
 
-    if (task_of(task).is_call()) return calls_.start(task, act);
-    memory_.run(task, act, fetches());
+  bool run_kernel(TaskId task, std::uint32_t act) {
+    const bool is_timed = time_of_unit_cost_ > Seconds(0) && set_deadline(task);
+    ++running_kernels_;
+    if (handling_[task] == Handling::brief_kernel) {
+      memory_->run(task, act, fetches());
+    } else {
+      run_unlocked(task, act);
+    }
+    if (is_timed || is_stopped()) return false;
+    --running_kernels_;
     return true;
   }
 
-  bool run_kernel(TaskId task, std::uint32_t act, const Compute& compute) {
-    const Seconds duration = plan().kernels[compute.kernel].cost *
-                             (options_.time_unit + (delays_.slowdown() - 1) * options_.fault_unit);
-    const bool is_timed = duration > Seconds(0);
-    if (is_timed) timed_kernels_.emplace(later_by(Clock::now(), duration), task);
-    ++running_kernels_;
+  // Returns whether the kernel has to last any time at all.
+  [[gnu::noinline]] bool set_deadline(TaskId task) {
+    const double cost = plan().kernels[std::get<Compute>(task_of(task).work).kernel].cost;
+    if (cost > 0) timed_kernels_.emplace(later_by(Clock::now(), cost * time_of_unit_cost_), task);
+    return cost > 0;
+  }
+
+  [[gnu::noinline]] void run_unlocked(TaskId task, std::uint32_t act) {
     std::vector<Fetched> fetched;
-    lock().unlocked_for([&] { memory_.run(task, act, fetched); });
-    if (is_stopped()) return false;
-    std::ranges::move(fetched, std::back_inserter(fetches()));
-    if (!is_timed) --running_kernels_;
-    return !is_timed;
+    lock().unlocked_for([&] { memory_->run(task, act, fetched); });
+    if (!is_stopped()) std::ranges::move(fetched, std::back_inserter(fetches()));
   }
 
   void finish(TaskId task) {
-    if (task_of(task).is_call()) calls_.finish(task, state_.acts_finished(task));
+    if (handling_[task] == Handling::call) calls_.finish(task, state_.acts_finished(task));
+    note_finish(task);
+  }
 
+  // Every act takes these three. Left to itself, the compiler makes a call of each small part of them.
+  [[gnu::flatten]] bool can_start(TaskId task) const { return state_.can_start(task); }
+  [[gnu::flatten]] void note_start(TaskId task) {
+    record({task, Phase::start});
+    state_.start(task, woken_);
+  }
+  [[gnu::flatten]] void note_finish(TaskId task) {
     record({task, Phase::finish});
     state_.finish(task, woken_);
   }
@@ -169,11 +206,14 @@ class CpuExecutor : public Executor {
   ExecutorOptions options_;
   Rank rank_;
   Wiring wiring_;
+  Table<TaskId, Handling> handling_;
   std::vector<TaskId> woken_;
+  std::vector<TaskId> waking_;
   RankState state_;
-  Memory memory_;
+  std::optional<Memory> memory_;  // Until the run is over.
   Calls calls_;
   Delays delays_;
+  Seconds time_of_unit_cost_;
   std::optional<LateStarts> late_starts_;  // Only if the plan has faults.
   bool has_crashed_ = false;
   std::size_t forced_ = 0;  // Events of a forced order that have happened.

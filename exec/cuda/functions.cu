@@ -67,7 +67,7 @@ void fill_from_seed(const Queue& queue, Arithmetic arithmetic, const DeviceTenso
 
 void run_opaque(const Queue& queue, const Plan& plan, const Opaque& opaque, DeviceOperands operands,
                 const DeviceTensor& result) {
-  const std::uint64_t first = opaque_seed(plan.names[opaque.name], result.type);
+  const std::uint64_t first = opaque_seed(plan.names[opaque.name], result.type.bytes());
   auto* seed = reinterpret_cast<std::uint64_t*>(queue.workspace + Queue::workspace_bytes) - 1;
   for (const DeviceTensor& operand : operands) {
     with_element_type(operand.type.dtype, [&]<class T>(T) {

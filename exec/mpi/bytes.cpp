@@ -1,15 +1,10 @@
 #include "exec/mpi/bytes.h"
 
 #include <array>
-#include <limits>
 
 namespace rehearse::detail {
 
-ByteCount::ByteCount(std::size_t bytes) {
-  if (bytes <= std::numeric_limits<int>::max()) {
-    count_ = static_cast<int>(bytes);
-    return;
-  }
+void ByteCount::make_type(std::size_t bytes) {
   constexpr std::size_t block_size = 1U << 30U;
   MPI_Datatype block = MPI_DATATYPE_NULL;
   MPI_Type_contiguous(block_size, MPI_BYTE, &block);
@@ -20,10 +15,6 @@ ByteCount::ByteCount(std::size_t bytes) {
   MPI_Type_create_struct(2, counts.data(), offsets.data(), types.data(), &type_);
   MPI_Type_commit(&type_);
   MPI_Type_free(&block);
-}
-
-ByteCount::~ByteCount() {
-  if (type_ != MPI_BYTE) MPI_Type_free(&type_);
 }
 
 void Arrival::receive(void* memory, MPI_Request* request) {

@@ -3,6 +3,7 @@
 #include <mpi.h>
 
 #include <cstddef>
+#include <limits>
 #include <optional>
 
 namespace rehearse::detail {
@@ -10,15 +11,25 @@ namespace rehearse::detail {
 // Any number of bytes as a count and a datatype, although MPI counts in `int`.
 class ByteCount {
  public:
-  explicit ByteCount(std::size_t bytes);
+  explicit ByteCount(std::size_t bytes) {
+    if (bytes <= std::numeric_limits<int>::max()) {
+      count_ = static_cast<int>(bytes);
+    } else {
+      make_type(bytes);
+    }
+  }
   ByteCount(const ByteCount&) = delete;
   ByteCount& operator=(const ByteCount&) = delete;
-  ~ByteCount();
+  ~ByteCount() {
+    if (type_ != MPI_BYTE) MPI_Type_free(&type_);
+  }
 
   int count() const { return count_; }
   MPI_Datatype type() const { return type_; }
 
  private:
+  void make_type(std::size_t bytes);
+
   int count_ = 1;
   MPI_Datatype type_ = MPI_BYTE;
 };

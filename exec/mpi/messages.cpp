@@ -14,14 +14,6 @@ constexpr std::size_t most_in_flight = 64;
 
 }  // namespace
 
-template <class Box>
-Box& Messages::box_for(std::unordered_map<std::uint64_t, Box>& boxes, ChannelId channel, Rank peer) {
-  Box& box = boxes[key_of(index(channel), index(peer))];
-  box.route.tag = static_cast<int>(index(channel));
-  box.route.peer = static_cast<int>(index(peer));
-  return box;
-}
-
 Messages::Messages(const Plan& plan, Rank rank) {
   int* last_tag = nullptr;
   int found = 0;
@@ -33,8 +25,8 @@ Messages::Messages(const Plan& plan, Rank rank) {
   MPI_Comm_dup(MPI_COMM_WORLD, &communicator_);
   MPI_Comm_dup(MPI_COMM_WORLD, &direct_communicator_);
   for (const auto& [direction, channel, peer] : direct_routes(plan, rank)) {
-    Route& route = direction == Direction::send ? box_for(outboxes_, channel, peer).route
-                                                : box_for(inboxes_, channel, peer).route;
+    Route& route =
+        direction == Direction::send ? outboxes_.at(channel, peer).route : inboxes_.at(channel, peer).route;
     route.is_direct = true;
   }
 }
@@ -44,67 +36,82 @@ void Messages::disconnect() {
   MPI_Comm_free(&direct_communicator_);
 }
 
-void Messages::send(TaskId waiter, ChannelId channel, Rank peer, std::span<const std::byte> bytes) {
-  Outbox& outbox = box_for(outboxes_, channel, peer);
-  Send& send = outbox.queued.emplace_back(Send{waiter, bytes});
+[[gnu::flatten]] void Messages::send(TaskId waiter, ChannelId channel, Rank peer,
+                                     std::span<const std::byte> bytes) {
+  Outbox& outbox = outboxes_.at(channel, peer);
+  Send send{waiter, bytes};
   if (waiter == none<TaskId>) {
     send.staging.assign(bytes.begin(), bytes.end());
     send.bytes = send.staging;
   }
-  dispatch(outbox);
+  if (outbox.in_flight < most_in_flight) return post(outbox, std::move(send));
+  outbox.queued.push_back(std::move(send));
 }
 
-void Messages::receive(TaskId waiter, ChannelId channel, Rank peer, std::span<std::byte> bytes) {
-  Inbox& inbox = box_for(inboxes_, channel, peer);
+[[gnu::flatten]] void Messages::receive(TaskId waiter, ChannelId channel, Rank peer,
+                                        std::span<std::byte> bytes) {
+  Inbox& inbox = inboxes_.at(channel, peer);
+  if (inbox.route.is_direct && inbox.in_flight < most_in_flight) return post(inbox, {waiter, bytes});
   inbox.receives.push_back({waiter, bytes});
-  if (inbox.route.is_direct) return post_direct(inbox);
+  if (inbox.route.is_direct) return;
   ++unpaired_receives_;
   pair_up(inbox);
 }
 
-void Messages::poll(std::vector<TaskId>& finished) {
-  while (unpaired_receives_ > 0) {
-    const std::optional<Arrival> arrival = next_arrival(communicator_, MPI_ANY_TAG);
-    if (!arrival) break;
-    Inbox& inbox = inboxes_[key_of(arrival->tag, arrival->sender)];
-    inbox.arrivals.push_back(*arrival);
-    pair_up(inbox);
-  }
+[[gnu::flatten]] void Messages::poll(std::vector<TaskId>& finished) {
+  if (unpaired_receives_ > 0) take_arrivals();
   transfers_.reap([&](const Transfer& transfer) {
-    if (transfer.outbox) {
-      --outboxes_with_room_.emplace_back(transfer.outbox)->in_flight;
-    } else if (transfer.direct_inbox) {
-      --inboxes_with_room_.emplace_back(transfer.direct_inbox)->in_flight;
+    if (Outbox* outbox = transfer.outbox) {
+      --outbox->in_flight;
+      if (!outbox->queued.empty()) outboxes_with_room_.push_back(outbox);
+    } else if (Inbox* inbox = transfer.direct_inbox) {
+      --inbox->in_flight;
+      if (!inbox->receives.empty()) inboxes_with_room_.push_back(inbox);
     } else {
       --arriving_;
     }
     if (transfer.waiter != none<TaskId>) finished.push_back(transfer.waiter);
   });
-  for (Outbox* outbox : outboxes_with_room_) dispatch(*outbox);
-  for (Inbox* inbox : inboxes_with_room_) post_direct(*inbox);
+  if (!outboxes_with_room_.empty() || !inboxes_with_room_.empty()) post_queued();
+}
+
+void Messages::take_arrivals() {
+  while (unpaired_receives_ > 0) {
+    const std::optional<Arrival> arrival = next_arrival(communicator_, MPI_ANY_TAG);
+    if (!arrival) break;
+    Inbox& inbox = inboxes_.at(arrival->tag, arrival->sender);
+    inbox.arrivals.push_back(*arrival);
+    pair_up(inbox);
+  }
+}
+
+// After this a route with room has nothing queued, so a call that is posted at once overtakes none.
+void Messages::post_queued() {
+  for (Outbox* outbox : outboxes_with_room_) {
+    for (; !outbox->queued.empty() && outbox->in_flight < most_in_flight; outbox->queued.pop_front())
+      post(*outbox, std::move(outbox->queued.front()));
+  }
+  for (Inbox* inbox : inboxes_with_room_) {
+    for (; !inbox->receives.empty() && inbox->in_flight < most_in_flight; inbox->receives.pop_front())
+      post(*inbox, inbox->receives.front());
+  }
   outboxes_with_room_.clear();
   inboxes_with_room_.clear();
 }
 
-void Messages::dispatch(Outbox& outbox) {
-  for (; !outbox.queued.empty() && outbox.in_flight < most_in_flight; ++outbox.in_flight) {
-    Send& send = outbox.queued.front();
-    const ByteCount size_for_mpi(send.bytes.size());
-    MPI_Issend(
-        send.bytes.data(), size_for_mpi.count(), size_for_mpi.type(), outbox.route.peer, outbox.route.tag,
-        outbox.route.is_direct ? direct_communicator_ : communicator_,
-        transfers_.add({.waiter = send.waiter, .outbox = &outbox, .staging = std::move(send.staging)}));
-    outbox.queued.pop_front();
-  }
+void Messages::post(Outbox& outbox, Send&& send) {
+  ++outbox.in_flight;
+  const ByteCount size_for_mpi(send.bytes.size());
+  MPI_Issend(send.bytes.data(), size_for_mpi.count(), size_for_mpi.type(), outbox.route.peer,
+             outbox.route.tag, outbox.route.is_direct ? direct_communicator_ : communicator_,
+             transfers_.add({.waiter = send.waiter, .outbox = &outbox, .staging = std::move(send.staging)}));
 }
 
-void Messages::post_direct(Inbox& inbox) {
-  for (; !inbox.receives.empty() && inbox.in_flight < most_in_flight; ++inbox.in_flight) {
-    const auto [waiter, bytes] = inbox.receives.front();
-    MPI_Irecv(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, inbox.route.peer, inbox.route.tag,
-              direct_communicator_, transfers_.add({.waiter = waiter, .direct_inbox = &inbox}));
-    inbox.receives.pop_front();
-  }
+void Messages::post(Inbox& inbox, Receive receive) {
+  ++inbox.in_flight;
+  MPI_Irecv(receive.bytes.data(), static_cast<int>(receive.bytes.size()), MPI_BYTE, inbox.route.peer,
+            inbox.route.tag, direct_communicator_,
+            transfers_.add({.waiter = receive.waiter, .direct_inbox = &inbox}));
 }
 
 void Messages::pair_up(Inbox& inbox) {

@@ -61,18 +61,38 @@ class Messages {
     std::vector<std::byte> staging;
   };
 
-  static std::uint64_t key_of(std::uint64_t channel, std::uint64_t peer) { return channel << 32U | peer; }
+  // By channel and peer. A box never moves.
   template <class Box>
-  static Box& box_for(std::unordered_map<std::uint64_t, Box>& boxes, ChannelId channel, Rank peer);
-  void dispatch(Outbox& outbox);
-  void post_direct(Inbox& inbox);
-  void pair_up(Inbox& inbox);
+  class Boxes {
+   public:
+    Box& at(int tag, int peer) {
+      if (last_ && last_->route.tag == tag && last_->route.peer == peer) return *last_;
+      last_ = &boxes_[static_cast<std::uint64_t>(tag) << 32U | static_cast<std::uint64_t>(peer)];
+      last_->route.tag = tag;
+      last_->route.peer = peer;
+      return *last_;
+    }
+    Box& at(ChannelId channel, Rank peer) {
+      return at(static_cast<int>(index(channel)), static_cast<int>(index(peer)));
+    }
+
+   private:
+    std::unordered_map<std::uint64_t, Box> boxes_;
+    Box* last_ = nullptr;
+  };
+
+  void post(Outbox& outbox, Send&& send);
+  void post(Inbox& inbox, Receive receive);
+  [[gnu::noinline]] void post_queued();
+  [[gnu::noinline]] void take_arrivals();
+  [[gnu::noinline]] void pair_up(Inbox& inbox);
 
   MPI_Comm communicator_ = MPI_COMM_NULL;
   MPI_Comm direct_communicator_ = MPI_COMM_NULL;  // Where no probe can take a message away.
-  std::unordered_map<std::uint64_t, Inbox> inboxes_;
-  std::unordered_map<std::uint64_t, Outbox> outboxes_;
+  Boxes<Inbox> inboxes_;
+  Boxes<Outbox> outboxes_;
   Requests<Transfer> transfers_;
+  // Only those that have calls queued.
   std::vector<Outbox*> outboxes_with_room_;
   std::vector<Inbox*> inboxes_with_room_;
   std::size_t unpaired_receives_ = 0;

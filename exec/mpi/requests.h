@@ -31,11 +31,13 @@ class Requests {
                  MPI_STATUSES_IGNORE);
     const std::span positions(completed_.data(), static_cast<std::size_t>(count));
     // From the back, so that the request that fills a gap is never one that has completed.
-    std::ranges::sort(positions, std::greater{});
+    if (count > 1) std::ranges::sort(positions, std::greater{});
     for (const int position : positions) {
-      std::swap(requests_[position], requests_.back());
-      std::swap(notes_[position], notes_.back());
-      finish(notes_.back());
+      finish(notes_[position]);
+      if (position + 1 < std::ssize(requests_)) {
+        requests_[position] = requests_.back();
+        notes_[position] = std::move(notes_.back());
+      }
       requests_.pop_back();
       notes_.pop_back();
     }

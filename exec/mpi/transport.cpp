@@ -23,6 +23,7 @@ void MpiTransport::enter(TaskId waiter, const Contribution& contribution) {
 
 void MpiTransport::poll(std::vector<TaskId>& finished) {
   messages_.poll(finished);
+  if (busy_.empty()) return;
   for (Collectives* collectives : busy_) collectives->poll(finished);
   std::erase_if(busy_, std::mem_fn(&Collectives::is_idle));
 }

@@ -7,7 +7,6 @@
 
 #include <atomic>
 #include <bit>
-#include <cstring>
 #include <ctime>
 #include <fstream>
 
@@ -31,6 +30,18 @@ std::int64_t milliseconds_now() {
 std::span<std::byte> mapped(int file, std::uint64_t offset, std::uint64_t size) {
   void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, static_cast<off_t>(offset));
   return memory == MAP_FAILED ? std::span<std::byte>{} : std::span(static_cast<std::byte*>(memory), size);
+}
+
+// The file keeps what is written, so a long run keeps only one window of it resident. A region is a whole
+// number of them.
+constexpr std::size_t window_bytes = 1U << 16U;
+constexpr std::size_t window_words = window_bytes / sizeof(std::uint32_t);
+
+// It is faster than a fault for each page, which is what follows if the system does not know this advice.
+void bring_in_window([[maybe_unused]] void* window) {
+#ifdef MADV_POPULATE_WRITE
+  madvise(window, window_bytes, MADV_POPULATE_WRITE);
+#endif
 }
 
 CrashLogHead& head_of(std::span<std::byte> region) { return *reinterpret_cast<CrashLogHead*>(region.data()); }
@@ -87,8 +98,11 @@ std::string CrashLog::hint_for(const std::string& path) {
 CrashLog::CrashLog(std::span<std::byte> region, std::span<std::byte> first_head, const std::string& path)
     : region_(region),
       first_head_(first_head),
+      next_(reinterpret_cast<std::uint32_t*>(region.data() + sizeof(CrashLogHead))),
+      window_end_(reinterpret_cast<std::uint32_t*>(region.data()) + window_words),
       hint_("the run was ended early; " + printable(hint_for(path)) + "\n"),
       began_ms_(milliseconds_now()) {
+  bring_in_window(region_.data());
   head_of(region_).has_joined = 1;
   open_crash_log = this;
   struct sigaction action {};
@@ -103,13 +117,11 @@ CrashLog::~CrashLog() {
   munmap(first_head_.data(), first_head_.size());
 }
 
-void CrashLog::add(Event event) {
-  const std::uint32_t word = crash_log_word(event);
-  std::memcpy(&region_[used_], &word, sizeof word);
-  used_ += sizeof word;
-  // The file keeps what is written, so a long run need not keep it resident.
-  constexpr std::size_t window = 1U << 16U;
-  if (used_ % window == 0) madvise(&region_[used_ - window], window, MADV_DONTNEED);
+void CrashLog::move_window() {
+  madvise(window_end_ - window_words, window_bytes, MADV_DONTNEED);
+  if (reinterpret_cast<std::byte*>(window_end_) == std::to_address(region_.end())) return;
+  bring_in_window(window_end_);
+  window_end_ += window_words;
 }
 
 void CrashLog::on_sigterm(int signal) {

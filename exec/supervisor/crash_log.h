@@ -31,15 +31,20 @@ class CrashLog {
   CrashLog& operator=(const CrashLog&) = delete;
   ~CrashLog();
 
-  void add(Event event);
+  void add(Event event) {
+    *next_ = crash_log_word(event);
+    if (++next_ == window_end_) move_window();
+  }
 
  private:
   CrashLog(std::span<std::byte> region, std::span<std::byte> first_head, const std::string& path);
+  [[gnu::noinline]] void move_window();
   static void on_sigterm(int signal);
 
   std::span<std::byte> region_;
   std::span<std::byte> first_head_;
-  std::size_t used_ = sizeof(CrashLogHead);
+  std::uint32_t* next_;
+  std::uint32_t* window_end_;
   std::string hint_;
   std::int64_t began_ms_;
   struct sigaction earlier_ {};

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "runtime/digest.h"
 
 namespace rehearse::detail {
 namespace {
@@ -43,7 +44,7 @@ bool move_all(const Move& move, int file, std::span<Byte> bytes, std::uint64_t o
 }  // namespace
 
 EventFile::EventFile(const Plan& plan)
-    : plan_(plan), file_(nameless_file()), digest_(plan.ranks.size()), chunks_by_rank_(plan.ranks.size()) {
+    : plan_(plan), file_(nameless_file()), chunks_by_rank_(plan.ranks.size()) {
   for (const Rank rank : plan.ranks.ids()) {
     for (const Task& task : plan.ranks[rank].tasks)
       chunks_by_rank_[rank].fetches_per_step += plan.function_if<Fetch>(task) ? task.acts : 0;
@@ -53,10 +54,10 @@ EventFile::EventFile(const Plan& plan)
 EventFile::~EventFile() { close(file_); }
 
 void EventFile::add(Rank rank, const Records& records) {
+  seconds_ = std::max(seconds_, records.seconds);
   if (records.events.empty() && records.fetches.empty()) return;
   chunks_by_rank_[rank].beginning = records.beginning;
-  digest_.add(rank, records.events);
-  event_count_ += records.events.size();
+  chunks_by_rank_[rank].event_count += records.event_count;
   const std::string bytes = encode(records);
   if (!move_all(pwrite, file_, std::span(bytes), size_)) refuse("write");
   chunks_by_rank_[rank].chunks.push_back({std::exchange(size_, size_ + bytes.size()), bytes.size()});
@@ -68,11 +69,30 @@ Records EventFile::read(Rank rank, Chunk chunk) const {
   return decode_records(bytes, plan_, rank);
 }
 
+std::uint64_t EventFile::event_count() const {
+  std::uint64_t count = 0;
+  for (const RankChunks& stored : chunks_by_rank_) count += stored.event_count;
+  return count;
+}
+
+std::string EventFile::digest() const {
+  Digest digest(chunks_by_rank_.size());
+  std::vector<Event> events;
+  for (const Rank rank : chunks_by_rank_.ids()) {
+    for (const Chunk chunk : chunks_by_rank_[rank].chunks) {
+      events.clear();
+      read(rank, chunk).events.append_to(events);
+      digest.add(rank, events);
+    }
+  }
+  return digest.text();
+}
+
 Journals EventFile::journals() const {
   Journals journals(chunks_by_rank_.size());
   for (const Rank rank : chunks_by_rank_.ids()) {
-    for (const Chunk chunk : chunks_by_rank_[rank].chunks)
-      std::ranges::copy(read(rank, chunk).events, std::back_inserter(journals[rank]));
+    journals[rank].reserve(chunks_by_rank_[rank].event_count);
+    for (const Chunk chunk : chunks_by_rank_[rank].chunks) read(rank, chunk).events.append_to(journals[rank]);
   }
   return journals;
 }
@@ -90,7 +110,7 @@ std::optional<Table<Rank, std::vector<std::uint64_t>>> EventFile::times() const 
     const auto lateness = static_cast<std::uint64_t>(began - origins[machine]);
     for (const Chunk chunk : chunks_by_rank_[rank].chunks) {
       const Records records = read(rank, chunk);
-      if (records.times.size() != records.events.size()) return std::nullopt;
+      if (records.times.size() != records.event_count) return std::nullopt;
       for (const std::uint64_t time : records.times) all[rank].push_back(lateness + time);
     }
   }

@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "exec/records.h"
-#include "runtime/digest.h"
 
 namespace rehearse::detail {
 
@@ -21,8 +21,11 @@ class EventFile {
 
   void add(Rank rank, const Records& records);
 
-  std::uint64_t event_count() const { return event_count_; }
-  std::string digest() const { return digest_.text(); }
+  std::uint64_t event_count() const;
+  // That the slowest rank took, of those that have ended.
+  double seconds() const { return seconds_; }
+  // That of the journals, without holding them.
+  std::string digest() const;
   Journals journals() const;
   // Of the journals' events, in nanoseconds since the first rank on the same machine began. Machines are
   // taken to begin together. Nothing unless every rank measured its times.
@@ -40,6 +43,7 @@ class EventFile {
   struct RankChunks {
     std::vector<Chunk> chunks;
     Beginning beginning;
+    std::uint64_t event_count = 0;
     std::size_t fetches_per_step = 0;
     std::size_t chunks_taken = 0;
     std::map<std::uint32_t, std::vector<Fetched>>
@@ -51,8 +55,7 @@ class EventFile {
   const Plan& plan_;
   int file_;
   std::uint64_t size_ = 0;
-  std::uint64_t event_count_ = 0;
-  Digest digest_;
+  double seconds_ = 0;
   Table<Rank, RankChunks> chunks_by_rank_;
 };
 

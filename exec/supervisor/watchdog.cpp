@@ -45,13 +45,19 @@ class Watchdog {
     for (Clock::time_point last = Clock::now(); stops_heard_ < 2;) {
       rest();
       const Clock::time_point now = Clock::now();
-      report();
-      if (team_.leads()) lead(std::min<Seconds>(now - last, longest_round));
+      const Mail mail = exchange_mail();
+      if (team_.leads()) lead(mail, std::min<Seconds>(now - last, longest_round));
       last = now;
     }
   }
 
  private:
+  // What the ranks have sent to the leader.
+  struct Mail {
+    std::vector<ControlMessage> heartbeats;
+    std::vector<ControlMessage> records;
+  };
+
   // Each round may take the rank's core, so they are rare while it works. After that they begin short, so
   // that the run is over soon after its last task.
   void rest() {
@@ -67,13 +73,23 @@ class Watchdog {
 
   // Records wait in memory for the next round, so a rank that makes many gets shorter rests.
   void pace(const Records& records) {
-    constexpr std::size_t most_events = 8192;
-    working_rest_ *= records.events.size() > most_events ? 0.5 : 2;
+    constexpr std::size_t most_bytes = 1U << 16U;
+    constexpr std::size_t least_bytes_of_a_fetch = 128;
+    const std::size_t bytes = records.events.digits().size() + std::span(records.times).size_bytes() +
+                              records.fetches.size() * least_bytes_of_a_fetch;
+    working_rest_ *= bytes > most_bytes ? 0.5 : 2;
     working_rest_ = std::clamp(working_rest_, shortest_rest, longest_rest_);
   }
 
-  void report() {
+  // Taking the lock costs the executor more than what is done under it, so a round takes it once.
+  Mail exchange_mail() {
     const std::lock_guard lock(executor_.lock());
+    report();
+    if (!team_.leads()) return {};
+    return {receive_all(Topic::heartbeat), receive_all(Topic::records)};
+  }
+
+  void report() {
     team_.check_for_failure();
     Records records = executor_.take_records();
     pace(records);
@@ -91,14 +107,14 @@ class Watchdog {
     is_handing_over_ = stops_heard_ > 0 && control_.has_messages_in_flight();
   }
 
-  void lead(Seconds elapsed) {
+  void lead(const Mail& mail, Seconds elapsed) {
     stall_detector_.pass(elapsed);
-    for (const ControlMessage& message : receive_all(Topic::heartbeat)) {
+    for (const ControlMessage& message : mail.heartbeats) {
       HeartbeatBytes bytes{};
       message.bytes.copy(bytes.data(), bytes.size());
       stall_detector_.hear(message.sender, std::bit_cast<Heartbeat>(bytes));
     }
-    for (const ControlMessage& message : receive_all(Topic::records)) {
+    for (const ControlMessage& message : mail.records) {
       Records records = decode_records(message.bytes, executor_.plan(), message.sender);
       ranks_done_ += records.are_last ? 1 : 0;
       sink_(message.sender, std::move(records));
@@ -112,7 +128,6 @@ class Watchdog {
   }
 
   std::vector<ControlMessage> receive_all(Topic topic) {
-    const std::lock_guard lock(executor_.lock());
     std::vector<ControlMessage> messages;
     while (std::optional<ControlMessage> message = control_.receive(topic))
       messages.push_back(std::move(*message));
@@ -123,7 +138,7 @@ class Watchdog {
   ControlChannel& control_;
   Executor& executor_;
   Seconds longest_rest_;  // Far below the time-out, or the leader would take a rank's rest for a hang.
-  Seconds working_rest_ = shortest_rest;
+  Seconds working_rest_ = std::min<Seconds>(2ms, longest_rest_);
   Heartbeat last_heartbeat_;
   std::optional<Clock::time_point> idle_since_;
   int stops_heard_ = 0;

@@ -6,7 +6,7 @@
 #include "base/hash.h"
 #include "graph/element.h"
 #include "graph/widening.h"
-#include "runtime/data/opaque.h"
+#include "runtime/data/opaque_kernel.h"
 #include "runtime/data/reduced_pair.h"
 
 namespace rehearse::detail {
@@ -31,14 +31,7 @@ std::int64_t residue_of(Fraction fraction) {
 }
 
 void fill_from_seed(Arithmetic arithmetic, Tensor& tensor, std::uint64_t seed) {
-  if (is_half(tensor.dtype()))
-    return compute_widened({}, tensor,
-                           [&](Operands, Tensor& wide) { fill_from_seed(arithmetic, wide, seed); });
-  with_element_type(tensor.dtype(), [&]<class T>(T) {
-    std::int64_t position = 0;
-    for (T& value : tensor.values<T>())
-      value = seeded_element<T>(seed, position++, arithmetic == Arithmetic::modular);
-  });
+  compute_widened({}, tensor, [&](Operands, Tensor& wide) { fill_wide_from_seed(arithmetic, wide, seed); });
 }
 
 void fill_with_garbage(Arithmetic arithmetic, Tensor& tensor, std::uint64_t seed) {

@@ -7,22 +7,15 @@
 #include "base/text.h"
 #include "graph/widening.h"
 #include "runtime/data/byte_moves.h"
-#include "runtime/data/opaque.h"
+#include "runtime/data/opaque_kernel.h"
 
 namespace rehearse::detail {
 namespace {
 
 void evaluate_opaque(const Plan& plan, std::string_view name, Operands operands, Tensor& result) {
-  std::uint64_t seed = opaque_seed(name, result.type());
-  for (const Tensor* operand : operands) {
-    std::uint64_t hash = 0;
-    with_element_type(operand->dtype(), [&]<class T>(T) {
-      std::int64_t position = 0;
-      for (const T value : operand->values<T>()) hash += element_hash(value, position++);
-    });
-    seed = mix(seed, hash);
-  }
-  fill_from_seed(plan.arithmetic, result, seed);
+  OpaqueAct act(name, result);
+  for (const Tensor* operand : operands) act.read(*operand);
+  act.write(plan.arithmetic);
 }
 
 void rearrange(const Rearrange& how, Operands operands, Tensor& result) {

@@ -8,8 +8,31 @@
 #include "base/hash.h"
 #include "runtime/data/agreement.h"
 #include "runtime/data/elements.h"
+#include "runtime/data/opaque_kernel.h"
 
 namespace rehearse::detail {
+namespace {
+
+// The usual kernel of a rank program, which needs no list of operands, no widening and no scratch space.
+bool is_plain_opaque(const Plan& plan, const RankPlan& own, const Compute& work) {
+  const Kernel& kernel = plan.kernels[work.kernel];
+  return std::holds_alternative<Opaque>(kernel.function) && !kernel.accumulates && work.outputs.count == 1 &&
+         plan.arithmetic == Arithmetic::modular && own.ranges.empty();
+}
+
+[[gnu::flatten]] void run_plain_opaque(const Plan& plan, const RankPlan& own, const Task& task,
+                                       std::uint32_t act, const Slots& slots,
+                                       Table<SlotId, Tensor>& tensors) {
+  const auto& work = std::get<Compute>(task.work);
+  const Kernel& kernel = plan.kernels[work.kernel];
+  OpaqueAct opaque(plan.names[std::get<Opaque>(kernel.function).name],
+                   tensors[slots.used_by(own.output_of(work), task, act)]);
+  for (const BufferId input : own.inputs_of(work))
+    opaque.read(tensors[slots.holding(input, operands_of(kernel, own.buffers[input], task, act).first)]);
+  opaque.write(Arithmetic::modular);
+}
+
+}  // namespace
 
 std::uint64_t memory_needed(const Plan& plan, Rank rank) {
   std::uint64_t total = 0;
@@ -53,6 +76,8 @@ void Memory::run(TaskId task, std::uint32_t act, std::vector<Fetched>& fetches) 
   if (const auto* free = std::get_if<Free>(&running.work)) spoil(slots_.used_by(free->buffer, running, act));
   const auto* work = std::get_if<Compute>(&running.work);
   if (!work) return;
+  if (is_plain_opaque(*plan_, *own_, *work))
+    return run_plain_opaque(*plan_, *own_, running, act, slots_, tensors_);
   load_views(task);
   gather_operands(*work, task, act);
   if (plan_->function_if<Fetch>(running)) {

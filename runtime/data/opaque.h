@@ -13,8 +13,8 @@
 // threads can share the work.
 namespace rehearse::detail {
 
-inline std::uint64_t opaque_seed(std::string_view name, const TensorType& result) {
-  return mix(hash_bytes(name), result.bytes());
+inline std::uint64_t opaque_seed(std::string_view name, std::uint64_t result_bytes) {
+  return mix(hash_bytes(name), result_bytes);
 }
 
 template <class T>

@@ -311,6 +311,22 @@ TEST(GraphRun, ComparesEveryStepOfARunThatIsTooLongToReplay) {
   expect_to_match_eager(2, "asymmetric_io", "5,000", {"--set", "count=5000"});
 }
 
+// Its kernels are so brief that the executor keeps its lock, and its events are handed over in many parts.
+TEST(LongRun, HasOneDigestWhetherOrNotItIsReplayed) {
+  const Scratch scratch;
+  const std::string file = scratch.write("long.yaml", R"(version: 1
+ranks: 1
+steps: 1000
+tasks: |
+  host = lane("host", 0, kind="host")
+  order(host, [task(f"k{i}", 0, lane=host, does=compute("k", out=buffer(f"b{i}", 0, shape=[1]))) for i in range(100)])
+)");
+  Json unwatched = json_from(run(file));
+  ASSERT_EQ(unwatched["verdict"], "passed") << unwatched;
+  EXPECT_EQ(json_from(run(file, {"--trace", scratch.path("long.trace")}))["digest"], unwatched["digest"]);
+  EXPECT_EQ(json_from({REHEARSE_PROGRAM, "sim", file})["digest"], unwatched["digest"]);
+}
+
 TEST(Fetches, NoNameLeavesTheFolderOrTakesAnothersFile) {
   const Scratch scratch;
   const std::string names =

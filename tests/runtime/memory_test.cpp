@@ -101,6 +101,20 @@ TEST(Memory, AnOpaqueKernelDependsOnItsNameAndOnEveryInputInOrder) {
   EXPECT_FALSE(bench.equal(result, bench.apply(Part{0}, {bench.apply(f, {x, y}, 8)})));
 }
 
+// A kernel that accumulates takes the general path, and the usual one a shorter one.
+TEST(Memory, AnOpaqueKernelGivesOneValueOnEitherPathAndInPlace) {
+  Bench bench;
+  const Opaque f{bench.plan.name("F")};
+  const BufferId x = bench.feed("x");
+  const BufferId y = bench.feed("y");
+  const BufferId usual = bench.apply(f, {x, y});
+  const BufferId sum = bench.apply(Scale{{0, 1}}, {x});
+  bench.task({.function = f, .accumulates = true}, {x, y}, sum);
+  bench.task({f}, {x, y}, y);
+  EXPECT_TRUE(bench.equal(usual, sum));
+  EXPECT_TRUE(bench.equal(usual, y));
+}
+
 TEST(Memory, AKernelMayWriteOverItsInput) {
   Bench bench;
   const BufferId x = bench.feed("x");
