@@ -39,8 +39,13 @@ QuantityUnits units_of(Quantity quantity) {
     return reading_also(units_of(Quantity::time), {{"m", 60}, {"min", 60}, {"h", 3600}});
   if (quantity == Quantity::size) return reading_also(units_of_bytes(""), {{"", 1}});
   if (quantity == Quantity::bandwidth) {
-    return reading_also(units_of_bytes("/s"),
-                        {{"Mbit/s", 1e6 / 8}, {"Gbit/s", 1e9 / 8}, {"Gb/s", 1e9 / 8}, {"Tbit/s", 1e12 / 8}});
+    return reading_also(units_of_bytes("/s"), {{"Mbit/s", 1e6 / 8},
+                                               {"Gbit/s", 1e9 / 8},
+                                               {"Gb/s", 1e9 / 8},
+                                               {"Tbit/s", 1e12 / 8},
+                                               {"Mbps", 1e6 / 8},
+                                               {"Gbps", 1e9 / 8},
+                                               {"Tbps", 1e12 / 8}});
   }
   return {{{"FLOP/s", 1},
            {"kFLOP/s", 1e3},
@@ -58,7 +63,10 @@ std::optional<double> quantity_in(std::string_view text, Quantity quantity) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error != std::errc() || std::signbit(number)) return std::nullopt;
   text.remove_prefix(static_cast<std::size_t>(end - text.data()));
-  while (text.starts_with(' ')) text.remove_prefix(1);
+  // A figure that is copied from a data sheet may have a no-break space before its unit.
+  for (const std::string_view space : {" ", "\u00a0", "\u202f"}) {
+    while (text.starts_with(space)) text.remove_prefix(space.size());
+  }
   if (text.empty() && number == 0) return 0;
   const QuantityUnits units = units_of(quantity);
   for (const auto* list : {&units.written, &units.only_read}) {

@@ -7,6 +7,7 @@
 #include "base/time_limit.h"
 #include "checker/findings.h"
 #include "checker/judge.h"
+#include "checker/order/horizon.h"
 #include "checker/search/picks.h"
 #include "checker/trial.h"
 #include "checker/values/sample.h"
@@ -24,23 +25,34 @@ Allowance allowance_for(const SearchBudget& budget, Allowance::Clock::time_point
   return {.deadline = start + std::chrono::duration_cast<Allowance::Clock::duration>(span)};
 }
 
-// Tries a compiled plan's arithmetic on a few steps of random inputs.
-void sample_arithmetic(CheckOutcome& outcome, const CheckOptions& options, bool follows_every_slice) {
+// Whether a compiled plan's arithmetic could be tried, on a few steps of random inputs.
+bool sample_arithmetic(CheckOutcome& outcome, const CheckOptions& options, NumbersServe purpose) {
   constexpr std::uint32_t sampled_steps = 3;
-  Result& result = outcome.result;
-  const auto job = std::make_shared<Job>(*outcome.example.job);
-  job->plan.steps = sampled_steps;
+  std::shared_ptr<const Job> job = outcome.example.job;
+  if (!has_room_for_numbers(*job, options.limits.tensor_bytes, outcome.result)) return false;
+  if (job->plan.steps != sampled_steps) {
+    const auto shorter = std::make_shared<Job>(*job);
+    shorter->plan.steps = sampled_steps;
+    job = shorter;
+  }
+  note_activity("trying the arithmetic");
+  require_within(job->plan, options.limits.tasks);
   const Assumption assumption = options.assumptions.front();
   const PreparedPlan prepared(job->plan);
   DepthFirstScheduler scheduler;
   const Run run = simulate(prepared, Joins(prepared.pairing, assumption.model), scheduler);
-  const bool is_sampled =
-      sample_numbers(*job, prepared, run, Inputs(*job, 0), options.limits.tensor_bytes, result,
-                     follows_every_slice ? NumbersServe::beside_proof : NumbersServe::instead_of_proof)
-          .has_value();
-  if (result.verdict == Verdict::violated) {
+  sample_numbers(*job, prepared, run, Inputs(*job, 0), options.limits.tensor_bytes, outcome.result, purpose);
+  if (outcome.result.verdict == Verdict::violated)
     outcome.example = {job, assumption, journals_of(prepared, run), true};
-  } else if (follows_every_slice) {
+  return true;
+}
+
+void judge_arithmetic(CheckOutcome& outcome, const CheckOptions& options, bool follows_every_slice) {
+  const bool is_sampled = sample_arithmetic(
+      outcome, options, follows_every_slice ? NumbersServe::beside_proof : NumbersServe::instead_of_proof);
+  Result& result = outcome.result;
+  if (result.verdict == Verdict::violated) return;
+  if (follows_every_slice) {
     result.remarks.insert(result.remarks.begin(), remarks::SlicesProved{});
   } else {
     result.remarks.emplace_back(remarks::SlicesUnproved{});
@@ -90,6 +102,7 @@ class Checker {
     std::vector<Model> models(options_.assumptions.size());
     std::ranges::transform(options_.assumptions, models.begin(), &Assumption::model);
     outcome_.result.checked = coverage_of(*trial.job, std::move(models), Coverage::proved);
+    outcome_.result.checked.classes = trial.classes;
     picks_.learn(trial.behaviours);
     take_in(std::move(trial));
   }
@@ -175,7 +188,8 @@ class Checker {
       result.remarks.emplace_back(remarks::MemoryCountedByUse{});
     if (!has_error() && outcome_.example.job->reference.proof() == ValueProof::slices &&
         options_.samples_numbers)
-      sample_arithmetic(outcome_, options_, follows_every_slice_);
+      judge_arithmetic(outcome_, options_, follows_every_slice_);
+    if (!result.findings.empty()) result.checked.classes.reset();  // Classes had no part in finding them.
     return std::move(outcome_);
   }
 

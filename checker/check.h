@@ -20,8 +20,9 @@ struct CheckOptions {
   bool samples_numbers = true;
   std::uint32_t threads = 1;
   Progress progress;
-  bool keeps_sound_run =
-      true;  // Else an example without a finding has no journals, which saves their memory.
+  // Of a run with more acts and no finding, the example has no journals. That saves their memory, and lets
+  // classes of ranks stand in for the run.
+  std::uint64_t most_acts_to_keep = Allowance::endless;
 };
 
 // One run of one job: all that a trace needs.

@@ -10,6 +10,7 @@ namespace rehearse::detail {
 
 std::vector<Assumption> assumptions_for(Backend backend, std::vector<Model> assume, bool strict,
                                         bool is_connected) {
+  if (strict && !assume.empty()) throw InputError("--strict checks every model, so give it no --assume");
   std::vector<Assumption> assumptions;
   for (const Model model : {Model::unbuffered, Model::buffered, Model::fused_batches,
                             Model::one_call_at_a_time, Model::first_use}) {

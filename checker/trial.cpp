@@ -4,6 +4,7 @@
 
 #include "base/activity.h"
 #include "base/error.h"
+#include "base/time_limit.h"
 #include "checker/describer.h"
 #include "checker/judge.h"
 #include "checker/order/horizon.h"
@@ -14,6 +15,7 @@
 #include "checker/search/memory_search.h"
 #include "checker/search/peak_bound.h"
 #include "checker/symmetry/behaviour.h"
+#include "checker/symmetry/plan_proof.h"
 #include "runtime/access.h"
 #include "sim/schedulers/depth_first.h"
 #include "sim/turns.h"
@@ -232,7 +234,7 @@ class TrialRunner {
     const Trial::Precedence own = first == found.end() ? Trial::no_finding : precedence(*first);
     if (own >= trial_.best && (trial_.example.job || !options_.needs_example)) return;
     trial_.best = own;
-    if (first == found.end() && !check_.keeps_sound_run) {
+    if (first == found.end() && prepared.acts.size() > check_.most_acts_to_keep) {
       trial_.example = {job, assumption};
       return;
     }
@@ -255,11 +257,34 @@ class TrialRunner {
   std::optional<Run> unbuffered_run_;  // For the first model, if it has been made ahead.
 };
 
+// It takes the job only if it proves it.
+std::optional<Trial> try_by_classes(Job& job, const CheckOptions& check, const TrialOptions& options) {
+  constexpr std::size_t fewest_ranks = 8;
+  constexpr std::uint64_t fewest_acts = 50'000;
+  const std::size_t ranks = job.plan.ranks.size();
+  const std::uint64_t acts_in_a_step = acts_per_step(job.plan);
+  const std::uint64_t acts = acts_in_a_step * job.plan.steps;
+  if (ranks < fewest_ranks || acts < fewest_acts || acts <= check.most_acts_to_keep ||
+      acts_in_a_step > check.limits.tasks.most || !options.ranks_to_compare.empty())
+    return std::nullopt;
+  const TimeLimit endless(TimeLimit::Deadline{});  // It stands for the runs that are made on any budget.
+  const std::optional<PlanProof> proof = prove_by_classes(job, check, ranks / 2);
+  if (!proof) return std::nullopt;
+  const auto proved = std::make_shared<const Job>(std::move(job));
+  return Trial{.job = proved,
+               .example = {proved, check.assumptions[0]},
+               .follows_every_slice = proof->follows_every_slice,
+               .effort = {.runs = 1, .work = work_of_a_trial(proved->plan)},
+               .classes = proof->classes};
+}
+
 }  // namespace
 
 Trial try_job(Job job, const CheckOptions& check, const TrialOptions& options) {
-  note_activity("checking");
   extend_to_horizon(job, check.limits.tasks);
+  if (std::optional<Trial> proved = try_by_classes(job, check, options)) return *std::move(proved);
+  note_activity("checking");
+  require_within(job.plan, check.limits.tasks);
   return TrialRunner(std::make_shared<const Job>(std::move(job)), check, options).run();
 }
 

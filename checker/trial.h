@@ -26,6 +26,7 @@ struct Trial {
   PickSpace::Behaviours behaviours;
   Effort effort;
   Shortcuts shortcuts;
+  std::optional<ClassUse> classes;
 };
 
 struct TrialOptions {

@@ -64,7 +64,7 @@ Command check_command() {
   rehearse check wiring.yaml --edges
   rehearse check large.yaml --shrink small.yaml)",
           .path_name = "FILE",
-          .path_help = "A scenario (.yaml), a pipeline schedule (.csv) or a model (.onnx)",
+          .path_help = job_file_help,
           .flags = with_limits(read.limits, with_pictures(given->pictures, flags)),
           .run = [given](const Arguments& arguments) { return check_and_print(*given, arguments); }};
 }

@@ -53,7 +53,7 @@ Command compile_command() {
   rehearse compile schedule.csv --backend gloo
   rehearse compile ring.yaml --dot | dot -Tsvg -o ring.svg)",
           .path_name = "FILE",
-          .path_help = "A scenario (.yaml), a pipeline schedule (.csv) or a model (.onnx)",
+          .path_help = job_file_help,
           .flags = with_limits(read.limits, flags),
           .run = [given](const Arguments& arguments) { return compile_and_print(*given, arguments); }};
 }

@@ -153,7 +153,9 @@ Flag output_flag(const std::string& name, const std::string& value_name, const s
 
 Flag limit_flag(Limit& limit) {
   const auto apply = [&](const std::string& value) {
-    const std::uint64_t most = whole_number(limit.flag, value, 1);
+    const std::optional<std::uint64_t> bytes =
+        limit.unit.starts_with("bytes") ? bytes_in(value) : std::nullopt;
+    const std::uint64_t most = bytes > 0U ? *bytes : whole_number(limit.flag, value, 1);
     if (most > limit.ceiling)
       throw InputError(fmt::format("{} can be {} at most", limit.flag, with_commas(limit.ceiling)));
     limit.most = most;

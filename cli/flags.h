@@ -12,6 +12,10 @@
 namespace rehearse::detail {
 
 // The flags that several commands share. Each writes to what it is given, which must outlive it.
+constexpr const char* job_file_help =
+    "A scenario (.yaml), a pipeline schedule (.csv), a call log\n(.calls), an ONNX model or a GraphNet "
+    "sample";
+
 Flag backend_flag(ReadOptions& read);
 Flag set_flag(ReadOptions& read);
 Flag fault_flag(ReadOptions& read);

@@ -64,7 +64,7 @@ Command run_command() {
   rehearse run graph.yaml --fault late_host:rank=1,delay=20
   rehearse run exchange.yaml --timeout 3 --trace hang.trace)",
           .path_name = "FILE",
-          .path_help = "A scenario (.yaml), a pipeline schedule (.csv) or a model (.onnx)",
+          .path_help = job_file_help,
           .flags = std::move(flags),
           .run = [given](const Arguments& arguments) { return run_and_print(*given, arguments); }};
 }

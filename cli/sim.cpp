@@ -103,9 +103,7 @@ Command sim_command() {
   rehearse sim schedule.csv --fault slow_rank:rank=2,factor=1.5
   rehearse sim pipeline.yaml --set stages=16 --seed 7 --trace run.trace)",
           .path_name = "FILE...",
-          .path_help =
-              "A scenario (.yaml), a pipeline schedule (.csv) or a model (.onnx).\nSeveral are compared in a "
-              "table",
+          .path_help = std::string(job_file_help) + ".\nSeveral are compared in a table",
           .flags = with_limits(options.read.limits, with_pictures(pictures, sim_flags(options))),
           .run = [given](const Arguments& arguments) { return simulate_and_print(*given, arguments); }};
 }

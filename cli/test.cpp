@@ -42,7 +42,7 @@ Command test_command() {
           .examples = R"(  rehearse test scenarios/programs
   rehearse test plans/ extra.yaml --junit results.xml)",
           .path_name = "PATH...",
-          .path_help = "Files, or folders to search for .yaml and .csv files",
+          .path_help = "Files, or folders to search for scenarios, schedules and call logs",
           .flags = with_limits(
               read.limits, {junit, backend_flag(read), assume_flag(search.assume), strict_flag(search.strict),
                             set_flag(read), budget_flag(search.budget), threads_flag(search.threads)}),

@@ -25,7 +25,7 @@ SearchOptions with_time_left(SearchOptions search) {
 
 CheckResult check_in_full(const Scenario& scenario, const ProofOptions& options, const Limits& limits) {
   CheckOptions checking = check_options_of(scenario, with_time_left(options.search), limits);
-  checking.keeps_sound_run = options.trace.path || options.draw.most_acts > 0;
+  if (!options.trace.path) checking.most_acts_to_keep = options.draw.most_acts;
   EdgeOutcome outcome =
       options.edges ? check_edges(scenario, checking) : EdgeOutcome{check(scenario, checking)};
   CheckResult result{std::move(outcome.result), std::move(outcome.edges)};

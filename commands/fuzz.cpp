@@ -22,6 +22,7 @@
 #include "fuzz/cases.h"
 #include "fuzz/class_properties.h"
 #include "fuzz/countdown.h"
+#include "fuzz/outline_properties.h"
 #include "fuzz/properties.h"
 #include "plan/compiler/compile.h"
 #include "report/explain/explain.h"
@@ -102,6 +103,7 @@ std::optional<Breach> try_recipe(const Family& family, const Recipe& recipe, con
                                  Case& made) try {
   made = family.make(recipe, wanted);
   const Scenario scenario = read_case(made, options.read);
+  if (std::optional<Breach> breach = first_breach_of_outlines(scenario, seed, tally)) return breach;
   if (family.is_for_classes) return first_breach_of_classes(scenario, seed, tally);
   const std::optional<Breach> breach = first_breach(scenario, made.is_right, seed, tally);
   return breach ? breach : first_breach_of_files(scenario, seed, tally);

@@ -159,6 +159,9 @@ class VariedFile {
  private:
   Scenario with_params(const Variant& variant) const {
     ReadOptions read = options_.read;
+    if (options_.ranks && !has_yaml_ending(*options_.path))
+      throw InputError(*options_.path +
+                       ": it says how many ranks it has, so --ranks applies only to a scenario");
     read.rank_count = options_.ranks;
     read.params.insert(read.params.end(), variant.params.begin(), variant.params.end());
     return open_scenario(*options_.path, read);

@@ -153,6 +153,7 @@ void turn_branches(std::span<const std::string> command, const CaptureOptions& c
         .push_back(file_and_line(branch.place));
   }
   turner.end_with_an_unchanged_run();
+  if (!result.findings.empty()) result.checked.classes.reset();  // Classes had no part in finding them.
   if (turner.runs() > 0)
     result.notes.push_back(fmt::format(
         "the script ran {} more times, with its side effects; the last run was unchanged", turner.runs()));

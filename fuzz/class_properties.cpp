@@ -205,7 +205,7 @@ std::optional<Breach> first_breach_of_classes(const Scenario& scenario, std::uin
       assumptions_for(scenario.backend, {}, random.below(4) == 0, scenario.is_connected);
   const Assumption single{assumptions[random.below(static_cast<std::uint32_t>(assumptions.size()))].model};
   if (random.below(4) == 0) assumptions = {single};
-  const CheckOptions options{.assumptions = assumptions, .budget = {.runs = 200}, .keeps_sound_run = false};
+  const CheckOptions options{.assumptions = assumptions, .budget = {.runs = 200}};
   const OrObstacle<Result> checked = check_by_classes(*folded, options);
   if (const auto* result = std::get_if<Result>(&checked)) {
     hold(

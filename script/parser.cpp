@@ -20,7 +20,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 16> left_out
     {"raise", "use `assert`"},
     {"global", "return the value, or keep it in a list or a dict"},
     {"nonlocal", "return the value, or keep it in a list or a dict"},
-    {"del", "use `pop` for an item and `free` for a buffer"},
+    {"del", "use `pop` for an item and `x = None` for a buffer"},
     {"yield", "return a list"},
     {"async", ""},
     {"await", ""},

@@ -27,7 +27,7 @@ void extend_to_horizon(Job& job, const Limit& tasks) {
     const RankPlan& own = plan.ranks[rank];
     for (const Buffer& buffer : own.buffers) {
       const std::uint64_t until_reused = (std::uint64_t{buffer.slots} + buffer.rate - 1) / buffer.rate + 1;
-      if (until_reused > tasks.most / acts) {
+      if (until_reused > std::max(fewest_steps, tasks.most / acts)) {
         throw InputError(
             plan.place_of(buffer.site),
             tasks.refusal(fmt::format("a run of {}, to reuse this buffer,", counted(until_reused, "step"))));
@@ -50,7 +50,6 @@ void extend_to_horizon(Job& job, const Limit& tasks) {
       steps = std::max<std::uint64_t>(steps, fault.act / plan.ranks[fault.rank].tasks[fault.task].acts + 1);
   }
   plan.steps = static_cast<std::uint32_t>(steps);
-  require_within(plan, tasks);
 }
 
 void require_within(const Plan& plan, const Limit& tasks) {

@@ -12,7 +12,7 @@ namespace rehearse::detail {
 // slot has been used again. The exception is a queue that fills faster than it drains: the run goes on until
 // it is full or, if that is too far, the job gets the finding from the rates alone.
 //
-// Throws `InputError` if that many steps are past the limit on tasks.
+// Throws `InputError` if a buffer has so many slots that the steps to reuse it are past the limit on tasks.
 void extend_to_horizon(Job& job, const Limit& tasks);
 
 // Throws `InputError` if all the plan's steps together are past the limit.

@@ -1,12 +1,12 @@
 #include "checker/symmetry/by_classes.h"
 
 #include <algorithm>
-#include <array>
 
 #include "checker/fault_costs.h"
 #include "checker/findings.h"
 #include "checker/properties/wrong_value.h"
 #include "checker/search/memory_search.h"
+#include "checker/symmetry/class_models.h"
 #include "checker/symmetry/class_times.h"
 #include "checker/symmetry/few_ranks.h"
 #include "checker/symmetry/own_edges.h"
@@ -33,9 +33,11 @@ class ClassJudge {
     if (!suspects_.empty()) return std::move(*this).finish(Coverage::proved);
     const Classes classes = classes_of(ports_, false, {});
     if (!admits(classes, followed_for_a_task)) return Obstacle{Obstacle::Why::too_many_classes};
-    const bool ends = run_under_each_model(classes);
+    run_under_each_model(ports_, classes, options_.assumptions,
+                         std::bind_front(&ClassJudge::note_hang, this));
+    const bool ends = std::ranges::count(stuck_under_, Severity::error, &Assumption::gravity) == 0;
     if (ends && job_.memory_limit) judge_memory(classes);
-    if (ends && may_issue_in_opposite_orders()) {
+    if (ends && may_issue_in_opposite_orders(ports_, options_.assumptions)) {
       const ClassRun run(ports_, classes, {.is_of_issue_order = true});
       if (!run.has_ended()) add_suspects(cycles_in(run)[0]);
     }
@@ -64,10 +66,6 @@ class ClassJudge {
   }
 
  private:
-  bool is_assumed(Model model) const {
-    return std::ranges::count(options_.assumptions, model, &Assumption::model) > 0;
-  }
-
   bool admits(const Classes& classes, std::uint64_t for_a_task) {
     constexpr std::uint64_t most = 1U << 31U;
     use_.classes = static_cast<std::uint32_t>(classes.firsts.size());
@@ -99,7 +97,7 @@ class ClassJudge {
                               [](const Message& message) { return message.rules.is_wildcard; }))
         return Obstacle{Obstacle::Why::recorded_calls};
       const History& own = lone_.history_of(id);
-      if (is_assumed(Model::one_call_at_a_time) && !never_competes_for_a_turn(own))
+      if (is_among(Model::one_call_at_a_time, options_.assumptions) && !never_competes_for_a_turn(own))
         return Obstacle{Obstacle::Why::turns};
       const OwnRaces races = own_races_in(own);
       for (const Finding& finding : races.certain) add_race(*cause_if<causes::Race>(finding), cohort);
@@ -122,23 +120,6 @@ class ClassJudge {
         options_.assumptions);
   }
 
-  // `first_use` and `fused_batches` only add waits to `unbuffered`, and `buffered` only takes some away. With
-  // no turns to take, `one_call_at_a_time` is `unbuffered`. Returns whether all that are errors end.
-  bool run_under_each_model(const Classes& classes) {
-    constexpr std::array strictest_first{Model::first_use, Model::fused_batches, Model::unbuffered,
-                                         Model::one_call_at_a_time, Model::buffered};
-    bool ends_unbuffered = false;
-    for (const Model model : strictest_first) {
-      const bool adds_waits = model == Model::first_use || fuses_calls(ports_, model);
-      if (!is_assumed(model) || (ends_unbuffered && !adds_waits)) continue;
-      const ClassRun run(ports_, classes, {model});
-      ends_unbuffered = ends_unbuffered || run.has_ended();
-      if (!run.has_ended())
-        note_hang(run, *std::ranges::find(options_.assumptions, model, &Assumption::model));
-    }
-    return std::ranges::count(stuck_under_, Severity::error, &Assumption::gravity) == 0;
-  }
-
   void note_hang(const ClassRun& run, Assumption assumption) {
     constexpr std::size_t most_hops = 1000;
     stuck_under_.push_back(assumption);
@@ -154,16 +135,6 @@ class ClassJudge {
 
   void add_suspects(const Cycle& cycle) {
     for (const Hop& hop : cycle) suspects_.push_back(hop.spot.rank);
-  }
-
-  bool may_issue_in_opposite_orders() const {
-    const auto has_several = [](const Cohort& cohort) {
-      return std::ranges::count(cohort.channels, Traffic::collectives, &Channel::traffic) > 1;
-    };
-    return !is_assumed(Model::one_call_at_a_time) &&
-           std::ranges::any_of(ports_.folded.cohorts, has_several) &&
-           std::ranges::any_of(job_.plan.groups,
-                               [](const Group& group) { return has_streams(group.backend); });
   }
 
   // Where a rank could pass the limit if its calls ended at will, one real order may show that it does.

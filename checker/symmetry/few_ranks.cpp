@@ -186,7 +186,7 @@ Result check_few_ranks(const Ports& ports, std::vector<Rank> ranks, const CheckO
   Job job = SmallJobMaker(ports, ranks).make();
   const Scenario scenario{.lower = [&](const Picker&) { return job; }};
   CheckOptions own = options;
-  own.keeps_sound_run = false;
+  own.most_acts_to_keep = 0;
   Result small = check(scenario, own).result;
   const RankRestorer restorer(ranks);
   Result result;

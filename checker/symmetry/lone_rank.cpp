@@ -1,7 +1,10 @@
 #include "checker/symmetry/lone_rank.h"
 
+#include <queue>
+
 #include "checker/describer.h"
 #include "checker/properties/wrong_value.h"
+#include "runtime/rank_state.h"
 
 namespace rehearse::detail::symmetry {
 
@@ -15,6 +18,43 @@ Plan tables_of(const Plan& plan) {
           .inputs = plan.inputs};
 }
 
+void put_alone(Plan& lone, const Plan& whole, const Cohort& cohort) {
+  lone.ranks.items.assign(1, cohort.plan);
+  lone.channels = cohort.channels;
+  lone.groups = {};
+  // Of a group's members it matters only where this rank stands, and whether there are others.
+  for (const GroupId column : cohort.groups.ids()) {
+    const Group& real = whole.groups[cohort.groups[column][0]];
+    const std::size_t position = cohort.positions[column];
+    std::vector<Rank> members;
+    while (members.size() < std::min(real.members.size(), position + 2))
+      members.push_back(id_at<Rank>(members.size()));
+    std::swap(members[0], members[position]);
+    lone.groups.add({real.name, Members(std::move(members)), real.backend});
+  }
+}
+
+Run run_alone(const PreparedPlan& lone) {
+  std::vector<TaskId> woken;
+  RankState state(lone.wirings[Rank{0}], Model::buffered, woken);
+  std::priority_queue<TaskId, std::vector<TaskId>, std::greater<>> ready;
+  Run run;
+  run.order.reserve(2 * lone.acts.size());
+  while (!woken.empty() || !ready.empty()) {
+    for (const TaskId task : woken) ready.push(task);
+    woken.clear();
+    const TaskId task = ready.top();
+    ready.pop();
+    if (!state.can_start(task)) continue;
+    const ActId act = lone.acts.id(Rank{0}, task, state.acts_finished(task));
+    state.start(task, woken);
+    state.finish(task, woken);
+    run.order.insert(run.order.end(), {start_of(act), finish_of(act)});
+  }
+  run.ending = state.has_ended() ? Ending::finished : Ending::stuck;
+  return run;
+}
+
 LoneRank::Shown::Shown(const Plan& plan)
     : prepared(plan),
       joins(prepared.pairing, Model::unbuffered),
@@ -25,21 +65,8 @@ LoneRank::LoneRank(const Ports& ports) : ports_(ports), plan_(tables_of(ports.fo
 
 const History& LoneRank::history_of(CohortId id) {
   if (std::exchange(cohort_, id) == id) return shown_->history;
-  const Cohort& cohort = ports_.cohort(id);
   shown_.reset();
-  plan_.ranks.items = {cohort.plan};
-  plan_.channels = cohort.channels;
-  plan_.groups = {};
-  // Of a group's members it matters only where this rank stands, and whether there are others.
-  for (const GroupId column : cohort.groups.ids()) {
-    const Group& real = ports_.folded.job.plan.groups[cohort.groups[column][0]];
-    const std::size_t position = cohort.positions[column];
-    std::vector<Rank> members;
-    while (members.size() < std::min(real.members.size(), position + 2))
-      members.push_back(id_at<Rank>(members.size()));
-    std::swap(members[0], members[position]);
-    plan_.groups.add({real.name, Members(std::move(members)), real.backend});
-  }
+  put_alone(plan_, ports_.folded.job.plan, ports_.cohort(id));
   shown_ = std::make_unique<Shown>(plan_);
   return shown_->history;
 }

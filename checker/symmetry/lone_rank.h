@@ -45,4 +45,11 @@ class LoneRank {
 // The shared tables of a folded job's plan, but for its groups and channels.
 Plan tables_of(const Plan& plan);
 
+// Makes the cohort the one rank of `lone`, with groups and channels of its own. `whole` has the real groups.
+void put_alone(Plan& lone, const Plan& whole, const Cohort& cohort);
+
+// The order of such a plan in which each act finishes as it starts, and the lowest task that can goes next.
+// If this is stuck, so is the rank beside any others.
+Run run_alone(const PreparedPlan& lone);
+
 }  // namespace rehearse::detail::symmetry

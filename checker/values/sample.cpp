@@ -19,15 +19,18 @@ Limit room_for_ranks(const Job& job, Limit tensor_bytes) {
 
 }  // namespace
 
+bool has_room_for_numbers(const Job& job, const Limit& tensor_bytes, Result& result) {
+  if (tensors_fit(job.plan, room_for_ranks(job, tensor_bytes))) return true;
+  result.remarks.emplace_back(remarks::TensorsPastLimit{tensor_bytes});
+  Coverage& coverage = result.checked.properties[Kind::wrong_value];
+  if (!job.reference.program() && coverage != Coverage::violated) coverage = Coverage::skipped;
+  return false;
+}
+
 std::optional<Fetches> sample_numbers(const Job& job, const PreparedPlan& prepared, const Run& run,
                                       const Inputs& inputs, const Limit& tensor_bytes, Result& result,
                                       NumbersServe purpose) {
-  if (!tensors_fit(job.plan, room_for_ranks(job, tensor_bytes))) {
-    result.remarks.emplace_back(remarks::TensorsPastLimit{tensor_bytes});
-    Coverage& coverage = result.checked.properties[Kind::wrong_value];
-    if (!job.reference.program() && coverage != Coverage::violated) coverage = Coverage::skipped;
-    return std::nullopt;
-  }
+  if (!has_room_for_numbers(job, tensor_bytes, result)) return std::nullopt;
   Table<Rank, std::vector<LastValue>> state(job.plan.ranks.size());
   Fetches fetches =
       compute_fetches(prepared, run, inputs, tensor_bytes, [&](Rank rank, const Memory& memory) {

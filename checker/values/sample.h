@@ -9,9 +9,12 @@
 
 namespace rehearse::detail {
 
-// Walks a simulated run with real tensors, judges its fetches and its state, and returns the fetches. If the
-// tensors of all ranks are past the limit, it leaves a note instead and marks the values as skipped, unless
-// they are known as terms.
+// Whether the tensors of all ranks are within the limit. If not, it leaves a note and marks the values as
+// skipped, unless they are known as terms.
+bool has_room_for_numbers(const Job& job, const Limit& tensor_bytes, Result& result);
+
+// Walks a simulated run with real tensors, judges its fetches and its state, and returns the fetches. It
+// gives nothing if there is no room for them.
 std::optional<Fetches> sample_numbers(const Job& job, const PreparedPlan& prepared, const Run& run,
                                       const Inputs& inputs, const Limit& tensor_bytes, Result& result,
                                       NumbersServe purpose = NumbersServe::one_run);

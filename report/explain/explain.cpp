@@ -45,7 +45,12 @@ Explanation explain(const Finding& finding, Dialect dialect) {
   Explanation text = explanation_of_cause(finding, dialect);
   if (!finding.setting.empty()) text.notes.insert(text.notes.begin(), "with " + finding.setting);
   if (!finding.picks.empty()) text.notes.push_back(picks_note(finding.picks));
-  if (!finding.alike.empty()) text.notes.push_back("the same happens with " + ranks_text(finding.alike));
+  // There the culprits are the ranks that are absent, and not those that wait.
+  const bool blames_the_absent =
+      cause_if<causes::MissingPartner>(finding) || cause_if<causes::NeverReceived>(finding);
+  if (!finding.alike.empty())
+    text.notes.push_back((blames_the_absent ? "such a call is also missing on " : "the same happens with ") +
+                         ranks_text(finding.alike));
   if (!finding.unsearched.empty()) {
     text.notes.push_back(fmt::format("the same may happen with {}, where the search was not repeated",
                                      ranks_text(finding.unsearched)));

@@ -18,7 +18,7 @@ using testing::HasSubstr;
 TEST(Fuzz, EveryPropertyIsPutToTheTestAndHolds) {
   const FuzzSummary summary = fuzz({.budget = {.runs = 280}, .seed = 1});
   EXPECT_FALSE(summary.failure) << as_text(summary, {});
-  EXPECT_EQ(summary.properties.size(), 16);
+  EXPECT_EQ(summary.properties.size(), 18);
   for (const auto& [property, count] : summary.properties) EXPECT_GE(count, 5) << property;
 }
 

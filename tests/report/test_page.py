@@ -148,7 +148,12 @@ class Page(ProgramTest):
         for words, drawn in (
             (
                 [scenarios / "graphs/pipeline.yaml", "--fault", "crash:rank=1,task=matmul,skip=2"],
-                ["matmul_6 · 2", "recv tanh_7 from 1 · 2", "send tanh_11 to 3 · 1", "tanh_15 · 0"],
+                [
+                    "w1.matmul_6 · 2",
+                    "recv w1.tanh_7 from 1 · 2",
+                    "send w2.tanh_11 to 3 · 1",
+                    "w3.tanh_15 · 1",
+                ],
             ),
             ([scenarios / "bugs/collectives_fused_differently.yaml"], ["backward a+c", "backward c"]),
             ([scenarios / "bugs/last_stage_has_no_credit.yaml"], ["forward · 0", "waits for"]),
