@@ -32,8 +32,7 @@ struct ReplayArguments {
   Limit processes = usual_process_limit;
 };
 
-int reenact_and_print(const Reenactment& reenactment, const ReplayArguments& given,
-                      const Arguments& arguments) {
+int reenact_and_print(const Trace& trace, const ReplayArguments& given, const Arguments& arguments) {
   if (given.execution.trace.path || given.execution.fetches.folder)
     throw InputError("--trace and --out are not for the trace of a program");
   ReenactOptions options{given.execution.timeout_seconds, given.execution.draw, given.processes,
@@ -43,7 +42,7 @@ int reenact_and_print(const Reenactment& reenactment, const ReplayArguments& giv
     options.while_held = [&](const RunResult& result) {
       status = present(result, given.pictures, arguments);
     };
-  const RunResult result = reenact(reenactment, arguments.paths[0], options);
+  const RunResult result = reenact(trace, arguments.paths[0], options);
   return status ? *status : present(result, given.pictures, arguments);
 }
 
@@ -53,8 +52,8 @@ int replay_for_real(ReplayArguments& given, const Arguments& arguments) {
     throw InputError("--real cannot go with --step, --until or --shrink");
   given.execution.draw = drawing_for(given.pictures, arguments);
   if (!launched_rank()) {
-    const std::optional<Reenactment> reenactment = read_trace(path, given.limits).reenactment;
-    if (reenactment) return reenact_and_print(*reenactment, given, arguments);
+    const Trace trace = read_trace(path, given.limits);
+    if (trace.reenactment) return reenact_and_print(trace, given, arguments);
   }
   const auto prepare = [&] {
     Trace trace = prepare_forced_run(path, given.limits);

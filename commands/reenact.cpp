@@ -12,7 +12,10 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "commands/check.h"
+#include "commands/drawing.h"
 #include "commands/program_run.h"
+#include "commands/replay.h"
+#include "plan/causes/cause.h"
 #include "record/log/idle_listener.h"
 #include "record/log/lower.h"
 #include "record/log/mpi/standstill.h"
@@ -98,8 +101,33 @@ RealRun::Outcome outcome_of(const RecordedProgram& recorded, const std::vector<R
                                                             : RealRun::Outcome::stopped;
 }
 
+bool is_cycle_at(const Finding& finding, const std::vector<RealRank>& ranks) {
+  const auto* cycle = cause_if<causes::WaitCycle>(finding);
+  return cycle && std::ranges::all_of(cycle->stops, [&](const causes::Stop& stop) {
+           return std::ranges::all_of(stop.ranks, [&](Rank rank) {
+             return index(rank) < ranks.size() && ranks[index(rank)].state == RealRank::State::waits &&
+                    ranks[index(rank)].line == stop.place.location.line;
+           });
+         });
+}
+
+// The log of a run that hangs ends at the calls that wait, so their partners seem to be missing. The trace
+// has the calls that would have come next, and explains the hang if the ranks wait where it says.
+void explain_by_trace(const Trace& trace, const ReenactOptions& options, RunResult& result) {
+  const auto lacks_partner = [](const Finding& finding) {
+    return cause_if<causes::MissingPartner>(finding) != nullptr;
+  };
+  if (!std::ranges::all_of(result.findings, lacks_partner)) return;
+  std::vector<Finding> cycles = replay_trace(trace, options.limits).findings;
+  std::erase_if(cycles, [&](const Finding& finding) { return !is_cycle_at(finding, result.real->ranks); });
+  if (cycles.empty()) return;
+  result.findings = std::move(cycles);
+  result.timeline = draw_record(trace, 0, options.draw, result);
+}
+
 // The check of the log explains what has happened. What it finds of other orders is left out.
-RunResult judge_reenactment(const RecordedProgram& recorded, const ReenactOptions& options) {
+RunResult judge_reenactment(const Trace& trace, const RecordedProgram& recorded,
+                            const ReenactOptions& options) {
   using Outcome = RealRun::Outcome;
   RealRun real{.ranks = real_ranks_of(recorded, options.limits)};
   real.outcome = outcome_of(recorded, real.ranks);
@@ -139,6 +167,7 @@ RunResult judge_reenactment(const RecordedProgram& recorded, const ReenactOption
         "trace was saved");
   }
   result.real = std::move(real);
+  if (result.real->outcome == Outcome::hangs) explain_by_trace(trace, options, result);
   return result;
 }
 
@@ -178,7 +207,8 @@ void announce(const Reenactment& reenactment) {
 
 }  // namespace
 
-RunResult reenact(const Reenactment& reenactment, const std::string& path, const ReenactOptions& options) {
+RunResult reenact(const Trace& trace, const std::string& path, const ReenactOptions& options) {
+  const Reenactment& reenactment = trace.reenactment.value();
   ProgramRun run{.forcings = forcings_in(reenactment, path)};
   if (run.forcings.size() > options.processes.most) {
     throw InputError(fmt::format(
@@ -191,7 +221,7 @@ RunResult reenact(const Reenactment& reenactment, const std::string& path, const
   std::optional<RunResult> result;
   if (options.while_held) {
     run.hold = [&](const RecordedProgram& recorded) {
-      result = judge_reenactment(recorded, options);
+      result = judge_reenactment(trace, recorded, options);
       result->real->is_held = true;
       visit.reset();  // Reports are written where the user is.
       options.while_held(*result);
@@ -205,7 +235,7 @@ RunResult reenact(const Reenactment& reenactment, const std::string& path, const
                                .timeout_seconds = options.timeout_seconds};
   announce(reenactment);
   const RecordedProgram recorded = record_program(reenactment.command, capture, run);
-  return result ? *std::move(result) : judge_reenactment(recorded, options);
+  return result ? *std::move(result) : judge_reenactment(trace, recorded, options);
 }
 
 }  // namespace rehearse::detail

@@ -19,6 +19,6 @@ struct ReenactOptions {
 
 // Runs a user's program again with a trace's choices forced, and says what really became of it. What it
 // prints goes to standard error. `path` is the trace's, for messages.
-RunResult reenact(const Reenactment& reenactment, const std::string& path, const ReenactOptions& options);
+RunResult reenact(const Trace& trace, const std::string& path, const ReenactOptions& options);
 
 }  // namespace rehearse::detail

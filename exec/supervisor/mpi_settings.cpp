@@ -39,6 +39,8 @@ Variables local_mpi_settings(std::uint32_t ranks, const std::string& folder) {
       {"FI_SOCKETS_IFACE", "lo"},
       // Containers often forbid reading another process's memory.
       {"OMPI_MCA_btl_vader_single_copy_mechanism", "none"},
+      // Windows then need the component that works through messages, which Debian leaves out.
+      {"OMPI_MCA_osc", "^ucx"},
       {"OMPI_MCA_orte_tmpdir_base", folder},
       {"PRTE_MCA_prte_tmpdir_base", folder},
       {"OMPI_MCA_orte_execute_quiet", "1"},

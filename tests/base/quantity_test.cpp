@@ -11,6 +11,7 @@ TEST(Quantity, SizesAndRatesShareTheirUnits) {
   EXPECT_EQ(bytes_in("80GiB"), 80ULL << 30U);
   EXPECT_EQ(quantity_in("2 KiB/s", Quantity::bandwidth), 2048);
   EXPECT_EQ(quantity_in("8 Gbit/s", Quantity::bandwidth), 1e9);
+  EXPECT_EQ(quantity_in("8\u00a0Gbps", Quantity::bandwidth), 1e9);
   for (const char* text : {"", "-1", "nan", "inf", "1e17", "1 GB/s", "1 gb"})
     EXPECT_EQ(bytes_in(text), std::nullopt) << text;
 }

@@ -14,18 +14,21 @@ const std::string exchange = sample("programs/exchange.yaml");
 Json json_for(const Words& arguments) { return json_from(Words{REHEARSE_PROGRAM} + arguments); }
 
 TEST(Usage, MistakesExitTwoAndSayWhy) {
-  for (const auto& [words, cause] :
-       std::map<Words, std::string>{{{"chek", exchange}, "did you mean `check`"},
-                                    {{"check"}, "needs a FILE"},
-                                    {{"check", exchange, "--stict"}, "did you mean `--strict`"},
-                                    {{"check", exchange, "--budget", "soon"}, "30s"},
-                                    {{"check", exchange, "--memory-limit", "lots"}, "80GiB"},
-                                    {{"check", exchange, "--sweep", "n=3..1"}, "rising"},
-                                    {{"check", exchange, "--shrink", exchange}, "would destroy"},
-                                    {{"check", "missing.yaml"}, "No such file"},
-                                    {{"replay", exchange}, "not a trace"},
-                                    {{"fuzz", exchange, "--sweep", "n=1..3"}, "no param `n`"},
-                                    {{"fuzz", exchange, "--vary", "depth"}, "did you mean `depths`"}}) {
+  for (const auto& [words, cause] : std::map<Words, std::string>{
+           {{"chek", exchange}, "did you mean `check`"},
+           {{"check"}, "needs a FILE"},
+           {{"check", exchange, "--stict"}, "did you mean `--strict`"},
+           {{"check", exchange, "--strict", "--assume", "buffered"}, "give it no --assume"},
+           {{"check", exchange, "--max-file-bytes", "0.1kB"}, "limit of 100 bytes"},
+           {{"fuzz", sample("schedules/1f1b.csv"), "--ranks", "3"}, "only to a scenario"},
+           {{"check", exchange, "--budget", "soon"}, "30s"},
+           {{"check", exchange, "--memory-limit", "lots"}, "80GiB"},
+           {{"check", exchange, "--sweep", "n=3..1"}, "rising"},
+           {{"check", exchange, "--shrink", exchange}, "would destroy"},
+           {{"check", "missing.yaml"}, "No such file"},
+           {{"replay", exchange}, "not a trace"},
+           {{"fuzz", exchange, "--sweep", "n=1..3"}, "no param `n`"},
+           {{"fuzz", exchange, "--vary", "depth"}, "did you mean `depths`"}}) {
     const Outcome outcome = rehearse(words);
     EXPECT_EQ(outcome.status, 2) << cause;
     EXPECT_THAT(outcome.err, HasSubstr(cause));

@@ -236,6 +236,7 @@ class RealReplay(Launch):
         trace = self.trace_of(2, *self.program("swap", mended))
         result = rehearse("replay", "--real", trace, env=self.env)
         self.assertEqual((result["status"], result["outcome"], kinds_in(result)), (1, "hangs", ["hang"]))
+        self.assertEqual(result["findings"][0]["message"], "ranks 0 and 1 wait for each other")
         waits = ("waits", line_of("launch.c", "SENDS FIRST"))
         self.assertEqual([(rank["state"], rank["line"]) for rank in result["ranks"]], [waits] * 2)
         self.assertCountEqual(

@@ -242,7 +242,7 @@ TEST(ClusterValues, MistakesNameTheirPlaceAndCause) {
            {"latency: 1 s", "latency: 5", "`latency` must be a time such as `5 us`"},
            {"latency: 1 s,", "", "`inside_node` needs `latency`"},
            {"100 B/s", "0", "`bandwidth` must be a rate"},
-           {"100 B/s", "100 Gbps", "`400 Gbit/s`"},
+           {"100 B/s", "100 Gbs", "`400 Gbit/s`"},
            {"between_nodes:", "#", "`cluster` needs `between_nodes`"},
            {"{latency: 10 s, bandwidth: 10 B/s}", "fast", "a map with `latency` and `bandwidth`"},
            {"time_unit: 1 s", "time_unit: 0", "above 0"}}) {
