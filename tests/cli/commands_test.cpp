@@ -20,7 +20,7 @@ TEST(Usage, MistakesExitTwoAndSayWhy) {
            {{"check", exchange, "--stict"}, "did you mean `--strict`"},
            {{"check", exchange, "--strict", "--assume", "buffered"}, "give it no --assume"},
            {{"check", exchange, "--max-file-bytes", "0.1kB"}, "limit of 100 bytes"},
-           {{"fuzz", sample("schedules/1f1b.csv"), "--ranks", "3"}, "only to a scenario"},
+           {{"fuzz", sample("schedules/1f1b_2_ranks.csv"), "--ranks", "3"}, "only to a scenario"},
            {{"check", exchange, "--budget", "soon"}, "30s"},
            {{"check", exchange, "--memory-limit", "lots"}, "80GiB"},
            {{"check", exchange, "--sweep", "n=3..1"}, "rising"},

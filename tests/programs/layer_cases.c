@@ -76,6 +76,8 @@ static void gaps(void) {
   MPI_Win_fence(0, window);
   CHECK(*shared == 1 - rank);
   MPI_Win_free(&window);
+  MPI_Win_create(&got, sizeof got, sizeof got, MPI_INFO_NULL, WORLD, &window);
+  MPI_Win_free(&window);
 }
 
 // Rank 1 is one side, and ranks 0 and 2 are the other.
