@@ -1,6 +1,7 @@
 #include "checker/values/provenance.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "checker/values/outputs.h"
 #include "runtime/access.h"
@@ -308,8 +309,15 @@ Provenance::Boxes::Value Provenance::Boxes::stack(std::span<const Value> parts) 
 Provenance::Boxes::Value Provenance::Boxes::reduce(Reduction reduction, std::span<const Value> parts) {
   if (reduction != Reduction::sum || !have_one_shape(parts)) return std::nullopt;
   Filled sum{parts[0]->shape};
-  for (const Value& part : parts)
-    add_moved(sum.contents, part->contents, whole_box(sum.shape), Shape(sum.shape.size()));
+  // Taking the parts' first patches first keeps neighbours together where each has one for each micro-batch.
+  const std::size_t most = std::ranges::max(
+      parts | std::views::transform([](const Value& part) { return part->contents.size(); }));
+  for (std::size_t i = 0; i < most; ++i) {
+    for (const Value& part : parts) {
+      if (i < part->contents.size())
+        add_moved(sum.contents, {part->contents[i]}, whole_box(sum.shape), Shape(sum.shape.size()));
+    }
+  }
   return sum;
 }
 

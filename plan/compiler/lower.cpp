@@ -164,22 +164,34 @@ class Lowering {
   Spread whole_step_of(const Graph::Output& output) {
     const Reader reader{end_of_step, output.location};
     make_missing({&output.node, 1}, reader);
-    Layout layout = without_addends(values_.of(output.node, reader).layout);
-    const bool is_cut = draft_.acts_in(values_.of(output.node, reader).section) > 1;
+    const Spread& made = values_.of(output.node, reader);
+    const Layout layout = without_addends(made.layout);
+    const bool is_cut = draft_.acts_in(made.section) > 1;
+    // Averaging the addends first takes one reduction a step, where each micro-batch's would hold all
+    // replicas up.
+    if (is_cut && made.type.shape.empty() && is_real(made.type.dtype) &&
+        !values_.has(output.node, layout, reader)) {
+      draft_.turn_to(output.name, output.location);
+      return for_client(converted(draft_, joined(output.node, made, made.layout), layout));
+    }
     // A rank's rows of the whole batch are not its rows of each micro-batch.
     const Layout each = is_cut && !has_one_client()
                             ? with_entry_replaced(layout, AxisLayout::split(0), AxisLayout::broadcast())
                             : layout;
-    Spread value = values_.in_layout(output.node, each, reader);
+    const Spread& held = values_.in_layout(output.node, each, reader);
     draft_.turn_to(output.name, output.location);
-    if (has_one_client()) {
-      value = sliced(draft_, value, on_client(value));
-      layout = value.layout;
-    }
-    if (!is_cut) return value;
-    Spread whole{whole_type(graph_, output.node), value.placement, layout, end_of_step};
+    const Spread value = for_client(held);
+    return is_cut ? joined(output.node, value, has_one_client() ? value.layout : layout) : value;
+  }
+
+  Spread for_client(const Spread& value) {
+    return has_one_client() ? sliced(draft_, value, on_client(value)) : value;
+  }
+
+  Spread joined(NodeId id, const Spread& value, const Layout& layout) {
+    Spread whole{whole_type(graph_, id), value.placement, layout, end_of_step};
     for (std::size_t position = 0; position < whole.size(); ++position) {
-      const Rearrange how = joining(output.node, value.box_at(position), whole.box_at(position));
+      const Rearrange how = joining(id, value.box_at(position), whole.box_at(position));
       whole.buffers.push_back(assemble(draft_, end_of_step, whole.rank_at(position),
                                        {"join", {value.buffers[position]}, how, whole.type_at(position)}));
     }

@@ -96,6 +96,12 @@ const Spread& NodeValues::in_layout(NodeId id, const Layout& layout, const Reade
   return entry->second;
 }
 
+bool NodeValues::has(NodeId id, const Layout& layout, const Reader& reader) const {
+  const Making making = making_for(id, reader);
+  const Spread& value = values_.at(making);
+  return value.layout == layout || conversions_.contains({making, value.section, layout});
+}
+
 const Spread& NodeValues::summed(NodeId id, const Reader& reader) {
   return in_layout(id, without_addends(of(id, reader).layout), reader);
 }

@@ -42,6 +42,8 @@ class NodeValues {
   const Spread& of(NodeId id, const Reader& reader) const { return values_.at(making_for(id, reader)); }
   // Each conversion is made once in a section, for the line that first needs it.
   const Spread& in_layout(NodeId id, const Layout& layout, const Reader& reader);
+  // Whether that would add no task.
+  bool has(NodeId id, const Layout& layout, const Reader& reader) const;
   const Spread& summed(NodeId id, const Reader& reader);
   const std::string& name_of(NodeId id) const { return names_[id]; }
   std::string name_of(Making making) const;

@@ -64,6 +64,15 @@ TEST(Compiler, ABackwardPassMovesWhatTheTextbookSays) {
             (Volumes{{all_gather, 2 * own_weights - 16}, {reduce_scatter, own_weights}}));
 }
 
+TEST(Compiler, AFetchedLossIsReducedOnceAStep) {
+  const Job job = graph_job_of("ranks: 2\nmicrobatches: 4", R"(with placement([0, 1]):
+  fetch("loss", mean(tanh(feed("x", [16, 3], layout="S0")))))");
+  EXPECT_EQ(volumes_of(job, Rank{1}), (Volumes{{Pattern::all_reduce, 1}}));
+  const Result result = checked(job);
+  EXPECT_EQ(result.verdict, Verdict::proved);
+  EXPECT_TRUE(std::holds_alternative<remarks::SlicesProved>(result.remarks.at(0)));
+}
+
 // Eight layers of 4 MiB on four ranks, whose links are about as fast as their arithmetic.
 constexpr std::uint64_t layer_bytes = 4U << 20U;
 
