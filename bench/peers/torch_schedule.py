@@ -30,7 +30,7 @@ def check(path: Path, ranks: int, microbatches: int) -> dict[str, float]:
     """Raises if the validator or the simulator refuses the schedule."""
     stages = ranks * STAGES_A_RANK
     gc.disable()
-    start = time.perf_counter()
+    start = time.process_time()
     with path.open(newline="") as file:
         rows: dict[int, list[Any]] = {
             rank: [schedules._Action.from_str(cell) for cell in row]
@@ -42,7 +42,7 @@ def check(path: Path, ranks: int, microbatches: int) -> dict[str, float]:
         for rank, row in rows.items()
     }
     schedules._simulate_comms_compute(simulated, rank_of_stage.__getitem__, stages)
-    return {"seconds": time.perf_counter() - start, "actions": sum(map(len, rows.values()))}
+    return {"seconds": time.process_time() - start, "actions": sum(map(len, rows.values()))}
 
 
 if __name__ == "__main__":

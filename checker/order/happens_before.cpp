@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "checker/order/lane_clocks.h"
 #include "checker/search/turn_search.h"
 
 namespace rehearse::detail {
@@ -69,16 +70,24 @@ std::vector<bool> HappensBefore::surely_unordered(std::span<const Question> ques
   return answers;
 }
 
-std::vector<Question> HappensBefore::left_open_by_own_edges(std::span<const Question> questions) {
+[[gnu::flatten]] std::vector<Question> HappensBefore::left_open_by_own_edges(
+    std::span<const Question> questions) {
   if (questions.empty()) return {};
   const Rank rank = history_.acts[questions[0].later].rank;
   make_marks_for(history_.acts.of(rank));
+  // One pass over the rank is worth it only for many questions.
+  constexpr std::size_t acts_for_a_question = 16;
+  std::optional<LaneClocks> clocks;
+  if (history_.plan.ranks[rank].lanes.size() <= LaneClocks::most_lanes &&
+      acts_for_a_question * questions.size() >= history_.acts.of(rank).size())
+    clocks.emplace(history_, rank);
   std::vector<std::tuple<std::uint64_t, std::uint32_t, std::uint32_t>> order;
-  order.reserve(questions.size());
-  for (const Question& question : questions) {
+  for (std::uint32_t i = 0; i < questions.size(); ++i) {
+    const Question& question = questions[i];
     ENSURE(history_.acts[question.earlier].rank == rank && history_.acts[question.later].rank == rank);
     ENSURE(history_.happened(start_of(question.later)));
-    order.emplace_back(chain_of(question.later), history_.position(start_of(question.later)), order.size());
+    if (!clocks || !clocks->say_yes_to(question))
+      order.emplace_back(chain_of(question.later), history_.position(start_of(question.later)), i);
   }
   std::ranges::stable_sort(order);  // They come as a few ascending runs, on which merging is the faster.
   std::vector<Question> open;

@@ -30,7 +30,7 @@ from rehearse_torch._values import Values, meanings
 _OLDEST_PYTORCH = "2.10"
 _POLL_SECONDS = 0.1
 _MOST_SECONDS_TO_EXIT = 30
-_GLOO_TIME_OUT = re.compile(r"Timed out waiting \d+ms")
+_TIME_OUT = re.compile(r"Timed out waiting \d+ms|caught collective operation timeout")
 _LACKING_SYMBOL = re.compile(r"undefined symbol: ((cu|nvml|nccl)[A-Z]\w*)")
 
 if torch.__version__ < _OLDEST_PYTORCH:
@@ -129,8 +129,8 @@ def _end_with(error: BaseException) -> None:
     _print_error(error)
     if lacking := _LACKING_SYMBOL.search(str(error)):
         log.gap(lacking[1])
-    if _GLOO_TIME_OUT.search(str(error)):
-        log.gap("a time-out of gloo's, which the CPU's slowness may have caused")
+    if _TIME_OUT.search(str(error)):
+        log.gap("a time-out, which the CPU's slowness may have caused")
     _allocator.explain(error)
     lines = f"{type(error).__name__}: {error}".splitlines()
     # NCCL's errors end with their cause.

@@ -109,10 +109,14 @@ def test_a_rank_that_is_only_slow_is_no_hang(program: str) -> None:
     assert outcome_of(capture(program, "--timeout", "3", "sleeps.py")) == ("inconclusive", [])
 
 
+def test_a_slow_cpu_trips_no_time_out_of_nccls(program: str) -> None:
+    assert outcome_of(capture(program, "impatient.py")) == ("proved", [])
+
+
 def test_a_rank_that_is_killed_has_crashed_and_keeps_its_calls(program: str) -> None:
     (finding,) = capture(program, "killed.py")["findings"]
     assert (finding["kind"], finding["culprits"]) == ("crash", [1])
-    assert "Killed" in json.dumps(finding)
+    assert "Segmentation fault" in json.dumps(finding)
 
 
 def test_an_interrupted_script_is_checked_and_not_proved(program: str, tmp_path: Path) -> None:

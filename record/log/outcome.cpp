@@ -36,6 +36,11 @@ bool tells_of_a_lost_peer(std::string_view error) {
   return std::ranges::any_of(signs, has) || (has("gloo") && has("Broken pipe"));
 }
 
+// SIGKILL comes from outside, and says nothing of the program.
+bool was_killed(std::optional<End::How> how, std::string_view detail) {
+  return how == End::How::died && detail == "Killed";
+}
+
 }  // namespace
 
 void OutcomeBuilder::add(const Gap& gap) {
@@ -81,14 +86,15 @@ void OutcomeBuilder::add(const End& end, FrameId last_seen) {
 
 // Whatever was not seen may be why a rank broke down, even on another rank.
 bool OutcomeBuilder::has_failed(const OnRank& own) const {
-  return own.has_broken_down() && unrecorded_.empty() && !has_unknown_values_ &&
-         !tells_of_a_lost_peer(own.detail);
+  return own.has_broken_down() && !was_killed(own.how, own.detail) && unrecorded_.empty() &&
+         !has_unknown_values_ && !tells_of_a_lost_peer(own.detail);
 }
 
 std::string OutcomeBuilder::predicate_of(const OnRank& own) const {
   if (!own.how) return "left no record of an end";
   const std::string place = declared_.at(own.stack);
   if (own.how == End::How::raised) return fmt::format("raised `{}`{}", own.detail, place);
+  if (was_killed(own.how, own.detail)) return "got SIGKILL, perhaps because this machine ran out of memory";
   if (own.how == End::How::died) return fmt::format("died ({}){}", own.detail, place);
   return "had to be stopped" + place;
 }

@@ -42,6 +42,15 @@ TEST(LogEndings, ARankThatIsKilledIsPlacedAtItsLastAction) {
             "violated crash 4");
 }
 
+TEST(LogEndings, ARankThatTheMachineKillsIsNoFaultOfTheProgram) {
+  const Result result = check_log(log_of([](TestRank& own) {
+    own.all_reduce(4, floats(0, 4));
+    if (own.rank == 1) own.end = {.how = End::How::died, .detail = "Killed"};
+  }));
+  EXPECT_EQ(summary_of(result), "inconclusive");
+  EXPECT_THAT(notes_of(result), testing::Contains(testing::HasSubstr("rank 1 got SIGKILL")));
+}
+
 TEST(LogEndings, ACauseComesBeforeItsCrashOrInsteadOfIt) {
   EXPECT_EQ(summary_of(check_log(log_of([](TestRank& own) {
               own.all_reduce(1, floats(0, 4 + own.rank));

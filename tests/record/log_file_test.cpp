@@ -79,9 +79,9 @@ TEST(LogFile, AnotherVersionIsRefused) {
 TEST(LogFile, APartKeepsItsWholeRecordsWhereverItStops) {
   const std::string long_text(100'000, 'x');  // More than is read at once.
   const std::string whole = part_with(Text{long_text}, Thread{1});
-  const std::string ending = part_with(End{.how = End::How::died, .detail = "Killed"});
+  const std::string ending = part_with(End{.how = End::How::died, .detail = "Aborted"});
   const std::string expected = joined_parts({whole, ending});
-  EXPECT_EQ(first_finding_in(expected).message, "rank 0 dies (Killed)");
+  EXPECT_EQ(first_finding_in(expected).message, "rank 0 dies (Aborted)");
   const std::string more = part_with(Text{std::string(200, 'y')}).substr(part_header.size());
   for (std::size_t size = 0; size < more.size(); ++size)
     EXPECT_TRUE(joined_parts({whole + more.substr(0, size), ending}) == expected) << size;

@@ -2,7 +2,7 @@
 
 import atexit
 
-from rehearse_torch._host import _accesses, _handles, _hooks, _patience, _stores, _threads
+from rehearse_torch._host import _accesses, _handles, _hooks, _patience, _stores, _threads, _time_outs
 from rehearse_torch._host._gloo import Gloo
 from rehearse_torch._host._groups import Groups
 from rehearse_torch._host._memory import MeaningOf, Memory
@@ -25,6 +25,7 @@ def install(log: Log, meaning_of: MeaningOf) -> None:
     _installed.append(_hooks.Hooks(log, memory, groups, gloo, handles))
     _patience.install(log)
     _stores.install(log, groups)
+    _time_outs.install()
     _threads.install(log, _accesses.observe_this_thread)
 
 

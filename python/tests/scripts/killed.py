@@ -8,4 +8,4 @@ from start import start
 rank, device = start()
 dist.all_reduce(torch.ones(4, device=device))
 if rank == 1:
-    os.kill(os.getpid(), signal.SIGKILL)
+    os.kill(os.getpid(), signal.SIGSEGV)
