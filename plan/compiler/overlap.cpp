@@ -71,13 +71,19 @@ std::vector<std::size_t> reaches_of(const std::vector<Transfer>& transfers) {
   return reaches;
 }
 
-// A call would otherwise start as soon as its queue is free, and all weights would be gathered at once.
+// A call would otherwise start as soon as its queue is free, and all weights would be gathered at once. The
+// first gathers of a backward pass wait for its forward pass, whose last weights would else be held with
+// them.
 void hold_gathers_back(Draft& draft) {
   std::map<std::pair<Rank, Section>, TaskId> last_kernels;
   for (const Operation& operation : draft.operations) {
     for (const Meeting& meeting : operation.meetings) {
       for (const Member member : meeting) {
         const std::pair key(member.rank, operation.section);
+        const auto forward =
+            last_kernels.find({member.rank, {Section::Part::forward, operation.section.stage}});
+        if (operation.section.is_backward() && forward != last_kernels.end())
+          last_kernels.try_emplace(key, forward->second);
         if (!draft.task_of(member).is_call()) {
           last_kernels[key] = member.task;
         } else if (operation.errand == Errand::gather && last_kernels.contains(key)) {

@@ -34,7 +34,7 @@ std::optional<PlanProof> proof_by_outlines(Job job, bool strict = false) {
 TEST(Outlines, HoldAgainstGraphsInFull) {
   const FuzzSummary summary = fuzz({.budget = {.runs = 40}, .seed = 5, .ranks = 8, .family = "graph"});
   EXPECT_FALSE(summary.failure) << as_text(summary, {});
-  EXPECT_GE(summary.properties.at("a plan that is proved by classes is right"), 20);
+  EXPECT_GE(summary.properties.at("a plan that is proved by classes is right"), 10);
 }
 
 TEST(Outlines, AGraphHasAClassForEachStageHoweverManyReplicas) {

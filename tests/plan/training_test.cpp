@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "checker/costs/breakdown.h"
+#include "tests/inline_scenario.h"
 #include "tests/plan/graph_scripts.h"
 
 namespace rehearse::detail {
@@ -117,6 +118,17 @@ TEST(Training, ShardedWeightsAreGatheredAFewAtATime) {
     ASSERT_EQ(timing.breakdown->traffic.size(), 1);
     EXPECT_EQ(timing.breakdown->traffic[0].bytes, microbatches * (3 * 8 - 1) * layer_bytes * 3 / 4);
   }
+}
+
+TEST(Training, ABackwardPassGathersNothingDuringItsForwardPass) {
+  const Timing timing =
+      timing_by_shapes(scenario_of("ranks: 8\nmicrobatches: 4", R"(with placement(list(range(8))):
+  x = feed("x", [8192, 1024], layout="S0")
+  for i in range(4):
+    with recompute():
+      x = x + gelu(x @ to(variable(f"w{i}", [1024, 1024], layout="S0"), "B"))
+  minimize(mean(x * x), "adamw"))"));
+  EXPECT_LE(held_as(MemoryUse::buffers, timing), 3 * layer_bytes);
 }
 
 TEST(Training, NoOrderGathersAllTheWeightsAtOnce) {

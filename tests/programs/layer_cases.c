@@ -58,8 +58,7 @@ static void truncation(void) {
 static void gaps(void) {
   int got = -1, index;
   MPI_File file;
-  MPI_File_open(WORLD, "layer.data", MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,
-                MPI_INFO_NULL, &file);
+  MPI_File_open(WORLD, "layer.data", MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file);
   // The layer's requests and the real MPI's, in one array.
   MPI_Request requests[2];
   MPI_File_iwrite_at(file, rank * sizeof rank, &rank, 1, MPI_INT, &requests[0]);
@@ -69,7 +68,7 @@ static void gaps(void) {
   MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
   CHECK(got == 1 - rank);
   MPI_File_close(&file);
-  int* shared;
+  int *shared;
   MPI_Win window;
   MPI_Win_allocate(sizeof(int), sizeof(int), MPI_INFO_NULL, WORLD, &shared, &window);
   MPI_Win_fence(0, window);
@@ -110,15 +109,11 @@ static void two_sides(void) {
 
 static void wrong_root_across(void) {
   int value = 0;
-  MPI_Bcast(&value, 1, MPI_INT,
-            rank == 1   ? 0
-            : rank == 2 ? MPI_ROOT
-                        : MPI_PROC_NULL,
-            across());  // not the root
+  MPI_Bcast(&value, 1, MPI_INT, rank == 1 ? 0 : rank == 2 ? MPI_ROOT : MPI_PROC_NULL, across());  // not the root
 }
 
-static void* bounce(void* argument) {
-  const int tag = *(int*)argument;
+static void *bounce(void *argument) {
+  const int tag = *(int *)argument;
   for (int turn = 0, ball = 0; turn < 100; turn++) {
     if (turn % 2 == rank) MPI_Ssend(&turn, 1, MPI_INT, 1 - rank, tag, WORLD);
     if (turn % 2 != rank) MPI_Recv(&ball, 1, MPI_INT, 1 - rank, tag, WORLD, IGNORE), CHECK(ball == turn);
@@ -190,15 +185,14 @@ static void cancelling(void) {
   if (is_cancelled) MPI_Recv(&data, 1, MPI_INT, 1, 0, WORLD, IGNORE);
 }
 
-// The last rank sends only after the broadcast, which the receiver has not yet entered. In a tree it would
-// wait for the receiver to pass the data on.
+// The last rank sends only after the broadcast, which the receiver has not yet entered. In a tree it would wait
+// for the receiver to pass the data on.
 static void past_a_broadcast(void) {
   const int receiver = size - 2;
   int data = 0;
   MPI_Request request = MPI_REQUEST_NULL;
   if (rank == 1) MPI_Isend(&rank, 1, MPI_INT, receiver, 0, WORLD, &request);
-  if (rank == receiver)
-    MPI_Recv(&data, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, IGNORE), seen(data == 1 ? 1 : 2);
+  if (rank == receiver) MPI_Recv(&data, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, IGNORE), seen(data == 1 ? 1 : 2);
   MPI_Bcast(&data, 1, MPI_INT, 0, WORLD);
   if (rank == size - 1) MPI_Send(&rank, 1, MPI_INT, receiver, 0, WORLD);
   if (rank == receiver) MPI_Recv(&data, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, IGNORE);
@@ -238,13 +232,12 @@ static void polls_for_ever(void) {
   while (!is_there) MPI_Iprobe(1 - rank, 0, WORLD, &is_there, IGNORE);  // polls for ever
 }
 
-int main(int argc, char** argv) {
+int main(int argc, char **argv) {
   int level;
   MPI_Init_thread(&argc, &argv, strcmp(argv[1], "threads") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE, &level);
   MPI_Comm_rank(WORLD, &rank);
   MPI_Comm_size(WORLD, &size);
-#define CASE(name) \
-  if (strcmp(argv[1], #name) == 0) name()
+#define CASE(name) if (strcmp(argv[1], #name) == 0) name()
   CASE(returned_errors);
   CASE(fatal_error);
   CASE(truncation);
