@@ -21,6 +21,15 @@ namespace {
 constexpr std::uint64_t followed_for_a_task = 64;
 constexpr std::uint64_t timed_for_a_task = 16;
 
+bool may_issue_in_opposite_orders(const Ports& ports, std::span<const Assumption> assumptions) {
+  const auto has_several = [](const Cohort& cohort) {
+    return std::ranges::count(cohort.channels, Traffic::collectives, &Channel::traffic) > 1;
+  };
+  return !is_among(Model::one_call_at_a_time, assumptions) &&
+         std::ranges::any_of(ports.folded.cohorts, has_several) &&
+         std::ranges::any_of(ports.folded.job.plan.groups, has_streams, &Group::backend);
+}
+
 class ClassJudge {
  public:
   ClassJudge(const FoldedJob& folded, const CheckOptions& options)

@@ -25,13 +25,4 @@ void run_under_each_model(const Ports& ports, const Classes& classes, std::span<
   }
 }
 
-bool may_issue_in_opposite_orders(const Ports& ports, std::span<const Assumption> assumptions) {
-  const auto has_several = [](const Cohort& cohort) {
-    return std::ranges::count(cohort.channels, Traffic::collectives, &Channel::traffic) > 1;
-  };
-  return !is_among(Model::one_call_at_a_time, assumptions) &&
-         std::ranges::any_of(ports.folded.cohorts, has_several) &&
-         std::ranges::any_of(ports.folded.job.plan.groups, has_streams, &Group::backend);
-}
-
 }  // namespace rehearse::detail::symmetry

@@ -15,7 +15,4 @@ bool is_among(Model model, std::span<const Assumption> assumptions);
 void run_under_each_model(const Ports& ports, const Classes& classes, std::span<const Assumption> assumptions,
                           const std::function<void(const ClassRun&, Assumption)>& stuck);
 
-// Whether a run in the order of issue could have something to tell.
-bool may_issue_in_opposite_orders(const Ports& ports, std::span<const Assumption> assumptions);
-
 }  // namespace rehearse::detail::symmetry

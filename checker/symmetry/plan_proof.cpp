@@ -49,8 +49,11 @@ std::optional<ClassUse> prove_calls(const Plan& plan, const FoldedJob& folded, c
   bool ends = true;
   run_under_each_model(ports, classes, options.assumptions,
                        [&](const ClassRun&, Assumption) { ends = false; });
-  if (!ends || (!plan.repeats && may_issue_in_opposite_orders(ports, options.assumptions) &&
-                !ClassRun(ports, classes, {.is_of_issue_order = true}).has_ended()))
+  // The usual checkers remark on collectives that are issued in opposite orders.
+  const bool has_order_of_issue =
+      !plan.repeats && !is_among(Model::one_call_at_a_time, options.assumptions) &&
+      std::ranges::count(plan.channels, Traffic::collectives, &Channel::traffic) > 1;
+  if (!ends || (has_order_of_issue && !ClassRun(ports, classes, {.is_of_issue_order = true}).has_ended()))
     return std::nullopt;
   return ClassUse{static_cast<std::uint32_t>(folded.cohorts.size()),
                   static_cast<std::uint32_t>(classes.firsts.size())};

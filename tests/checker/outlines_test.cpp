@@ -37,6 +37,12 @@ TEST(Outlines, HoldAgainstGraphsInFull) {
   EXPECT_GE(summary.properties.at("a plan that is proved by classes is right"), 10);
 }
 
+// A planted fault puts one member's collective on a queue, and another's on the host.
+TEST(Outlines, LoseNoRemarkOnTheOrderOfIssue) {
+  const FuzzSummary summary = fuzz({.seed = 2026, .only_case = 44'629, .family = "grid"});
+  EXPECT_FALSE(summary.failure) << as_text(summary, {});
+}
+
 TEST(Outlines, AGraphHasAClassForEachStageHoweverManyReplicas) {
   for (const int replicas : {16, 32}) {
     const Result result = check_scenario(hybrid_graph(replicas, 4, 8), {}, {});
