@@ -164,6 +164,8 @@ int Team::agree_on(int status) {
 void Team::reset_session() {
   auto lock = lock_mpi();
   const bool have_all_calls_finished = session_->reset();
+  // That has dropped any signs of life that were under way, but all ranks have just taken part in it.
+  monitor_->start(control());
   lock.unlock();
   if (std::exchange(has_ended_run_, false) && have_all_calls_finished) kept_.pop_back();
 }
