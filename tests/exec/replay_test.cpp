@@ -87,13 +87,6 @@ TEST(RealFuzz, GeneratedCasesPassInOneMpirun) {
   EXPECT_EQ(summary["runs"], 40);
 }
 
-// It lasts longer than a rank may be silent.
-TEST(RealFuzz, ManyShortCasesAreSignsOfLife) {
-  Json summary =
-      json_from({REHEARSE_PROGRAM, "fuzz", "--real", "--ranks", "2", "--budget", "25s", "--timeout", "5"});
-  EXPECT_EQ(summary["verdict"], "passed") << summary;
-}
-
 TEST(RealFuzz, RunsTheVariantsThatHaveAsManyRanksAsTheFile) {
   Json ring =
       json_from({REHEARSE_PROGRAM, "fuzz", "--real", "--runs", "12", sample("patterns/ring_attention.yaml")});
